@@ -1,0 +1,1 @@
+"""Infers and proves separation-logic invariants for C programs."""
