@@ -1,0 +1,1 @@
+"""The C front end: preprocessing, types and lowering to the IR."""

@@ -1,0 +1,1 @@
+"""The loop of running, predicting and checking."""

@@ -1,0 +1,1 @@
+"""The GGS-NN that turns snapshots into formulas, and its training."""

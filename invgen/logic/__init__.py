@@ -1,0 +1,1 @@
+"""Formulas: their data, grammar and text."""

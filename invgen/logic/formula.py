@@ -1,0 +1,200 @@
+"""Separation-logic formulas, and the one schema that defines every inductive predicate."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from invgen.layout import Field, Layout
+from invgen.logic.terms import NULL, Fact, Term
+
+THIS = "%this"
+"""In the body of a shape: the start of the cell that is being described."""
+
+
+def field_symbol(field: Field) -> str:
+    """In the body of a shape: the value of one of the cell's fields."""
+    return "%." + field.name
+
+
+class Cell(NamedTuple):
+    """One whole heap block that starts at `address`. Fields that are not listed hold anything."""
+
+    address: Term
+    layout: Layout
+    size: Term
+    """The layout's size, except for `BYTES` and `STRING`."""
+    fields: tuple[tuple[Field, Term], ...] = ()
+
+    def terms(self) -> tuple[Term, ...]:
+        return (self.address, self.size, *(value for _, value in self.fields))
+
+    def substitute(self, values: Mapping[str, Term]) -> Cell:
+        fields = tuple((field, value.substitute(values)) for field, value in self.fields)
+        return Cell(self.address.substitute(values), self.layout, self.size.substitute(values), fields)
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """What each cell of a structure looks like. Build one with `segment`; equal shapes are one object."""
+
+    layout: Layout
+    entry: int
+    """Where in a cell the links point: 0, or the offset of an embedded link."""
+    links: tuple[Field, ...]
+    """The fields that own the rest of the structure: one for a list, more for a tree."""
+    back: Field | None
+    """The field that points to the cell before or above."""
+    back_entry: int
+    """Where in that cell it points."""
+    body: Formula
+    """Holds of each cell and owns its nested structures.
+
+    Its free symbols are `THIS`, `field_symbol`s, and `%0`, `%1`... for the segment's arguments.
+    """
+
+    @cached_property
+    def fields(self) -> tuple[Field, ...]:
+        """The links, the back link and the fields that the body mentions."""
+        used = {sym for case in self.body for sym in case.free()}
+        return tuple(
+            f for f in self.layout.fields if f in self.links or f == self.back or field_symbol(f) in used
+        )
+
+    @property
+    def is_tree(self) -> bool:
+        return len(self.links) > 1
+
+
+class Segment(NamedTuple):
+    """The cells from `start` up to `end`: a list segment, a tree (`end` is NULL) or a tree with a hole.
+
+    It is empty, with `last == prev` and length 0, exactly when `start == end`. Otherwise `start`
+    points into a cell whose back link is `prev` and of which the shape's body holds; one link continues
+    the segment, and every other link starts a whole tree. `last` is what a back link at `end` would
+    hold. `prev` and `last` are None without a back link, and `last` is None for a whole tree.
+    Only lists have a `length`.
+    """
+
+    shape: Shape
+    start: Term
+    end: Term = NULL
+    prev: Term | None = None
+    last: Term | None = None
+    length: Term | None = None
+    args: tuple[Term, ...] = ()
+
+    def terms(self) -> tuple[Term, ...]:
+        optional = (self.prev, self.last, self.length)
+        return (self.start, self.end, *(term for term in optional if term is not None), *self.args)
+
+    def substitute(self, values: Mapping[str, Term]) -> Segment:
+        shape, start, end, prev, last, length, args = self
+        return Segment(
+            shape,
+            start.substitute(values),
+            end.substitute(values),
+            prev and prev.substitute(values),
+            last and last.substitute(values),
+            length and length.substitute(values),
+            tuple(arg.substitute(values) for arg in args) if args else (),
+        )
+
+    def bindings(self, this: Term, fields: Iterable[tuple[Field, Term]]) -> dict[str, Term]:
+        """The values of the body's free symbols for the cell that starts at `this`."""
+        values = {f"%{index}": arg for index, arg in enumerate(self.args)}
+        values[THIS] = this
+        values.update((field_symbol(field), value) for field, value in fields)
+        return values
+
+
+Atom = Cell | Segment
+
+
+class Case(NamedTuple):
+    """`exists ... . facts * atoms`. It describes the whole heap: no block is left over."""
+
+    exists: tuple[str, ...] = ()
+    facts: tuple[Fact, ...] = ()
+    atoms: tuple[Atom, ...] = ()
+
+    def symbols(self) -> Iterator[str]:
+        """Every occurrence of a symbol, atoms first."""
+        for atom in self.atoms:
+            yield from (term.sym for term in atom.terms() if term.sym)
+        for fact in self.facts:
+            yield from (sym for sym, _ in fact.terms)
+
+    def free(self) -> list[str]:
+        return [sym for sym in dict.fromkeys(self.symbols()) if sym not in self.exists]
+
+    def instantiate(self, values: Mapping[str, Term], fresh: Callable[[], str]) -> Case:
+        """Substitute for free symbols, renaming the bound ones with `fresh` so that none is captured."""
+        exists = tuple(fresh() for _ in self.exists)
+        if exists:
+            values = {**values, **{old: Term(new) for old, new in zip(self.exists, exists, strict=True)}}
+        facts = tuple(fact.substitute(values) for fact in self.facts)
+        return Case(exists, facts, tuple(atom.substitute(values) for atom in self.atoms))
+
+
+Formula = tuple[Case, ...]
+"""A disjunction. With no case it is `false`."""
+
+EMP: Formula = (Case(),)
+
+_shape = cache(lambda fields, *parts: Shape(*parts))
+
+
+def segment(
+    layout: Layout,
+    links: tuple[Field, ...],
+    start: Term,
+    end: Term = NULL,
+    *,
+    entry: int = 0,
+    back: Field | None = None,
+    back_entry: int = 0,
+    prev: Term | None = None,
+    last: Term | None = None,
+    length: Term | None = None,
+    body: Formula = EMP,
+    bound: Mapping[str, str] | None = None,
+) -> Segment:
+    """Build a segment from a body that is written in the surrounding scope.
+
+    `bound` maps the body's symbols for the cell and its fields to `THIS` and `field_symbol`s. All its
+    other free symbols become the segment's arguments.
+    """
+    if not links or (back is None) != (prev is None) or back in links:
+        raise ValueError("a segment needs a link, and `prev` exactly when it has a back link")
+    if (last is not None and back is None) or (length is not None and len(links) > 1):
+        raise ValueError("`last` needs a back link, and only a list has a length")
+    bound = bound or {}
+    outer = list(dict.fromkeys(sym for case in body for sym in case.free() if sym not in bound))
+    values = {sym: Term(f"%{index}") for index, sym in enumerate(outer)}
+    values.update((sym, Term(name)) for sym, name in bound.items())
+    closed = tuple(case.instantiate(values, counter("%e")) for case in body)
+    shape = _shape(_identity(layout, closed), layout, entry, links, back, back_entry if back else 0, closed)
+    return Segment(shape, start, end, prev, last, length, tuple(Term(sym) for sym in outer))
+
+
+def _identity(layout: Layout, body: Formula) -> tuple[object, ...]:
+    """Layouts compare by name and size, which two programs may share; their fields tell them apart."""
+    return layout.fields, *(
+        atom.layout.fields for case in body for atom in case.atoms if isinstance(atom, Cell)
+    )
+
+
+def counter(prefix: str) -> Callable[[], str]:
+    """A source of the symbols `prefix0`, `prefix1`..."""
+    numbers = iter(range(1 << 62))
+    return lambda: f"{prefix}{next(numbers)}"
+
+
+class Contract(NamedTuple):
+    """Symbols that `requires` leaves free, other than program names, are the same value in `ensures`."""
+
+    requires: Formula
+    ensures: Formula

@@ -1,0 +1,1 @@
+"""The trusted part: symbolic execution and entailment."""

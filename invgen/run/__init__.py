@@ -1,0 +1,1 @@
+"""The checked interpreter and the search for failing runs."""

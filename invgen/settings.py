@@ -1,0 +1,19 @@
+"""The options of one analysis."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Settings:
+    cpp_flags: tuple[str, ...] = ()
+    """`-I`, `-D`, `-U` and `-include`, in the order given."""
+    units: tuple[str, ...] = ()
+    """Other translation units of the same program."""
+    functions: tuple[str, ...] = ()
+    requires: str | None = None
+    malloc_never_fails: bool = False
+    property: Literal["memory", "all"] = "all"
+    timeout: float = 60.0
+    seed: int = 0
+    model: str | None = None
