@@ -36,9 +36,11 @@ class Messages(nn.Module):
         reads = torch.cat([source * stride + kind, target * stride + self.edge_types + kind])
         return reads, torch.cat([2 * target, 2 * source + 1])
 
-    def forward(self, states: Tensor, reads: Tensor, writes: Tensor) -> Tensor:
+    def forward(self, states: Tensor, reads: Tensor, writes: Tensor, weight: Tensor | None = None) -> Tensor:
         """states [N, D] -> [N, 2D], the sums over incoming and over outgoing edges."""
         sent = self.maps(states).reshape(-1, self.width).index_select(0, reads)  # [2E, D]
+        if weight is not None:
+            sent = sent * weight[:, None]
         return segment_sum(sent, writes, 2 * states.shape[0]).reshape(-1, 2 * self.width)
 
 
@@ -54,9 +56,14 @@ class Propagation(nn.Module):
         self.messages = Messages(width, edge_types)
         self.update = GatedUpdate(2 * width, width)
 
-    def forward(self, states: Tensor, source: Tensor, target: Tensor, kind: Tensor) -> Tensor:
-        """states [N, D] and int64 edge lists [E] -> states [N, D]."""
+    def forward(
+        self, states: Tensor, source: Tensor, target: Tensor, kind: Tensor, weight: Tensor | None = None
+    ) -> Tensor:
+        """states [N, D] and int64 edge lists [E] -> states [N, D].
+
+        `weight` [2E] scales the messages along the edges, then those against them.
+        """
         routes = self.messages.routes(source, target, kind)
         for _ in range(self.steps):
-            states = self.update(self.messages(states, *routes), states)
+            states = self.update(self.messages(states, *routes, weight), states)
         return states

@@ -1,0 +1,1 @@
+"""The published experiments on the networks of `invgen.nn`."""

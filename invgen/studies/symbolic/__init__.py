@@ -1,0 +1,1 @@
+"""The GG-NN and GGS-NN experiments, whose examples are graphs from the start."""
