@@ -1,0 +1,329 @@
+"""Formulas as text. The parser reads all of it back, up to the names of bound symbols."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from invgen.layout import BYTES, STRING, Field, Layout
+from invgen.logic.defaults import (
+    NUMBER,
+    RESERVED,
+    Roles,
+    Types,
+    default_entry,
+    default_roles,
+    link_type,
+    payload,
+    pointer_to,
+)
+from invgen.logic.formula import THIS, Case, Cell, Contract, Formula, Segment, Shape, counter, field_symbol
+from invgen.logic.scope import Scope
+from invgen.logic.terms import NULL, Fact, Term
+
+_WORD = r"[A-Za-z_$][A-Za-z0-9_$]*"
+_STEPS = rf"(?:\.{_WORD}|\[[0-9]+\])*"
+_NAME = re.compile(rf"&?(?:{_WORD}::)?{_WORD}'*{_STEPS}|old\({_WORD}'*\)")
+_FIELD = re.compile(rf"(?:{_WORD}|\[[0-9]+\]){_STEPS}")
+_TYPE = re.compile(rf"{_WORD}(?: {_WORD})*'*(?: ?\*)*(?:\[[0-9]+\])*")
+
+
+def show(formula: Formula, scope: Scope) -> str:
+    return _Printer(scope, [formula]).formula(formula)
+
+
+def show_contract(contract: Contract, scope: Scope) -> tuple[str, str]:
+    """The precondition and the postcondition, with one name in both for each logical variable."""
+    kept = dict.fromkeys(sym for case in contract.ensures for sym in case.free() if sym not in scope.names)
+    requires = tuple(
+        case._replace(
+            exists=(*case.exists, *(s for s in case.free() if s not in scope.names and s not in kept))
+        )
+        for case in contract.requires
+    )
+    printer = _Printer(scope, [])
+    for sym in kept:
+        printer.texts[sym] = printer.new_name("abcd")
+    return printer.formula(requires), printer.formula(contract.ensures)
+
+
+def definitions(formulas: Iterable[Formula], scope: Scope) -> tuple[str, ...]:
+    """One line for each predicate that the formulas use."""
+    lines: dict[str, None] = {}
+    for formula in formulas:
+        printer = _Printer(scope, [formula])
+        printer.formula(formula)
+        lines.update(dict.fromkeys(_definition(head, segment) for head, segment in printer.used))
+    return tuple(lines)
+
+
+def _quote(text: str, plain: re.Pattern[str]) -> str:
+    if plain.fullmatch(text) and text.removeprefix("&") not in RESERVED:
+        return text
+    return "`" + text.replace("`", "``") + "`"
+
+
+def _field(field: Field) -> str:
+    return _quote(field.name, _FIELD)
+
+
+def _shifted(text: str, amount: int) -> str:
+    return f"{text} {'+' if amount > 0 else '-'} {abs(amount)}" if amount else text
+
+
+def _part_at(layout: Layout, offset: int, wanted: str | None) -> tuple[str, bool] | None:
+    """The path of a member or field at `offset`, and whether it has the type `wanted`."""
+    parts = [(path, name == wanted) for path, start, name in layout.members if start == offset]
+    if field := layout.by_offset.get(offset):
+        parts.append((field.name, wanted == f"{field.target} *"))
+    parts = [part for part in parts if _quote(part[0], _FIELD) == part[0]]
+    return max(parts, key=lambda part: (part[1], -len(part[0])), default=None)
+
+
+def _container(text: str, layout: Layout, offset: int) -> str | None:
+    """The block of type `layout` that has the pointer `text` at `offset`."""
+    part = _part_at(layout, offset, None)
+    return part and f"container_of({text}, {_quote(layout.name, _TYPE)}, {part[0]})"
+
+
+class _Printer:
+    def __init__(self, scope: Scope, formulas: Iterable[Formula]) -> None:
+        self.scope = scope
+        self.types = Types(scope)
+        self.fresh = counter("\0")
+        self.texts: dict[str, str] = {}
+        """How each bound symbol is written."""
+        self.taken = {sym for formula in formulas for case in formula for sym in case.free()}
+        self.used: list[tuple[str, Segment]] = []
+        self.names: dict[str, Iterator[str]] = {}
+
+    def new_name(self, letters: str = "tuvw") -> str:
+        suffixes = itertools.chain([""], map(str, itertools.count(1)))
+        names = self.names.setdefault(letters, (letter + suffix for suffix in suffixes for letter in letters))
+        program = self.scope.names
+        return next(n for n in names if n not in self.taken and n not in program and "&" + n not in program)
+
+    def name(self, sym: str) -> str:
+        return self.texts.get(sym) or _quote(sym, _NAME)
+
+    def term(self, term: Term, position: Field | None) -> str:
+        """`term` as it reads best where a value of the type `position` belongs."""
+        sym, off = term
+        if not sym:
+            return "NULL" if off == 0 and position and position.scalar.pointer else str(off)
+        text = self.name(sym)
+        wanted = position.target if position else None
+        layout = self.types.target(sym)
+        if layout and text != "_" and (off or layout.name != wanted):
+            part = _part_at(layout, off, wanted)
+            if part and (off or part[1]):
+                if not text.startswith("&"):
+                    return f"&{text}->{part[0]}"
+                inner = text + part[0] if part[0].startswith("[") else f"{text}.{part[0]}"
+                if inner not in self.scope.names:
+                    return inner
+        outer = self.scope.layouts.get(wanted) if off < 0 else None
+        return (outer and _container(text, outer, -off)) or _shifted(text, off)
+
+    def place(self, term: Term, position: Field) -> str:
+        text = self.term(term, position)
+        self.types.meet(term, position)
+        return text
+
+    def formula(self, formula: Formula) -> str:
+        cases = []
+        for case in formula:
+            self.names.pop("tuvw", None)
+            cases.append(self.case(case.instantiate({}, self.fresh), nested=False))
+        return " || ".join(cases) or "false"
+
+    def case(self, case: Case, nested: bool) -> str:
+        """Print a case whose bound symbols are fresh."""
+        uses = Counter(case.symbols())
+        # An argument is one value for all cells, while `_` in a body is chosen anew for each.
+        uses.update(arg.sym for atom in case.atoms if isinstance(atom, Segment) for arg in atom.args)
+        bound = set(case.exists)
+        named = [sym for sym, count in uses.items() if sym in bound and count > 1]
+        self.texts.update(dict.fromkeys(bound, "_"))
+        self.texts.update((sym, self.new_name()) for sym in named)
+        atoms = [self.cell(atom) if isinstance(atom, Cell) else self.segment(atom) for atom in case.atoms]
+        facts = [self.fact(fact) for fact in case.facts]
+        if not atoms and not (nested and facts):
+            atoms = ["emp"]
+        binder = f"exists {', '.join(self.texts[sym] for sym in named)}. " if named else ""
+        return binder + " * ".join(facts + atoms)
+
+    def fact(self, fact: Fact) -> str:
+        if fact.op == "even":
+            return f"{'odd' if fact.const % 2 else 'even'}({self.sum(fact.terms, 0)})"
+        sides = fact.sides() if fact.op != "<=" else None
+        if sides and any((field := self.types.of(side.sym)) and field.scalar.pointer for side in sides):
+            return self.comparison(fact.op, *sides)
+        left = [(sym, k) for sym, k in fact.terms if k > 0]
+        right = [(sym, -k) for sym, k in fact.terms if k < 0]
+        op, const = str(fact.op), -fact.const
+        if op == "<=" and const < 0 and (right or const == -1):
+            op, const = "<", const + 1
+        if right and (not left or (fact.op != "<=" and (len(left), -const) > (len(right), 0))):
+            left, right, const, op = right, left, -const, op.replace("<", ">")
+        return f"{self.sum(left, 0)} {op} {self.sum(right, const)}"
+
+    def comparison(self, op: str, a: Term, b: Term) -> str:
+        """Two pointers, the plainer on the left."""
+
+        def rank(sym: str, off: int) -> tuple[bool, ...]:
+            return not sym, sym.startswith("&"), off < 0, self.texts.get(sym) == "this", sym in self.texts
+
+        if rank(b.sym, a.off - b.off) < rank(a.sym, b.off - a.off):
+            a, b = b, a
+        position = self.types.of(a.sym)
+        return f"{self.name(a.sym)} {op} {self.term(b.plus(-a.off), position)}"
+
+    def sum(self, terms: Iterable[tuple[str, int]], const: int) -> str:
+        def product(sym: str, k: int) -> str:
+            name = self.name(sym)
+            return name if k == 1 else f"{k}{name}" if name.isalpha() else f"{k} {name}"
+
+        text = " + ".join(product(sym, k) for sym, k in terms)
+        return _shifted(text, const) if text else str(const)
+
+    def cell(self, cell: Cell) -> str:
+        layout = cell.layout
+        if layout in (BYTES, STRING):
+            address = self.place(cell.address, pointer_to(None))
+            size = self.place(cell.size, NUMBER)
+            return f"{address} |-> " + (
+                "string" if (layout, size) == (STRING, "_") else f"{layout.name}({size})"
+            )
+        implied = self.types.cell(cell.address) == layout
+        address = self.place(cell.address, pointer_to(layout.name))
+        qualifier = "" if implied or address.startswith("container_of(") else _quote(layout.name, _TYPE) + " "
+        fields = ", ".join(
+            f"{_field(field)}: {self.place(value, field)}"
+            for field, value in cell.fields
+            if self.texts.get(value.sym) != "_"
+        )
+        return f"{address} |-> {qualifier}{{{fields}}}"
+
+    def segment(self, segment: Segment) -> str:
+        shape = segment.shape
+        head = self.head(segment)
+        self.used.append((head, segment))
+        forward = link_type(shape.layout, shape.links[0], shape.entry)
+        whole = _is_whole(segment)
+        args = [self.place(segment.start, forward)]
+        if shape.back and segment.prev:
+            backward = link_type(shape.layout, shape.back, shape.back_entry)
+            args.append(self.place(segment.prev, backward))
+            if not whole:
+                args.append(self.place(segment.last, backward) if segment.last else "_")
+        if not whole:
+            args.append(self.place(segment.end, forward))
+        if segment.length:
+            args.append("len: " + self.place(segment.length, NUMBER))
+        if _has_body(shape):
+            args.append(self.body(segment))
+        return f"{head}({', '.join(args)})"
+
+    def head(self, segment: Segment) -> str:
+        """The predicate's name, with as much of its qualifier as the types leave open."""
+        shape = segment.shape
+        layout, link = shape.layout, shape.links[0]
+        roles = Roles(shape.links, shape.back)
+        fields = [_field(field) for field in shape.links]
+        plain = default_roles(roles.predicate, layout) == roles
+        if shape.entry != default_entry(layout, link, link):
+            fields[0] += f"@{shape.entry}"
+            plain = False
+        if shape.back:
+            fields.append(_field(shape.back))
+            if shape.back_entry != default_entry(layout, shape.back, link):
+                fields[-1] += f"@{shape.back_entry}"
+                plain = False
+        if self.types.segment((segment.start, segment.end)) != layout:
+            return f"{roles.predicate}[{_quote(layout.name, _TYPE)}: {', '.join(fields)}]"
+        return roles.predicate if plain else f"{roles.predicate}[{', '.join(fields)}]"
+
+    def body(self, segment: Segment) -> str:
+        shape = segment.shape
+        mentioned = {sym for case in shape.body for sym in case.free()}
+        fields = {self.fresh(): field for field in shape.fields if field_symbol(field) in mentioned}
+        this = self.fresh()
+        self.texts[this] = "this"
+        self.types.met.update({**fields, this: pointer_to(shape.layout.name)})
+        values = segment.bindings(Term(this), ((field, Term(sym)) for sym, field in fields.items()))
+        body = [case.instantiate(values, self.fresh) for case in shape.body]
+        if pairs := _field_values(body, fields):
+            return (
+                "{" + ", ".join(f"{_field(field)}: {self.term(value, field)}" for field, value in pairs) + "}"
+            )
+        self.texts.update((sym, self.new_name()) for sym in fields)
+        binders = [f"{_field(field)}: {self.texts[sym]}" for sym, field in fields.items()]
+        inner = [atom for case in shape.body for atom in case.atoms if isinstance(atom, Segment)]
+        if any(arg.sym == THIS for atom in inner for arg in atom.args):
+            self.texts[this] = self.new_name()
+            binders.insert(0, f"this: {self.texts[this]}")
+        binder = "{" + ", ".join(binders) + "}"
+        if len(binders) == 1 and [*fields.values()] == [
+            payload(shape.layout, Roles(shape.links, shape.back))
+        ]:
+            binder = self.texts[next(iter(fields))]
+        return f"\\{binder}. " + (" || ".join(self.case(case, nested=True) for case in body) or "false")
+
+
+def _is_whole(segment: Segment) -> bool:
+    return segment.shape.is_tree and segment.end == NULL and segment.last is None
+
+
+def _has_body(shape: Shape) -> bool:
+    return len(shape.body) != 1 or bool(shape.body[0].facts or shape.body[0].atoms)
+
+
+def _field_values(body: list[Case], fields: dict[str, Field]) -> list[tuple[Field, Term]] | None:
+    """The body as `field: value` pairs, if that is all that it says."""
+    if len(body) != 1 or body[0].exists or body[0].atoms:
+        return None
+    pairs: dict[Field, Term] = {}
+    for fact in body[0].facts:
+        sides = fact.sides() if fact.op == "==" else None
+        if sides is None:
+            return None
+        own, value = sides if sides[0].sym in fields else sides[::-1]
+        if own.sym not in fields or value.sym in fields or fields[own.sym] in pairs:
+            return None
+        pairs[fields[own.sym]] = value.plus(-own.off)
+    return list(pairs.items())
+
+
+def _definition(head: str, segment: Segment) -> str:
+    """The schema of `Segment`, spelled out for one predicate. `P` stands for its body."""
+    shape = segment.shape
+    layout, whole = shape.layout, _is_whole(segment)
+
+    def call(start: str, prev: str, length: str, whole: bool) -> str:
+        args = [start, *([prev] if shape.back else [])]
+        args += [] if whole else ["last", "y"] if shape.back else ["y"]
+        args += [f"len: {length}"] if segment.length else []
+        return f"{head}({', '.join(args + (['P'] if _has_body(shape) else []))})"
+
+    end = "NULL" if whole else "y"
+    empty = [f"x == {end}", *(["last == prev"] if shape.back and not whole else [])]
+    empty += ["n == 0"] if segment.length else []
+    children = [f"t{i + 1}" for i in range(len(shape.links))] if shape.is_tree else ["t"]
+    fields = [f"{_field(field)}: {child}" for field, child in zip(shape.links, children, strict=True)]
+    fields += [f"{_field(shape.back)}: prev"] if shape.back else []
+    address = _container("x", layout, shape.entry) if shape.entry else None
+    owner = "" if address else _quote(layout.name, _TYPE) + " "
+    address = address or _shifted("x", -shape.entry)
+    cell = [f"x != {end}", f"{address} |-> {owner}{{{', '.join(fields)}}}"]
+    cell += [f"P({address})"] if _has_body(shape) else []
+    back = _shifted("x", shape.back_entry - shape.entry)
+    rests = [
+        " * ".join(call(child, back, "n - 1", whole or child != chosen) for child in children)
+        for chosen in (children[:1] if whole else children)
+    ]
+    rest = rests[0] if len(rests) == 1 else f"({' || '.join(rests)})"
+    step = f"exists {', '.join(children)}. {' * '.join(cell)} * {rest}"
+    return f"{call('x', 'prev', 'n', whole)} := {' * '.join(empty)} * emp || {step}"

@@ -1,0 +1,66 @@
+"""Checks that a formula is well formed, whoever built it."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+
+from invgen.errors import InputError
+from invgen.layout import BYTES, STRING, Field, Layout
+from invgen.logic.formula import THIS, Cell, Formula, Segment, field_symbol
+from invgen.logic.scope import Scope
+from invgen.logic.terms import NULL, constant
+
+
+def validate(formula: Formula, scope: Scope) -> None:
+    """Raise `InputError` unless every name is in scope and every atom fits its layout."""
+    _formula(formula, scope.names)
+
+
+def _require(condition: bool, cause: str) -> None:
+    if not condition:
+        raise InputError(f"ill-formed formula: {cause}")
+
+
+def _formula(formula: Formula, names: Container[str]) -> None:
+    for case in formula:
+        _require(len(set(case.exists)) == len(case.exists), "a name is bound twice")
+        for sym in case.free():
+            _require(sym in names, f"`{sym}` is not in scope")
+        for atom in case.atoms:
+            if isinstance(atom, Cell):
+                _cell(atom)
+            else:
+                _segment(atom)
+
+
+def _fields(layout: Layout, fields: list[Field]) -> None:
+    for field in fields:
+        _require(layout.by_name.get(field.name) == field, f"{layout.name} has no field `{field.name}`")
+    _require(len(set(fields)) == len(fields), f"a field of {layout.name} is given twice")
+
+
+def _cell(cell: Cell) -> None:
+    layout = cell.layout
+    _fields(layout, [field for field, _ in cell.fields])
+    sized = layout in (BYTES, STRING) or cell.size == constant(layout.size)
+    _require(sized, f"a cell of {layout.name} has {layout.size} bytes")
+
+
+def _segment(segment: Segment) -> None:
+    shape = segment.shape
+    layout = shape.layout
+    links = [*shape.links, *([shape.back] if shape.back else [])]
+    _require(bool(shape.links), "a segment needs a link")
+    _fields(layout, links)
+    for field in links:
+        _require(field.scalar.pointer, f"the link `{field.name}` of {layout.name} is not a pointer")
+    for entry in (shape.entry, shape.back_entry):
+        _require(0 <= entry < layout.size, f"offset {entry} lies outside {layout.name}")
+    _require((shape.back is None) == (segment.prev is None), "`prev` goes with a back link")
+    if shape.back is None:
+        _require(segment.last is None, "`last` needs a back link")
+    elif segment.last is None:
+        _require(shape.is_tree and segment.end == NULL, "a segment with a back link needs `last`")
+    _require(segment.length is None or not shape.is_tree, "only a list has a length")
+    arguments = (f"%{index}" for index in range(len(segment.args)))
+    _formula(shape.body, {THIS, *map(field_symbol, layout.fields), *arguments})
