@@ -1,0 +1,94 @@
+"""Formulas from text. Every error is an `InputError` that gives the column and the cause."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from lark import Token, Tree
+
+from invgen.errors import InputError
+from invgen.layout import LONG, POINTER, Field, Layout, Layouts
+from invgen.logic import syntax
+from invgen.logic.defaults import RESERVED
+from invgen.logic.formula import Contract, Formula
+from invgen.logic.resolver import Node, Resolver
+from invgen.logic.scope import Scope
+
+NODE = "node"
+"""The one type of the formulas that come with no program."""
+NODE_FIELDS = ("next", "left", "right", "prev", "parent", "val")
+
+
+def parse(text: str, scope: Scope) -> Formula:
+    return Resolver(scope).formula(syntax.read(text), {})
+
+
+def parse_contract(requires: str, ensures: str, scope: Scope) -> Contract:
+    """`scope` is that of the function's exit. Any other name in `requires` is a logical variable."""
+    resolver = Resolver(scope)
+    uses: Counter[str] = Counter()
+
+    def clause(keyword: str, text: str) -> Formula:
+        resolver.declares = keyword == "requires"
+        try:
+            tree = syntax.read(text)
+            formula = resolver.formula(tree, {})
+        except InputError as problem:
+            raise InputError(f"in `{keyword}`, {problem}") from None
+        uses.update(syntax.text_of(token) for token in _tokens(tree, "NAME"))
+        return formula
+
+    contract = Contract(clause("requires", requires), clause("ensures", ensures))
+    for name, token in resolver.logical.items():
+        # A logical variable that is used once says nothing, so it is a misspelt program name.
+        if uses[name] == 1:
+            raise InputError(f"in `requires`, {resolver.unknown(token)}")
+    if "result" in scope.names and any("result" in case.free() for case in contract.requires):
+        raise InputError("in `requires`: only `ensures` may mention `result`")
+    return contract
+
+
+def parse_untyped(*texts: str) -> tuple[list[Formula], Scope]:
+    """Formulas with no program: every free name is a variable, and all cells have the type `node`."""
+    trees = [syntax.read(text) for text in texts]
+    mentioned = {
+        syntax.text_of(token) for tree in trees for token in _tokens(tree, "FIELD") if token != "this"
+    }
+    fields = [*NODE_FIELDS, *sorted(mentioned - set(NODE_FIELDS))]
+    layout = Layout(
+        NODE, 8 * len(fields), tuple(Field(name, 8 * i, POINTER, NODE) for i, name in enumerate(fields))
+    )
+    numbers = {syntax.text_of(token) for tree in trees for token in _numbers(tree)}
+    names = {
+        name: Field(name, 0, LONG) if name in numbers else Field(name, 0, POINTER, NODE)
+        for name in (
+            syntax.text_of(token)
+            for tree in trees
+            for token in _tokens(tree, "NAME")
+            if token not in RESERVED
+        )
+    }
+    scope = Scope(names, Layouts([layout]))
+    formulas = [Resolver(scope).formula(tree, {}) for tree in trees]
+    free = {sym for formula in formulas for case in formula for sym in case.free()}
+    return formulas, scope._replace(names={name: field for name, field in names.items() if name in free})
+
+
+def _tokens(tree: Node, kind: str) -> Iterator[Token]:
+    return tree.scan_values(lambda value: isinstance(value, Token) and value.type == kind)
+
+
+def _numbers(tree: Node) -> Iterator[Token]:
+    """The names that are used as integers."""
+    for node in tree.iter_subtrees():
+        match node:
+            case Tree(data="length" | "parity" | "scaled"):
+                yield from _tokens(node, "NAME")
+            case Tree(data="blob", children=[_, _, Tree() as size]):
+                yield from _tokens(size, "NAME")
+            case Tree(data="comparison", children=[_, relation, _]):
+                names = list(_tokens(node, "NAME"))
+                ordered = relation not in ("==", "=", "!=", "≠")
+                if ordered or len(names) > 2 or (len(names) == 1 and any(_tokens(node, "INT"))):
+                    yield from names
