@@ -31,7 +31,7 @@ class NodeSelection(nn.Module):
 
 
 class Aggregation(nn.Module):
-    """One vector per graph: tanh of the gated sum of its nodes. An empty graph gives zero."""
+    """One vector per graph: the gated sum of its nodes. An empty graph gives zero."""
 
     def __init__(self, in_width: int, width: int) -> None:
         super().__init__()
@@ -43,7 +43,7 @@ class Aggregation(nn.Module):
         rows = torch.sigmoid(self.gate(u)) * torch.tanh(self.value(u))
         if strength is not None:
             rows = rows * strength[:, None]
-        return torch.tanh(segment_sum(rows, graph, count))
+        return segment_sum(rows, graph, count)
 
 
 class GraphLevel(nn.Module):
@@ -56,7 +56,7 @@ class GraphLevel(nn.Module):
 
     def forward(self, u: Tensor, graph: Tensor, count: int) -> Tensor:
         """u [N, in_width], graph [N] -> logits [count, classes]."""
-        return self.classify(self.aggregate(u, graph, count))
+        return self.classify(torch.tanh(self.aggregate(u, graph, count)))
 
 
 class NodeAnnotation(nn.Module):

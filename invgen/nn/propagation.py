@@ -67,3 +67,13 @@ class Propagation(nn.Module):
         for _ in range(self.steps):
             states = self.update(self.messages(states, *routes, weight), states)
         return states
+
+    def amplify(self, gain: float) -> None:
+        """Scale the weights that carry a message from one node's state into the next one's.
+
+        Torch's initial weights shrink a signal about tenfold per edge. Where an answer lies several edges
+        away, calling this once on a new module gives training a gradient to follow.
+        """
+        with torch.no_grad():
+            self.messages.maps.weight.mul_(gain)
+            self.update.candidate.weight.mul_(gain)

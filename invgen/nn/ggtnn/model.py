@@ -37,6 +37,7 @@ class Architecture:
     answer: Literal["word", "set", "sequence"] = "word"
     direct_reference: bool = True
     memory: bool = False  # whether node states outlive a sentence; if not, the graph is the only memory
+    jitter: float = 0.0  # see SoftPropagation
     capacity: int = 32  # `read` makes no node beyond this many, which bounds the cost of a bad model
 
 
@@ -46,7 +47,7 @@ class Listen(nn.Module):
     def __init__(self, language: Language, shape: Architecture, steps: int) -> None:
         super().__init__()
         self.update = NodeUpdate(shape.word_width, shape.hidden, shape.width, shape.direct_reference)
-        self.propagate = SoftPropagation(shape.width, language.edge_types, steps)
+        self.propagate = SoftPropagation(shape.width, language.edge_types, steps, shape.jitter)
         self.memory = shape.memory
 
     def forward(self, graph: SoftGraph, sentence: Sentence) -> SoftGraph:
@@ -71,6 +72,7 @@ class GGTNN(nn.Module):
         self.edit_edges = EdgeUpdate(node, 2 * hidden, hidden, language.edge_types)
         self.query = Listen(language, shape, shape.query_steps)
         self.aggregate = Aggregation(node, hidden)
+        self.normalise = nn.LayerNorm(hidden)  # the paper's tanh saturates early and stops the learning
         self.vote = NodeSelection(node, hidden)
         self.answer = ANSWERS[shape.answer](hidden, len(language.classes), language.answer_length)
 
@@ -110,7 +112,7 @@ class GGTNN(nn.Module):
         )
         by_type = ((self.vote(u).view(count, n) * graph.strength)[..., None] * graph.types).sum(1)  # [B, T]
         votes = u.new_zeros(count, len(self.language.classes)).index_add(1, self.encoder.names, by_type)
-        return self.answer(aggregate, votes)
+        return self.answer(self.normalise(aggregate), votes)
 
     def _listen(self, graph: SoftGraph, words: Tensor) -> tuple[SoftGraph, Sentence, Tensor]:
         sentence = self.encoder(words)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from invgen.nn.ggtnn.encoder import Sentence
 from invgen.nn.ggtnn.graph import Nodes, SoftGraph
 from invgen.nn.propagation import GatedUpdate, Propagation
+from invgen.nn.segments import segment_sum
 
 
 class NodeUpdate(nn.Module):
@@ -33,20 +34,30 @@ class SoftPropagation(nn.Module):
 
     Where one edge type brings a node a total weight above 1, its messages are averaged. A node with
     sixty neighbours then hears what one with six does, which lets a model outgrow its training graphs.
+    In training, `jitter` is the log-normal spread of the shares in that average, so that the model cannot
+    come to rely on proportions that hold only in small graphs.
     """
 
-    def __init__(self, width: int, edge_types: int, steps: int) -> None:
+    def __init__(self, width: int, edge_types: int, steps: int, jitter: float = 0.0) -> None:
         super().__init__()
+        self.jitter = jitter
         self.propagation = Propagation(width, edge_types, steps)
+        self.propagation.amplify(2.5)
 
     def forward(self, graph: SoftGraph) -> Tensor:
         """The new states, [B, n, D]."""
         belief = graph.edges * graph.pairs
         b, u, v, y = belief.nonzero(as_tuple=True)
-        totals = torch.cat([belief.sum(1)[b, v, y], belief.sum(2)[b, u, y]])
-        weight = belief[b, u, v, y].repeat(2) / totals.clamp(min=1)
-        first = b * graph.strength.shape[1]
-        states = self.propagation(graph.states.flatten(0, 1), first + u, first + v, y, weight)
+        source, target = b * belief.shape[1] + u, b * belief.shape[1] + v
+        inbox, _ = self.propagation.messages.routes(target, source, y)  # one per receiver, type and direction
+
+        def total(values: Tensor) -> Tensor:
+            return segment_sum(values[:, None], inbox, 2 * belief[:, :, 0].numel())[inbox, 0]
+
+        weight = belief[b, u, v, y].repeat(2)
+        share = weight * torch.exp(self.jitter * torch.randn_like(weight)) if self.training else weight
+        weight = total(weight).clamp(max=1) * share / total(share)
+        states = self.propagation(graph.states.flatten(0, 1), source, target, y, weight)
         return states.view_as(graph.states)
 
 
@@ -59,7 +70,7 @@ class Summary(nn.Module):
 
     def forward(self, nodes: Nodes) -> Tensor:
         """[B, out_width]; zero for an empty graph."""
-        return (torch.sigmoid(self.features(nodes.states)) * nodes.strength[..., None]).amax(1)
+        return (torch.relu(self.features(nodes.states)) * nodes.strength[..., None]).amax(1)
 
 
 @dataclass(frozen=True)

@@ -83,6 +83,8 @@ class _Scribe(World):
 
     def paint(self, actor: str, colour: str) -> None:
         self.put(actor, "has-colour", colour)
+        if species := self.get(actor, "is"):  # members may disagree, and a graph has no other sense of order
+            self.put(species, "last-seen-in", colour)
 
     def feel(self, actor: str, motive: str) -> None:
         self.put(actor, "feels", motive)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
 
 import torch
@@ -11,7 +11,7 @@ from torch import Tensor
 from invgen.nn.ggtnn.model import GGTNN, Architecture
 from invgen.studies.checkpoint import Progress
 from invgen.studies.stories.reader import Reader
-from invgen.studies.stories.story import Graph, Question, Story
+from invgen.studies.stories.story import Graph, Question, Story, Words
 from invgen.studies.stories.vocabulary import Vocabulary
 from invgen.studies.training import Job, Schedule, Trainer
 
@@ -33,6 +33,7 @@ class Course:
     validate: Callable[[Reader], float]
     shape: Architecture
     schedule: Schedule
+    emphasis: Mapping[Words, int] = field(default_factory=dict)  # how much more often to draw a statement
 
 
 def lessons(story: Story, memory: bool) -> Iterator[Lesson]:
@@ -69,7 +70,8 @@ def teach(course: Course, trainer: Trainer) -> tuple[Reader, Progress]:
     buckets: dict[tuple[int, bool], list[Lesson]] = defaultdict(list)
     for story in course.stories:
         for lesson in lessons(story, course.shape.memory):
-            buckets[len(lesson.steps), lesson.question is None].append(lesson)
+            copies = course.emphasis.get(lesson.steps[-1].words, 1) if lesson.steps else 1
+            buckets[len(lesson.steps), lesson.question is None] += [lesson] * copies
 
     def loss(model: GGTNN, random: Random) -> Tensor:
         chosen = list(buckets.values())  # without memory: the statements and the questions
@@ -81,7 +83,7 @@ def teach(course: Course, trainer: Trainer) -> tuple[Reader, Progress]:
     model, progress = trainer.fit(
         Job(
             course.label,
-            (course.shape, vocabulary.language, course.stories),
+            (course.shape, course.emphasis, vocabulary.language, course.stories),
             lambda: GGTNN(vocabulary.language, course.shape),
             loss,
             lambda model: course.validate(Reader(model, vocabulary)),

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from random import Random
 from typing import Literal
 
 import torch
@@ -30,6 +31,7 @@ class Recipe:
     steps: int = 5
     latent_bits: int = 0  # annotation bits beyond those that state the question
     noise: float = 0.0  # the standard deviation added to annotations in training
+    gain: float = 1.0  # see Propagation.amplify
 
 
 def _answers(problems: Sequence[Problem]) -> Tensor:
@@ -73,6 +75,7 @@ class GraphSolver(Solver):
         self.bits = task.questions * task.arguments + recipe.latent_bits
         if recipe.network == "gated":
             encoder = NodeEncoder.gated(recipe.width, self.bits, task.edge_types, recipe.steps)
+            encoder.propagation.amplify(recipe.gain)
         else:
             encoder = NodeEncoder(FixedPoint(recipe.width, task.edge_types), recipe.width, self.bits)
         self.network = (GGSNN if task.sequence else GGNN)(encoder, task.classes)
@@ -117,12 +120,15 @@ def train(label: str, task: Task, recipe: Recipe, examples: int, trainer: Traine
             return TokenSolver(task, recipe.network, training[0].nodes)
         return GraphSolver(task, recipe)
 
+    def loss(solver: Solver, random: Random) -> Tensor:
+        return solver.loss(random.choices(training, k=recipe.schedule.batch))
+
     return trainer.fit(
         Job(
             f"{label}-{recipe.network}-{examples}",
             (recipe, training),
             build,
-            lambda solver, random: solver.loss(random.choices(training, k=recipe.schedule.batch)),
+            loss,
             lambda solver: solver.accuracy(validation),
             recipe.schedule,
         )
