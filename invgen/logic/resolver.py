@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -122,7 +122,11 @@ class Resolver:
         for sym in exists:
             self.types.met.pop(sym, None)
         draft = _Draft(list(exists))
-        builders = {"cell": self.cell, "blob": self.blob, "predicate": self.predicate}
+        builders: dict[str, Callable[[Node, _Cursor], Atom]] = {
+            "cell": self.cell,
+            "blob": self.blob,
+            "predicate": self.predicate,
+        }
         atoms: list[Atom] = [
             builders[node.data](node, _Cursor(bound, draft))
             for node, bound in conjuncts
