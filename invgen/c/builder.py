@@ -1,0 +1,143 @@
+"""Emits the instructions of one function, and keeps track of its variables and labels."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from invgen.c import fold, ir, types
+from invgen.c.flow import Line, Mark
+from invgen.c.symbols import Linker, Value
+from invgen.c.types import NotModelled, Type
+from invgen.errors import Span
+
+
+class Builder:
+    def __init__(self, linker: Linker, span: Span) -> None:
+        self.linker = linker
+        self.span = span
+        self.lines: list[Line] = []
+        self.variables: dict[str, ir.Variable] = {}
+        self.alive: tuple[str, ...] = ()
+        """The locals in scope, and the temporaries that have a block."""
+        self.assumptions: dict[str, None] = {}
+        self.named_labels: dict[str, int] = {}
+        self._labels = itertools.count()
+
+    def emit(self, instruction: ir.Instruction | Mark) -> None:
+        self.lines.append(Line(instruction, self.span, self.alive))
+
+    def label(self) -> int:
+        return next(self._labels)
+
+    def place(self, label: int) -> None:
+        self.emit(Mark(label))
+
+    def jump(self, label: int) -> None:
+        self.emit(ir.Jump(label))
+
+    def branch(self, test: ir.Expr, then: int, otherwise: int) -> None:
+        """`test` is a comparison or a constant."""
+        if isinstance(test, ir.Const):
+            self.jump(then if test.value else otherwise)
+        else:
+            assert isinstance(test, ir.Compare)
+            self.emit(ir.Branch(test, then, otherwise))
+
+    @contextmanager
+    def when(self, test: ir.Expr) -> Iterator[None]:
+        """What is emitted inside runs only if `test` holds."""
+        then, end = self.label(), self.label()
+        self.branch(test, then, end)
+        self.place(then)
+        yield
+        self.place(end)
+
+    def stop_if(self, test: ir.Expr, ending: ir.Instruction) -> None:
+        if test != fold.ZERO:
+            with self.when(test):
+                self.emit(ending)
+
+    def variable(self, name: str, kind: Type, in_memory: bool) -> str:
+        key = name if name.startswith("$") else "%" + name
+        if key in self.variables:
+            key += f".{len(self.variables)}"
+        self.variables[key] = ir.Variable(key, name, self.linker.flattener.layout(kind), in_memory)
+        return key
+
+    def temporary(self, kind: Type) -> str:
+        return self.variable(f"${len(self.variables)}", kind, False)
+
+    def declare(self, key: str) -> None:
+        self.emit(ir.Declare(key))
+        self.alive += (key,)
+
+    def scratch(self, kind: Type, prefix: str = "$tmp") -> ir.Addr:
+        """An uninitialised object. With the default prefix it ends with the full expression."""
+        key = self.variable(f"{prefix}{len(self.variables)}", kind, True)
+        self.declare(key)
+        return ir.Addr(key)
+
+    def release(self, keys: list[str]) -> None:
+        for key in reversed(keys):
+            if self.variables[key].in_memory:
+                self.emit(ir.Release(key))
+            self.alive = tuple(other for other in self.alive if other != key)
+
+    def assign(self, key: str, value: ir.Expr) -> None:
+        """Where `value` is a temporary that was just computed, computes it straight into `key`."""
+        if isinstance(value, ir.Reg) and value.var.startswith("$"):
+            place = len(self.lines) - 1
+            while place > 0 and isinstance(label := self.lines[place].instruction, ir.Label):
+                if label.pointer != value:
+                    break
+                place -= 1
+            if self.lines and getattr(self.lines[place].instruction, "dst", None) == value.var:
+                for index, line in enumerate(self.lines[place:], place):
+                    change: dict = {"dst": key} if index == place else {"pointer": ir.Reg(key)}
+                    self.lines[index] = line._replace(
+                        instruction=dataclasses.replace(line.instruction, **change)
+                    )
+                return
+        self.emit(ir.Assign(key, value))
+
+    def hold(self, value: Value) -> Value:
+        """The same value in a form that later assignments do not change."""
+        expr = value.expr
+        if isinstance(expr, ir.Const | ir.Addr) or (isinstance(expr, ir.Reg) and expr.var.startswith("$")):
+            return value
+        key = self.temporary(carrier(value.type))
+        self.emit(ir.Assign(key, expr))
+        return Value(ir.Reg(key), value.type)
+
+    @contextmanager
+    def guard(self) -> Iterator[None]:
+        """Turns a construct that is not modelled into an `Unsupported` where it would run."""
+        start, alive = len(self.lines), self.alive
+        first = self.label()
+        try:
+            yield
+        except NotModelled as problem:
+            placed = {line.instruction for line in self.lines[start:] if isinstance(line.instruction, Mark)}
+            self.alive = alive
+            for label in range(first, self.label()):
+                if Mark(label) not in placed and label not in self.named_labels.values():
+                    self.place(label)
+            self.emit(ir.Unsupported(f"{problem} is not modelled"))
+
+    @contextmanager
+    def unevaluated(self) -> Iterator[list[Line]]:
+        """What is emitted inside goes to the list that this yields, not into the function."""
+        saved = self.lines, self.alive, self.span, dict(self.assumptions)
+        self.lines = []
+        try:
+            yield self.lines
+        finally:
+            self.lines, self.alive, self.span, self.assumptions = saved
+
+
+def carrier(kind: Type) -> Type:
+    """The type of the register that holds a value of this type."""
+    return types.Pointer(kind) if isinstance(kind, types.Record) else kind

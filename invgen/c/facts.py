@@ -1,0 +1,138 @@
+"""What can be read off the IR without running it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from invgen.c import ir
+
+
+def operands(instruction: ir.Instruction) -> tuple[ir.Expr, ...]:
+    match instruction:
+        case ir.Assign(_, a) | ir.Load(_, a) | ir.Alloc(_, a) | ir.BlockSize(_, a) | ir.Measure(_, a):
+            return (a,)
+        case ir.Branch(test):
+            return (test,)
+        case ir.Store(a, b):
+            return a, b
+        case ir.Free(a) | ir.Label(a):
+            return (a,)
+        case ir.Copy(a, b, c) | ir.Fill(a, b, c):
+            return a, b, c
+        case ir.Call(_, callee, args):
+            return callee, *args
+        case ir.Scan(_, _, pointers, size):
+            return (*pointers, size) if size else pointers
+        case ir.Return(value) if value:
+            return (value,)
+    return ()
+
+
+def parts(expressions: Iterable[ir.Expr]) -> Iterator[ir.Expr]:
+    """The expressions and all that they contain."""
+    work = list(expressions)
+    while work:
+        expression = work.pop()
+        yield expression
+        if isinstance(expression, ir.Binary | ir.Compare):
+            work += expression.left, expression.right
+        elif isinstance(expression, ir.Offset):
+            work += expression.base, expression.index
+        elif isinstance(expression, ir.Cast):
+            work.append(expression.value)
+        elif isinstance(expression, ir.Float):
+            work += expression.args
+
+
+def registers(expressions: Iterable[ir.Expr]) -> set[str]:
+    return {part.var for part in parts(expressions) if isinstance(part, ir.Reg)}
+
+
+def addresses(expressions: Iterable[ir.Expr]) -> list[str]:
+    return [part.var for part in parts(expressions) if isinstance(part, ir.Addr)]
+
+
+def written(instruction: ir.Instruction) -> str | None:
+    """The register that it sets."""
+    return instruction.var if isinstance(instruction, ir.Declare) else getattr(instruction, "dst", None)
+
+
+def successors(instruction: object, pc: int) -> tuple[int, ...]:
+    if isinstance(instruction, ir.Jump):
+        return (instruction.target,)
+    if isinstance(instruction, ir.Branch):
+        return instruction.then, instruction.otherwise
+    return () if isinstance(instruction, ir.Return | ir.Halt | ir.Fail | ir.Unsupported) else (pc + 1,)
+
+
+def constants(program: ir.Program) -> tuple[int, ...]:
+    """The integer constants that are compared against."""
+    found = {
+        side.value
+        for function in program.functions.values()
+        for part in parts(e for instruction in function.code for e in operands(instruction))
+        if isinstance(part, ir.Compare) and not part.type.pointer
+        for side in (part.left, part.right)
+        if isinstance(side, ir.Const)
+    }
+    return tuple(sorted(found))
+
+
+def address_taken(program: ir.Program) -> frozenset[str]:
+    """The functions that a call through a pointer may reach."""
+    used = [value for item in program.globals.values() for _, _, value in item.initial or ()]
+    for function in program.functions.values():
+        for instruction in function.code:
+            used += instruction.args if isinstance(instruction, ir.Call) else operands(instruction)
+    return frozenset(key for key in addresses(used) if key in program.functions or key in program.externs)
+
+
+def callees(call: ir.Call, taken: frozenset[str]) -> frozenset[str]:
+    return frozenset({call.callee.var}) if isinstance(call.callee, ir.Addr) else taken
+
+
+def call_graph(program: ir.Program) -> dict[str, set[str]]:
+    taken = address_taken(program)
+    return {
+        name: {
+            callee
+            for instruction in function.code
+            if isinstance(instruction, ir.Call)
+            for callee in callees(instruction, taken)
+            if callee in program.functions
+        }
+        for name, function in program.functions.items()
+    }
+
+
+def components(graph: Mapping[str, set[str]]) -> list[list[str]]:
+    """The strongly connected components, callees first (Gabow's path-based algorithm)."""
+    found: list[list[str]] = []
+    place: dict[str, int] = {}
+    path: list[str] = []
+    roots: list[int] = []
+    work = [(name, False) for name in graph]
+    while work:
+        name, leaving = work.pop()
+        if leaving:
+            if roots[-1] == place[name]:
+                found.append(path[roots[-1] :])
+                del path[roots.pop() :]
+                place.update(dict.fromkeys(found[-1], len(graph)))
+        elif name in place:
+            while roots and roots[-1] > place[name]:
+                roots.pop()
+        else:
+            place[name] = len(path)
+            roots.append(len(path))
+            path.append(name)
+            work += [(name, True), *((callee, False) for callee in graph[name])]
+    return found
+
+
+def recursive(program: ir.Program) -> frozenset[str]:
+    """The functions on a cycle of the call graph."""
+    graph = call_graph(program)
+    return frozenset(
+        name for group in components(graph) for name in group if len(group) > 1 or name in graph[name]
+    )

@@ -1,0 +1,165 @@
+"""Turns labelled code into its final form: scope changes on edges, cut points, liveness."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from invgen.c import facts, ir
+from invgen.errors import Span
+
+
+@dataclass(frozen=True)
+class Mark:
+    """The place of a label. Until `finish`, jumps name labels."""
+
+    label: int
+
+
+class Line(NamedTuple):
+    instruction: ir.Instruction | Mark
+    span: Span
+    scope: tuple[str, ...]
+
+
+class Body(NamedTuple):
+    code: tuple[ir.Instruction, ...]
+    spans: tuple[Span, ...]
+    scope: tuple[tuple[str, ...], ...]
+    live: tuple[frozenset[str], ...]
+
+
+def finish(lines: list[Line], variables: Mapping[str, ir.Variable]) -> Body:
+    lines = _cross_scopes(lines, variables)
+    places = {line.instruction.label: pc for pc, line in enumerate(lines) if type(line.instruction) is Mark}
+    code = [_retarget(line.instruction, places.__getitem__) for line in lines]
+    heads = _heads(code)
+    ordinals: Counter[Span] = Counter()
+    final: list[ir.Instruction] = []
+    for pc, instruction in enumerate(code):
+        if pc in heads:
+            final.append(ir.Head(ordinals[lines[pc].span]))
+            ordinals[lines[pc].span] += 1
+        else:
+            final.append(ir.Jump(pc + 1) if isinstance(instruction, Mark) else instruction)
+    return _compact(final, lines, variables)
+
+
+def _retarget(instruction: ir.Instruction | Mark, to: Callable[[int], int]) -> ir.Instruction | Mark:
+    if isinstance(instruction, ir.Jump):
+        return ir.Jump(to(instruction.target))
+    if isinstance(instruction, ir.Branch):
+        return ir.Branch(instruction.condition, to(instruction.then), to(instruction.otherwise))
+    return instruction
+
+
+def _cross_scopes(lines: list[Line], variables: Mapping[str, ir.Variable]) -> list[Line]:
+    """Sends each jump into another scope through the `Release`s and `Declare`s that it needs."""
+    scopes = {line.instruction.label: line.scope for line in lines if type(line.instruction) is Mark}
+    out: list[Line] = []
+    for line in lines:
+        if not isinstance(line.instruction, ir.Jump | ir.Branch):
+            out.append(line)
+            continue
+        detours: list[Line] = []
+        renamed = {}
+        for label in facts.successors(line.instruction, 0):
+            renamed[label] = label
+            if label not in scopes:
+                steps = [line._replace(instruction=ir.Unsupported("a jump into code that is not modelled"))]
+            elif steps := _transition(line, scopes[label], variables):
+                steps.append(Line(ir.Jump(label), line.span, scopes[label]))
+            if steps:
+                renamed[label] = -1 - len(out) - len(detours)
+                detours += [line._replace(instruction=Mark(renamed[label])), *steps]
+        out += [line._replace(instruction=_retarget(line.instruction, renamed.__getitem__)), *detours]
+    return out
+
+
+def _transition(line: Line, target: tuple[str, ...], variables: Mapping[str, ir.Variable]) -> list[Line]:
+    steps: list[Line] = []
+    scope = line.scope
+    if scope == target:
+        return steps
+    for key in reversed(line.scope):
+        if key not in target:
+            if variables[key].in_memory:
+                steps.append(Line(ir.Release(key), line.span, scope))
+            scope = tuple(other for other in scope if other != key)
+    for key in target:
+        if key not in scope:
+            steps.append(Line(ir.Declare(key), line.span, scope))
+            scope += (key,)
+    return steps
+
+
+def _reached(edges: list[tuple[int, ...]], start: int, goal: int = -1) -> set[int]:
+    seen, work = {start}, [start]
+    while work and goal not in seen:
+        for pc in reversed(edges[work.pop()]):
+            if pc not in seen:
+                seen.add(pc)
+                work.append(pc)
+    return seen
+
+
+def _heads(code: list[ir.Instruction | Mark]) -> set[int]:
+    """Every cycle holds a backward jump, so the targets of those that lie on a cycle cut them all."""
+    edges = [facts.successors(instruction, pc) for pc, instruction in enumerate(code)]
+    return {
+        target
+        for pc in _reached(edges, 0)
+        for target in edges[pc]
+        if target <= pc and pc in _reached(edges, target, pc)
+    }
+
+
+def _compact(code: list[ir.Instruction], lines: list[Line], variables: Mapping[str, ir.Variable]) -> Body:
+    """Drops unreachable code, jumps to jumps and jumps to the next instruction."""
+
+    def landing(pc: int) -> int:
+        while isinstance(jump := code[pc], ir.Jump):
+            pc = jump.target
+        return pc
+
+    alive = _reached([facts.successors(instruction, pc) for pc, instruction in enumerate(code)], 0)
+    kept: list[int] = []
+    for pc in sorted(alive, reverse=True):
+        if isinstance(code[pc], ir.Jump):
+            falls_in = pc == 0 or (pc - 1 in alive and _falls(code[pc - 1], pc - 1))
+            if not falls_in or (kept and landing(pc) == landing(kept[-1])):
+                continue
+            if pc and isinstance(code[pc - 1], ir.Jump):
+                continue  # that jump leads here, and is kept in place of this one
+        kept.append(pc)
+    kept.reverse()
+    number = {pc: index for index, pc in enumerate(kept)}
+    renumbered = (_retarget(code[pc], lambda target: number[landing(target)]) for pc in kept)
+    final = tuple(instruction for instruction in renumbered if not isinstance(instruction, Mark))
+    live = _liveness(final)
+    temporaries = {key for key, variable in variables.items() if variable.name.startswith("$")}
+    scope = tuple(
+        lines[pc].scope + tuple(sorted((needed & temporaries).difference(lines[pc].scope)))
+        for pc, needed in zip(kept, live, strict=True)
+    )
+    return Body(final, tuple(lines[pc].span for pc in kept), scope, live)
+
+
+def _falls(instruction: ir.Instruction, pc: int) -> bool:
+    return not isinstance(instruction, ir.Branch) and facts.successors(instruction, pc) == (pc + 1,)
+
+
+def _liveness(code: tuple[ir.Instruction, ...]) -> tuple[frozenset[str], ...]:
+    reads = [frozenset(facts.registers(facts.operands(instruction))) for instruction in code]
+    steps = [(pc, facts.successors(i, pc), {facts.written(i)}) for pc, i in enumerate(code)][::-1]
+    live = list(reads)
+    changed = True
+    while changed:
+        changed = False
+        for pc, following, killed in steps:
+            now = reads[pc].union(*(live[target] - killed for target in following))
+            if now != live[pc]:
+                live[pc], changed = now, True
+    return tuple(live)

@@ -1,0 +1,78 @@
+"""Builds IR expressions, folding what is constant."""
+
+from invgen.c import floats, integers, ir
+from invgen.layout import POINTER, Scalar
+
+ZERO, ONE = ir.Const(0), ir.Const(1)
+
+
+def offset(base: ir.Expr, index: ir.Expr, scale: int = 1) -> ir.Expr:
+    if not isinstance(index, ir.Const):
+        return ir.Offset(base, index, scale)
+    amount = index.value * scale
+    match base:
+        case ir.Const(value):
+            return ir.Const(POINTER.wrap(value + amount))
+        case ir.Offset(inner, ir.Const(value), 1):
+            base, amount = inner, amount + value
+    amount = POINTER.wrap(amount)
+    return ir.Offset(base, ir.Const(amount), 1) if amount else base
+
+
+def binary(op: ir.Arithmetic, type: Scalar, left: ir.Expr, right: ir.Expr) -> ir.Expr:
+    if isinstance(left, ir.Const) and isinstance(right, ir.Const):
+        return ir.Const(integers.binary(op, type, left.value, right.value))
+    if not type.pointer and ((right == ZERO and op in ("+", "-")) or (right == ONE and op in ("*", "/"))):
+        return left
+    return right if left == ONE and op == "*" else ir.Binary(op, type, left, right)
+
+
+def compare(op: ir.Relation, type: Scalar, left: ir.Expr, right: ir.Expr) -> ir.Expr:
+    if isinstance(left, ir.Const) and isinstance(right, ir.Const):
+        return ir.Const(int(integers.compare(op, left.value, right.value)))
+    if right == ZERO and op in ("==", "!="):
+        if isinstance(left, ir.Compare):
+            return left if op == "!=" else negated(left)
+        if isinstance(left, ir.Cast) and left.source.size <= left.type.size:
+            return compare(op, left.source, left.value, ZERO)
+    return ir.Compare(op, type, left, right)
+
+
+def negated(test: ir.Compare) -> ir.Compare:
+    if test.op in ("==", "!="):
+        return ir.Compare("!=" if test.op == "==" else "==", test.type, test.left, test.right)
+    return ir.Compare("<=" if test.op == "<" else "<", test.type, test.right, test.left)
+
+
+def cast(source: Scalar, type: Scalar, value: ir.Expr) -> ir.Expr:
+    if isinstance(value, ir.Const):
+        return ir.Const(type.wrap(value.value))
+    if source == type or (isinstance(value, ir.Compare) and not type.pointer):
+        return value
+    if type.pointer and (pointer := _as_pointer(value)):
+        return pointer
+    return ir.Cast(source, type, value)
+
+
+def _as_pointer(value: ir.Expr) -> ir.Expr | None:
+    """The pointer behind `(long)p`, `(long)p + C` or `(long)p - C`."""
+    match value:
+        case ir.Cast(source, Scalar(size=8), inner) if source.size == 8:
+            return inner if source.pointer else _as_pointer(inner)
+        case ir.Binary("+" | "-" as op, Scalar(size=8, pointer=False), left, ir.Const() as amount):
+            base = _as_pointer(left)
+            return base and offset(base, amount, 1 if op == "+" else -1)
+    return None
+
+
+def real(op: str, type: Scalar, *args: ir.Expr) -> ir.Expr:
+    values = [arg.value for arg in args if isinstance(arg, ir.Const)]
+    result = floats.evaluate(op, type, values) if len(values) == len(args) else None
+    return ir.Float(op, type, args) if result is None else ir.Const(result)
+
+
+def root(address: ir.Expr) -> ir.Expr:
+    """The address without its offsets."""
+    while isinstance(address, ir.Offset):
+        address = address.base
+    return address

@@ -1,0 +1,115 @@
+"""Works out which part of an object each expression of an initialiser sets (C11 6.7.9)."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Protocol
+
+from pycparser import c_ast
+
+from invgen.c import literals, types
+from invgen.c.syntax import Node
+from invgen.c.types import Array, Member, NotModelled, Record, Type
+
+
+class Context(Protocol):
+    def constant(self, node: Node) -> int: ...
+
+    def type_of(self, node: Node) -> Type: ...
+
+
+class Flat(NamedTuple):
+    items: list[tuple[Member, Node]]
+    """Each a scalar, a struct with an expression of its type, or an array with the bytes of a string."""
+    count: int
+    """For an array, the number of elements that are set."""
+
+
+def flatten(context: Context, kind: Type, node: Node) -> Flat:
+    items: list[tuple[Member, Node]] = []
+    count = _fill(context, Member(None, kind), node, items)
+    if any(not types.is_object(part.type) and part.type is not kind for part, _ in items) or (
+        types.is_object(kind) and any(part.offset >= types.size_of(kind) for part, _ in items)
+    ):
+        raise NotModelled("an initialiser for a flexible array member")
+    return Flat(items, count)
+
+
+def _text(kind: Type, node: Node) -> bytes | None:
+    """The string that initialises an array of characters."""
+    if isinstance(node, c_ast.InitList) and len(node.exprs) == 1:
+        node = node.exprs[0]
+    characters = isinstance(kind, Array) and isinstance(kind.item, types.Integer)
+    if characters and isinstance(node, c_ast.Constant) and node.type == "string":
+        return literals.string(node.value) + b"\0"
+    return None
+
+
+def _child(parent: Member, index: int) -> Member | None:
+    kind = parent.type
+    if isinstance(kind, Array):
+        inside = kind.count is None or 0 <= index < kind.count
+        return Member(None, kind.item, parent.offset + index * types.size_of(kind.item)) if inside else None
+    if isinstance(kind, Record):
+        members = kind.complete()
+        if index < len(members):
+            return members[index]._replace(offset=parent.offset + members[index].offset)
+        return None
+    return parent if index == 0 else None
+
+
+def _fill(context: Context, whole: Member, node: Node, items: list[tuple[Member, Node]]) -> int:
+    if (text := _text(whole.type, node)) is not None:
+        assert isinstance(whole.type, Array)
+        items.append((whole, text[: whole.type.count]))
+        return len(text)
+    if not isinstance(node, c_ast.InitList):
+        items.append((whole, node))
+        return 1
+    cursor = [(whole, 0)]
+    count = 0
+    for item in node.exprs:
+        if isinstance(item, c_ast.NamedInitializer):
+            cursor, item = _designate(context, whole, item.name), item.expr
+            if isinstance(item, c_ast.InitList) and (part := _child(*cursor[-1])):
+                inside = range(part.offset, part.offset + types.size_of(part.type))
+                items[:] = [earlier for earlier in items if earlier[0].offset not in inside]
+        while (part := _child(*cursor[-1])) and _elides_braces(context, part.type, item):
+            cursor.append((part, 0))
+        if part is None:
+            raise NotModelled("an initialiser with excess elements")
+        _fill(context, part, item, items)
+        count = max(count, cursor[0][1] + 1)
+        _advance(cursor)
+    return count
+
+
+def _elides_braces(context: Context, kind: Type, node: Node) -> bool:
+    if not isinstance(kind, Array | Record) or isinstance(node, c_ast.InitList) or _text(kind, node):
+        return False
+    return isinstance(kind, Array) or context.type_of(node) is not kind
+
+
+def _advance(cursor: list[tuple[Member, int]]) -> None:
+    while True:
+        parent, index = cursor.pop()
+        kind = parent.type
+        index = len(kind.complete()) if isinstance(kind, Record) and kind.union else index + 1
+        if not cursor or _child(parent, index):
+            cursor.append((parent, index))
+            return
+
+
+def _designate(context: Context, whole: Member, designators: list[Node]) -> list[tuple[Member, int]]:
+    cursor: list[tuple[Member, int]] = []
+    part: Member | None = whole
+    for designator in designators:
+        if isinstance(designator, c_ast.ArrayDesignator):
+            path = [context.constant(designator.expr)]
+        else:
+            path = part.type.path(designator.name) if part and isinstance(part.type, Record) else []
+        for index in path or [-1]:
+            if part is None or index < 0:
+                raise NotModelled("a designator that names no member")
+            cursor.append((part, index))
+            part = _child(part, index)
+    return cursor

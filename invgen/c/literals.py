@@ -1,0 +1,53 @@
+"""The values of number, character and string literals."""
+
+import re
+
+from invgen.c import floats, types
+from invgen.c.types import NotModelled
+
+_ESCAPE = re.compile(r"\\(?:([0-7]{1,3})|x([0-9a-fA-F]+)|u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|(.))|(.)", re.S)
+_NAMED = {"a": 7, "b": 8, "e": 27, "E": 27, "f": 12, "n": 10, "r": 13, "t": 9, "v": 11}
+_INTEGER = re.compile(r"(0x[0-9a-f]+|0b[01]+|0[0-7]*|[1-9]\d{0,30})([ul]*)")
+_FLOAT = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|0x[0-9a-f]*\.?[0-9a-f]*p[-+]?\d{1,3})(f?)")
+
+
+def unescape(text: str) -> list[int]:
+    codes: list[int] = []
+    for octal, hexadecimal, short, long, named, plain in _ESCAPE.findall(text):
+        if short or long:
+            codes += chr(min(int(short or long, 16), 0x10FFFF)).encode(errors="replace")
+        elif octal or hexadecimal:
+            codes.append(int(octal, 8) if octal else int(hexadecimal, 16))
+        else:
+            codes.append(_NAMED.get(named) or ord(named or plain))
+    return codes
+
+
+def string(text: str) -> bytes:
+    """The bytes of adjacent string literals, without the terminator."""
+    if not text.removeprefix("u8").startswith('"'):
+        raise NotModelled("a wide string literal")
+    parts = re.findall(r'"((?:[^"\\]|\\.)*)"', text)
+    return bytes(code & 255 for part in parts for code in unescape(part))
+
+
+def number(text: str) -> tuple[int, types.Type]:
+    """The value (for a float, the bits) and type of a number or character (C11 6.4.4)."""
+    if text.endswith("'"):
+        if not text.startswith("'"):
+            raise NotModelled("a wide character literal")
+        data = bytes(code & 255 for code in unescape(text[1:-1]))
+        return types.INT.scalar.wrap(int.from_bytes(data, "big", signed=len(data) == 1)), types.INT
+    if match := _INTEGER.fullmatch(text.lower()):
+        digits, suffix = match.groups()
+        value = int(digits, 8 if digits[0] == "0" and digits.isdigit() else 0)
+        for kind in types.RANKED[2 * suffix.count("l") :]:
+            allowed = "u" not in suffix if kind.scalar.signed else "u" in suffix or digits[0] == "0"
+            if allowed and value <= kind.scalar.high:
+                return value, kind
+    elif match := _FLOAT.fullmatch(text.lower()):
+        real = types.FLOAT if match[2] else types.DOUBLE
+        return floats.to_bits(
+            float.fromhex(match[1]) if "x" in match[1] else float(match[1]), real.size
+        ), real
+    raise NotModelled(f"the constant {text[:40]}")

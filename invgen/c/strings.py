@@ -1,0 +1,162 @@
+"""Models of `<string.h>`, and of the functions that read numbers from strings."""
+
+from __future__ import annotations
+
+from invgen.c import fold, ir
+from invgen.c.models import (
+    Invocation,
+    allocate,
+    bounded_length,
+    byte_at,
+    find_byte,
+    length,
+    model,
+    plus,
+    scan,
+    search,
+    within,
+)
+from invgen.c.operations import Operations
+from invgen.c.symbols import NOTHING, Value, integer
+from invgen.c.types import CHAR, INT, LONG, SIZE, STRING, UCHAR, UNSIGNED, VOID_POINTER, Array, Type
+
+
+@model("memcpy memmove", VOID_POINTER, VOID_POINTER, SIZE)
+def _memcpy(c: Invocation, target: Value, source: Value, size: Value) -> Value:
+    c.out.emit(ir.Copy(target.expr, source.expr, size.expr))
+    return target
+
+
+@model("memset", VOID_POINTER, UCHAR, SIZE)
+def _memset(c: Invocation, target: Value, byte: Value, size: Value) -> Value:
+    c.out.emit(ir.Fill(target.expr, byte.expr, size.expr))
+    return target
+
+
+@model("bzero explicit_bzero", VOID_POINTER, SIZE)
+def _bzero(c: Invocation, target: Value, size: Value) -> Value:
+    c.out.emit(ir.Fill(target.expr, fold.ZERO, size.expr))
+    return NOTHING
+
+
+@model("memcmp bcmp", VOID_POINTER, VOID_POINTER, SIZE)
+def _memcmp(c: Invocation, a: Value, b: Value, size: Value) -> Value:
+    return scan(c.out, "compare", a, b, size=size)
+
+
+@model("strcmp strcoll strcasecmp", STRING, STRING)
+def _strcmp(c: Invocation, a: Value, b: Value) -> Value:
+    return scan(c.out, "compare_folded" if "case" in c.name else "compare", a, b)
+
+
+@model("strncmp", STRING, STRING, SIZE)
+def _strncmp(c: Invocation, a: Value, b: Value, limit: Value) -> Value:
+    out = c.out
+    result = Value(ir.Reg(key := out.temporary(INT)), INT)
+    out.emit(ir.Assign(key, fold.ZERO))
+
+    def stops(index: Value, end: int) -> None:
+        left, right = out.read(byte_at(out, a, index)), out.read(byte_at(out, b, index))
+        out.emit(ir.Assign(key, out.binary("-", left, right).expr))
+        out.stop_if(out.truth(result), ir.Jump(end))
+        out.stop_if(out.compare("==", left, integer(0)), ir.Jump(end))
+
+    search(out, limit, stops)
+    return result
+
+
+@model("strlen", STRING)
+def _strlen(c: Invocation, string: Value) -> Value:
+    return length(c.out, string)
+
+
+@model("strnlen", STRING, SIZE)
+def _strnlen(c: Invocation, string: Value, limit: Value) -> Value:
+    return bounded_length(c.out, string, limit)
+
+
+def _copy_string(out: Operations, target: Value, source: Value, count: Value, terminated: bool) -> None:
+    """Copies `count` characters and a terminator, which `source` holds there if it is `terminated`."""
+    out.emit(ir.Copy(target.expr, source.expr, out.binary("+", count, integer(terminated)).expr))
+    if not terminated:
+        out.emit(ir.Fill(plus(out, target, count).expr, fold.ZERO, fold.ONE))
+
+
+@model("strcpy stpcpy strcat", STRING, STRING)
+def _strcpy(c: Invocation, target: Value, source: Value) -> Value:
+    out = c.out
+    count = length(out, source)
+    start = plus(out, target, length(out, target)) if c.name == "strcat" else target
+    _copy_string(out, start, source, count, True)
+    return plus(out, target, count) if c.name == "stpcpy" else target
+
+
+@model("strncat", STRING, STRING, SIZE)
+def _strncat(c: Invocation, target: Value, source: Value, limit: Value) -> Value:
+    out = c.out
+    count = bounded_length(out, source, limit)
+    _copy_string(out, plus(out, target, length(out, target)), source, count, False)
+    return target
+
+
+@model("strncpy", STRING, STRING, SIZE)
+def _strncpy(c: Invocation, target: Value, source: Value, limit: Value) -> Value:
+    out = c.out
+    count = bounded_length(out, source, limit)
+    out.emit(ir.Fill(target.expr, fold.ZERO, limit.expr))
+    out.emit(ir.Copy(target.expr, source.expr, count.expr))
+    return target
+
+
+@model("strdup strndup", STRING)
+def _strdup(c: Invocation, source: Value) -> Value:
+    out = c.out
+    whole = c.name == "strdup" or not c.rest
+    count = length(out, source) if whole else bounded_length(out, source, out.convert(c.rest[0], SIZE))
+    copy = allocate(out, out.binary("+", count, integer(1)))
+    with out.when(out.truth(copy)):
+        _copy_string(out, copy, source, count, whole)
+    return Value(copy.expr, STRING)
+
+
+def _found(out: Operations, start: Value, index: Value, test: ir.Expr, kind: Type) -> Value:
+    key = out.temporary(kind)
+    out.emit(ir.Assign(key, fold.ZERO))
+    with out.when(test):
+        out.emit(ir.Assign(key, plus(out, start, index).expr))
+    return Value(ir.Reg(key), kind)
+
+
+@model("memchr", VOID_POINTER, UCHAR, SIZE)
+def _memchr(c: Invocation, start: Value, byte: Value, size: Value) -> Value:
+    index = find_byte(c.out, start, byte, size)
+    return _found(c.out, start, index, c.out.compare("<", index, size), VOID_POINTER)
+
+
+@model("strstr strpbrk strspn strcspn", STRING, STRING)
+def _strstr(c: Invocation, string: Value, other: Value) -> Value:
+    out = c.out
+    counts = c.name.endswith("spn")
+    index = within(out, scan(out, c.name, string, other), 0 if counts else -1, length(out, string))
+    if counts:
+        return out.convert(index, SIZE)
+    return _found(out, string, index, out.compare(">=", index, integer(0)), STRING)
+
+
+@model("strchr strrchr", STRING, UCHAR)
+def _strchr(c: Invocation, string: Value, byte: Value) -> Value:
+    out = c.out
+    wanted = Value(out.scratch(Array(CHAR, 2)), STRING)
+    out.write(byte_at(out, wanted, integer(0)), byte)
+    out.write(byte_at(out, wanted, integer(1)), integer(0))
+    return _strstr(c, string, wanted)
+
+
+@model("atoi atol atoll", STRING)
+def _atoi(c: Invocation, string: Value) -> Value:
+    out = c.out
+    low = scan(out, "number_low", string)
+    if c.name == "atoi":
+        return low
+    high = out.binary("<<", out.convert(scan(out, "number_high", string), LONG), integer(32))
+    return out.binary("|", high, out.convert(low, UNSIGNED))

@@ -1,0 +1,109 @@
+"""Names in scope, and the functions and globals that the translation units share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from invgen.c import fold, ir, types
+from invgen.c.syntax import Node, Parser
+from invgen.c.types import Type
+from invgen.errors import Span
+
+
+class Value(NamedTuple):
+    """The result of a C expression. That of a struct is its address."""
+
+    expr: ir.Expr
+    type: Type
+
+
+NOTHING = Value(fold.ZERO, types.VOID)
+
+
+def integer(value: int, kind: Type = types.INT) -> Value:
+    return Value(ir.Const(value), kind)
+
+
+class Local(NamedTuple):
+    key: str
+    type: Type
+    declaration: Node
+
+
+class Alias(NamedTuple):
+    """A typedef."""
+
+    type: Type
+    constant: bool = False
+
+
+@dataclass(eq=False)
+class Symbol:
+    """A function, or an object that lives as long as the program."""
+
+    key: str
+    name: str
+    type: Type
+    span: Span
+    defined: bool = False
+    constant: bool = False
+    definition: Node = None
+    """The function definition or the initialiser, with the scope that it is read in."""
+    scope: Scope | None = None
+    end: Span | None = None
+    text: bytes | None = None
+    """For a string literal, its bytes."""
+    problem: str | None = None
+
+
+class Linked(NamedTuple):
+    """A symbol, with the type that one translation unit gives it."""
+
+    symbol: Symbol
+    type: Type
+
+
+Binding = Local | Alias | Linked | Value | Type
+"""An enumerator is a `Value`. A tag, under a name such as `struct node`, is a `Type`."""
+
+
+@dataclass(eq=False)
+class Scope:
+    parser: Parser
+    parent: Scope | None = None
+    names: dict[str, Binding] = field(default_factory=dict)
+
+    def child(self) -> Scope:
+        return Scope(self.parser, self)
+
+    def find(self, name: str) -> Binding | None:
+        scope: Scope | None = self
+        while scope and name not in scope.names:
+            scope = scope.parent
+        return scope.names[name] if scope else None
+
+
+class Linker:
+    def __init__(self) -> None:
+        self.symbols: dict[str, Symbol] = {}
+        self.flattener = types.Flattener()
+        self.tagged: dict[Node, Type] = {}
+        """The type made for each struct, union or enum definition, which may be read several times."""
+        self.startup: list[tuple[Span, str]] = []
+        """What would run outside `main`, and is not modelled."""
+        self._by_identity: dict[object, Symbol] = {}
+
+    def symbol(self, identity: object, name: str, kind: Type, span: Span) -> Symbol:
+        """An external name is its own identity. Static namesakes get numbered keys."""
+        if identity not in self._by_identity:
+            key = name if name not in self.symbols else f"{name}__{len(self.symbols)}"
+            while key in self.symbols:
+                key += "_"
+            self.symbols[key] = self._by_identity[identity] = Symbol(key, name, kind, span)
+        return self._by_identity[identity]
+
+    def string(self, text: bytes, span: Span) -> Symbol:
+        symbol = self.symbol(text, f"$str{len(self.symbols)}", types.Array(types.CHAR, len(text) + 1), span)
+        symbol.text, symbol.defined, symbol.constant = text, True, True
+        return symbol

@@ -1,0 +1,383 @@
+"""Compiles each instruction of the IR to a closure, the first time that its function is called."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from operator import itemgetter
+from typing import assert_never
+
+from invgen.c import facts, floats, integers, ir
+from invgen.layout import POINTER, Scalar
+from invgen.run import scans
+from invgen.run.machine import SWITCH, Frame, Hook, Location, Machine, Registers, Step
+from invgen.run.memory import MAX_BLOCK_BYTES, Block, Exhausted, Fault, Stuck, Value
+from invgen.settings import Settings
+
+Getter = Callable[[Registers], Value]
+MAX_CALL_DEPTH = 50_000
+
+
+class Halted(Exception):
+    """The program ended the run."""
+
+
+class Compiler:
+    """The closures act on `machine`, which the interpreter replaces for each run."""
+
+    machine: Machine
+
+    def __init__(self, program: ir.Program, settings: Settings, hook: Hook) -> None:
+        self.program, self.settings, self.hook = program, settings, hook
+        self.branches: list[Location] = []
+        self.hits: list[int] = []
+        """How often each of `branches` went each way in this run."""
+        self._recursive = facts.recursive(program)
+        self._code: dict[str, list[Step]] = {}
+
+    def code(self, function: ir.Function) -> list[Step]:
+        if function.name not in self._code:
+            self._code[function.name] = [self._step(function, pc) for pc in range(len(function.code))]
+        return self._code[function.name]
+
+    def expression(self, expr: ir.Expr) -> Getter:
+        match expr:
+            case ir.Const(value):
+                return lambda r: value
+            case ir.Reg(key):
+                return itemgetter(key)
+            case ir.Addr(key):
+                if (
+                    key in self.program.globals
+                    or key in self.program.functions
+                    or key in self.program.externs
+                ):
+                    return lambda r: self.machine.globals[key]
+                return itemgetter(key)
+            case ir.Offset():
+                return self._offset(expr)
+            case ir.Binary():
+                return self._binary(expr)
+            case ir.Compare():
+                test = self._test(expr)
+                return lambda r: 1 if test(r) else 0
+            case ir.Cast(source, scalar, inner):
+                get = self.expression(inner)
+                if source.pointer or scalar.pointer:
+                    return lambda r: self.machine.memory.reinterpret(get(r), scalar)
+                low, mask = scalar.low, scalar.high - scalar.low
+                return lambda r: (get(r) - low & mask) + low
+            case ir.Float():
+                return self._float(expr)
+        assert_never(expr)
+
+    def _offset(self, expr: ir.Offset) -> Getter:
+        base, index, scale = self.expression(expr.base), self.expression(expr.index), expr.scale
+
+        def moved(r: Registers) -> Value:
+            pointer, amount = base(r), index(r) * scale
+            if type(pointer) is int:
+                return self.machine.memory.reinterpret(pointer + amount, POINTER)
+            return pointer[0], (pointer[1] + amount + 2**63) % 2**64 - 2**63
+
+        return moved
+
+    def _binary(self, expr: ir.Binary) -> Getter:
+        left, right = self.expression(expr.left), self.expression(expr.right)
+        if expr.type.pointer:
+            return lambda r: _distance(left(r), right(r))
+        apply, low, mask = integers.ARITHMETIC[expr.op], expr.type.low, expr.type.high - expr.type.low
+        return lambda r: (apply(left(r), right(r)) - low & mask) + low
+
+    def _test(self, test: ir.Compare) -> Getter:
+        left, right = self.expression(test.left), self.expression(test.right)
+        holds = integers.RELATIONS[test.op]
+        if test.type.pointer and test.op in ("<", "<="):
+            return lambda r: holds(_distance(left(r), right(r)), 0)
+        if isinstance(test.right, ir.Const):
+            value = test.right.value
+            return lambda r: holds(left(r), value)
+        return lambda r: holds(left(r), right(r))
+
+    def _float(self, expr: ir.Float) -> Getter:
+        args = [self.expression(arg) for arg in expr.args]
+
+        def compute(r: Registers) -> int:
+            result = floats.evaluate(expr.op, expr.type, [arg(r) for arg in args])
+            if result is None:
+                raise Stuck("a float is converted to an integer type that cannot hold it")
+            return result
+
+        return compute
+
+    def _step(self, function: ir.Function, pc: int) -> Step:
+        instruction, following = function.code[pc], pc + 1
+        match instruction:
+            case ir.Assign(dst, value):
+                return _setting(dst, self.expression(value), following)
+            case ir.Load():
+                return self._load(instruction, following)
+            case ir.Store():
+                return self._store(instruction, following)
+            case ir.Declare(key):
+                return _setting(key, self._declaration(function, pc, function.variables[key]), following)
+            case ir.Alloc():
+                return _setting(instruction.dst, self._allocation(function, pc, instruction), following)
+            case ir.Release() | ir.Free() | ir.Label() | ir.Copy() | ir.Fill():
+                effect = self._effect(function, pc, instruction)
+                return lambda r: effect(r) or following
+            case ir.BlockSize() | ir.Measure() | ir.Scan() | ir.Input():
+                return _setting(instruction.dst, self._query(function, pc, instruction), following)
+            case ir.Call():
+                return self._call(function, pc, instruction)
+            case ir.Head():
+                return self._head(function, pc)
+            case ir.Jump(target):
+                return lambda r: target
+            case ir.Branch():
+                return self._branch(function, pc, instruction)
+            case ir.Return():
+                return self._return(function, pc, instruction)
+            case ir.Halt():
+                return _raising(Halted)
+            case ir.Fail(message):
+                return (
+                    _raising(Halted)
+                    if self.settings.property == "memory"
+                    else _raising(Fault, "assert", message)
+                )
+            case ir.Unsupported(reason):
+                return _raising(Stuck, reason)
+        assert_never(instruction)
+
+    def _address(self, address: ir.Expr) -> tuple[Getter, int]:
+        """Splits off a constant offset, so that a field access builds no pointer."""
+        if isinstance(address, ir.Offset) and isinstance(address.index, ir.Const):
+            return self.expression(address.base), address.index.value * address.scale
+        return self.expression(address), 0
+
+    def _load(self, load: ir.Load, following: int) -> Step:
+        (base, amount), dst, scalar = self._address(load.address), load.dst, load.type
+
+        def step(r: Registers) -> int:
+            pointer = base(r)
+            if type(pointer) is tuple:
+                cell = pointer[0].cells.get(pointer[1] + amount)  # only a live block has cells
+                if cell and cell[0] == scalar and cell[1] is not None:
+                    r[dst] = cell[1]
+                    return following
+            r[dst] = self.machine.memory.load(_plus(pointer, amount), scalar)
+            return following
+
+        return step
+
+    def _store(self, store: ir.Store, following: int) -> Step:
+        (base, amount), value, scalar = self._address(store.address), self.expression(store.value), store.type
+
+        def step(r: Registers) -> int:
+            pointer = base(r)
+            if type(pointer) is tuple:
+                block, offset = pointer
+                cell = block.cells.get(offset + amount)
+                if cell and cell[0] == scalar and not block.constant:
+                    block.cells[offset + amount] = scalar, value(r)
+                    return following
+            self.machine.memory.store(_plus(pointer, amount), scalar, value(r))
+            return following
+
+        return step
+
+    def _declaration(self, function: ir.Function, pc: int, variable: ir.Variable) -> Getter:
+        size, name, span = variable.layout.size, variable.name, function.spans[pc]
+        if variable.in_memory:
+            return lambda r: (Block("local", size, name, span), 0)
+        scalar = variable.value.scalar
+        if variable.key not in function.live[pc + 1]:
+            return lambda r: None
+        if scalar.pointer:
+            return lambda r: (Block("uninitialised"), 0)
+        return lambda r: self.machine.garbage(scalar)
+
+    def _allocation(self, function: ir.Function, pc: int, alloc: ir.Alloc) -> Getter:
+        size, at, span = self.expression(alloc.size), (function.name, pc), function.spans[pc]
+        may_fail, fill = not self.settings.malloc_never_fails, 0 if alloc.zeroed else None
+
+        def allocate(r: Registers) -> Value:
+            machine, amount = self.machine, size(r)
+            index = len(machine.allocations)
+            machine.allocations.append(at)
+            if may_fail and (machine.chooser.fails(index) or amount > MAX_BLOCK_BYTES):
+                machine.failures.append(index)
+                return 0
+            if amount > MAX_BLOCK_BYTES:
+                raise Exhausted
+            block = machine.memory.allocate(amount, span)
+            block.fill = fill
+            return block, 0
+
+        return allocate
+
+    def _effect(
+        self, function: ir.Function, pc: int, instruction: ir.Release | ir.Free | ir.Label | ir.Copy | ir.Fill
+    ) -> Getter:
+        span = function.spans[pc]
+        if isinstance(instruction, ir.Release):
+            key = instruction.var
+            return lambda r: r[key][0].end(span)
+        first, *rest = map(self.expression, facts.operands(instruction))
+        if isinstance(instruction, ir.Free):
+            return lambda r: self.machine.memory.free(first(r), span)
+        if isinstance(instruction, ir.Label):
+            layout = instruction.layout
+
+            def label(r: Registers) -> None:
+                pointer = first(r)
+                if type(pointer) is tuple and not pointer[1]:
+                    block = pointer[0]
+                    if block.layout is None and block.kind == "heap":
+                        block.layout = layout.filling(block.size)
+
+            return label
+        second, size = rest
+        if isinstance(instruction, ir.Copy):
+            return lambda r: self.machine.memory.copy(first(r), second(r), size(r))
+        return lambda r: self.machine.memory.fill(first(r), second(r) & 255, size(r))
+
+    def _query(
+        self, function: ir.Function, pc: int, instruction: ir.BlockSize | ir.Measure | ir.Scan | ir.Input
+    ) -> Getter:
+        if isinstance(instruction, ir.Input):
+            at, low, high = (function.name, pc), instruction.low, instruction.high
+            return lambda r: self.machine.input(at, low, high)
+        args = [self.expression(operand) for operand in facts.operands(instruction)]
+        if isinstance(instruction, ir.BlockSize):
+            return lambda r: self.machine.memory.heap_block(args[0](r)).size
+        if isinstance(instruction, ir.Measure):
+            return lambda r: len(self.machine.memory.string(args[0](r)))
+        op = instruction.op
+        if instruction.size is None:
+            return lambda r: scans.evaluate(op, [self.machine.memory.string(arg(r)) for arg in args])
+        size = args.pop()
+        return lambda r: scans.evaluate(op, [self.machine.memory.read(arg(r), size(r)) for arg in args])
+
+    def _branch(self, function: ir.Function, pc: int, branch: ir.Branch) -> Step:
+        test, then, otherwise = self._test(branch.condition), branch.then, branch.otherwise
+        hits, taken, skipped = self.hits, len(self.hits), len(self.hits) + 1
+        hits += [0, 0]
+        self.branches.append((function.name, pc))
+
+        def step(r: Registers) -> int:
+            if test(r):
+                hits[taken] += 1
+                return then
+            hits[skipped] += 1
+            return otherwise
+
+        return step
+
+    def _head(self, function: ir.Function, pc: int) -> Step:
+        here = ((function.name, pc),)
+
+        def step(r: Registers) -> int:
+            machine = self.machine
+            if machine.observe and (callers := machine.frames[-1].callers) is not None:
+                machine.observe(machine, callers + here)
+            return pc + 1
+
+        return step
+
+    def _call(self, function: ir.Function, pc: int, call: ir.Call) -> Step:
+        target, args = self.expression(call.callee), [self.expression(arg) for arg in call.args]
+        here = ((function.name, pc),)
+        checked: dict[str, ir.Function] = {}
+
+        def step(r: Registers) -> int:
+            machine, pointer = self.machine, target(r)
+            values = [arg(r) for arg in args]
+            name = _function_name(pointer)
+            callee = checked.get(name)
+            if callee is None:
+                if name not in self.program.functions:
+                    result = self.hook(machine, self.program.externs.get(name), values)
+                    if call.dst:
+                        r[call.dst] = result
+                    return pc + 1
+                callee = self.program.functions[name]
+                _check_types(function, call, callee)
+                checked[name] = callee
+            if len(machine.frames) > MAX_CALL_DEPTH:
+                raise Exhausted
+            caller = machine.frames[-1]
+            caller.pc = pc
+            callers = None if caller.callers is None or name in self._recursive else caller.callers + here
+            registers = dict(zip(callee.params, values, strict=True))
+            machine.frames.append(Frame(callee, self.code(callee), registers, callers))
+            return SWITCH
+
+        return step
+
+    def _return(self, function: ir.Function, pc: int, instruction: ir.Return) -> Step:
+        value = self.expression(instruction.value) if instruction.value else None
+        ending = [key for key in function.scope[pc] if function.variables[key].in_memory]
+        span = function.spans[pc]
+
+        def step(r: Registers) -> int:
+            machine, result = self.machine, value(r) if value else None
+            for key in ending:
+                r[key][0].end(span)
+            machine.frames.pop()
+            if machine.frames:
+                caller = machine.frames[-1]
+                call = caller.function.code[caller.pc]
+                assert isinstance(call, ir.Call)
+                if call.dst:
+                    caller.registers[call.dst] = result
+                caller.pc += 1
+            else:
+                machine.result = result
+            return SWITCH
+
+        return step
+
+
+def _setting(dst: str, value: Getter, following: int) -> Step:
+    def step(r: Registers) -> int:
+        r[dst] = value(r)
+        return following
+
+    return step
+
+
+def _raising(ending: type[Exception], *args: str) -> Step:
+    def step(r: Registers) -> int:
+        raise ending(*args)
+
+    return step
+
+
+def _plus(pointer: Value, amount: int) -> Value:
+    return pointer + amount if type(pointer) is int else (pointer[0], pointer[1] + amount)
+
+
+def _distance(a: Value, b: Value) -> int:
+    if type(a) is int and type(b) is int:
+        return POINTER.wrap(a - b)
+    if type(a) is int or type(b) is int or a[0] is not b[0]:
+        raise Stuck("pointers into different objects are ordered or subtracted")
+    return int(a[1] - b[1])
+
+
+def _function_name(pointer: Value) -> str:
+    """Empty for a function that is not known."""
+    if type(pointer) is tuple and pointer[0].kind in ("function", "opaque") and not pointer[1]:
+        return str(pointer[0].name)
+    raise Fault("deref", f"call through {'a NULL' if pointer == 0 else 'an invalid function'} pointer")
+
+
+def _check_types(caller: ir.Function, call: ir.Call, callee: ir.Function) -> None:
+    expected: list[Scalar | None] = [callee.variables[key].value.scalar for key in callee.params]
+    given: list[Scalar | None] = list(call.types)
+    if call.dst:
+        expected.append(callee.result.scalar if callee.result else None)
+        given.append(caller.variables[call.dst].value.scalar)
+    if given != expected:
+        raise Stuck(f"`{callee.name}` is called with types other than those of its definition")

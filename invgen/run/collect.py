@@ -1,0 +1,86 @@
+"""Keeps a small, varied sample of the heaps that runs pass through."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+
+from invgen.c import ir
+from invgen.c.points import Point, Site, site
+from invgen.heap.snapshot import Snapshot
+from invgen.logic.terms import Term
+from invgen.run import snapshots
+from invgen.run.machine import Machine
+
+_SMALL = range(-1, 4)
+"""Integers outside this range do not tell two snapshots apart."""
+_EVERY_VISIT = 12
+"""After this many visits of a point in one run, only visits with a square number are looked at."""
+
+
+class Collector:
+    def __init__(self, program: ir.Program, max_snapshots: int, max_blocks: int) -> None:
+        self._program, self._max_snapshots, self._max_blocks = program, max_snapshots, max_blocks
+        self._sites: dict[Point, Site] = {}
+        self._seen: dict[Point, dict[Hashable, Snapshot]] = defaultdict(dict)
+        self._current: Counter[Point] = Counter()
+        self.visits: dict[Point, int] = {}
+        self.work = 0
+        """The cost so far, in interpreter steps."""
+        self.news = 0
+        """How many snapshots were new at a point that had too few."""
+
+    def observe(self, machine: Machine, point: Point) -> None:
+        count = self._current[point] = self._current[point] + 1
+        if len(machine.memory.heap) > self._max_blocks or (count > _EVERY_VISIT and count**0.5 % 1):
+            return
+        if point not in self._sites:
+            self._sites[point] = site(self._program, point)
+        snapshot = snapshots.take(machine, self._sites[point])
+        key = _outline(snapshot)
+        self.work += 20 + 4 * len(key)
+        seen = self._seen[point]
+        if key not in seen:
+            seen[key] = snapshot
+            self.news += len(seen) <= self._max_snapshots
+
+    def end_run(self) -> None:
+        for point, count in self._current.items():
+            self.visits[point] = max(count, self.visits.get(point, 0))
+        self._current.clear()
+
+    def sample(self) -> dict[Point, list[Snapshot]]:
+        return {point: self._varied(list(seen.values())) for point, seen in self._seen.items()}
+
+    def _varied(self, found: list[Snapshot]) -> list[Snapshot]:
+        """Takes turns among the ways that variables alias and the sizes of the heap, small ones first."""
+        groups = defaultdict(list)
+        for snapshot in sorted(found, key=_size):
+            first: dict[Term, int] = {}
+            aliasing = tuple(
+                (value.sym[0], first.setdefault(value, len(first))) if value.sym else value.off == 0
+                for value in snapshot.values.values()
+            )
+            groups[aliasing].append(snapshot)
+        queues = []
+        for group in groups.values():
+            by_size = [list(same) for _, same in itertools.groupby(group, _size)]
+            queues.append(_in_turns(by_size))
+        return sorted(_in_turns(queues)[: self._max_snapshots], key=_size)
+
+
+def _in_turns(queues: list[list[Snapshot]]) -> list[Snapshot]:
+    return [item for row in itertools.zip_longest(*queues) for item in row if item is not None]
+
+
+def _size(snapshot: Snapshot) -> int:
+    return len(snapshot.blocks)
+
+
+def _outline(snapshot: Snapshot) -> tuple[Hashable, ...]:
+    terms = list(snapshot.values.values())
+    for block in snapshot.blocks.values():
+        terms += block.fields.values()
+    values = [term if term.sym or term.off in _SMALL else None for term in terms]
+    return *values, *[block.layout.name for block in snapshot.blocks.values()]

@@ -1,0 +1,210 @@
+"""Runs a program on many inputs, to find bugs and to see its heaps."""
+
+from __future__ import annotations
+
+import itertools
+import random
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from invgen.c import ir
+from invgen.c.points import Point
+from invgen.errors import Deadline, OutOfTime, Span
+from invgen.heap.snapshot import Snapshot
+from invgen.results import Bug, Replay
+from invgen.run import choices, taint
+from invgen.run.collect import Collector
+from invgen.run.interpreter import Cut, Interpreter, Run, Stuck
+from invgen.run.machine import Chooser, Hook, Replayer, refuse_call
+from invgen.run.shrink import shrink
+from invgen.settings import Settings
+
+
+class _Plan(NamedTuple):
+    """Budgets count steps, not time, so that a seed fixes the result."""
+
+    work: int
+    steps: int
+    """The limit of one run."""
+    lone_steps: int
+    """The limit of a run that makes no choice, and so is the only one."""
+    patience: int
+    """Stop after this many runs in a row with nothing new."""
+    sizes: tuple[int, ...]
+
+
+_PLANS = {
+    1: _Plan(40_000, 4_000, 100_000, 12, (0, 1, 2, 3, 2, 4, 3, 5, 1, 6, 8, 3, 7)),
+    2: _Plan(600_000, 60_000, 1_000_000, 150, (0, 1, 2, 3, 5, 8, 4, 12, 6, 20, 3, 70)),
+    3: _Plan(6_000_000, 600_000, 5_000_000, 1_000, (2, 4, 8, 16, 3, 6, 40, 5, 130, 10, 7, 24, 520)),
+}
+_RUN_COST = 60
+
+
+@dataclass(frozen=True)
+class Exploration:
+    bug: Bug | None
+    """Shrunk, and confirmed by a replay. It needs a failed allocation only if no other bug was found."""
+    bug_start: Snapshot | None
+    stuck: tuple[str, Span] | None
+    snapshots: dict[Point, list[Snapshot]]
+    deterministic: bool
+    """No run passed a branch that an input, an uninitialised value or a failed allocation may decide."""
+    visits: dict[Point, int]
+    """The most visits in one run."""
+    pairs: list[tuple[Snapshot, Snapshot]]
+    """With starts: `Run.start` and `Run.exit` of the runs that returned."""
+    runs: int
+
+
+def explore(
+    program: ir.Program,
+    settings: Settings,
+    deadline: Deadline,
+    *,
+    starts: Sequence[Snapshot] = (),
+    effort: int = 1,
+    max_snapshots: int = 60,
+    max_blocks: int = 60,
+    hook: Hook = refuse_call,
+) -> Exploration:
+    """Stops at the first bug. Every start is run at least once. Raises `OutOfTime` at the deadline."""
+    collector = Collector(program, max_snapshots, max_blocks)
+    search = _Search(Interpreter(program, settings, hook), collector, _PLANS[min(effort, 3)], deadline)
+    search.vary_inputs(random.Random(f"{settings.seed} {effort}"), starts or [None])
+    if not settings.malloc_never_fails:
+        search.fail_allocations()
+    passed = {search.interpreter.compiler.branches[index // 2] for index, _ in search.coverage}
+    deterministic = not search.chose_otherwise and (
+        not search.read_input or not passed & taint.steered(program)
+    )
+    return Exploration(
+        search.bug,
+        search.bug_start,
+        search.stuck,
+        collector.sample(),
+        deterministic,
+        collector.visits,
+        search.pairs,
+        search.runs,
+    )
+
+
+class _Search:
+    def __init__(
+        self, interpreter: Interpreter, collector: Collector, plan: _Plan, deadline: Deadline
+    ) -> None:
+        self.interpreter, self.collector, self.plan, self.deadline = interpreter, collector, plan, deadline
+        self.bug: Bug | None = None
+        self.bug_start: Snapshot | None = None
+        self.stuck: tuple[str, Span] | None = None
+        self.coverage: set[tuple[int, int]] = set()
+        """The directions of branches, each with the magnitudes of how often one run took it."""
+        self.corpus: list[tuple[Run, Snapshot | None]] = []
+        """The runs that added to the coverage."""
+        self.pairs: list[tuple[Snapshot, Snapshot]] = []
+        self.read_input = self.chose_otherwise = False
+        self.runs = self.steps = 0
+
+    @property
+    def work(self) -> int:
+        return self.steps + self.collector.work + _RUN_COST * self.runs
+
+    def vary_inputs(self, rng: random.Random, starts: Sequence[Snapshot | None]) -> None:
+        plan, uses = self.plan, choices.uses(self.interpreter.program)
+        sizes = itertools.cycle(plan.sizes)
+        reach = [value for value in uses.constants if 8 < value <= 2 * max(plan.sizes)]
+        waiting = list(starts)
+        idle = 0
+        for index in itertools.count():
+            first_round = index < len(starts)
+            spent = self.work > plan.work and self.runs >= 4
+            if self.bug or not waiting or (not first_round and (spent or idle > plan.patience + len(starts))):
+                return
+            start, size = waiting.pop(0), next(sizes)
+            prefix: Sequence[int] = ()
+            if index > len(plan.sizes) and not first_round:
+                if self.corpus and rng.random() < 0.25:
+                    parent, origin = rng.choice(self.corpus)
+                    if origin is start:
+                        prefix = parent.replay.inputs[: rng.randint(0, len(parent.replay.inputs))]
+                elif reach and rng.random() < 0.1:
+                    size = rng.choice(reach) + 1
+            before = len(self.coverage) + self.collector.news
+            run = self._try(choices.RandomChooser(rng, uses, size, prefix), start, plan.steps)
+            if run.replay.inputs or run.replay.garbage:
+                waiting.append(start)
+            if isinstance(run.outcome, Cut) and index == 0 and len(starts) == 1:
+                self._try(Replayer(run.replay), start, plan.lone_steps)
+            idle = 0 if len(self.coverage) + self.collector.news > before else idle + 1
+
+    def fail_allocations(self) -> None:
+        """Repeats runs with one allocation failing: the first few at each place, after each other place."""
+        tried: set[Hashable] = set()
+        limit = self.work + self.plan.work
+        for run, start in list(self.corpus):
+            seen: Counter[Hashable] = Counter()
+            previous = None
+            for index, at in enumerate(run.allocations):
+                seen[at] += 1
+                case, previous = (at, previous, min(seen[at], 3)), at
+                if self.bug or self.work > limit:
+                    return
+                if case not in tried:
+                    tried.add(case)
+                    self._try(
+                        Replayer(replace(run.replay, failed_allocations=(index,))), start, 2 * run.steps + 100
+                    )
+
+    def _try(self, chooser: Chooser, start: Snapshot | None, steps: int) -> Run:
+        run = self.interpreter.run(
+            chooser,
+            start=start,
+            observe=self.collector.observe,
+            steps=steps,
+            deadline=self.deadline,
+            explain=False,
+        )
+        self.collector.end_run()
+        self.runs += 1
+        self.steps += run.steps
+        self.read_input |= bool(run.replay.inputs)
+        self.chose_otherwise |= bool(run.replay.garbage or run.replay.failed_allocations)
+        hits = self.interpreter.compiler.hits
+        covered = {
+            (index, count if count < 4 else count.bit_length() + 1)
+            for index, count in enumerate(hits)
+            if count
+        }
+        if not self.corpus or not covered <= self.coverage:
+            self.coverage |= covered
+            self.corpus.append((run, start))
+        if run.start and run.exit:
+            self.pairs.append((run.start, run.exit))
+        if isinstance(run.outcome, Stuck):
+            self.stuck = self.stuck or (run.outcome.reason, run.outcome.span)
+        elif isinstance(run.outcome, Bug):
+            self._report(run.outcome, start, run.steps)
+        return run
+
+    def _report(self, bug: Bug, start: Snapshot | None, steps: int) -> None:
+        def attempt(replay: Replay) -> Replay | None:
+            run = self.interpreter.run(
+                Replayer(replay), start=start, steps=steps, deadline=patience, explain=False
+            )
+            same = isinstance(run.outcome, Bug) and (run.outcome.kind, run.outcome.span) == (
+                bug.kind,
+                bug.span,
+            )
+            return run.replay if same else None
+
+        patience = self.deadline.share(0.5)
+        try:
+            replay = shrink(bug.replay, attempt, min(300, 500_000 // (steps + 1)))
+        except OutOfTime:
+            replay = bug.replay
+        confirmed = self.interpreter.replay(replay, start, self.deadline).outcome
+        if isinstance(confirmed, Bug):
+            self.bug, self.bug_start = confirmed, start

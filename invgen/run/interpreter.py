@@ -1,0 +1,269 @@
+"""Runs a program with every memory access checked. It reports only bugs that the C program has."""
+
+from __future__ import annotations
+
+import bisect
+from collections import deque
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from invgen.c import ir
+from invgen.c.points import ENTRY, EXIT, Site, site
+from invgen.errors import Deadline, Span
+from invgen.heap.snapshot import Snapshot
+from invgen.results import Bug, Replay
+from invgen.run import memory, snapshots
+from invgen.run.closures import Compiler, Halted
+from invgen.run.machine import Chooser, Frame, Hook, Location, Machine, Observer, Replayer, refuse_call
+from invgen.run.memory import Block, Value
+from invgen.settings import Settings
+
+STEPS = 5_000_000
+TRACE_LINES = 300
+_BURST = 8192
+"""Steps between two looks at the clock."""
+_SHOWN_CALLS = 12
+_NEVER = Deadline()
+
+
+@dataclass(frozen=True)
+class Finished:
+    """The entry function returned, or the program halted."""
+
+    halted: bool = False
+
+
+@dataclass(frozen=True)
+class Stuck:
+    reason: str
+    span: Span
+
+
+@dataclass(frozen=True)
+class Cut:
+    """The run reached its limit of steps, calls or memory."""
+
+
+Outcome = Finished | Bug | Stuck | Cut
+
+
+@dataclass(frozen=True)
+class Run:
+    outcome: Outcome
+    replay: Replay
+    steps: int
+    """With one for each cell that a bulk operation touched."""
+    result: Value
+    """What the entry function returned."""
+    allocations: list[Location]
+    start: Snapshot | None = None
+    """The start that was given, with the numbers that its junk integers took."""
+    exit: Snapshot | None = None
+    """When a function on its own returned: the heap at `EXIT`, in the symbols of `start`."""
+
+
+class _Ending(NamedTuple):
+    machine: Machine
+    start: snapshots.Start | None
+    steps: int
+    cause: Exception | None
+    """None if the entry function returned, or the steps ran out."""
+
+    @property
+    def lost(self) -> list[Block]:
+        if isinstance(self.cause, memory.Stuck):
+            return []  # the construct that is not modelled may have been about to keep a pointer
+        # After `free(p)`, a bad `p->next` explains more than the loss of the cells behind it.
+        return self.machine.lost(through_freed=isinstance(self.cause, memory.Fault))
+
+
+class Interpreter:
+    def __init__(self, program: ir.Program, settings: Settings, hook: Hook = refuse_call) -> None:
+        self.program = program
+        self.compiler = Compiler(program, settings, hook)
+        self._functions = {
+            key: (Block("function", 0, key), 0) for key in (*program.functions, *program.externs)
+        }
+        self._initial = {
+            key: [
+                (offset, scalar, self.compiler.expression(value))
+                for offset, scalar, value in item.initial or ()
+            ]
+            for key, item in program.globals.items()
+        }
+        self._literals: dict[str, Value] = {}
+
+    @cached_property
+    def _entry(self) -> Site:
+        return site(self.program, ((self.program.entry, ENTRY),))
+
+    @cached_property
+    def _exit(self) -> Site:
+        return site(self.program, ((self.program.entry, EXIT),))
+
+    def run(
+        self,
+        chooser: Chooser,
+        *,
+        start: Snapshot | None = None,
+        observe: Observer | None = None,
+        steps: int = STEPS,
+        deadline: Deadline = _NEVER,
+        explain: bool = True,
+    ) -> Run:
+        """Without `explain` a bug has no trace, and a leak lies where its block was allocated.
+
+        Raises `OutOfTime` when the deadline passes.
+        """
+        ending = self._execute(chooser, start, steps, deadline, observe, watch_leaks=True)
+        machine, cause = ending.machine, ending.cause
+        outcome: Outcome
+        exit = None
+        if (lost := ending.lost) or isinstance(cause, memory.Fault):
+            outcome = self._bug(ending, lost, start, deadline, explain)
+        elif isinstance(cause, memory.Stuck):
+            outcome = Stuck(str(cause), _span(machine.frames[-1]))
+        elif isinstance(cause, Halted) or not machine.frames:
+            outcome = Finished(halted=bool(machine.frames))
+            if ending.start and not machine.frames:
+                exit = snapshots.take(machine, self._exit, ending.start)
+                if observe:
+                    observe(machine, self._exit.point)
+        else:
+            outcome = Cut()
+        work, settled = ending.steps + machine.memory.bulk, ending.start.snapshot if ending.start else None
+        return Run(outcome, machine.replay, work, machine.result, machine.allocations, settled, exit)
+
+    def replay(self, replay: Replay, start: Snapshot | None = None, deadline: Deadline = _NEVER) -> Run:
+        return self.run(Replayer(replay), start=start, deadline=deadline)
+
+    def _set_up(self, machine: Machine, start: Snapshot | None) -> snapshots.Start | None:
+        self.compiler.machine = machine
+        self.compiler.hits[:] = [0] * len(self.compiler.hits)
+        fresh = {
+            key: snapshots.global_block(item)
+            for key, item in self.program.globals.items()
+            if key not in self._literals
+        }
+        machine.globals = self._functions | self._literals | {key: (block, 0) for key, block in fresh.items()}
+        for key, block in fresh.items():
+            block.cells.update((offset, (scalar, get({}))) for offset, scalar, get in self._initial[key])
+            if block.text:  # a string literal never changes, so runs share it
+                self._literals[key] = block, 0
+        function = self.program.functions[self.program.entry]
+        restored = None
+        if start is None:
+            machine.arguments = {
+                key: (Block("opaque"), 0) if function.variables[key].value.scalar.pointer else 1
+                for key in function.params
+            }
+        else:
+            restored = snapshots.restore(machine, self._entry, start)
+        machine.frames.append(Frame(function, self.compiler.code(function), dict(machine.arguments), ()))
+        return restored
+
+    def _execute(
+        self,
+        chooser: Chooser,
+        start: Snapshot | None,
+        limit: int,
+        deadline: Deadline,
+        observe: Observer | None = None,
+        watch_leaks: bool = False,
+    ) -> _Ending:
+        machine = Machine(chooser, observe)
+        restored = self._set_up(machine, start)
+        done, cause, next_look = 0, None, _BURST
+        while machine.frames and done < limit and not cause:
+            deadline.check()
+            count, cause = _burst(machine, min(_BURST, limit - done))
+            done += count
+            if watch_leaks and done >= next_look and not cause:  # an endless run need not reach its limit
+                next_look *= 2
+                if machine.lost(through_freed=True):
+                    break
+        return _Ending(machine, restored, done, cause)
+
+    def _bug(
+        self, ending: _Ending, lost: list[Block], start: Snapshot | None, deadline: Deadline, explain: bool
+    ) -> Bug:
+        replay, fault = ending.machine.replay, ending.cause
+        wanted = {block.serial for block in lost}
+
+        def gone(machine: Machine) -> list[Block]:
+            return [b for b in machine.lost(isinstance(fault, memory.Fault)) if b.serial in wanted]
+
+        def leaks(steps: int) -> bool:
+            return bool(gone(self._execute(Replayer(replay), start, steps, deadline).machine))
+
+        trace: tuple[Span, ...] = ()
+        calls: tuple[tuple[Span, str], ...] = ()
+        if explain:
+            # A lost block stays lost, so the step that loses it can be found by bisection.
+            steps = bisect.bisect_left(range(ending.steps), True, key=leaks) if lost else ending.steps
+            machine, trace, calls = self._retrace(replay, start, steps, deadline)
+            lost = gone(machine)
+        if lost:
+            more = f", and {len(lost) - 1} more with it" if len(lost) > 1 else ""
+            span = trace[-1] if trace else lost[0].born or self._entry.span
+            message = f"{lost[0]} becomes unreachable{more}"
+            return Bug("leak", span, message, replay, _history(lost[0]) + calls, trace)
+        assert isinstance(fault, memory.Fault)
+        span = _span(ending.machine.frames[-1])
+        return Bug(fault.kind, span, fault.message, replay, _history(fault.block) + calls, trace)
+
+    def _retrace(
+        self, replay: Replay, start: Snapshot | None, steps: int, deadline: Deadline
+    ) -> tuple[Machine, tuple[Span, ...], tuple[tuple[Span, str], ...]]:
+        """The state after `steps`, the last lines passed, and the calls active in the last step."""
+        ending = self._execute(Replayer(replay), start, max(0, steps - 10 * TRACE_LINES), deadline)
+        machine = ending.machine
+        trace: deque[Span] = deque(maxlen=TRACE_LINES)
+        calls = []
+        for step in range(ending.steps, steps):
+            span = _span(machine.frames[-1])
+            if not trace or trace[-1] != span:
+                trace.append(span)
+            if step == steps - 1:
+                frames = machine.frames[-_SHOWN_CALLS - 1 :]
+                pairs = zip(frames, frames[1:], strict=False)
+                calls = [
+                    (_span(caller), f"in the call of `{callee.function.name}`") for caller, callee in pairs
+                ]
+            _burst(machine, 1)
+        return machine, tuple(trace), tuple(reversed(calls))
+
+
+def _burst(machine: Machine, limit: int) -> tuple[int, Exception | None]:
+    """Executes up to `limit` instructions. Gives how many were started, and what ended the run."""
+    frames = machine.frames
+    frame = frames[-1]
+    code, registers, pc = frame.code, frame.registers, frame.pc
+    count = 0
+    try:
+        for count in range(1, limit + 1):
+            pc = code[pc](registers)
+            if pc < 0:
+                if not frames:
+                    return count, None
+                frame = frames[-1]
+                code, registers, pc = frame.code, frame.registers, frame.pc
+    except (memory.Fault, memory.Stuck, memory.Exhausted, Halted) as cause:
+        return count, cause.with_traceback(None)
+    finally:
+        frame.pc = pc
+    return count, None
+
+
+def _span(frame: Frame) -> Span:
+    return frame.function.spans[frame.pc]
+
+
+def _history(block: Block | None) -> tuple[tuple[Span, str], ...]:
+    if block is None:
+        return ()
+    words = (
+        ("allocated here", "freed here") if block.kind == "heap" else ("declared here", "its scope ends here")
+    )
+    return tuple((span, text) for span, text in zip((block.born, block.died), words, strict=True) if span)

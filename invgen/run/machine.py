@@ -1,0 +1,113 @@
+"""The state of one run, and what it asks of its surroundings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
+
+from invgen.c import ir
+from invgen.c.points import Point
+from invgen.layout import Scalar
+from invgen.results import Replay
+from invgen.run.memory import Block, Memory, Stuck, Value
+
+Registers = dict[str, Value]
+"""A local in memory has its address here."""
+Step = Callable[[Registers], int]
+"""Executes one instruction, and gives the place of the next, or `SWITCH`."""
+SWITCH = -1
+"""The top frame changed."""
+Location = tuple[str, int]
+"""A function and a place in it."""
+
+
+class Chooser(Protocol):
+    def input(self, at: Location, low: int, high: int) -> int: ...
+
+    def garbage(self, scalar: Scalar) -> int: ...
+
+    def fails(self, index: int) -> bool:
+        """Whether the allocation with this number returns NULL."""
+
+
+class Replayer:
+    """Makes the recorded choices, and after them those nearest to zero."""
+
+    def __init__(self, replay: Replay) -> None:
+        self._inputs, self._garbage = iter(replay.inputs), iter(replay.garbage)
+        self._failures = frozenset(replay.failed_allocations)
+
+    def input(self, at: Location, low: int, high: int) -> int:
+        return max(low, min(high, next(self._inputs, 0)))
+
+    def garbage(self, scalar: Scalar) -> int:
+        return scalar.wrap(next(self._garbage, 0))
+
+    def fails(self, index: int) -> bool:
+        return index in self._failures
+
+
+class Frame:
+    __slots__ = ("function", "code", "registers", "pc", "callers")
+
+    def __init__(
+        self, function: ir.Function, code: Sequence[Step], registers: Registers, callers: Point | None
+    ) -> None:
+        self.function, self.code, self.registers = function, code, registers
+        self.callers = callers
+        """None inside a recursive call, where points are not observed."""
+        self.pc = 0
+        """In a caller, the place of its call. In the top frame it is only current between bursts."""
+
+
+class Machine:
+    def __init__(self, chooser: Chooser, observe: Observer | None) -> None:
+        self.chooser, self.observe = chooser, observe
+        self.memory = Memory(self.garbage)
+        self.frames: list[Frame] = []
+        self.globals: dict[str, Value] = {}
+        """The address of each global and function."""
+        self.arguments: Registers = {}
+        """What the entry function was called with."""
+        self.result: Value = None
+        self.inputs: list[int] = []
+        self.drawn: list[int] = []
+        self.allocations: list[Location] = []
+        self.failures: list[int] = []
+
+    def input(self, at: Location, low: int, high: int) -> int:
+        self.inputs.append(self.chooser.input(at, low, high))
+        return self.inputs[-1]
+
+    def garbage(self, scalar: Scalar) -> int:
+        self.drawn.append(self.chooser.garbage(scalar))
+        return self.drawn[-1]
+
+    @property
+    def replay(self) -> Replay:
+        return Replay(tuple(self.inputs), tuple(self.failures), tuple(self.drawn))
+
+    def roots(self) -> Iterator[Value]:
+        for frame in self.frames:
+            yield from map(frame.registers.get, frame.function.scope[frame.pc])
+        yield from self.globals.values()
+        yield from self.arguments.values()
+        yield self.result
+
+    def lost(self, through_freed: bool = False) -> list[Block]:
+        return self.memory.lost(self.roots(), through_freed) if self.memory.heap else []
+
+
+Observer = Callable[[Machine, Point], None]
+"""Called at each cut point, and when a function on its own returns."""
+Hook = Callable[[Machine, ir.Extern | None, list[Value]], Value]
+"""Stands in for an extern, or (given None) for an unknown function pointer. It gives the result.
+
+It must make its choices through the machine, so that the run can be replayed.
+"""
+
+
+def refuse_call(machine: Machine, extern: ir.Extern | None, args: list[Value]) -> Value:
+    if extern is None:
+        raise Stuck("a call through a function pointer whose target is not known")
+    raise Stuck(f"`{extern.name}` has no body and no model, and takes or returns a pointer")

@@ -1,0 +1,289 @@
+"""Checked memory. A value is an integer, or a pointer: a block and an offset."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal
+
+from invgen.errors import Span
+from invgen.layout import BYTE, POINTER, SIZE, Layout, Scalar
+from invgen.results import BugKind
+
+Value = Any
+"""`int | tuple[Block, int]`, left unchecked so that the inner loop needs no casts."""
+Cell = tuple[Scalar, Value]
+"""A value of None marks bytes as uninitialised."""
+Kind = Literal["heap", "local", "global", "function", "uninitialised", "opaque"]
+
+MAX_BLOCK_BYTES = 1 << 40
+MAX_BULK_CELLS = 1 << 20
+"""What `Copy`, `Fill` and the string operations may touch in one run."""
+_SPACING = 42
+"""A block whose address is turned into a number gets a range of `2 ** _SPACING` addresses."""
+
+
+class Fault(Exception):
+    """The program has a bug."""
+
+    def __init__(self, kind: BugKind, message: str, block: Block | None = None) -> None:
+        self.kind, self.message, self.block = kind, message, block
+
+
+class Stuck(Exception):
+    """The program does something that is not modelled."""
+
+
+class Exhausted(Exception):
+    """The run needs more memory or stack than it may have."""
+
+
+class Block:
+    __slots__ = (
+        *("kind", "size", "name", "cells", "fill", "alive", "constant", "foreign", "remains", "layout"),
+        *("text", "born", "died", "serial"),
+    )
+
+    def __init__(self, kind: Kind, size: int = 0, name: str = "", born: Span | None = None) -> None:
+        self.kind, self.size, self.name, self.born = kind, size, name, born
+        self.cells: dict[int, Cell] = {}
+        self.fill: int | None = None
+        """The byte wherever there is no cell; None if uninitialised."""
+        self.alive = kind in ("heap", "local", "global")
+        self.serial = 0
+        """For a heap block, its place among those of the run."""
+        self.constant = False
+        self.foreign = False
+        """Someone else initialised it, so a pointer that was never written is unknown, not invalid."""
+        self.text = False
+        """A string operation wrote or found a terminator in it."""
+        self.layout: Layout | None = None
+        self.died: Span | None = None
+        self.remains: dict[int, Cell] = self.cells
+        """The cells, kept after the block's end."""
+
+    def end(self, span: Span) -> None:
+        self.alive, self.died, self.cells = False, span, {}
+
+    def __str__(self) -> str:
+        if self.kind == "heap":
+            what = f"`{self.layout.name}`, " if self.layout else ""
+            return f"a heap block ({what}{self.size} byte{'s' * (self.size != 1)})"
+        if self.name.startswith("$"):
+            return "a string literal" if self.name.startswith("$str") else "an unnamed object"
+        return f"the {self.kind} `{self.name}`"
+
+
+class Memory:
+    def __init__(self, garbage: Callable[[Scalar], int]) -> None:
+        self.heap: dict[Block, None] = {}
+        """The live heap blocks, oldest first."""
+        self.exposed: list[Block] = []
+        """The blocks whose address became a number. They never count as lost."""
+        self.bulk = 0
+        self._places: dict[Block, int] = {}
+        self._serials = itertools.count()
+        self._garbage = garbage
+
+    def allocate(self, size: int, span: Span | None) -> Block:
+        block = Block("heap", size, "", span)
+        self.heap[block] = None
+        block.serial = next(self._serials)
+        return block
+
+    def heap_block(self, pointer: Value) -> Block:
+        """The block that `pointer` may free."""
+        if type(pointer) is int:
+            raise Fault("free", f"free of the invalid address {SIZE.wrap(pointer):#x}")
+        block: Block = pointer[0]
+        if block.kind == "opaque":
+            raise Stuck("a pointer to memory that the precondition does not describe is freed")
+        if block.kind == "uninitialised":
+            raise Fault("free", "free of an uninitialised pointer")
+        if block.kind != "heap":
+            raise Fault("free", f"free of {block}, which is not on the heap", block)
+        if not block.alive:
+            raise Fault("free", f"double free of {block}", block)
+        if pointer[1]:
+            raise Fault("free", f"free of a pointer at offset {pointer[1]} of {block}", block)
+        return block
+
+    def free(self, pointer: Value, span: Span) -> None:
+        if pointer != 0:
+            block = self.heap_block(pointer)
+            block.end(span)
+            del self.heap[block]
+
+    def check(self, pointer: Value, size: int, verb: str) -> tuple[Block, int]:
+        if type(pointer) is int:
+            what = "a NULL pointer" if abs(pointer) < 4096 else f"the invalid address {SIZE.wrap(pointer):#x}"
+            raise Fault("deref", f"{verb} through {what}")
+        block, offset = pointer
+        if not block.alive:
+            if block.kind in ("opaque", "function"):
+                raise Stuck(f"a {verb} of memory whose extent is not known")
+            if block.kind == "uninitialised":
+                raise Fault("deref", f"{verb} through an uninitialised pointer")
+            when = "it was freed" if block.kind == "heap" else "its scope ended"
+            raise Fault("deref", f"{verb} of {block} after {when}", block)
+        if offset < 0 or offset + size > block.size:
+            amount = f"{size} byte{'s' * (size != 1)}"
+            raise Fault("deref", f"{verb} of {amount} at offset {offset}, outside {block}", block)
+        if block.constant and verb == "write":
+            raise Fault("deref", f"write to {block}, which is read-only", block)
+        return block, offset
+
+    def to_number(self, value: Value) -> int:
+        if type(value) is int:
+            return value
+        block, offset = value
+        if block not in self._places:
+            self.exposed.append(block)
+            self._places[block] = len(self.exposed)
+        return int(_base(self._places[block]) + offset)
+
+    def to_pointer(self, number: int) -> Value:
+        place = (number + (1 << _SPACING - 1)) >> _SPACING
+        return (self.exposed[place - 1], number - _base(place)) if 0 < place <= len(self.exposed) else number
+
+    def reinterpret(self, value: Value, scalar: Scalar) -> Value:
+        if scalar.pointer:
+            return self.to_pointer(scalar.wrap(value)) if type(value) is int else value
+        return scalar.wrap(self.to_number(value))
+
+    def load(self, pointer: Value, scalar: Scalar) -> Value:
+        block, offset = self.check(pointer, scalar.size, "read")
+        cell = block.cells.get(offset)
+        if cell and cell[0].size == scalar.size and cell[1] is not None:
+            return self.reinterpret(cell[1], scalar)
+        data = read_bytes(block, offset, scalar.size, self.to_number)
+        if None not in data:
+            return self.reinterpret(number_of(data), scalar)
+        if scalar.pointer:
+            value: Value = Block("opaque" if block.foreign else "uninitialised"), 0
+        else:
+            drawn = (self._garbage(scalar) % 2**64).to_bytes(8, "little")
+            value = scalar.wrap(number_of([b if a is None else a for a, b in zip(data, drawn, strict=False)]))
+        if not scalar.pointer or set(data) == {None}:
+            self.put(block, offset, (scalar, value))
+        return value
+
+    def store(self, pointer: Value, scalar: Scalar, value: Value) -> None:
+        self.put(*self.check(pointer, scalar.size, "write"), (scalar, value))
+
+    def put(self, block: Block, offset: int, cell: Cell) -> None:
+        if block.cells:
+            self._clear(block, offset, cell[0].size)
+        block.cells[offset] = cell
+
+    def _clear(self, block: Block, offset: int, size: int) -> None:
+        """Removes the cells in a range. The part of a cell that lies outside it stays, as bytes."""
+        for start, cell in _overlapping(block, offset, size):
+            del block.cells[start]
+            if start < offset or start + cell[0].size > offset + size:
+                for place, byte in enumerate(_bytes_of(cell, self.to_number), start):
+                    if not offset <= place < offset + size:
+                        block.cells[place] = BYTE, byte
+
+    def charge(self, cells: int) -> None:
+        self.bulk += cells
+        if self.bulk > MAX_BULK_CELLS:
+            raise Exhausted
+
+    def _reset(self, block: Block, offset: int, size: int, byte: int | None) -> None:
+        """Makes every byte of a range `byte`."""
+        self.charge(min(size, len(block.cells)))
+        self._clear(block, offset, size)
+        if size == block.size:
+            block.fill = byte
+        elif byte != block.fill:
+            self.charge(size // 8)
+            words = range(offset, offset + size - 7, 8)
+            word = None if byte is None else number_of([byte] * 8)
+            block.cells.update(dict.fromkeys(words, (SIZE, word)))
+            block.cells.update(dict.fromkeys(range(offset + 8 * len(words), offset + size), (BYTE, byte)))
+
+    def fill(self, target: Value, byte: int, size: int) -> None:
+        if size:
+            block, offset = self.check(target, size, "write")
+            self._reset(block, offset, size, byte)
+            block.text |= byte == 0 and size == 1
+
+    def copy(self, target: Value, source: Value, size: int) -> None:
+        if not size:
+            return
+        old, start = self.check(source, size, "read")
+        new, offset = self.check(target, size, "write")
+        moved: list[tuple[int, Cell]] = []
+        for place, cell in _overlapping(old, start, size):
+            if start <= place and place + cell[0].size <= start + size:
+                moved.append((place, cell))
+            else:
+                pieces = enumerate(_bytes_of(cell, self.to_number), place)
+                moved += [(at, (BYTE, byte)) for at, byte in pieces if start <= at < start + size]
+        self.charge(len(moved))
+        self._reset(new, offset, size, old.fill)
+        for place, cell in moved:
+            self.put(new, place - start + offset, cell)
+        new.foreign |= old.foreign
+        new.text |= old.text and read_bytes(new, offset + size - 1, 1, self.to_number) == [0]
+
+    def read(self, pointer: Value, size: int) -> bytes:
+        block, offset = self.check(pointer, size, "read") if size else (None, 0)
+        self.charge(size)
+        return bytes(self.load((block, offset + index), BYTE) for index in range(size))
+
+    def string(self, pointer: Value) -> bytes:
+        block, offset = self.check(pointer, 1, "read")
+        text = bytearray()
+        while byte := self.load((block, offset + len(text)), BYTE):
+            text.append(byte)
+            self.charge(1)
+        block.text = True
+        return bytes(text)
+
+    def lost(self, roots: Iterable[Value], through_freed: bool) -> list[Block]:
+        """The live heap blocks that no chain of pointers from the roots reaches."""
+        work = [value[0] for value in roots if type(value) is tuple] + self.exposed
+        seen = set(work)
+        while work:
+            block = work.pop()
+            for _, value in (block.remains if through_freed else block.cells).values():
+                if type(value) is tuple and value[0] not in seen:
+                    seen.add(value[0])
+                    work.append(value[0])
+        return [block for block in self.heap if block not in seen]
+
+
+def _base(place: int) -> int:
+    """Aligned as `malloc` aligns, and still distinct when cut to 32 bits."""
+    return (place << _SPACING) + place * 0x1010
+
+
+def number_of(data: list[Any]) -> int:
+    return int.from_bytes(bytes(data), "little")
+
+
+def _overlapping(block: Block, offset: int, size: int) -> list[tuple[int, Cell]]:
+    cells, end = block.cells, offset + size
+    if len(cells) < size + 7:
+        return [(at, cell) for at, cell in cells.items() if at < end and at + cell[0].size > offset]
+    starts = range(offset - POINTER.size + 1, end)
+    return [(at, cells[at]) for at in starts if at in cells and at + cells[at][0].size > offset]
+
+
+def _bytes_of(cell: Cell, to_number: Callable[[Value], int | None]) -> Iterator[int | None]:
+    number = None if cell[1] is None else to_number(cell[1])
+    return (None if number is None else number >> 8 * index & 255 for index in range(cell[0].size))
+
+
+def read_bytes(
+    block: Block, offset: int, size: int, to_number: Callable[[Value], int | None]
+) -> list[int | None]:
+    """None for each byte that is uninitialised, or that `to_number` does not reveal."""
+    data = [block.fill] * size
+    for start, cell in _overlapping(block, offset, size):
+        for place, byte in enumerate(_bytes_of(cell, to_number), start - offset):
+            if 0 <= place < size:
+                data[place] = byte
+    return data

@@ -1,0 +1,154 @@
+"""Reads a snapshot off a machine, and sets a machine up from one."""
+
+from __future__ import annotations
+
+import itertools
+from typing import NamedTuple
+
+from invgen.c import ir
+from invgen.c.points import GLOBAL, Name, Site
+from invgen.heap import snapshot
+from invgen.heap.snapshot import Snapshot, is_junk
+from invgen.layout import BYTE, BYTES, POINTER, STRING, Field, Layout, Scalar
+from invgen.logic.terms import Term
+from invgen.run.machine import Machine
+from invgen.run.memory import Block, Value, number_of, read_bytes
+
+_UNTYPED_POINTER = Layout("void *", 8, (Field("[0]", 0, POINTER),))
+
+
+class Start(NamedTuple):
+    """The input of a function on its own, as it was set up."""
+
+    snapshot: Snapshot
+    """With the numbers that its junk integers took."""
+    symbols: dict[Block, str]
+
+
+def _address(machine: Machine, name: Name) -> Block:
+    owner = machine.globals if name.frame == GLOBAL else machine.frames[name.frame].registers
+    block: Block = owner[name.key][0]
+    return block
+
+
+def _peek(block: Block, leaf: Field) -> Value:
+    """The value of a field, without the side effects of a load; None if it is uninitialised."""
+    cell = block.cells.get(leaf.offset)
+    if cell and cell[0] == leaf.scalar:
+        return cell[1]
+    if cell and cell[0].size == leaf.scalar.size and type(cell[1]) is tuple:
+        return cell[1] if leaf.scalar.pointer else None
+    if not cell and block.fill is None:
+        return None
+    data = read_bytes(block, leaf.offset, leaf.scalar.size, lambda v: v if type(v) is int else None)
+    return None if None in data else leaf.scalar.wrap(number_of(data))
+
+
+def _layout(block: Block) -> Layout:
+    layout = block.layout
+    if layout and not layout.name.partition("[")[0].endswith("char"):
+        return layout
+    if any(type(value) is tuple for _, value in block.cells.values()):
+        return _UNTYPED_POINTER.array(block.size // POINTER.size)
+    if block.text and (block.fill == 0 or any(value == 0 for _, value in block.cells.values())):
+        return STRING
+    return layout if layout and layout.size == 1 else BYTES
+
+
+def take(machine: Machine, site: Site, start: Start | None = None) -> Snapshot:
+    """Blocks are numbered in the order that the names reach them. Those of `start` keep their symbols."""
+    symbols = {_address(machine, n): text for text, n in site.names.items() if n.kind == "address"}
+    kept = start.symbols if start else {}
+    reserved = set(kept.values())
+    cells = (s for n in itertools.count(1) if (s := f"@{n}") not in reserved)
+    junk = (s for n in itertools.count(1) if (s := f"?{n}") not in reserved)
+    queue: list[Block] = []
+
+    def term(value: Value) -> Term:
+        if type(value) is int:
+            return Term("", value)
+        if value is None:
+            return Term(next(junk))
+        block = value[0]
+        if block not in symbols:
+            if block.kind == "heap" and block.alive:
+                symbols[block] = kept.get(block) or next(cells)
+                queue.append(block)
+            else:
+                symbols[block] = (block.kind == "opaque" and kept.get(block)) or next(junk)
+        return Term(symbols[block], value[1])
+
+    values = {}
+    for text, name in site.names.items():
+        if name.kind == "register":
+            values[text] = term(machine.frames[name.frame].registers.get(name.key))
+        elif name.kind == "memory":
+            values[text] = term(_peek(_address(machine, name), name.field))
+        elif name.kind != "address":
+            values[text] = term(machine.arguments[name.key] if name.kind == "old" else machine.result)
+    blocks: dict[str, snapshot.Block] = {}
+    others = iter(machine.memory.heap)
+    while len(blocks) < len(machine.memory.heap):
+        while len(blocks) == len(queue):
+            term((next(others), 0))
+        block = queue[len(blocks)]
+        layout = _layout(block)
+        fields = {leaf.offset: term(_peek(block, leaf)) for leaf in layout.fields}
+        blocks[symbols[block]] = snapshot.Block(layout, block.size, fields)
+    return Snapshot(values, blocks)
+
+
+def restore(machine: Machine, site: Site, start: Snapshot) -> Start:
+    """Sets the heap, the arguments and the globals that `start` lists."""
+    memory = machine.memory
+    blocks = {symbol: memory.allocate(item.size, None) for symbol, item in start.blocks.items()}
+    numbers: dict[str, int] = {}
+
+    def value(term: Term, scalar: Scalar) -> Value:
+        if not term.sym:
+            return scalar.wrap(term.off)
+        if is_junk(term) and not scalar.pointer:
+            if term.sym not in numbers:
+                numbers[term.sym] = machine.garbage(scalar)
+            return scalar.wrap(numbers[term.sym] + term.off)
+        if term.sym in site.names:
+            return memory.reinterpret((_address(machine, site.names[term.sym]), term.off), scalar)
+        if term.sym not in blocks:
+            blocks[term.sym] = Block("opaque")
+        return memory.reinterpret((blocks[term.sym], term.off), scalar)
+
+    def settled(term: Term, actual: Value) -> Term:
+        return Term("", actual) if type(actual) is int else term
+
+    values = dict(start.values)
+    for text, name in site.names.items():
+        if name.kind == "register" or (name.kind == "memory" and text in values):
+            term = values.get(text, Term(f"?{text}"))
+            actual = value(term, name.field.scalar)
+            values[text] = settled(term, actual)
+            if name.kind == "register":
+                machine.arguments[name.key] = actual
+            else:
+                memory.put(_address(machine, name), name.field.offset, (name.field.scalar, actual))
+    heap = {}
+    for symbol, item in start.blocks.items():
+        block, fields = blocks[symbol], {}
+        block.foreign, block.text = True, item.layout == STRING
+        block.layout = None if item.layout in (BYTES, STRING) else item.layout
+        if block.text and block.size:
+            block.cells[block.size - 1] = BYTE, 0
+        for offset, term in item.fields.items():
+            scalar = item.layout.by_offset[offset].scalar
+            block.cells[offset] = scalar, value(term, scalar)
+            fields[offset] = settled(term, block.cells[offset][1])
+        heap[symbol] = item._replace(fields=fields)
+    return Start(Snapshot(values, heap), {block: symbol for symbol, block in blocks.items()})
+
+
+def global_block(item: ir.Global) -> Block:
+    """The block of a global, before its initial values are stored."""
+    block = Block("global", item.variable.layout.size, item.variable.name)
+    block.fill = None if item.initial is None else 0
+    block.foreign, block.constant = item.initial is None, item.constant
+    block.text = item.variable.name.startswith("$str")
+    return block
