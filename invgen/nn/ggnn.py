@@ -27,8 +27,10 @@ class NodeEncoder(nn.Module):
         self.bits = bits
 
     @staticmethod
-    def gated(width: int, bits: int, edge_types: int, steps: int) -> "NodeEncoder":
-        return NodeEncoder(Propagation(width, edge_types, steps), width, bits)
+    def gated(width: int, bits: int, edge_types: int, steps: int, gain: float = 2.0) -> "NodeEncoder":
+        propagation = Propagation(width, edge_types, steps)
+        propagation.amplify(gain)
+        return NodeEncoder(propagation, width, bits)
 
     def forward(self, graphs: Graphs) -> Tensor:
         """u [N, D + L]."""

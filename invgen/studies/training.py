@@ -62,6 +62,7 @@ class Trainer:
             model.parameters(), betas=(0.9, 0.98), weight_decay=schedule.weight_decay, fused=True
         )
         state = TrainingState(model, best, optimizer, Progress())
+        self.folder.mkdir(parents=True, exist_ok=True)
         if path.exists():
             state.load(path)
         progress = state.progress

@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from random import Random
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from invgen.nn.fixed_point import FixedPoint
@@ -31,7 +31,8 @@ class Recipe:
     steps: int = 5
     latent_bits: int = 0  # annotation bits beyond those that state the question
     noise: float = 0.0  # the standard deviation added to annotations in training
-    gain: float = 1.0  # see Propagation.amplify
+    observed: bool = False  # see ObservedSolver
+    gain: float = 2.0  # see Propagation.amplify
 
 
 def _answers(problems: Sequence[Problem]) -> Tensor:
@@ -74,17 +75,38 @@ class GraphSolver(Solver):
         self.noise = recipe.noise
         self.bits = task.questions * task.arguments + recipe.latent_bits
         if recipe.network == "gated":
-            encoder = NodeEncoder.gated(recipe.width, self.bits, task.edge_types, recipe.steps)
-            encoder.propagation.amplify(recipe.gain)
+            encoder = NodeEncoder.gated(recipe.width, self.bits, task.edge_types, recipe.steps, recipe.gain)
         else:
             encoder = NodeEncoder(FixedPoint(recipe.width, task.edge_types), recipe.width, self.bits)
         self.network = (GGSNN if task.sequence else GGNN)(encoder, task.classes)
 
     def forward(self, problems: Sequence[Problem], length: int) -> Tensor:
-        graphs = Graphs.union([_as_graph(problem, self.task, self.bits) for problem in problems])
-        if self.training:
-            graphs.annotations.add_(self.noise * torch.randn_like(graphs.annotations))
+        graphs = self._graphs(problems)
+        graphs = replace(graphs, annotations=self._noisy(graphs.annotations))
         return self.network(graphs, length)[0] if self.task.sequence else self.network(graphs)[:, None]
+
+    def _graphs(self, problems: Sequence[Problem]) -> Graphs:
+        return Graphs.union([_as_graph(problem, self.task, self.bits) for problem in problems])
+
+    def _noisy(self, annotations: Tensor) -> Tensor:
+        return annotations + self.noise * torch.randn_like(annotations) if self.training else annotations
+
+
+class ObservedSolver(GraphSolver):
+    """For sequences of nodes. Training gives two true bits per step: just emitted, and emitted so far."""
+
+    def loss(self, problems: Sequence[Problem]) -> Tensor:
+        graphs, answers = self._graphs(problems), _answers(problems)
+        number = torch.cat([torch.arange(problem.nodes) for problem in problems])
+        emitted = (answers[graphs.graph].T == number).float()  # [length, N]
+        truth = graphs.annotations.repeat(len(emitted), 1, 1)
+        truth[..., self.task.arguments] = emitted
+        truth[..., self.task.arguments + 1] = emitted.cumsum(0)
+        graphs = replace(graphs, annotations=self._noisy(graphs.annotations))
+        logits, annotations = self.network(graphs, len(truth), self._noisy(truth[:-1]))
+        asked = (answers != _PAST_THE_END)[graphs.graph].T
+        bits = binary_cross_entropy_with_logits(annotations[asked], truth[asked])
+        return cross_entropy(logits.transpose(1, 2), answers) + self.bits * bits
 
 
 class TokenSolver(Solver):
@@ -118,7 +140,7 @@ def train(label: str, task: Task, recipe: Recipe, examples: int, trainer: Traine
     def build() -> Solver:
         if recipe.network == "rnn" or recipe.network == "lstm":
             return TokenSolver(task, recipe.network, training[0].nodes)
-        return GraphSolver(task, recipe)
+        return (ObservedSolver if recipe.observed else GraphSolver)(task, recipe)
 
     def loss(solver: Solver, random: Random) -> Tensor:
         return solver.loss(random.choices(training, k=recipe.schedule.batch))
