@@ -108,8 +108,11 @@ class Builder:
         expr = value.expr
         if isinstance(expr, ir.Const | ir.Addr) or (isinstance(expr, ir.Reg) and expr.var.startswith("$")):
             return value
+        return self.copy(value)
+
+    def copy(self, value: Value) -> Value:
         key = self.temporary(carrier(value.type))
-        self.emit(ir.Assign(key, expr))
+        self.emit(ir.Assign(key, value.expr))
         return Value(ir.Reg(key), value.type)
 
     @contextmanager

@@ -130,6 +130,10 @@ def inline(out: Operations, symbol: Symbol, signature: Signature, values: list[V
         return out.convert(value, result) if used and signature.params is not None else value
     if any(isinstance(value.type, Pointer | Record) for value in values):
         raise NotModelled(f"a call with a pointer of `{name}`, which has no body and no prototype,")
+    if not symbol.returns:
+        out.assumptions[f"`{name}` has no body: it ends the program"] = None
+        out.emit(ir.Halt())
+        return Value(fold.ZERO, result)
     effect = "does nothing" if result == types.VOID else "returns any value and does nothing else"
     out.assumptions[f"`{name}` has no body: it {effect}"] = None
     return Value(fold.ZERO, result) if result == types.VOID or not used else out.input(result)

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 
 from pycparser import c_ast
 
 from invgen.c import initializers, ir, types
 from invgen.c.operations import Operations
-from invgen.c.symbols import Alias, Linked, Linker, Scope, Symbol, Value, integer
+from invgen.c.symbols import Alias, Binding, Linked, Linker, Scope, Symbol, Value, integer
 from invgen.c.syntax import Attributes, Node, span_of
 from invgen.c.types import Array, Member, NotModelled, Opaque, Pointer, Record, Signature, Type
 from invgen.errors import Span
 
 _CHANGES_TYPE = ("mode", "vector_size", "transparent_union", "scalar_storage_order", "ms_struct", "copy")
+_RUN_SECTION = re.compile("init|fini|[cd]tors")
 
 
 class Declarations(Operations, ABC):
@@ -186,7 +188,7 @@ class Declarations(Operations, ABC):
         """An array of unknown size takes it from its initialiser."""
         if initializer and isinstance(kind, Array) and kind.count is None:
             try:
-                return Array(kind.item, initializers.flatten(self, kind, initializer).count)
+                return Array(kind.item, initializers.flatten(self, kind, initializer).length)
             except NotModelled as problem:
                 return Opaque(str(problem))
         return kind
@@ -215,8 +217,9 @@ class Declarations(Operations, ABC):
                 symbol.definition, symbol.scope, symbol.span = node.init, self._frozen_scope(), span
         elif not symbol.defined:
             symbol.type = kind
-        for name in self.attributes(node):
-            if name in ("constructor", "destructor", "section"):
+        symbol.returns &= "_Noreturn" not in node.funcspec and "noreturn" not in self.attributes(node)
+        for name, argument in self.attributes(node).items():
+            if name in ("constructor", "destructor") or (name == "section" and _RUN_SECTION.search(argument)):
                 self.linker.startup.append((span, f"the attribute `{name}`"))
             elif name in ("alias", "weakref", "ifunc", "asm", "weak"):
                 symbol.problem = f"`{name}` on the declaration of `{node.name}`"
@@ -224,7 +227,8 @@ class Declarations(Operations, ABC):
 
     def _frozen_scope(self) -> Scope:
         """The names visible now, unaffected by later declarations in the enclosing blocks."""
-        scope, names = self.scope, {}
+        scope = self.scope
+        names: dict[str, Binding] = {}
         while scope.parent:
             names = scope.names | names
             scope = scope.parent

@@ -22,6 +22,8 @@ from invgen.c.types import Array, NotModelled, Pointer, Record, Type
 from invgen.errors import Span
 
 MAX_ORDERED_OPERANDS = 3
+MAX_EXPRESSION_PARTS = 48
+"""A larger expression goes through a temporary, so that code that walks the IR may recurse."""
 _FUNCTION_NAMES = ("__func__", "__FUNCTION__", "__PRETTY_FUNCTION__")
 
 
@@ -168,6 +170,8 @@ class Expressions(Declarations):
             start = len(self.lines)
             values.append(operand())
             code.append([i for i, _, _ in self.lines[start:] if not isinstance(i, Mark)])
+            if isinstance(values[-1].type, Record):  # its bytes are read later, but belong to the operand
+                code[-1].append(ir.Scan("$", "read", (values[-1].expr,), None))
         if any(code):
             self._refuse_races(values, code)
             self.unsequenced[node] = code
@@ -187,12 +191,18 @@ class Expressions(Declarations):
         probes = []
         for operand in operands:
             with self.unevaluated() as emitted:
-                probes.append((operand().type, bool(emitted)))
+                kind = operand().type
+                probes.append((kind, bool(emitted) or isinstance(kind, Record)))
         active = [index for index, (_, emits) in enumerate(probes) if emits]
         if len(active) > MAX_ORDERED_OPERANDS:
             raise NotModelled(f"the order of {len(active)} operands whose effects conflict")
         self.assumptions[f"the operands at {self.span} run in any order, but are not interleaved"] = None
         keys = {i: self.temporary(carrier(probes[i][0])) for i in active}
+        copies = {
+            i: Place(kind, self.scratch(kind))
+            for i, (kind, _) in enumerate(probes)
+            if isinstance(kind, Record)
+        }
         choice, end = self.temporary(types.INT), self.label()
         self.emit(ir.Declare(choice))
         orders = list(itertools.permutations(active))
@@ -200,7 +210,10 @@ class Expressions(Declarations):
             picked = self.compare("==", Value(ir.Reg(choice), types.INT), integer(number))
             with self.when(fold.ONE if order is orders[-1] else picked):
                 for index in order:
-                    self.assign(keys[index], operands[index]().expr)
+                    value = operands[index]()
+                    self.assign(
+                        keys[index], (self.write(copies[index], value) if index in copies else value).expr
+                    )
                 self.jump(end)
         self.place(end)
         return [
@@ -209,7 +222,9 @@ class Expressions(Declarations):
         ]
 
     def value(self, node: Node) -> Value:
-        return self.evaluate(node, True)
+        value = self.evaluate(node, True)
+        large = next(itertools.islice(facts.parts([value.expr]), MAX_EXPRESSION_PARTS, None), None)
+        return self.hold(value) if large and value.type != types.VOID else value
 
     def evaluate(self, node: Node, used: bool) -> Value:
         with self.at(node):

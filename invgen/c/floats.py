@@ -20,6 +20,11 @@ def from_bits(bits: int, size: int) -> float:
     return float(struct.unpack(_FORMAT[size], bits.to_bytes(size, "little"))[0])
 
 
+def _sticky(number: int) -> int:
+    """Fits a double exactly, and rounds to the same float, so that nothing is rounded twice."""
+    return number if abs(number) < 2**53 or number % 2048 == 0 else number >> 11 << 11 | 2048
+
+
 def _divide(a: float, b: float) -> float:
     return a / b if b else a * math.copysign(math.inf, b)
 
@@ -44,7 +49,7 @@ def evaluate(op: str, type: Scalar, args: Sequence[int]) -> int | None:
     """The result, or None where C leaves it undefined."""
     name, _, size = op.partition(":")
     if name == "from_int":
-        return to_bits(float(args[0]), type.size)
+        return to_bits(float(args[0] if type.size == 8 else _sticky(args[0])), type.size)
     values = [from_bits(bits, int(size)) for bits in args]
     if name == "to_int":
         return int(values[0]) if type.low - 1 < values[0] < type.high + 1 else None

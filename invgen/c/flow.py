@@ -58,6 +58,10 @@ def _retarget(instruction: ir.Instruction | Mark, to: Callable[[int], int]) -> i
 def _cross_scopes(lines: list[Line], variables: Mapping[str, ir.Variable]) -> list[Line]:
     """Sends each jump into another scope through the `Release`s and `Declare`s that it needs."""
     scopes = {line.instruction.label: line.scope for line in lines if type(line.instruction) is Mark}
+    # A label inside an operand that was lowered twice has no single place.
+    for mark, count in Counter(line.instruction for line in lines if type(line.instruction) is Mark).items():
+        if count > 1:
+            del scopes[mark.label]
     out: list[Line] = []
     for line in lines:
         if not isinstance(line.instruction, ir.Jump | ir.Branch):

@@ -14,7 +14,7 @@ from invgen.c.symbols import Alias, Linker, Scope, Symbol
 from invgen.c.syntax import Node
 from invgen.c.types import NotModelled, Signature
 from invgen.errors import InputError, Span
-from invgen.layout import Layouts, Scalar
+from invgen.layout import BYTE, Layouts, Scalar
 from invgen.settings import Settings
 
 _PYTHON_FRAMES = 12_000
@@ -191,6 +191,9 @@ class Unit:
                 initial.update((cell[0], cell) for cell in _characters(part.offset, item))
                 continue
             value = reader.convert(reader.value(item), part.type)
+            if part.bits and isinstance(value.expr, ir.Const):
+                _set_bits(initial, 8 * part.offset + part.bits[0], part.bits[1], value.expr.value)
+                continue
             if reader.lines or part.bits or isinstance(part.type, types.Record):
                 raise NotModelled("a static initialiser of this form")
             initial[part.offset] = part.offset, types.scalar_of(part.type), value.expr
@@ -220,6 +223,15 @@ class Unit:
                 program.layouts.add(layout)
                 names = [f.target for f in layout.pointers if f.target] + [m[2] for m in layout.members]
                 work += [flattener.layout(flattener.types[name]) for name in names]
+
+
+def _set_bits(initial: dict[int, tuple[int, Scalar, ir.Expr]], first: int, width: int, value: int) -> None:
+    """Byte by byte, since the integer around a bit-field may overlap other members."""
+    for index in range(width):
+        offset, shift = divmod(first + index, 8)
+        old = initial.get(offset, (0, BYTE, ir.Const(0)))[2]
+        byte = old.value if isinstance(old, ir.Const) else 0
+        initial[offset] = offset, BYTE, ir.Const(byte & ~(1 << shift) & 255 | (value >> index & 1) << shift)
 
 
 def _characters(offset: int, text: bytes) -> Iterator[tuple[int, Scalar, ir.Expr]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import NamedTuple, Protocol
 
 from pycparser import c_ast
@@ -20,7 +21,7 @@ class Context(Protocol):
 class Flat(NamedTuple):
     items: list[tuple[Member, Node]]
     """Each a scalar, a struct with an expression of its type, or an array with the bytes of a string."""
-    count: int
+    length: int
     """For an array, the number of elements that are set."""
 
 
@@ -31,7 +32,22 @@ def flatten(context: Context, kind: Type, node: Node) -> Flat:
         types.is_object(kind) and any(part.offset >= types.size_of(kind) for part, _ in items)
     ):
         raise NotModelled("an initialiser for a flexible array member")
+    if _overlap(items):
+        raise NotModelled("an initialiser that sets part of an object twice")
     return Flat(items, count)
+
+
+def _overlap(items: list[tuple[Member, Node]]) -> bool:
+    extents = []
+    for part, item in items:
+        shift, width = part.bits or (
+            0,
+            8 * (len(item) if isinstance(item, bytes) else types.size_of(part.type)),
+        )
+        extents.append((8 * part.offset + shift, width))
+    return any(
+        start + width > following for (start, width), (following, _) in itertools.pairwise(sorted(extents))
+    )
 
 
 def _text(kind: Type, node: Node) -> bytes | None:
@@ -66,11 +82,11 @@ def _fill(context: Context, whole: Member, node: Node, items: list[tuple[Member,
         items.append((whole, node))
         return 1
     cursor = [(whole, 0)]
-    count = 0
+    count = reached = 0
     for item in node.exprs:
         if isinstance(item, c_ast.NamedInitializer):
             cursor, item = _designate(context, whole, item.name), item.expr
-            if isinstance(item, c_ast.InitList) and (part := _child(*cursor[-1])):
+            if isinstance(item, c_ast.InitList) and (part := _child(*cursor[-1])) and part.offset < reached:
                 inside = range(part.offset, part.offset + types.size_of(part.type))
                 items[:] = [earlier for earlier in items if earlier[0].offset not in inside]
         while (part := _child(*cursor[-1])) and _elides_braces(context, part.type, item):
@@ -78,7 +94,7 @@ def _fill(context: Context, whole: Member, node: Node, items: list[tuple[Member,
         if part is None:
             raise NotModelled("an initialiser with excess elements")
         _fill(context, part, item, items)
-        count = max(count, cursor[0][1] + 1)
+        count, reached = max(count, cursor[0][1] + 1), max(reached, part.offset + types.size_of(part.type))
         _advance(cursor)
     return count
 

@@ -131,6 +131,8 @@ class Operations(Builder):
 
     def _extract(self, unit: Value, shift: int, width: int) -> Value:
         signed = scalar_of(unit.type).signed
+        if 32 <= width < 8 * scalar_of(unit.type).size:
+            raise NotModelled("a `long` bit-field of 32 bits or more")  # compilers disagree on its type
         wide = self.binary("<<", self.convert(unit, types.SIZE), integer(64 - shift - width))
         bits = self.binary(
             ">>", self.convert(wide, types.LONG if signed else types.SIZE), integer(64 - width)

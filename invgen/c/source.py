@@ -30,6 +30,8 @@ _NOT_NAMES = frozenset(
     {"int", "void", "char", "long", "short", "unsigned", "double", "float", "struct", "union", "enum"}
     | {"sizeof", "const", "__asm__", "__attribute__", "__typeof__"}
 )
+_PLAIN_LIBC = ("-D__NO_CTYPE", "-U_FORTIFY_SOURCE")
+"""With these, glibc's headers declare functions, which have models, in place of macros over its internals."""
 
 
 class Chunk(NamedTuple):
@@ -63,7 +65,7 @@ def preprocess(path: str, settings: Settings) -> str:
 def compiler(path: str, settings: Settings, mode: str) -> str:
     """What `cc` prints in this mode. Its first error becomes an `InputError`."""
     argument = f"./{path}" if path.startswith("-") else path
-    command = ["cc", mode, "-w", *settings.cpp_flags, "-x", "c", argument]
+    command = ["cc", mode, "-w", *_PLAIN_LIBC, *settings.cpp_flags, "-x", "c", argument]
     try:
         done = subprocess.run(
             command,

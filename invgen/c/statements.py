@@ -178,6 +178,8 @@ class Statements(calls.Calls):
                 result = self.value(items[-1])
                 if isinstance(result.type, Record):
                     raise NotModelled("a statement expression that gives a struct")
+                if isinstance(result.expr, ir.Addr) and result.expr.var in self.alive:
+                    result = self.copy(result)  # the local may end with the block
                 result = NOTHING if result.type == types.VOID else self.hold(result)
             elif items:
                 self.statement(items[-1])

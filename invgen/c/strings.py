@@ -1,4 +1,4 @@
-"""Models of `<string.h>`, and of the functions that read numbers from strings."""
+"""Models of `<string.h>`, `<ctype.h>`, and of the functions that read numbers from strings."""
 
 from __future__ import annotations
 
@@ -150,6 +150,41 @@ def _strchr(c: Invocation, string: Value, byte: Value) -> Value:
     out.write(byte_at(out, wanted, integer(0)), byte)
     out.write(byte_at(out, wanted, integer(1)), integer(0))
     return _strstr(c, string, wanted)
+
+
+_CLASSES = {
+    "isalnum": "09AZaz",
+    "isalpha": "AZaz",
+    "isblank": "\t\t  ",
+    "iscntrl": "\0\x1f\x7f\x7f",
+    "isdigit": "09",
+    "isgraph": "!~",
+    "islower": "az",
+    "isprint": " ~",
+    "ispunct": "!/:@[`{~",
+    "isspace": "\t\r  ",
+    "isupper": "AZ",
+    "isxdigit": "09AFaf",
+}
+"""The first and last character of each range, in the C locale."""
+
+
+@model(" ".join(_CLASSES), INT)
+def _classify(c: Invocation, character: Value) -> Value:
+    out, ends = c.out, _CLASSES[c.name].encode()
+    result = integer(0)
+    for first, last in zip(ends[::2], ends[1::2], strict=True):
+        above = out.binary("-", out.convert(character, UNSIGNED), integer(first))
+        inside = out.binary("<=", above, integer(last - first))
+        result = inside if result == integer(0) else out.binary("+", result, inside)
+    return result
+
+
+@model("tolower toupper", INT)
+def _change_case(c: Invocation, character: Value) -> Value:
+    other, step = ("isupper", 32) if c.name == "tolower" else ("islower", -32)
+    changes = _classify(c._replace(name=other), character)
+    return c.out.binary("+", character, c.out.binary("*", changes, integer(step)))
 
 
 @model("atoi atol atoll", STRING)

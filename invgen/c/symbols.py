@@ -55,6 +55,8 @@ class Symbol:
     text: bytes | None = None
     """For a string literal, its bytes."""
     problem: str | None = None
+    returns: bool = True
+    """False if it is declared `noreturn`."""
 
 
 class Linked(NamedTuple):

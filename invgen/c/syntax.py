@@ -48,7 +48,16 @@ BUILTIN_TYPES = ("__builtin_va_list", "__int128_t", "__uint128_t", "__float128")
 )
 _MEANINGFUL = frozenset(
     {"aligned", "packed", "cleanup", "constructor", "destructor", "mode", "vector_size", "alias", "weakref"}
-    | {"ifunc", "transparent_union", "scalar_storage_order", "ms_struct", "section", "weak", "copy"}
+    | {
+        "ifunc",
+        "transparent_union",
+        "scalar_storage_order",
+        "ms_struct",
+        "section",
+        "weak",
+        "copy",
+        "noreturn",
+    }
 )
 _BRACKETS = {"LPAREN": 1, "LBRACE": 1, "LBRACKET": 1, "RPAREN": -1, "RBRACE": -1, "RBRACKET": -1}
 

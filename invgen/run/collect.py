@@ -16,24 +16,30 @@ from invgen.run.machine import Machine
 _SMALL = range(-1, 4)
 """Integers outside this range do not tell two snapshots apart."""
 _EVERY_VISIT = 12
-"""After this many visits of a point in one run, only visits with a square number are looked at."""
+"""Beyond this many visits of a point in one run, or blocks, only visits with a square number count."""
+_FEW = 10
+"""Once the budget is spent, only points with fewer snapshots than this get more."""
 
 
 class Collector:
-    def __init__(self, program: ir.Program, max_snapshots: int, max_blocks: int) -> None:
+    def __init__(self, program: ir.Program, max_snapshots: int, max_blocks: int, budget: int) -> None:
+        self._budget = budget
         self._program, self._max_snapshots, self._max_blocks = program, max_snapshots, max_blocks
         self._sites: dict[Point, Site] = {}
         self._seen: dict[Point, dict[Hashable, Snapshot]] = defaultdict(dict)
         self._current: Counter[Point] = Counter()
         self.visits: dict[Point, int] = {}
         self.work = 0
-        """The cost so far, in interpreter steps."""
+        """The cost so far, in about the time of one interpreter step."""
         self.news = 0
         """How many snapshots were new at a point that had too few."""
 
     def observe(self, machine: Machine, point: Point) -> None:
         count = self._current[point] = self._current[point] + 1
-        if len(machine.memory.heap) > self._max_blocks or (count > _EVERY_VISIT and count**0.5 % 1):
+        blocks = len(machine.memory.heap)
+        if blocks > self._max_blocks or (max(count, blocks) > _EVERY_VISIT and count**0.5 % 1):
+            return
+        if self.work > self._budget and len(self._seen[point]) >= _FEW:
             return
         if point not in self._sites:
             self._sites[point] = site(self._program, point)

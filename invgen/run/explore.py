@@ -26,6 +26,8 @@ class _Plan(NamedTuple):
     """Budgets count steps, not time, so that a seed fixes the result."""
 
     work: int
+    watching: int
+    """What snapshots may cost, beside `work`."""
     steps: int
     """The limit of one run."""
     lone_steps: int
@@ -36,9 +38,9 @@ class _Plan(NamedTuple):
 
 
 _PLANS = {
-    1: _Plan(40_000, 4_000, 100_000, 12, (0, 1, 2, 3, 2, 4, 3, 5, 1, 6, 8, 3, 7)),
-    2: _Plan(600_000, 60_000, 1_000_000, 150, (0, 1, 2, 3, 5, 8, 4, 12, 6, 20, 3, 70)),
-    3: _Plan(6_000_000, 600_000, 5_000_000, 1_000, (2, 4, 8, 16, 3, 6, 40, 5, 130, 10, 7, 24, 520)),
+    1: _Plan(10_000, 30_000, 4_000, 100_000, 12, (0, 1, 2, 3, 2, 4, 3, 5, 1, 6, 8, 3, 7)),
+    2: _Plan(500_000, 200_000, 60_000, 1_000_000, 150, (0, 1, 2, 3, 5, 8, 4, 12, 6, 20, 3, 70)),
+    3: _Plan(5_000_000, 600_000, 600_000, 5_000_000, 1_000, (2, 4, 8, 16, 3, 6, 40, 5, 130, 10, 7, 24, 520)),
 }
 _RUN_COST = 60
 
@@ -71,8 +73,9 @@ def explore(
     hook: Hook = refuse_call,
 ) -> Exploration:
     """Stops at the first bug. Every start is run at least once. Raises `OutOfTime` at the deadline."""
-    collector = Collector(program, max_snapshots, max_blocks)
-    search = _Search(Interpreter(program, settings, hook), collector, _PLANS[min(effort, 3)], deadline)
+    plan = _PLANS[min(effort, 3)]
+    collector = Collector(program, max_snapshots, max_blocks, plan.watching + 300 * len(starts))
+    search = _Search(Interpreter(program, settings, hook), collector, plan, deadline)
     search.vary_inputs(random.Random(f"{settings.seed} {effort}"), starts or [None])
     if not settings.malloc_never_fails:
         search.fail_allocations()
@@ -110,7 +113,7 @@ class _Search:
 
     @property
     def work(self) -> int:
-        return self.steps + self.collector.work + _RUN_COST * self.runs
+        return self.steps + _RUN_COST * self.runs
 
     def vary_inputs(self, rng: random.Random, starts: Sequence[Snapshot | None]) -> None:
         plan, uses = self.plan, choices.uses(self.interpreter.program)
@@ -120,7 +123,7 @@ class _Search:
         idle = 0
         for index in itertools.count():
             first_round = index < len(starts)
-            spent = self.work > plan.work and self.runs >= 4
+            spent = self.work > plan.work and self.runs >= 6
             if self.bug or not waiting or (not first_round and (spent or idle > plan.patience + len(starts))):
                 return
             start, size = waiting.pop(0), next(sizes)
