@@ -106,6 +106,16 @@ def read(path: StrPath) -> list[Trace]:
     return list(reader.traces.values())
 
 
+def merged(traces: Iterable[Trace]) -> list[Trace]:
+    """Join the traces that several files hold for one point: the same label, names and types."""
+    joined: dict[object, Trace] = {}
+    for label, scope, snapshots in traces:
+        types = frozenset((layout, layout.fields) for layout in scope.layouts.named.values())
+        key = label, frozenset(scope.names.items()), types
+        joined.setdefault(key, Trace(label, scope, [])).snapshots.extend(snapshots)
+    return list(joined.values())
+
+
 class _Malformed(Exception):
     """The cause of an error in the current line."""
 

@@ -1,1 +1,1 @@
-"""Renderers for results."""
+"""Renders results. Nothing here decides anything."""

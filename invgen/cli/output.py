@@ -1,0 +1,50 @@
+"""Results go to stdout or to a file, and everything else to stderr."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable
+
+import click
+
+from invgen.errors import InputError
+from invgen.report.terminal import printable
+from invgen.storage import writing
+
+
+def complain(cause: str) -> None:
+    click.echo(f"invgen: error: {printable(cause)}", err=True)
+
+
+def say(line: str) -> None:
+    deliver([printable(line) + "\n"], None)
+
+
+def deliver(pieces: Iterable[str], output: str | None) -> None:
+    if output not in (None, "-"):
+        with writing(output or "") as stream:
+            stream.writelines(pieces)
+        return
+    encoding = sys.stdout.encoding
+    try:
+        sys.stdout.writelines(piece.encode(encoding, "backslashreplace").decode(encoding) for piece in pieces)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as problem:
+        raise InputError(f"standard output cannot be written: {problem.strerror}") from None
+
+
+def check_output(output: str | None, inputs: Iterable[str]) -> None:
+    """Refuse, before any work is done, an output that would replace an input or that has no folder."""
+    if output is None or output == "-":
+        return
+    if not os.path.isdir(os.path.dirname(output) or "."):
+        raise InputError(f"{output}: cannot be written: there is no such folder")
+    if os.path.isfile(output) and any(os.path.exists(p) and os.path.samefile(p, output) for p in inputs):
+        raise InputError(f"{output}: is an input, and the output would replace it")
+
+
+def wants_colour(output: str | None) -> bool:
+    return output is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR")

@@ -1,0 +1,1 @@
+"""Runs an analysis over many files: finds them, caches their results and spreads the work."""

@@ -1,0 +1,93 @@
+"""Analyses one file. Whatever goes wrong, the outcome is a list of results."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from invgen.errors import InputError, OutOfTime
+from invgen.project.faults import describe
+from invgen.project.sources import Source
+from invgen.results import Result
+from invgen.settings import Settings
+
+if TYPE_CHECKING:
+    from invgen.c.frontend import Unit
+
+Command = Literal["infer", "check"]
+
+
+class Job(NamedTuple):
+    """Every `shards`-th entry point of a file, starting with number `shard`."""
+
+    command: Command
+    source: Source
+    settings: Settings
+    shard: int = 0
+    shards: int = 1
+
+
+def entries(unit: Unit, settings: Settings) -> tuple[str, ...]:
+    """The functions that were asked for, or else `main`, or else all that the file defines."""
+    return tuple(dict.fromkeys(settings.functions)) or (("main",) if "main" in unit.defined else unit.defined)
+
+
+def undefined(path: str, entry: str) -> Result:
+    return Result(path, entry, "error", f"{path}: no function `{entry}` is defined", stats={"seconds": 0.0})
+
+
+def fault(path: str, entry: str | None, cause: str) -> Result:
+    return Result(path, entry, "error", f"{path}: {cause}", fault=True, stats={"seconds": 0.0})
+
+
+def analyse(job: Job) -> list[Result]:
+    from invgen.c.frontend import load
+
+    path, settings = job.source.path, job.settings
+    start = time.perf_counter()
+    try:
+        if job.source.refusal:
+            raise InputError(job.source.refusal)
+        unit = load(path, settings)
+        names = entries(unit, settings)
+        if not names and job.source.named:
+            raise InputError(f"{path}: defines no function")
+        if settings.requires is not None and len(names) > 1:
+            raise InputError(
+                f"{path}: --requires is the precondition of one function; name it with --function"
+            )
+    except Exception as problem:
+        return [_timed(_failure(path, None, problem), time.perf_counter() - start)] if job.shard == 0 else []
+    loading = (time.perf_counter() - start) / max(len(names), 1)
+    return [_analyse_entry(job, unit, name, loading) for name in names[job.shard :: job.shards]]
+
+
+def _analyse_entry(job: Job, unit: Unit, entry: str, loading: float) -> Result:
+    """`loading` is this entry point's share of the time that reading the file took."""
+    path = job.source.path
+    if not unit.has(entry):
+        return undefined(path, entry)
+    start = time.perf_counter()
+    try:
+        if job.command == "infer":
+            from invgen.inference.driver import infer_entry as prove
+        else:
+            from invgen.prove.annotated import check_entry as prove
+        start = time.perf_counter()
+        result = prove(unit, path, entry, job.settings)
+    except Exception as problem:
+        result = _failure(path, entry, problem)
+    return _timed(result, loading + time.perf_counter() - start)
+
+
+def _timed(result: Result, seconds: float) -> Result:
+    return replace(result, stats={**result.stats, "seconds": round(seconds, 4)})
+
+
+def _failure(path: str, entry: str | None, problem: Exception) -> Result:
+    if isinstance(problem, OutOfTime):
+        return Result(path, entry, "unknown", "the time limit passed", notes=("raise it with --timeout",))
+    if isinstance(problem, InputError):
+        return Result(path, entry, "error", str(problem))
+    return fault(path, entry, describe(problem))

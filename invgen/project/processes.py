@@ -1,0 +1,86 @@
+"""A pool of local processes in which a worker that dies loses only its own job."""
+
+from __future__ import annotations
+
+import multiprocessing
+import signal
+from collections import deque
+from collections.abc import Callable, Generator
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+
+from invgen.project.analysis import Job, fault
+from invgen.results import Result
+
+Work = Callable[[Job], list[Result]]
+Outcomes = Generator[tuple[int, list[Result]], None, None]
+"""The number of each job with its results, as they finish. Closing it stops all work."""
+
+_STOPS = {signal.SIGINT, signal.SIGTERM}
+
+
+def in_processes(work: Work, jobs: list[Job], count: int) -> Outcomes:
+    waiting = deque(range(len(jobs)))
+    workers: dict[Connection, BaseProcess] = {}
+    running: dict[Connection, int] = {}
+    try:
+        while waiting or running:
+            while waiting and len(running) < count:
+                idle = next((pipe for pipe in workers if pipe not in running), None) or _start(work, workers)
+                running[idle] = waiting.popleft()
+                with suppress(OSError):  # a dead worker shows when its answer is read
+                    idle.send(jobs[running[idle]])
+            for pipe in wait(list(running)):
+                assert isinstance(pipe, Connection)
+                number = running.pop(pipe)
+                try:
+                    results = pipe.recv()
+                except (EOFError, OSError):
+                    status = _stop(pipe, workers.pop(pipe))
+                    cause = f"internal error: its worker process ended with status {status}"
+                    results = [fault(jobs[number].source.path, None, cause)]
+                yield number, results
+    finally:
+        for pipe, process in workers.items():
+            _stop(pipe, process)
+
+
+def _start(work: Work, workers: dict[Connection, BaseProcess]) -> Connection:
+    context = multiprocessing.get_context("fork")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_serve, args=(work, theirs, [ours, *workers]), daemon=True)
+    # An interruption waits until the worker is on the list of those to stop.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
+    try:
+        process.start()
+        workers[ours] = process
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    theirs.close()
+    return ours
+
+
+def _stop(pipe: Connection, process: BaseProcess) -> int | None:
+    """Let the worker end its compiler and remove its unfinished files, but do not wait for a solver."""
+    pipe.close()
+    process.terminate()
+    process.join(0.5)
+    process.kill()
+    process.join()
+    return process.exitcode
+
+
+def _serve(work: Work, pipe: Connection, inherited: list[Connection]) -> None:
+    for other in inherited:
+        other.close()
+    signal.signal(signal.SIGINT, lambda *_: None)
+    signal.signal(signal.SIGTERM, _leave)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
+    with suppress(EOFError, OSError):
+        while True:
+            pipe.send(work(pipe.recv()))
+
+
+def _leave(number: int, _: object) -> None:
+    raise SystemExit(128 + number)

@@ -1,0 +1,76 @@
+"""The report for scripts. docs/cli.md lists its keys."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from invgen.errors import Span
+from invgen.results import Bug, Result
+
+SCHEMA = 1
+
+
+def render(results: Sequence[Result]) -> str:
+    return document(results=[_result(result) for result in results])
+
+
+def document(**content: Any) -> str:
+    return json.dumps({"schema": SCHEMA, **content}, indent=2) + "\n"
+
+
+def _place(span: Span) -> dict[str, Any]:
+    return {"file": span.file, "line": span.line}
+
+
+def _result(result: Result) -> dict[str, Any]:
+    return {
+        "file": result.file,
+        "entry": result.entry,
+        "verdict": result.verdict,
+        "reason": result.reason,
+        "reason_at": result.reason_span and _place(result.reason_span),
+        "fault": result.fault,
+        "counterexample": result.counterexample,
+        "notes": result.notes,
+        "assumptions": result.assumptions,
+        "bug": result.bug and _bug(result.bug),
+        "invariants": [
+            {
+                "function": item.function,
+                **_place(item.span),
+                "proved": item.proved,
+                "formula": item.formula,
+                "disjuncts": item.disjuncts,
+                "context": item.context,
+            }
+            for item in result.invariants
+        ],
+        "contracts": [
+            {
+                "function": item.function,
+                **_place(item.span),
+                "proved": item.proved,
+                "requires": item.requires,
+                "ensures": item.ensures,
+            }
+            for item in result.contracts
+        ],
+        "definitions": result.definitions,
+        "stats": result.stats,
+    }
+
+
+def _bug(bug: Bug) -> dict[str, Any]:
+    return {
+        "kind": bug.kind,
+        **_place(bug.span),
+        "message": bug.message,
+        "inputs": bug.replay.inputs,
+        "failed_allocations": bug.replay.failed_allocations,
+        "garbage": bug.replay.garbage,
+        "heap": bug.heap,
+        "notes": [{**_place(span), "message": message} for span, message in bug.notes],
+        "trace": [_place(span) for span in bug.trace],
+    }
