@@ -23,6 +23,8 @@ class Calls(Expressions):
             return special
         bound = self.scope.find(name)
         if bound is None:
+            if name.startswith("__builtin_") and not libc.knows(name.removeprefix("__builtin_")):
+                raise NotModelled(f"`{name}`")
             name = name.removeprefix("__builtin_")
             signature = libc.implicit_signature(name)
             bound = Linked(self.linker.symbol(name, name, signature, self.span), signature)

@@ -15,6 +15,7 @@ from invgen.c.types import Array, Member, NotModelled, Opaque, Pointer, Record, 
 from invgen.errors import Span
 
 _CHANGES_TYPE = ("mode", "vector_size", "transparent_union", "scalar_storage_order", "ms_struct", "copy")
+_VARIABLE_LENGTH = Opaque("a variable-length array")
 _RUN_SECTION = re.compile("init|fini|[cd]tors")
 
 
@@ -92,16 +93,20 @@ class Declarations(Operations, ABC):
         try:
             count = self.constant(node.dim) if node.dim else None
         except NotModelled:
-            return Opaque("a variable-length array")
+            return _VARIABLE_LENGTH
         return Opaque("an array of negative size") if count and count < 0 else Array(item, count)
+
+    def refuse_variable_length(self, kind: Type) -> None:
+        """Even behind a pointer, the size of such an array is code that runs where the type is written."""
+        while isinstance(kind, Pointer | Array):
+            kind = kind.to if isinstance(kind, Pointer) else kind.item
+        if kind == _VARIABLE_LENGTH:
+            raise NotModelled(_VARIABLE_LENGTH.reason)
 
     def parameter_type(self, declaration: Node) -> Type:
         if isinstance(declaration.type, c_ast.ArrayDecl):
             return Pointer(self.resolve(declaration.type.type))
-        kind = self.declared_type(declaration)
-        if isinstance(kind, Array):
-            return Pointer(kind.item)
-        return Pointer(kind) if isinstance(kind, Signature) else kind
+        return types.decayed(self.declared_type(declaration))
 
     def _signature(self, node: Node) -> Type:
         result = self.resolve(node.type)

@@ -18,7 +18,7 @@ from invgen.c.flow import Mark
 from invgen.c.operations import Place
 from invgen.c.symbols import NOTHING, Linked, Linker, Local, Scope, Value, integer
 from invgen.c.syntax import OMITTED, Node, span_of
-from invgen.c.types import Array, NotModelled, Pointer, Record, Type
+from invgen.c.types import NotModelled, Pointer, Record, Type
 from invgen.errors import Span
 
 MAX_ORDERED_OPERANDS = 3
@@ -253,6 +253,7 @@ class Expressions(Declarations):
                     return self._unary(node, used)
                 case c_ast.Cast():
                     kind = self.resolve(node.to_type)
+                    self.refuse_variable_length(kind)
                     return self.convert(self.evaluate(node.expr, kind != types.VOID), kind)
                 case c_ast.TernaryOp():
                     return self._conditional(node, used)
@@ -385,11 +386,7 @@ class Expressions(Declarations):
 
     def _joined(self, *arms: Node) -> Type:
         """The type of a conditional expression with these arms (C11 6.5.15)."""
-        kinds = [self.type_of(arm) for arm in arms]
-        kinds = [
-            Pointer(k.item) if isinstance(k, Array) else Pointer(k) if isinstance(k, types.Signature) else k
-            for k in kinds
-        ]
+        kinds = [types.decayed(self.type_of(arm)) for arm in arms]
         if types.VOID in kinds or isinstance(kinds[0], Record):
             return types.VOID if types.VOID in kinds else kinds[0]
         if not any(isinstance(kind, Pointer) for kind in kinds):

@@ -122,7 +122,7 @@ class Operations(Builder):
         if isinstance(where, str):
             return Value(ir.Reg(where), kind)
         if isinstance(kind, Array | Signature):
-            return Value(where, Pointer(kind.item if isinstance(kind, Array) else kind))
+            return Value(where, types.decayed(kind))
         if isinstance(kind, Record | types.Void):
             return Value(where, kind)
         key = self.temporary(kind)

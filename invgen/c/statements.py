@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from pycparser import c_ast
 
-from invgen.c import calls, facts, flow, fold, ir, types
+from invgen.c import calls, facts, flow, ir, types
 from invgen.c.builder import carrier
 from invgen.c.operations import Place
 from invgen.c.symbols import NOTHING, Linker, Local, Scope, Symbol, Value, integer
-from invgen.c.syntax import Node, Parser
+from invgen.c.syntax import RANGE, Node, Parser
 from invgen.c.types import Array, NotModelled, Opaque, Record, Signature, Type
 
 
@@ -137,6 +137,9 @@ class Statements(calls.Calls):
         kind = self.declared_type(node)
         if node.name is None:
             return
+        if kind == Opaque("the type __auto_type") and node.init:
+            kind = types.decayed(self.type_of(node.init))
+        self.refuse_variable_length(kind)
         if isinstance(kind, Signature) or "extern" in node.storage or "static" in node.storage:
             self.link(node, kind)
             return
@@ -195,6 +198,7 @@ class Statements(calls.Calls):
                         self.statement(declaration)
                 case c_ast.Typedef():
                     self.typedef(node)
+                    self.refuse_variable_length(self.resolve(node))
                 case c_ast.Compound():
                     with self._block():
                         for item in node.block_items or ():
@@ -289,16 +293,25 @@ class Statements(calls.Calls):
                 if isinstance(case, c_ast.Default):
                     default = self._cases[case]
                     continue
-                key = ir.Const(types.scalar_of(value.type).wrap(self.constant(case.expr)))
-                following = self.label()
-                test = fold.compare("==", types.scalar_of(value.type), value.expr, key)
-                self.branch(test, self._cases[case], following)
-                self.place(following)
+                self._dispatch(value, case.expr, self._cases[case])
             self.jump(default)
         self._breaks.append(end)
         self.statement(node.stmt)
         self._breaks.pop()
         self.place(end)
+
+    def _dispatch(self, value: Value, key: Node, target: int) -> None:
+        ranged = isinstance(key, c_ast.BinaryOp) and key.op == RANGE
+        following = self.label()
+        for op, bound in ((">=", key.left), ("<=", key.right)) if ranged else (("==", key),):
+            limit, passed = (
+                integer(types.scalar_of(value.type).wrap(self.constant(bound)), value.type),
+                self.label(),
+            )
+            self.branch(self.compare(op, value, limit), passed, following)
+            self.place(passed)
+        self.jump(target)
+        self.place(following)
 
 
 _EXPRESSIONS = (

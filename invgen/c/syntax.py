@@ -20,6 +20,8 @@ UNSUPPORTED = "__invgen_unsupported"
 """A call of this, with a string, stands for a construct that is not modelled."""
 OMITTED = "__invgen_omitted"
 """The middle operand of GNU's `a ?: b`."""
+RANGE = "..."
+"""The operator of a `BinaryOp` that stands for GNU's `case a ... b`. It is parsed like `||`."""
 MAX_NESTING = 256
 
 _TOKEN = re.compile(
@@ -43,7 +45,7 @@ _SPELLINGS = {
     for tail in ("", "__")
 } | {"__alignof__": "_Alignof", "__alignof": "_Alignof", "__thread": "_Thread_local"}
 _SPELLINGS["__attribute"] = "__attribute__"
-BUILTIN_TYPES = ("__builtin_va_list", "__int128_t", "__uint128_t", "__float128") + tuple(
+BUILTIN_TYPES = ("__builtin_va_list", "__int128_t", "__uint128_t", "__float128", "__auto_type") + tuple(
     f"_Float{width}" for width in ("16", "32", "64", "128", "32x", "64x")
 )
 _MEANINGFUL = frozenset(
@@ -169,6 +171,8 @@ class Parser:
                 braces += (token.type == "LBRACE") - (token.type == "RBRACE")
                 if token.type == "COLON" and out and out[-1].type == "CONDOP":
                     insert(OMITTED)
+                elif token.type == "ELLIPSIS" and braces and out[-1].type not in ("COMMA", "LPAREN"):
+                    token.type, token.value = "LOR", RANGE
                 if chunk.pack and token.type in ("STRUCT", "UNION"):
                     found.append((len(out) + 1, {"pack": str(chunk.pack)}))
                 out.append(token)

@@ -202,6 +202,12 @@ def is_object(kind: Type) -> bool:
     )
 
 
+def decayed(kind: Type) -> Type:
+    if isinstance(kind, Array | Signature):
+        return Pointer(kind.item if isinstance(kind, Array) else kind)
+    return kind
+
+
 def promoted(kind: Type) -> Type:
     return INT if isinstance(kind, Integer) and kind.scalar.size < 4 else kind
 

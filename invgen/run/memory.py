@@ -214,6 +214,8 @@ class Memory:
             return
         old, start = self.check(source, size, "read")
         new, offset = self.check(target, size, "write")
+        if old.foreign and old.kind == "heap" and not old.layout:
+            self.read(source, size)  # unknown bytes must be the same in both copies
         moved: list[tuple[int, Cell]] = []
         for place, cell in _overlapping(old, start, size):
             if start <= place and place + cell[0].size <= start + size:

@@ -1,0 +1,179 @@
+"""Each row is a small program, and how its run must end."""
+
+import pytest
+from c.helpers import explored, in_main, outcome
+
+from benchmarks.interpreter_vs_gcc import compare
+from invgen.run.interpreter import Cut, Finished, Stuck
+
+CLEAN = [
+    ("", "free(NULL); free(malloc(0)); int *p = calloc(2, 4); assert(!p[1]); free(p);"),
+    ("", "assert(!calloc(-1, 8)); size_t n = -1; assert(!calloc(n, n));"),
+    ("void *kept;", "kept = (char *)malloc(8) + 4;"),
+    ("", "void *p = malloc(1); assert(p); if (p == &p) abort(); free(p);"),
+    ("", "void *(*make)(size_t) = malloc; void (*drop)(void *) = free; drop(make(4));"),
+    ("", "unsigned long hidden = (unsigned long)malloc(4) ^ 85; free((void *)(hidden ^ 85));"),
+    ("", "void *p = malloc(4), *q; for (int i = 0; i < 8; i++) ((char *)&q)[i] = ((char *)&p)[i]; free(q);"),
+    ("", "int *p, *q; assert(p != q && p != NULL);"),
+    ("", "int x = 2147483647; x++; assert(x < 0);"),
+    ("", "char *p = malloc(1L << 35); p[1L << 34] = 1; memset(p, 0, 1L << 35); free(p);"),
+    ("#include <errno.h>\n", 'errno = 3; FILE *out = stderr; fprintf(out, "%s", "x"); assert(errno == 3);'),
+    ("", 'char s[2] = "ab"; printf("%.2s", s); assert(!strncmp(s, "ab", 2) && memchr(s, 98, 2) == s + 1);'),
+    ("", 'assert(atol(" -5000000000") == -5000000000 && *strrchr("a/b/c", 47) == 47 && !strstr("ab", "c"));'),
+    ("int old(a, b) char a; int *b; { return a + *b; }", "int k = 1; assert(old(257, &k) == 2);"),
+    ("int count(void) { static int n = 3; return n++; }", "count(); assert(count() == 4);"),
+    ("struct node ring = {&ring}, *p = &(struct node){0, 7};", "assert(ring.next == &ring && p->key == 7);"),
+    (
+        "struct s { int n; struct { int a; }; int rest[]; };",
+        "struct s x = {.a = 2}; assert(sizeof x == 4 * x.a);",
+    ),
+    (
+        "\n#pragma pack(push, 2)\nstruct s { char c; long n; };\n#pragma pack(pop)\n",
+        "assert(sizeof(struct s) == 10);",
+    ),
+    ("struct s { void *p __attribute__((aligned(8))); };", "assert(sizeof(struct s) == 8);"),
+    ("void say(const char *f, ...) {}", 'say("", 1, 2.0);'),
+    ("int odd(int n) { int inner(void) { return n; } return inner(); }", 'if (0) asm("nop");'),
+    ("", "int n = 0; if (n && *(long double *)0) abort();"),
+    ("", "int k = 5; switch (k) { case 1 ... 3: abort(); case 4 ... 6: k = 0; } assert(!k);"),
+    ("", "__auto_type p = (struct node *)malloc(sizeof(struct node)); p->key = 1; free(p);"),
+]
+BUGS = [
+    ("deref", "NULL", "struct node *p = NULL; p->key = 1;"),
+    ("deref", "uninitialised", "struct node *p; p->key = 1;"),
+    ("deref", "uninitialised", "struct node *p = malloc(sizeof *p); p->next->key = 1;"),
+    ("deref", "freed", "struct node *p = malloc(sizeof *p); p->next = malloc(1); free(p); free(p->next);"),
+    ("deref", "freed", "int *p = malloc(4), *q = realloc(p, 8); *p = 1;"),
+    ("deref", "outside", "char *p = malloc(0); *p = 0;"),
+    ("deref", "outside", 'char s[3]; strcpy(s, "abc");'),
+    ("deref", "outside", 'char s[2] = "ab"; printf("%d %s", 1, s);'),
+    ("deref", "outside", 'char s[3]; sprintf(s, "%d", 100);'),
+    ("deref", "scope ended", "int *p; for (;;) { int x = 1; p = &x; break; } *p = 1;"),
+    ("deref", "read-only", 'char *s = "a"; *s = 0;'),
+    ("deref", "call through a NULL", "void (*f)(void) = 0; f();"),
+    ("free", "double free", "void *p = malloc(1); free(p); p = realloc(p, 2);"),
+    ("free", "offset 1", "char *p = malloc(2); free(p + 1);"),
+    ("free", "not on the heap", "int x; free(&x);"),
+    ("free", "uninitialised", "void *p; free(p);"),
+    ("leak", "unreachable", "struct node *p = malloc(sizeof *p); p->next = p; p = 0; exit(0);"),
+    ("leak", "unreachable", 'strdup("a"); for (;;);'),
+    ("leak", "unreachable", "void *p = malloc(1);"),
+    ("assert", "1 > 2", "assert(1 > 2);"),
+    ("assert", "reach_error", "reach_error();"),
+]
+REFUSED = [
+    ("division by zero", "", "int n = 0; n = 1 / n;"),
+    ("overflows", "", "int n = -2147483647 - 1, m = -1; n %= m;"),
+    ("shift", "", "int n = 32; n = 1 << n;"),
+    ("float", "", "double d = 1e30; int n = d;"),
+    ("inline assembly", "", 'void *p = malloc(1); __asm__ volatile("" : : "r"(p));'),
+    ("non-local jumps", "#include <setjmp.h>\njmp_buf b;", "setjmp(b);"),
+    ("threads", "#include <pthread.h>\n", "pthread_t t; pthread_create(&t, 0, 0, 0);"),
+    ("cleanup", "void drop(int *p) {}", "__attribute__((cleanup(drop))) int x = 0;"),
+    ("constructor", "static void __attribute__((constructor)) early(void) {}", ""),
+    ("aligned", "struct s { char c; int n __attribute__((aligned(16))); };", "struct s x;"),
+    ("mode", "typedef int small __attribute__((mode(QI)));", "small x;"),
+    ("alias", 'int f(void) { return 0; } int g(void) __attribute__((alias("f")));', "g();"),
+    ("va_list", "#include <stdarg.h>\nvoid f(int n, ...) { va_list a; va_start(a, n); }", "f(1, 2);"),
+    ("variable-length", "", "int n = 2; int a[n];"),
+    ("variable-length", "", "int n = 2; typedef int row[n++]; assert(n == 3);"),
+    ("unsequenced", "", "int i = 0, a[2]; a[i] = i++;"),
+    ("different objects", "", "int a, b; if (&a < &b) abort();"),
+    ("generic selection", "", "_Generic(1L, long: 1);"),
+    ("__builtin_popcount", "", "assert(__builtin_popcount(3) == 2);"),
+    ("syntax", "", "void *to = &&end; goto *to; end:;"),
+    ("`keep` has no body", "void keep(void *);", "keep(malloc(1));"),
+    ("types other than", "int f(long n) { return 0; }", "((int (*)(char))f)(1);"),
+    ("size 0", "", "realloc(malloc(1), 0);"),
+    ("`goto` back", "", "again:; int x[1]; if (ANY == 0) goto again;"),
+]
+
+
+@pytest.mark.parametrize(("before", "body"), CLEAN)
+def test_correct_code_finishes(tmp_path, before, body):
+    assert outcome(tmp_path, in_main(body, before)) == Finished()
+
+
+@pytest.mark.parametrize(("kind", "words", "body"), BUGS)
+def test_bugs_are_named(tmp_path, kind, words, body):
+    bug = outcome(tmp_path, in_main(body))
+    assert bug.kind == kind and words in bug.message
+
+
+@pytest.mark.parametrize(("words", "before", "body"), REFUSED)
+def test_what_is_not_modelled_is_named(tmp_path, words, before, body):
+    ending = outcome(tmp_path, in_main(body, before))
+    assert isinstance(ending, Stuck) and words in ending.reason
+
+
+@pytest.mark.parametrize(
+    ("before", "body"),
+    [("", "void *p = malloc(1); exit(1);"), ("_Noreturn void die(int);", "die(1); *(int *)0 = 0;")],
+)
+def test_ending_the_program_loses_nothing(tmp_path, before, body):
+    assert outcome(tmp_path, in_main(body, before)) == Finished(halted=True)
+
+
+def test_the_parameters_of_main_may_only_be_ignored(tmp_path):
+    assert outcome(tmp_path, "int main(int argc, char **argv) { (void)argv; }") == Finished()
+    assert (
+        "parameters of `main`" in outcome(tmp_path, "int main(int argc, char **argv) { return argc; }").reason
+    )
+
+
+@pytest.mark.parametrize(
+    ("before", "body"),
+    [
+        ("int f(int n) { return f(n + 1); }", "f(0);"),
+        ("", "free(malloc(1L << 60));"),
+        ("", "char *p = malloc(1L << 35); memset(p + 1, 1, 1L << 34);"),
+    ],
+)
+def test_runaway_programs_are_cut(tmp_path, before, body):
+    assert outcome(tmp_path, in_main(body, before)) == Cut()
+
+
+@pytest.mark.parametrize(
+    ("before", "body"),
+    [
+        ("int g; int set(void) { return g = 1; }", "assert(g + set() == 1);"),
+        ("int g; int set(void) { return g = 1; }", "assert(set() + g == 2);"),
+        ("int drop(int *p) { free(p); return 0; }", "int *p = calloc(1, 4); int n = *p + drop(p);"),
+        (
+            "struct node g; int set(void) { return g.key = 1; } int key(struct node n, int k) { return n.key; }",
+            "assert(key(g, set()) == 1);",
+        ),
+    ],
+)
+def test_a_bug_in_either_order_of_operands_is_found(tmp_path, before, body):
+    assert explored(tmp_path, in_main(body, before)).bug.replay.inputs == ()
+
+
+def test_everyday_operands_have_one_order(tmp_path):
+    before = """struct node *cons(int k, struct node *n) { struct node *c = malloc(sizeof *c);
+            c->key = k; c->next = n; return c; }
+        struct node *last(struct node *l, int k) { if (!l) return cons(k, 0); l->next = last(l->next, k); return l; }
+        int size(struct node *l) { return l ? 1 + size(l->next) : 0; }
+        int both(struct node *a, struct node *b) { exit(size(a) + size(b)); }"""
+    result = explored(tmp_path, in_main("both(cons(1, 0), cons(2, 0)); last(0, 1);", before))
+    assert (result.bug, result.stuck, result.runs) == (None, None, 1)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "int x; assert(x != 1);",
+        'int x = 0; scanf("%d", &x); assert(x != 77);',
+        "char s[4]; if (fgets(s, 9, stdin)) puts(s);",
+        'char s[4]; scanf("%s", s);',
+        "assert(getchar() != -1);",
+    ],
+)
+def test_input_and_uninitialised_integers_take_any_value(tmp_path, body):
+    assert explored(tmp_path, in_main(body), effort=2).bug
+
+
+def test_generated_programs_agree_with_gcc(tmp_path):
+    results = list(compare(range(25), tmp_path))
+    assert [seed for seed, expected, actual in results if expected != actual] == []
+    assert {"clean", "deref", "free"} <= {expected.ending for _, expected, _ in results}
