@@ -54,6 +54,7 @@ class Generator:
         if depth == 0 or self.rng.random() < 0.15:
             return pick(self.places) if self.places and self.rng.random() < 0.75 else self.constant()
         a, b = self.expression(depth - 1), self.expression(depth - 1)
+        real = pick(["0.5", "3.0f", "1e2"])
         forms = [
             *[f"({a} {pick(['+', '-', '*', '&', '|', '^'])} {b})"] * 4,
             f"({a} {pick(['<', '<=', '>', '>=', '==', '!=', '&&', '||'])} {b})",
@@ -67,7 +68,7 @@ class Generator:
             f"({a}, {b})",
             f"sizeof({a} + {b})",
             f"({{ __typeof__(+{a}) t{depth} = {b}; t{depth} + 1; }})",
-            f"((long)(({pick(['float', 'double'])})(short){a} {pick('+-*/')} {pick(['0.5', '3.0f', '1e2'])}))",
+            f"((long)(({pick(['float', 'double'])})(short){a} {pick('+-*/')} {real}))",
             f"((float){a} {pick(['<', '==', '>='])} {b})",
         ]
         return pick(forms + [f"{name}({a}, {b})" for name in self.functions])
@@ -199,11 +200,13 @@ class Generator:
             "unsigned long u = (unsigned long)a; u += sizeof(T); E(*(T *)u); E((T *)(u - sizeof(T)) == a);",
             "struct { char c; T *p; } box = {1, a}; char *in = (char *)&box.p;"
             " E(*((__typeof__(box) *)(in - offsetof(__typeof__(box), p)))->p);",
-            f'char s[48]; E(snprintf(s, {rng.randint(1, 40)}, "%d:%s|%04x", (int){e(1)}, "ab", (unsigned){e(1)}));'
+            f'char s[48]; E(snprintf(s, {rng.randint(1, 40)}, "%d:%s|%04x",'
+            f" (int){e(1)}, "ab", (unsigned){e(1)}));"
             " E(strlen(s)); E(atoi(s)); E(strchr(s, ':') ? strchr(s, ':') - s : -1); E(!isdigit(s[0]));"
             ' char *d = strdup(s); E(strcmp(d, "1") > 0); E(strncmp(d, "-1", 2) < 0); free(d);',
             f'char w[16] = "xy"; strncat(w, "abcdef", {n}); strcat(w, "Q"); E(toupper(w[{n}])); E(w[15]);'
-            f' strncpy(w, "k", {n}); E(strnlen(w + {n}, 3)); E(strspn(w + {n}, "abcd")); E(memcmp(w, "k", 2) == 0);',
+            f' strncpy(w, "k", {n}); E(strnlen(w + {n}, 3));'
+            f' E(strspn(w + {n}, "abcd")); E(memcmp(w, "k", 2) == 0);',
         ]
         end = "free(a);" * (home == "heap")
         if home == "heap":

@@ -35,7 +35,7 @@ static void (*programs[])(void) = {%s};
 int main(int argc, char **argv) { programs[atoi(argv[1])](); return 0; }
 """
 _REPORTS = {
-    "free": "attempting double-free|attempting free",
+    "free": "attempting double-free|attempting free|alloc-dealloc-mismatch",
     "leak": "detected memory leaks",
     "deref": "buffer-(over|under)flow|use-after|SEGV|null pointer|unknown-crash|out of bounds",
 }

@@ -58,7 +58,10 @@ class Expressions(Declarations):
         if node not in self._types:
             addressed = set(self.addressed)
             with self.unevaluated():
-                self._types[node] = (self.locate(node) if self._is_place(node) else self.value(node)).type
+                found = self.locate(node) if self._is_place(node) else self.value(node)
+                self._types[node] = (
+                    self.read(found) if isinstance(found, Place) and found.bits else found
+                ).type
             self.addressed = addressed
         return self._types[node]
 

@@ -97,7 +97,7 @@ class Operations(Builder):
             of_lowest = self.compare("==", a, integer(scalar.low, kind))
             if ZERO not in (by_minus_one, of_lowest):
                 with self.when(by_minus_one):
-                    self._refuse(of_lowest, "a division that overflows")
+                    self.stop_if(of_lowest, ir.Unsupported("a division that overflows is not modelled"))
         return Value(fold.binary(typing.cast(ir.Arithmetic, op), scalar, a.expr, b.expr), kind)
 
     def _refuse(self, test: ir.Expr, what: str) -> None:

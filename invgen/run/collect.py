@@ -5,8 +5,9 @@ from __future__ import annotations
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Hashable
+from dataclasses import replace
 
-from invgen.c import ir
+from invgen.c import facts, ir
 from invgen.c.points import Point, Site, site
 from invgen.heap.snapshot import Snapshot
 from invgen.logic.terms import Term
@@ -24,6 +25,7 @@ _FEW = 10
 class Collector:
     def __init__(self, program: ir.Program, max_snapshots: int, max_blocks: int, budget: int) -> None:
         self._budget = budget
+        self._taken = facts.address_taken(program).intersection(program.functions)
         self._program, self._max_snapshots, self._max_blocks = program, max_snapshots, max_blocks
         self._sites: dict[Point, Site] = {}
         self._seen: dict[Point, dict[Hashable, Snapshot]] = defaultdict(dict)
@@ -42,7 +44,10 @@ class Collector:
         if self.work > self._budget and len(self._seen[point]) >= _FEW:
             return
         if point not in self._sites:
-            self._sites[point] = site(self._program, point)
+            # No value can be the address of any other function, and a site pays for each that it names.
+            named = self._taken.union(name for name, _ in point)
+            functions = {name: self._program.functions[name] for name in sorted(named)}
+            self._sites[point] = site(replace(self._program, functions=functions), point)
         snapshot = snapshots.take(machine, self._sites[point])
         key = _outline(snapshot)
         self.work += 20 + 4 * len(key)

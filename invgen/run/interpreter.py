@@ -159,6 +159,7 @@ class Interpreter:
                 for key in function.params
             }
         else:
+            machine.has_caller = True
             restored = snapshots.restore(machine, self._entry, start)
         machine.frames.append(Frame(function, self.compiler.code(function), dict(machine.arguments), ()))
         return restored

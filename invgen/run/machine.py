@@ -69,6 +69,8 @@ class Machine:
         """The address of each global and function."""
         self.arguments: Registers = {}
         """What the entry function was called with."""
+        self.has_caller = False
+        """The entry is a function on its own, so the program goes on after it."""
         self.result: Value = None
         self.inputs: list[int] = []
         self.drawn: list[int] = []
@@ -95,7 +97,8 @@ class Machine:
         yield self.result
 
     def lost(self, through_freed: bool = False) -> list[Block]:
-        return self.memory.lost(self.roots(), through_freed) if self.memory.heap else []
+        over = not self.frames and not self.has_caller
+        return self.memory.lost(self.roots(), through_freed, over) if self.memory.heap else []
 
 
 Observer = Callable[[Machine, Point], None]

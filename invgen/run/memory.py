@@ -79,7 +79,7 @@ class Memory:
         self.heap: dict[Block, None] = {}
         """The live heap blocks, oldest first."""
         self.exposed: list[Block] = []
-        """The blocks whose address became a number. They never count as lost."""
+        """The blocks whose address became a number."""
         self.bulk = 0
         self._places: dict[Block, int] = {}
         self._serials = itertools.count()
@@ -244,13 +244,19 @@ class Memory:
         block.text = True
         return bytes(text)
 
-    def lost(self, roots: Iterable[Value], through_freed: bool) -> list[Block]:
-        """The live heap blocks that no chain of pointers from the roots reaches."""
-        work = [value[0] for value in roots if type(value) is tuple] + self.exposed
+    def lost(self, roots: Iterable[Value], through_freed: bool, over: bool) -> list[Block]:
+        """The live heap blocks that no chain of pointers from the roots reaches.
+
+        Until the program is `over`, it may rebuild any exposed address from numbers, however disguised.
+        Then only a number that is the address counts.
+        """
+        work = [value[0] for value in roots if type(value) is tuple] + ([] if over else self.exposed)
         seen = set(work)
         while work:
             block = work.pop()
             for _, value in (block.remains if through_freed else block.cells).values():
+                if over and type(value) is int:
+                    value = self.to_pointer(value)
                 if type(value) is tuple and value[0] not in seen:
                     seen.add(value[0])
                     work.append(value[0])

@@ -10,7 +10,12 @@ from invgen.results import Replay
 from invgen.run.interpreter import Finished, Interpreter, Stuck
 from invgen.settings import Settings
 
-DOUBLE_FREE = b'#include <stdlib.h>\n/* caf\xe9 */\nint main(void) { char *s = "\xe9";\n void *p = malloc(1);\n free(p); free(p); }\n'
+DOUBLE_FREE = b"""#include <stdlib.h>
+/* caf\xe9 */
+int main(void) { char *s = "\xe9";
+    void *p = malloc(1);
+    free(p); free(p); }
+"""
 
 
 def run(path, settings=NEVER_FAILS):
@@ -27,7 +32,7 @@ def run(path, settings=NEVER_FAILS):
         ("no-suffix", DOUBLE_FREE),
         (
             "plain.i",
-            b"void *malloc(); // it's\r\n/* { \n */ int main() {\n void *p = malloc(1);\n free(p); free(p); }",
+            b"void *malloc(); // it's\r\n/* { \n */ int main() {\n void *p = malloc(1);\n free(p + 1); }",
         ),
     ],
 )
@@ -97,7 +102,8 @@ def test_code_beyond_the_limits_is_refused(tmp_path):
 
 
 def test_units_share_external_names_and_keep_static_ones_apart(tmp_path):
-    other = "static int n = 2; static int get(void) { return n; } int shared = 5; int theirs(void) { return get(); }"
+    other = """static int n = 2; static int get(void) { return n; }
+        int shared = 5; int theirs(void) { return get(); }"""
     (tmp_path / "other.c").write_text(other)
     mine = "static int n = 1; static int get(void) { return n; } extern int shared; int theirs(void);"
     (tmp_path / "main.c").write_text(HEADER + in_main("assert(get() + 10 * theirs() + shared == N);", mine))
@@ -107,10 +113,12 @@ def test_units_share_external_names_and_keep_static_ones_apart(tmp_path):
 
 
 def test_damaged_programs_never_raise_anything_else(tmp_path):
-    words = """typedef struct s { struct s * n ; int k : 3 ; char c [ 2 ] ; } t ; enum e { A , B = 2 } ; t g = { 0 , 1 } ;
+    words = """typedef struct s { struct s * n ; int k : 3 ; char c [ 2 ] ; } t ;
+        enum e { A , B = 2 } ; t g = { 0 , 1 } ;
         void * malloc ( unsigned long ) ; int f ( t x , int * y ) { return x . k + * y ; }
         int main ( void ) { t * p = malloc ( sizeof ( t ) ) ; int i = A ; * p = g ; l : switch ( i ++ ) {
-        case 0 : goto l ; default : break ; } for ( ; i < 3 ; i += f ( g , & i ) ) p -> c [ 1 ] = i ? "a" [ 0 ] : 1.5 ;
+        case 0 : goto l ; default : break ; }
+        for ( ; i < 3 ; i += f ( g , & i ) ) p -> c [ 1 ] = i ? "a" [ 0 ] : 1.5 ;
         printf ( "%d" , ( { i ; } ) ) ; free ( p ) ; }"""
     rng, endings = random.Random(0), set()
     for _ in range(120):

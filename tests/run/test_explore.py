@@ -108,7 +108,8 @@ def cell(program, following):
 
 
 def test_a_function_on_its_own_keeps_the_symbols_of_its_start(tmp_path):
-    text = "struct node *push(struct node *l) { struct node *n = malloc(sizeof *n); *n = *l; n->next = l; return n; }"
+    text = """struct node *push(struct node *l) {
+        struct node *n = malloc(sizeof *n); *n = *l; n->next = l; return n; }"""
     program = lowered(tmp_path, text, "push")
     start = Snapshot({"l": Term("@1")}, {"@1": cell(program, Term("?1"))})
     run = Interpreter(program, NEVER_FAILS).replay(Replay(garbage=(5,)), start)

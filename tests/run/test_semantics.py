@@ -14,6 +14,8 @@ CLEAN = [
     ("", "void *(*make)(size_t) = malloc; void (*drop)(void *) = free; drop(make(4));"),
     ("", "unsigned long hidden = (unsigned long)malloc(4) ^ 85; free((void *)(hidden ^ 85));"),
     ("", "void *p = malloc(4), *q; for (int i = 0; i < 8; i++) ((char *)&q)[i] = ((char *)&p)[i]; free(q);"),
+    ("long kept;", "kept = (long)malloc(1); int n = 2; assert((-2147483647 - 1) / n);"),
+    ("struct { unsigned long b : 3; } s;", "assert((s.b ? s.b : -1) < 0);"),
     ("", "int *p, *q; assert(p != q && p != NULL);"),
     ("", "int x = 2147483647; x++; assert(x < 0);"),
     ("", "char *p = malloc(1L << 35); p[1L << 34] = 1; memset(p, 0, 1L << 35); free(p);"),
@@ -58,6 +60,7 @@ BUGS = [
     ("leak", "unreachable", "struct node *p = malloc(sizeof *p); p->next = p; p = 0; exit(0);"),
     ("leak", "unreachable", 'strdup("a"); for (;;);'),
     ("leak", "unreachable", "void *p = malloc(1);"),
+    ("leak", "unreachable", "long n = (long)malloc(1);"),
     ("assert", "1 > 2", "assert(1 > 2);"),
     ("assert", "reach_error", "reach_error();"),
 ]
@@ -140,7 +143,8 @@ def test_runaway_programs_are_cut(tmp_path, before, body):
         ("int g; int set(void) { return g = 1; }", "assert(set() + g == 2);"),
         ("int drop(int *p) { free(p); return 0; }", "int *p = calloc(1, 4); int n = *p + drop(p);"),
         (
-            "struct node g; int set(void) { return g.key = 1; } int key(struct node n, int k) { return n.key; }",
+            "struct node g; int set(void) { return g.key = 1; }"
+            "int key(struct node n, int k) { return n.key; }",
             "assert(key(g, set()) == 1);",
         ),
     ],
@@ -152,7 +156,8 @@ def test_a_bug_in_either_order_of_operands_is_found(tmp_path, before, body):
 def test_everyday_operands_have_one_order(tmp_path):
     before = """struct node *cons(int k, struct node *n) { struct node *c = malloc(sizeof *c);
             c->key = k; c->next = n; return c; }
-        struct node *last(struct node *l, int k) { if (!l) return cons(k, 0); l->next = last(l->next, k); return l; }
+        struct node *last(struct node *l, int k) { if (!l) return cons(k, 0);
+            l->next = last(l->next, k); return l; }
         int size(struct node *l) { return l ? 1 + size(l->next) : 0; }
         int both(struct node *a, struct node *b) { exit(size(a) + size(b)); }"""
     result = explored(tmp_path, in_main("both(cons(1, 0), cons(2, 0)); last(0, 1);", before))
