@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from lark import Token, Tree
 
@@ -26,27 +27,29 @@ def parse(text: str, scope: Scope) -> Formula:
 
 def parse_contract(requires: str, ensures: str, scope: Scope) -> Contract:
     """`scope` is that of the function's exit. Any other name in `requires` is a logical variable."""
+    with _clause("requires"):
+        before = syntax.read(requires)
+    with _clause("ensures"):
+        after = syntax.read(ensures)
     resolver = Resolver(scope)
-    uses: Counter[str] = Counter()
-
-    def clause(keyword: str, text: str) -> Formula:
-        resolver.declares = keyword == "requires"
-        try:
-            tree = syntax.read(text)
-            formula = resolver.formula(tree, {})
-        except InputError as problem:
-            raise InputError(f"in `{keyword}`, {problem}") from None
-        uses.update(syntax.text_of(token) for token in _tokens(tree, "NAME"))
-        return formula
-
-    contract = Contract(clause("requires", requires), clause("ensures", ensures))
-    for name, token in resolver.logical.items():
-        # A logical variable that is used once says nothing, so it is a misspelt program name.
-        if uses[name] == 1:
-            raise InputError(f"in `requires`, {resolver.unknown(token)}")
-    if "result" in scope.names and any("result" in case.free() for case in contract.requires):
+    # A logical variable that is used once would say nothing, so it is a misspelt program name.
+    uses = Counter(syntax.text_of(token) for tree in (before, after) for token in _tokens(tree, "NAME"))
+    resolver.logical = {name for name, count in uses.items() if count > 1 and name != "result"}
+    with _clause("requires"):
+        precondition = resolver.formula(before, {})
+    resolver.logical = {sym for case in precondition for sym in case.free()}
+    if "result" in resolver.logical:
         raise InputError("in `requires`: only `ensures` may mention `result`")
-    return contract
+    with _clause("ensures"):
+        return Contract(precondition, resolver.formula(after, {}))
+
+
+@contextmanager
+def _clause(keyword: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as problem:
+        raise InputError(f"in `{keyword}`, {problem}") from None
 
 
 def parse_untyped(*texts: str) -> tuple[list[Formula], Scope]:

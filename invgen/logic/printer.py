@@ -164,7 +164,7 @@ class _Printer:
         left = [(sym, k) for sym, k in fact.terms if k > 0]
         right = [(sym, -k) for sym, k in fact.terms if k < 0]
         op, const = str(fact.op), -fact.const
-        if op == "<=" and const < 0 and (right or const == -1):
+        if op == "<=" and const < 0 and (bool(left and right) or const == -1):
             op, const = "<", const + 1
         if right and (not left or (fact.op != "<=" and (len(left), -const) > (len(right), 0))):
             left, right, const, op = right, left, -const, op.replace("<", ">")
@@ -213,14 +213,15 @@ class _Printer:
         self.used.append((head, segment))
         forward = link_type(shape.layout, shape.links[0], shape.entry)
         whole = _is_whole(segment)
-        args = [self.place(segment.start, forward)]
-        if shape.back and segment.prev:
+        ends: list[tuple[Term | None, Field]] = [(segment.start, forward)]
+        if shape.back:
             backward = link_type(shape.layout, shape.back, shape.back_entry)
-            args.append(self.place(segment.prev, backward))
-            if not whole:
-                args.append(self.place(segment.last, backward) if segment.last else "_")
-        if not whole:
-            args.append(self.place(segment.end, forward))
+            ends += [(segment.prev, backward)] + ([] if whole else [(segment.last, backward)])
+        ends += [] if whole else [(segment.end, forward)]
+        # As for the parser, the ends give their types to other terms only once all of them are read.
+        args = [self.term(term, position) if term else "_" for term, position in ends]
+        for term, position in ends:
+            self.types.meet(term or NULL, position)
         if segment.length:
             args.append("len: " + self.place(segment.length, NUMBER))
         if _has_body(shape):
@@ -283,7 +284,7 @@ def _has_body(shape: Shape) -> bool:
 
 def _field_values(body: list[Case], fields: dict[str, Field]) -> list[tuple[Field, Term]] | None:
     """The body as `field: value` pairs, if that is all that it says."""
-    if len(body) != 1 or body[0].exists or body[0].atoms:
+    if len(body) != 1 or body[0].atoms or not set(body[0].exists).isdisjoint(body[0].symbols()):
         return None
     pairs: dict[Field, Term] = {}
     for fact in body[0].facts:

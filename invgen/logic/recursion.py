@@ -49,7 +49,8 @@ def translate(params: list[Term], rules: list[Rule], fresh: Callable[[], str]) -
             facts.append(equal(Term(symbol), value))
     atoms = list(step.case.atoms)
     atoms.remove(cell)
-    body = (Case(tuple(sym for sym in step.case.exists if sym not in bound), tuple(facts), tuple(atoms)),)
+    rest = Case((), tuple(facts), tuple(atoms))
+    body = (rest._replace(exists=tuple(s for s in rest.free() if s in step.case.exists and s not in bound)),)
     unnamed = (fresh(),) if back and not last and len(links) == 1 else ()
     whole = segment(
         cell.layout,

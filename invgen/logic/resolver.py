@@ -76,10 +76,8 @@ class Resolver:
         self.scope = scope
         self.types = Types(scope)
         self.fresh = counter("#")
-        self.logical: dict[str, Token] = {}
-        """The names that are neither bound nor in scope, each with its first use."""
-        self.declares = False
-        """Whether such a name is a new logical variable, rather than an error."""
+        self.logical: set[str] = set()
+        """Names outside the scope that may be used: a contract's logical variables."""
 
     def formula(self, node: Node, bound: Bound) -> Formula:
         return tuple(self.case(*flat) for flat in self.flatten(node, bound))
@@ -160,13 +158,11 @@ class Resolver:
                 sign = -1 if child == "-" else 1
             elif child.data == "number":
                 parts.append((constant(_integer(child.children[0])), sign))
-            elif child.data == "scaled":
-                factor, path = child.children
-                parts.append((self.path(path, at).term, sign * _integer(factor)))
-            elif child.data == "address":
-                parts.append((self.address(child.children[0], at), sign))
             else:
-                parts.append((self.path(child, at).term, sign))
+                factor, operand = child.children if child.data == "scaled" else (None, child)
+                is_address = operand.data == "address"
+                term = self.address(operand.children[0], at) if is_address else self.path(operand, at).term
+                parts.append((term, sign * _integer(factor) if factor else sign))
         return parts
 
     def term(self, node: Node, at: _Cursor, position: Field | None = None) -> Term:
@@ -197,12 +193,10 @@ class Resolver:
             raise error(
                 token, hint + (f"; the variable is `{token}'`" if token + "'" in self.scope.names else "")
             )
+        if name not in self.scope.names and "&" + name in self.scope.names:
+            raise error(token, f"`{name}` is not a scalar; name one of its fields, or write `&{name}`")
         if name not in self.scope.names and name not in self.logical:
-            if "&" + name in self.scope.names:
-                raise error(token, f"`{name}` is not a scalar; name one of its fields, or write `&{name}`")
-            if not self.declares:
-                raise self.unknown(token, at.bound)
-            self.logical[name] = token
+            raise self.unknown(token, at.bound)
         return Term(name)
 
     def unknown(self, token: Token, bound: Iterable[str] = ()) -> Exception:

@@ -1,0 +1,173 @@
+"""The parser reads back all that the printer writes."""
+
+import itertools
+from collections import Counter
+from random import Random
+
+import pytest
+from formula_scope import LAYOUTS, SCOPE
+
+from invgen.layout import BYTES, STRING
+from invgen.logic.formula import THIS, Case, Cell, Contract, Segment, counter, field_symbol, segment
+from invgen.logic.parser import parse, parse_contract
+from invgen.logic.printer import show, show_contract
+from invgen.logic.terms import NULL, Term, constant, equal, linear
+from invgen.logic.validate import validate
+
+
+class Generator:
+    def __init__(self, seed):
+        self.rng = Random(seed)
+        self.fresh = counter("%any ")
+
+    def term(self, symbols):
+        return Term(self.rng.choice(["", *symbols]), self.rng.choice([0, 0, 0, 0, 8, -8, 16, 3]))
+
+    def formula(self, symbols, depth):
+        return tuple(self.case(symbols, depth) for _ in range(self.rng.choice([0, 1, 1, 1, 1, 1, 2])))
+
+    def case(self, symbols, depth):
+        rng = self.rng
+        exists = tuple(self.fresh() for _ in range(rng.randint(0, 2)))
+        symbols = [*symbols, *exists]
+        facts = tuple(self.fact(symbols) for _ in range(rng.randint(0, 2)))
+        return Case(exists, facts, tuple(self.atom(symbols, depth) for _ in range(rng.randint(0, 3))))
+
+    def fact(self, symbols):
+        rng = self.rng
+        factors = rng.choice([(1, -1), (1, -1), (1,), (-1,), (2, -1, -1), (-3, 1), (1, 1)])
+        return linear(
+            rng.choice(["==", "==", "!=", "<=", "even"]), [(self.term(symbols), k) for k in factors]
+        )
+
+    def atom(self, symbols, depth):
+        rng, layout = self.rng, self.rng.choice(LAYOUTS)
+        kind = rng.random()
+        if kind < 0.1:
+            return Cell(self.term(symbols), rng.choice([BYTES, STRING]), self.term(symbols))
+        if kind < 0.5:
+            fields = tuple((field, self.term(symbols)) for field in layout.fields if rng.random() < 0.6)
+            return Cell(self.term(symbols), layout, constant(layout.size), fields)
+        links = rng.sample(layout.pointers, rng.randint(1, len(layout.pointers)))
+        back = links.pop() if len(links) > 1 and rng.random() < 0.5 else None
+        whole = len(links) > 1 and rng.random() < 0.5
+        bound = {self.fresh(): name for name in (THIS, *map(field_symbol, layout.fields))}
+        body = (Case(),)
+        if depth and rng.random() < 0.2:
+            body = (Case(facts=(equal(Term(rng.choice([*bound])), self.term(symbols)),)),)
+        elif depth and rng.random() < 0.5:
+            body = self.formula([*symbols, *bound], depth - 1)
+        atom = segment(
+            layout,
+            tuple(links),
+            self.term(symbols),
+            NULL if whole else self.term(symbols),
+            entry=rng.choice([0, 0, layout.size - 8]),
+            back=back,
+            back_entry=rng.choice([0, 0, layout.size - 8]),
+            prev=back and self.term(symbols),
+            last=None if whole else back and self.term(symbols),
+            length=self.term(symbols) if len(links) == 1 and rng.random() < 0.3 else None,
+            body=body,
+            bound=bound,
+        )
+        return atom._replace(args=tuple(self.term(symbols) if rng.random() < 0.2 else a for a in atom.args))
+
+
+def opened(atom, depth):
+    fields = [(field, Term(f"{depth}.{field.name}")) for field in atom.shape.layout.fields]
+    values = atom.bindings(Term(f"{depth} this"), fields)
+    return [case.instantiate(values, counter(f"{depth} bound")) for case in atom.shape.body]
+
+
+def occurrences(case, depth=0):
+    uses = Counter(sym for fact in case.facts for sym, _ in fact.terms)
+    for atom in case.atoms:
+        if isinstance(atom, Segment):
+            for inner in opened(atom, depth):
+                uses += occurrences(inner, depth + 1)
+            atom = atom._replace(args=())
+        uses.update(term.sym for term in atom.terms())
+    return uses
+
+
+def canonical(formula, depth=0):
+    """Equal for formulas that differ only in bound names, unconstrained fields and where arguments stand."""
+    return [canonical_case(case, depth) for case in formula]
+
+
+def canonical_case(case, depth):
+    uses = occurrences(case, depth)
+    atoms = tuple(
+        atom._replace(
+            fields=tuple(p for p in atom.fields if p[1].sym not in case.exists or uses[p[1].sym] > 1)
+        )
+        if isinstance(atom, Cell)
+        else atom
+        for atom in case.atoms
+    )
+    case, exists = Case((), case.facts, atoms), case.exists
+    uses = occurrences(case, depth)
+    texts = []
+    for order in itertools.permutations(sym for sym in exists if uses[sym]):
+        renamed = case.instantiate({sym: Term(f"{depth} e{i}") for i, sym in enumerate(order)}, None)
+        texts.append(repr((renamed.facts, [canonical_atom(atom, depth) for atom in renamed.atoms])))
+    return min(texts)
+
+
+def canonical_atom(atom, depth):
+    if isinstance(atom, Cell):
+        return atom
+    shape = atom.shape
+    body = canonical(opened(atom, depth), depth + 1)
+    return shape.layout, shape.entry, shape.links, shape.back, shape.back_entry, atom[1:-1], body
+
+
+@pytest.mark.parametrize("batch", range(4))
+def test_random_formulas(batch):
+    for seed in range(250 * batch, 250 * batch + 250):
+        generator = Generator(seed)
+        formula = generator.formula(generator.rng.sample([*SCOPE.names], 4), 2)
+        validate(formula, SCOPE)
+        text = show(formula, SCOPE)
+        again = parse(text, SCOPE)
+        validate(again, SCOPE)
+        assert canonical(again) == canonical(formula), text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "y != NULL * ls(x, y) * ls(y, NULL)",
+        "exists u. ls(x, u) * ls(u, NULL) * ls(y, u)",
+        "x == NULL * emp || x != NULL * ls(x, NULL)",
+        "emp",
+        "false",
+        "ls(x, _)",
+        "x |-> {next: y, data: 0} * ptree(root, NULL)",
+        r"ls(rows, NULL, \u. ls(u, NULL))",
+        r"ls(rows, NULL, \u. u == NULL || u |-> {})",
+        "dll(list.head, NULL, b, NULL, len: list.count, {owner: &list})",
+        r"ls[prev](a, NULL, \{owner: u, text: v}. u != NULL * v |-> string)",
+        "tree[lo, hi](root, _)",
+        "dll[struct task: link.next, link.prev](pos, &main::queue, &task->link, &main::queue)",
+        "container_of(pos, struct task, link) |-> {link.next: &main::queue}",
+        "any |-> struct node {} * a |-> bytes(n) * b |-> string(i)",
+        "pp == &x->next * x |-> {}",
+        "pp == &list.count * any == x + 3 * emp",
+        "n == i + list.count + 1 * i < n * 2n >= 3 * n > 0 * even(n) * odd(i + n) * emp",
+        "main::p == old(x) * ls(tree, tab[2].next) * ls(x', $t3) * ls(len, `NULL`)",
+    ],
+)
+def test_common_formulas_print_as_written(text):
+    assert show(parse(text, SCOPE), SCOPE) == text
+
+
+def test_logical_variables_keep_one_name_across_a_contract():
+    (case,) = parse("x |-> {next: y} * ls(y, t)", SCOPE)
+    requires = case.instantiate({"y": Term("%1"), "t": Term("%2")}, None)
+    (ensures,) = parse("ls(result, y)", SCOPE)
+    contract = Contract((requires,), (ensures.instantiate({"y": Term("%2")}, None),))
+    texts = show_contract(contract, SCOPE)
+    assert texts == ("exists u. x |-> {next: u} * ls(u, c)", "ls(result, c)")
+    assert show_contract(parse_contract(*texts, SCOPE), SCOPE) == texts
