@@ -201,7 +201,7 @@ class Generator:
             "struct { char c; T *p; } box = {1, a}; char *in = (char *)&box.p;"
             " E(*((__typeof__(box) *)(in - offsetof(__typeof__(box), p)))->p);",
             f'char s[48]; E(snprintf(s, {rng.randint(1, 40)}, "%d:%s|%04x",'
-            f" (int){e(1)}, "ab", (unsigned){e(1)}));"
+            f' (int){e(1)}, "ab", (unsigned){e(1)}));'
             " E(strlen(s)); E(atoi(s)); E(strchr(s, ':') ? strchr(s, ':') - s : -1); E(!isdigit(s[0]));"
             ' char *d = strdup(s); E(strcmp(d, "1") > 0); E(strncmp(d, "-1", 2) < 0); free(d);',
             f'char w[16] = "xy"; strncat(w, "abcdef", {n}); strcat(w, "Q"); E(toupper(w[{n}])); E(w[15]);'
