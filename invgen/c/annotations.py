@@ -203,9 +203,11 @@ class _Code:
             elif text in (")", "}") and opened:
                 start = opened.pop()
                 self.partner.update({start: index, index: start})
-        self.starts: dict[int, Loop] = {}
-        """The loop that starts at a token."""
-        self.headers: dict[int, Loop] = {}
+        self.loops: dict[int, Loop] = {}
+        """By their first token."""
+        self.starts: dict[int, int] = {}
+        """The loop that a keyword or label belongs to."""
+        self.headers: dict[int, int] = {}
         """The loop whose header ends at a token."""
         self._find_loops()
 
@@ -217,15 +219,18 @@ class _Code:
         return self.partner.get(index + 1) if self.text(index + 1) == "(" else None
 
     def _find_loops(self) -> None:
-        counts: Counter[Span] = Counter()
+        once = set()
+        """The `do ... while (0)`s, which never repeat and so have no cut point."""
         pending: list[int] = []
         """The `do`s whose `while` is still to come."""
         jumped_to = self._backward_targets()
-        for index, (text, span) in enumerate(self.tokens):
+        for index, (text, _) in enumerate(self.tokens):
             closing = self._closing(index)
             after_body = pending and self.depth[pending[-1]] == self.depth[index]
             if text == "while" and closing and after_body and self.text(index - 1) in (";", "}"):
-                self.starts[index] = self.headers[closing] = self.starts[pending.pop()]
+                self.starts[index] = self.headers[closing] = pending.pop()
+                if closing == index + 3 and self.text(index + 2) in ("0", "false"):
+                    once.add(self.starts[index])
                 continue
             if text == "do":
                 pending.append(index)
@@ -236,7 +241,11 @@ class _Code:
                 end = closing
             else:
                 continue
-            self.starts[index] = self.headers[end] = (span, counts[span])
+            self.starts[index] = self.headers[end] = index
+        counts: Counter[Span] = Counter()
+        for index in sorted(set(self.starts.values()) - once):
+            span = self.tokens[index].span
+            self.loops[index] = span, counts[span]
             counts[span] += 1
 
     def _backward_targets(self) -> set[int]:
@@ -263,7 +272,8 @@ class _Code:
         )
 
     def loop_at(self, position: int, span: Span) -> Loop:
-        before, after = self.headers.get(position - 1), self.starts.get(position)
+        before = self.loops.get(self.headers.get(position - 1, -1))
+        after = self.loops.get(self.starts.get(position, -1))
         if before and (not after or self.tokens[position - 1].span == span):
             return before
         if after:

@@ -36,7 +36,7 @@ def trace(file: str, output: str | None, **given: Any) -> None:
     traces, bugs, gaps = tracing.trace(file, Settings(**given))
     deliver(files.lines(traces), output)
     remarks = [f"{bug.span}: error: {bug.message} [{bug.kind}]" for bug in bugs]
-    remarks += [f"{span}: note: a run stopped: {reason}" for reason, span in gaps]
+    remarks += [f"{span}: note: not traced to the end: {reason}" for reason, span in gaps]
     remarks.append(f"snapshots: {sum(len(item.snapshots) for item in traces)}, program points: {len(traces)}")
     click.echo("\n".join(map(printable, remarks)), err=True)
     sys.exit(status.BUG if bugs else status.UNDECIDED if gaps else status.SAFE)

@@ -24,6 +24,7 @@ def loops(body):
         ("do /*@ invariant A */ {} while (a); /*@ invariant B */ while (b);", {(1, 0): "A", (1, 1): "B"}),
         ("do {\nwhile (b);\n} while (a) /*@ invariant A */;", {(1, 0): "A"}),
         ("\n//@ invariant A\nagain: if (a) goto again;", {(3, 0): "A"}),
+        ("do {} while (0); /*@ invariant A */ while (a);", {(1, 0): "A"}),
         ("goto in; in: /*@ invariant A */ while (a);", {(1, 0): "A"}),
         ("//@ invariant A\nlist_for_each(p, head) { }", {(2, 0): "A"}),
         ('puts("/*@ invariant A */"); /*@null@*/ /*@{*/ //@ open list(p);', {}),
@@ -101,10 +102,8 @@ def test_crlf_bom_and_latin1(tmp_path):
 
 def test_random_text_is_read_or_refused():
     rng, found = Random(0), 0
-    words = (
-        "/*@ //@ */ invariant requires unroll in f:1 : > ; ( ) { } while do for goto f X \" ' # \\".split()
-    )
-    words += ["\n", "/*@ invariant A */", "while (a)", "f(a)"]
+    text = "/*@ //@ */ invariant requires unroll in f:1 : > ; ( ) { } while do for goto f X \" ' # \\"
+    words = [*text.split(), "\n", "/*@ invariant A */", "while (a)", "f(a)"]
     for _ in range(3000):
         try:
             found += len(annotations.parse(" ".join(rng.choices(words, k=12)), "a.c").loops)

@@ -121,3 +121,13 @@ def test_trace_writes_a_point_for_each_loop(invgen):
     assert {0, 1, 2, 3} <= {len(snapshot.blocks) for snapshot in traces[1].snapshots}
     failing = invgen("trace", "bad.c")
     assert failing.exit_code == 1 and failing.stderr.startswith("bad.c:16: error:")
+
+
+def test_trace_draws_a_functions_inputs_from_its_precondition(invgen):
+    Path("f.c").write_text(
+        "struct n { struct n *next; };\nvoid f(struct n *p) { while (p->next) p = p->next; }"
+    )
+    assert "with --requires" in invgen("trace", "f.c").stderr
+    assert invgen("trace", "f.c", "--requires", "ls(p, NULL)").exit_code == 1
+    assert invgen("trace", "f.c", "--requires", "p != NULL * ls(p, NULL)", "-o", "heaps").exit_code == 0
+    assert {len(snapshot.blocks) for snapshot in files.read("heaps")[0].snapshots} >= {1, 2, 3}

@@ -32,7 +32,7 @@ def test_default_links_and_offsets():
         ("∃u.x ↦ {next:u} ∗ u ≠ x ∨ false", "exists u. x != u * x |-> {next: u}"),
         ("ls(rows, NULL, λq. ls(q, NULL))", r"ls(rows, NULL, \u. ls(u, NULL))"),
         ("x |-> {next: y, data: _}", "x |-> {next: y}"),
-        ("x = y * i ≤ n * n >= 0x10", "x == y * i <= n * n > 15 * emp"),
+        ("x = y * i ≤ n * n >= 0x10", "x == y * i <= n * n >= 16 * emp"),
         ("(x == y || x |-> {}) * ls(y, NULL)", "x == y * ls(y, NULL) || x |-> {} * ls(y, NULL)"),
         ("exists x. y |-> {next: x} * ls(x, NULL)", "exists u. y |-> {next: u} * ls(u, NULL)"),
         ("ls(x->next, NULL) * x |-> {}", "exists u. ls[struct node: next](u, NULL) * x |-> {next: u}"),
