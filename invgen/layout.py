@@ -12,6 +12,7 @@ MAX_POINTER_ITEMS = 64
 """Arrays that hold pointers get a field per element up to this length."""
 MAX_DATA_ITEMS = 8
 """Arrays of plain data get a field per element up to this length; arrays of bytes never do."""
+LENT = "lent "
 
 
 class Scalar(NamedTuple):
@@ -79,6 +80,14 @@ class Layout:
     def by_offset(self) -> dict[int, Field]:
         return {f.offset: f for f in self.fields}
 
+    @property
+    def is_lent(self) -> bool:
+        return self.name.startswith(LENT)
+
+    def lent(self) -> Layout:
+        """The same, as memory that a caller lends: a variable, a heap block or a part of either."""
+        return self if self.is_lent else Layout(LENT + self.name, self.size, self.fields, self.members)
+
     def array(self, count: int) -> Layout:
         """`count` of these, side by side."""
         limit = MAX_POINTER_ITEMS if self.pointers else MAX_DATA_ITEMS if self.size > 1 else 0
@@ -121,6 +130,9 @@ class Layouts:
     def get(self, name: str | None) -> Layout | None:
         if name is None or name in self.named:
             return self.named.get(name or "")
+        if name.startswith(LENT):
+            plain = self.get(name.removeprefix(LENT))
+            return plain and plain.lent()
         match = re.fullmatch(r"(.*)\[(\d+)\]", name)
         item = self.get(match[1]) if match else None
         return self.add(item.array(int(match[2]))) if match and item else None

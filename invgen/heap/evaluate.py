@@ -1,0 +1,222 @@
+"""Does a concrete heap satisfy a formula? Plain walking, with no code shared with the prover."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, product
+from typing import NamedTuple
+
+from invgen.heap.snapshot import Block, Snapshot, is_junk
+from invgen.layout import BYTES, STRING
+from invgen.logic.formula import EMP, Atom, Case, Cell, Formula, Segment
+from invgen.logic.terms import NULL, Fact, Term, constant
+
+Values = dict[str, Term]
+
+
+def satisfies(snapshot: Snapshot, formula: Formula, *, junk_is_any: bool = False) -> bool:
+    return any(witness(snapshot, case, junk_is_any=junk_is_any) is not None for case in formula)
+
+
+def witness(snapshot: Snapshot, case: Case, *, junk_is_any: bool = False) -> Values | None:
+    """Values for all symbols under which the case describes exactly this heap.
+
+    Junk is an address like no other. With `junk_is_any` it could be any value, so no fact about it holds.
+    """
+    for values, used in _Evaluation(snapshot, junk_is_any).case(case, snapshot.values):
+        if len(used) == len(snapshot.blocks) == len(set(used)):
+            return values
+    return None
+
+
+class Walk(NamedTuple):
+    """The cells of a segment, parents first."""
+
+    cells: list[str]
+    last: str | None
+    """The cell that links to the end."""
+
+
+def walk(blocks: Mapping[str, Block], layout: str, entry: int, links: Sequence[int], start: Term, end: Term) -> Walk | None:
+    """Follow the links at these offsets from `start` to `end`. None if that is no segment."""
+    cells: list[str] = []
+    seen: set[str] = set()
+    last, reached = None, 0
+    pending: list[tuple[Term, str | None]] = [(start, None)]
+    while pending:
+        at, parent = pending.pop()
+        if at == end:
+            last, reached = parent, reached + 1
+        elif at != NULL:
+            block = blocks.get(at.sym)
+            if block is None or at.off != entry or block.layout.name != layout or at.sym in seen:
+                return None
+            seen.add(at.sym)
+            cells.append(at.sym)
+            for offset in links:
+                pending.append((block.fields[offset], at.sym))
+    return Walk(cells, last) if reached == 1 or (reached and end == NULL) else None
+
+
+class _Evaluation:
+    def __init__(self, snapshot: Snapshot, junk_is_any: bool) -> None:
+        self.snapshot = snapshot
+        self.blocks = snapshot.blocks
+        self.junk_is_any = junk_is_any
+
+    def case(self, case: Case, outer: Mapping[str, Term]) -> Iterator[tuple[Values, list[str]]]:
+        values = {sym: value for sym, value in outer.items() if sym not in case.exists}
+        facts = self._facts(case.facts, values)
+        if facts is not None:
+            yield from self._atoms(case.atoms, facts, values, [])
+
+    def _facts(self, facts: Sequence[Fact], values: Values) -> list[Fact] | None:
+        """Check the facts that can be checked and solve equations. Gives the rest, or None if one is false."""
+        waiting = []
+        for fact in facts:
+            unknown = [(sym, k) for sym, k in fact.terms if sym not in values and sym[0] != "&"]
+            if len(unknown) == 1 and fact.op == "==" and abs(unknown[0][1]) == 1:
+                sym, sign = unknown[0]
+                rest = fact.substitute({**values, sym: NULL})
+                if len(rest.terms) <= 1:
+                    sides = fact.sides()
+                    other = sides and sides[sides[0].sym == sym]
+                    if sides and other:
+                        _bind(sides[sides[0].sym != sym], other.substitute(values), values)
+                    else:
+                        values[sym] = constant(-sign * fact.const - sign * _sum(fact, values, sym))
+                    return self._facts([f for f in facts if f is not fact], values)
+            if unknown:
+                waiting.append(fact)
+            elif not self._holds(fact, values):
+                return None
+        return waiting
+
+    def _holds(self, fact: Fact, values: Values) -> bool:
+        known = fact.substitute(values)
+        if not known.terms:
+            return known.holds_at(known.const)
+        junk = sum(is_junk(Term(sym)) for sym, _ in known.terms)
+        return fact.op == "!=" and not (self.junk_is_any and junk and not any(s[0] == "@" for s, _ in known.terms))
+
+    def _atoms(
+        self, atoms: Sequence[Atom], facts: Sequence[Fact], values: Values, used: list[str]
+    ) -> Iterator[tuple[Values, list[str]]]:
+        if not atoms:
+            if all(fact.op != "==" for fact in facts):
+                yield values, used
+            return
+        index = next((i for i, atom in enumerate(atoms) if _missing(atom, values) is None), None)
+        if index is None:
+            steps, rest = self._guess(atoms, values), atoms
+        else:
+            atom, rest = atoms[index], (*atoms[:index], *atoms[index + 1 :])
+            steps = self._cell(atom, dict(values)) if isinstance(atom, Cell) else self._segment(atom, dict(values))
+        for bound, more in steps:
+            waiting = self._facts(facts, bound) if facts else facts
+            if waiting is not None:
+                yield from self._atoms(rest, waiting, bound, used + more)
+
+    def _guess(self, atoms: Sequence[Atom], values: Values) -> Iterator[tuple[Values, list[str]]]:
+        """Try the values that the heap offers for a symbol that nothing determines."""
+        for atom in atoms:
+            start = _value(atom.start, values) if isinstance(atom, Segment) else None
+            if isinstance(atom, Segment) and start is not None and _value(atom.end, values) is None:
+                term, options = atom.end, self._ahead(atom, start)
+                break
+        else:
+            atom = atoms[0]
+            term = _missing(atom, values) or NULL
+            entry = atom.shape.entry if isinstance(atom, Segment) else 0
+            fields = (value for block in self.blocks.values() for value in block.fields.values())
+            starts = (Term(sym, entry) for sym in self.blocks)
+            options = list(dict.fromkeys(chain(starts, [NULL], self.snapshot.values.values(), fields)))
+        for option in options:
+            yield {**values, term.sym: option.plus(-term.off)}, []
+
+    def _ahead(self, segment: Segment, start: Term) -> list[Term]:
+        found, seen = [start], {start}
+        for at in found:
+            block = self.blocks.get(at.sym)
+            if block is not None and block.layout == segment.shape.layout:
+                fresh = {block.fields[link.offset] for link in segment.shape.links} - seen
+                seen |= fresh
+                found.extend(sorted(fresh))
+        return found
+
+    def _cell(self, cell: Cell, values: Values) -> Iterator[tuple[Values, list[str]]]:
+        at = cell.address.substitute(values)
+        block = self.blocks.get(at.sym)
+        if block is None or at.off or not _bind(cell.size, constant(block.size), values):
+            return
+        if cell.layout == STRING != block.layout or (cell.fields and cell.layout != block.layout):
+            return
+        if cell.layout not in (BYTES, block.layout) and block.layout.pointers:
+            return
+        if all(_bind(term, block.fields[field.offset], values) for field, term in cell.fields):
+            yield values, [at.sym]
+
+    def _segment(self, segment: Segment, values: Values) -> Iterator[tuple[Values, list[str]]]:
+        shape, blocks = segment.shape, self.blocks
+        start, end = segment.start.substitute(values), segment.end.substitute(values)
+        links = [link.offset for link in shape.links]
+        found = walk(blocks, shape.layout.name, shape.entry, links, start, end)
+        if found is None or (segment.length and not _bind(segment.length, constant(len(found.cells)), values)):
+            return
+        if shape.back and segment.prev and not self._backwards(segment, segment.prev, found, values):
+            return
+        if shape.body == EMP:
+            yield values, found.cells
+            return
+        bound = segment.substitute(values)
+        nested = []
+        for sym in found.cells:
+            fields = blocks[sym].fields
+            inner = bound.bindings(Term(sym), ((f, fields[f.offset]) for f in shape.fields))
+            options = {frozenset(used): used for case in shape.body for _, used in self.case(case, inner)}
+            if not options:
+                return
+            nested.append(sorted(options.values(), key=len, reverse=True))
+        for choice in product(*nested):
+            yield dict(values), found.cells + [sym for used in choice for sym in used]
+
+    def _backwards(self, segment: Segment, prev: Term, found: Walk, values: Values) -> bool:
+        shape, blocks = segment.shape, self.blocks
+        assert shape.back
+        back, inside = shape.back.offset, set(found.cells[1:])
+        for sym in found.cells:
+            for link in shape.links:
+                child = blocks[sym].fields[link.offset].sym
+                if child in inside and blocks[child].fields[back] != (sym, shape.back_entry):
+                    return False
+        if found.last is not None:
+            front = _bind(prev, blocks[found.cells[0]].fields[back], values)
+            return front and (not segment.last or _bind(segment.last, Term(found.last, shape.back_entry), values))
+        if not segment.last:
+            return True
+        before, last = _value(prev, values), _value(segment.last, values)
+        common = before or last or Term("?" + prev.sym)
+        return _bind(prev, common, values) and _bind(segment.last, common, values)
+
+
+def _sum(fact: Fact, values: Values, without: str) -> int:
+    return sum(k * values[sym].off for sym, k in fact.terms if sym != without)
+
+
+def _value(term: Term, values: Values) -> Term | None:
+    return term.substitute(values) if not term.sym or term.sym in values or term.sym[0] == "&" else None
+
+
+def _bind(term: Term, value: Term, values: Values) -> bool:
+    known = _value(term, values)
+    if known is None:
+        values[term.sym] = value.plus(-term.off)
+    return known is None or known == value
+
+
+def _missing(atom: Atom, values: Values) -> Term | None:
+    """A term that must have a value before the atom can be walked."""
+    for term in (atom.address,) if isinstance(atom, Cell) else (atom.start, atom.end, *atom.args):
+        if term.sym and term.sym not in values and term.sym[0] != "&":
+            return term
+    return None

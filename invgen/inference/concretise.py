@@ -1,0 +1,133 @@
+"""Small concrete heaps of a symbolic state. They teach the learner and illustrate failures; none is a bug."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from random import Random
+
+from invgen.heap.sample import Sizes, sample
+from invgen.heap.snapshot import Snapshot
+from invgen.layout import BYTES, POINTER, STRING, Field, Layout
+from invgen.logic.formula import Case, Cell
+from invgen.logic.terms import Fact, Term, constant, equal
+from invgen.prove import memory, solver
+from invgen.prove.solver import ANY, TYPE_RANGES, Answer, Definition
+from invgen.prove.state import Block, Kind, State, bounds
+
+_UNTYPED_POINTER = Layout("void *", 8, (Field("[0]", 0, POINTER),))
+
+
+def _layout(state: State, sym: str) -> Layout:
+    block = state.blocks[sym]
+    if block.layout not in (BYTES, STRING) and not block.layout.name.partition("[")[0].endswith("char"):
+        return block.layout
+    if not block.size.sym and any(s.pointer and term.sym for s, term in block.slots.values()):
+        return _UNTYPED_POINTER.array(block.size.off // POINTER.size)
+    if block.text or (not block.zero and memory.string_length(state, sym, 0)):
+        return STRING
+    return block.layout if block.layout.size == 1 else BYTES
+
+
+def cell_of(state: State, sym: str, start: int = 0, layout: Layout | None = None) -> Cell:
+    """A block, or the part of it from `start` that `layout` covers, as an atom."""
+    block: Block = state.blocks[sym]
+    size = block.size if layout is None else constant(layout.size)
+    layout = layout or _layout(state, sym)
+    fields = tuple((f, memory.read(state, sym, start + f.offset, f.scalar)) for f in layout.fields)
+    return Cell(Term(sym, block.start + start), layout, size, fields)
+
+
+class Concretiser:
+    """The state's `env` holds the values of names; an address name stands for its variable."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state = state.copy()
+        named = {key: term for key, term in state.env.items() if isinstance(key, str)}
+        self.renaming = {term.sym: Term(text, -term.off) for text, term in named.items() if text[0] == "&"}
+        self.names = [text for text in named if text[0] != "&"]
+        cells = [cell_of(state, sym) for sym, block in list(state.blocks.items()) if block.kind in (Kind.HEAP, Kind.LENT)]
+        for sym, block in state.blocks.items():
+            if block.kind not in (Kind.HEAP, Kind.LENT) and sym not in self.renaming and sym[0] == "&":
+                self.renaming[sym] = Term("#" + sym)
+        facts = [*(equal(Term(text), named[text]) for text in self.names), *state.facts]
+        self.case = Case((), tuple(facts), (*cells, *state.segments)).instantiate(self.renaming, str)
+
+    def heap(self, sizes: Sizes, rng: Random) -> Snapshot | None:
+        model = sample(self.case, self.names, sizes, rng, lambda facts, find: self._solve(facts, find, rng), tries=3)
+        return model and model.snapshot
+
+    def heaps(self, rng: Random) -> Iterator[Snapshot]:
+        """Long segments first, since they show the most; then short and mixed ones."""
+        for choices in ((2,), (0,), (1,), (3, 2), (0, 1, 2), (0, 1, 2), (0, 2), (0, 1, 3)):
+
+            def sizes(_: object, depth: int, choices: Sequence[int] = choices) -> int:
+                return min(rng.choice(choices), 3 if depth < 1 else 2 if depth < 3 else 1)
+
+            if (snapshot := self.heap(sizes, rng)) is not None:
+                yield snapshot
+
+    def _solve(self, facts: Sequence[Fact], find: Callable[[Term], Term], rng: Random) -> dict[str, int] | None:
+        """Numbers for the integers that the state constrains. Those that it does not are left as junk."""
+        state = self.state
+        ranges: dict[str, solver.Range] = {}
+        for sym, (low, high) in state.ranges.items():
+            now = find(Term(sym))
+            known = ranges.get(now.sym, ANY) if now.sym else (0, 0)
+            ranges[now.sym] = (max(low - now.off, known[0]), min(high - now.off, known[1]))
+            if ranges[now.sym][0] > ranges[now.sym][1]:
+                return None
+        ranges.pop("", None)
+        constraints: list[solver.Constraint] = [
+            fact for fact in facts if fact.op != "!=" or any(sym in ranges for sym, _ in fact.terms)
+        ]
+        held = {find(term).sym for term in state.env.values()}
+        held.update(find(term).sym for block in state.blocks.values() for _, term in block.slots.values())
+        for operation, result in state.definitions.items():
+            args = tuple(map(find, operation.args))
+            if any(not arg.sym or ranges.get(arg.sym, ANY) not in TYPE_RANGES for arg in args[:1]) or len(constraints):
+                constraints.append(Definition(find(result), operation._replace(args=args)))
+        narrowed = [sym for sym in ranges if sym in held and ranges[sym] not in TYPE_RANGES]
+        constraints = solver.connected(constraints, held | {find(b.size).sym for b in state.blocks.values()})
+        syms = list(dict.fromkeys([*narrowed, *(sym for c in constraints for sym in solver.symbols(c))]))
+        return _by_chance(constraints, ranges, syms, rng) or _by_solver(constraints, ranges, syms) if syms else {}
+
+
+def _by_chance(
+    constraints: Sequence[solver.Constraint], ranges: dict[str, solver.Range], syms: Sequence[str], rng: Random
+) -> dict[str, int] | None:
+    """Random numbers near zero or near an end of their range, with what follows from them computed."""
+    results = {c.result.sym for c in constraints if isinstance(c, Definition)}
+    for _ in range(12):
+        values: dict[str, Term] = {}
+        for sym in sorted(syms, key=lambda sym: sym in results):
+            low, high = ranges.get(sym, ANY)
+            centre = min(max(0, low), high)
+            number = int(min(max(centre + rng.choice((0, 0, 1, 1, 2, 3, 5, 9, -1, -2, -7)), low), high))
+            for c in constraints:
+                if isinstance(c, Definition):
+                    folded = _folded(c, values) if c.result.sym == sym else None
+                    number = number if folded is None else folded - c.result.off
+                elif c.op == "==" and (rest := c.substitute(values)).terms == ((sym, 1),):
+                    number = -rest.const
+            values[sym] = constant(number)
+        facts = [fact for sym in syms for fact in bounds(values[sym], ranges.get(sym, ANY))]
+        for c in constraints:
+            if isinstance(c, Fact):
+                facts.append(c.substitute(values))
+            elif (folded := _folded(c, values)) is not None:
+                facts.append(equal(c.result.substitute(values), constant(folded)))
+        if all(fact.holds_at(fact.const) for fact in facts):
+            return {sym: value.off for sym, value in values.items()}
+    return None
+
+
+def _folded(definition: Definition, values: dict[str, Term]) -> int | None:
+    operation = definition.operation
+    return solver.fold(operation._replace(args=tuple(arg.substitute(values) for arg in operation.args)))
+
+
+def _by_solver(
+    constraints: Sequence[solver.Constraint], ranges: dict[str, solver.Range], syms: Sequence[str]
+) -> dict[str, int] | None:
+    answer, numbers = solver.check(constraints, ranges, syms)
+    return numbers if answer is Answer.SAT else None

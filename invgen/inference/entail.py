@@ -1,0 +1,61 @@
+"""Decides an entailment between two formulas: a proof, a heap that was checked against both, or neither."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from random import Random
+
+from invgen.errors import Deadline
+from invgen.heap.evaluate import satisfies
+from invgen.heap.snapshot import Snapshot
+from invgen.inference.concretise import Concretiser
+from invgen.logic.formula import Formula
+from invgen.logic.terms import Term, differ, equal
+from invgen.prove.entail import Missed, entail
+from invgen.prove.naming import mentioned
+from invgen.prove.state import State, Unfold
+
+MAX_MISSES = 40
+
+
+@dataclass(frozen=True)
+class Valid:
+    pass
+
+
+@dataclass(frozen=True)
+class Invalid:
+    heap: Snapshot
+    """It satisfies the left formula and not the right."""
+
+
+@dataclass(frozen=True)
+class Undecided:
+    pass
+
+
+def decide(left: Formula, right: Formula, deadline: Deadline) -> Valid | Invalid | Undecided:
+    rng, misses = Random(0), 0
+    for case in left:
+        state = State()
+        values = {name: Term(state.fresh()) for name in mentioned(left + right)}
+        state.env.update(values.items())
+        for leaf in entail(state, right, deadline) if state.produce(case, values) else ():
+            if isinstance(leaf, Missed):
+                for heap in counterexamples(leaf, rng):
+                    if satisfies(heap, left) and not satisfies(heap, right):
+                        return Invalid(heap)
+                if (misses := misses + 1) == MAX_MISSES:
+                    return Undecided()
+    return Undecided() if misses else Valid()
+
+
+def counterexamples(missed: Missed, rng: Random) -> Iterator[Snapshot]:
+    """Heaps of the state, then heaps in which a segment runs through a pointer that it was to avoid."""
+    yield from Concretiser(missed.state).heaps(rng)
+    for segment, pointer in dict.fromkeys(missed.inside):
+        for state in missed.state.split(Unfold(segment)):
+            rest = next((s for s in state.segments if s not in missed.state.segments and s.end == segment.end), None)
+            if rest and state.assume(equal(rest.start, pointer), differ(pointer, rest.end)):
+                yield from Concretiser(state).heaps(rng)

@@ -1,0 +1,192 @@
+"""Completes the network's draft into a case: back links, fields, nested formulas and pure facts.
+
+All of these are read off the snapshots. Only the draft decides which predicates there are.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from invgen.heap.snapshot import Snapshot, is_junk
+from invgen.layout import BYTES, STRING, Field
+from invgen.learn import numbers
+from invgen.learn.detail import Detail
+from invgen.learn.draft import Draft, Single, Stretch
+from invgen.learn.table import Column
+from invgen.logic.formula import EMP, THIS, Atom, Case, Cell, Formula, Segment, field_symbol, segment
+from invgen.logic.terms import NULL, Fact, Term, constant, differ, equal
+
+Describe = Callable[[Sequence[Snapshot], Sequence[Field], Sequence[str]], Formula | None]
+"""Predicts the body of a segment from heaps of its cells, the fields to describe and the outer symbols."""
+
+
+class Assembly:
+    def __init__(self, draft: Draft, names: Sequence[Field], detail: Detail, describe: Describe) -> None:
+        self.draft, self.names, self.detail, self.describe = draft, names, detail, describe
+        self.table = draft.table.copy()
+        self.blocks = [forest.snapshot.blocks for forest in draft.forests]
+        self.exists = list(draft.exists)
+        self.integers: dict[str, list[int]] = {}
+        self.lengths: list[str] = []
+
+    def case(self) -> Case | None:
+        values = [forest.snapshot.values for forest in self.draft.forests]
+        facts, pointers = [], []
+        for name in self.names:
+            column = tuple(row[name.name] for row in values)
+            if not name.scalar.pointer:
+                self._number(name.name, column)
+            elif name.name in self.table.columns:
+                pointers.append(Term(name.name))
+            else:
+                facts.append(equal(Term(name.name), self.table.find(column) or Term(name.name)))
+        stretches = [atom for atom in self.draft.atoms if isinstance(atom, Stretch)]
+        backs = {stretch: self._back_links(stretch) for stretch in _in_chain_order(stretches)}
+        cells = {atom: self._cell(atom) for atom in self.draft.atoms if isinstance(atom, Single)}
+        atoms: list[Atom] = []
+        for atom in self.draft.atoms:
+            built = cells[atom] if isinstance(atom, Single) else self._segment(atom, *backs[atom])
+            if built is None:
+                return None
+            atoms.append(built)
+        facts += self._apart(atoms, pointers)
+        facts += numbers.facts(self.integers, self.lengths, self.detail.constants)
+        return _tidied(Case(tuple(self.exists), tuple(dict.fromkeys(facts)), tuple(atoms)))
+
+    def _existential(self) -> str:
+        self.exists.append(f"{self.draft.prefix}{len(self.exists)}")
+        return self.exists[-1]
+
+    def _term(self, column: Column) -> Term:
+        return self.table.find(column) or self.table.add(self._existential(), column)
+
+    def _number(self, sym: str, column: Column) -> Term:
+        if not any(value.sym for value in column):
+            self.integers[sym] = [value.off for value in column]
+        return Term(sym)
+
+    def _back_links(self, stretch: Stretch) -> tuple[Term | None, Term | None]:
+        """`prev` and `last`, if every cell after the first points back to the one before it."""
+        back, entry = stretch.spine.back, stretch.spine.back_entry
+        if back is None:
+            return None, None
+        ends, before, known = self.table.column(stretch.end), [], []
+        for row, (found, blocks, forest) in enumerate(zip(stretch.walks, self.blocks, self.draft.forests, strict=True)):
+            if any(blocks[sym].fields[back.offset] != (forest.parents[sym][0], entry) for sym in found.cells[1:]):
+                return None, None
+            front = blocks.get(found.cells[0] if found.cells else ends[row].sym)
+            same = front is not None and front.layout == stretch.layout
+            before.append(front.fields[back.offset] if front and same else Term(f"?{self.draft.prefix}{row}"))
+            known += [row] * bool(found.cells)
+        column = tuple(before)
+        prev = self.table.find(column) or self.table.find_in_rows(column, known) or self._term(column)
+        if len(stretch.spine.links) > 1 and stretch.end == NULL:
+            return prev, None
+        walks = zip(stretch.walks, self.table.column(prev), strict=True)
+        return prev, self._term(tuple(Term(found.last, entry) if found.last else value for found, value in walks))
+
+    def _cell(self, atom: Single) -> Cell:
+        blocks = [rows[value.sym] for rows, value in zip(self.blocks, self.table.column(atom.start), strict=True)]
+        layout = blocks[0].layout if all(block.layout == blocks[0].layout for block in blocks) else BYTES
+        sizes = tuple(constant(block.size) for block in blocks)
+        size = sizes[0] if len(set(sizes)) == 1 else self._number(self._existential(), sizes)
+        fields = []
+        for field in () if layout in (BYTES, STRING) else layout.fields if self.detail.integers else layout.pointers:
+            column = tuple(block.fields[field.offset] for block in blocks)
+            fields.append((field, self._term(column) if field.scalar.pointer else self._number(self._existential(), column)))
+        return Cell(atom.start, layout, size, tuple(fields))
+
+    def _segment(self, stretch: Stretch, prev: Term | None, last: Term | None) -> Segment | None:
+        layout, spine = stretch.layout, stretch.spine
+        links = spine.links
+        if self.detail.thin:
+            used = {
+                link
+                for found, blocks in zip(stretch.walks, self.blocks, strict=True)
+                for sym in found.cells
+                for link in links
+                if blocks[sym].fields[link.offset] != NULL
+            }
+            links = tuple(link for link in links if link in used) or links
+        back = spine.back if prev else None
+        others = [f for f in (layout.fields if self.detail.integers else layout.pointers) if f not in (*links, back)]
+        inner = [field._replace(name=f"{self.draft.prefix}.{field.name}") for field in others]
+        this = self.draft.prefix + "this"
+        body: Formula | None = EMP
+        if inner:
+            body = self.describe(list(self._cells(stretch, inner, this)), inner, [*self.table.columns, this])
+        if body is None:
+            return None
+        length = None
+        if self.detail.lengths and len(links) == 1 and len(spine.links) == 1:
+            length = self._number(self._existential(), tuple(constant(len(found.cells)) for found in stretch.walks))
+            self.lengths.append(length.sym)
+        bound = {this: THIS} | {name.name: field_symbol(field) for name, field in zip(inner, others, strict=True)}
+        return segment(
+            layout, links, stretch.start, stretch.end, entry=spine.entry, back=back, back_entry=spine.back_entry,
+            prev=prev, last=last, length=length, body=body, bound=bound,
+        )  # fmt: skip
+
+    def _cells(self, stretch: Stretch, fields: Sequence[Field], this: str) -> Iterator[Snapshot]:
+        """Each cell of the segment as a heap of its own: its fields, and what it owns."""
+        for row, (found, forest) in enumerate(zip(stretch.walks, self.draft.forests, strict=True)):
+            outer = {sym: column[row] for sym, column in self.table.columns.items()}
+            blocks = self.blocks[row]
+            for sym in found.cells:
+                values = {**outer, this: Term(sym), **{f.name: blocks[sym].fields[f.offset] for f in fields}}
+                yield Snapshot(values, {inner: blocks[inner] for inner in forest.nested(sym)})
+
+    def _apart(self, atoms: Sequence[Atom], pointers: Sequence[Term]) -> Iterator[Fact]:
+        """Disequalities that hold throughout and that separation does not already give."""
+        following = {atom.start: atom.end for atom in atoms if isinstance(atom, Segment)}
+        pairs = []
+        for start in following:
+            end, seen = following[start], {start}
+            while end not in seen:
+                pairs.append((start, end))
+                seen.add(end)
+                end = following.get(end, end)
+        placed = {term.sym for atom in atoms for term in atom.terms()[:1]}
+        pairs += [(name, NULL) for name in pointers if name.sym not in placed]
+        for a, b in pairs:
+            rows = zip(self.table.column(a), self.table.column(b), self.blocks, strict=True)
+            if all(x != y and (x.sym in blocks or not (is_junk(x) or is_junk(y))) for x, y, blocks in rows):
+                yield differ(a, b)
+
+
+def _in_chain_order(stretches: Sequence[Stretch]) -> list[Stretch]:
+    """A segment comes after the one that ends at its start, whose `last` is its `prev`."""
+    ordered, rest = [], list(stretches)
+    while rest:
+        ends = {stretch.end for stretch in rest}
+        ordered.append(next((stretch for stretch in rest if stretch.start not in ends), rest[0]))
+        rest.remove(ordered[-1])
+    return ordered
+
+
+def _tidied(case: Case) -> Case:
+    """Put constants in place of the existentials that equal them, and leave out what says nothing."""
+    values = {}
+    for fact in case.facts:
+        if fact.op == "==" and len(fact.terms) == 1 and (sides := fact.sides()) and sides[0].sym in case.exists:
+            values[sides[0].sym] = sides[1]
+    facts = tuple(new for fact in case.facts if (new := fact.substitute(values)).terms)
+    return without_unused(Case(case.exists, facts, tuple(atom.substitute(values) for atom in case.atoms)))
+
+
+def without_unused(case: Case) -> Case:
+    """Drop the fields, lengths and existentials that nothing else mentions."""
+    uses = Counter(case.symbols())
+
+    def says_something(term: Term) -> bool:
+        return uses[term.sym] > 1 or term.sym not in case.exists
+
+    atoms = tuple(
+        atom._replace(fields=tuple(item for item in atom.fields if says_something(item[1])))
+        if isinstance(atom, Cell)
+        else atom._replace(length=atom.length if atom.length and says_something(atom.length) else None)
+        for atom in case.atoms
+    )
+    left = set(case._replace(atoms=atoms).symbols())
+    return Case(tuple(sym for sym in case.exists if sym in left), case.facts, atoms)

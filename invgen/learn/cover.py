@@ -1,0 +1,248 @@
+"""A disjunction for a growing set of snapshots: one case where one will do, more where it will not."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from invgen.errors import Deadline
+from invgen.heap.evaluate import witness
+from invgen.heap.snapshot import Snapshot, is_junk
+from invgen.layout import Field
+from invgen.learn import decode, numbers
+from invgen.learn.assemble import Assembly
+from invgen.learn.detail import Detail, Split
+from invgen.learn.draft import Draft
+from invgen.learn.graph import forests, is_tail
+from invgen.learn.roles import Roles
+from invgen.learn.runtime import Model
+from invgen.learn.table import Table
+from invgen.logic.formula import Case, Formula, Segment
+from invgen.logic.terms import Term
+
+EXAMPLES = 12
+"""How many snapshots the network is shown at first. The others test its answer."""
+ROUNDS = 6
+"""How often the snapshots that an answer missed are added before the group is split."""
+MAX_CASES = 400
+
+
+@dataclass
+class Learner:
+    """What all the predictions for one program share."""
+
+    model: Model
+    roles: Roles
+    detail: Detail = field(default_factory=Detail)
+    deadline: Deadline = field(default_factory=Deadline)
+    search: bool = True
+    """False takes the network's first choice and tests nothing."""
+    predictions: int = 0
+
+
+@dataclass
+class Group:
+    members: list[Snapshot]
+    examples: list[Snapshot]
+    case: Case
+
+
+class Unexplained(Exception):
+    """The network found no formula for some snapshot, or there would be too many cases."""
+
+
+class Cover:
+    """`names` are to be described. `outer` symbols have values in the snapshots and may be referred to."""
+
+    def __init__(self, learner: Learner, names: Sequence[Field], outer: Sequence[str] = (), depth: int = 0) -> None:
+        self.learner, self.outer, self.depth = learner, outer, depth
+        self.detail = learner.detail
+        self.names = [name for name in names if name.scalar.pointer or self.detail.integers]
+        self.pointers = [name.name for name in self.names if name.scalar.pointer]
+        self.groups: dict[Hashable, list[Group]] = defaultdict(list)
+        self.flags: dict[str, frozenset[int]] | None = None
+
+    @property
+    def formula(self) -> Formula:
+        return tuple(dict.fromkeys(group.case for groups in self.groups.values() for group in groups))
+
+    def add(self, snapshots: Iterable[Snapshot]) -> bool:
+        """Widen the formula to hold of these too. False if it already did."""
+        distinct = list({self._fingerprint(snapshot): snapshot for snapshot in snapshots}.values())
+        distinct.sort(key=lambda snapshot: len(snapshot.blocks))
+        if self.flags is None:
+            self.flags = {
+                name.name: numbers.flag_values(
+                    {value.off for s in distinct if not (value := s.values[name.name]).sym}, self.detail.constants
+                )
+                for name in self.names
+                if not name.scalar.pointer
+            }
+        classes = _partition(distinct, lambda snapshot: self._key(snapshot, self.detail.split))
+        changed = [self._add(self.groups[key], members) for key, members in classes.items()]
+        return any(changed)
+
+    def _add(self, groups: list[Group], snapshots: list[Snapshot]) -> bool:
+        snapshots = _uncovered(groups, snapshots)
+        if not snapshots:
+            return False
+        pending = [(snapshots, self.detail.split)]
+        while pending:
+            members, split = pending.pop()
+            members = _uncovered(groups, members)
+            if not members or self._merge(groups, members):
+                continue
+            if (group := self._fit(members, [])) is not None:
+                groups.append(group)
+            elif len(members) == 1 or not self.learner.search:
+                raise Unexplained("the network found no formula for a heap")
+            else:
+                pending += self._divide(members, split)
+            if sum(map(len, self.groups.values())) > MAX_CASES:
+                raise Unexplained(f"the invariant would need more than {MAX_CASES} cases")
+        return True
+
+    def _merge(self, groups: Sequence[Group], members: list[Snapshot]) -> bool:
+        for group in groups:
+            if (wider := self._fit(group.members + members, group.examples, len(group.members))) is not None:
+                group.members, group.examples, group.case = wider.members, wider.examples, wider.case
+                return True
+        return False
+
+    def _divide(self, members: list[Snapshot], split: Split) -> list[tuple[list[Snapshot], Split]]:
+        """The next finer classes, the richest last: it shapes the formula that the others may then share."""
+        while split < Split.NEIGHBOURS:
+            split = Split(split + 1)
+            classes = list(_partition(members, lambda snapshot, split=split: self._key(snapshot, split)).values())  # type: ignore[misc]
+            if len(classes) > 1:
+                break
+        else:
+            classes = [members[: len(members) // 2], members[len(members) // 2 :]]
+        classes.sort(key=lambda part: max(len({s.values[n].sym for n in self.pointers} & s.blocks.keys()) for s in part))
+        return [(part, split) for part in classes]
+
+    def _fit(self, members: list[Snapshot], examples: list[Snapshot], known: int = 0) -> Group | None:
+        """One case for all members. The first `known` of them are those that `examples` stand for."""
+        new = members[known:]
+        examples = examples + (new[:: -(len(new) // EXAMPLES + 1)] if self.learner.search else new)
+        for _ in range(ROUNDS):
+            case = self._predict(examples)
+            if case is None:
+                return None
+            shown = set(map(id, examples))
+            missed = [s for s in members if id(s) not in shown and not _holds(s, case)]
+            if not missed:
+                return Group(members, examples, case)
+            examples += missed[:: len(missed) // 4 + 1]
+        return None
+
+    def _predict(self, rows: Sequence[Snapshot]) -> Case | None:
+        learner, detail = self.learner, self.detail
+        learner.deadline.check()
+        learner.predictions += 1
+        table = Table(len(rows))
+        for sym in self.outer:
+            table.add(sym, tuple(row.values[sym] for row in rows))
+        for sym in self.pointers:
+            if table.find(column := tuple(row.values[sym] for row in rows)) is None:
+                table.add(sym, column)
+        names = [sym for sym in self.pointers if sym in table.columns]
+        found = forests(rows, learner.roles, detail.tails)
+        tails = [
+            sym
+            for sym in (names if detail.tails else ())
+            if is_tail(zip(found, (value.sym for value in table.columns[sym]), strict=True), learner.roles)
+        ]
+        for hidden in (tails, []) if tails else ([],):
+            shown = [sym for sym in names if sym not in hidden]
+            start = Draft.start(found, learner.roles, table, shown, f"%{self.depth}/")
+            explicit = frozenset(shown if detail.explicit and not self.depth else ())
+            drafts = decode.search(start, learner.model, explicit) if learner.search else decode.first_choice(start, learner.model)
+            for draft in drafts:
+                case = Assembly(draft, self.names, detail, self._body).case()
+                if case and {a.last.sym for a in case.atoms if isinstance(a, Segment) and a.last}.issuperset(hidden):
+                    return case
+        return None
+
+    def _body(self, cells: Sequence[Snapshot], fields: Sequence[Field], outer: Sequence[str]) -> Formula | None:
+        cover = Cover(self.learner, fields, outer, self.depth + 1)
+        cover.detail = self.detail._replace(split=min(self.detail.split, Split.NULLS), lengths=False)
+        try:
+            cover.add(cells)
+        except Unexplained:
+            return None
+        formula = cover.formula
+        return (Case(),) if Case() in formula else tuple(sorted(formula, key=lambda case: (len(case.atoms), case.facts)))
+
+    def _key(self, snapshot: Snapshot, split: Split) -> Hashable:
+        if split == Split.FIT:
+            return ()
+        values, blocks = snapshot.values, snapshot.blocks
+        first: dict[str, int] = {}
+
+        def pointer(value: Term) -> Hashable:
+            if value.sym not in blocks:
+                return value if value.sym[:1] in ("", "&") else "?"
+            layout = blocks[value.sym].layout
+            return layout.name if layout.pointers else "", value.off, first.get(value.sym)
+
+        if split >= Split.ALIASES:
+            for index, sym in enumerate(self.pointers):
+                first.setdefault(values[sym].sym, index)
+        key = [pointer(values[sym]) for sym in self.pointers]
+        key += [values[sym] if values[sym].off in flag and not values[sym].sym else None for sym, flag in (self.flags or {}).items()]
+        if split >= Split.NEIGHBOURS:
+            tags = {0, 1, *self.detail.constants} if self.detail.integers else set()
+            for block in (blocks[sym] for sym in first if sym in blocks):
+                for item in block.layout.fields:
+                    value = block.fields[item.offset]
+                    key.append(pointer(value) if item.scalar.pointer else value if not value.sym and value.off in tags else None)
+        return tuple(key)
+
+    def _fingerprint(self, snapshot: Snapshot) -> Hashable:
+        """The snapshot as far as these names see it, with its symbols numbered as they are met."""
+        seen: dict[str, int] = {}
+        order: list[str] = []
+
+        def number(value: Term) -> Hashable:
+            if value.sym[:1] in ("", "&"):
+                return value
+            if value.sym not in seen:
+                seen[value.sym] = len(order)
+                order.append(value.sym)
+            return seen[value.sym], value.off, is_junk(value)
+
+        def parts() -> Iterator[Hashable]:
+            yield from (number(snapshot.values[name.name]) for name in self.names)
+            for sym in order:
+                if block := snapshot.blocks.get(sym):
+                    yield block.layout.name, block.size
+                    fields = block.layout.fields if self.detail.integers else block.layout.pointers
+                    yield from (number(block.fields[item.offset]) for item in fields)
+            yield len(snapshot.blocks)
+            for sym in self.outer:
+                value = snapshot.values[sym]
+                yield (seen[value.sym], value.off) if value.sym in seen else value if value.sym[:1] in ("", "&") else None
+
+        return tuple(parts())
+
+
+def _partition(snapshots: Iterable[Snapshot], key: Callable[[Snapshot], Hashable]) -> dict[Hashable, list[Snapshot]]:
+    classes = defaultdict(list)
+    for snapshot in snapshots:
+        classes[key(snapshot)].append(snapshot)
+    return classes
+
+
+def _holds(snapshot: Snapshot, case: Case) -> bool:
+    return witness(snapshot, case, junk_is_any=True) is not None
+
+
+def _uncovered(groups: Sequence[Group], snapshots: Iterable[Snapshot]) -> list[Snapshot]:
+    """The snapshots that no group's case holds of. The others join their group."""
+    rest = []
+    for snapshot in snapshots:
+        group = next((group for group in groups if _holds(snapshot, group.case)), None)
+        (rest if group is None else group.members).append(snapshot)
+    return rest

@@ -1,0 +1,129 @@
+"""The GGS-NN's loop: existential, predicate, end, annotation update, in lockstep over many heaps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import exp, log
+from typing import NamedTuple
+
+from invgen.learn.batch import Outputs
+from invgen.learn.draft import Draft, Stretch
+from invgen.learn.graph import Bit, Predicate
+from invgen.learn.runtime import Model
+from invgen.logic.terms import NULL, Term
+
+BEAM = 3
+OPTIONS = 3
+"""How many of the network's best decisions are tried at each step."""
+MARGIN = 2.0
+"""A draft is dropped when its log-probability falls this far below the best one's."""
+
+
+class Decision(NamedTuple):
+    score: float
+    predicate: Predicate | None
+    """None asks for another existential."""
+    end: Term = NULL
+
+
+def search(draft: Draft, model: Model, explicit: frozenset[str] = frozenset()) -> Iterator[Draft]:
+    """Beam search for drafts that explain every cell, most probable first.
+
+    The cell under each name in `explicit` is split from the front of its segment wherever it is there.
+    """
+    beam = [draft]
+    while beam:
+        extended: list[Draft] = []
+        for draft in beam:
+            while draft.pending and not draft.points_to_cells:
+                draft = replace(draft, pending=draft.pending[1:])
+            if not draft.pending and draft.explains_all:
+                yield draft
+                continue
+            outputs = model.run(draft.annotated())
+            best = None
+            for decision in _decisions(draft, outputs)[:OPTIONS]:
+                if best is not None and decision.score < best - MARGIN:
+                    break
+                longer = _apply(draft, decision, outputs)
+                if longer and decision.predicate and draft.pending[0] in explicit and _never_empty(longer):
+                    longer = draft.with_atom(Predicate.CELL)
+                if longer:
+                    best = decision.score if best is None else best
+                    extended.append(replace(longer, score=draft.score + decision.score))
+        extended.sort(key=lambda draft: -draft.score)
+        beam = [draft for draft in extended[:BEAM] if draft.score > extended[0].score - MARGIN]
+
+
+def first_choice(draft: Draft, model: Model) -> Iterator[Draft]:
+    """The network on its own: its best decision at each step, and its own annotations."""
+    while True:
+        outputs = model.run(draft.annotated())
+        if not draft.pending and _log_softmax(_total([o.needed.tolist() for o in _distinct(outputs)]))[1] < log(0.5):
+            if draft.explains_all:
+                yield draft
+            return
+        decision = _decisions(draft, outputs)[0]
+        longer = _apply(draft, decision, outputs)
+        if longer is None:
+            return
+        marked = draft.marked
+        if decision.predicate:
+            updates = model.run(draft.annotated(longer.atoms[-1]))
+            marked = tuple(
+                frozenset(sym for sym, node in graph.node.items() if update.explained[node] > 0)
+                for graph, update in zip(draft.graphs, updates, strict=True)
+            )
+        draft = replace(longer, marked=marked)
+
+
+def _never_empty(draft: Draft) -> bool:
+    atom = draft.atoms[-1]
+    return isinstance(atom, Stretch) and all(found.cells for found in atom.walks)
+
+
+def _decisions(draft: Draft, outputs: Sequence[Outputs]) -> list[Decision]:
+    """All decisions, best first. Scores are added over the graphs, each distinct graph once."""
+    if not draft.pending:
+        return [Decision(0.0, None)]
+    distinct = _distinct(outputs)
+    enough, needed = _log_softmax(_total([output.needed.tolist() for output in distinct]))
+    kinds = _log_softmax(_total([output.predicate.tolist() for output in distinct]))
+    ends = [end for end in draft.ends if end.sym != draft.pending[0]]
+    rows = zip(draft.graphs, outputs, zip(*map(draft.table.column, ends), strict=True), strict=True)
+    nodes = {(id(output), *(graph.node[value.sym] for value in row)): output for graph, output, row in rows}
+    by_end = _log_softmax(_total([output.end[list(key[1:])].tolist() for key, output in nodes.items()]))
+    decisions = [Decision(needed, None)]
+    for predicate in Predicate:
+        score = enough + kinds[predicate]
+        if predicate in (Predicate.LIST, Predicate.HOLE):
+            pairs = list(zip(ends, by_end, strict=True))[predicate == Predicate.HOLE :]
+            decisions.extend(Decision(score + more, predicate, end) for end, more in pairs)
+        else:
+            decisions.append(Decision(score, predicate))
+    return sorted(decisions, key=lambda decision: -decision.score)
+
+
+def _apply(draft: Draft, decision: Decision, outputs: Sequence[Outputs]) -> Draft | None:
+    if decision.predicate is not None:
+        return draft.with_atom(decision.predicate, decision.end)
+    symbols = []
+    for graph, output in zip(draft.graphs, outputs, strict=True):
+        nodes = (node for node, mask in enumerate(graph.bits) if not mask & 1 << Bit.RUN)
+        symbols.append(graph.symbols[max(nodes, key=output.witness.tolist().__getitem__)])
+    return draft.with_existential(symbols)
+
+
+def _distinct(outputs: Sequence[Outputs]) -> list[Outputs]:
+    return list({id(output): output for output in outputs}.values())
+
+
+def _total(rows: Sequence[Sequence[float]]) -> list[float]:
+    return [sum(column) for column in zip(*rows, strict=True)]
+
+
+def _log_softmax(scores: Sequence[float]) -> list[float]:
+    top = max(scores)
+    norm = top + log(sum(exp(score - top) for score in scores))
+    return [score - norm for score in scores]

@@ -1,0 +1,33 @@
+"""How much a predicted formula distinguishes. Proofs start coarse and ask for more when they fail."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import NamedTuple
+
+
+class Split(IntEnum):
+    """Which snapshots may share a case."""
+
+    FIT = 0
+    """Any that one formula fits."""
+    NULLS = 1
+    """Those in which the same names are NULL, and flags have the same values."""
+    ALIASES = 2
+    """Of those, the ones in which the same names are equal."""
+    NEIGHBOURS = 3
+    """Of those, the ones whose named cells have the same links to NULL and to each other, and the same tags."""
+
+
+class Detail(NamedTuple):
+    split: Split = Split.FIT
+    explicit: bool = False
+    """Describe the cell under a variable apart from the segment that follows it."""
+    integers: bool = False
+    lengths: bool = False
+    tails: bool = True
+    """Read a pointer to the end of a doubly linked list as the list's `last`, not as a place to cut it."""
+    thin: bool = False
+    """Read a link that is NULL throughout a tree as a plain field."""
+    constants: tuple[int, ...] = ()
+    """The program's own numbers: the values of flags, and bounds worth trying."""

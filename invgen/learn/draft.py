@@ -1,0 +1,192 @@
+"""A formula under construction, and the steps by which the network's decisions extend it.
+
+Each step is tried on every snapshot at once, and is refused if one of them contradicts it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from invgen.heap.evaluate import Walk, walk
+from invgen.layout import Layout
+from invgen.learn.graph import Bit, Forest, Graph, Predicate, contract
+from invgen.learn.roles import Roles, Spine
+from invgen.learn.table import Column, Table, shifted
+from invgen.logic.terms import NULL, Term
+
+MAX_EXISTENTIALS = 40
+
+
+class Single(NamedTuple):
+    """One cell in each snapshot."""
+
+    start: Term
+
+
+class Stretch(NamedTuple):
+    """A segment in each snapshot."""
+
+    start: Term
+    end: Term
+    layout: Layout
+    spine: Spine
+    walks: tuple[Walk, ...]
+
+
+@dataclass(frozen=True)
+class Draft:
+    forests: Sequence[Forest]
+    roles: Roles
+    prefix: str
+    """Starts the symbols of its existentials, to keep them apart from those of enclosing formulas."""
+    table: Table
+    ends: tuple[Term, ...]
+    """What the graphs show as named, NULL first. A segment may end at any of them."""
+    pending: tuple[str, ...]
+    """The names still to describe. The first is active."""
+    explained: tuple[frozenset[str], ...]
+    marked: tuple[frozenset[str], ...]
+    """The cells that the network is told are explained."""
+    graphs: Sequence[Graph] = ()
+    exists: tuple[str, ...] = ()
+    atoms: tuple[Single | Stretch, ...] = ()
+    score: float = 0.0
+
+    @classmethod
+    def start(cls, forests: Sequence[Forest], roles: Roles, table: Table, names: Sequence[str], prefix: str) -> Draft:
+        """`names` are to be described. Other columns of the table can end a segment if a link leads there."""
+        outside = [{sym for sym in forest.parents if sym not in forest.links} for forest in forests]
+        addresses = sorted({sym for syms in outside for sym in syms if sym[:1] == "&"})
+        others = [
+            sym
+            for sym, column in table.columns.items()
+            if sym not in names
+            and any(v.sym and v.sym in syms for v, syms in zip(column, outside, strict=True))
+            and not any(v.sym in forest.links for v, forest in zip(column, forests, strict=True))
+        ]
+        ends = (NULL, *map(Term, (*addresses, *names, *others)))
+        nothing = (frozenset[str](),) * len(forests)
+        return cls(forests, roles, prefix, table, ends, tuple(names), nothing, nothing)._redrawn()
+
+    def _redrawn(self) -> Draft:
+        rows = zip(*(self.table.column(end) for end in self.ends), strict=True)
+        graphs = [contract(forest, [v.sym for v in row]) for forest, row in zip(self.forests, rows, strict=True)]
+        return replace(self, graphs=graphs)
+
+    @property
+    def active(self) -> Column | None:
+        return self.table.columns[self.pending[0]] if self.pending else None
+
+    @property
+    def explains_all(self) -> bool:
+        return all(len(done) == len(forest.links) for done, forest in zip(self.explained, self.forests, strict=True))
+
+    def annotated(self, atom: Single | Stretch | None = None) -> list[Graph]:
+        """The graphs as the network reads them; with `atom`, as it reads them to mark that atom's cells."""
+        active = self.active
+        end = self.table.column(atom.end) if isinstance(atom, Stretch) else None
+        graphs = []
+        for row, graph in enumerate(self.graphs):
+            marked = self.marked[row]
+            bits = [m | (s in marked) << Bit.EXPLAINED for m, s in zip(graph.bits, graph.symbols, strict=True)]
+            if active:
+                bits[graph.node[active[row].sym]] |= 1 << Bit.ACTIVE | isinstance(atom, Single) << Bit.SINGLE
+            if end:
+                bits[graph.node[end[row].sym]] |= 1 << Bit.END
+            graphs.append(Graph(bits, graph.edges, graph.symbols, graph.node))
+        return graphs
+
+    def with_existential(self, symbols: Sequence[str]) -> Draft | None:
+        """Name one cell or outside address in each snapshot. It must be a new one in some."""
+        named = (graph.bits[graph.node[sym]] & 1 << Bit.NAMED for graph, sym in zip(self.graphs, symbols, strict=True))
+        if all(named) or len(self.exists) >= MAX_EXISTENTIALS:
+            return None
+        column = tuple(self._pointer(forest, sym) for forest, sym in zip(self.forests, symbols, strict=True))
+        return self._naming([column], after=1)
+
+    def _pointer(self, forest: Forest, sym: str) -> Term:
+        """The value by which links refer to `sym`."""
+        blocks = forest.snapshot.blocks
+        for parent in forest.parents.get(sym, ()):
+            return next(value for value in blocks[parent].fields.values() if value.sym == sym)
+        return Term(sym, self.roles[blocks[sym].layout].entry if sym in blocks else 0)
+
+    def _naming(self, columns: Sequence[Column], after: int) -> Draft:
+        table, new = self.table.copy(), list[str]()
+        for column in columns:
+            known = table.find(column)
+            if known is None:
+                new.append(table.add(f"{self.prefix}{len(self.exists) + len(new)}", column).sym)
+            elif known.sym in table.columns and Term(known.sym) not in self.ends and known.sym not in new:
+                new.append(known.sym)
+        if not new:
+            return self
+        pending = (*self.pending[:after], *new, *self.pending[after:])
+        exists = (*self.exists, *(sym for sym in new if sym not in self.table.columns))
+        return replace(self, table=table, ends=(*self.ends, *map(Term, new)), pending=pending, exists=exists)._redrawn()
+
+    def with_atom(self, predicate: Predicate, end: Term = NULL) -> Draft | None:
+        """Describe the active name."""
+        if predicate == Predicate.NONE:
+            return None if self.points_to_cells else replace(self, pending=self.pending[1:])
+        if predicate == Predicate.CELL:
+            return self._with_cell()
+        return self._with_segment(end, tree=predicate != Predicate.LIST)
+
+    @property
+    def points_to_cells(self) -> bool:
+        return any(v.sym in forest.links for v, forest in zip(self.active or (), self.forests, strict=False))
+
+    def _adding(self, atom: Single | Stretch, cells: Sequence[Sequence[str]]) -> Draft | None:
+        if not all(done.isdisjoint(more) for done, more in zip(self.explained, cells, strict=True)):
+            return None
+        explained = tuple(done.union(more) for done, more in zip(self.explained, cells, strict=True))
+        return replace(self, pending=self.pending[1:], atoms=(*self.atoms, atom), explained=explained, marked=explained)
+
+    def _with_cell(self) -> Draft | None:
+        active = self.table.columns[self.pending[0]]
+        rows = list(zip(active, self.forests, strict=True))
+        if any(value.sym not in forest.links or value.off != active[0].off for value, forest in rows):
+            return None
+        blocks = [forest.snapshot.blocks[value.sym] for value, forest in rows]
+        layout = blocks[0].layout
+        if any(block.layout != layout and (layout.pointers or block.layout.pointers) for block in blocks):
+            return None
+        draft = self._adding(Single(Term(self.pending[0], -active[0].off)), [[value.sym] for value in active])
+        spine, owned = self.roles[layout], []
+        for field in layout.pointers:
+            column = tuple(block.fields[field.offset] for block in blocks)
+            for target, (value, forest) in zip(column, rows, strict=True):
+                if target.sym in forest.links and (field in spine.links or (value.sym, field.offset) in forest.owning):
+                    owned.append(column)
+                    break
+        return draft and draft._naming(owned, after=0)
+
+    def _with_segment(self, end: Term, tree: bool) -> Draft | None:
+        name = Term(self.pending[0])
+        starts, ends = self.table.column(name), self.table.column(end)
+        row = next((row for row, value in enumerate(starts) if value.sym != ends[row].sym), None)
+        if row is None or starts[row].sym not in self.forests[row].links:
+            return None
+        layout = self.forests[row].snapshot.blocks[starts[row].sym].layout
+        spine = self.roles[layout]
+        if not spine.links or tree != (len(spine.links) > 1):
+            return None
+        start = name.plus(spine.entry - starts[row].off)
+        if end != NULL:
+            end = end.plus(self._pointer(self.forests[row], ends[row].sym).off - ends[row].off)
+        links = [link.offset for link in spine.links]
+        walks, cells = [], []
+        rows = zip(self.forests, self.graphs, shifted(starts, start.off), self.table.column(end), strict=True)
+        for forest, graph, first, stop in rows:
+            found = walk(forest.snapshot.blocks, layout.name, spine.entry, links, first, stop)
+            if found is None or any(graph.bits[graph.node[sym]] & 1 << Bit.NAMED for sym in found.cells[1:]):
+                return None
+            nested = [inner for sym in found.cells if sym in forest.owns for inner in forest.nested(sym)]
+            if any(inner in graph.node for inner in nested):
+                return None
+            walks.append(found)
+            cells.append(found.cells + nested)
+        return self._adding(Stretch(start, end, layout, spine, tuple(walks)), cells)

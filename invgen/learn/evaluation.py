@@ -1,0 +1,86 @@
+"""Accuracy on test formulas: a prediction counts if it has the same atoms as the formula behind the heaps."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+from tqdm import tqdm
+
+from invgen.heap.snapshot import Snapshot
+from invgen.layout import POINTER, Field
+from invgen.learn import dataset, runtime
+from invgen.learn.cover import Cover, Learner, Unexplained
+from invgen.learn.dataset import Example
+from invgen.learn.roles import Roles
+from invgen.logic.formula import Case, Cell, Segment
+from invgen.logic.terms import Term
+
+HEAPS = 16
+"""For each prediction."""
+SMALL, LARGE = (1, 5), (100, 500)
+"""The cells in a structure: as in training, and a hundred times as many."""
+PREDICTIONS = 300
+"""For each row. A family with fewer formulas is drawn from several times."""
+
+
+class Row(NamedTuple):
+    name: str
+    formulas: int
+    first_choice: float
+    with_search: float
+
+
+def evaluate(formulas: str | Path, model: str | None = None, seed: int = 0) -> list[Row]:
+    loaded, rows = runtime.load(model), []
+    for family, examples in dataset.read(formulas, "test").items():
+        for label, sizes, repeats in (("", SMALL, max(1, PREDICTIONS // len(examples))), (", 100x cells", LARGE, 1)):
+            chosen = examples * repeats if sizes == SMALL else examples[: PREDICTIONS // 5]
+            rng = Random(seed)
+            trials = [_trial(item, sizes, loaded, rng) for item in tqdm(chosen, family + label, leave=False, disable=None)]
+            first, searched = (sum(column) / len(trials) for column in zip(*trials, strict=True))
+            rows.append(Row(family + label, len({item.text for item in chosen}), first, searched))
+    return rows
+
+
+def _trial(item: Example, sizes: tuple[int, int], model: runtime.Model, rng: Random) -> list[bool]:
+    def size(segment: Segment, depth: int) -> int:
+        """A segment that may be empty is so one time in four. Nested structures stay small."""
+        return 0 if rng.random() < 0.25 else rng.randint(*sizes) if depth == 0 else rng.randint(1, 3)
+
+    count = HEAPS if sizes == SMALL else HEAPS // 2
+    snapshots = [sampled.snapshot for sampled in dataset.heaps(item, count, size, rng)]
+    roles = Roles(snapshots)
+    return [_is_right(item, snapshots, Learner(model, roles, search=search)) for search in (False, True)]
+
+
+def _is_right(item: Example, snapshots: Sequence[Snapshot], learner: Learner) -> bool:
+    cover = Cover(learner, [Field(name, 0, POINTER) for name in item.names])
+    try:
+        cover.add(snapshots)
+    except Unexplained:
+        return False
+    return [skeleton(case) for case in cover.formula] == [skeleton(item.case)]
+
+
+def skeleton(case: Case) -> Hashable:
+    """The atoms, whatever their order and the names of the existentials. Pure facts are not predicted."""
+    left, numbers = list(case.atoms), dict[str, int]()
+
+    def term(value: Term) -> Hashable:
+        return numbers.setdefault(value.sym, len(numbers)) if value.sym in case.exists else value
+
+    found = []
+    while left:
+        atom = min(left, key=lambda a: (numbers.get(sym := a.terms()[0].sym, len(case.exists) if sym in case.exists else -1), sym))
+        left.remove(atom)
+        if isinstance(atom, Cell):
+            links = [(field.name, term(value)) for field, value in atom.fields if field.name != "val"]
+            owned = [term(v) for f, v in atom.fields if f.name == "val" and any(a.terms()[0] == v for a in case.atoms)]
+            found.append((term(atom.address), *links, *owned))
+        else:
+            bodies = {skeleton(inner) for inner in atom.shape.body}
+            found.append((term(atom.start), term(atom.end), len(atom.shape.links), *bodies))
+    return tuple(found)

@@ -1,0 +1,84 @@
+"""Facts about integers that hold in all snapshots."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from fractions import Fraction
+from itertools import combinations
+from math import lcm
+
+from invgen.logic.terms import Fact, Term, at_most, constant, differ, equal, linear
+
+MAX_RELATED = 8
+"""How many varying numbers are related to one another."""
+MAX_COEFFICIENT = 8
+MAX_FLAG_VALUES = 17
+
+
+def facts(columns: Mapping[str, Sequence[int]], lengths: Collection[str], constants: Sequence[int]) -> list[Fact]:
+    """Constants, bounds, orderings and linear equations. The symbols in `lengths` count cells."""
+    found = []
+    varying = {}
+    thresholds = sorted({0, 1, *(number + step for number in constants for step in (-1, 0, 1))})
+    for sym, column in columns.items():
+        low, high, term = min(column), max(column), Term(sym)
+        if sym in lengths:
+            if len({number % 2 for number in column}) == 1 and low < high:
+                found.append(linear("even", [(term, 1)], low))
+        elif low == high:
+            found.append(equal(term, constant(low)))
+            continue
+        else:
+            found += [at_most(constant(bound), term) for bound in thresholds if bound <= low][-1:]
+            found += [at_most(term, constant(bound)) for bound in thresholds if bound >= high][:1]
+            found += [differ(term, constant(0))] * (low < 0 < high and 0 not in column)
+        varying[sym] = column
+    related = dict(list(varying.items())[-MAX_RELATED:])
+    equations = list(_equations(related))
+    tied = {frozenset(sym for sym, _ in fact.terms) for fact in equations}
+    for a, b in combinations(related, 2):
+        if not (a in lengths and b in lengths) and frozenset((a, b)) not in tied:
+            gaps = [x - y for x, y in zip(related[a], related[b], strict=True)]
+            found += [at_most(Term(a, max(gaps) < 0), Term(b))] * (max(gaps) <= 0)
+            found += [at_most(Term(b, min(gaps) > 0), Term(a))] * (min(gaps) >= 0)
+    return found + equations
+
+
+def _equations(columns: Mapping[str, Sequence[int]]) -> Iterator[Fact]:
+    """Each column that is a linear function of those before it, by Gaussian elimination."""
+    rows = list(dict.fromkeys(zip(*columns.values(), strict=True)))
+    basis: list[tuple[int, list[Fraction], dict[str, Fraction]]] = []
+    for place, sym in enumerate(("", *columns)):
+        vector = [Fraction(row[place - 1] if sym else 1) for row in rows]
+        recipe = {sym: Fraction(1)}
+        for pivot, other, how in basis:
+            if factor := vector[pivot] / other[pivot]:
+                vector = [a - factor * b for a, b in zip(vector, other, strict=True)]
+                recipe = {s: recipe.get(s, 0) - factor * how.get(s, 0) for s in (*recipe, *how)}
+        if any(vector):
+            basis.append((next(index for index, value in enumerate(vector) if value), vector, recipe))
+            continue
+        scale = lcm(*(value.denominator for value in recipe.values()))
+        parts = [(Term(s) if s else constant(1), int(value * scale)) for s, value in recipe.items()]
+        if rows and all(abs(k) <= MAX_COEFFICIENT for term, k in parts if term.sym):
+            yield linear("==", parts)
+
+
+def weaker(fact: Fact) -> tuple[Fact, ...]:
+    """What to try in place of a fact that could not be proved. A counter that wraps keeps some of these."""
+    if fact.op != "==" or len(fact.terms) < 2:
+        return ()
+    at_least = Fact("<=", tuple((sym, -k) for sym, k in fact.terms), -fact.const)
+    return Fact("<=", fact.terms, fact.const), at_least
+
+
+def flag_values(values: Collection[int], constants: Sequence[int]) -> frozenset[int]:
+    """The values that are worth a case each: those of a flag, a tag or a counter with a small bound."""
+    known = {0, 1, *constants}
+    if len(values) > MAX_FLAG_VALUES:
+        return frozenset()
+    if known.issuperset(values):
+        return frozenset(known)
+    top = max(values)
+    bounded = min(values) >= -1 and top < MAX_FLAG_VALUES and (top in constants or top + 1 in constants)
+    return frozenset(range(-1, top + 2) if bounded else ())

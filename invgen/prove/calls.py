@@ -1,0 +1,113 @@
+"""A call through its contract: consume the precondition, keep the frame, produce the postcondition."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+
+from invgen.c import ir
+from invgen.c.points import ENTRY, EXIT, GLOBAL
+from invgen.errors import Deadline
+from invgen.logic.formula import Case, Cell, Contract
+from invgen.logic.terms import Term
+from invgen.prove import leaks, memory
+from invgen.prove.entail import Matched, Missed, entail
+from invgen.prove.naming import RESULT, Naming, mentioned
+from invgen.prove.state import State, bounds
+
+CALL = -4
+"""The part of `State.env` that holds a call's arguments, logical variables and result while it is made."""
+Loan = tuple[str, int, int]
+
+
+def consume(
+    state: State, naming: Naming, callee: ir.Function, args: Sequence[Term], contract: Contract, deadline: Deadline
+) -> Iterator[Matched | Missed]:
+    """Split the caller's state until the precondition is found in each part."""
+    state, site = state.copy(), naming.site(((callee.name, ENTRY),))
+    state.env.update(((CALL, key), arg) for key, arg in zip(callee.params, args, strict=True))
+    wanted = set(mentioned(contract.requires))
+    for text, name in site.names.items():
+        if name.kind == "register":
+            state.env[text] = state.env[CALL, name.key]
+        elif name.kind == "memory" or text in wanted or (GLOBAL, name.key) in state.env:
+            state.env[text] = naming.value(state, name)
+    ghosts = naming.ghosts(callee.name, contract.requires)
+    requires = tuple(case._replace(exists=ghosts + case.exists) for case in contract.requires)
+    shared = {state.env[GLOBAL, key].sym for key in naming.globals_of(callee.name)}
+    for leaf in entail(state, requires, deadline, framing=True):
+        if isinstance(leaf, Matched) and any(loan[0] in shared for loan in _loans(leaf)):
+            yield Missed(leaf.state, {}, ())  # The callee takes its globals and what it is lent to be apart.
+            continue
+        if isinstance(leaf, Matched):
+            for ghost, sym in zip(ghosts, leaf.instance.exists, strict=False):
+                leaf.state.env[CALL, ghost] = leaf.goal.value(Term(sym)) or Term(leaf.state.fresh())
+        yield leaf
+
+
+def _loans(leaf: Matched) -> list[Loan]:
+    return sorted(item for item in leaf.goal.used if isinstance(item, tuple))
+
+
+def frame_of(leaf: Matched, naming: Naming, callee: ir.Function) -> State:
+    """What the callee cannot touch. It may write anything to its globals and to what it is lent."""
+    state = leaf.state.copy()
+    state.record("call", callee.name, leaf)
+    state.segments = [segment for index, segment in enumerate(state.segments) if index not in leaf.goal.used]
+    for sym in leaf.goal.used:
+        if isinstance(sym, str):
+            del state.blocks[sym]
+    for sym, start, stop in _loans(leaf):
+        state.blocks[sym] = memory.forgotten(state.blocks[sym], start, stop - start)
+    for key in naming.globals_of(callee.name):
+        sym = state.env[GLOBAL, key].sym
+        state.blocks[sym] = memory.forgotten(state.blocks[sym])
+    state.env = {key: term for key, term in state.env.items() if not isinstance(key, str)}
+    return state
+
+
+def may_lose(leaf: Matched, frame: State, roots: Sequence[Hashable]) -> bool:
+    """The callee may never return, so the frame has to be reachable without the part that it takes.
+
+    The callee counts its logical variables as kept, so the caller must hold those that point into that part.
+    """
+    taken = {item for item in leaf.goal.used if isinstance(item, str)}
+    segments = [leaf.state.segments[item] for item in leaf.goal.used if isinstance(item, int)]
+    taken.update(term.sym for segment in segments for term in (segment.start, segment.last) if term and term != segment.prev)
+    held = {frame.env[key].sym for key in roots if key in frame.env}
+    held.update(term.sym for block in frame.blocks.values() for _, term in block.slots.values())
+    kept = {term.sym for key, term in frame.env.items() if isinstance(key, tuple) and key[0] == CALL}
+    return bool(kept & taken - held - {""}) or leaks.leaking(frame, roots) is not None
+
+
+def produce(frame: State, leaf: Matched, naming: Naming, callee: ir.Function, contract: Contract) -> Iterator[State]:
+    """The caller's state after the call, for each case of the postcondition. The result is left in `env`."""
+    names = naming.site(((callee.name, EXIT),)).names
+    for case in contract.ensures:
+        state = frame.copy()
+        if callee.result:
+            state.env[CALL, RESULT] = state.unknown(callee.result.scalar)
+        values = {}
+        for text in case.free():
+            name = names.get(text)
+            if name is None or name.kind in ("old", "result"):
+                values[text] = state.env[CALL, text if name is None else name.key if name.kind == "old" else RESULT]
+            else:
+                values[text] = naming.value(state, name)
+        if _restore(state, case.instantiate(values, state.fresh), _loans(leaf)):
+            yield state
+
+
+def _restore(state: State, case: Case, loans: Sequence[Loan]) -> bool:
+    """Add the postcondition, writing what it says of lent memory back into the blocks that it came from."""
+    state.record("produce", case)
+    owned, facts = [], list(case.facts)
+    for atom in case.atoms:
+        if not isinstance(atom, Cell) or not atom.layout.is_lent:
+            owned.append(atom)
+            continue
+        sym = atom.address.sym
+        start = atom.address.off - state.blocks[sym].start if sym in state.blocks else 0
+        for field, value in atom.fields if (sym, start, start + atom.layout.size) in loans else ():
+            state.blocks[sym] = memory.written(state.blocks[sym], start + field.offset, field.scalar, value)
+            facts += () if field.scalar.pointer else bounds(value, (field.scalar.low, field.scalar.high))
+    return state.add(owned, facts)

@@ -1,0 +1,68 @@
+"""Recognises a symbolic state that was met before, so that paths merge where they join."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+
+from invgen.logic.terms import Term
+from invgen.prove import solver
+from invgen.prove.state import State
+
+
+def prune(state: State, keys: Iterable[Hashable]) -> None:
+    """Forget all variables but these, and what is known only of symbols that nothing holds any more."""
+    state.env = {key: state.env[key] for key in keys if key in state.env}
+    held = set(_symbols(state))
+    kept = solver.connected(state.constraints(), held)
+    held.update(sym for c in kept if c[0] != "!=" for sym in solver.symbols(c))
+    useful = {c for c in kept if held.issuperset(solver.symbols(c))}
+    state.facts = {fact: None for fact in state.facts if fact in useful}
+    state.definitions = {op: value for op, value in state.definitions.items() if (value, op) in useful}
+    state.ranges = {sym: limits for sym, limits in state.ranges.items() if sym in held}
+
+
+def _symbols(state: State) -> list[str]:
+    """The symbols that the variables and the heap hold, in an order that follows the pointers."""
+    found = dict.fromkeys(["", *(term.sym for term in state.env.values())])
+    order = list(found)
+    starting = {segment.start.sym: segment for segment in state.segments}
+
+    def visit(terms: Iterable[Term | None]) -> None:
+        for term in terms:
+            if term and term.sym not in found:
+                found[term.sym] = None
+                order.append(term.sym)
+
+    done = 0
+    for more in ([], [*map(Term, state.blocks), *(term for s in state.segments for term in s.terms())]):
+        visit(more)
+        while done < len(order):
+            sym, done = order[done], done + 1
+            if block := state.blocks.get(sym):
+                visit([block.size, block.text, *(block.slots[at][1] for at in sorted(block.slots))])
+            if sym in starting:
+                visit(starting[sym].terms())
+    return order
+
+
+def key(state: State) -> Hashable:
+    """Equal keys mean equal states, up to the names of symbols."""
+    order = dict.fromkeys([*_symbols(state), *(sym for c in state.constraints() for sym in solver.symbols(c))])
+    names = {sym: Term(sym if sym[:1] != "#" else f"#{n}") for n, sym in enumerate(order)}
+
+    def term(value: Term | None) -> Term | None:
+        return value and value.substitute(names)
+
+    blocks = frozenset(
+        (names[sym], b.start, term(b.size), b.kind, b.zero, term(b.text), frozenset((at, s, term(v)) for at, (s, v) in b.slots.items()))
+        for sym, b in state.blocks.items()
+    )
+    segments = [segment.substitute(names) for segment in state.segments]
+    return (
+        tuple((name, term(value)) for name, value in state.env.items()),
+        blocks,
+        frozenset((segment, segments.count(segment)) for segment in segments),
+        frozenset(fact.substitute(names) for fact in state.facts),
+        frozenset((names[sym], limits) for sym, limits in state.ranges.items()),
+        frozenset((op[:2], tuple(map(term, op.args)), term(value)) for op, value in state.definitions.items()),
+    )

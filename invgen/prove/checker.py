@@ -1,0 +1,213 @@
+"""The checker. It alone constructs `Proved`, and it treats a predicted formula like a user's.
+
+Every case of every invariant and precondition that is reached is a source. From each source all paths
+are executed to the next cut points, and each must arrive in a state that entails the formula there.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import count
+from typing import NamedTuple, Protocol
+
+from invgen.c.points import ENTRY, EXIT, GLOBAL, Point
+from invgen.errors import Deadline, Span
+from invgen.logic.formula import Case, Contract, Formula
+from invgen.logic.validate import validate
+from invgen.prove.access import static_address
+from invgen.prove.entail import Matched, Missed, entail
+from invgen.prove.execute import Alarm, Arrival, Event, Executor, Path, Refusal
+from invgen.prove.naming import OLD, Naming, mentioned
+from invgen.prove.state import State
+from invgen.settings import Settings
+
+FUEL = 200_000
+"""How many stretches of straight code are executed from one source."""
+MAX_ESCAPES = 6
+"""How many failed entailments are reported at once."""
+
+
+class Annotations(Protocol):
+    """What the checker asks of whoever supplies the formulas."""
+
+    def invariant(self, point: Point) -> Formula: ...
+
+    def unrolled(self, point: Point) -> bool:
+        """Whether the loop is executed in full, with no invariant."""
+
+    def contract(self, function: str) -> Contract | None:
+        """None for a function whose body is executed at each call, and for the `main` of a program."""
+
+
+class Source(NamedTuple):
+    """Where paths start: a case of an invariant or a precondition, or with no case, the program's start."""
+
+    point: Point
+    case: Case | None
+
+
+class Escape(NamedTuple):
+    """A state that the formula at `point` was not shown to cover. Its `env` holds the names' values."""
+
+    point: Point
+    missed: Missed
+    span: Span
+
+
+@dataclass
+class Obligations:
+    """The paths from one source, and the entailments that were proved for their ends."""
+
+    events: list[Event]
+    contracts: dict[str, Contract | None]
+    leaves: dict[int, list[Matched]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Proved:
+    invariants: Mapping[Point, Formula]
+    contracts: Mapping[str, Contract]
+    assumptions: tuple[str, ...]
+    record: Mapping[Source, Obligations]
+
+
+@dataclass(frozen=True)
+class Failed:
+    """The obligations of one source that could not be shown."""
+
+    source: Source
+    escapes: tuple[Escape, ...]
+    alarm: Alarm | None
+
+
+class Checker:
+    """Remembers what it has shown, so that checking again costs only what changed."""
+
+    def __init__(
+        self, naming: Naming, settings: Settings, annotations: Annotations, deadline: Deadline, fuel: int = FUEL
+    ) -> None:
+        self.naming, self.annotations, self.deadline, self.fuel = naming, annotations, deadline, fuel
+        self.executor = Executor(naming, settings, deadline, self._contract, annotations.unrolled)
+        self._shown: dict[Source, Obligations] = {}
+        self._asked: dict[str, Contract | None] = {}
+        self._valid: set[tuple[Point, Case]] = set()
+
+    def _contract(self, function: str) -> Contract | None:
+        self._asked[function] = self.annotations.contract(function)
+        return self._asked[function]
+
+    def verify(self) -> Proved | Failed:
+        """Sources are taken in program order, and the first that fails ends the check."""
+        invariants: dict[Point, Formula] = {}
+        contracts: dict[str, Contract] = {}
+        record: dict[Source, Obligations] = {}
+        queue: list[tuple[Point, int, Source]] = []
+        order = count()
+
+        def reach(point: Point, formula: Formula) -> None:
+            for case in formula:
+                heapq.heappush(queue, (point, next(order), Source(point, case)))
+
+        def use(function: str, contract: Contract | None) -> None:
+            if contract is not None and function not in contracts:
+                contracts[function] = contract
+                reach(((function, ENTRY),), self._validated(((function, ENTRY),), contract.requires))
+                self._validated(((function, EXIT),), contract.ensures)
+
+        entry = self.naming.program.entry
+        use(entry, self.annotations.contract(entry))
+        if entry not in contracts:
+            queue.append((((entry, ENTRY),), 0, Source(((entry, ENTRY),), None)))
+        while queue:
+            source = heapq.heappop(queue)[2]
+            record[source] = obligations = self._obligations(source)
+            for function, contract in obligations.contracts.items():
+                use(function, contract)
+            escapes: list[Escape] = []
+            for index, event in enumerate(obligations.events):
+                if isinstance(event, Alarm):
+                    return Failed(source, (), event)
+                if isinstance(event, Refusal):
+                    escapes.append(Escape(event.point, event.missed, event.span))
+                elif isinstance(event, Arrival) and len(escapes) < MAX_ESCAPES:
+                    point = event.point
+                    if point[-1][1] != EXIT and point not in invariants:
+                        invariants[point] = self._validated(point, self.annotations.invariant(point))
+                        reach(point, invariants[point])
+                    formula = contracts[point[0][0]].ensures if point[-1][1] == EXIT else invariants[point]
+                    escapes += self._arrive(event, formula, obligations.leaves, index)
+            if escapes:
+                return Failed(source, tuple(escapes), None)
+        own = self.naming.program.functions[entry].assumptions
+        return Proved(invariants, contracts, tuple(dict.fromkeys((*own, *self.executor.assumptions))), record)
+
+    def ghosts(self, point: Point) -> tuple[str, ...]:
+        contract = self.annotations.contract(point[0][0])
+        return self.naming.ghosts(point[0][0], contract.requires) if contract else ()
+
+    def _validated(self, point: Point, formula: Formula) -> Formula:
+        if new := tuple(case for case in formula if (point, case) not in self._valid):
+            validate(new, self.naming.scope(point, self.ghosts(point)))
+            self._valid.update((point, case) for case in new)
+        return formula
+
+    def _obligations(self, source: Source) -> Obligations:
+        known = self._shown.get(source)
+        if known is None or any(self.annotations.contract(name) != used for name, used in known.contracts.items()):
+            self._asked = {}
+            events = []
+            for path in self._start(source):
+                for event in self.executor.run(path, self.fuel):
+                    events.append(event)
+                    if isinstance(event, Alarm):
+                        break
+            self._shown[source] = known = Obligations(events, self._asked)
+        return known
+
+    def _start(self, source: Source) -> Iterator[Path]:
+        (point, case), naming = source, self.naming
+        name, pc = point[-1]
+        if case is None:
+            yield Path(initial(naming), ((name, 0),))
+            return
+        state = naming.blank(point)
+        values = naming.values(state, point, (*case.free(), *self.ghosts(point)))
+        for parameter in naming.site(point).names.values() if pc == ENTRY else ():
+            if parameter.kind == "register":
+                state.env[OLD, parameter.key] = naming.value(state, parameter)
+        if state.produce(case, values):
+            yield Path(state, (*point[:-1], (name, 0 if pc == ENTRY else pc + 1)))
+
+    def _arrive(self, arrival: Arrival, formula: Formula, shown: dict[int, list[Matched]], index: int) -> list[Escape]:
+        if index in shown and all(leaf.case in formula for leaf in shown[index]):
+            return []
+        state, site = arrival.state.copy(), self.naming.site(arrival.point)
+        texts = [
+            text
+            for text, name in site.names.items()
+            if name.kind != "address" or name.frame != GLOBAL or (GLOBAL, name.key) in state.env
+        ]
+        values = self.naming.values(state, site.point, (*texts, *self.ghosts(site.point), *mentioned(formula)))
+        state.env = dict(values.items())
+        state.record("arrive", site.point)
+        leaves, escapes = [], []
+        for leaf in entail(state, formula, self.deadline):
+            if isinstance(leaf, Matched):
+                leaves.append(leaf)
+                continue
+            escapes.append(Escape(site.point, leaf, site.span))
+            if len(escapes) == 2:
+                break
+        if not escapes:
+            shown[index] = leaves
+        return escapes
+
+
+def initial(naming: Naming) -> State:
+    """The state in which a program starts."""
+    state = State()
+    for key in naming.globals_of(naming.program.entry):
+        static_address(state, naming.program, key, initial=True)
+    return state

@@ -1,0 +1,387 @@
+"""Symbolic execution of the IR from one cut point to the next."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from invgen.c import facts, ir
+from invgen.c.points import ENTRY, EXIT, Point
+from invgen.errors import Deadline, Span
+from invgen.layout import BYTES, INT
+from invgen.logic.formula import Contract
+from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal
+from invgen.prove import calls, canonical, leaks, memory, values
+from invgen.prove.access import Access, Trouble, Undecided, Unproved
+from invgen.prove.entail import Missed
+from invgen.prove.naming import RESULT, Naming, declare
+from invgen.prove.state import LARGEST, Block, Kind, State, Step
+from invgen.settings import Settings
+
+MAX_CALL_DEPTH = 300
+MERGE_AFTER = 12
+"""Looking for equal states costs more than it saves until this many paths have forked."""
+REMEMBERED_NEIGHBOURS = 12
+"""A freed address is remembered to differ from the other blocks if there are no more than this."""
+INPUT = -5
+"""The part of `State.env` that holds the run's inputs, in order, when they are recorded."""
+
+
+class Path(NamedTuple):
+    state: State
+    stack: Point
+
+
+class Arrival(NamedTuple):
+    """A path reached a cut point, or the end of a function that has a contract."""
+
+    state: State
+    point: Point
+
+
+class Alarm(NamedTuple):
+    """A path may fail here, or cannot be followed."""
+
+    state: State
+    kind: Trouble
+    span: Span
+    message: str
+
+
+class Refusal(NamedTuple):
+    """The precondition at `point` was not shown for a call."""
+
+    missed: Missed
+    point: Point
+    span: Span
+
+
+class Ended(NamedTuple):
+    """A path ended well: the program stopped, or the path met one that was already followed."""
+
+    state: State
+
+
+Event = Arrival | Alarm | Refusal | Ended
+
+
+class Executor:
+    def __init__(
+        self,
+        naming: Naming,
+        settings: Settings,
+        deadline: Deadline,
+        contract: Callable[[str], Contract | None],
+        unrolled: Callable[[Point], bool],
+    ) -> None:
+        self.naming, self.program, self.settings, self.deadline = naming, naming.program, settings, deadline
+        self.contract, self.unrolled = contract, unrolled
+        self.record_inputs = False
+        self.merging = True
+        self.assumptions: dict[str, None] = {}
+        self._joins: dict[str, set[int]] = {}
+
+    def run(self, start: Path, fuel: int) -> Iterator[Event]:
+        """Follow every path from `start`, for at most `fuel` stretches of straight code."""
+        pending, seen, forks = [start], set[Hashable](), 0
+        while pending:
+            self.deadline.check()
+            state, stack = path = pending.pop()
+            if (fuel := fuel - 1) < 0:
+                yield Alarm(state, "limit", self.span(stack), "too many paths lead through here")
+                return
+            if self.merging and forks > MERGE_AFTER and stack[-1][1] in self.joins(stack[-1][0]):
+                canonical.prune(state, self._needed(path))
+                if (key := (stack, canonical.key(state))) in seen:
+                    yield self._leak(state, stack) or Ended(state)
+                    continue
+                seen.add(key)
+            before = len(pending)
+            for item in self.advance(path):
+                if isinstance(item, Path):
+                    pending.append(item)
+                else:
+                    yield item
+            forks += len(pending) > before + 1
+
+    def span(self, stack: Point) -> Span:
+        return self.program.functions[stack[-1][0]].spans[stack[-1][1]]
+
+    def joins(self, name: str) -> set[int]:
+        if name not in self._joins:
+            code = self.program.functions[name].code
+            counts = Counter(to for pc, instruction in enumerate(code) for to in facts.successors(instruction, pc))
+            returns = {pc + 1 for pc, instruction in enumerate(code) if isinstance(instruction, ir.Call)}
+            self._joins[name] = {pc for pc, count in counts.items() if count > 1} | returns
+        return self._joins[name]
+
+    def _needed(self, path: Path) -> list[Hashable]:
+        """The keys of `env` that matter from here on: dead integers do not."""
+        keys: list[Hashable] = sorted(key for key in path.state.env if isinstance(key, tuple) and key[0] < 0)
+        for frame, (name, pc) in enumerate(path.stack):
+            function = self.program.functions[name]
+            live = function.live[pc] | (function.live[pc + 1] if frame < len(path.stack) - 1 else frozenset())
+            for key in sorted(live.union(function.scope[pc])):
+                variable = function.variables[key]
+                if key in live or variable.in_memory or variable.value.scalar.size == 8:
+                    keys.append((frame, key))
+        return keys
+
+    def advance(self, path: Path) -> Iterator[Path | Event]:
+        """Execute straight code, changing the path's state, until control forks, joins or leaves."""
+        state, stack = path
+        name, pc = stack[-1]
+        function, joins = self.program.functions[name], self.joins(name)
+        access = Access(state, self.program, len(stack) - 1, function.variables)
+        try:
+            while True:
+                instruction = function.code[pc]
+                state.record("execute", stack[:-1], name, pc)
+                if isinstance(instruction, _CONTROL):
+                    yield from list(self._control(access, instruction, (*stack[:-1], (name, pc))))
+                    return
+                if not self._simple(access, instruction):
+                    return
+                if (pc := pc + 1) in joins:
+                    yield Path(state, (*stack[:-1], (name, pc)))
+                    return
+        except Undecided as undecided:
+            state.trail = _without_last_execution(state)
+            yield from (Path(part, (*stack[:-1], (name, pc))) for part in state.split(undecided.question))
+        except Unproved as problem:
+            if not state.is_contradictory():
+                yield Alarm(state, problem.kind, function.spans[pc], problem.message)
+
+    def _simple(self, access: Access, instruction: ir.Instruction) -> bool:
+        """An instruction with one successor. False if it shows the path to be impossible."""
+        state, frame, value = access.state, access.frame, access.value
+        blocks = state.blocks
+        match instruction:
+            case ir.Assign(dst, expression):
+                state.env[frame, dst] = value(expression)
+            case ir.Load(dst, address, scalar):
+                sym, offset = access.place(value(address), constant(scalar.size), writing=False)
+                state.env[frame, dst] = state.unknown(scalar) if offset is None else memory.read(state, sym, offset, scalar)
+            case ir.Store(address, expression, scalar):
+                stored = value(expression)
+                sym, offset = access.place(value(address), constant(scalar.size), writing=True)
+                if offset is not None:
+                    blocks[sym] = memory.written(blocks[sym], offset, scalar, stored)
+                    return True
+                blocks[sym] = memory.forgotten(blocks[sym])
+                if stored == NULL:
+                    return _terminated(state, sym)
+            case ir.Declare(var):
+                state.env.pop((frame, var), None)
+                if access.variables[var].in_memory:
+                    declare(state, frame, access.variables[var])
+            case ir.Release(var):
+                del blocks[state.env.pop((frame, var)).sym]
+            case ir.Free(pointer):
+                return self._free(access, value(pointer))
+            case ir.BlockSize(dst, pointer):
+                state.env[frame, dst] = blocks[access.heap_block(value(pointer))].size
+            case ir.Label(pointer, layout):
+                at = value(pointer)
+                block = blocks.get(at.sym)
+                if block and block.layout == BYTES and block.start == at.off and not block.size.sym:
+                    blocks[at.sym] = block._replace(layout=layout.filling(block.size.off) or BYTES)
+            case ir.Copy(target, source, size):
+                return self._copy(access, value(target), value(source), value(size))
+            case ir.Fill(target, byte, size):
+                count, filler = value(size), value(byte)
+                if count != NULL:
+                    sym, offset = access.place(value(target), count, writing=True)
+                    if offset is None or count.sym:
+                        whole = offset == 0 and filler == NULL and count == blocks[sym].size
+                        blocks[sym] = memory.forgotten(blocks[sym], offset or 0)._replace(zero=whole)
+                    else:
+                        blocks[sym] = (memory.zeroed if filler == NULL else memory.forgotten)(blocks[sym], offset, count.off)
+            case ir.Measure(dst, pointer):
+                state.env[frame, dst] = self._measure(access, value(pointer))
+            case ir.Scan(dst, _, pointers, size):
+                for pointer in pointers:
+                    if size is None:
+                        self._measure(access, value(pointer))
+                    elif value(size) != NULL:
+                        access.place(value(pointer), value(size), writing=False)
+                state.env[frame, dst] = state.unknown(INT)
+            case ir.Input(dst, low, high):
+                state.env[frame, dst] = state.between(low, high)
+                if self.record_inputs:
+                    state.env[INPUT, state.fresh()] = state.env[frame, dst]
+            case _:
+                raise AssertionError(instruction)
+        return True
+
+    def _free(self, access: Access, pointer: Term) -> bool:
+        state = access.state
+        if pointer == NULL:
+            return True
+        if pointer.sym not in state.blocks and not state.covering(pointer) and access.decide(equal(pointer, NULL)):
+            return True
+        del state.blocks[access.heap_block(pointer)]
+        others = [Term(sym, b.start) for sym, b in state.blocks.items() if b.kind is Kind.HEAP]
+        for other in (NULL, *(others if len(others) <= REMEMBERED_NEIGHBOURS else ())):
+            state.facts[differ(pointer, other)] = None
+        return True
+
+    def _copy(self, access: Access, target: Term, source: Term, size: Term) -> bool:
+        if size == NULL:
+            return True
+        state = access.state
+        origin, place = access.place(source, size, writing=False), access.place(target, size, writing=True)
+        block, text = state.blocks[place.sym], state.blocks[origin.sym].text
+        if place.offset is None or origin.offset is None or size.sym:
+            block = memory.forgotten(block, place.offset or 0)
+        else:
+            block = memory.copied(block, place.offset, state.blocks[origin.sym], origin.offset, size.off)
+        state.blocks[place.sym] = block
+        if text is not None and origin.offset == 0 and state.proves(at_most(text.plus(1), size)):
+            if place.offset != 0:
+                return _terminated(state, place.sym)
+            state.blocks[place.sym] = block._replace(text=text)
+        return True
+
+    def _measure(self, access: Access, pointer: Term) -> Term:
+        sym, offset = access.place(pointer, constant(1), writing=False)
+        length = None if offset is None else memory.string_length(access.state, sym, offset)
+        if length is None:
+            raise Unproved("deref", "reading a string that may not be terminated")
+        return length
+
+    def _control(self, access: Access, instruction: ir.Instruction, stack: Point) -> Iterator[Path | Event]:
+        state, (name, pc) = access.state, stack[-1]
+
+        def to(target: int, state: State = state) -> Path:
+            return Path(state, (*stack[:-1], (name, target)))
+
+        match instruction:
+            case ir.Jump(target):
+                yield to(target)
+            case ir.Branch(test, then, otherwise):
+                fact = access.condition(test)
+                if not fact.terms:
+                    yield to(then if fact.holds_at(fact.const) else otherwise)
+                    return
+                for target, answer, part in ((otherwise, fact.negated(), state.copy()), (then, fact, state)):
+                    part.record("branch", target, answer)
+                    if part.assume(answer):
+                        yield to(target, part)
+            case ir.Head():
+                yield to(pc + 1) if self.unrolled(stack) else self._leak(state, stack) or Arrival(state, stack)
+            case ir.Alloc(dst, size, zeroed):
+                count = access.value(size)
+                if not self.settings.malloc_never_fails:
+                    failed = state.copy()
+                    failed.env[access.frame, dst] = NULL
+                    failed.record("allocate", False)
+                    yield to(pc + 1, failed)
+                state.env[access.frame, dst] = Term(sym := state.fresh())
+                state.blocks[sym] = Block(0, count, Kind.HEAP, BYTES, {}, zeroed)
+                state.record("allocate", True)
+                if state.assume(at_most(count, constant(LARGEST))):
+                    yield to(pc + 1)
+            case ir.Call():
+                yield from self._call(access, instruction, stack)
+            case ir.Return(result):
+                yield self._return(access, None if result is None else access.value(result), stack)
+            case ir.Fail(message) if self.settings.property == "all":
+                raise Unproved("assert", message)
+            case ir.Halt() | ir.Fail():
+                yield self._leak(state, stack) or Ended(state)
+            case ir.Unsupported(reason):
+                raise Unproved("unsupported", reason)
+            case _:
+                raise AssertionError(instruction)
+
+    def _leak(self, state: State, stack: Point, span: Span | None = None) -> Alarm | None:
+        lost = leaks.leaking(state, self.naming.roots(stack, state))
+        return lost and Alarm(lost, "leak", span or self.span(stack), "a block may have been lost by this point")
+
+    def _call(self, access: Access, call: ir.Call, stack: Point) -> Iterator[Path | Event]:
+        state, target = access.state, access.value(call.callee)
+        args = [access.value(arg) for arg in call.args]
+        block = state.blocks.get(target.sym)
+        callee = self.program.functions.get(target.sym[1:]) if block and block.kind is Kind.FUNCTION else None
+        if callee is None or target.off:
+            what = f"`{target.sym[1:]}`, which has no body," if block and target.sym[0] == "&" else "an unknown function"
+            raise Unproved("unsupported", f"a call of {what} is not modelled")
+        scalars = [callee.variables[key].value.scalar for key in callee.params]
+        if [scalar.size for scalar in scalars] != [scalar.size for scalar in call.types[: len(scalars)]]:
+            raise Unproved("unsupported", f"the arguments do not fit the parameters of `{callee.name}`")
+        typed = zip(args, call.types, scalars, strict=False)
+        args = [arg if given == scalar else values.convert(state, arg, scalar) for arg, given, scalar in typed]
+        self.assumptions.update(dict.fromkeys(callee.assumptions))
+        if (contract := self.contract(callee.name)) is not None:
+            yield from self._by_contract(state, callee, args, contract, stack)
+            return
+        if len(stack) >= MAX_CALL_DEPTH:
+            raise Unproved("limit", f"`{callee.name}` is recursive and has no contract")
+        state.env.update(((len(stack), key), arg) for key, arg in zip(callee.params, args, strict=True))
+        yield Path(state, (*stack, (callee.name, 0)))
+
+    def _by_contract(
+        self, state: State, callee: ir.Function, args: Sequence[Term], contract: Contract, stack: Point
+    ) -> Iterator[Path | Event]:
+        for leaf in calls.consume(state, self.naming, callee, args, contract, self.deadline):
+            if isinstance(leaf, Missed):
+                yield Refusal(leaf, ((callee.name, ENTRY),), self.span(stack))
+                continue
+            frame = calls.frame_of(leaf, self.naming, callee)
+            if calls.may_lose(leaf, frame, self.naming.roots(stack, frame)):
+                yield Alarm(leaf.state, "leak", self.span(stack), "a block may be lost before or during this call")
+                continue
+            for after in calls.produce(frame, leaf, self.naming, callee, contract):
+                result = after.env.get((calls.CALL, RESULT))
+                _drop_frame(after, calls.CALL)
+                yield self._resume(after, callee, result, stack)
+
+    def _resume(self, state: State, callee: ir.Function, result: Term | None, stack: Point) -> Path:
+        name, pc = stack[-1]
+        caller = self.program.functions[name]
+        call = caller.code[pc]
+        assert isinstance(call, ir.Call)
+        if call.dst is not None:
+            key, scalar = (len(stack) - 1, call.dst), caller.variables[call.dst].value.scalar
+            state.env.pop(key, None)
+            if result is not None and callee.result and callee.result.scalar.size == scalar.size:
+                state.env[key] = result if callee.result.scalar == scalar else values.convert(state, result, scalar)
+        return Path(state, (*stack[:-1], (name, pc + 1)))
+
+    def _return(self, access: Access, result: Term | None, stack: Point) -> Path | Event:
+        state, (name, pc) = access.state, stack[-1]
+        function = self.program.functions[name]
+        for key in function.scope[pc]:
+            if function.variables[key].in_memory:
+                del state.blocks[state.env[access.frame, key].sym]
+        _drop_frame(state, access.frame)
+        if len(stack) > 1:
+            return self._resume(state, function, result, stack[:-1])
+        if self.contract(name) is None:
+            return self._leak(state, (), self.span(stack)) or Ended(state)
+        if result is not None:
+            state.env[RESULT, ""] = result
+        return self._leak(state, (), self.span(stack)) or Arrival(state, ((name, EXIT),))
+
+
+_CONTROL = (ir.Jump, ir.Branch, ir.Head, ir.Alloc, ir.Call, ir.Return, ir.Halt, ir.Fail, ir.Unsupported)
+
+
+def _drop_frame(state: State, frame: int) -> None:
+    state.env = {key: term for key, term in state.env.items() if not isinstance(key, tuple) or key[0] != frame}
+
+
+def _terminated(state: State, sym: str) -> bool:
+    """Note that the block holds a zero byte somewhere."""
+    text = state.between(0, LARGEST)
+    state.blocks[sym] = state.blocks[sym]._replace(text=text)
+    return state.assume(at_most(text.plus(1), state.blocks[sym].size))
+
+
+def _without_last_execution(state: State) -> Step | None:
+    """An instruction that is repeated after a split is recorded once."""
+    step = state.trail
+    assert step is not None and step.rule == "execute"
+    return step.before

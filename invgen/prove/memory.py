@@ -1,0 +1,123 @@
+"""Reading and writing the contents of one symbolic block. Bounds are the caller's concern."""
+
+from __future__ import annotations
+
+from invgen.layout import BYTE, POINTER, Scalar
+from invgen.logic.terms import NULL, Term, constant
+from invgen.prove.state import LARGEST, Block, State
+from invgen.prove.values import convert
+
+MAX_SPELLED = 4096
+"""Zeroing more bytes than this of a larger block forgets them instead."""
+
+
+def _overlapping(block: Block, offset: int, size: int) -> list[int]:
+    slots = block.slots
+    starts = range(offset - 7, offset + size) if size + 7 < len(slots) else slots
+    return [at for at in starts if at in slots and at < offset + size and offset < at + slots[at][0].size]
+
+
+def known_bytes(block: Block, offset: int, size: int) -> int | None:
+    """The unsigned little-endian number in these bytes, if each of them is known."""
+    number, covered = 0, 0
+    for at in _overlapping(block, offset, size):
+        scalar, term = block.slots[at]
+        if term.sym:
+            return None
+        bits = term.off % (1 << 8 * scalar.size)
+        number |= bits << 8 * (at - offset) if at >= offset else bits >> 8 * (offset - at)
+        covered += min(at + scalar.size, offset + size) - max(at, offset)
+    return number % (1 << 8 * size) if block.zero or covered == size else None
+
+
+def read(state: State, sym: str, offset: int, scalar: Scalar) -> Term:
+    """The value at `offset`. An unknown one is remembered, so that reading twice gives the same."""
+    block = state.blocks[sym]
+    slot = block.slots.get(offset)
+    if slot is not None and slot[0].size == scalar.size:
+        return slot[1] if slot[0] == scalar else convert(state, slot[1], scalar)
+    if (number := known_bytes(block, offset, scalar.size)) is not None:
+        return constant(scalar.wrap(number))
+    value = state.unknown(scalar)
+    if not _overlapping(block, offset, scalar.size):
+        state.blocks[sym] = block._replace(slots={**block.slots, offset: (scalar, value)})
+    return value
+
+
+def _spelled(block: Block) -> Block:
+    """The block without its `zero` flag, keeping the zeros that its layout has fields for."""
+    if not block.zero:
+        return block
+    zeros = {f.offset: (f.scalar, NULL) for f in block.layout.fields if not _overlapping(block, f.offset, f.scalar.size)}
+    return block._replace(slots=block.slots | zeros, zero=False)
+
+
+def _cleared(block: Block, offset: int, size: int) -> Block:
+    """The block with no slot in these bytes, and a dict of its own."""
+    hit = _overlapping(block, offset, size)
+    if any(at < offset or at + block.slots[at][0].size > offset + size for at in hit):
+        block = _spelled(block)  # The rest of a slot that is cut is unknown, not zero.
+        hit = _overlapping(block, offset, size)
+    slots = dict(block.slots)
+    for at in hit:
+        del slots[at]
+    return block._replace(slots=slots, text=None)
+
+
+def written(block: Block, offset: int, scalar: Scalar, value: Term) -> Block:
+    block = _cleared(block, offset, scalar.size)
+    block.slots[offset] = (scalar, value)
+    return block
+
+
+def forgotten(block: Block, offset: int = 0, size: int = LARGEST) -> Block:
+    """The block after anything was written to these bytes."""
+    return _cleared(_spelled(block), offset, size)
+
+
+def zeroed(block: Block, offset: int, size: int) -> Block:
+    if offset == 0 and block.size == constant(size):
+        return block._replace(slots={}, zero=True, text=None)
+    block = _cleared(block, offset, size)
+    at, stop = offset, offset + size
+    while not block.zero and at < stop and size <= MAX_SPELLED:
+        scalar = POINTER if at % 8 == 0 and at + 8 <= stop else BYTE
+        block.slots[at] = (scalar, NULL)
+        at += scalar.size
+    return block
+
+
+def copied(target: Block, offset: int, source: Block, origin: int, size: int) -> Block:
+    hit = _overlapping(source, origin, size)
+    whole = [at for at in hit if origin <= at and at + source.slots[at][0].size <= origin + size]
+    if not source.zero or len(whole) < len(hit):
+        target = forgotten(target, offset, size)
+        target.slots.update((at - origin + offset, source.slots[at]) for at in whole)
+        return target
+    target, done = _cleared(target, offset, size), origin
+    for at in [*sorted(whole), origin + size]:
+        if at > done:
+            target = zeroed(target, done - origin + offset, at - done)
+        if at < origin + size:
+            target = written(target, at - origin + offset, *source.slots[at])
+            done = at + source.slots[at][0].size
+    return target
+
+
+def string_length(state: State, sym: str, offset: int) -> Term | None:
+    """The length of the string at `offset`, if the block is known to hold its terminator."""
+    block = state.blocks[sym]
+    if block.text is not None and offset == 0:
+        return block.text
+    stop = int(min(state.range(block.size)[0], MAX_SPELLED))
+    certain = None
+    for at in range(offset, stop):
+        byte = known_bytes(block, at, 1)
+        if byte is None and certain is None:
+            certain = at
+        if byte == 0:
+            length = state.between(at - offset if certain is None else certain - offset, at - offset)
+            if offset == 0:
+                state.blocks[sym] = block._replace(text=length)
+            return length
+    return None

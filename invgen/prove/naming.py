@@ -1,0 +1,118 @@
+"""Between the names that formulas use at a program point and the contents of a symbolic state."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+
+from invgen.c import facts, ir
+from invgen.c.points import ENTRY, GLOBAL, Name, Point, Site, site
+from invgen.layout import POINTER, Field
+from invgen.logic.formula import Formula
+from invgen.logic.scope import Scope
+from invgen.logic.terms import Term, constant
+from invgen.prove import memory
+from invgen.prove.access import static_address
+from invgen.prove.state import Block, Kind, State
+
+OLD, RESULT = -2, -3
+"""Beside the frames, the parts of `State.env` for the values on entry and for the result."""
+
+
+class Naming:
+    """The sites of one program. A function that is proved on its own sees only the globals it can reach."""
+
+    def __init__(self, program: ir.Program) -> None:
+        self.program = program
+        self._sites: dict[Point, Site] = {}
+        self._globals: dict[str, tuple[str, ...]] = {}
+
+    @cached_property
+    def _taken(self) -> frozenset[str]:
+        return facts.address_taken(self.program)
+
+    def globals_of(self, function: str) -> tuple[str, ...]:
+        """The writable globals that the function or its callees can name."""
+        if function not in self._globals:
+            program, reached = self.program, {function: None}
+            work = [function]
+            while work:
+                key = work.pop()
+                if key in program.functions:
+                    code = program.functions[key].code
+                    found = facts.addresses(e for instruction in code for e in facts.operands(instruction))
+                    found += [n for i in code if isinstance(i, ir.Call) for n in facts.callees(i, self._taken)]
+                else:
+                    item = program.globals.get(key)
+                    found = facts.addresses(value for _, _, value in (item and item.initial) or ())
+                work += [name for name in found if name not in reached]
+                reached.update(dict.fromkeys(found))
+            whole = function == program.entry
+            keys = (key for key, item in program.globals.items() if not item.constant and (whole or key in reached))
+            self._globals[function] = tuple(keys)
+        return self._globals[function]
+
+    def site(self, point: Point) -> Site:
+        if point not in self._sites:
+            full, seen = site(self.program, point), self.globals_of(point[0][0])
+            hidden = {key for key, item in self.program.globals.items() if not item.constant and key not in seen}
+            names = {text: n for text, n in full.names.items() if n.frame != GLOBAL or n.key not in hidden}
+            self._sites[point] = Site(point, full.span, names)
+        return self._sites[point]
+
+    def ghosts(self, function: str, requires: Formula) -> tuple[str, ...]:
+        """The logical variables of a precondition. They keep their values throughout the function."""
+        names = self.site(((function, ENTRY),)).names
+        return tuple(dict.fromkeys(sym for case in requires for sym in case.free() if sym not in names))
+
+    def scope(self, point: Point, ghosts: Iterable[str] = ()) -> Scope:
+        names = {text: name.field for text, name in self.site(point).names.items()}
+        return Scope(names | {ghost: Field(ghost, 0, POINTER) for ghost in ghosts}, self.program.layouts)
+
+    def blank(self, point: Point) -> State:
+        """The state at a point in which only the variables' blocks exist, with any contents."""
+        state = State()
+        for key in self.globals_of(point[0][0]):
+            static_address(state, self.program, key)
+        for frame, (name, pc) in enumerate(point):
+            function = self.program.functions[name]
+            for key in function.scope[pc] if pc >= 0 else ():
+                if function.variables[key].in_memory:
+                    declare(state, frame, function.variables[key])
+        return state
+
+    def value(self, state: State, name: Name) -> Term:
+        if name.kind in ("address", "memory"):
+            local = name.frame != GLOBAL
+            address = state.env[name.frame, name.key] if local else static_address(state, self.program, name.key)
+            if name.kind == "address":
+                return address
+            return memory.read(state, address.sym, name.field.offset, name.field.scalar)
+        key = (OLD if name.kind == "old" else RESULT if name.kind == "result" else name.frame, name.key)
+        if key not in state.env:
+            state.env[key] = state.unknown(name.field.scalar)
+        return state.env[key]
+
+    def values(self, state: State, point: Point, texts: Iterable[str]) -> dict[str, Term]:
+        """The values of these names and logical variables."""
+        names = self.site(point).names
+        return {
+            text: self.value(state, names[text]) if text in names else state.env.setdefault((OLD, text), Term(state.fresh()))
+            for text in texts
+        }
+
+    def roots(self, stack: Point, state: State) -> Sequence[Hashable]:
+        """What keeps blocks from being lost: the variables in scope, and all that a caller keeps."""
+        scopes = [self.program.functions[name].scope[pc] if pc >= 0 else () for name, pc in stack]
+        kept = [key for key in state.env if isinstance(key, tuple) and key[0] in (OLD, RESULT)]
+        return [*kept, *((frame, key) for frame, scope in enumerate(scopes) for key in scope)]
+
+
+def declare(state: State, frame: int, variable: ir.Variable) -> None:
+    sym = state.fresh()
+    state.blocks[sym] = Block(0, constant(variable.layout.size), Kind.VARIABLE, variable.layout, {})
+    state.env[frame, variable.key] = Term(sym)
+
+
+def mentioned(formula: Formula) -> list[str]:
+    return list(dict.fromkeys(sym for case in formula for sym in case.free()))

@@ -1,0 +1,204 @@
+"""Integer reasoning, and the one gateway to z3.
+
+Callers rely on `UNSAT` alone, so an unknown answer or an ignored constraint errs on the safe side.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from enum import Enum
+from functools import lru_cache
+from math import inf
+from typing import NamedTuple, cast, get_args
+
+from invgen.c import integers, ir
+from invgen.layout import Scalar
+from invgen.logic.terms import Fact, Term
+
+WORK = 400_000
+"""z3's resource limit for one query. Unlike a timeout, it gives the same answer on every machine."""
+TIMEOUT_MS = 800
+"""A backstop for work that z3 does not count."""
+
+Range = tuple[float, float]
+ANY: Range = (-inf, inf)
+TYPE_RANGES = {ANY} | {(s.low, s.high) for size in (1, 2, 4, 8) for s in (Scalar(size, True), Scalar(size, False))}
+
+
+class Answer(Enum):
+    SAT = "sat"
+    UNSAT = "unsat"
+    UNKNOWN = "unknown"
+
+
+class Operation(NamedTuple):
+    """A C operator whose result wraps into `type`. An operator that is not C's gives any value."""
+
+    op: str
+    type: Scalar
+    args: tuple[Term, ...]
+
+
+class Definition(NamedTuple):
+    result: Term
+    operation: Operation
+
+
+Constraint = Fact | Definition
+
+
+def symbols(constraint: Constraint) -> list[str]:
+    if isinstance(constraint, Fact):
+        return [sym for sym, _ in constraint.terms]
+    return [term.sym for term in (constraint.result, *constraint.operation.args) if term.sym]
+
+
+def fold(operation: Operation) -> int | None:
+    """The result of an operation on constants."""
+    op, scalar, args = operation
+    if any(arg.sym for arg in args):
+        return None
+    a, b = args[0].off, args[-1].off
+    if op == "cast":
+        return scalar.wrap(a)
+    undefined = (op in ("/", "%") and b == 0) or (op in ("<<", ">>") and not 0 <= b < 8 * scalar.size)
+    return None if undefined or op not in get_args(ir.Arithmetic) else integers.binary(cast(ir.Arithmetic, op), scalar, a, b)
+
+
+def interval(terms: Iterable[tuple[str, int]], const: int, ranges: Mapping[str, Range]) -> Range:
+    low: float = const
+    high: float = const
+    for sym, k in terms:
+        least, most = ranges.get(sym, ANY)
+        low, high = (low + k * least, high + k * most) if k > 0 else (low + k * most, high + k * least)
+    return low, high
+
+
+def by_intervals(fact: Fact, ranges: Mapping[str, Range]) -> bool | None:
+    """The fact's truth, if the ranges of its symbols settle it."""
+    low, high = interval(fact.terms, fact.const, ranges)
+    if low == high:
+        return fact.holds_at(int(low))
+    if fact.op == "<=":
+        return True if high <= 0 else False if low > 0 else None
+    return fact.op == "!=" if fact.op in ("==", "!=") and not low <= 0 <= high else None
+
+
+def connected(constraints: Iterable[Constraint], seeds: Iterable[str]) -> list[Constraint]:
+    """The constraints that bear on these symbols. A disequality is included but leads no further."""
+    reached, found = set(seeds), []
+    rest = [(constraint, symbols(constraint)) for constraint in constraints]
+    while near := [item for item in rest if not reached.isdisjoint(item[1])]:
+        rest = [item for item in rest if reached.isdisjoint(item[1])]
+        for constraint, syms in near:
+            found.append(constraint)
+            if constraint[0] != "!=":
+                reached.update(syms)
+    return found
+
+
+def refutes(constraints: Sequence[Constraint], ranges: Mapping[str, Range]) -> bool:
+    """Whether no integers satisfy them. z3 is asked only if constraints can really interact."""
+    if any(isinstance(c, Fact) and by_intervals(c, ranges) is False for c in constraints):
+        return True
+    apart = [c for c in constraints if c[0] == "!="]
+    hard = [c for c in constraints if c[0] != "!="]
+    fenced = {sym for c in apart for sym in symbols(c)}
+    while hard:
+        uses = Counter(sym for c in hard for sym in symbols(c))
+        slack = {sym for sym, count in uses.items() if count == 1 and ranges.get(sym, ANY) in TYPE_RANGES}
+        kept = [c for c in hard if not _yields(c, slack, fenced)]
+        if len(kept) == len(hard):
+            break
+        hard = kept
+    if not hard or (len(hard) == 1 and hard[0][0] == "<=" and not apart):
+        return False
+    return check([*hard, *apart], ranges)[0] is Answer.UNSAT
+
+
+def _yields(constraint: Constraint, slack: set[str], fenced: set[str]) -> bool:
+    """It has a symbol that nothing else constrains, so it can hardly be part of a contradiction."""
+    if isinstance(constraint, Definition):
+        return constraint.result.sym in slack and constraint.result.sym not in fenced
+    return any(sym in slack and (constraint.op == "<=" or sym not in fenced) for sym, _ in constraint.terms)
+
+
+def check(
+    constraints: Sequence[Constraint], ranges: Mapping[str, Range], extra: Iterable[str] = ()
+) -> tuple[Answer, dict[str, int]]:
+    """Ask z3. With `SAT` come values for the constraints' symbols and for `extra`."""
+    syms = list(dict.fromkeys([*(sym for c in constraints for sym in symbols(c)), *extra]))
+    answer, values = _ask(query(constraints, ranges, syms), len(syms))
+    return answer, dict(zip(syms, values, strict=False))
+
+
+def query(constraints: Sequence[Constraint], ranges: Mapping[str, Range], syms: Sequence[str]) -> str:
+    """The constraints in SMT-LIB, with the symbols numbered so that equal problems get equal text."""
+    names = {sym: f"v{index}" for index, sym in enumerate(syms)}
+    lines = [f"(declare-const {name} Int)" for name in names.values()]
+    for sym, name in names.items():
+        low, high = ranges.get(sym, ANY)
+        lines += [f"(assert (<= {_number(int(low))} {name}))"] if low != -inf else []
+        lines += [f"(assert (<= {name} {_number(int(high))}))"] if high != inf else []
+    for c in constraints:
+        lines.append(f"(assert {_fact(c, names) if isinstance(c, Fact) else _definition(c, names)})")
+    return "\n".join(lines)
+
+
+@lru_cache(maxsize=20_000)
+def _ask(text: str, count: int) -> tuple[Answer, tuple[int, ...]]:
+    import z3
+
+    solver = z3.SimpleSolver()
+    solver.set("rlimit", WORK, "timeout", TIMEOUT_MS, "random_seed", 0)
+    solver.from_string(text)
+    answer = Answer(str(solver.check()))
+    if answer is not Answer.SAT:
+        return answer, ()
+    model = solver.model()
+    values = {declaration.name(): model[declaration].as_long() for declaration in model if not declaration.arity()}
+    return answer, tuple(values.get(f"v{index}", 0) for index in range(count))
+
+
+def _number(value: int) -> str:
+    return str(value) if value >= 0 else f"(- {-value})"
+
+
+def _term(term: Term, names: Mapping[str, str]) -> str:
+    return f"(+ {names[term.sym]} {_number(term.off)})" if term.sym else _number(term.off)
+
+
+def _fact(fact: Fact, names: Mapping[str, str]) -> str:
+    total = f"(+ {_number(fact.const)} 0 {' '.join(f'(* {_number(k)} {names[sym]})' for sym, k in fact.terms)})"
+    forms = {"==": "(= {} 0)", "!=": "(distinct {} 0)", "<=": "(<= {} 0)", "even": "(= (mod {} 2) 0)"}
+    return forms[fact.op].format(total)
+
+
+def _definition(definition: Definition, names: Mapping[str, str]) -> str:
+    op, scalar, args = definition.operation
+    a, b = _term(args[0], names), _term(args[-1], names)
+    known = None if args[-1].sym else args[-1].off
+    bits, low = 8 * scalar.size, _number(scalar.low)
+    quotient = f"(ite (<= 0 {a}) (div {a} {b}) (- (div (- {a}) {b})))"  # C truncates; SMT-LIB does not.
+    if op == "cast":
+        exact = a
+    elif op in ("+", "-", "*"):
+        exact = f"({op} {a} {b})"
+    elif op in ("/", "%"):
+        exact = quotient if op == "/" else f"(- {a} (* {b} {quotient}))"
+    elif op in ("<<", ">>") and known is not None and 0 <= known < bits:
+        exact = f"({'*' if op == '<<' else 'div'} {a} {1 << known})"
+    elif op == "&" and known is not None and known >= 0 and not known & (known + 1):
+        exact = f"(mod {a} {known + 1})"
+    elif op in ("&", "|", "^"):
+        name = {"&": "bvand", "|": "bvor", "^": "bvxor"}[op]
+        exact = f"(bv2nat ({name} ((_ int2bv {bits}) {a}) ((_ int2bv {bits}) {b})))"
+    else:
+        return "true"
+    span = 1 << bits
+    if op in ("+", "-"):  # Both operands lie in the type, so the result is off by one span at most.
+        wrapped = f"(ite (< e {low}) (+ e {span}) (ite (< {scalar.high} e) (- e {span}) e))"
+    else:
+        wrapped = f"(+ (mod (- e {low}) {span}) {low})"
+    return f"(= {_term(definition.result, names)} (let ((e {exact})) {wrapped}))"

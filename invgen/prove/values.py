@@ -1,0 +1,79 @@
+"""C's integer operations on symbolic values. Each result lies in the range of its type."""
+
+from __future__ import annotations
+
+from invgen.layout import Scalar
+from invgen.logic.terms import Fact, Term, at_most, constant, differ, equal, linear
+from invgen.prove import solver
+from invgen.prove.solver import Operation, Range
+from invgen.prove.state import LARGEST, State
+
+
+def relation(op: str, a: Term, b: Term) -> Fact:
+    return equal(a, b) if op == "==" else differ(a, b) if op == "!=" else at_most(a.plus(op == "<"), b)
+
+
+def total(state: State, parts: list[tuple[Term, int]]) -> Term:
+    """A term for an exact linear sum."""
+    _, terms, const = linear("<=", parts)
+    if len(terms) == 0 or (len(terms) == 1 and terms[0][1] == 1):
+        return Term(terms[0][0] if terms else "", const)
+    for fact in state.facts:  # The same sum gets the same symbol.
+        if fact.op == "==" and len(fact.terms) == len(terms) + 1:
+            for sym, _ in fact.terms:
+                if fact == linear("==", [*parts, (Term(sym), -1)]):
+                    return Term(sym)
+    limits = solver.interval(terms, const, state.ranges)
+    result = Term(state.fresh()) if limits == solver.ANY else state.between(*limits)
+    state.facts[linear("==", [*parts, (result, -1)])] = None
+    return result
+
+
+def _fits(state: State, parts: list[tuple[Term, int]], scalar: Scalar) -> bool:
+    upper = linear("<=", parts, -scalar.high)
+    lower = linear("<=", [(term, -k) for term, k in parts], scalar.low)
+    return state.proves(upper) and state.proves(lower)
+
+
+def convert(state: State, value: Term, scalar: Scalar) -> Term:
+    if not value.sym:
+        return constant(scalar.wrap(value.off))
+    if scalar.size == 8:
+        block = state.blocks.get(value.sym)
+        if block is not None and abs(value.off) < LARGEST and value.off >= block.start:
+            return value  # An address is positive and below 2^63, so every 64-bit type holds it.
+        for (op, through, args), result in state.definitions.items():
+            if op == "cast" and through.size == 8 and result == value and scalar.pointer:
+                return args[0] if args[0].sym not in state.ranges else convert(state, args[0], scalar)
+        if scalar.signed and value.sym not in state.ranges:
+            return value  # A pointer, which is a signed 64-bit number.
+    return value if _fits(state, [(value, 1)], scalar) else defined(state, Operation("cast", scalar, (value,)))
+
+
+def binary(state: State, op: str, scalar: Scalar, a: Term, b: Term) -> Term:
+    operation = Operation(op, scalar, (a, b))
+    if (folded := solver.fold(operation)) is not None:
+        return constant(folded)
+    parts = None
+    if op in ("+", "-"):
+        parts = [(a, 1), (b, 1 if op == "+" else -1)]
+    elif op == "*" and not (a.sym and b.sym):
+        parts = [(a, b.off) if a.sym else (b, a.off)]
+    if parts and operation not in state.definitions and (scalar.pointer or _fits(state, parts, scalar)):
+        return total(state, parts)
+    return defined(state, operation)
+
+
+def defined(state: State, operation: Operation) -> Term:
+    """A symbol for the result, which z3 can relate to the operands if it comes to matter."""
+    if operation not in state.definitions:
+        state.definitions[operation] = state.between(*_limits(state, operation))
+    return state.definitions[operation]
+
+
+def _limits(state: State, operation: Operation) -> Range:
+    op, scalar, args = operation
+    if op in ("%", "&") and not args[1].sym and args[1].off > 0:
+        most = args[1].off - (op == "%")
+        return (-most if op == "%" and state.range(args[0])[0] < 0 else 0), most
+    return scalar.low, scalar.high
