@@ -59,9 +59,9 @@ class Expressions(Declarations):
             addressed = set(self.addressed)
             with self.unevaluated():
                 found = self.locate(node) if self._is_place(node) else self.value(node)
-                self._types[node] = (
-                    self.read(found) if isinstance(found, Place) and found.bits else found
-                ).type
+                if isinstance(found, Place) and found.bits:
+                    found = self.read(found)  # a bit-field is promoted by its width
+                self._types[node] = found.type
             self.addressed = addressed
         return self._types[node]
 

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from invgen.layout import POINTER, Field, Layout, Scalar
 
+MAX_FIELDS = 1024
+
 
 class NotModelled(Exception):
     """Names a construct that has no lowering. It becomes an `Unsupported` instruction."""
@@ -269,9 +271,9 @@ class Flattener:
         if kind not in self._layouts:
             size = size_of(kind)
             if isinstance(kind, Array):
-                self._layouts[kind] = self.layout(kind.item).array(kind.count or 0)
+                self._layouts[kind] = _bounded(self.layout(kind.item).array(kind.count or 0))
             elif isinstance(kind, Record):
-                self._layouts[kind] = self._record(kind)
+                self._layouts[kind] = _bounded(self._record(kind))
             else:
                 self._layouts[kind] = Layout(self.name(kind), size, (self.field("[0]", kind),))
         return self._layouts[kind]
@@ -293,6 +295,13 @@ class Flattener:
         if record.union:
             fields = _without_overlap(fields)
         return Layout(self.name(record), record.size, tuple(fields), tuple(members))
+
+
+def _bounded(layout: Layout) -> Layout:
+    """Nested arrays and structs multiply. Past the limit they have no fields, like a long array."""
+    return (
+        layout if len(layout.fields) + len(layout.members) <= MAX_FIELDS else Layout(layout.name, layout.size)
+    )
 
 
 def _outline(kind: Type) -> object:

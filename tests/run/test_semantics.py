@@ -16,6 +16,7 @@ CLEAN = [
     ("", "void *p = malloc(4), *q; for (int i = 0; i < 8; i++) ((char *)&q)[i] = ((char *)&p)[i]; free(q);"),
     ("long kept;", "kept = (long)malloc(1); int n = 2; assert((-2147483647 - 1) / n);"),
     ("struct { unsigned long b : 3; } s;", "assert((s.b ? s.b : -1) < 0);"),
+    ("void *grid[60][60][60][60];", "grid[1][2][3][4] = malloc(1);"),
     ("", "int *p, *q; assert(p != q && p != NULL);"),
     ("", "int x = 2147483647; x++; assert(x < 0);"),
     ("", "char *p = malloc(1L << 35); p[1L << 34] = 1; memset(p, 0, 1L << 35); free(p);"),
