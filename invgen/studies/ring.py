@@ -16,6 +16,7 @@ from invgen.nn.fixed_point import FixedPoint
 from invgen.nn.ggnn import NodeEncoder
 from invgen.nn.graphs import Graphs
 from invgen.nn.heads import NodeAnnotation
+from invgen.nn.propagation import Propagation
 from invgen.studies import splits
 from invgen.studies.checkpoint import Progress
 from invgen.studies.options import Options
@@ -24,7 +25,7 @@ from invgen.studies.training import Job, Schedule, Trainer
 
 _REACH = 20
 _WIDTH = 12
-_SCHEDULE = Schedule(400, 0.01, 8)
+_SCHEDULE = Schedule(1000, 0.005, 16)
 
 
 @dataclass(frozen=True)
@@ -50,19 +51,23 @@ def draw_rings(reach: int, split: splits.Split, count: int, seed: int) -> list[R
 
 
 class Relay(nn.Module):
-    def __init__(self, network: str, reach: int) -> None:
+    """The gated network takes as many steps as the farthest node is away."""
+
+    def __init__(self, network: str) -> None:
         super().__init__()
-        self.reach = reach
         if network == "GG-NN":
-            self.encoder = NodeEncoder.gated(_WIDTH, 2, 1, reach)
+            self.encoder = NodeEncoder.gated(_WIDTH, 2, 1, _REACH)
         else:
             self.encoder = NodeEncoder(FixedPoint(_WIDTH, 1), _WIDTH, 2)
         self.head = NodeAnnotation(_WIDTH + 2, _WIDTH, 1)
 
     def states(self, rings: Sequence[Ring]) -> Tensor:
-        """[rings, distance, D + L]."""
+        """[rings, distance, D + L], for rings of one size."""
+        reach = len(rings[0].noise) // 2
+        if isinstance(self.encoder.propagation, Propagation):
+            self.encoder.propagation.steps = reach
         u = self.encoder(Graphs.union([ring.graph() for ring in rings]))
-        return u.view(len(rings), 2 * self.reach, -1)[:, : self.reach + 1]
+        return u.view(len(rings), 2 * reach, -1)[:, : reach + 1]
 
     def margins(self, rings: Sequence[Ring]) -> Tensor:
         """The logit of the true bit, [rings, distance]."""
@@ -84,18 +89,19 @@ class Relay(nn.Module):
 def train_relay(network: str, reach: int, trainer: Trainer) -> tuple[Relay, Progress]:
     training = draw_rings(reach, "train", 1000, trainer.seed)
     validation = draw_rings(reach, "validation", 50, trainer.seed)
-    return trainer.fit(
-        Job(
-            f"ring-{network}",
-            training,
-            lambda: Relay(network, reach),
-            lambda relay, random: softplus(
-                -relay.margins(random.choices(training, k=_SCHEDULE.batch))
-            ).mean(),
-            lambda relay: float(relay.accuracy(validation).mean()),
-            _SCHEDULE,
-        )
-    )
+
+    def loss(relay: Relay, random: Random) -> Tensor:
+        """Rings are cut to a random size: the small ones give a gradient before any signal travels far."""
+        size = 2 * random.randint(2, reach)
+        rings = [
+            replace(ring, noise=ring.noise[:size]) for ring in random.choices(training, k=_SCHEDULE.batch)
+        ]
+        return softplus(-relay.margins(rings)).mean()
+
+    def validate(relay: Relay) -> float:
+        return float(relay.accuracy(validation).mean())
+
+    return trainer.fit(Job(f"ring-{network}", training, lambda: Relay(network), loss, validate, _SCHEDULE))
 
 
 def signal_over_distance(options: Options) -> Report:

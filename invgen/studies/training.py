@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import math
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -87,6 +88,8 @@ class Trainer:
                 progress.cpu_seconds += time.process_time() - started
                 state.save(path)
                 bar.set_postfix(validation=score)
+        outcome = f"{job.label}, seed {self.seed}: {progress.best_score:.1f} on validation data"
+        tqdm.write(outcome, file=sys.stderr)
         return best, progress
 
     def _random(self, job: Job[Model], purpose: object) -> Random:

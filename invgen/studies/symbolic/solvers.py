@@ -98,7 +98,7 @@ class ObservedSolver(GraphSolver):
     def loss(self, problems: Sequence[Problem]) -> Tensor:
         graphs, answers = self._graphs(problems), _answers(problems)
         number = torch.cat([torch.arange(problem.nodes) for problem in problems])
-        emitted = (answers[graphs.graph].T == number).float()  # [length, N]
+        emitted = (number == answers[graphs.graph].T).float()  # [length, N]
         truth = graphs.annotations.repeat(len(emitted), 1, 1)
         truth[..., self.task.arguments] = emitted
         truth[..., self.task.arguments + 1] = emitted.cumsum(0)
