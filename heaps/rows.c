@@ -8,7 +8,8 @@ int main(void) {
     struct row *rows = NULL;
     for (int i = 0; i < 4; i++) {
         struct row *row = malloc(sizeof *row);
-        *row = (struct row){rows, NULL};
+        row->below = rows;
+        row->cells = NULL;
         rows = row;
         for (int j = 0; j < i; j++) {
             struct cell *cell = malloc(sizeof *cell);

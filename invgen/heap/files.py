@@ -225,7 +225,7 @@ class _Reader:
         for name in given:
             if name not in self.names or name[0] == "&":
                 raise _Malformed(f"`{name}` is not a variable of the point `{label}`")
-        self.snapshot = Snapshot({name: self.value(value) for name, value in given.items()}, {})
+        self.snapshot = Snapshot({name: self.value(given[name]) for name in self.names if name in given}, {})
         trace.snapshots.append(self.snapshot)
 
     def block(self, record: Record) -> None:

@@ -210,7 +210,6 @@ class _Printer:
     def segment(self, segment: Segment) -> str:
         shape = segment.shape
         head = self.head(segment)
-        self.used.append((head, segment))
         forward = link_type(shape.layout, shape.links[0], shape.entry)
         whole = _is_whole(segment)
         ends: list[tuple[Term | None, Field]] = [(segment.start, forward)]
@@ -243,9 +242,11 @@ class _Printer:
             if shape.back_entry != default_entry(layout, shape.back, link):
                 fields[-1] += f"@{shape.back_entry}"
                 plain = False
+        head = roles.predicate if plain else f"{roles.predicate}[{', '.join(fields)}]"
+        self.used.append((head, segment))
         if self.types.segment((segment.start, segment.end)) != layout:
             return f"{roles.predicate}[{_quote(layout.name, _TYPE)}: {', '.join(fields)}]"
-        return roles.predicate if plain else f"{roles.predicate}[{', '.join(fields)}]"
+        return head
 
     def body(self, segment: Segment) -> str:
         shape = segment.shape

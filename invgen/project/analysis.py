@@ -73,7 +73,7 @@ def _analyse_entry(job: Job, unit: Unit, entry: str, loading: float) -> Result:
         if job.command == "infer":
             from invgen.inference.driver import infer_entry as prove
         else:
-            from invgen.prove.annotated import check_entry as prove
+            from invgen.inference.annotated import check_entry as prove
         start = time.perf_counter()
         result = prove(unit, path, entry, job.settings)
     except Exception as problem:

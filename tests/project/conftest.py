@@ -29,5 +29,5 @@ def checked(monkeypatch):
             path, entry, "unsafe", None, span, bug=bug, invariants=(Invariant(entry, span, "emp", False, 1),)
         )
 
-    monkeypatch.setitem(sys.modules, "invgen.prove.annotated", SimpleNamespace(check_entry=check_entry))
+    monkeypatch.setitem(sys.modules, "invgen.inference.annotated", SimpleNamespace(check_entry=check_entry))
     return calls

@@ -52,7 +52,7 @@ def check_entry(unit, path, entry, settings):
     with writing(f"{os.getpid()}.out"):
         time.sleep(60)
 
-sys.modules["invgen.prove.annotated"] = types.SimpleNamespace(check_entry=check_entry)
+sys.modules["invgen.inference.annotated"] = types.SimpleNamespace(check_entry=check_entry)
 main(["check", "src", "--jobs", "2", "--cache", "cache", "-o", "report"])
 """
 
