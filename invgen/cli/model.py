@@ -78,12 +78,12 @@ def train(formulas: Path, output: Path, steps: int | None, seed: int) -> None:
 @options.output
 def evaluate(formulas: Path, model: str | None, seed: int, form: str, output: str | None) -> None:
     """Measure accuracy on the test formulas, with and without search."""
-    from invgen.learn import evaluation
+    from invgen.learn.evaluation import evaluate as measure
     from invgen.report.json import document
     from invgen.report.terminal import table
 
     check_output(output, [model] if model else [])
-    rows = evaluation.evaluate(formulas, model, seed)
+    rows = measure(formulas, model, seed)
     if form == "json":
         keys = ("name", "formulas", "first_choice", "with_search")
         deliver([document(accuracy=[{key: getattr(row, key) for key in keys} for row in rows])], output)
