@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from random import Random
 
 from invgen.heap.sample import Sizes, sample
 from invgen.heap.snapshot import Snapshot
 from invgen.layout import BYTES, POINTER, STRING, Field, Layout
-from invgen.logic.formula import Case, Cell
+from invgen.logic.formula import Case, Cell, counter
 from invgen.logic.terms import Fact, Term, constant, equal
 from invgen.prove import memory, solver
 from invgen.prove.solver import ANY, TYPE_RANGES, Answer, Definition
@@ -51,6 +51,22 @@ class Concretiser:
                 self.renaming[sym] = Term("#" + sym)
         facts = [*(equal(Term(text), named[text]) for text in self.names), *state.facts]
         self.case = Case((), tuple(facts), (*cells, *state.segments)).instantiate(self.renaming, str)
+
+    def closed(self, names: Collection[str]) -> Case:
+        """The state as a formula over these names, without what it knows of integers beyond equations."""
+        values: dict[str, Term] = {}
+        facts = []
+        for name in (name for name in self.names if name in names):
+            term = self.state.env[name].substitute(self.renaming)
+            if term.sym[:1] == "#" and term.sym not in values:
+                values[term.sym] = Term(name, -term.off)
+            else:
+                facts.append(equal(Term(name), term.substitute(values)))
+        case = self.case._replace(facts=self.case.facts[len(self.names) :]).instantiate(values, str)
+        held = {*names, *case._replace(facts=tuple(facts)).symbols()}
+        facts += [f for f in case.facts if all(sym in held or sym[0] == "&" for sym, _ in f.terms)]
+        case = case._replace(facts=tuple(facts))
+        return case._replace(exists=tuple(sym for sym in case.free() if sym[0] == "#")).instantiate({}, counter("%v"))
 
     def heap(self, sizes: Sizes, rng: Random) -> Snapshot | None:
         model = sample(self.case, self.names, sizes, rng, lambda facts, find: self._solve(facts, find, rng), tries=3)

@@ -42,11 +42,11 @@ class Assembly:
             else:
                 facts.append(equal(Term(name.name), self.table.find(column) or Term(name.name)))
         stretches = [atom for atom in self.draft.atoms if isinstance(atom, Stretch)]
-        backs = {stretch: self._back_links(stretch) for stretch in _in_chain_order(stretches)}
-        cells = {atom: self._cell(atom) for atom in self.draft.atoms if isinstance(atom, Single)}
+        backs = {stretch.start: self._back_links(stretch) for stretch in _in_chain_order(stretches)}
+        cells = {atom.start: self._cell(atom) for atom in self.draft.atoms if isinstance(atom, Single)}
         atoms: list[Atom] = []
         for atom in self.draft.atoms:
-            built = cells[atom] if isinstance(atom, Single) else self._segment(atom, *backs[atom])
+            built = cells[atom.start] if isinstance(atom, Single) else self._segment(atom, *backs[atom.start])
             if built is None:
                 return None
             atoms.append(built)

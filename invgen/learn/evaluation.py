@@ -24,6 +24,7 @@ SMALL, LARGE = (1, 5), (100, 500)
 """The cells in a structure: as in training, and a hundred times as many."""
 PREDICTIONS = 300
 """For each row. A family with fewer formulas is drawn from several times."""
+LARGE_PREDICTIONS = 60
 
 
 class Row(NamedTuple):
@@ -37,7 +38,7 @@ def evaluate(formulas: str | Path, model: str | None = None, seed: int = 0) -> l
     loaded, rows = runtime.load(model), []
     for family, examples in dataset.read(formulas, "test").items():
         for label, sizes, repeats in (("", SMALL, max(1, PREDICTIONS // len(examples))), (", 100x cells", LARGE, 1)):
-            chosen = examples * repeats if sizes == SMALL else examples[: PREDICTIONS // 5]
+            chosen = examples * repeats if sizes == SMALL else examples[:LARGE_PREDICTIONS]
             rng = Random(seed)
             trials = [_trial(item, sizes, loaded, rng) for item in tqdm(chosen, family + label, leave=False, disable=None)]
             first, searched = (sum(column) / len(trials) for column in zip(*trials, strict=True))
@@ -48,9 +49,11 @@ def evaluate(formulas: str | Path, model: str | None = None, seed: int = 0) -> l
 def _trial(item: Example, sizes: tuple[int, int], model: runtime.Model, rng: Random) -> list[bool]:
     def size(segment: Segment, depth: int) -> int:
         """A segment that may be empty is so one time in four. Nested structures stay small."""
-        return 0 if rng.random() < 0.25 else rng.randint(*sizes) if depth == 0 else rng.randint(1, 3)
+        if depth:
+            return rng.randint(0, 3 if sizes == SMALL else 1 + (rng.random() < 0.1))
+        return 0 if rng.random() < 0.25 else rng.randint(*sizes)
 
-    count = HEAPS if sizes == SMALL else HEAPS // 2
+    count = HEAPS if sizes == SMALL else HEAPS // 4
     snapshots = [sampled.snapshot for sampled in dataset.heaps(item, count, size, rng)]
     roles = Roles(snapshots)
     return [_is_right(item, snapshots, Learner(model, roles, search=search)) for search in (False, True)]

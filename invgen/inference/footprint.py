@@ -1,0 +1,85 @@
+"""The part of a caller's heap that a call hands over, as snapshots of the callee's entry."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from random import Random
+from typing import TypeVar
+
+from invgen.c.points import Site
+from invgen.heap.snapshot import Snapshot
+from invgen.inference.concretise import Concretiser
+from invgen.layout import Field, Layouts
+from invgen.learn.roles import Roles
+from invgen.logic.terms import Term
+from invgen.prove import memory
+from invgen.prove.state import Block, Kind, State
+
+
+Key = TypeVar("Key")
+
+
+def ghost_name(parameter: str, back: Field) -> str:
+    """The logical variable for what a parameter's back link held on entry."""
+    return re.sub(r"\W+", "_", f"{parameter}_{back.name}").rstrip("_")
+
+
+def entries(state: State, site: Site, layouts: Layouts, roles: Roles, backwards: bool, rng: Random) -> Iterator[Snapshot]:
+    """Back links lead out of the footprint unless `backwards`. Their values become logical variables."""
+    for snapshot in Concretiser(_lending(state, site, layouts)).heaps(rng):
+        roles.observe([snapshot])
+        kept = reachable(snapshot, list(snapshot.values), roles, backwards)
+        values = dict(snapshot.values)
+        for text, name in site.names.items():
+            block = snapshot.blocks.get(values[text].sym) if name.kind == "register" else None
+            if block and (back := roles[block.layout].back) and not backwards:
+                values[ghost_name(text, back)] = block.fields[back.offset]
+        outside = {sym: Term("?" + sym) for sym in snapshot.blocks if sym not in kept}
+        blocks = {sym: b._replace(fields=_renamed(b.fields, outside)) for sym, b in snapshot.blocks.items() if sym in kept}
+        yield Snapshot(_renamed(values, outside), blocks)
+
+
+def _renamed(values: Mapping[Key, Term], renaming: Mapping[str, Term]) -> dict[Key, Term]:
+    return {key: value.substitute(renaming) for key, value in values.items()}
+
+
+def reachable(snapshot: Snapshot, names: list[str], roles: Roles, backwards: bool) -> set[str]:
+    """The blocks that these names lead to."""
+    pending, found = [snapshot.values[name].sym for name in names], set()
+    while pending:
+        sym = pending.pop()
+        if sym not in found and (block := snapshot.blocks.get(sym)):
+            found.add(sym)
+            back = None if backwards else roles[block.layout].back
+            pending += [block.fields[field.offset].sym for field in block.layout.pointers if field != back]
+    return found
+
+
+def _lending(state: State, site: Site, layouts: Layouts) -> State:
+    """The state with a lent block in place of each variable or field that a parameter points to."""
+    state = state.copy()
+    shared = {term.sym for key, term in state.env.items() if isinstance(key, str) and key[0] == "&"}
+    loans: dict[Term, Term] = {}
+    for text, name in site.names.items():
+        layout = layouts.get(name.field.target) if name.kind == "register" else None
+        pointer = state.env[text] if layout else Term("")
+        block = state.blocks.get(pointer.sym)
+        if not layout or not layout.size or not block or pointer.sym in shared or block.kind in (Kind.CONSTANT, Kind.FUNCTION):
+            continue
+        offset = pointer.off - block.start
+        is_part = layout.size < block.extent and not layout.name.startswith("struct ") and bool(layout.pointers)
+        if (block.kind is not Kind.HEAP or is_part) and 0 <= offset <= block.extent - layout.size:
+            if pointer not in loans:
+                loans[pointer] = Term(state.fresh())
+                slots = {f.offset: (f.scalar, memory.read(state, pointer.sym, offset + f.offset, f.scalar)) for f in layout.fields}
+                state.blocks[loans[pointer].sym] = Block(0, Term("", layout.size), Kind.LENT, layout.lent(), slots)
+            state.env[text] = loans[pointer]
+    for sym, block in state.blocks.items():
+        slots = {at: (scalar, loans.get(term, term)) for at, (scalar, term) in block.slots.items()}
+        state.blocks[sym] = block._replace(slots=slots)
+    state.segments = [
+        segment._replace(end=loans.get(segment.end, segment.end), prev=segment.prev and loans.get(segment.prev, segment.prev))
+        for segment in state.segments
+    ]
+    return state

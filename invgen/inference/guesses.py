@@ -1,0 +1,229 @@
+"""The candidate annotations of one attempt, and how they learn from what the checker could not show."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from random import Random
+from typing import NamedTuple
+
+from invgen.c import facts, ir
+from invgen.c.points import ENTRY, EXIT, Name, Point
+from invgen.heap.snapshot import Snapshot
+from invgen.inference import footprint, sites
+from invgen.inference.concretise import Concretiser
+from invgen.inference.written import Written
+from invgen.layout import POINTER, Field
+from invgen.learn import numbers
+from invgen.learn.assemble import without_unused
+from invgen.learn.cover import Cover, Learner
+from invgen.learn.detail import Detail
+from invgen.logic.formula import Case, Contract, Formula
+from invgen.logic.terms import Term
+from invgen.prove.checker import Escape
+from invgen.prove.naming import Naming
+
+MAX_VERBATIM = 6
+"""How many symbolic states may be added to one formula as they are."""
+
+
+class Strategy(NamedTuple):
+    label: str
+    detail: Detail = Detail()
+    dead: bool = False
+    """Keep every pointer variable in the invariants, live or not."""
+    unroll: bool = False
+    backwards: bool = False
+    """Hand a recursive call what its arguments reach through back links too."""
+    roles: int = 0
+    modular: bool = False
+    """Give every function with a loop a contract, as if it were recursive."""
+
+
+class Guess:
+    """The formula at one point."""
+
+    def __init__(self, point: Point, guesses: Guesses, given: Formula = ()) -> None:
+        self.point, self.guesses, self.given = point, guesses, given
+        self.same = sites.aliases(guesses.naming, point)
+        self.seen: list[Snapshot] = []
+        self.verbatim: list[Case] = []
+        self.ghosts = [] if point[-1][1] == ENTRY else list(guesses.ghosts(point[0][0]))
+        self.cover = Cover(guesses.learner, self._names())
+        self.formula = given
+
+    def _names(self) -> list[Field]:
+        guesses, place = self.guesses, self.point[-1][1]
+        site = guesses.naming.site(self.point)
+        wanted = {
+            self.same.get(text, text)
+            for text, name in site.names.items()
+            if name.kind != "address" and (name.live or guesses.keeps(self.point, name))
+        }
+        names = [name for text, name in reversed(site.names.items()) if text in wanted]
+        names = names[::-1] if place < 0 else names
+        names.sort(key=lambda name: (not name.live and place != EXIT, -name.frame))
+        return [name.field for name in names] + [Field(ghost, 0, POINTER) for ghost in self.ghosts]
+
+    def learn(self, snapshots: Sequence[Snapshot]) -> bool:
+        """Widen the formula to these heaps. False if it stays as it was."""
+        guesses, names = self.guesses, self.guesses.naming.site(self.point).names
+        guesses.learner.roles.observe(snapshots)
+        guesses.note_roots(self.point, snapshots)
+        self.ghosts += dict.fromkeys(n for s in snapshots for n in s.values if n not in names and n not in self.ghosts)
+        self.seen += snapshots
+        fresh = Cover(guesses.learner, self._names())
+        if fresh.names != self.cover.names:
+            self.cover, snapshots = fresh, self.seen
+        for snapshot in snapshots:
+            for ghost in self.ghosts:
+                snapshot.values.setdefault(ghost, Term("?" + ghost))
+        self.cover.add(snapshots)
+        return self._refresh()
+
+    def _refresh(self) -> bool:
+        before = self.formula
+        learned = sites.with_facts((*self.cover.formula, *self.verbatim), sites.unsaid(self.same))
+        self.formula = tuple(dict.fromkeys((*self.given, *learned)))
+        return self.formula != before
+
+    def weaken(self, escape: Escape) -> bool:
+        """Drop the integer facts that alone kept a state out: no small heap shows that a counter can wrap."""
+        for group in (group for groups in self.cover.groups.values() for group in groups):
+            (case,) = sites.with_facts((group.case,), sites.unsaid(self.same))
+            for matched, unproved in escape.missed.unproved.items():
+                if matched[1:] == case[1:]:
+                    kept = (new for fact in group.case.facts for new in (numbers.weaker(fact) if fact in unproved else [fact]))
+                    group.case = without_unused(group.case._replace(facts=tuple(dict.fromkeys(kept))))
+        return self._refresh()
+
+    def admit(self, escape: Escape) -> bool:
+        """Add a state as it is. Its heaps are covered, but by a split of a segment that the prover cannot find."""
+        if len(self.verbatim) == MAX_VERBATIM or self.point[-1][1] == ENTRY:
+            return False
+        named = {name.name for name in self.cover.names}
+        self.verbatim.append(without_unused(Concretiser(escape.missed.state).closed(named)))
+        return self._refresh()
+
+
+class Guesses:
+    """The `Annotations` of one attempt: what the user wrote, and predictions for the rest."""
+
+    def __init__(
+        self,
+        naming: Naming,
+        written: Written,
+        learner: Learner,
+        strategy: Strategy,
+        snapshots: Mapping[Point, Sequence[Snapshot]],
+        requires: Formula | None,
+        seed: int,
+    ) -> None:
+        self.naming, self.program, self.written = naming, naming.program, written
+        self.learner, self.strategy, self.snapshots, self.requires = learner, strategy, snapshots, requires
+        self.rng = Random(seed)
+        self.guesses: dict[Point, Guess] = {}
+        self.modular = set() if strategy.unroll else set(facts.recursive(self.program))
+        if strategy.modular:
+            looping = self.program.functions.items()
+            self.modular.update(name for name, f in looping if any(isinstance(i, ir.Head) for i in f.code))
+        if requires is None:
+            self.modular.discard(self.program.entry)
+        else:
+            self.modular.add(self.program.entry)
+        self._roots: set[tuple[str, str, bool]] = set()
+        self._ghosts: dict[str, tuple[str, ...]] = {}
+        for point, heaps in snapshots.items():
+            self.note_roots(point, heaps)
+
+    def guess(self, point: Point) -> Guess:
+        if point not in self.guesses:
+            function, entering = point[0][0], point[-1][1] == ENTRY
+            given = self.requires if function == self.program.entry else self.written.contract(function)[0]
+            self.guesses[point] = Guess(point, self, (given or ()) if entering else ())
+            if not entering and not self.ghosts(function) and self.snapshots.get(point):
+                self.guesses[point].learn(self.snapshots[point])
+        return self.guesses[point]
+
+    def is_written(self, point: Point) -> bool:
+        function, place = point[-1]
+        if place >= 0:
+            return self.written.invariant(point, self.ghosts(point[0][0])) is not None
+        requires, ensures = self.written.contract(function)
+        return ensures is not None and (place == EXIT or requires is not None)
+
+    def invariant(self, point: Point) -> Formula:
+        formula = self.written.invariant(point, self.ghosts(point[0][0]))
+        return self.guess(point).formula if formula is None else formula
+
+    def unrolled(self, point: Point) -> bool:
+        return self.written.unrolled(point) or (self.strategy.unroll and not self.is_written(point))
+
+    def contract(self, function: str) -> Contract | None:
+        requires, ensures = self.written.contract(function)
+        if function not in self.modular and (requires is None or ensures is None):
+            return None
+        requires = self.guess(((function, ENTRY),)).formula
+        return Contract(requires, self.guess(((function, EXIT),)).formula if ensures is None else ensures)
+
+    def ghosts(self, function: str) -> tuple[str, ...]:
+        if function not in self._ghosts:
+            has_contract = function in self.modular or all(part is not None for part in self.written.contract(function))
+            requires = self.guess(((function, ENTRY),)).formula if has_contract else ()
+            self._ghosts[function] = self.naming.ghosts(function, requires)
+        return self._ghosts[function]
+
+    def learn(self, escapes: Iterable[Escape]) -> bool:
+        """Widen the formulas that these states escaped. False if none could be."""
+        by_point: dict[Point, list[Escape]] = {}
+        for escape in escapes:
+            if not self.is_written(escape.point):
+                by_point.setdefault(escape.point, []).append(escape)
+        changed = False
+        for point, missed in by_point.items():
+            guess = self.guess(point)
+            heaps = [heap for escape in missed for heap in self._heaps(escape)]
+            changed |= (bool(heaps) and guess.learn(heaps)) or any(map(guess.weaken, missed)) or guess.admit(missed[0])
+            function = point[0][0]
+            if point[-1][1] == ENTRY and self.naming.ghosts(function, guess.formula) != self.ghosts(function):
+                del self._ghosts[function]
+                self.guesses = {at: g for at, g in self.guesses.items() if at[0][0] != function or at == point}
+        return changed
+
+    def _heaps(self, escape: Escape) -> Iterable[Snapshot]:
+        state, site = escape.missed.state, self.naming.site(escape.point)
+        if escape.point[-1][1] != ENTRY:
+            return Concretiser(state).heaps(self.rng)
+        return footprint.entries(state, site, self.program.layouts, self.learner.roles, self.strategy.backwards, self.rng)
+
+    # Dead variables
+
+    def _identity(self, point: Point, name: Name) -> tuple[str, str, bool]:
+        function = self.program.functions[point[name.frame][0]]
+        return function.name, name.key, name.kind == "old" and name.key in sites.assigned(function)
+
+    def keeps(self, point: Point, name: Name) -> bool:
+        """Whether a dead variable stays in the formulas, as it must where it is a structure's only root."""
+        if not name.field.scalar.pointer:
+            return name.kind == "old" and point[0][0] in self.modular and self.strategy.dead
+        if name.kind == "old" and point[0][0] not in self.modular:
+            return False
+        if name.kind == "old" and (point[0][0] != self.program.entry or self.strategy.detail.explicit):
+            return True
+        if self.strategy.dead:
+            return name.field.name.rpartition("::")[2][0] != "$" or self._identity(point, name) in self._roots
+        return self._identity(point, name) in self._roots
+
+    def note_roots(self, point: Point, snapshots: Iterable[Snapshot]) -> None:
+        names, roles = self.naming.site(point).names, self.learner.roles
+        dead = [text for text, name in reversed(names.items()) if not name.live and name.field.scalar.pointer]
+        dead.sort(key=lambda text: ("$" in text, names[text].kind != "old", names[text].frame))
+        for snapshot in snapshots if dead else ():
+            used = [t for t in snapshot.values if t not in names or names[t].live or self.keeps(point, names[t])]
+            reached = footprint.reachable(snapshot, used, roles, False)
+            while len(reached) < len(snapshot.blocks):
+                gains = {text: footprint.reachable(snapshot, [text], roles, False) - reached for text in dead}
+                best = max(dead, key=lambda text: len(gains[text]))
+                if not gains[best]:
+                    break
+                self._roots.add(self._identity(point, names[best]))
+                reached |= gains[best]

@@ -1,0 +1,124 @@
+"""Turns a proof, a failed check or a bug into a `Result`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from random import Random
+
+from invgen.c.points import ENTRY, EXIT, Point
+from invgen.errors import Span
+from invgen.heap.describe import exact
+from invgen.inference import sites
+from invgen.inference.concretise import Concretiser
+from invgen.logic import printer
+from invgen.logic.formula import Contract, Formula
+from invgen.logic.terms import Fact
+from invgen.prove.checker import Failed, Proved
+from invgen.prove.naming import Naming
+from invgen.prove.state import State, steps
+from invgen.results import FunctionContract, Invariant, Result
+from invgen.settings import Settings
+
+NEVER_FAILS = "allocation never fails"
+ASSERTIONS_END_RUNS = "a failed assertion ends the run"
+
+
+def assumptions(settings: Settings) -> tuple[str, ...]:
+    return (NEVER_FAILS,) * settings.malloc_never_fails + (ASSERTIONS_END_RUNS,) * (settings.property == "memory")
+
+
+def safe(naming: Naming, path: str, settings: Settings, proof: Proved) -> Result:
+    result = Result(path, naming.program.entry, "safe", assumptions=assumptions(settings) + proof.assumptions)
+    return annotated(result, naming, proof.invariants, proof.contracts, proved=True)
+
+
+def annotated(
+    result: Result, naming: Naming, invariants: Mapping[Point, Formula], contracts: Mapping[str, Contract], proved: bool
+) -> Result:
+    """The result with these formulas as text."""
+    definitions: dict[str, None] = {}
+    loops, functions = [], []
+    ghosts = {name: naming.ghosts(name, contract.requires) for name, contract in contracts.items()}
+    for point, formula in invariants.items():
+        scope = naming.scope(point, ghosts.get(point[0][0], ()))
+        formula = sites.without_facts(formula, sites.unsaid(sites.aliases(naming, point)))
+        calls = sites.call_sites(naming.program, point)
+        context = tuple(f"{call.function}:{call.line}" + (f"#{call.nth}" if call.nth else "") for call in calls)
+        text = printer.show(formula, scope)
+        loops.append(Invariant(point[-1][0], naming.site(point).span, text, proved, len(formula), context))
+        definitions.update(dict.fromkeys(printer.definitions([formula], scope)))
+    for name, contract in contracts.items():
+        scope = naming.scope(((name, EXIT),), ghosts[name])
+        span = naming.site(((name, EXIT),)).span
+        functions.append(FunctionContract(name, span, *printer.show_contract(contract, scope), proved))
+        definitions.update(dict.fromkeys(printer.definitions(contract, scope)))
+    loops.sort(key=lambda loop: loop.span)
+    return replace(result, invariants=tuple(loops), contracts=tuple(functions), definitions=tuple(definitions))
+
+
+def unknown(naming: Naming, path: str, settings: Settings, failure: Failed, ghosts: tuple[str, ...]) -> Result:
+    """Names the obligation that failed, with a heap that shows it."""
+    source, alarm = failure.source.point, failure.alarm
+    heap = None
+    if alarm is not None:
+        reason, span = alarm.message, alarm.span
+        if alarm.kind not in ("unsupported", "limit"):
+            reason = f"could not rule out {_ALARMS[alarm.kind]}: {reason}"
+            heap = failure.source.case and _origin(naming, source, ghosts, failure, alarm.state)
+    else:
+        point, missed, span = failure.escapes[0]
+        function, place = point[-1]
+        if place == ENTRY:
+            reason = f"the precondition of `{function}` may not hold at this call"
+        elif place == EXIT:
+            reason = f"the postcondition of `{function}` may not hold"
+        else:
+            reason = f"the invariant may not {'be kept by the loop' if _inside(source, point) else 'hold on entry'}"
+        heap = None if place == ENTRY else _shown(naming, point, ghosts, missed.state)
+    return Result(path, naming.program.entry, "unknown", reason, span, counterexample=heap, assumptions=assumptions(settings))
+
+
+_ALARMS = {"deref": "a bad dereference", "free": "a bad free", "leak": "a leak", "assert": "a failed assertion"}
+
+
+def _inside(source: Point, loop: Point) -> bool:
+    """Whether a path from `source` to the loop's head comes from its body."""
+    depth = len(loop) - 1
+    return len(source) > depth and source[:depth] == loop[:depth] and source[depth] >= loop[depth] and source[depth][0] == loop[depth][0]
+
+
+def _shown(naming: Naming, point: Point, ghosts: tuple[str, ...], state: State) -> str | None:
+    names = naming.site(point).names
+    snapshot = min(Concretiser(state).heaps(Random(0)), key=lambda heap: len(heap.blocks), default=None)
+    if snapshot is None:
+        return None
+    values = {
+        text: value
+        for text, value in snapshot.values.items()
+        if text not in names or names[text].live or value.sym in snapshot.blocks
+    }
+    return printer.show(exact(snapshot._replace(values=values)), naming.scope(point, (*ghosts, *values.keys() - names.keys())))
+
+
+def _origin(naming: Naming, point: Point, ghosts: tuple[str, ...], failure: Failed, end: State) -> str | None:
+    """A heap at the source from which the failing path can start: its case, with the path's splits applied."""
+    assert failure.source.case is not None
+    state = naming.blank(point)
+    values = naming.values(state, point, (*failure.source.case.free(), *ghosts))
+    state.env = dict(values.items())
+    if not state.produce(failure.source.case, values):
+        return None
+    known = state.count
+    for rule, data, _ in steps(end.trail):
+        if rule in ("assume", "branch") and isinstance(fact := data[-1], Fact):
+            if all(sym[1:].isdigit() and int(sym[1:]) <= known for sym, _ in fact.terms):
+                narrower = state.copy()
+                state = narrower if narrower.assume(fact) else state
+    return _shown(naming, point, ghosts, state)
+
+
+def timed_out(naming: Naming, path: str, settings: Settings) -> Result:
+    span: Span = naming.program.functions[naming.program.entry].span
+    reason = f"the time limit of {settings.timeout:g} s passed"
+    return Result(path, naming.program.entry, "unknown", reason, span, ("raise the limit with --timeout",))

@@ -1,0 +1,90 @@
+"""What annotations need to know of a program point beyond its names: its callers, and what goes unsaid."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache
+
+from invgen.c import facts, ir
+from invgen.c.annotations import CallSite
+from invgen.c.points import Point
+from invgen.logic.formula import Case, Formula
+from invgen.logic.terms import Fact, Term, equal
+from invgen.prove.naming import Naming
+
+
+@cache
+def assigned(function: ir.Function) -> frozenset[str]:
+    """The parameters that do not simply keep their values."""
+    changed = {facts.written(instruction) for instruction in function.code}
+    return frozenset(key for key in function.params if key in changed or key not in function.scope[-1] + function.scope[0])
+
+
+def call_sites(program: ir.Program, point: Point) -> tuple[CallSite, ...]:
+    found = []
+    for name, pc in point[:-1]:
+        function = program.functions[name]
+        span = function.spans[pc]
+        same = [at for at, other in enumerate(function.spans) if other == span and isinstance(function.code[at], ir.Call)]
+        found.append(CallSite(name, span.line, same.index(pc) + 1 if len(same) > 1 else None))
+    return tuple(found)
+
+
+def _passed(function: ir.Function, pc: int, argument: ir.Expr) -> str | None:
+    """The variable that was copied into this argument just before the call."""
+    for instruction in reversed(function.code[:pc]):
+        if not isinstance(argument, ir.Reg) or not isinstance(instruction, ir.Assign | ir.Load | ir.Label):
+            break
+        if facts.written(instruction) == argument.var:
+            argument = instruction.value if isinstance(instruction, ir.Assign) else ir.Const(0)
+            break
+    return argument.var if isinstance(argument, ir.Reg) else None
+
+
+def aliases(naming: Naming, point: Point) -> dict[str, str]:
+    """Names that equal another by the look of the code, which an invariant need not say.
+
+    A caller's variable equals the parameter that it was passed for, and `old(p)` equals `p`, as long
+    as the parameter is never assigned. The checker proves these equations like all others.
+    """
+    if point[-1][1] < 0:
+        return {}
+    functions, names = naming.program.functions, naming.site(point).names
+    texts = {(name.frame, name.key): text for text, name in names.items() if name.kind == "register"}
+    same: dict[str, str] = {}
+    for frame in reversed(range(len(point) - 1)):
+        caller, callee = functions[point[frame][0]], functions[point[frame + 1][0]]
+        call = caller.code[point[frame][1]]
+        assert isinstance(call, ir.Call)
+        for key, argument in zip(callee.params, call.args, strict=False):
+            inner, outer = texts.get((frame + 1, key)), texts.get((frame, _passed(caller, point[frame][1], argument) or ""))
+            if inner and outer and key not in assigned(callee) and names[inner].field.scalar == names[outer].field.scalar:
+                same.setdefault(outer, same.get(inner, inner))
+    for text, name in names.items():
+        if name.kind == "old" and name.key not in assigned(functions[point[0][0]]) and (0, name.key) in texts:
+            same[text] = same.get(texts[0, name.key], texts[0, name.key])
+    return same
+
+
+def unsaid(same: dict[str, str]) -> tuple[Fact, ...]:
+    return tuple(equal(Term(a), Term(b)) for a, b in same.items())
+
+
+def with_facts(formula: Formula, more: Iterable[Fact]) -> Formula:
+    more = tuple(more)
+    return tuple(Case(case.exists, case.facts + more, case.atoms) for case in formula) if more else formula
+
+
+def without_facts(formula: Formula, fewer: Iterable[Fact]) -> Formula:
+    fewer = set(fewer)
+    return tuple(case._replace(facts=tuple(fact for fact in case.facts if fact not in fewer)) for case in formula)
+
+
+def literals(program: ir.Program) -> tuple[int, ...]:
+    """The integers that the program compares against, stores or passes."""
+    found = set(facts.constants(program))
+    for function in program.functions.values():
+        for instruction in function.code:
+            if isinstance(instruction, ir.Assign | ir.Store | ir.Call | ir.Return):
+                found.update(e.value for e in facts.operands(instruction) if isinstance(e, ir.Const))
+    return tuple(sorted(found))
