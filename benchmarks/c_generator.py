@@ -65,7 +65,7 @@ class Generator:
             f"(({self.integer_type()}){a})",
             f"({self.expression(depth - 1)} ? {a} : {b})",
             f"({a} ?: {b})",
-            f"({a}, {b})",
+            f"((void){a}, {b})",  # without the cast, gcc 12 crashes on some of these
             f"sizeof({a} + {b})",
             f"({{ __typeof__(+{a}) t{depth} = {b}; t{depth} + 1; }})",
             f"((long)(({pick(['float', 'double'])})(short){a} {pick('+-*/')} {real}))",
