@@ -16,7 +16,10 @@ def exact(snapshot: Snapshot) -> Formula:
             facts.append(equal(Term(name), value.substitute(called)))
     cells = tuple(
         Cell(
-            Term(sym), block.layout, constant(block.size), tuple((f, block.fields[f.offset]) for f in block.layout.fields)
+            Term(sym),
+            block.layout,
+            constant(block.size),
+            tuple((f, block.fields[f.offset]) for f in block.layout.fields),
         ).substitute(called)
         for sym, block in snapshot.blocks.items()
     )

@@ -37,7 +37,9 @@ class Walk(NamedTuple):
     """The cell that links to the end."""
 
 
-def walk(blocks: Mapping[str, Block], layout: str, entry: int, links: Sequence[int], start: Term, end: Term) -> Walk | None:
+def walk(
+    blocks: Mapping[str, Block], layout: str, entry: int, links: Sequence[int], start: Term, end: Term
+) -> Walk | None:
     """Follow the links at these offsets from `start` to `end`. None if that is no segment."""
     cells: list[str] = []
     seen: set[str] = set()
@@ -97,7 +99,9 @@ class _Evaluation:
         if not known.terms:
             return known.holds_at(known.const)
         junk = sum(is_junk(Term(sym)) for sym, _ in known.terms)
-        return fact.op == "!=" and not (self.junk_is_any and junk and not any(s[0] == "@" for s, _ in known.terms))
+        return fact.op == "!=" and not (
+            self.junk_is_any and junk and not any(s[0] == "@" for s, _ in known.terms)
+        )
 
     def _atoms(
         self, atoms: Sequence[Atom], facts: Sequence[Fact], values: Values, used: list[str]
@@ -111,7 +115,11 @@ class _Evaluation:
             steps, rest = self._guess(atoms, values), atoms
         else:
             atom, rest = atoms[index], (*atoms[:index], *atoms[index + 1 :])
-            steps = self._cell(atom, dict(values)) if isinstance(atom, Cell) else self._segment(atom, dict(values))
+            steps = (
+                self._cell(atom, dict(values))
+                if isinstance(atom, Cell)
+                else self._segment(atom, dict(values))
+            )
         for bound, more in steps:
             waiting = self._facts(facts, bound) if facts else facts
             if waiting is not None:
@@ -161,7 +169,9 @@ class _Evaluation:
         start, end = segment.start.substitute(values), segment.end.substitute(values)
         links = [link.offset for link in shape.links]
         found = walk(blocks, shape.layout.name, shape.entry, links, start, end)
-        if found is None or (segment.length and not _bind(segment.length, constant(len(found.cells)), values)):
+        if found is None or (
+            segment.length and not _bind(segment.length, constant(len(found.cells)), values)
+        ):
             return
         if shape.back and segment.prev and not self._backwards(segment, segment.prev, found, values):
             return
@@ -191,7 +201,9 @@ class _Evaluation:
                     return False
         if found.last is not None:
             front = _bind(prev, blocks[found.cells[0]].fields[back], values)
-            return front and (not segment.last or _bind(segment.last, Term(found.last, shape.back_entry), values))
+            return front and (
+                not segment.last or _bind(segment.last, Term(found.last, shape.back_entry), values)
+            )
         if not segment.last:
             return True
         before, last = _value(prev, values), _value(segment.last, values)

@@ -99,7 +99,9 @@ class _Builder:
             opened = self.rng.choice(list(unfold.first(segment, self.fresh)))
             cuts = sorted(self.rng.randint(0, size - 1) for _ in opened.sides)
             shares = [b - a for a, b in zip([0, *cuts], [*cuts, size - 1], strict=True)]
-            pending.extend((part, depth, n) for part, n in zip((opened.rest, *opened.sides), shares, strict=True))
+            pending.extend(
+                (part, depth, n) for part, n in zip((opened.rest, *opened.sides), shares, strict=True)
+            )
             if not add((opened.cell, *opened.body.atoms), depth + 1, opened.facts):
                 return False
         return True
@@ -161,7 +163,9 @@ class _Builder:
         blocks = {}
         for number, cell in enumerate(self.cells):
             given = {field.offset: value for field, value in cell.fields}
-            fields = {f.offset: self.value(given.get(f.offset) or Term(self.fresh())) for f in cell.layout.fields}
+            fields = {
+                f.offset: self.value(given.get(f.offset) or Term(self.fresh())) for f in cell.layout.fields
+            }
             size = self.find(cell.size)
             if size.sym:
                 self.merged[size.sym] = constant(self.rng.randint(1, 24) - size.off)
@@ -173,5 +177,3 @@ class _Builder:
 def small(rng: Random, largest: int = 3) -> Sizes:
     """Sizes from 0 to `largest`, smaller for nested structures."""
     return lambda segment, depth: rng.randint(0, max(largest - depth, 2 if depth < 2 else 1))
-
-

@@ -45,7 +45,11 @@ class Concretiser:
         named = {key: term for key, term in state.env.items() if isinstance(key, str)}
         self.renaming = {term.sym: Term(text, -term.off) for text, term in named.items() if text[0] == "&"}
         self.names = [text for text in named if text[0] != "&"]
-        cells = [cell_of(state, sym) for sym, block in list(state.blocks.items()) if block.kind in (Kind.HEAP, Kind.LENT)]
+        cells = [
+            cell_of(state, sym)
+            for sym, block in list(state.blocks.items())
+            if block.kind in (Kind.HEAP, Kind.LENT)
+        ]
         for sym, block in state.blocks.items():
             if block.kind not in (Kind.HEAP, Kind.LENT) and sym not in self.renaming and sym[0] == "&":
                 self.renaming[sym] = Term("#" + sym)
@@ -66,10 +70,14 @@ class Concretiser:
         held = {*names, *case._replace(facts=tuple(facts)).symbols()}
         facts += [f for f in case.facts if all(sym in held or sym[0] == "&" for sym, _ in f.terms)]
         case = case._replace(facts=tuple(facts))
-        return case._replace(exists=tuple(sym for sym in case.free() if sym[0] == "#")).instantiate({}, counter("%v"))
+        return case._replace(exists=tuple(sym for sym in case.free() if sym[0] == "#")).instantiate(
+            {}, counter("%v")
+        )
 
     def heap(self, sizes: Sizes, rng: Random) -> Snapshot | None:
-        model = sample(self.case, self.names, sizes, rng, lambda facts, find: self._solve(facts, find, rng), tries=3)
+        model = sample(
+            self.case, self.names, sizes, rng, lambda facts, find: self._solve(facts, find, rng), tries=3
+        )
         return model and model.snapshot
 
     def heaps(self, rng: Random) -> Iterator[Snapshot]:
@@ -82,7 +90,9 @@ class Concretiser:
             if (snapshot := self.heap(sizes, rng)) is not None:
                 yield snapshot
 
-    def _solve(self, facts: Sequence[Fact], find: Callable[[Term], Term], rng: Random) -> dict[str, int] | None:
+    def _solve(
+        self, facts: Sequence[Fact], find: Callable[[Term], Term], rng: Random
+    ) -> dict[str, int] | None:
         """Numbers for the integers that the state constrains. Those that it does not are left as junk."""
         state = self.state
         ranges: dict[str, solver.Range] = {}
@@ -100,16 +110,25 @@ class Concretiser:
         held.update(find(term).sym for block in state.blocks.values() for _, term in block.slots.values())
         for operation, result in state.definitions.items():
             args = tuple(map(find, operation.args))
-            if any(not arg.sym or ranges.get(arg.sym, ANY) not in TYPE_RANGES for arg in args[:1]) or len(constraints):
+            if any(not arg.sym or ranges.get(arg.sym, ANY) not in TYPE_RANGES for arg in args[:1]) or len(
+                constraints
+            ):
                 constraints.append(Definition(find(result), operation._replace(args=args)))
         narrowed = [sym for sym in ranges if sym in held and ranges[sym] not in TYPE_RANGES]
         constraints = solver.connected(constraints, held | {find(b.size).sym for b in state.blocks.values()})
         syms = list(dict.fromkeys([*narrowed, *(sym for c in constraints for sym in solver.symbols(c))]))
-        return _by_chance(constraints, ranges, syms, rng) or _by_solver(constraints, ranges, syms) if syms else {}
+        return (
+            _by_chance(constraints, ranges, syms, rng) or _by_solver(constraints, ranges, syms)
+            if syms
+            else {}
+        )
 
 
 def _by_chance(
-    constraints: Sequence[solver.Constraint], ranges: dict[str, solver.Range], syms: Sequence[str], rng: Random
+    constraints: Sequence[solver.Constraint],
+    ranges: dict[str, solver.Range],
+    syms: Sequence[str],
+    rng: Random,
 ) -> dict[str, int] | None:
     """Random numbers near zero or near an end of their range, with what follows from them computed."""
     results = {c.result.sym for c in constraints if isinstance(c, Definition)}

@@ -56,6 +56,8 @@ def counterexamples(missed: Missed, rng: Random) -> Iterator[Snapshot]:
     yield from Concretiser(missed.state).heaps(rng)
     for segment, pointer in dict.fromkeys(missed.inside):
         for state in missed.state.split(Unfold(segment)):
-            rest = next((s for s in state.segments if s not in missed.state.segments and s.end == segment.end), None)
+            rest = next(
+                (s for s in state.segments if s not in missed.state.segments and s.end == segment.end), None
+            )
             if rest and state.assume(equal(rest.start, pointer), differ(pointer, rest.end)):
                 yield from Concretiser(state).heaps(rng)

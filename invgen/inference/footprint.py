@@ -16,7 +16,6 @@ from invgen.logic.terms import Term
 from invgen.prove import memory
 from invgen.prove.state import Block, Kind, State
 
-
 Key = TypeVar("Key")
 
 
@@ -25,7 +24,9 @@ def ghost_name(parameter: str, back: Field) -> str:
     return re.sub(r"\W+", "_", f"{parameter}_{back.name}").rstrip("_")
 
 
-def entries(state: State, site: Site, layouts: Layouts, roles: Roles, backwards: bool, rng: Random) -> Iterator[Snapshot]:
+def entries(
+    state: State, site: Site, layouts: Layouts, roles: Roles, backwards: bool, rng: Random
+) -> Iterator[Snapshot]:
     """Back links lead out of the footprint unless `backwards`. Their values become logical variables."""
     for snapshot in Concretiser(_lending(state, site, layouts)).heaps(rng):
         roles.observe([snapshot])
@@ -36,7 +37,11 @@ def entries(state: State, site: Site, layouts: Layouts, roles: Roles, backwards:
             if block and (back := roles[block.layout].back) and not backwards:
                 values[ghost_name(text, back)] = block.fields[back.offset]
         outside = {sym: Term("?" + sym) for sym in snapshot.blocks if sym not in kept}
-        blocks = {sym: b._replace(fields=_renamed(b.fields, outside)) for sym, b in snapshot.blocks.items() if sym in kept}
+        blocks = {
+            sym: b._replace(fields=_renamed(b.fields, outside))
+            for sym, b in snapshot.blocks.items()
+            if sym in kept
+        }
         yield Snapshot(_renamed(values, outside), blocks)
 
 
@@ -65,21 +70,37 @@ def _lending(state: State, site: Site, layouts: Layouts) -> State:
         layout = layouts.get(name.field.target) if name.kind == "register" else None
         pointer = state.env[text] if layout else Term("")
         block = state.blocks.get(pointer.sym)
-        if not layout or not layout.size or not block or pointer.sym in shared or block.kind in (Kind.CONSTANT, Kind.FUNCTION):
+        if (
+            not layout
+            or not layout.size
+            or not block
+            or pointer.sym in shared
+            or block.kind in (Kind.CONSTANT, Kind.FUNCTION)
+        ):
             continue
         offset = pointer.off - block.start
-        is_part = layout.size < block.extent and not layout.name.startswith("struct ") and bool(layout.pointers)
+        is_part = (
+            layout.size < block.extent and not layout.name.startswith("struct ") and bool(layout.pointers)
+        )
         if (block.kind is not Kind.HEAP or is_part) and 0 <= offset <= block.extent - layout.size:
             if pointer not in loans:
                 loans[pointer] = Term(state.fresh())
-                slots = {f.offset: (f.scalar, memory.read(state, pointer.sym, offset + f.offset, f.scalar)) for f in layout.fields}
-                state.blocks[loans[pointer].sym] = Block(0, Term("", layout.size), Kind.LENT, layout.lent(), slots)
+                slots = {
+                    f.offset: (f.scalar, memory.read(state, pointer.sym, offset + f.offset, f.scalar))
+                    for f in layout.fields
+                }
+                state.blocks[loans[pointer].sym] = Block(
+                    0, Term("", layout.size), Kind.LENT, layout.lent(), slots
+                )
             state.env[text] = loans[pointer]
     for sym, block in state.blocks.items():
         slots = {at: (scalar, loans.get(term, term)) for at, (scalar, term) in block.slots.items()}
         state.blocks[sym] = block._replace(slots=slots)
     state.segments = [
-        segment._replace(end=loans.get(segment.end, segment.end), prev=segment.prev and loans.get(segment.prev, segment.prev))
+        segment._replace(
+            end=loans.get(segment.end, segment.end),
+            prev=segment.prev and loans.get(segment.prev, segment.prev),
+        )
         for segment in state.segments
     ]
     return state

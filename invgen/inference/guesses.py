@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from random import Random
-from typing import NamedTuple
 
 from invgen.c import facts, ir
 from invgen.c.points import ENTRY, EXIT, Name, Point
 from invgen.heap.snapshot import Snapshot
 from invgen.inference import footprint, sites
 from invgen.inference.concretise import Concretiser
+from invgen.inference.strategies import Strategy
 from invgen.inference.written import Written
 from invgen.layout import POINTER, Field
 from invgen.learn import numbers
 from invgen.learn.assemble import without_unused
 from invgen.learn.cover import Cover, Learner
-from invgen.learn.detail import Detail
 from invgen.logic.formula import Case, Contract, Formula
 from invgen.logic.terms import Term
 from invgen.prove.checker import Escape
@@ -24,19 +23,6 @@ from invgen.prove.naming import Naming
 
 MAX_VERBATIM = 6
 """How many symbolic states may be added to one formula as they are."""
-
-
-class Strategy(NamedTuple):
-    label: str
-    detail: Detail = Detail()
-    dead: bool = False
-    """Keep every pointer variable in the invariants, live or not."""
-    unroll: bool = False
-    backwards: bool = False
-    """Hand a recursive call what its arguments reach through back links too."""
-    roles: int = 0
-    modular: bool = False
-    """Give every function with a loop a contract, as if it were recursive."""
 
 
 class Guess:
@@ -69,7 +55,9 @@ class Guess:
         guesses, names = self.guesses, self.guesses.naming.site(self.point).names
         guesses.learner.roles.observe(snapshots)
         guesses.note_roots(self.point, snapshots)
-        self.ghosts += dict.fromkeys(n for s in snapshots for n in s.values if n not in names and n not in self.ghosts)
+        self.ghosts += dict.fromkeys(
+            n for s in snapshots for n in s.values if n not in names and n not in self.ghosts
+        )
         self.seen += snapshots
         fresh = Cover(guesses.learner, self._names())
         if fresh.names != self.cover.names:
@@ -92,7 +80,11 @@ class Guess:
             (case,) = sites.with_facts((group.case,), sites.unsaid(self.same))
             for matched, unproved in escape.missed.unproved.items():
                 if matched[1:] == case[1:]:
-                    kept = (new for fact in group.case.facts for new in (numbers.weaker(fact) if fact in unproved else [fact]))
+                    kept = (
+                        new
+                        for fact in group.case.facts
+                        for new in (numbers.weaker(fact) if fact in unproved else [fact])
+                    )
                     group.case = without_unused(group.case._replace(facts=tuple(dict.fromkeys(kept))))
         return self._refresh()
 
@@ -167,7 +159,9 @@ class Guesses:
 
     def ghosts(self, function: str) -> tuple[str, ...]:
         if function not in self._ghosts:
-            has_contract = function in self.modular or all(part is not None for part in self.written.contract(function))
+            has_contract = function in self.modular or all(
+                part is not None for part in self.written.contract(function)
+            )
             requires = self.guess(((function, ENTRY),)).formula if has_contract else ()
             self._ghosts[function] = self.naming.ghosts(function, requires)
         return self._ghosts[function]
@@ -182,18 +176,26 @@ class Guesses:
         for point, missed in by_point.items():
             guess = self.guess(point)
             heaps = [heap for escape in missed for heap in self._heaps(escape)]
-            changed |= (bool(heaps) and guess.learn(heaps)) or any(map(guess.weaken, missed)) or guess.admit(missed[0])
+            changed |= (
+                (bool(heaps) and guess.learn(heaps))
+                or any(map(guess.weaken, missed))
+                or guess.admit(missed[0])
+            )
             function = point[0][0]
             if point[-1][1] == ENTRY and self.naming.ghosts(function, guess.formula) != self.ghosts(function):
                 del self._ghosts[function]
-                self.guesses = {at: g for at, g in self.guesses.items() if at[0][0] != function or at == point}
+                self.guesses = {
+                    at: g for at, g in self.guesses.items() if at[0][0] != function or at == point
+                }
         return changed
 
     def _heaps(self, escape: Escape) -> Iterable[Snapshot]:
         state, site = escape.missed.state, self.naming.site(escape.point)
         if escape.point[-1][1] != ENTRY:
             return Concretiser(state).heaps(self.rng)
-        return footprint.entries(state, site, self.program.layouts, self.learner.roles, self.strategy.backwards, self.rng)
+        return footprint.entries(
+            state, site, self.program.layouts, self.learner.roles, self.strategy.backwards, self.rng
+        )
 
     # Dead variables
 
@@ -218,7 +220,9 @@ class Guesses:
         dead = [text for text, name in reversed(names.items()) if not name.live and name.field.scalar.pointer]
         dead.sort(key=lambda text: ("$" in text, names[text].kind != "old", names[text].frame))
         for snapshot in snapshots if dead else ():
-            used = [t for t in snapshot.values if t not in names or names[t].live or self.keeps(point, names[t])]
+            used = [
+                t for t in snapshot.values if t not in names or names[t].live or self.keeps(point, names[t])
+            ]
             reached = footprint.reachable(snapshot, used, roles, False)
             while len(reached) < len(snapshot.blocks):
                 gains = {text: footprint.reachable(snapshot, [text], roles, False) - reached for text in dead}

@@ -25,7 +25,9 @@ ASSERTIONS_END_RUNS = "a failed assertion ends the run"
 
 
 def assumptions(settings: Settings) -> tuple[str, ...]:
-    return (NEVER_FAILS,) * settings.malloc_never_fails + (ASSERTIONS_END_RUNS,) * (settings.property == "memory")
+    return (NEVER_FAILS,) * settings.malloc_never_fails + (ASSERTIONS_END_RUNS,) * (
+        settings.property == "memory"
+    )
 
 
 def safe(naming: Naming, path: str, settings: Settings, proof: Proved) -> Result:
@@ -34,7 +36,11 @@ def safe(naming: Naming, path: str, settings: Settings, proof: Proved) -> Result
 
 
 def annotated(
-    result: Result, naming: Naming, invariants: Mapping[Point, Formula], contracts: Mapping[str, Contract], proved: bool
+    result: Result,
+    naming: Naming,
+    invariants: Mapping[Point, Formula],
+    contracts: Mapping[str, Contract],
+    proved: bool,
 ) -> Result:
     """The result with these formulas as text."""
     definitions: dict[str, None] = {}
@@ -44,7 +50,9 @@ def annotated(
         scope = naming.scope(point, ghosts.get(point[0][0], ()))
         formula = sites.without_facts(formula, sites.unsaid(sites.aliases(naming, point)))
         calls = sites.call_sites(naming.program, point)
-        context = tuple(f"{call.function}:{call.line}" + (f"#{call.nth}" if call.nth else "") for call in calls)
+        context = tuple(
+            f"{call.function}:{call.line}" + (f"#{call.nth}" if call.nth else "") for call in calls
+        )
         text = printer.show(formula, scope)
         loops.append(Invariant(point[-1][0], naming.site(point).span, text, proved, len(formula), context))
         definitions.update(dict.fromkeys(printer.definitions([formula], scope)))
@@ -54,10 +62,14 @@ def annotated(
         functions.append(FunctionContract(name, span, *printer.show_contract(contract, scope), proved))
         definitions.update(dict.fromkeys(printer.definitions(contract, scope)))
     loops.sort(key=lambda loop: loop.span)
-    return replace(result, invariants=tuple(loops), contracts=tuple(functions), definitions=tuple(definitions))
+    return replace(
+        result, invariants=tuple(loops), contracts=tuple(functions), definitions=tuple(definitions)
+    )
 
 
-def unknown(naming: Naming, path: str, settings: Settings, failure: Failed, ghosts: tuple[str, ...]) -> Result:
+def unknown(
+    naming: Naming, path: str, settings: Settings, failure: Failed, ghosts: tuple[str, ...]
+) -> Result:
     """Names the obligation that failed, with a heap that shows it."""
     source, alarm = failure.source.point, failure.alarm
     heap = None
@@ -76,16 +88,34 @@ def unknown(naming: Naming, path: str, settings: Settings, failure: Failed, ghos
         else:
             reason = f"the invariant may not {'be kept by the loop' if _inside(source, point) else 'hold on entry'}"
         heap = None if place == ENTRY else _shown(naming, point, ghosts, missed.state)
-    return Result(path, naming.program.entry, "unknown", reason, span, counterexample=heap, assumptions=assumptions(settings))
+    return Result(
+        path,
+        naming.program.entry,
+        "unknown",
+        reason,
+        span,
+        counterexample=heap,
+        assumptions=assumptions(settings),
+    )
 
 
-_ALARMS = {"deref": "a bad dereference", "free": "a bad free", "leak": "a leak", "assert": "a failed assertion"}
+_ALARMS = {
+    "deref": "a bad dereference",
+    "free": "a bad free",
+    "leak": "a leak",
+    "assert": "a failed assertion",
+}
 
 
 def _inside(source: Point, loop: Point) -> bool:
     """Whether a path from `source` to the loop's head comes from its body."""
     depth = len(loop) - 1
-    return len(source) > depth and source[:depth] == loop[:depth] and source[depth] >= loop[depth] and source[depth][0] == loop[depth][0]
+    return (
+        len(source) > depth
+        and source[:depth] == loop[:depth]
+        and source[depth] >= loop[depth]
+        and source[depth][0] == loop[depth][0]
+    )
 
 
 def _shown(naming: Naming, point: Point, ghosts: tuple[str, ...], state: State) -> str | None:
@@ -98,7 +128,9 @@ def _shown(naming: Naming, point: Point, ghosts: tuple[str, ...], state: State) 
         for text, value in snapshot.values.items()
         if text not in names or names[text].live or value.sym in snapshot.blocks
     }
-    return printer.show(exact(snapshot._replace(values=values)), naming.scope(point, (*ghosts, *values.keys() - names.keys())))
+    return printer.show(
+        exact(snapshot._replace(values=values)), naming.scope(point, (*ghosts, *values.keys() - names.keys()))
+    )
 
 
 def _origin(naming: Naming, point: Point, ghosts: tuple[str, ...], failure: Failed, end: State) -> str | None:

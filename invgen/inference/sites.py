@@ -17,7 +17,9 @@ from invgen.prove.naming import Naming
 def assigned(function: ir.Function) -> frozenset[str]:
     """The parameters that do not simply keep their values."""
     changed = {facts.written(instruction) for instruction in function.code}
-    return frozenset(key for key in function.params if key in changed or key not in function.scope[-1] + function.scope[0])
+    return frozenset(
+        key for key in function.params if key in changed or key not in function.scope[-1] + function.scope[0]
+    )
 
 
 def call_sites(program: ir.Program, point: Point) -> tuple[CallSite, ...]:
@@ -25,7 +27,11 @@ def call_sites(program: ir.Program, point: Point) -> tuple[CallSite, ...]:
     for name, pc in point[:-1]:
         function = program.functions[name]
         span = function.spans[pc]
-        same = [at for at, other in enumerate(function.spans) if other == span and isinstance(function.code[at], ir.Call)]
+        same = [
+            at
+            for at, other in enumerate(function.spans)
+            if other == span and isinstance(function.code[at], ir.Call)
+        ]
         found.append(CallSite(name, span.line, same.index(pc) + 1 if len(same) > 1 else None))
     return tuple(found)
 
@@ -57,8 +63,16 @@ def aliases(naming: Naming, point: Point) -> dict[str, str]:
         call = caller.code[point[frame][1]]
         assert isinstance(call, ir.Call)
         for key, argument in zip(callee.params, call.args, strict=False):
-            inner, outer = texts.get((frame + 1, key)), texts.get((frame, _passed(caller, point[frame][1], argument) or ""))
-            if inner and outer and key not in assigned(callee) and names[inner].field.scalar == names[outer].field.scalar:
+            inner, outer = (
+                texts.get((frame + 1, key)),
+                texts.get((frame, _passed(caller, point[frame][1], argument) or "")),
+            )
+            if (
+                inner
+                and outer
+                and key not in assigned(callee)
+                and names[inner].field.scalar == names[outer].field.scalar
+            ):
                 same.setdefault(outer, same.get(inner, inner))
     for text, name in names.items():
         if name.kind == "old" and name.key not in assigned(functions[point[0][0]]) and (0, name.key) in texts:
@@ -77,7 +91,9 @@ def with_facts(formula: Formula, more: Iterable[Fact]) -> Formula:
 
 def without_facts(formula: Formula, fewer: Iterable[Fact]) -> Formula:
     fewer = set(fewer)
-    return tuple(case._replace(facts=tuple(fact for fact in case.facts if fact not in fewer)) for case in formula)
+    return tuple(
+        case._replace(facts=tuple(fact for fact in case.facts if fact not in fewer)) for case in formula
+    )
 
 
 def literals(program: ir.Program) -> tuple[int, ...]:

@@ -6,12 +6,16 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator
 from itertools import count
+from random import Random
 
-from invgen.c.points import Point
+from invgen.c.points import ENTRY, Point
 from invgen.errors import Deadline
-from invgen.logic.terms import constant
+from invgen.heap.sample import sample, small
+from invgen.heap.snapshot import Snapshot
+from invgen.logic.formula import Case, Cell, Formula
+from invgen.logic.terms import Term, constant, equal
 from invgen.prove import solver
-from invgen.prove.checker import initial
+from invgen.prove.checker import Source, start_of
 from invgen.prove.execute import INPUT, Alarm, Executor, Path
 from invgen.prove.naming import Naming
 from invgen.prove.state import State, steps
@@ -19,41 +23,83 @@ from invgen.results import Replay
 from invgen.settings import Settings
 
 MAX_TRIES = 30
+START_SIZES = (1, 2, 3, 4)
+"""For a function on its own: the most cells in a structure of each input heap that is tried."""
+START = -6
+"""The part of `State.env` that holds the unknown values in the input heap."""
 
 
-def suspects(naming: Naming, settings: Settings, deadline: Deadline, work: int, start: State | None = None) -> Iterator[tuple[Replay, State]]:
-    """Inputs that may make the program fail, each with the state that failed. Only a replay can tell."""
+def suspects(
+    naming: Naming, settings: Settings, requires: Formula | None, deadline: Deadline, work: int
+) -> Iterator[tuple[Replay, Snapshot | None]]:
+    """Inputs that may make the program fail, each with the heap to start from. Only a replay can tell."""
     executor = Executor(naming, settings, deadline, lambda _: None, lambda _: True)
     executor.record_inputs = True
     order, visits = count(), Counter[Point]()
-    queue = [(0, 0, 0, Path(start or initial(naming), ((naming.program.entry, 0),)))]
+    queue = [
+        (0, 0, next(order), path, start) for path, start in _starts(naming, requires, Random(settings.seed))
+    ]
     tries = 0
     for _ in range(work):
         if not queue or tries > MAX_TRIES:
             return
         deadline.check()
-        _, depth, _, path = heapq.heappop(queue)
+        _, depth, _, path, start = heapq.heappop(queue)
         for item in executor.advance(path):
             if isinstance(item, Path):
                 # Places that few paths have reached go first, so that a loop does not starve what follows it.
                 visits[item.stack] += 1
-                heapq.heappush(queue, (visits[item.stack].bit_length(), depth + 1, next(order), item))
+                heapq.heappush(queue, (visits[item.stack].bit_length(), depth + 1, next(order), item, start))
             elif isinstance(item, Alarm) and item.kind not in ("unsupported", "limit"):
                 tries += 1
-                if (state := solved(item.state)) is not None:
-                    inputs = (term.off for key, term in state.env.items() if isinstance(key, tuple) and key[0] == INPUT)
-                    allocations = [step.data[0] for step in steps(state.trail) if step.rule == "allocate"]
-                    yield Replay(tuple(inputs), tuple(n for n, worked in enumerate(allocations) if not worked)), state
+                if (found := _inputs(item.state, start)) is not None:
+                    yield found
 
 
-def solved(state: State) -> State | None:
-    """The state with a number for each integer in `env`."""
-    wanted = [term.sym for term in state.env.values() if term.sym in state.ranges]
-    constraints = solver.connected(state.constraints(), wanted)
-    answer, numbers = solver.check(constraints, state.ranges, wanted)
+def _starts(naming: Naming, requires: Formula | None, rng: Random) -> Iterator[tuple[Path, Snapshot | None]]:
+    """Input heaps of a fixed shape, in which all that the precondition leaves open stays symbolic."""
+    point = ((naming.program.entry, ENTRY),)
+    if requires is None:
+        yield from ((path, None) for path in start_of(naming, Source(point, None), ()))
+    names = [*naming.site(point).names, *naming.ghosts(point[0][0], requires or ())]
+    for case, size in ((case, size) for case in requires or () for size in START_SIZES):
+        if (model := sample(case, names, small(rng, size), rng)) is None:
+            continue
+        values, blocks = model.snapshot
+        facts = tuple(equal(Term(name), value) for name, value in values.items())
+        cells = tuple(
+            Cell(
+                Term(sym), b.layout, constant(b.size), tuple((f, b.fields[f.offset]) for f in b.layout.fields)
+            )
+            for sym, b in blocks.items()
+        )
+        shape = Case((), facts, cells)
+        ghosts = [sym for sym in shape.free() if sym not in naming.site(point).names]
+        for path in start_of(naming, Source(point, shape), ghosts):
+            known = naming.values(path.state, point, [sym for sym in ghosts if sym[0] == "?"])
+            path.state.env.update(((START, sym), term) for sym, term in known.items())
+            yield path, model.snapshot
+
+
+def _inputs(state: State, start: Snapshot | None) -> tuple[Replay, Snapshot | None] | None:
+    chosen = {
+        key: term for key, term in state.env.items() if isinstance(key, tuple) and key[0] in (INPUT, START)
+    }
+    wanted = [term.sym for term in chosen.values() if term.sym in state.ranges]
+    answer, numbers = solver.check(solver.connected(state.constraints(), wanted), state.ranges, wanted)
     if answer is not solver.Answer.SAT:
         return None
-    state = state.copy()
-    values = {sym: constant(numbers[sym]) for sym in wanted}
-    state.env = {key: term.substitute(values) for key, term in state.env.items()}
-    return state
+    solved = {
+        key: term.substitute({sym: constant(numbers[sym]) for sym in wanted}) for key, term in chosen.items()
+    }
+    allocations = [step.data[0] for step in steps(state.trail) if step.rule == "allocate"]
+    inputs = tuple(term.off for key, term in solved.items() if key[0] == INPUT)
+    replay = Replay(inputs, tuple(index for index, worked in enumerate(allocations) if not worked))
+    if start is None:
+        return replay, None
+    known = {key[1]: term for key, term in solved.items() if key[0] == START and not term.sym}
+    blocks = {
+        s: b._replace(fields={at: v.substitute(known) for at, v in b.fields.items()})
+        for s, b in start.blocks.items()
+    }
+    return replay, Snapshot({name: value.substitute(known) for name, value in start.values.items()}, blocks)

@@ -53,7 +53,9 @@ class Written:
                     formula = parse(found.invariant, self.naming.scope(point, ghosts))
                 except InputError as problem:
                     raise InputError(f"{found.span}: in the invariant, {problem}") from None
-                self._invariants[point] = sites.with_facts(formula, sites.unsaid(sites.aliases(self.naming, point)))
+                self._invariants[point] = sites.with_facts(
+                    formula, sites.unsaid(sites.aliases(self.naming, point))
+                )
         return self._invariants[point]
 
     def clauses(self, name: str) -> ContractAnnotation:
@@ -71,7 +73,10 @@ class Written:
             self._contracts[name] = None, None
             if clause := requires or ensures:
                 parsed = self._parse(name, clause.span, requires, ensures)
-                self._contracts[name] = parsed.requires if requires else None, parsed.ensures if ensures else None
+                self._contracts[name] = (
+                    parsed.requires if requires else None,
+                    parsed.ensures if ensures else None,
+                )
         return self._contracts[name]
 
     def _parse(self, name: str, span: Span, requires: Clause | None, ensures: Clause | None) -> Contract:
@@ -79,7 +84,9 @@ class Written:
 
         scope = self.naming.scope(((name, EXIT),))
         try:
-            return parse_contract(requires.text if requires else "emp", ensures.text if ensures else "emp", scope)
+            return parse_contract(
+                requires.text if requires else "emp", ensures.text if ensures else "emp", scope
+            )
         except InputError as problem:
             raise InputError(f"{span if span.line else span.file}: {problem}") from None
 

@@ -72,8 +72,12 @@ class Assembly:
         if back is None:
             return None, None
         ends, before, known = self.table.column(stretch.end), [], []
-        for row, (found, blocks, forest) in enumerate(zip(stretch.walks, self.blocks, self.draft.forests, strict=True)):
-            if any(blocks[sym].fields[back.offset] != (forest.parents[sym][0], entry) for sym in found.cells[1:]):
+        for row, (found, blocks, forest) in enumerate(
+            zip(stretch.walks, self.blocks, self.draft.forests, strict=True)
+        ):
+            if any(
+                blocks[sym].fields[back.offset] != (forest.parents[sym][0], entry) for sym in found.cells[1:]
+            ):
                 return None, None
             front = blocks.get(found.cells[0] if found.cells else ends[row].sym)
             same = front is not None and front.layout == stretch.layout
@@ -84,17 +88,28 @@ class Assembly:
         if len(stretch.spine.links) > 1 and stretch.end == NULL:
             return prev, None
         walks = zip(stretch.walks, self.table.column(prev), strict=True)
-        return prev, self._term(tuple(Term(found.last, entry) if found.last else value for found, value in walks))
+        return prev, self._term(
+            tuple(Term(found.last, entry) if found.last else value for found, value in walks)
+        )
 
     def _cell(self, atom: Single) -> Cell:
-        blocks = [rows[value.sym] for rows, value in zip(self.blocks, self.table.column(atom.start), strict=True)]
+        blocks = [
+            rows[value.sym] for rows, value in zip(self.blocks, self.table.column(atom.start), strict=True)
+        ]
         layout = blocks[0].layout if all(block.layout == blocks[0].layout for block in blocks) else BYTES
         sizes = tuple(constant(block.size) for block in blocks)
         size = sizes[0] if len(set(sizes)) == 1 else self._number(self._existential(), sizes)
         fields = []
-        for field in () if layout in (BYTES, STRING) else layout.fields if self.detail.integers else layout.pointers:
+        for field in (
+            () if layout in (BYTES, STRING) else layout.fields if self.detail.integers else layout.pointers
+        ):
             column = tuple(block.fields[field.offset] for block in blocks)
-            fields.append((field, self._term(column) if field.scalar.pointer else self._number(self._existential(), column)))
+            fields.append(
+                (
+                    field,
+                    self._term(column) if field.scalar.pointer else self._number(self._existential(), column),
+                )
+            )
         return Cell(atom.start, layout, size, tuple(fields))
 
     def _segment(self, stretch: Stretch, prev: Term | None, last: Term | None) -> Segment | None:
@@ -110,7 +125,9 @@ class Assembly:
             }
             links = tuple(link for link in links if link in used) or links
         back = spine.back if prev else None
-        others = [f for f in (layout.fields if self.detail.integers else layout.pointers) if f not in (*links, back)]
+        others = [
+            f for f in (layout.fields if self.detail.integers else layout.pointers) if f not in (*links, back)
+        ]
         inner = [field._replace(name=f"{self.draft.prefix}.{field.name}") for field in others]
         this = self.draft.prefix + "this"
         body: Formula | None = EMP
@@ -120,9 +137,13 @@ class Assembly:
             return None
         length = None
         if self.detail.lengths and len(links) == 1 and len(spine.links) == 1:
-            length = self._number(self._existential(), tuple(constant(len(found.cells)) for found in stretch.walks))
+            length = self._number(
+                self._existential(), tuple(constant(len(found.cells)) for found in stretch.walks)
+            )
             self.lengths.append(length.sym)
-        bound = {this: THIS} | {name.name: field_symbol(field) for name, field in zip(inner, others, strict=True)}
+        bound = {this: THIS} | {
+            name.name: field_symbol(field) for name, field in zip(inner, others, strict=True)
+        }
         return segment(
             layout, links, stretch.start, stretch.end, entry=spine.entry, back=back, back_entry=spine.back_entry,
             prev=prev, last=last, length=length, body=body, bound=bound,
@@ -169,7 +190,12 @@ def _tidied(case: Case) -> Case:
     """Put constants in place of the existentials that equal them, and leave out what says nothing."""
     values = {}
     for fact in case.facts:
-        if fact.op == "==" and len(fact.terms) == 1 and (sides := fact.sides()) and sides[0].sym in case.exists:
+        if (
+            fact.op == "=="
+            and len(fact.terms) == 1
+            and (sides := fact.sides())
+            and sides[0].sym in case.exists
+        ):
             values[sides[0].sym] = sides[1]
     facts = tuple(new for fact in case.facts if (new := fact.substitute(values)).terms)
     return without_unused(Case(case.exists, facts, tuple(atom.substitute(values) for atom in case.atoms)))

@@ -55,7 +55,9 @@ class Unexplained(Exception):
 class Cover:
     """`names` are to be described. `outer` symbols have values in the snapshots and may be referred to."""
 
-    def __init__(self, learner: Learner, names: Sequence[Field], outer: Sequence[str] = (), depth: int = 0) -> None:
+    def __init__(
+        self, learner: Learner, names: Sequence[Field], outer: Sequence[str] = (), depth: int = 0
+    ) -> None:
         self.learner, self.outer, self.depth = learner, outer, depth
         self.detail = learner.detail
         self.names = [name for name in names if name.scalar.pointer or self.detail.integers]
@@ -74,7 +76,8 @@ class Cover:
         if self.flags is None:
             self.flags = {
                 name.name: numbers.flag_values(
-                    {value.off for s in distinct if not (value := s.values[name.name]).sym}, self.detail.constants
+                    {value.off for s in distinct if not (value := s.values[name.name]).sym},
+                    self.detail.constants,
                 )
                 for name in self.names
                 if not name.scalar.pointer
@@ -114,12 +117,18 @@ class Cover:
         """The next finer classes, the richest last: it shapes the formula that the others may then share."""
         while split < Split.NEIGHBOURS:
             split = Split(split + 1)
-            classes = list(_partition(members, lambda snapshot, split=split: self._key(snapshot, split)).values())  # type: ignore[misc]
+            classes = list(
+                _partition(members, lambda snapshot, split=split: self._key(snapshot, split)).values()
+            )  # type: ignore[misc]
             if len(classes) > 1:
                 break
         else:
             classes = [members[: len(members) // 2], members[len(members) // 2 :]]
-        classes.sort(key=lambda part: max(len({s.values[n].sym for n in self.pointers} & s.blocks.keys()) for s in part))
+        classes.sort(
+            key=lambda part: max(
+                len({s.values[n].sym for n in self.pointers} & s.blocks.keys()) for s in part
+            )
+        )
         return [(part, split) for part in classes]
 
     def _fit(self, members: list[Snapshot], examples: list[Snapshot], known: int = 0) -> Group | None:
@@ -158,14 +167,22 @@ class Cover:
             shown = [sym for sym in names if sym not in hidden]
             start = Draft.start(found, learner.roles, table, shown, f"%{self.depth}/")
             explicit = frozenset(shown if detail.explicit and not self.depth else ())
-            drafts = decode.search(start, learner.model, explicit) if learner.search else decode.first_choice(start, learner.model)
+            drafts = (
+                decode.search(start, learner.model, explicit)
+                if learner.search
+                else decode.first_choice(start, learner.model)
+            )
             for draft in drafts:
                 case = Assembly(draft, self.names, detail, self._body).case()
-                if case and {a.last.sym for a in case.atoms if isinstance(a, Segment) and a.last}.issuperset(hidden):
+                if case and {a.last.sym for a in case.atoms if isinstance(a, Segment) and a.last}.issuperset(
+                    hidden
+                ):
                     return case
         return None
 
-    def _body(self, cells: Sequence[Snapshot], fields: Sequence[Field], outer: Sequence[str]) -> Formula | None:
+    def _body(
+        self, cells: Sequence[Snapshot], fields: Sequence[Field], outer: Sequence[str]
+    ) -> Formula | None:
         cover = Cover(self.learner, fields, outer, self.depth + 1)
         cover.detail = self.detail._replace(split=min(self.detail.split, Split.NULLS), lengths=False)
         try:
@@ -173,7 +190,11 @@ class Cover:
         except Unexplained:
             return None
         formula = cover.formula
-        return (Case(),) if Case() in formula else tuple(sorted(formula, key=lambda case: (len(case.atoms), case.facts)))
+        return (
+            (Case(),)
+            if Case() in formula
+            else tuple(sorted(formula, key=lambda case: (len(case.atoms), case.facts)))
+        )
 
     def _key(self, snapshot: Snapshot, split: Split) -> Hashable:
         if split == Split.FIT:
@@ -191,13 +212,22 @@ class Cover:
             for index, sym in enumerate(self.pointers):
                 first.setdefault(values[sym].sym, index)
         key = [pointer(values[sym]) for sym in self.pointers]
-        key += [values[sym] if values[sym].off in flag and not values[sym].sym else None for sym, flag in (self.flags or {}).items()]
+        key += [
+            values[sym] if values[sym].off in flag and not values[sym].sym else None
+            for sym, flag in (self.flags or {}).items()
+        ]
         if split >= Split.NEIGHBOURS:
             tags = {0, 1, *self.detail.constants} if self.detail.integers else set()
             for block in (blocks[sym] for sym in first if sym in blocks):
                 for item in block.layout.fields:
                     value = block.fields[item.offset]
-                    key.append(pointer(value) if item.scalar.pointer else value if not value.sym and value.off in tags else None)
+                    key.append(
+                        pointer(value)
+                        if item.scalar.pointer
+                        else value
+                        if not value.sym and value.off in tags
+                        else None
+                    )
         return tuple(key)
 
     def _fingerprint(self, snapshot: Snapshot) -> Hashable:
@@ -223,12 +253,20 @@ class Cover:
             yield len(snapshot.blocks)
             for sym in self.outer:
                 value = snapshot.values[sym]
-                yield (seen[value.sym], value.off) if value.sym in seen else value if value.sym[:1] in ("", "&") else None
+                yield (
+                    (seen[value.sym], value.off)
+                    if value.sym in seen
+                    else value
+                    if value.sym[:1] in ("", "&")
+                    else None
+                )
 
         return tuple(parts())
 
 
-def _partition(snapshots: Iterable[Snapshot], key: Callable[[Snapshot], Hashable]) -> dict[Hashable, list[Snapshot]]:
+def _partition(
+    snapshots: Iterable[Snapshot], key: Callable[[Snapshot], Hashable]
+) -> dict[Hashable, list[Snapshot]]:
     classes = defaultdict(list)
     for snapshot in snapshots:
         classes[key(snapshot)].append(snapshot)

@@ -35,7 +35,11 @@ class Example(NamedTuple):
 def generate(folder: str | Path, seed: int = 0) -> None:
     """Write the three families, each split 6:2:2 by formula."""
     rng = Random(seed)
-    families = {"paper": recipes.paper(), "nested": recipes.nested(), "programs": recipes.programs(rng, PROGRAM_FORMULAS)}
+    families = {
+        "paper": recipes.paper(),
+        "nested": recipes.nested(),
+        "programs": recipes.programs(rng, PROGRAM_FORMULAS),
+    }
     for family, texts in families.items():
         formulas = list(texts)
         rng.shuffle(formulas)
@@ -51,7 +55,9 @@ def read(folder: str | Path, split: str) -> dict[str, list[Example]]:
     files = sorted(Path(folder).glob(f"*/{split}.txt"))
     families = {file.parent.name: examples for file in files if (examples := list(_examples(file)))}
     if not families:
-        raise InputError(f"{folder}: no formulas in */{split}.txt; write a set with `invgen generate -o {folder}`")
+        raise InputError(
+            f"{folder}: no formulas in */{split}.txt; write a set with `invgen generate -o {folder}`"
+        )
     return families
 
 
@@ -61,7 +67,9 @@ def _examples(file: Path) -> Iterable[Example]:
     if not numbered or not numbered[0][1].startswith(HEADER):
         raise InputError(f"{file}:1: not a formula set: it must start with `{HEADER}{VERSION}`")
     if (version := numbered[0][1].removeprefix(HEADER)) != str(VERSION):
-        raise InputError(f"{file}:1: formula set version {version}, but this invgen reads {VERSION}; upgrade it")
+        raise InputError(
+            f"{file}:1: formula set version {version}, but this invgen reads {VERSION}; upgrade it"
+        )
     for number, text in numbered:
         if not text.startswith("#"):
             try:
@@ -94,9 +102,15 @@ def _typed(case: Case, level: int) -> Case:
     for _ in case.atoms:
         for atom in case.atoms:
             own = levels.get(atom.terms()[0].sym, level)
-            targets = [(f.name == "val", v) for f, v in atom.fields] if isinstance(atom, Cell) else [(False, atom.end)]
+            targets = (
+                [(f.name == "val", v) for f, v in atom.fields]
+                if isinstance(atom, Cell)
+                else [(False, atom.end)]
+            )
             levels.update((v.sym, own + deeper) for deeper, v in targets if v.sym and own + deeper > level)
-    return case._replace(atoms=tuple(_retyped(atom, levels.get(atom.terms()[0].sym, level)) for atom in case.atoms))
+    return case._replace(
+        atoms=tuple(_retyped(atom, levels.get(atom.terms()[0].sym, level)) for atom in case.atoms)
+    )
 
 
 def _retyped(atom: Atom, level: int) -> Atom:
@@ -107,7 +121,11 @@ def _retyped(atom: Atom, level: int) -> Atom:
         return Cell(atom.address, layout, constant(layout.size), fields)
     layout = _layout([link.name for link in atom.shape.links], level)
     inner = {name: f"{name}/{level}" for name in (THIS, *map(field_symbol, layout.fields))}
-    values = {name: Term(sym) for name, sym in inner.items()} | {f"%{i}": arg for i, arg in enumerate(atom.args)}
-    body = tuple(_typed(case.instantiate(values, counter(f"%b{level}/")), level + 1) for case in atom.shape.body)
+    values = {name: Term(sym) for name, sym in inner.items()} | {
+        f"%{i}": arg for i, arg in enumerate(atom.args)
+    }
+    body = tuple(
+        _typed(case.instantiate(values, counter(f"%b{level}/")), level + 1) for case in atom.shape.body
+    )
     bound = {sym: name for name, sym in inner.items()}
     return segment(layout, layout.fields[:-1], atom.start, atom.end, body=body, bound=bound)

@@ -60,7 +60,9 @@ def first_choice(draft: Draft, model: Model) -> Iterator[Draft]:
     """The network on its own: its best decision at each step, and its own annotations."""
     while True:
         outputs = model.run(draft.annotated())
-        if not draft.pending and _log_softmax(_total([o.needed.tolist() for o in _distinct(outputs)]))[1] < log(0.5):
+        if not draft.pending and _log_softmax(_total([o.needed.tolist() for o in _distinct(outputs)]))[
+            1
+        ] < log(0.5):
             if draft.explains_all:
                 yield draft
             return

@@ -55,7 +55,9 @@ class Draft:
     score: float = 0.0
 
     @classmethod
-    def start(cls, forests: Sequence[Forest], roles: Roles, table: Table, names: Sequence[str], prefix: str) -> Draft:
+    def start(
+        cls, forests: Sequence[Forest], roles: Roles, table: Table, names: Sequence[str], prefix: str
+    ) -> Draft:
         """`names` are to be described. Other columns of the table can end a segment if a link leads there."""
         outside = [{sym for sym in forest.parents if sym not in forest.links} for forest in forests]
         addresses = sorted({sym for syms in outside for sym in syms if sym[:1] == "&"})
@@ -72,7 +74,9 @@ class Draft:
 
     def _redrawn(self) -> Draft:
         rows = zip(*(self.table.column(end) for end in self.ends), strict=True)
-        graphs = [contract(forest, [v.sym for v in row]) for forest, row in zip(self.forests, rows, strict=True)]
+        graphs = [
+            contract(forest, [v.sym for v in row]) for forest, row in zip(self.forests, rows, strict=True)
+        ]
         return replace(self, graphs=graphs)
 
     @property
@@ -81,7 +85,9 @@ class Draft:
 
     @property
     def explains_all(self) -> bool:
-        return all(len(done) == len(forest.links) for done, forest in zip(self.explained, self.forests, strict=True))
+        return all(
+            len(done) == len(forest.links) for done, forest in zip(self.explained, self.forests, strict=True)
+        )
 
     def annotated(self, atom: Single | Stretch | None = None) -> list[Graph]:
         """The graphs as the network reads them; with `atom`, as it reads them to mark that atom's cells."""
@@ -90,7 +96,9 @@ class Draft:
         graphs = []
         for row, graph in enumerate(self.graphs):
             marked = self.marked[row]
-            bits = [m | (s in marked) << Bit.EXPLAINED for m, s in zip(graph.bits, graph.symbols, strict=True)]
+            bits = [
+                m | (s in marked) << Bit.EXPLAINED for m, s in zip(graph.bits, graph.symbols, strict=True)
+            ]
             if active:
                 bits[graph.node[active[row].sym]] |= 1 << Bit.ACTIVE | isinstance(atom, Single) << Bit.SINGLE
             if end:
@@ -100,7 +108,10 @@ class Draft:
 
     def with_existential(self, symbols: Sequence[str]) -> Draft | None:
         """Name one cell or outside address in each snapshot. It must be a new one in some."""
-        named = (graph.bits[graph.node[sym]] & 1 << Bit.NAMED for graph, sym in zip(self.graphs, symbols, strict=True))
+        named = (
+            graph.bits[graph.node[sym]] & 1 << Bit.NAMED
+            for graph, sym in zip(self.graphs, symbols, strict=True)
+        )
         if all(named) or len(self.exists) >= MAX_EXISTENTIALS:
             return None
         column = tuple(self._pointer(forest, sym) for forest, sym in zip(self.forests, symbols, strict=True))
@@ -125,7 +136,9 @@ class Draft:
             return self
         pending = (*self.pending[:after], *new, *self.pending[after:])
         exists = (*self.exists, *(sym for sym in new if sym not in self.table.columns))
-        return replace(self, table=table, ends=(*self.ends, *map(Term, new)), pending=pending, exists=exists)._redrawn()
+        return replace(
+            self, table=table, ends=(*self.ends, *map(Term, new)), pending=pending, exists=exists
+        )._redrawn()
 
     def with_atom(self, predicate: Predicate, end: Term = NULL) -> Draft | None:
         """Describe the active name."""
@@ -143,7 +156,9 @@ class Draft:
         if not all(done.isdisjoint(more) for done, more in zip(self.explained, cells, strict=True)):
             return None
         explained = tuple(done.union(more) for done, more in zip(self.explained, cells, strict=True))
-        return replace(self, pending=self.pending[1:], atoms=(*self.atoms, atom), explained=explained, marked=explained)
+        return replace(
+            self, pending=self.pending[1:], atoms=(*self.atoms, atom), explained=explained, marked=explained
+        )
 
     def _with_cell(self) -> Draft | None:
         active = self.table.columns[self.pending[0]]
@@ -159,7 +174,9 @@ class Draft:
         for field in layout.pointers:
             column = tuple(block.fields[field.offset] for block in blocks)
             for target, (value, forest) in zip(column, rows, strict=True):
-                if target.sym in forest.links and (field in spine.links or (value.sym, field.offset) in forest.owning):
+                if target.sym in forest.links and (
+                    field in spine.links or (value.sym, field.offset) in forest.owning
+                ):
                     owned.append(column)
                     break
         return draft and draft._naming(owned, after=0)

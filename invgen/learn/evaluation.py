@@ -37,10 +37,16 @@ class Row(NamedTuple):
 def evaluate(formulas: str | Path, model: str | None = None, seed: int = 0) -> list[Row]:
     loaded, rows = runtime.load(model), []
     for family, examples in dataset.read(formulas, "test").items():
-        for label, sizes, repeats in (("", SMALL, max(1, PREDICTIONS // len(examples))), (", 100x cells", LARGE, 1)):
+        for label, sizes, repeats in (
+            ("", SMALL, max(1, PREDICTIONS // len(examples))),
+            (", 100x cells", LARGE, 1),
+        ):
             chosen = examples * repeats if sizes == SMALL else examples[:LARGE_PREDICTIONS]
             rng = Random(seed)
-            trials = [_trial(item, sizes, loaded, rng) for item in tqdm(chosen, family + label, leave=False, disable=None)]
+            trials = [
+                _trial(item, sizes, loaded, rng)
+                for item in tqdm(chosen, family + label, leave=False, disable=None)
+            ]
             first, searched = (sum(column) / len(trials) for column in zip(*trials, strict=True))
             rows.append(Row(family + label, len({item.text for item in chosen}), first, searched))
     return rows
@@ -77,11 +83,21 @@ def skeleton(case: Case) -> Hashable:
 
     found = []
     while left:
-        atom = min(left, key=lambda a: (numbers.get(sym := a.terms()[0].sym, len(case.exists) if sym in case.exists else -1), sym))
+        atom = min(
+            left,
+            key=lambda a: (
+                numbers.get(sym := a.terms()[0].sym, len(case.exists) if sym in case.exists else -1),
+                sym,
+            ),
+        )
         left.remove(atom)
         if isinstance(atom, Cell):
             links = [(field.name, term(value)) for field, value in atom.fields if field.name != "val"]
-            owned = [term(v) for f, v in atom.fields if f.name == "val" and any(a.terms()[0] == v for a in case.atoms)]
+            owned = [
+                term(v)
+                for f, v in atom.fields
+                if f.name == "val" and any(a.terms()[0] == v for a in case.atoms)
+            ]
             found.append((term(atom.address), *links, *owned))
         else:
             bodies = {skeleton(inner) for inner in atom.shape.body}

@@ -162,7 +162,9 @@ def is_tail(targets: Iterable[tuple[Forest, str]], roles: Roles) -> bool:
                 return False
             if forest.structure.get(following[0]) == forest.structure[sym]:
                 return False
-            longer |= any(forest.structure[parent] == forest.structure[sym] for parent in forest.parents.get(sym, ()))
+            longer |= any(
+                forest.structure[parent] == forest.structure[sym] for parent in forest.parents.get(sym, ())
+            )
     return longer
 
 
@@ -225,7 +227,9 @@ def contract(forest: Forest, named: Sequence[str]) -> Graph:
 
     def node_of(sym: str) -> int:
         if sym not in node:
-            node[sym] = add(sym, 1 << (forest.kind[sym] if sym in links else Bit.OUTSIDE if sym else Bit.NULL))
+            node[sym] = add(
+                sym, 1 << (forest.kind[sym] if sym in links else Bit.OUTSIDE if sym else Bit.NULL)
+            )
         return node[sym]
 
     for sym in named:

@@ -15,7 +15,9 @@ MAX_COEFFICIENT = 8
 MAX_FLAG_VALUES = 17
 
 
-def facts(columns: Mapping[str, Sequence[int]], lengths: Collection[str], constants: Sequence[int]) -> list[Fact]:
+def facts(
+    columns: Mapping[str, Sequence[int]], lengths: Collection[str], constants: Sequence[int]
+) -> list[Fact]:
     """Constants, bounds, orderings and linear equations. The symbols in `lengths` count cells."""
     found = []
     varying = {}

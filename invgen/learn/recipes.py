@@ -20,7 +20,11 @@ def _rooted(x: str, kind: str, body: str = "", tag: str = "") -> tuple[list[str]
         return [], [f"{x} != {kind}", f"ls({x}, {kind}{body})"]
     at, following = (x if kind == "ring" else f"p{tag}{x}"), f"n{tag}{x}"
     ring = [f"{at} |-> {{next: {following}}}", f"ls({following}, {at})"]
-    return ([following], ring) if kind == "ring" else ([at, following], [f"{x} != {at}", f"ls({x}, {at})", *ring])
+    return (
+        ([following], ring)
+        if kind == "ring"
+        else ([at, following], [f"{x} != {at}", f"ls({x}, {at})", *ring])
+    )
 
 
 def paper() -> Iterator[str]:
@@ -32,7 +36,9 @@ def paper() -> Iterator[str]:
             continue  # A list that ends at a NULL variable is the list that ends at NULL.
         exists, parts = [], []
         for x, kind in kinds.items():
-            more, atoms = ([], [f"{x} == NULL"]) if kind == "none" else _rooted(x, "ring" if kind == x else kind)
+            more, atoms = (
+                ([], [f"{x} == NULL"]) if kind == "none" else _rooted(x, "ring" if kind == x else kind)
+            )
             exists += more
             parts += atoms
         yield _formula(exists, parts)
@@ -96,7 +102,9 @@ class _Sketch:
 
     def structure(self, root: str, depth: int, cursor: bool = False) -> None:
         """With `cursor`, some variable points into it."""
-        kind = self.rng.choices(("list", "tree", "record"), (6, 2.5, 1.5 if depth < 2 and not cursor else 0))[0]
+        kind = self.rng.choices(("list", "tree", "record"), (6, 2.5, 1.5 if depth < 2 and not cursor else 0))[
+            0
+        ]
         if kind == "list":
             self.chain(root, depth, cursor)
         elif kind == "tree":
@@ -114,7 +122,9 @@ class _Sketch:
     def segment(self, predicate: str, start: str, end: str) -> None:
         if self.chance(0.35):
             self.parts.append(f"{start} != {end}")
-        self.parts.append(f"tree({start})" if predicate == "tree" and end == "NULL" else f"{predicate}({start}, {end})")
+        self.parts.append(
+            f"tree({start})" if predicate == "tree" and end == "NULL" else f"{predicate}({start}, {end})"
+        )
 
     def chain(self, head: str, depth: int, cursor: bool) -> None:
         rng = self.rng
@@ -123,8 +133,12 @@ class _Sketch:
             unnamed = not cursor and depth < 2 and self.chance(0.1)
             stops.append(self.existential() if unnamed else self.variable())
             owners.update(stops[-1:] * unnamed)
-        ending = rng.choices(("null", "outside", "loose", "ring", "join"), (10, 2.5, 1, 2.5, 1.2 * (depth == 0)))[0]
-        end = {"outside": self.variable, "loose": self.existential, "ring": lambda: head}.get(ending, lambda: "NULL")()
+        ending = rng.choices(
+            ("null", "outside", "loose", "ring", "join"), (10, 2.5, 1, 2.5, 1.2 * (depth == 0))
+        )[0]
+        end = {"outside": self.variable, "loose": self.existential, "ring": lambda: head}.get(
+            ending, lambda: "NULL"
+        )()
         if ending == "join":
             end = rng.choice(self.joins) if self.joins and self.chance(0.5) else self.shared_tail()
         if ending == "loose":
@@ -132,7 +146,9 @@ class _Sketch:
         for at, following in zip(stops, [*stops[1:], end], strict=True):
             if at in owners or self.chance(0.25) or (ending == "ring" and at == head):
                 link = following if self.chance(0.4) else self.existential()
-                self.cell(at, {"next": link}, depth, at in owners or (depth < 2 and self.chance(0.3)), at in owners)
+                self.cell(
+                    at, {"next": link}, depth, at in owners or (depth < 2 and self.chance(0.3)), at in owners
+                )
                 if link != following:
                     self.segment("ls", link, following)
             else:

@@ -97,7 +97,9 @@ def _readings(layout: Layout, snapshots: Sequence[Snapshot]) -> list[Spine]:
             shared = len(pairs) - len(incoming) + sum((b, a) in known for a, b in pairs) // 2
             orphans = sum(cell not in incoming and cell not in entered for cell in cells)
             cost = (2 * shared + 2 * orphans + len(cells - incoming.keys()) / 4) / len(cells)
-            scored.append((round(cost, 1), links[0].offset, cost, _with_back(Spine(entry, links), known, edges)))
+            scored.append(
+                (round(cost, 1), links[0].offset, cost, _with_back(Spine(entry, links), known, edges))
+            )
     scored.sort(key=lambda item: item[2])
     best = scored[0]
     # A doubly linked list reads equally well in both directions: follow the field declared first.

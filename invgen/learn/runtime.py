@@ -36,7 +36,9 @@ class Model:
         if version is None:
             raise InputError(f"{path}: not a model written by `invgen train`")
         if version != str(VOCABULARY):
-            raise InputError(f"{path}: model format {version}, but this invgen reads format {VOCABULARY}; upgrade it")
+            raise InputError(
+                f"{path}: model format {version}, but this invgen reads format {VOCABULARY}; upgrade it"
+            )
         self._known: dict[object, Outputs] = {}
 
     def run(self, graphs: Sequence[Graph]) -> list[Outputs]:
@@ -52,7 +54,9 @@ class Model:
             needed, predicate, *by_node = (np.round(array, 2) for array in outputs)
             for index, (key, first) in enumerate(zip(new, arrays.first.tolist(), strict=True)):
                 nodes = slice(first, first + len(key[0]))
-                self._known[key] = Outputs(needed[index], predicate[index], *(array[nodes] for array in by_node))
+                self._known[key] = Outputs(
+                    needed[index], predicate[index], *(array[nodes] for array in by_node)
+                )
         return [self._known[key] for key in keys]
 
 

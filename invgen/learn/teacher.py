@@ -49,7 +49,9 @@ def _teach(item: Example, models: Sequence[Model], roles: Roles, rng: Random) ->
     for name in rng.sample(item.names, len(item.names)):
         if table.find(column(Term(name))) is None:
             table.add(name, column(Term(name)))
-    draft: Draft | None = Draft.start(forests([m.snapshot for m in models], roles), roles, table, list(table.columns), "e")
+    draft: Draft | None = Draft.start(
+        forests([m.snapshot for m in models], roles), roles, table, list(table.columns), "e"
+    )
     left = {
         shape_of(column(atom.terms()[0])): atom
         for atom in item.case.atoms
@@ -65,7 +67,10 @@ def _teach(item: Example, models: Sequence[Model], roles: Roles, rng: Random) ->
         if active is None or end is None:
             wanted = column(atom.end if isinstance(atom, Segment) else _root(list(left.values())))
             nodes = [graph.node.get(value.sym) for graph, value in zip(graphs, wanted, strict=True)]
-            if any(node is None or graph.bits[node] & 1 << Bit.RUN for graph, node in zip(graphs, nodes, strict=True)):
+            if any(
+                node is None or graph.bits[node] & 1 << Bit.RUN
+                for graph, node in zip(graphs, nodes, strict=True)
+            ):
                 return  # These heaps do not show why the formula names that cell.
             draft = draft.with_existential([value.sym for value in wanted])
             if draft:
@@ -83,7 +88,10 @@ def _teach(item: Example, models: Sequence[Model], roles: Roles, rng: Random) ->
         yield Lesson(graphs, needed=0, predicate=predicate, ends=ends)
         if atom is not None:
             del left[shape_of(active)]
-            marks = [[sym in done for sym in graph.symbols] for graph, done in zip(graphs, longer.explained, strict=True)]
+            marks = [
+                [sym in done for sym in graph.symbols]
+                for graph, done in zip(graphs, longer.explained, strict=True)
+            ]
             yield Lesson(draft.annotated(longer.atoms[-1])[:2], explained=marks[:2])
         draft = longer
 

@@ -36,7 +36,9 @@ RATE = 0.006
 SAVE_EVERY = 250
 
 
-def train(formulas: str | Path, output: str | Path = "model.onnx", steps: int | None = None, seed: int = 0) -> None:
+def train(
+    formulas: str | Path, output: str | Path = "model.onnx", steps: int | None = None, seed: int = 0
+) -> None:
     """Train from scratch, or resume from `OUTPUT.partial` if a run with the same data and options stopped."""
     steps = STEPS if steps is None else steps
     if not Path(output).parent.is_dir() or Path(output).is_dir():
@@ -53,7 +55,9 @@ def train(formulas: str | Path, output: str | Path = "model.onnx", steps: int | 
         course = [_distinct(lesson) for item in drawn for lesson in lessons(item, SETS_PER_FORMULA, rng)]
         if not course:
             raise InputError(f"{formulas}: no training formula has a heap")
-        run = hashlib.sha256(repr((VOCABULARY, steps, seed, [item.text for item in examples])).encode()).hexdigest()
+        run = hashlib.sha256(
+            repr((VOCABULARY, steps, seed, [item.text for item in examples])).encode()
+        ).hexdigest()
         _fit(network, course, steps, seed, partial, run)
     with writing(output) as stream:
         stream.buffer.write(_exported(network.cpu().eval()))
@@ -64,7 +68,10 @@ def _distinct(lesson: Lesson) -> Lesson:
     """Decoding counts each distinct graph once, so training does too."""
     if lesson.explained:
         return lesson
-    keys = [(tuple(g.bits), tuple(g.edges), *(lesson.ends[row] if lesson.ends else ())) for row, g in enumerate(lesson.graphs)]
+    keys = [
+        (tuple(g.bits), tuple(g.edges), *(lesson.ends[row] if lesson.ends else ()))
+        for row, g in enumerate(lesson.graphs)
+    ]
     rows = list({key: row for row, key in enumerate(keys)}.values())
     return lesson._replace(
         graphs=[Graph(lesson.graphs[row].bits, lesson.graphs[row].edges, [], {}) for row in rows],
@@ -73,7 +80,9 @@ def _distinct(lesson: Lesson) -> Lesson:
     )
 
 
-def _fit(network: HeapNetwork, course: Sequence[Lesson], steps: int, seed: int, partial: Path, run: str) -> None:
+def _fit(
+    network: HeapNetwork, course: Sequence[Lesson], steps: int, seed: int, partial: Path, run: str
+) -> None:
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network.to(device)
     optimizer = torch.optim.Adam(network.parameters(), RATE)
@@ -128,11 +137,16 @@ def _loss(network: HeapNetwork, chosen: Sequence[Lesson], device: torch.device) 
         + classify(predicate, [lesson.predicate for lesson in chosen])
         - segment_log_softmax(witness, inputs[4], len(owner))[tensor(witnesses)].sum() / 3
         - segment_log_softmax(by_name, tensor(name_owner), len(chosen))[tensor(right)].sum()
-        + functional.binary_cross_entropy_with_logits(explained[tensor(marked)], tensor(marks).float(), reduction="sum") / 3
+        + functional.binary_cross_entropy_with_logits(
+            explained[tensor(marked)], tensor(marks).float(), reduction="sum"
+        )
+        / 3
     ) / len(chosen)
 
 
-def _save(network: HeapNetwork, optimizer: torch.optim.Optimizer, path: Path, metadata: dict[str, str]) -> None:
+def _save(
+    network: HeapNetwork, optimizer: torch.optim.Optimizer, path: Path, metadata: dict[str, str]
+) -> None:
     tensors = dict(network.state_dict())
     for index, state in optimizer.state_dict()["state"].items():
         tensors.update((f"adam/{index}/{key}", value) for key, value in state.items())

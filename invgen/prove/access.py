@@ -62,9 +62,20 @@ def static_address(state: State, program: ir.Program, key: str, initial: bool = 
 
 class Access:
     def __init__(
-        self, state: State, program: ir.Program, frame: int, variables: Mapping[str, ir.Variable], initial: bool = False
+        self,
+        state: State,
+        program: ir.Program,
+        frame: int,
+        variables: Mapping[str, ir.Variable],
+        initial: bool = False,
     ) -> None:
-        self.state, self.program, self.frame, self.variables, self.initial = state, program, frame, variables, initial
+        self.state, self.program, self.frame, self.variables, self.initial = (
+            state,
+            program,
+            frame,
+            variables,
+            initial,
+        )
 
     def value(self, expression: ir.Expr) -> Term:
         state = self.state
@@ -105,7 +116,11 @@ class Access:
     def _offset(self, base: Term, index: Term, scale: int) -> Term:
         state = self.state
         if not index.sym:
-            return constant(POINTER.wrap(base.off + index.off * scale)) if not base.sym else base.plus(index.off * scale)
+            return (
+                constant(POINTER.wrap(base.off + index.off * scale))
+                if not base.sym
+                else base.plus(index.off * scale)
+            )
         block = state.blocks.get(base.sym)
         if block is None and (question := state.covering(base)):
             raise Undecided(question)
@@ -121,13 +136,17 @@ class Access:
 
     def _is_modest(self, index: Term, scale: int) -> bool:
         limit = (1 << 62) // abs(scale)
-        return self.state.proves(at_most(index, constant(limit))) and self.state.proves(at_most(constant(-limit), index))
+        return self.state.proves(at_most(index, constant(limit))) and self.state.proves(
+            at_most(constant(-limit), index)
+        )
 
     def place(self, address: Term, size: Term, writing: bool) -> Place:
         """Prove that `size` bytes at `address` can be read or written."""
         state, verb = self.state, "write" if writing else "read"
         if not address.sym:
-            raise Unproved("deref", f"a {verb} through {'NULL' if address.off < FIRST_ADDRESS else 'a number'}")
+            raise Unproved(
+                "deref", f"a {verb} through {'NULL' if address.off < FIRST_ADDRESS else 'a number'}"
+            )
         sym, offset = address.sym, None
         if sym not in state.blocks:
             if question := state.covering(address):

@@ -20,7 +20,12 @@ Loan = tuple[str, int, int]
 
 
 def consume(
-    state: State, naming: Naming, callee: ir.Function, args: Sequence[Term], contract: Contract, deadline: Deadline
+    state: State,
+    naming: Naming,
+    callee: ir.Function,
+    args: Sequence[Term],
+    contract: Contract,
+    deadline: Deadline,
 ) -> Iterator[Matched | Missed]:
     """Split the caller's state until the precondition is found in each part."""
     state, site = state.copy(), naming.site(((callee.name, ENTRY),))
@@ -72,14 +77,21 @@ def may_lose(leaf: Matched, frame: State, roots: Sequence[Hashable]) -> bool:
     """
     taken = {item for item in leaf.goal.used if isinstance(item, str)}
     segments = [leaf.state.segments[item] for item in leaf.goal.used if isinstance(item, int)]
-    taken.update(term.sym for segment in segments for term in (segment.start, segment.last) if term and term != segment.prev)
+    taken.update(
+        term.sym
+        for segment in segments
+        for term in (segment.start, segment.last)
+        if term and term != segment.prev
+    )
     held = {frame.env[key].sym for key in roots if key in frame.env}
     held.update(term.sym for block in frame.blocks.values() for _, term in block.slots.values())
     kept = {term.sym for key, term in frame.env.items() if isinstance(key, tuple) and key[0] == CALL}
     return bool(kept & taken - held - {""}) or leaks.leaking(frame, roots) is not None
 
 
-def produce(frame: State, leaf: Matched, naming: Naming, callee: ir.Function, contract: Contract) -> Iterator[State]:
+def produce(
+    frame: State, leaf: Matched, naming: Naming, callee: ir.Function, contract: Contract
+) -> Iterator[State]:
     """The caller's state after the call, for each case of the postcondition. The result is left in `env`."""
     names = naming.site(((callee.name, EXIT),)).names
     for case in contract.ensures:
@@ -90,7 +102,9 @@ def produce(frame: State, leaf: Matched, naming: Naming, callee: ir.Function, co
         for text in case.free():
             name = names.get(text)
             if name is None or name.kind in ("old", "result"):
-                values[text] = state.env[CALL, text if name is None else name.key if name.kind == "old" else RESULT]
+                values[text] = state.env[
+                    CALL, text if name is None else name.key if name.kind == "old" else RESULT
+                ]
             else:
                 values[text] = naming.value(state, name)
         if _restore(state, case.instantiate(values, state.fresh), _loans(leaf)):

@@ -47,14 +47,24 @@ def _symbols(state: State) -> list[str]:
 
 def key(state: State) -> Hashable:
     """Equal keys mean equal states, up to the names of symbols."""
-    order = dict.fromkeys([*_symbols(state), *(sym for c in state.constraints() for sym in solver.symbols(c))])
+    order = dict.fromkeys(
+        [*_symbols(state), *(sym for c in state.constraints() for sym in solver.symbols(c))]
+    )
     names = {sym: Term(sym if sym[:1] != "#" else f"#{n}") for n, sym in enumerate(order)}
 
     def term(value: Term | None) -> Term | None:
         return value and value.substitute(names)
 
     blocks = frozenset(
-        (names[sym], b.start, term(b.size), b.kind, b.zero, term(b.text), frozenset((at, s, term(v)) for at, (s, v) in b.slots.items()))
+        (
+            names[sym],
+            b.start,
+            term(b.size),
+            b.kind,
+            b.zero,
+            term(b.text),
+            frozenset((at, s, term(v)) for at, (s, v) in b.slots.items()),
+        )
         for sym, b in state.blocks.items()
     )
     segments = [segment.substitute(names) for segment in state.segments]
@@ -64,5 +74,7 @@ def key(state: State) -> Hashable:
         frozenset((segment, segments.count(segment)) for segment in segments),
         frozenset(fact.substitute(names) for fact in state.facts),
         frozenset((names[sym], limits) for sym, limits in state.ranges.items()),
-        frozenset((op[:2], tuple(map(term, op.args)), term(value)) for op, value in state.definitions.items()),
+        frozenset(
+            (op[:2], tuple(map(term, op.args)), term(value)) for op, value in state.definitions.items()
+        ),
     )

@@ -7,7 +7,7 @@ are executed to the next cut points, and each must arrive in a state that entail
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple, Protocol
@@ -86,13 +86,21 @@ class Checker:
     """Remembers what it has shown, so that checking again costs only what changed."""
 
     def __init__(
-        self, naming: Naming, settings: Settings, annotations: Annotations, deadline: Deadline, fuel: int = FUEL
+        self,
+        naming: Naming,
+        settings: Settings,
+        annotations: Annotations,
+        deadline: Deadline,
+        fuel: int = FUEL,
     ) -> None:
         self.naming, self.annotations, self.deadline, self.fuel = naming, annotations, deadline, fuel
         self.executor = Executor(naming, settings, deadline, self._contract, annotations.unrolled)
         self._shown: dict[Source, Obligations] = {}
         self._asked: dict[str, Contract | None] = {}
         self._valid: set[tuple[Point, Case]] = set()
+
+    def extend(self, deadline: Deadline) -> None:
+        self.deadline = self.executor.deadline = deadline
 
     def _contract(self, function: str) -> Contract | None:
         self._asked[function] = self.annotations.contract(function)
@@ -155,10 +163,12 @@ class Checker:
 
     def _obligations(self, source: Source) -> Obligations:
         known = self._shown.get(source)
-        if known is None or any(self.annotations.contract(name) != used for name, used in known.contracts.items()):
+        if known is None or any(
+            self.annotations.contract(name) != used for name, used in known.contracts.items()
+        ):
             self._asked = {}
             events = []
-            for path in self._start(source):
+            for path in start_of(self.naming, source, self.ghosts(source.point)):
                 for event in self.executor.run(path, self.fuel):
                     events.append(event)
                     if isinstance(event, Alarm):
@@ -166,21 +176,9 @@ class Checker:
             self._shown[source] = known = Obligations(events, self._asked)
         return known
 
-    def _start(self, source: Source) -> Iterator[Path]:
-        (point, case), naming = source, self.naming
-        name, pc = point[-1]
-        if case is None:
-            yield Path(initial(naming), ((name, 0),))
-            return
-        state = naming.blank(point)
-        values = naming.values(state, point, (*case.free(), *self.ghosts(point)))
-        for parameter in naming.site(point).names.values() if pc == ENTRY else ():
-            if parameter.kind == "register":
-                state.env[OLD, parameter.key] = naming.value(state, parameter)
-        if state.produce(case, values):
-            yield Path(state, (*point[:-1], (name, 0 if pc == ENTRY else pc + 1)))
-
-    def _arrive(self, arrival: Arrival, formula: Formula, shown: dict[int, list[Matched]], index: int) -> list[Escape]:
+    def _arrive(
+        self, arrival: Arrival, formula: Formula, shown: dict[int, list[Matched]], index: int
+    ) -> list[Escape]:
         if index in shown and all(leaf.case in formula for leaf in shown[index]):
             return []
         state, site = arrival.state.copy(), self.naming.site(arrival.point)
@@ -189,7 +187,9 @@ class Checker:
             for text, name in site.names.items()
             if name.kind != "address" or name.frame != GLOBAL or (GLOBAL, name.key) in state.env
         ]
-        values = self.naming.values(state, site.point, (*texts, *self.ghosts(site.point), *mentioned(formula)))
+        values = self.naming.values(
+            state, site.point, (*texts, *self.ghosts(site.point), *mentioned(formula))
+        )
         state.env = dict(values.items())
         state.record("arrive", site.point)
         leaves, escapes = [], []
@@ -205,9 +205,20 @@ class Checker:
         return escapes
 
 
-def initial(naming: Naming) -> State:
-    """The state in which a program starts."""
-    state = State()
-    for key in naming.globals_of(naming.program.entry):
-        static_address(state, naming.program, key, initial=True)
-    return state
+def start_of(naming: Naming, source: Source, ghosts: Sequence[str]) -> Iterator[Path]:
+    """The path that leaves a source, unless its case is contradictory."""
+    point, case = source
+    name, pc = point[-1]
+    if case is None:
+        state = State()
+        for key in naming.globals_of(name):
+            static_address(state, naming.program, key, initial=True)
+        yield Path(state, ((name, 0),))
+        return
+    state = naming.blank(point)
+    values = naming.values(state, point, (*case.free(), *ghosts))
+    for parameter in naming.site(point).names.values() if pc == ENTRY else ():
+        if parameter.kind == "register":
+            state.env[OLD, parameter.key] = naming.value(state, parameter)
+    if state.produce(case, values):
+        yield Path(state, (*point[:-1], (name, 0 if pc == ENTRY else pc + 1)))

@@ -92,7 +92,9 @@ def includes(state: State, given: Segment, wanted: Segment) -> bool:
         return False
     if not {link.offset for link in have.links} <= {link.offset for link in need.links}:
         return False
-    if need.back and (not have.back or (have.back.offset, have.back_entry) != (need.back.offset, need.back_entry)):
+    if need.back and (
+        not have.back or (have.back.offset, have.back_entry) != (need.back.offset, need.back_entry)
+    ):
         return False
     if need.body == EMP and len(have.links) == len(need.links):
         return not any(case.atoms for case in have.body)
@@ -100,7 +102,9 @@ def includes(state: State, given: Segment, wanted: Segment) -> bool:
     args = (*given.args, *wanted.args)
     numbers = {sym: f"#a{n}" for n, sym in enumerate(dict.fromkeys(arg.sym for arg in args if arg.sym))}
     blocks = tuple((name, b.start, b.extent) for sym, name in numbers.items() if (b := state.blocks.get(sym)))
-    return _includes(have, need, tuple(Term(numbers.get(sym, ""), off) for sym, off in args), len(given.args), blocks)
+    return _includes(
+        have, need, tuple(Term(numbers.get(sym, ""), off) for sym, off in args), len(given.args), blocks
+    )
 
 
 @lru_cache(maxsize=10_000)

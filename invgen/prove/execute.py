@@ -9,10 +9,10 @@ from typing import NamedTuple
 from invgen.c import facts, ir
 from invgen.c.points import ENTRY, EXIT, Point
 from invgen.errors import Deadline, Span
-from invgen.layout import BYTES, INT
+from invgen.layout import BYTES, INT, Scalar
 from invgen.logic.formula import Contract
 from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal
-from invgen.prove import calls, canonical, leaks, memory, values
+from invgen.prove import calls, canonical, externs, leaks, memory, values
 from invgen.prove.access import Access, Trouble, Undecided, Unproved
 from invgen.prove.entail import Missed
 from invgen.prove.naming import RESULT, Naming, declare
@@ -111,7 +111,9 @@ class Executor:
     def joins(self, name: str) -> set[int]:
         if name not in self._joins:
             code = self.program.functions[name].code
-            counts = Counter(to for pc, instruction in enumerate(code) for to in facts.successors(instruction, pc))
+            counts = Counter(
+                to for pc, instruction in enumerate(code) for to in facts.successors(instruction, pc)
+            )
             returns = {pc + 1 for pc, instruction in enumerate(code) if isinstance(instruction, ir.Call)}
             self._joins[name] = {pc for pc, count in counts.items() if count > 1} | returns
         return self._joins[name]
@@ -162,7 +164,9 @@ class Executor:
                 state.env[frame, dst] = value(expression)
             case ir.Load(dst, address, scalar):
                 sym, offset = access.place(value(address), constant(scalar.size), writing=False)
-                state.env[frame, dst] = state.unknown(scalar) if offset is None else memory.read(state, sym, offset, scalar)
+                state.env[frame, dst] = (
+                    state.unknown(scalar) if offset is None else memory.read(state, sym, offset, scalar)
+                )
             case ir.Store(address, expression, scalar):
                 stored = value(expression)
                 sym, offset = access.place(value(address), constant(scalar.size), writing=True)
@@ -197,7 +201,9 @@ class Executor:
                         whole = offset == 0 and filler == NULL and count == blocks[sym].size
                         blocks[sym] = memory.forgotten(blocks[sym], offset or 0)._replace(zero=whole)
                     else:
-                        blocks[sym] = (memory.zeroed if filler == NULL else memory.forgotten)(blocks[sym], offset, count.off)
+                        blocks[sym] = (memory.zeroed if filler == NULL else memory.forgotten)(
+                            blocks[sym], offset, count.off
+                        )
             case ir.Measure(dst, pointer):
                 state.env[frame, dst] = self._measure(access, value(pointer))
             case ir.Scan(dst, _, pointers, size):
@@ -219,7 +225,11 @@ class Executor:
         state = access.state
         if pointer == NULL:
             return True
-        if pointer.sym not in state.blocks and not state.covering(pointer) and access.decide(equal(pointer, NULL)):
+        if (
+            pointer.sym not in state.blocks
+            and not state.covering(pointer)
+            and access.decide(equal(pointer, NULL))
+        ):
             return True
         del state.blocks[access.heap_block(pointer)]
         others = [Term(sym, b.start) for sym, b in state.blocks.items() if b.kind is Kind.HEAP]
@@ -270,7 +280,9 @@ class Executor:
                     if part.assume(answer):
                         yield to(target, part)
             case ir.Head():
-                yield to(pc + 1) if self.unrolled(stack) else self._leak(state, stack) or Arrival(state, stack)
+                yield (
+                    to(pc + 1) if self.unrolled(stack) else self._leak(state, stack) or Arrival(state, stack)
+                )
             case ir.Alloc(dst, size, zeroed):
                 count = access.value(size)
                 if not self.settings.malloc_never_fails:
@@ -298,7 +310,9 @@ class Executor:
 
     def _leak(self, state: State, stack: Point, span: Span | None = None) -> Alarm | None:
         lost = leaks.leaking(state, self.naming.roots(stack, state))
-        return lost and Alarm(lost, "leak", span or self.span(stack), "a block may have been lost by this point")
+        return lost and Alarm(
+            lost, "leak", span or self.span(stack), "a block may have been lost by this point"
+        )
 
     def _call(self, access: Access, call: ir.Call, stack: Point) -> Iterator[Path | Event]:
         state, target = access.state, access.value(call.callee)
@@ -306,13 +320,16 @@ class Executor:
         block = state.blocks.get(target.sym)
         callee = self.program.functions.get(target.sym[1:]) if block and block.kind is Kind.FUNCTION else None
         if callee is None or target.off:
-            what = f"`{target.sym[1:]}`, which has no body," if block and target.sym[0] == "&" else "an unknown function"
-            raise Unproved("unsupported", f"a call of {what} is not modelled")
+            for after, result in externs.call(self, access, call, target, args, stack):
+                yield self._resume(after, result, stack)
+            return
         scalars = [callee.variables[key].value.scalar for key in callee.params]
         if [scalar.size for scalar in scalars] != [scalar.size for scalar in call.types[: len(scalars)]]:
             raise Unproved("unsupported", f"the arguments do not fit the parameters of `{callee.name}`")
         typed = zip(args, call.types, scalars, strict=False)
-        args = [arg if given == scalar else values.convert(state, arg, scalar) for arg, given, scalar in typed]
+        args = [
+            arg if given == scalar else values.convert(state, arg, scalar) for arg, given, scalar in typed
+        ]
         self.assumptions.update(dict.fromkeys(callee.assumptions))
         if (contract := self.contract(callee.name)) is not None:
             yield from self._by_contract(state, callee, args, contract, stack)
@@ -331,14 +348,16 @@ class Executor:
                 continue
             frame = calls.frame_of(leaf, self.naming, callee)
             if calls.may_lose(leaf, frame, self.naming.roots(stack, frame)):
-                yield Alarm(leaf.state, "leak", self.span(stack), "a block may be lost before or during this call")
+                yield Alarm(
+                    leaf.state, "leak", self.span(stack), "a block may be lost before or during this call"
+                )
                 continue
             for after in calls.produce(frame, leaf, self.naming, callee, contract):
                 result = after.env.get((calls.CALL, RESULT))
                 _drop_frame(after, calls.CALL)
-                yield self._resume(after, callee, result, stack)
+                yield self._resume(after, _typed(callee, result), stack)
 
-    def _resume(self, state: State, callee: ir.Function, result: Term | None, stack: Point) -> Path:
+    def _resume(self, state: State, result: tuple[Scalar, Term] | None, stack: Point) -> Path:
         name, pc = stack[-1]
         caller = self.program.functions[name]
         call = caller.code[pc]
@@ -346,8 +365,10 @@ class Executor:
         if call.dst is not None:
             key, scalar = (len(stack) - 1, call.dst), caller.variables[call.dst].value.scalar
             state.env.pop(key, None)
-            if result is not None and callee.result and callee.result.scalar.size == scalar.size:
-                state.env[key] = result if callee.result.scalar == scalar else values.convert(state, result, scalar)
+            if result is not None and result[0].size == scalar.size:
+                state.env[key] = (
+                    result[1] if result[0] == scalar else values.convert(state, result[1], scalar)
+                )
         return Path(state, (*stack[:-1], (name, pc + 1)))
 
     def _return(self, access: Access, result: Term | None, stack: Point) -> Path | Event:
@@ -358,7 +379,7 @@ class Executor:
                 del state.blocks[state.env[access.frame, key].sym]
         _drop_frame(state, access.frame)
         if len(stack) > 1:
-            return self._resume(state, function, result, stack[:-1])
+            return self._resume(state, _typed(function, result), stack[:-1])
         if self.contract(name) is None:
             return self._leak(state, (), self.span(stack)) or Ended(state)
         if result is not None:
@@ -369,8 +390,14 @@ class Executor:
 _CONTROL = (ir.Jump, ir.Branch, ir.Head, ir.Alloc, ir.Call, ir.Return, ir.Halt, ir.Fail, ir.Unsupported)
 
 
+def _typed(function: ir.Function, result: Term | None) -> tuple[Scalar, Term] | None:
+    return (function.result.scalar, result) if function.result and result else None
+
+
 def _drop_frame(state: State, frame: int) -> None:
-    state.env = {key: term for key, term in state.env.items() if not isinstance(key, tuple) or key[0] != frame}
+    state.env = {
+        key: term for key, term in state.env.items() if not isinstance(key, tuple) or key[0] != frame
+    }
 
 
 def _terminated(state: State, sym: str) -> bool:

@@ -35,7 +35,9 @@ def leaking(state: State, roots: Iterable[Hashable]) -> State | None:
 def _unreached(state: State, pointers: list[Term]) -> tuple[bool, Segment | None]:
     """Whether something was not reached, and a segment whose emptiness might change that."""
     blocks = {sym: block for sym, block in state.blocks.items() if block.kind is Kind.HEAP}
-    pointers += [term for b in state.blocks.values() if b.kind is not Kind.HEAP for _, term in b.slots.values()]
+    pointers += [
+        term for b in state.blocks.values() if b.kind is not Kind.HEAP for _, term in b.slots.values()
+    ]
     unseen, doubtful = dict(enumerate(state.segments)), []
     by_symbol: dict[str, list[int]] = {}
     for index, segment in unseen.items():
@@ -54,7 +56,9 @@ def _unreached(state: State, pointers: list[Term]) -> tuple[bool, Segment | None
         for index in by_symbol.get(pointer.sym, ()):
             segment = state.segments[index]
             shape, start, end, prev, last = segment[:5]
-            if _within(pointer, start, shape.entry, shape) or (last and _within(pointer, last, shape.back_entry, shape)):
+            if _within(pointer, start, shape.entry, shape) or (
+                last and _within(pointer, last, shape.back_entry, shape)
+            ):
                 if _holds_its_parts(shape):
                     unseen.pop(index, None)
                 if state.is_nonempty(segment):

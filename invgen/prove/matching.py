@@ -168,23 +168,34 @@ class Matcher:
         if not ready:
             yield from self.choose_start(goal, starts)
             return
-        index = next((i for i in ready if not isinstance(atom := goal.atoms[i], Segment) or goal.value(atom.end)), ready[0])
+        index = next(
+            (i for i in ready if not isinstance(atom := goal.atoms[i], Segment) or goal.value(atom.end)),
+            ready[0],
+        )
         atom = goal.atoms[index]
         rest = goal._replace(atoms=goal.atoms[:index] + goal.atoms[index + 1 :])
         if isinstance(atom, Cell):
             if (done := self.cell(rest, atom)) is not None:
                 yield done.noting("cell", atom)
         else:
-            yield from self.segment(rest, atom if isinstance(atom, Partial) else Partial(atom, atom.start, atom.prev))
+            yield from self.segment(
+                rest, atom if isinstance(atom, Partial) else Partial(atom, atom.start, atom.prev)
+            )
 
     def choose_start(self, goal: Goal, starts: list[Term]) -> Iterator[Goal]:
         """No atom starts at a known address: try each piece of the heap as the start of the first."""
-        reached = {term.sym for atom in goal.atoms if not isinstance(atom, Partial) for term in atom.terms()[1:2]}
+        reached = {
+            term.sym for atom in goal.atoms if not isinstance(atom, Partial) for term in atom.terms()[1:2]
+        }
         index = next((i for i, start in enumerate(starts) if start.sym not in reached), 0)
         atom = goal.atoms[index]
         assert not isinstance(atom, Partial)
         entry = 0 if isinstance(atom, Cell) else atom.shape.entry
-        options = [s.start.plus(entry - s.shape.entry) for i, s in enumerate(self.state.segments) if i not in goal.used]
+        options = [
+            s.start.plus(entry - s.shape.entry)
+            for i, s in enumerate(self.state.segments)
+            if i not in goal.used
+        ]
         for sym, block in self.state.blocks.items():
             if block.kind in (Kind.HEAP, Kind.LENT) and sym not in goal.used:
                 options.append(Term(sym, block.start + entry))
@@ -208,7 +219,11 @@ class Matcher:
         result: Goal | None = goal
         if cell.layout.is_lent and self.framing:
             stop = offset + cell.layout.size
-            if block.kind in (Kind.CONSTANT, Kind.FUNCTION) or offset < 0 or stop > state.range(block.size)[0]:
+            if (
+                block.kind in (Kind.CONSTANT, Kind.FUNCTION)
+                or offset < 0
+                or stop > state.range(block.size)[0]
+            ):
                 return None
             if any(offset < end and start < stop for _, start, end in parts):
                 return None
@@ -221,7 +236,9 @@ class Matcher:
             return None
         for field, term in cell.fields:
             if result is not None:
-                result = self.unify(result, term, memory.read(state, address.sym, offset + field.offset, field.scalar))
+                result = self.unify(
+                    result, term, memory.read(state, address.sym, offset + field.offset, field.scalar)
+                )
         return result and result._replace(used=result.used.union(taken))
 
     def segment(self, goal: Goal, partial: Partial) -> Iterator[Goal]:
@@ -257,11 +274,15 @@ class Matcher:
         for option in self.arguments(goal, piece, wanted):
             if not self.includes(self.state, piece, wanted.substitute(option.values)):
                 continue
-            longer = self.unify(option, partial.before, piece.prev) if partial.before and piece.prev else option
+            longer = (
+                self.unify(option, partial.before, piece.prev) if partial.before and piece.prev else option
+            )
             if longer is not None:
                 before = partial.before and (piece.last or self.state.unknown(POINTER))
                 rest = Partial(wanted, piece.end, before, (*partial.passed, index))
-                yield longer._replace(atoms=(rest, *longer.atoms), used=longer.used | {index}).noting("join", partial, piece)
+                yield longer._replace(atoms=(rest, *longer.atoms), used=longer.used | {index}).noting(
+                    "join", partial, piece
+                )
                 return
         self.maybe_empty(goal, piece)
 
@@ -286,10 +307,17 @@ class Matcher:
         if result is None:
             return None
         for item in passed:
-            if not (self.avoids(result, item, at) if isinstance(item, int) else self.holds(result, differ(item, at))):
+            if not (
+                self.avoids(result, item, at)
+                if isinstance(item, int)
+                else self.holds(result, differ(item, at))
+            ):
                 return None
         if segment.length:
-            parts = [(piece.length or self.state.between(self.state.is_nonempty(piece), LARGEST), 1) for piece in pieces]
+            parts = [
+                (piece.length or self.state.between(self.state.is_nonempty(piece), LARGEST), 1)
+                for piece in pieces
+            ]
             counted = linear("==", [*parts, (segment.length, -1)], len(passed) - len(pieces))
             result = result._replace(facts=(*result.facts, (counted, None)))
         return result.noting("close", partial)

@@ -48,7 +48,11 @@ def _spelled(block: Block) -> Block:
     """The block without its `zero` flag, keeping the zeros that its layout has fields for."""
     if not block.zero:
         return block
-    zeros = {f.offset: (f.scalar, NULL) for f in block.layout.fields if not _overlapping(block, f.offset, f.scalar.size)}
+    zeros = {
+        f.offset: (f.scalar, NULL)
+        for f in block.layout.fields
+        if not _overlapping(block, f.offset, f.scalar.size)
+    }
     return block._replace(slots=block.slots | zeros, zero=False)
 
 

@@ -41,21 +41,29 @@ class Naming:
                 if key in program.functions:
                     code = program.functions[key].code
                     found = facts.addresses(e for instruction in code for e in facts.operands(instruction))
-                    found += [n for i in code if isinstance(i, ir.Call) for n in facts.callees(i, self._taken)]
+                    found += [
+                        n for i in code if isinstance(i, ir.Call) for n in facts.callees(i, self._taken)
+                    ]
                 else:
                     item = program.globals.get(key)
                     found = facts.addresses(value for _, _, value in (item and item.initial) or ())
                 work += [name for name in found if name not in reached]
                 reached.update(dict.fromkeys(found))
             whole = function == program.entry
-            keys = (key for key, item in program.globals.items() if not item.constant and (whole or key in reached))
+            keys = (
+                key
+                for key, item in program.globals.items()
+                if not item.constant and (whole or key in reached)
+            )
             self._globals[function] = tuple(keys)
         return self._globals[function]
 
     def site(self, point: Point) -> Site:
         if point not in self._sites:
             full, seen = site(self.program, point), self.globals_of(point[0][0])
-            hidden = {key for key, item in self.program.globals.items() if not item.constant and key not in seen}
+            hidden = {
+                key for key, item in self.program.globals.items() if not item.constant and key not in seen
+            }
             names = {text: n for text, n in full.names.items() if n.frame != GLOBAL or n.key not in hidden}
             self._sites[point] = Site(point, full.span, names)
         return self._sites[point]
@@ -84,7 +92,9 @@ class Naming:
     def value(self, state: State, name: Name) -> Term:
         if name.kind in ("address", "memory"):
             local = name.frame != GLOBAL
-            address = state.env[name.frame, name.key] if local else static_address(state, self.program, name.key)
+            address = (
+                state.env[name.frame, name.key] if local else static_address(state, self.program, name.key)
+            )
             if name.kind == "address":
                 return address
             return memory.read(state, address.sym, name.field.offset, name.field.scalar)
@@ -97,7 +107,9 @@ class Naming:
         """The values of these names and logical variables."""
         names = self.site(point).names
         return {
-            text: self.value(state, names[text]) if text in names else state.env.setdefault((OLD, text), Term(state.fresh()))
+            text: self.value(state, names[text])
+            if text in names
+            else state.env.setdefault((OLD, text), Term(state.fresh()))
             for text in texts
         }
 

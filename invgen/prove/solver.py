@@ -23,7 +23,9 @@ TIMEOUT_MS = 800
 
 Range = tuple[float, float]
 ANY: Range = (-inf, inf)
-TYPE_RANGES = {ANY} | {(s.low, s.high) for size in (1, 2, 4, 8) for s in (Scalar(size, True), Scalar(size, False))}
+TYPE_RANGES = {ANY} | {
+    (s.low, s.high) for size in (1, 2, 4, 8) for s in (Scalar(size, True), Scalar(size, False))
+}
 
 
 class Answer(Enum):
@@ -63,7 +65,11 @@ def fold(operation: Operation) -> int | None:
     if op == "cast":
         return scalar.wrap(a)
     undefined = (op in ("/", "%") and b == 0) or (op in ("<<", ">>") and not 0 <= b < 8 * scalar.size)
-    return None if undefined or op not in get_args(ir.Arithmetic) else integers.binary(cast(ir.Arithmetic, op), scalar, a, b)
+    return (
+        None
+        if undefined or op not in get_args(ir.Arithmetic)
+        else integers.binary(cast(ir.Arithmetic, op), scalar, a, b)
+    )
 
 
 def interval(terms: Iterable[tuple[str, int]], const: int, ranges: Mapping[str, Range]) -> Range:
@@ -157,7 +163,9 @@ def _ask(text: str, count: int) -> tuple[Answer, tuple[int, ...]]:
     if answer is not Answer.SAT:
         return answer, ()
     model = solver.model()
-    values = {declaration.name(): model[declaration].as_long() for declaration in model if not declaration.arity()}
+    values = {
+        declaration.name(): model[declaration].as_long() for declaration in model if not declaration.arity()
+    }
     return answer, tuple(values.get(f"v{index}", 0) for index in range(count))
 
 
@@ -170,7 +178,9 @@ def _term(term: Term, names: Mapping[str, str]) -> str:
 
 
 def _fact(fact: Fact, names: Mapping[str, str]) -> str:
-    total = f"(+ {_number(fact.const)} 0 {' '.join(f'(* {_number(k)} {names[sym]})' for sym, k in fact.terms)})"
+    total = (
+        f"(+ {_number(fact.const)} 0 {' '.join(f'(* {_number(k)} {names[sym]})' for sym, k in fact.terms)})"
+    )
     forms = {"==": "(= {} 0)", "!=": "(distinct {} 0)", "<=": "(<= {} 0)", "even": "(= (mod {} 2) 0)"}
     return forms[fact.op].format(total)
 

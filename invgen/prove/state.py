@@ -94,7 +94,11 @@ class State:
     def copy(self) -> State:
         twin = State.__new__(State)
         twin.env, twin.blocks, twin.segments = self.env.copy(), self.blocks.copy(), self.segments.copy()
-        twin.facts, twin.ranges, twin.definitions = self.facts.copy(), self.ranges.copy(), self.definitions.copy()
+        twin.facts, twin.ranges, twin.definitions = (
+            self.facts.copy(),
+            self.ranges.copy(),
+            self.definitions.copy(),
+        )
         twin.count, twin.trail = self.count, self.trail
         return twin
 
@@ -121,7 +125,10 @@ class State:
         return low + term.off, high + term.off
 
     def constraints(self) -> list[solver.Constraint]:
-        return [*self.facts, *(Definition(result, operation) for operation, result in self.definitions.items())]
+        return [
+            *self.facts,
+            *(Definition(result, operation) for operation, result in self.definitions.items()),
+        ]
 
     # Assuming
 
@@ -202,7 +209,11 @@ class State:
 
     def _merge(self, a: Term, b: Term, pending: list[Fact]) -> bool:
         """Replace one symbol by the other side. The symbol of a block stays."""
-        if not a.sym or a.sym in self.blocks or (b.sym and b.sym not in self.blocks and _age(a.sym) < _age(b.sym)):
+        if (
+            not a.sym
+            or a.sym in self.blocks
+            or (b.sym and b.sym not in self.blocks and _age(a.sym) < _age(b.sym))
+        ):
             a, b = b, a
         if not a.sym or a.sym in self.blocks:
             self.facts[equal(a, b)] = None
@@ -220,7 +231,11 @@ class State:
             if term.sym == sym:
                 self.env[key] = value.plus(term.off)
         for key, block in self.blocks.items():
-            if block.size.sym == sym or block.text or any(term.sym == sym for _, term in block.slots.values()):
+            if (
+                block.size.sym == sym
+                or block.text
+                or any(term.sym == sym for _, term in block.slots.values())
+            ):
                 slots = {at: (scalar, term.substitute(values)) for at, (scalar, term) in block.slots.items()}
                 text = block.text and block.text.substitute(values)
                 self.blocks[key] = block._replace(size=block.size.substitute(values), slots=slots, text=text)
@@ -237,7 +252,9 @@ class State:
 
     def _forced_empty(self, pending: list[Fact]) -> bool:
         """Remove one segment that can have no cell, and queue what follows. False if nothing is left to do."""
-        occupied = {s.start for s in self.segments if self.is_nonempty(s)} if len(self.segments) > 1 else set()
+        occupied = (
+            {s.start for s in self.segments if self.is_nonempty(s)} if len(self.segments) > 1 else set()
+        )
         for index, segment in enumerate(self.segments):
             shape, start = segment.shape, segment.start
             if (
@@ -245,7 +262,10 @@ class State:
                 or segment.length == NULL
                 or self.collides(start.plus(-shape.entry), shape.layout.size)
                 or (segment.last and self.collides(segment.last.plus(-shape.back_entry), shape.layout.size))
-                or (start in occupied and any(s.start == start and self.is_nonempty(s) for s in self._others(index)))
+                or (
+                    start in occupied
+                    and any(s.start == start and self.is_nonempty(s) for s in self._others(index))
+                )
             ):
                 del self.segments[index]
                 self.record("empty", segment)
@@ -323,7 +343,9 @@ class State:
     def split(self, question: Question) -> list[State]:
         """States that together cover this one, each with an answer. The most general comes first."""
         if isinstance(question, Fact):
-            answers = (question.negated(), question) if question.op == "==" else (question, question.negated())
+            answers = (
+                (question.negated(), question) if question.op == "==" else (question, question.negated())
+            )
             branches = [(self.copy(), answer) for answer in answers]
             for state, answer in branches:
                 state.record("assume", answer)

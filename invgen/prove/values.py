@@ -47,7 +47,9 @@ def convert(state: State, value: Term, scalar: Scalar) -> Term:
                 return args[0] if args[0].sym not in state.ranges else convert(state, args[0], scalar)
         if scalar.signed and value.sym not in state.ranges:
             return value  # A pointer, which is a signed 64-bit number.
-    return value if _fits(state, [(value, 1)], scalar) else defined(state, Operation("cast", scalar, (value,)))
+    return (
+        value if _fits(state, [(value, 1)], scalar) else defined(state, Operation("cast", scalar, (value,)))
+    )
 
 
 def binary(state: State, op: str, scalar: Scalar, a: Term, b: Term) -> Term:

@@ -1,0 +1,65 @@
+"""`invgen infer` for one entry point."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from invgen.c.frontend import Unit
+from invgen.errors import Deadline, OutOfTime
+from invgen.inference import outcome
+from invgen.inference.proving import Analysis, prove
+from invgen.inference.task import Task
+from invgen.inference.written import Written
+from invgen.learn import runtime
+from invgen.prove.naming import Naming
+from invgen.results import Result
+from invgen.settings import Settings
+
+
+def infer_entry(unit: Unit, path: str, entry: str, settings: Settings) -> Result:
+    return analyse(unit, path, entry, settings).result
+
+
+def analyse(unit: Unit, path: str, entry: str, settings: Settings) -> Analysis:
+    deadline = Deadline.after(settings.timeout)
+    runtime.load(settings.model)  # A missing model is an error even where a run finds a bug first.
+    naming = Naming(unit.program(entry))
+    task = Task(naming, path, Written(naming, path, settings), settings)
+    try:
+        return _analyse(task, deadline)
+    except OutOfTime:
+        return Analysis(outcome.timed_out(naming, path, settings))
+
+
+def _analyse(task: Task, deadline: Deadline) -> Analysis:
+    analysis = _decide(task, deadline)
+    bug = analysis.result.bug
+    if bug is None or not bug.replay.failed_allocations:
+        return analysis
+    hopeful = replace(task, settings=replace(task.settings, malloc_never_fails=True))
+    try:
+        rest = _decide(hopeful, deadline).result
+    except OutOfTime:
+        return analysis
+    if rest.bug is not None:
+        return Analysis(replace(rest, assumptions=analysis.result.assumptions))
+    verdict = (
+        "the rest is proved safe" if rest.verdict == "safe" else f"the rest is undecided ({rest.reason})"
+    )
+    note = f"this bug needs an allocation to fail; with --malloc-never-fails {verdict}"
+    return Analysis(replace(rest, **{**_verdict_of(analysis.result), "notes": (note,)}))
+
+
+def _verdict_of(result: Result) -> dict[str, Any]:
+    names = ("verdict", "reason", "reason_span", "bug", "assumptions", "counterexample")
+    return {name: getattr(result, name) for name in names}
+
+
+def _decide(task: Task, deadline: Deadline) -> Analysis:
+    if not task.written.is_whole_program():
+        from invgen.inference.library.function import decide
+
+        return decide(task, deadline)
+    bug = task.hunt(1, deadline)
+    return Analysis(bug) if bug else prove(task, deadline)

@@ -1,0 +1,1 @@
+"""Functions on their own: guessing, testing and widening their preconditions."""

@@ -1,0 +1,98 @@
+"""Makes attempts at a proof, and searches harder for a bug between them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from invgen.c.points import ENTRY, EXIT
+from invgen.errors import Deadline, OutOfTime
+from invgen.inference import outcome, strategies
+from invgen.inference.attempt import Attempt, attempt
+from invgen.inference.simplify import simplified
+from invgen.inference.strategies import Strategy
+from invgen.inference.task import Task
+from invgen.logic.formula import Contract
+from invgen.prove.checker import Failed, Proved
+from invgen.results import Result
+
+Plan = Sequence[Strategy | int]
+"""Strategies for a proof, and between them efforts for a bug hunt."""
+QUICK: Plan = strategies.QUICK
+FULL: Plan = (*QUICK, 2, *strategies.THOROUGH, 3)
+
+
+class Analysis(NamedTuple):
+    result: Result
+    proof: Proved | None = None
+
+
+def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
+    """Follows a `task.hunt(1)` that found no bug. The verdict is `unknown` when the time runs out."""
+    tried: list[str] = []
+    best: Attempt | None = None
+    expired = False
+    for index, step in enumerate(plan):
+        share = deadline.share(1.0 if index == len(plan) - 1 else 0.5)
+        try:
+            if isinstance(step, int):
+                if (bug := task.hunt(step, share)) is not None:
+                    return Analysis(bug)
+            elif _is_worth_trying(step, task, best):
+                tried.append(step.label)
+                latest = attempt(task, step, share)
+                if isinstance(latest.outcome, Proved):
+                    latest.checker.extend(deadline)
+                    proof = simplified(latest, latest.outcome)
+                    return Analysis(outcome.safe(task.naming, task.path, task.settings, proof), proof)
+                if best is None or (not step.unroll and _progress(latest) > _progress(best)):
+                    best = latest
+        except OutOfTime:
+            expired = True
+    return Analysis(_undecided(task, best, tried, expired))
+
+
+def _is_worth_trying(strategy: Strategy, task: Task, best: Attempt | None) -> bool:
+    if best is None:
+        return not strategy.unroll or task.deterministic
+    if task.stuck:
+        return False  # A real run reaches what is not modelled, so no invariant can keep the checker from it.
+    if strategy.roles:
+        return best.guesses.learner.roles.ambiguous
+    return not strategy.unroll or (task.deterministic and task.requires is None)
+
+
+def _progress(made: Attempt) -> tuple[bool, int]:
+    return isinstance(made.outcome, Failed), len(made.guesses.guesses)
+
+
+def _undecided(task: Task, best: Attempt | None, tried: Sequence[str], expired: bool) -> Result:
+    naming, path, settings = task.naming, task.path, task.settings
+    result = outcome.timed_out(naming, path, settings)
+    if task.stuck:
+        result = replace(result, reason=task.stuck[0], reason_span=task.stuck[1], notes=())
+    elif best is not None:
+        failure = best.outcome
+        if isinstance(failure, Failed):
+            result = outcome.unknown(
+                naming, path, settings, failure, best.checker.ghosts(failure.source.point)
+            )
+        else:
+            result = replace(result, reason=str(failure))
+        notes = (
+            "no run failed; tried " + "; ".join(tried),
+            "write an invariant for the loop, as in docs/formulas.md; the others are still inferred",
+        )
+        result = replace(result, notes=notes + ("some attempts ran out of time: raise --timeout",) * expired)
+    if best is None:
+        return result
+    guessed = {point: guess.formula for point, guess in best.guesses.guesses.items()}
+    contracts = {
+        p[0][0]: Contract(f, guessed.get(((p[0][0], EXIT),), ()))
+        for p, f in guessed.items()
+        if p[-1][1] == ENTRY
+    }
+    return outcome.annotated(
+        result, naming, {p: f for p, f in guessed.items() if p[-1][1] >= 0}, contracts, proved=False
+    )

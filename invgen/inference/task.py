@@ -1,0 +1,74 @@
+"""One entry point to verify, and the search for its bugs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from invgen.c.points import ENTRY, Point
+from invgen.errors import Deadline, Span
+from invgen.heap.describe import exact
+from invgen.heap.snapshot import Snapshot
+from invgen.inference import outcome, steer
+from invgen.inference.written import Written
+from invgen.logic import printer
+from invgen.logic.formula import Formula
+from invgen.prove.naming import Naming
+from invgen.results import Bug, Result
+from invgen.run.explore import explore
+from invgen.run.interpreter import Interpreter
+from invgen.run.machine import Hook, refuse_call
+from invgen.settings import Settings
+
+STEERING_WORK = {2: 1_500, 3: 15_000}
+"""Stretches of code that the symbolic search may follow, by effort."""
+
+
+@dataclass
+class Task:
+    """A whole program, or a function under the precondition `requires` with `starts` drawn from it."""
+
+    naming: Naming
+    path: str
+    written: Written
+    settings: Settings
+    requires: Formula | None = None
+    starts: Sequence[Snapshot] = ()
+    hook: Hook = refuse_call
+    snapshots: Mapping[Point, Sequence[Snapshot]] = field(default_factory=dict)
+    deterministic: bool = False
+    stuck: tuple[str, Span] | None = None
+
+    def hunt(self, effort: int, deadline: Deadline) -> Result | None:
+        """Run the program, keeping the heaps of the first search. A result is `unsafe`, and was replayed."""
+        program = self.naming.program
+        found = explore(program, self.settings, deadline, starts=self.starts, effort=effort, hook=self.hook)
+        self.stuck = self.stuck or found.stuck
+        if effort == 1:
+            self.snapshots, self.deterministic = found.snapshots, found.deterministic
+        if found.bug:
+            return self.unsafe(found.bug, found.bug_start)
+        if effort > 1:
+            interpreter = Interpreter(program, self.settings, self.hook)
+            for replay, start in steer.suspects(
+                self.naming, self.settings, self.requires, deadline, STEERING_WORK[effort]
+            ):
+                if isinstance(bug := interpreter.replay(replay, start, deadline).outcome, Bug):
+                    return self.unsafe(bug, start)
+        return None
+
+    def unsafe(self, bug: Bug, start: Snapshot | None) -> Result:
+        entry = self.naming.program.entry
+        if start is not None:
+            point = ((entry, ENTRY),)
+            scope = self.naming.scope(point, start.values.keys() - self.naming.site(point).names.keys())
+            bug = replace(bug, heap=printer.show(exact(start), scope))
+        return Result(
+            self.path,
+            entry,
+            "unsafe",
+            bug.message,
+            bug.span,
+            assumptions=outcome.assumptions(self.settings),
+            bug=bug,
+        )

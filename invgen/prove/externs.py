@@ -1,0 +1,25 @@
+"""Calls of functions that have no body."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from invgen.c import ir
+from invgen.c.points import Point
+from invgen.layout import Scalar
+from invgen.logic.terms import Term
+from invgen.prove.access import Access, Unproved
+from invgen.prove.state import State
+
+if TYPE_CHECKING:
+    from invgen.prove.execute import Executor
+
+
+def call(
+    executor: Executor, access: Access, instruction: ir.Call, target: Term, args: Sequence[Term], stack: Point
+) -> Iterator[tuple[State, tuple[Scalar, Term] | None]]:
+    """The states after the call, each with its result."""
+    known = target.sym[1:] in executor.program.externs
+    what = f"`{target.sym[1:]}`, which has no body," if known else "an unknown function"
+    raise Unproved("unsupported", f"a call of {what} is not modelled")
