@@ -1,0 +1,48 @@
+// expect: unsafe leak
+// Each new cell forgets the ones before it.
+#include <stdlib.h>
+
+int __VERIFIER_nondet_int(void);
+
+struct node {
+    struct node *next;
+    int data;
+};
+
+static struct node *push(struct node *rest) {
+    struct node *cell = malloc(sizeof *cell);
+    if (cell == NULL) abort();
+    cell->next = rest;
+    cell->data = __VERIFIER_nondet_int();
+    return cell;
+}
+
+static struct node *any_list(void) {
+    struct node *built = NULL;
+    while (__VERIFIER_nondet_int()) built = push(built);
+    return built;
+}
+
+static void dispose(struct node *lst) {
+    while (lst != NULL) {
+        struct node *head = lst;
+        lst = lst->next;
+        free(head);
+    }
+}
+
+static struct node *copy(struct node *lst) {
+    struct node *cp = NULL;
+    for (struct node *curr = lst; curr != NULL; curr = curr->next) {
+        cp = push(NULL);
+        cp->data = curr->data;
+    }
+    return cp;
+}
+
+int main(void) {
+    struct node *lst = any_list();
+    dispose(copy(lst));
+    dispose(lst);
+    return 0;
+}

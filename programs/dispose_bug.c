@@ -1,0 +1,37 @@
+// expect: unsafe deref
+// A cell is read after it is freed.
+#include <stdlib.h>
+
+int __VERIFIER_nondet_int(void);
+
+struct node {
+    struct node *next;
+    int data;
+};
+
+static struct node *push(struct node *rest) {
+    struct node *cell = malloc(sizeof *cell);
+    if (cell == NULL) abort();
+    cell->next = rest;
+    cell->data = __VERIFIER_nondet_int();
+    return cell;
+}
+
+static struct node *any_list(void) {
+    struct node *built = NULL;
+    while (__VERIFIER_nondet_int()) built = push(built);
+    return built;
+}
+
+static void dispose(struct node *lst) {
+    while (lst != NULL) {
+        struct node *head = lst;
+        free(head);
+        lst = lst->next;
+    }
+}
+
+int main(void) {
+    dispose(any_list());
+    return 0;
+}

@@ -1,0 +1,50 @@
+// expect: unsafe leak
+// The wrong cell is freed.
+#include <stdlib.h>
+
+int __VERIFIER_nondet_int(void);
+
+struct node {
+    struct node *next;
+    int data;
+};
+
+static struct node *push(struct node *rest) {
+    struct node *cell = malloc(sizeof *cell);
+    if (cell == NULL) abort();
+    cell->next = rest;
+    cell->data = __VERIFIER_nondet_int();
+    return cell;
+}
+
+static struct node *any_list(void) {
+    struct node *built = NULL;
+    while (__VERIFIER_nondet_int()) built = push(built);
+    return built;
+}
+
+static void dispose(struct node *lst) {
+    while (lst != NULL) {
+        struct node *head = lst;
+        lst = lst->next;
+        free(head);
+    }
+}
+
+static void remove_any(struct node *lst) {
+    if (lst == NULL) return;
+    struct node *curr = lst;
+    while (curr->next != NULL && __VERIFIER_nondet_int()) curr = curr->next;
+    struct node *victim = curr->next;
+    if (victim != NULL) {
+        curr->next = victim->next;
+        free(curr);
+    }
+}
+
+int main(void) {
+    struct node *lst = any_list();
+    remove_any(lst);
+    dispose(lst);
+    return 0;
+}
