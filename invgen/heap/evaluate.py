@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, product
+from math import inf
 from typing import NamedTuple
 
 from invgen.heap.snapshot import Block, Snapshot, is_junk
@@ -12,6 +13,8 @@ from invgen.logic.formula import EMP, Atom, Case, Cell, Formula, Segment
 from invgen.logic.terms import NULL, Fact, Term, constant
 
 Values = dict[str, Term]
+PATIENCE = 400
+"""How many alternatives are tried with `junk_is_any`, where a missed witness only costs a prediction."""
 
 
 def satisfies(snapshot: Snapshot, formula: Formula, *, junk_is_any: bool = False) -> bool:
@@ -65,6 +68,7 @@ class _Evaluation:
         self.snapshot = snapshot
         self.blocks = snapshot.blocks
         self.junk_is_any = junk_is_any
+        self.fuel = PATIENCE if junk_is_any else inf
 
     def case(self, case: Case, outer: Mapping[str, Term]) -> Iterator[tuple[Values, list[str]]]:
         values = {sym: value for sym, value in outer.items() if sym not in case.exists}
@@ -140,7 +144,13 @@ class _Evaluation:
             starts = (Term(sym, entry) for sym in self.blocks)
             options = list(dict.fromkeys(chain(starts, [NULL], self.snapshot.values.values(), fields)))
         for option in options:
+            if self._tired():
+                return
             yield {**values, term.sym: option.plus(-term.off)}, []
+
+    def _tired(self) -> bool:
+        self.fuel -= 1
+        return self.fuel < 0
 
     def _ahead(self, segment: Segment, start: Term) -> list[Term]:
         found, seen = [start], {start}
@@ -189,6 +199,8 @@ class _Evaluation:
             nested.append(sorted(options.values(), key=len, reverse=True))
         for choice in product(*nested):
             yield dict(values), found.cells + [sym for used in choice for sym in used]
+            if any(len(options) > 1 for options in nested) and self._tired():
+                return
 
     def _backwards(self, segment: Segment, prev: Term, found: Walk, values: Values) -> bool:
         shape, blocks = segment.shape, self.blocks

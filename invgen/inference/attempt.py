@@ -6,7 +6,6 @@ from itertools import chain
 from typing import NamedTuple
 
 from invgen.errors import Deadline
-from invgen.inference import sites
 from invgen.inference.guesses import Guesses
 from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
@@ -27,9 +26,9 @@ class Attempt(NamedTuple):
 
 def attempt(task: Task, strategy: Strategy, deadline: Deadline) -> Attempt:
     naming, settings = task.naming, task.settings
-    detail = strategy.detail._replace(
-        constants=sites.literals(naming.program) if strategy.detail.integers else ()
-    )
+    detail = strategy.detail
+    if detail.integers:
+        detail = detail._replace(constants=task.relevance.literals, fields=task.relevance.fields())
     learner = Learner(
         runtime.load(settings.model),
         Roles(chain(task.starts, *task.snapshots.values()), strategy.roles),
@@ -37,7 +36,7 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline) -> Attempt:
         deadline,
     )
     snapshots = {} if strategy.unroll else task.snapshots
-    guesses = Guesses(naming, task.written, learner, strategy, snapshots, task.requires, settings.seed)
+    guesses = Guesses(task, learner, strategy, snapshots)
     checker = Checker(naming, settings, guesses, deadline, UNROLL_FUEL if strategy.unroll else FUEL)
     try:
         for _ in range(MAX_ROUNDS + 20 * len(task.snapshots)):

@@ -11,7 +11,7 @@ from invgen.heap.snapshot import Snapshot
 from invgen.inference import footprint, sites
 from invgen.inference.concretise import Concretiser
 from invgen.inference.strategies import Strategy
-from invgen.inference.written import Written
+from invgen.inference.task import Task
 from invgen.layout import POINTER, Field
 from invgen.learn import numbers
 from invgen.learn.assemble import without_unused
@@ -19,7 +19,6 @@ from invgen.learn.cover import Cover, Learner
 from invgen.logic.formula import Case, Contract, Formula
 from invgen.logic.terms import Term
 from invgen.prove.checker import Escape
-from invgen.prove.naming import Naming
 
 MAX_VERBATIM = 6
 """How many symbolic states may be added to one formula as they are."""
@@ -43,7 +42,9 @@ class Guess:
         wanted = {
             self.same.get(text, text)
             for text, name in site.names.items()
-            if name.kind != "address" and (name.live or guesses.keeps(self.point, name))
+            if name.kind != "address"
+            and (name.live or guesses.keeps(self.point, name))
+            and guesses.matters(self.point, name)
         }
         names = [name for text, name in reversed(site.names.items()) if text in wanted]
         names = names[::-1] if place < 0 else names
@@ -90,7 +91,11 @@ class Guess:
 
     def admit(self, escape: Escape) -> bool:
         """Add a state as it is. Its heaps are covered, but by a split of a segment that the prover cannot find."""
-        if len(self.verbatim) == MAX_VERBATIM or self.point[-1][1] == ENTRY:
+        if (
+            len(self.verbatim) == MAX_VERBATIM
+            or not self.guesses.strategy.detail.explicit
+            or self.point[-1][1] == ENTRY
+        ):
             return False
         named = {name.name for name in self.cover.names}
         self.verbatim.append(without_unused(Concretiser(escape.missed.state).closed(named)))
@@ -101,24 +106,27 @@ class Guesses:
     """The `Annotations` of one attempt: what the user wrote, and predictions for the rest."""
 
     def __init__(
-        self,
-        naming: Naming,
-        written: Written,
-        learner: Learner,
-        strategy: Strategy,
-        snapshots: Mapping[Point, Sequence[Snapshot]],
-        requires: Formula | None,
-        seed: int,
+        self, task: Task, learner: Learner, strategy: Strategy, snapshots: Mapping[Point, Sequence[Snapshot]]
     ) -> None:
-        self.naming, self.program, self.written = naming, naming.program, written
-        self.learner, self.strategy, self.snapshots, self.requires = learner, strategy, snapshots, requires
-        self.rng = Random(seed)
+        self.task, self.naming, self.program, self.written = (
+            task,
+            task.naming,
+            task.naming.program,
+            task.written,
+        )
+        self.learner, self.strategy, self.snapshots, self.requires = (
+            learner,
+            strategy,
+            snapshots,
+            task.requires,
+        )
+        self.rng = Random(task.settings.seed)
         self.guesses: dict[Point, Guess] = {}
         self.modular = set() if strategy.unroll else set(facts.recursive(self.program))
         if strategy.modular:
             looping = self.program.functions.items()
             self.modular.update(name for name, f in looping if any(isinstance(i, ir.Head) for i in f.code))
-        if requires is None:
+        if self.requires is None:
             self.modular.discard(self.program.entry)
         else:
             self.modular.add(self.program.entry)
@@ -196,6 +204,13 @@ class Guesses:
         return footprint.entries(
             state, site, self.program.layouts, self.learner.roles, self.strategy.backwards, self.rng
         )
+
+    def matters(self, point: Point, name: Name) -> bool:
+        if name.field.scalar.pointer or not self.strategy.detail.integers:
+            return name.field.scalar.pointer
+        if name.kind == "memory":
+            return True
+        return self.task.relevance.register(point[name.frame][0], name.key)
 
     # Dead variables
 

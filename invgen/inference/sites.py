@@ -94,13 +94,3 @@ def without_facts(formula: Formula, fewer: Iterable[Fact]) -> Formula:
     return tuple(
         case._replace(facts=tuple(fact for fact in case.facts if fact not in fewer)) for case in formula
     )
-
-
-def literals(program: ir.Program) -> tuple[int, ...]:
-    """The integers that the program compares against, stores or passes."""
-    found = set(facts.constants(program))
-    for function in program.functions.values():
-        for instruction in function.code:
-            if isinstance(instruction, ir.Assign | ir.Store | ir.Call | ir.Return):
-                found.update(e.value for e in facts.operands(instruction) if isinstance(e, ir.Const))
-    return tuple(sorted(found))

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from invgen.c.points import ENTRY, Point
 from invgen.errors import Deadline, Span
 from invgen.heap.describe import exact
 from invgen.heap.snapshot import Snapshot
 from invgen.inference import outcome, steer
+from invgen.inference.relevance import Relevance
 from invgen.inference.written import Written
 from invgen.logic import printer
 from invgen.logic.formula import Formula
@@ -38,6 +40,10 @@ class Task:
     snapshots: Mapping[Point, Sequence[Snapshot]] = field(default_factory=dict)
     deterministic: bool = False
     stuck: tuple[str, Span] | None = None
+
+    @cached_property
+    def relevance(self) -> Relevance:
+        return Relevance(self.naming.program)
 
     def hunt(self, effort: int, deadline: Deadline) -> Result | None:
         """Run the program, keeping the heaps of the first search. A result is `unsafe`, and was replayed."""

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from invgen.heap.snapshot import Snapshot, is_junk
-from invgen.layout import BYTES, STRING, Field
+from invgen.layout import BYTES, Field
 from invgen.learn import numbers
 from invgen.learn.detail import Detail
 from invgen.learn.draft import Draft, Single, Stretch
@@ -55,7 +55,7 @@ class Assembly:
         return _tidied(Case(tuple(self.exists), tuple(dict.fromkeys(facts)), tuple(atoms)))
 
     def _existential(self) -> str:
-        self.exists.append(f"{self.draft.prefix}{len(self.exists)}")
+        self.exists.append(f"{self.draft.prefix}f{len(self.exists)}")
         return self.exists[-1]
 
     def _term(self, column: Column) -> Term:
@@ -100,9 +100,7 @@ class Assembly:
         sizes = tuple(constant(block.size) for block in blocks)
         size = sizes[0] if len(set(sizes)) == 1 else self._number(self._existential(), sizes)
         fields = []
-        for field in (
-            () if layout in (BYTES, STRING) else layout.fields if self.detail.integers else layout.pointers
-        ):
+        for field in self.detail.described(layout):
             column = tuple(block.fields[field.offset] for block in blocks)
             fields.append(
                 (
@@ -124,15 +122,15 @@ class Assembly:
                 if blocks[sym].fields[link.offset] != NULL
             }
             links = tuple(link for link in links if link in used) or links
+        if len(links) < len(spine.links) and last is None:
+            prev = None
         back = spine.back if prev else None
-        others = [
-            f for f in (layout.fields if self.detail.integers else layout.pointers) if f not in (*links, back)
-        ]
+        others = [field for field in self.detail.described(layout) if field not in (*links, back)]
         inner = [field._replace(name=f"{self.draft.prefix}.{field.name}") for field in others]
         this = self.draft.prefix + "this"
         body: Formula | None = EMP
         if inner:
-            body = self.describe(list(self._cells(stretch, inner, this)), inner, [*self.table.columns, this])
+            body = self.describe(list(self._cells(stretch, inner, this)), inner, [this, *self.table.columns])
         if body is None:
             return None
         length = None

@@ -157,7 +157,7 @@ class Cover:
             if table.find(column := tuple(row.values[sym] for row in rows)) is None:
                 table.add(sym, column)
         names = [sym for sym in self.pointers if sym in table.columns]
-        found = forests(rows, learner.roles, detail.tails)
+        found = forests(rows, learner.roles, self.pointers, detail.tails)
         tails = [
             sym
             for sym in (names if detail.tails else ())
@@ -219,7 +219,7 @@ class Cover:
         if split >= Split.NEIGHBOURS:
             tags = {0, 1, *self.detail.constants} if self.detail.integers else set()
             for block in (blocks[sym] for sym in first if sym in blocks):
-                for item in block.layout.fields:
+                for item in self.detail.described(block.layout):
                     value = block.fields[item.offset]
                     key.append(
                         pointer(value)
@@ -248,7 +248,7 @@ class Cover:
             for sym in order:
                 if block := snapshot.blocks.get(sym):
                     yield block.layout.name, block.size
-                    fields = block.layout.fields if self.detail.integers else block.layout.pointers
+                    fields = self.detail.described(block.layout)
                     yield from (number(block.fields[item.offset]) for item in fields)
             yield len(snapshot.blocks)
             for sym in self.outer:

@@ -30,7 +30,8 @@ class Decision(NamedTuple):
 def search(draft: Draft, model: Model, explicit: frozenset[str] = frozenset()) -> Iterator[Draft]:
     """Beam search for drafts that explain every cell, most probable first.
 
-    The cell under each name in `explicit` is split from the front of its segment wherever it is there.
+    A segment that is always one cell becomes that cell. One that starts at a name in `explicit` and is
+    never empty has its first cell split off.
     """
     beam = [draft]
     while beam:
@@ -47,7 +48,7 @@ def search(draft: Draft, model: Model, explicit: frozenset[str] = frozenset()) -
                 if best is not None and decision.score < best - MARGIN:
                     break
                 longer = _apply(draft, decision, outputs)
-                if longer and decision.predicate and draft.pending[0] in explicit and _never_empty(longer):
+                if longer and decision.predicate and _starts_apart(longer, draft.pending[0] in explicit):
                     longer = draft.with_atom(Predicate.CELL)
                 if longer:
                     best = decision.score if best is None else best
@@ -80,9 +81,12 @@ def first_choice(draft: Draft, model: Model) -> Iterator[Draft]:
         draft = replace(longer, marked=marked)
 
 
-def _never_empty(draft: Draft) -> bool:
+def _starts_apart(draft: Draft, explicit: bool) -> bool:
+    """Whether the last atom is a segment whose first cell is better described on its own."""
     atom = draft.atoms[-1]
-    return isinstance(atom, Stretch) and all(found.cells for found in atom.walks)
+    if not isinstance(atom, Stretch):
+        return False
+    return all(len(found.cells) == 1 or (explicit and found.cells) for found in atom.walks)
 
 
 def _decisions(draft: Draft, outputs: Sequence[Outputs]) -> list[Decision]:

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from enum import IntEnum
+from functools import cache
 from typing import NamedTuple
+
+from invgen.layout import Field, Layout
 
 
 class Split(IntEnum):
@@ -31,3 +34,13 @@ class Detail(NamedTuple):
     """Read a link that is NULL throughout a tree as a plain field."""
     constants: tuple[int, ...] = ()
     """The program's own numbers: the values of flags, and bounds worth trying."""
+    fields: frozenset[tuple[int, int]] = frozenset()
+    """The offset and size of the integer fields to describe."""
+
+    def described(self, layout: Layout) -> tuple[Field, ...]:
+        return _described(layout.fields, self.fields) if self.fields else layout.pointers
+
+
+@cache
+def _described(fields: tuple[Field, ...], wanted: frozenset[tuple[int, int]]) -> tuple[Field, ...]:
+    return tuple(f for f in fields if f.scalar.pointer or (f.offset, f.scalar.size) in wanted)

@@ -120,7 +120,7 @@ class Draft:
     def _pointer(self, forest: Forest, sym: str) -> Term:
         """The value by which links refer to `sym`."""
         blocks = forest.snapshot.blocks
-        for parent in forest.parents.get(sym, ()):
+        for parent in forest.parents.get(sym) or forest.guests.get(sym, ()):
             return next(value for value in blocks[parent].fields.values() if value.sym == sym)
         return Term(sym, self.roles[blocks[sym].layout].entry if sym in blocks else 0)
 
@@ -129,7 +129,7 @@ class Draft:
         for column in columns:
             known = table.find(column)
             if known is None:
-                new.append(table.add(f"{self.prefix}{len(self.exists) + len(new)}", column).sym)
+                new.append(table.add(f"{self.prefix}{len(table.columns)}", column).sym)
             elif known.sym in table.columns and Term(known.sym) not in self.ends and known.sym not in new:
                 new.append(known.sym)
         if not new:
@@ -173,13 +173,19 @@ class Draft:
         spine, owned = self.roles[layout], []
         for field in layout.pointers:
             column = tuple(block.fields[field.offset] for block in blocks)
-            for target, (value, forest) in zip(column, rows, strict=True):
+            for row, (target, (value, forest)) in enumerate(zip(column, rows, strict=True)):
                 if target.sym in forest.links and (
-                    field in spine.links or (value.sym, field.offset) in forest.owning
+                    field in spine.links or self._owns(row, value.sym, field.offset, target.sym)
                 ):
                     owned.append(column)
                     break
         return draft and draft._naming(owned, after=0)
+
+    def _owns(self, row: int, cell: str, offset: int, target: str) -> bool:
+        """A field needs a name of its own if it owns a cell that has none. Otherwise it may be stale."""
+        graph = self.graphs[row]
+        named = target in graph.node and graph.bits[graph.node[target]] & 1 << Bit.NAMED
+        return (cell, offset) in self.forests[row].owning and not named
 
     def _with_segment(self, end: Term, tree: bool) -> Draft | None:
         name = Term(self.pending[0])

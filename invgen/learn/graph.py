@@ -55,13 +55,18 @@ class Predicate(IntEnum):
 class Forest:
     """Who links to whom in one snapshot, and which cell owns each linked structure."""
 
-    def __init__(self, snapshot: Snapshot, roles: Roles) -> None:
+    def __init__(self, snapshot: Snapshot, roles: Roles, names: Sequence[str]) -> None:
         self.snapshot = snapshot
+        self.named = dict.fromkeys(
+            sym for name in names if (sym := snapshot.values[name].sym) in snapshot.blocks
+        )
         blocks = snapshot.blocks
         self.kind: dict[str, Bit] = {}
         self.links: dict[str, list[str]] = {}
         self.payloads: list[tuple[str, tuple[str, int], str]] = []
         self.parents: dict[str, list[str]] = defaultdict(list)
+        self.guests: dict[str, list[str]] = defaultdict(list)
+        """The cells of another type that link to a block: it holds the sentinel of their list."""
         neighbours: dict[str, list[str]] = defaultdict(list)
         for sym, block in blocks.items():
             spine = roles[block.layout]
@@ -70,10 +75,11 @@ class Forest:
             for field in block.layout.pointers:
                 target = block.fields[field.offset].sym
                 if field in spine.links:
+                    alike = target in blocks and blocks[target].layout.name == block.layout.name
                     if target or len(spine.links) == 1:
                         targets.append(target)
-                        self.parents[target].append(sym)
-                    if target in blocks and blocks[target].layout.name == block.layout.name:
+                        (self.parents if alike or target not in blocks else self.guests)[target].append(sym)
+                    if alike:
                         neighbours[sym].append(target)
                         neighbours[target].append(sym)
                 elif target in blocks and field != spine.back:
@@ -94,32 +100,39 @@ class Forest:
         self.owning: set[tuple[str, int]] = set()
 
     def references(self) -> Iterator[tuple[str, int]]:
-        """Fields that cannot own what they point to: two cells share it, or it is the cell's own structure."""
+        """Fields that cannot own what they point to: cells share it, or it is the cell's own structure.
+
+        A named cell may be half updated, so it is no evidence of sharing.
+        """
         holders: dict[tuple[tuple[str, int], str], str] = {}
         for sym, field, target in self.payloads:
             structure = self.structure[target]
             if target != sym and structure == self.structure[sym]:
                 yield field
-            if target != sym and holders.setdefault((field, structure), sym) != sym:
+            if target != sym and sym not in self.named and holders.setdefault((field, structure), sym) != sym:
                 yield field
 
     def assign_owners(self, references: set[tuple[str, int]]) -> None:
-        """Outwards from the variables, the first cell that points into a structure owns it."""
-        outgoing = defaultdict(list)
-        for sym, field, target in self.payloads:
-            if field not in references:
-                outgoing[self.structure[sym]].append((sym, field[1], target))
-        if not outgoing:
+        """Outwards from the variables, the first cell that points to the front of a structure owns it."""
+        pointers = [item for item in self.payloads if item[1] not in references]
+        if not pointers:
             return
-        named = [self.structure[v.sym] for v in self.snapshot.values.values() if v.sym in self.structure]
+        fronts = {(sym, self.structure[target]) for sym, _, target in pointers if target not in self.parents}
+        entered = {structure for _, structure in fronts}
+        outgoing = defaultdict(list)
+        for sym, field, target in pointers:
+            if (inner := self.structure[target]) not in entered or (sym, inner) in fronts:
+                outgoing[self.structure[sym]].append((sym, field[1], target))
         done = set()
-        for root in (*named, *self.members):
+        for root in (*(self.structure[sym] for sym in self.named), *self.members):
             queue = [root]
             for structure in queue:
                 if structure in done:
                     continue
                 done.add(structure)
-                for sym, offset, target in outgoing.get(structure, ()):
+                for sym, offset, target in sorted(
+                    outgoing.get(structure, ()), key=lambda item: item[0] in self.named
+                ):
                     inner = self.structure[target]
                     if inner not in self._above(structure) and self.owner.setdefault(inner, sym) == sym:
                         self.owns.setdefault(sym, []).append(target)
@@ -168,9 +181,11 @@ def is_tail(targets: Iterable[tuple[Forest, str]], roles: Roles) -> bool:
     return longer
 
 
-def forests(snapshots: Sequence[Snapshot], roles: Roles, tails: bool = False) -> list[Forest]:
+def forests(
+    snapshots: Sequence[Snapshot], roles: Roles, names: Sequence[str], tails: bool = False
+) -> list[Forest]:
     """With `tails`, a field that points to the end of a doubly linked list does not own it."""
-    found = [Forest(snapshot, roles) for snapshot in snapshots]
+    found = [Forest(snapshot, roles, names) for snapshot in snapshots]
     references = {field for forest in found for field in forest.references()}
     targets = defaultdict(list)
     for forest in found if tails else ():
@@ -199,7 +214,9 @@ def contract(forest: Forest, named: Sequence[str]) -> Graph:
     cells = [sym for root, members in forest.members.items() if root in shown for sym in members]
     kept = dict.fromkeys(sym for sym in named if sym in links)
     for sym in cells:
-        if len(parents.get(sym, ())) != 1:
+        if len(parents.get(sym, ())) != 1 or any(
+            structure[guest] in shown for guest in forest.guests.get(sym, ())
+        ):
             kept[sym] = None
         for target in forest.owns.get(sym, ()):
             if structure[target] in shown:

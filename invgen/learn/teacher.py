@@ -50,7 +50,7 @@ def _teach(item: Example, models: Sequence[Model], roles: Roles, rng: Random) ->
         if table.find(column(Term(name))) is None:
             table.add(name, column(Term(name)))
     draft: Draft | None = Draft.start(
-        forests([m.snapshot for m in models], roles), roles, table, list(table.columns), "e"
+        forests([m.snapshot for m in models], roles, item.names), roles, table, list(table.columns), "e"
     )
     left = {
         shape_of(column(atom.terms()[0])): atom

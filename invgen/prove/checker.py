@@ -209,16 +209,11 @@ def start_of(naming: Naming, source: Source, ghosts: Sequence[str]) -> Iterator[
     """The path that leaves a source, unless its case is contradictory."""
     point, case = source
     name, pc = point[-1]
-    if case is None:
-        state = State()
-        for key in naming.globals_of(name):
-            static_address(state, naming.program, key, initial=True)
-        yield Path(state, ((name, 0),))
-        return
-    state = naming.blank(point)
-    values = naming.values(state, point, (*case.free(), *ghosts))
+    state = State() if case is None else naming.blank(point)
+    for key in naming.globals_of(name) if case is None else ():
+        static_address(state, naming.program, key, initial=True)
     for parameter in naming.site(point).names.values() if pc == ENTRY else ():
         if parameter.kind == "register":
             state.env[OLD, parameter.key] = naming.value(state, parameter)
-    if state.produce(case, values):
+    if case is None or state.produce(case, naming.values(state, point, (*case.free(), *ghosts))):
         yield Path(state, (*point[:-1], (name, 0 if pc == ENTRY else pc + 1)))
