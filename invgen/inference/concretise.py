@@ -80,12 +80,15 @@ class Concretiser:
         )
         return model and model.snapshot
 
-    def heaps(self, rng: Random) -> Iterator[Snapshot]:
+    def heaps(self, rng: Random, thorough: bool = False) -> Iterator[Snapshot]:
         """Long segments first, since they show the most; then short and mixed ones."""
-        for choices in ((2,), (0,), (1,), (3, 2), (0, 1, 2), (0, 1, 2), (0, 2), (0, 1, 3)):
+        plans = (
+            ((0, 1, 1, 2),) * 30 if thorough else ((2,), (0,), (1,), (3, 2), (0, 1, 2), (0, 1, 2), (0, 1, 3))
+        )
+        for choices in plans if self.state.segments else plans[:2]:
 
             def sizes(_: object, depth: int, choices: Sequence[int] = choices) -> int:
-                return min(rng.choice(choices), 3 if depth < 1 else 2 if depth < 3 else 1)
+                return min(rng.choice(choices), 3 if depth < 1 else 2 if depth < 2 or thorough else 1)
 
             if (snapshot := self.heap(sizes, rng)) is not None:
                 yield snapshot

@@ -7,7 +7,7 @@ from random import Random
 
 from invgen.c import facts, ir
 from invgen.c.points import ENTRY, EXIT, Name, Point
-from invgen.heap.snapshot import Snapshot
+from invgen.heap.snapshot import Snapshot, is_junk
 from invgen.inference import footprint, sites
 from invgen.inference.concretise import Concretiser
 from invgen.inference.strategies import Strategy
@@ -43,7 +43,7 @@ class Guess:
             self.same.get(text, text)
             for text, name in site.names.items()
             if name.kind != "address"
-            and (name.live or guesses.keeps(self.point, name))
+            and (guesses.is_live(self.point, name) or guesses.keeps(self.point, name))
             and guesses.matters(self.point, name)
         }
         names = [name for text, name in reversed(site.names.items()) if text in wanted]
@@ -53,6 +53,8 @@ class Guess:
 
     def learn(self, snapshots: Sequence[Snapshot]) -> bool:
         """Widen the formula to these heaps. False if it stays as it was."""
+        if not snapshots:
+            return False
         guesses, names = self.guesses, self.guesses.naming.site(self.point).names
         guesses.learner.roles.observe(snapshots)
         guesses.note_roots(self.point, snapshots)
@@ -130,6 +132,7 @@ class Guesses:
             self.modular.discard(self.program.entry)
         else:
             self.modular.add(self.program.entry)
+        self._stale: dict[Point, set[str]] = {}
         self._roots: set[tuple[str, str, bool]] = set()
         self._ghosts: dict[str, tuple[str, ...]] = {}
         for point, heaps in snapshots.items():
@@ -183,10 +186,13 @@ class Guesses:
         changed = False
         for point, missed in by_point.items():
             guess = self.guess(point)
-            heaps = [heap for escape in missed for heap in self._heaps(escape)]
             changed |= (
-                (bool(heaps) and guess.learn(heaps))
+                guess.learn([heap for escape in missed for heap in self._heaps(escape)])
                 or any(map(guess.weaken, missed))
+                or (
+                    point[-1][1] != ENTRY
+                    and guess.learn(list(Concretiser(missed[0].missed.state).heaps(self.rng, thorough=True)))
+                )
                 or guess.admit(missed[0])
             )
             function = point[0][0]
@@ -218,6 +224,24 @@ class Guesses:
         function = self.program.functions[point[name.frame][0]]
         return function.name, name.key, name.kind == "old" and name.key in sites.assigned(function)
 
+    def is_live(self, point: Point, name: Name) -> bool:
+        return name.live and name.field.name not in self._stale.get(point, ())
+
+    def _note_stale(self, point: Point, snapshots: Iterable[Snapshot]) -> None:
+        """A caller's variable in memory counts as live, unless it is seen to dangle."""
+        if self.strategy.dead or point[-1][1] < 0:
+            return
+        names = self.naming.site(point).names
+        callers = [
+            t
+            for t, n in names.items()
+            if n.kind == "memory" and 0 <= n.frame < len(point) - 1 and n.field.scalar.pointer
+        ]
+        scalars = [text for text in callers if "&" + text in names]
+        self._stale.setdefault(point, set()).update(
+            t for s in snapshots for t in scalars if is_junk(s.values[t])
+        )
+
     def keeps(self, point: Point, name: Name) -> bool:
         """Whether a dead variable stays in the formulas, as it must where it is a structure's only root."""
         if not name.field.scalar.pointer:
@@ -230,13 +254,20 @@ class Guesses:
             return name.field.name.rpartition("::")[2][0] != "$" or self._identity(point, name) in self._roots
         return self._identity(point, name) in self._roots
 
-    def note_roots(self, point: Point, snapshots: Iterable[Snapshot]) -> None:
+    def note_roots(self, point: Point, snapshots: Sequence[Snapshot]) -> None:
+        self._note_stale(point, snapshots)
         names, roles = self.naming.site(point).names, self.learner.roles
-        dead = [text for text, name in reversed(names.items()) if not name.live and name.field.scalar.pointer]
+        dead = [
+            text
+            for text, name in reversed(names.items())
+            if not self.is_live(point, name) and name.field.scalar.pointer
+        ]
         dead.sort(key=lambda text: ("$" in text, names[text].kind != "old", names[text].frame))
         for snapshot in snapshots if dead else ():
             used = [
-                t for t in snapshot.values if t not in names or names[t].live or self.keeps(point, names[t])
+                t
+                for t in snapshot.values
+                if t not in names or self.is_live(point, names[t]) or self.keeps(point, names[t])
             ]
             reached = footprint.reachable(snapshot, used, roles, False)
             while len(reached) < len(snapshot.blocks):

@@ -199,7 +199,10 @@ class Draft:
             return None
         start = name.plus(spine.entry - starts[row].off)
         if end != NULL:
-            end = end.plus(self._pointer(self.forests[row], ends[row].sym).off - ends[row].off)
+            reached = _ahead(self.forests[row], spine, starts[row].sym, ends[row].sym)
+            if reached is None:
+                return None
+            end = end.plus(reached.off - ends[row].off)
         links = [link.offset for link in spine.links]
         walks, cells = [], []
         rows = zip(self.forests, self.graphs, shifted(starts, start.off), self.table.column(end), strict=True)
@@ -213,3 +216,17 @@ class Draft:
             walks.append(found)
             cells.append(found.cells + nested)
         return self._adding(Stretch(start, end, layout, spine, tuple(walks)), cells)
+
+
+def _ahead(forest: Forest, spine: Spine, start: str, target: str) -> Term | None:
+    """The link by which the structure at `start` reaches `target`."""
+    found, seen = [start], {start}
+    for sym in found:
+        for link in spine.links:
+            value = forest.snapshot.blocks[sym].fields[link.offset]
+            if value.sym == target:
+                return value
+            if value.sym not in seen and forest.structure.get(value.sym) == forest.structure[start]:
+                seen.add(value.sym)
+                found.append(value.sym)
+    return None
