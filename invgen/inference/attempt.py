@@ -14,8 +14,10 @@ from invgen.learn.cover import Learner, Unexplained
 from invgen.learn.roles import Roles
 from invgen.prove.checker import FUEL, Checker, Failed, Proved
 
-MAX_ROUNDS = 600
+WORK, WORK_PER_POINT = 400, 150
+"""An attempt is given up after this many predictions and executions, so that no machine's speed decides."""
 UNROLL_FUEL = 60_000
+INLINE_FUEL = 1_000
 
 
 class Attempt(NamedTuple):
@@ -34,15 +36,24 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline) -> Attempt:
         Roles(chain(task.starts, *task.snapshots.values()), strategy.roles),
         detail,
         deadline,
+        max_cases=strategy.max_cases,
     )
     snapshots = {} if strategy.unroll else task.snapshots
     guesses = Guesses(task, learner, strategy, snapshots)
-    checker = Checker(naming, settings, guesses, deadline, UNROLL_FUEL if strategy.unroll else FUEL)
+    checker = Checker(
+        naming,
+        settings,
+        guesses,
+        deadline,
+        UNROLL_FUEL if strategy.unroll else INLINE_FUEL if strategy.inline else FUEL,
+    )
     try:
-        for _ in range(MAX_ROUNDS + 20 * len(task.snapshots)):
+        while True:
             outcome = checker.verify()
             if isinstance(outcome, Proved) or not guesses.learn(outcome.escapes):
                 break
+            if checker.executed + learner.predictions > WORK + WORK_PER_POINT * len(guesses.guesses):
+                raise Unexplained("the candidate invariants did not settle")
     except Unexplained as problem:
         return Attempt(problem, guesses, checker)
     return Attempt(outcome, guesses, checker)

@@ -17,7 +17,7 @@ from invgen.learn import numbers
 from invgen.learn.assemble import without_unused
 from invgen.learn.cover import Cover, Learner
 from invgen.logic.formula import Case, Contract, Formula
-from invgen.logic.terms import Term
+from invgen.logic.terms import NULL, Term, at_most
 from invgen.prove.checker import Escape
 
 MAX_VERBATIM = 6
@@ -32,6 +32,8 @@ class Guess:
         self.same = sites.aliases(guesses.naming, point)
         self.seen: list[Snapshot] = []
         self.verbatim: list[Case] = []
+        self.wrapping: dict[str, int] = {}
+        """The signed counters that can overflow, each with the span of its type."""
         self.ghosts = [] if point[-1][1] == ENTRY else list(guesses.ghosts(point[0][0]))
         self.cover = Cover(guesses.learner, self._names())
         self.formula = given
@@ -72,23 +74,46 @@ class Guess:
         return self._refresh()
 
     def _refresh(self) -> bool:
-        before = self.formula
-        learned = sites.with_facts((*self.cover.formula, *self.verbatim), sites.unsaid(self.same))
-        self.formula = tuple(dict.fromkeys((*self.given, *learned)))
+        before, cases = self.formula, (*self.cover.formula, *self.verbatim)
+        for name, span in self.wrapping.items():
+            cases += tuple(numbers.wrapped(case, name, span) for case in cases if numbers.counts(case, name))
+        self.formula = tuple(dict.fromkeys((*self.given, *sites.with_facts(cases, sites.unsaid(self.same)))))
         return self.formula != before
 
     def weaken(self, escape: Escape) -> bool:
         """Drop the integer facts that alone kept a state out: no small heap shows that a counter can wrap."""
+        signed = {
+            name.name: 1 << 8 * name.scalar.size
+            for name in self.cover.names
+            if name.scalar.signed and name.scalar.size < 8
+        }
         for group in (group for groups in self.cover.groups.values() for group in groups):
-            (case,) = sites.with_facts((group.case,), sites.unsaid(self.same))
-            for matched, unproved in escape.missed.unproved.items():
-                if matched[1:] == case[1:]:
-                    kept = (
-                        new
-                        for fact in group.case.facts
-                        for new in (numbers.weaker(fact) if fact in unproved else [fact])
-                    )
-                    group.case = without_unused(group.case._replace(facts=tuple(dict.fromkeys(kept))))
+            failed = [
+                facts for case, facts in escape.missed.unproved.items() if case.atoms == group.case.atoms
+            ]
+            for unproved in failed[:1]:
+                involved = {sym for fact in unproved for sym, _ in fact.terms} - self.wrapping.keys()
+                counters = {
+                    name: signed[name]
+                    for name in signed
+                    if name in involved and numbers.counts(group.case, name)
+                }
+                if counters:
+                    self.wrapping |= counters
+                    return self._refresh()
+            dropped = {fact for facts in failed for fact in facts}
+            dropped |= {
+                fact.substitute({name: Term(name, -span)})
+                for fact in dropped
+                for name, span in self.wrapping.items()
+            }
+            signs = {at_most(NULL, Term(name)) for name in self.wrapping}
+            kept = (
+                new
+                for fact in group.case.facts
+                for new in (numbers.weaker(fact) if fact in dropped - signs else [fact])
+            )
+            group.case = without_unused(group.case._replace(facts=tuple(dict.fromkeys(kept))))
         return self._refresh()
 
     def admit(self, escape: Escape) -> bool:
@@ -124,7 +149,7 @@ class Guesses:
         )
         self.rng = Random(task.settings.seed)
         self.guesses: dict[Point, Guess] = {}
-        self.modular = set() if strategy.unroll else set(facts.recursive(self.program))
+        self.modular = set() if strategy.unroll or strategy.inline else set(facts.recursive(self.program))
         if strategy.modular:
             looping = self.program.functions.items()
             self.modular.update(name for name, f in looping if any(isinstance(i, ir.Head) for i in f.code))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from invgen.c import facts
 from invgen.c.points import ENTRY, EXIT
 from invgen.errors import Deadline, OutOfTime
 from invgen.inference import outcome, strategies
@@ -21,6 +22,7 @@ Plan = Sequence[Strategy | int]
 """Strategies for a proof, and between them efforts for a bug hunt."""
 QUICK: Plan = strategies.QUICK
 FULL: Plan = (*QUICK, 2, *strategies.THOROUGH, 3)
+FAR = 64
 
 
 class Analysis(NamedTuple):
@@ -37,7 +39,7 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
         share = deadline.share(1.0 if index == len(plan) - 1 else 0.5)
         try:
             if isinstance(step, int):
-                if (bug := task.hunt(step, share)) is not None:
+                if (step < 3 or _counts_far(task)) and (bug := task.hunt(step, share)) is not None:
                     return Analysis(bug)
             elif _is_worth_trying(step, task, best):
                 tried.append(step.label)
@@ -53,14 +55,34 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
     return Analysis(_undecided(task, best, tried, expired))
 
 
+def _counts_far(task: Task) -> bool:
+    """Whether the program compares against a number that only the longest runs can count up to."""
+    return any(number > FAR for number in facts.constants(task.naming.program))
+
+
 def _is_worth_trying(strategy: Strategy, task: Task, best: Attempt | None) -> bool:
+    """Whether the strategy would differ from those before it."""
+    program = task.naming.program
+    if strategy.unroll:
+        return task.deterministic and task.requires is None
     if best is None:
-        return not strategy.unroll or task.deterministic
+        return True
     if task.stuck:
         return False  # A real run reaches what is not modelled, so no invariant can keep the checker from it.
     if strategy.roles:
         return best.guesses.learner.roles.ambiguous
-    return not strategy.unroll or (task.deterministic and task.requires is None)
+    if strategy.inline:
+        return task.requires is None and bool(facts.recursive(program))
+    if strategy.detail.integers and not strategy.detail.explicit:
+        return bool(task.relevance.fields()) or any(
+            name.live
+            and name.kind == "register"
+            and not name.field.scalar.pointer
+            and task.relevance.register(point[name.frame][0], name.key)
+            for point in best.guesses.guesses
+            for name in task.naming.site(point).names.values()
+        )
+    return True
 
 
 def _progress(made: Attempt) -> tuple[bool, int]:

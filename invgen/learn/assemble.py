@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from invgen.heap.snapshot import Snapshot, is_junk
-from invgen.layout import BYTES, Field
+from invgen.layout import BYTES, STRING, Field
 from invgen.learn import numbers
 from invgen.learn.detail import Detail
 from invgen.learn.draft import Draft, Single, Stretch
@@ -96,7 +96,11 @@ class Assembly:
         blocks = [
             rows[value.sym] for rows, value in zip(self.blocks, self.table.column(atom.start), strict=True)
         ]
-        layout = blocks[0].layout if all(block.layout == blocks[0].layout for block in blocks) else BYTES
+        layout = blocks[0].layout
+        if any(
+            block.layout != layout or (block.size != layout.size and layout != STRING) for block in blocks
+        ):
+            layout = BYTES
         sizes = tuple(constant(block.size) for block in blocks)
         size = sizes[0] if len(set(sizes)) == 1 else self._number(self._existential(), sizes)
         fields = []
@@ -126,6 +130,7 @@ class Assembly:
             prev = None
         back = spine.back if prev else None
         others = [field for field in self.detail.described(layout) if field not in (*links, back)]
+        others += links if self.detail.successors and others else ()
         inner = [field._replace(name=f"{self.draft.prefix}.{field.name}") for field in others]
         this = self.draft.prefix + "this"
         body: Formula | None = EMP
@@ -196,7 +201,44 @@ def _tidied(case: Case) -> Case:
         ):
             values[sides[0].sym] = sides[1]
     facts = tuple(new for fact in case.facts if (new := fact.substitute(values)).terms)
-    return without_unused(Case(case.exists, facts, tuple(atom.substitute(values) for atom in case.atoms)))
+    return without_unused(
+        Case(case.exists, facts, _in_reading_order([atom.substitute(values) for atom in case.atoms]))
+    )
+
+
+def _in_reading_order(atoms: list[Atom]) -> tuple[Atom, ...]:
+    """Each structure from its root onwards. The order is also a good one for matching."""
+
+    def targets(atom: Atom) -> list[str]:
+        terms = (
+            [value for field, value in atom.fields if field.scalar.pointer]
+            if isinstance(atom, Cell)
+            else [atom.end]
+        )
+        backs = (
+            {other.last.sym for other in atoms if isinstance(other, Segment) and other.last}
+            if isinstance(atom, Cell)
+            else ()
+        )
+        return [term.sym for term in terms if term.sym not in backs and term.sym != atom.terms()[0].sym]
+
+    left = {atom.terms()[0].sym: atom for atom in atoms}
+    if len(left) < len(atoms):
+        return tuple(atoms)
+    ordered = []
+    while left:
+        reached = {sym for atom in left.values() for sym in targets(atom)}
+        roots = (
+            [sym for sym in left if sym not in reached]
+            or [sym for sym in left if sym[0] != "%"]
+            or list(left)
+        )
+        pending = roots[:1]
+        while pending:
+            if (atom := left.pop(pending.pop(), None)) is not None:
+                ordered.append(atom)
+                pending += reversed(targets(atom))
+    return tuple(ordered)
 
 
 def without_unused(case: Case) -> Case:

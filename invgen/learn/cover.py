@@ -25,7 +25,6 @@ EXAMPLES = 12
 """How many snapshots the network is shown at first. The others test its answer."""
 ROUNDS = 6
 """How often the snapshots that an answer missed are added before the group is split."""
-MAX_CASES = 400
 
 
 @dataclass
@@ -38,6 +37,8 @@ class Learner:
     deadline: Deadline = field(default_factory=Deadline)
     search: bool = True
     """False takes the network's first choice and tests nothing."""
+    max_cases: int = 400
+    """In one formula."""
     predictions: int = 0
 
 
@@ -102,8 +103,8 @@ class Cover:
                 raise Unexplained("the network found no formula for a heap")
             else:
                 pending += self._divide(members, split)
-            if sum(map(len, self.groups.values())) > MAX_CASES:
-                raise Unexplained(f"the invariant would need more than {MAX_CASES} cases")
+            if sum(map(len, self.groups.values())) > self.learner.max_cases:
+                raise Unexplained(f"the invariant would need more than {self.learner.max_cases} cases")
         return True
 
     def _merge(self, groups: Sequence[Group], members: list[Snapshot]) -> bool:
@@ -197,8 +198,6 @@ class Cover:
         )
 
     def _key(self, snapshot: Snapshot, split: Split) -> Hashable:
-        if split == Split.FIT:
-            return ()
         values, blocks = snapshot.values, snapshot.blocks
         first: dict[str, int] = {}
 
@@ -211,7 +210,7 @@ class Cover:
         if split >= Split.ALIASES:
             for index, sym in enumerate(self.pointers):
                 first.setdefault(values[sym].sym, index)
-        key = [pointer(values[sym]) for sym in self.pointers]
+        key = [pointer(values[sym]) for sym in self.pointers] if split else []
         key += [
             values[sym] if values[sym].off in flag and not values[sym].sym else None
             for sym, flag in (self.flags or {}).items()

@@ -32,6 +32,8 @@ class Detail(NamedTuple):
     """Read a pointer to the end of a doubly linked list as the list's `last`, not as a place to cut it."""
     thin: bool = False
     """Read a link that is NULL throughout a tree as a plain field."""
+    successors: bool = False
+    """Let the description of a cell say whether its links are NULL."""
     constants: tuple[int, ...] = ()
     """The program's own numbers: the values of flags, and bounds worth trying."""
     fields: frozenset[tuple[int, int]] = frozenset()

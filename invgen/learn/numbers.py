@@ -7,6 +7,7 @@ from fractions import Fraction
 from itertools import combinations
 from math import lcm
 
+from invgen.logic.formula import Case, Segment
 from invgen.logic.terms import Fact, Term, at_most, constant, differ, equal, linear
 
 MAX_RELATED = 8
@@ -72,6 +73,19 @@ def weaker(fact: Fact) -> tuple[Fact, ...]:
         return ()
     at_least = Fact("<=", tuple((sym, -k) for sym, k in fact.terms), -fact.const)
     return Fact("<=", fact.terms, fact.const), at_least
+
+
+def counts(case: Case, name: str) -> bool:
+    """Whether the case ties this integer to the length of a list."""
+    lengths = {atom.length.sym for atom in case.atoms if isinstance(atom, Segment) and atom.length}
+    return any(name in (syms := dict(fact.terms)) and not lengths.isdisjoint(syms) for fact in case.facts)
+
+
+def wrapped(case: Case, name: str, span: int) -> Case:
+    """The case for a signed counter that has overflowed: it is negative, and stands for a number `span` larger."""
+    related = (fact for fact in case.facts if [sym for sym, _ in fact.terms] != [name])
+    facts = (fact.substitute({name: Term(name, span)}) for fact in related)
+    return case._replace(facts=(at_most(Term(name), constant(-1)), *facts))
 
 
 def flag_values(values: Collection[int], constants: Sequence[int]) -> frozenset[int]:

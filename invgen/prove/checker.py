@@ -95,6 +95,8 @@ class Checker:
     ) -> None:
         self.naming, self.annotations, self.deadline, self.fuel = naming, annotations, deadline, fuel
         self.executor = Executor(naming, settings, deadline, self._contract, annotations.unrolled)
+        self.executed = 0
+        """How many sources have been executed: a measure of work that is the same on every machine."""
         self._shown: dict[Source, Obligations] = {}
         self._asked: dict[str, Contract | None] = {}
         self._valid: set[tuple[Point, Case]] = set()
@@ -106,8 +108,11 @@ class Checker:
         self._asked[function] = self.annotations.contract(function)
         return self._asked[function]
 
-    def verify(self) -> Proved | Failed:
-        """Sources are taken in program order, and the first that fails ends the check."""
+    def verify(self, first_only: bool = False) -> Proved | Failed:
+        """Sources are taken in program order, and the first that fails ends the check.
+
+        All of its entailments that fail are reported, up to a limit, or with `first_only` just one.
+        """
         invariants: dict[Point, Formula] = {}
         contracts: dict[str, Contract] = {}
         record: dict[Source, Obligations] = {}
@@ -139,7 +144,7 @@ class Checker:
                     return Failed(source, (), event)
                 if isinstance(event, Refusal):
                     escapes.append(Escape(event.point, event.missed, event.span))
-                elif isinstance(event, Arrival) and len(escapes) < MAX_ESCAPES:
+                elif isinstance(event, Arrival) and len(escapes) < (1 if first_only else MAX_ESCAPES):
                     point = event.point
                     if point[-1][1] != EXIT and point not in invariants:
                         invariants[point] = self._validated(point, self.annotations.invariant(point))
@@ -167,6 +172,7 @@ class Checker:
             self.annotations.contract(name) != used for name, used in known.contracts.items()
         ):
             self._asked = {}
+            self.executed += 1
             events = []
             for path in start_of(self.naming, source, self.ghosts(source.point)):
                 for event in self.executor.run(path, self.fuel):

@@ -271,6 +271,13 @@ class Matcher:
     def join(self, goal: Goal, partial: Partial, index: int) -> Iterator[Goal]:
         """`P(x, y) * Q(y, z) |- Q(x, z)` if each cell of P is one of Q. `close` checks that `z` is not in P."""
         piece, wanted = self.state.segments[index], partial.segment
+        if (
+            piece.last
+            and piece.last.sym
+            and (end := goal.value(wanted.end))
+            and end.sym == piece.last.sym != piece.end.sym
+        ):
+            self.ask(goal, Unfold(piece, final=True), 2)  # The goal may stop at the last cell of this piece.
         for option in self.arguments(goal, piece, wanted):
             if not self.includes(self.state, piece, wanted.substitute(option.values)):
                 continue
