@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from invgen.errors import Span
 
@@ -23,6 +23,31 @@ class Replay:
     """What the uninitialised integers held, in the order of their first use."""
 
 
+class Box(NamedTuple):
+    """A heap block in a picture."""
+
+    id: str
+    type: str
+    fields: tuple[tuple[str, str, str], ...]
+    """The name of each, its value as text, and the box that it points to or else the empty string."""
+    part: int | None = None
+    """Which entry of the legend explains it."""
+    nested: bool = False
+    """A cell of that predicate owns it."""
+    state: Literal["live", "freed", "lost"] = "live"
+
+
+class Picture(NamedTuple):
+    """A concrete heap, for people."""
+
+    variables: tuple[tuple[str, str, str], ...]
+    """Like the fields of a box."""
+    boxes: tuple[Box, ...]
+    legend: tuple[str, ...] = ()
+    hidden: int = 0
+    """How many more blocks there are."""
+
+
 @dataclass(frozen=True)
 class Bug:
     kind: BugKind
@@ -35,6 +60,10 @@ class Bug:
     """The source lines that the run passed, the last few hundred at most."""
     heap: str | None = None
     """For a function on its own, the input that triggers the bug, as a formula."""
+    steps: int = 0
+    """How many instructions the run starts. The last of them is the failure."""
+    pictures: tuple[tuple[Span, Picture], ...] = ()
+    """If asked for: the heap after each of the last lines."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +75,10 @@ class Invariant:
     disjuncts: int
     context: tuple[str, ...] = ()
     """The calls that lead to the loop, outermost first, each as `caller:line`."""
+    point: tuple[tuple[str, int], ...] = ()
+    """The same calls and the loop, as places in the IR."""
+    pictures: tuple[Picture, ...] = ()
+    """If asked for: heaps that satisfy it."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +88,8 @@ class FunctionContract:
     requires: str
     ensures: str
     proved: bool
+    pictures: tuple[tuple[Picture, ...], ...] = ()
+    """If asked for: heaps that satisfy `requires`, and heaps that satisfy `ensures`."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +109,10 @@ class Result:
     bug: Bug | None = None
     invariants: tuple[Invariant, ...] = ()
     contracts: tuple[FunctionContract, ...] = ()
+    unrolled: tuple[tuple[str, Span], ...] = ()
+    """The loops that the proof ran step by step, with no invariant, each with its function."""
+    unrolled_calls: tuple[str, ...] = ()
+    """The recursive functions that it ran likewise, with no contract."""
     definitions: tuple[str, ...] = ()
     """The definition of each predicate that the formulas use."""
     fault: bool = False

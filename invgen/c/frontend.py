@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from pycparser import c_ast
@@ -110,6 +110,11 @@ class Unit:
         """The functions that the file itself defines, in order."""
         self._linker = linker
         self._lowered: dict[tuple[str, frozenset[Node]], statements.Lowered] = {}
+
+    @property
+    def symbols(self) -> Mapping[str, Symbol]:
+        """The functions and globals, by key."""
+        return self._linker.symbols
 
     def has(self, name: str) -> bool:
         symbol = self._linker.symbols.get(name)

@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import cached_property
+
+from invgen.c import facts
 from invgen.c.frontend import Unit
-from invgen.c.points import Point
+from invgen.c.points import EXIT, Point
 from invgen.errors import Deadline, OutOfTime, Span
 from invgen.inference import outcome
+from invgen.inference.concretise import Concretiser
+from invgen.inference.outcome import Analysis
 from invgen.inference.starts import starts
 from invgen.inference.task import Task
 from invgen.inference.written import Written
-from invgen.logic.formula import Contract, Formula
-from invgen.prove.checker import Checker, Proved
+from invgen.logic.formula import EMP, Contract, Formula
+from invgen.prove.checker import Checker, Failed, Proved
 from invgen.prove.naming import Naming
 from invgen.results import Result
 from invgen.settings import Settings
+
+MAX_ENDINGS = 200
+"""How many different states a function with no `ensures` may end in."""
 
 
 class _Missing(Exception):
@@ -22,9 +31,12 @@ class _Missing(Exception):
 
 
 class _AsWritten:
+    """A missing `requires` is `emp`. A missing `ensures` lists the states that the function ends in."""
+
     def __init__(self, written: Written) -> None:
         self.written, self.naming, self.program = written, written.naming, written.program
         self.unrolled = written.unrolled
+        self.endings: dict[str, Formula] = {}
 
     def invariant(self, point: Point) -> Formula:
         contract = self.contract(point[0][0])
@@ -32,47 +44,98 @@ class _AsWritten:
             point, self.naming.ghosts(point[0][0], contract.requires) if contract else ()
         )
         if formula is None:
-            raise _Missing("this loop has no invariant", self.naming.site(point).span)
+            callers = " > ".join(outcome.context(self.program, point))
+            where = f" for its call from {callers}" if callers else ""
+            raise _Missing(f"this loop has no invariant{where}", self.naming.site(point).span)
         return formula
 
     def contract(self, function: str) -> Contract | None:
         requires, ensures = self.written.contract(function)
-        if requires is not None and ensures is not None:
-            return Contract(requires, ensures)
-        if function == self.program.entry and not self.written.is_whole_program():
-            raise _Missing(
-                f"`{function}` needs both `requires` and `ensures`", self.program.functions[function].span
+        is_entry = function == self.program.entry
+        if is_entry and self.written.is_whole_program():
+            return None
+        if ensures is None and function in self._circular:
+            what = "no contract" if requires is None else "no `ensures`"
+            raise _Missing(f"`{function}` is recursive and has {what}", self.program.functions[function].span)
+        if requires is None and ensures is None and not is_entry:
+            return None
+        if ensures is None:
+            ensures = self.endings.setdefault(function, ())
+        return Contract(EMP if requires is None else requires, ensures)
+
+    @cached_property
+    def _circular(self) -> set[str]:
+        """The functions on a cycle of calls that no `ensures` cuts and no `unroll` allows."""
+        graph = facts.call_graph(self.program)
+        clauses = {name: self.written.clauses(name) for name in facts.recursive(self.program)}
+        bare = {name for name, found in clauses.items() if not found.ensures and not found.unroll}
+        graph = {name: graph[name] & bare for name in bare}
+        groups = facts.components(graph)
+        return {name for group in groups for name in group if len(group) > 1 or name in graph[name]}
+
+    def admit(self, failure: Failed) -> bool:
+        """Adds the states that reached the end of a function with no `ensures`. False if none is new."""
+        before = dict(self.endings)
+        for point, missed, _ in failure.escapes:
+            function, place = point[-1]
+            known = self.endings.get(function)
+            if place == EXIT and known is not None and len(known) < MAX_ENDINGS:
+                state = Concretiser(missed.state)
+                self.endings[function] = tuple(dict.fromkeys((*known, state.closed(state.names))))
+        return self.endings != before
+
+    def notes(self, result: Result) -> tuple[str, ...]:
+        """The defaults that bear on the result."""
+        if result.verdict == "safe":
+            return tuple(
+                f"`{name}` has no `ensures`: shown are the states that it ends in" for name in self.endings
             )
-        return None
+        names = dict.fromkeys((self.program.entry, *self.endings))
+        if self.written.is_whole_program():
+            del names[self.program.entry]
+        return tuple(
+            f"`{name}` has no `requires`, so it was given no memory; write one, or let `invgen infer` find it"
+            for name in names
+            if self.written.clauses(name).requires is None
+        )
 
 
 def check_entry(unit: Unit, path: str, entry: str, settings: Settings) -> Result:
+    return analyse(unit, path, entry, settings).result
+
+
+def analyse(unit: Unit, path: str, entry: str, settings: Settings) -> Analysis:
+    """When the proof fails, a search for a failing run follows."""
     deadline = Deadline.after(settings.timeout)
     naming = Naming(unit.program(entry))
     written = Written(naming, path, settings)
-    try:
-        result = _check(written, deadline)
-    except OutOfTime:
-        return outcome.timed_out(naming, path, settings)
-    if result.verdict == "safe":
-        return result
+    analysis = prove(written, deadline)
+    if analysis.proof:
+        return analysis
     requires = None if written.is_whole_program() else written.contract(entry)[0]
     task = Task(naming, path, written, settings, requires, starts(naming, requires or (), settings.seed))
     try:
         runnable = written.is_whole_program() or task.starts
-        return (runnable and (task.hunt(1, deadline) or task.hunt(2, deadline))) or result
+        return Analysis((runnable and (task.hunt(1, deadline) or task.hunt(2, deadline))) or analysis.result)
     except OutOfTime:
-        return result
+        return analysis
 
 
-def _check(written: Written, deadline: Deadline) -> Result:
+def prove(written: Written, deadline: Deadline) -> Analysis:
     naming, path, settings = written.naming, written.path, written.settings
-    checker = Checker(naming, settings, _AsWritten(written), deadline)
+    annotations = _AsWritten(written)
+    checker = Checker(naming, settings, annotations, deadline)
     try:
-        verdict = checker.verify()
+        while isinstance(verdict := checker.verify(), Failed) and annotations.admit(verdict):
+            pass
+    except OutOfTime:
+        return Analysis(outcome.timed_out(naming, path, settings))
     except _Missing as missing:
-        note = "write it in a comment, or let `invgen infer` find it"
-        return Result(path, naming.program.entry, "unknown", missing.what, missing.span, (note,))
+        note = "write it in a comment, or let `invgen infer --emit c` add it"
+        return Analysis(Result(path, naming.program.entry, "unknown", missing.what, missing.span, (note,)))
     if isinstance(verdict, Proved):
-        return outcome.safe(naming, path, settings, verdict)
-    return outcome.unknown(naming, path, settings, verdict, checker.ghosts(verdict.source.point))
+        result = outcome.safe(naming, path, settings, verdict)
+    else:
+        result = outcome.unknown(naming, path, settings, verdict, checker.ghosts(verdict.source.point))
+    result = replace(result, notes=(*result.notes, *annotations.notes(result)))
+    return Analysis(result, verdict if isinstance(verdict, Proved) else None)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from random import Random
+from typing import NamedTuple, cast
 
+from invgen.c import facts, ir
 from invgen.c.points import ENTRY, EXIT, Point
 from invgen.errors import Span
 from invgen.heap.describe import exact
@@ -15,13 +18,19 @@ from invgen.logic import printer
 from invgen.logic.formula import Contract, Formula
 from invgen.logic.terms import Fact
 from invgen.prove.checker import Failed, Proved
-from invgen.prove.naming import Naming
+from invgen.prove.execute import Refusal
+from invgen.prove.naming import Naming, mentioned
 from invgen.prove.state import State, steps
 from invgen.results import FunctionContract, Invariant, Result
 from invgen.settings import Settings
 
 NEVER_FAILS = "allocation never fails"
 ASSERTIONS_END_RUNS = "a failed assertion ends the run"
+
+
+class Analysis(NamedTuple):
+    result: Result
+    proof: Proved | None = None
 
 
 def assumptions(settings: Settings) -> tuple[str, ...]:
@@ -32,7 +41,39 @@ def assumptions(settings: Settings) -> tuple[str, ...]:
 
 def safe(naming: Naming, path: str, settings: Settings, proof: Proved) -> Result:
     result = Result(path, naming.program.entry, "safe", assumptions=assumptions(settings) + proof.assumptions)
+    result = _with_unrolled(result, naming.program, proof)
     return annotated(result, naming, proof.invariants, proof.contracts, proved=True)
+
+
+def _with_unrolled(result: Result, program: ir.Program, proof: Proved) -> Result:
+    """Reads off the record which loops and recursive functions were executed in full."""
+    passed: set[tuple[object, ...]] = set()
+    seen: set[int] = set()
+    for event in (event for obligations in proof.record.values() for event in obligations.events):
+        step = None if isinstance(event, Refusal) else event.state.trail
+        while step is not None and id(step) not in seen:
+            seen.add(id(step))
+            if step.rule == "execute":
+                passed.add(step.data)
+            step = step.before
+    points = cast(set[tuple[Point, str, int]], passed)
+    loops = {
+        (name, program.functions[name].spans[pc])
+        for callers, name, pc in points
+        if isinstance(program.functions[name].code[pc], ir.Head)
+        and (*callers, (name, pc)) not in proof.invariants
+    }
+    calls = {name for callers, name, _ in points if callers} & facts.recursive(program)
+    return replace(
+        result,
+        unrolled=tuple(sorted(loops, key=lambda loop: loop[::-1])),
+        unrolled_calls=tuple(sorted(calls)),
+    )
+
+
+def context(program: ir.Program, point: Point) -> tuple[str, ...]:
+    calls = sites.call_sites(program, point)
+    return tuple(f"{call.function}:{call.line}" + (f"#{call.nth}" if call.nth else "") for call in calls)
 
 
 def annotated(
@@ -42,25 +83,38 @@ def annotated(
     contracts: Mapping[str, Contract],
     proved: bool,
 ) -> Result:
-    """The result with these formulas as text."""
+    """The result with these formulas as text. A logical variable has one name in all of them."""
+    program = naming.program
     definitions: dict[str, None] = {}
     loops, functions = [], []
-    ghosts = {name: naming.ghosts(name, contract.requires) for name, contract in contracts.items()}
+    taken = {variable.name for f in program.functions.values() for variable in f.variables.values()}
+    taken.update(
+        program.functions, program.externs, (item.variable.name for item in program.globals.values())
+    )
+    ghosts = {
+        name: printer.logical_names(naming.ghosts(name, contract.requires), taken)
+        for name, contract in contracts.items()
+    }
+    in_loops: dict[str, set[str]] = defaultdict(set)
     for point, formula in invariants.items():
-        scope = naming.scope(point, ghosts.get(point[0][0], ()))
-        formula = sites.without_facts(formula, sites.unsaid(sites.aliases(naming, point)))
-        calls = sites.call_sites(naming.program, point)
-        context = tuple(
-            f"{call.function}:{call.line}" + (f"#{call.nth}" if call.nth else "") for call in calls
+        names = ghosts.get(point[0][0], {})
+        scope = naming.scope(point, (term.sym for term in names.values()))
+        formula = printer.renamed(
+            sites.without_facts(formula, sites.unsaid(sites.aliases(naming, point))), names
         )
-        text = printer.show(formula, scope)
-        loops.append(Invariant(point[-1][0], naming.site(point).span, text, proved, len(formula), context))
+        in_loops[point[0][0]].update(mentioned(formula))
+        text, span = printer.show(formula, scope), naming.site(point).span
+        loops.append(
+            Invariant(point[-1][0], span, text, proved, len(formula), context(program, point), point)
+        )
         definitions.update(dict.fromkeys(printer.definitions([formula], scope)))
     for name, contract in contracts.items():
-        scope = naming.scope(((name, EXIT),), ghosts[name])
-        span = naming.site(((name, EXIT),)).span
-        functions.append(FunctionContract(name, span, *printer.show_contract(contract, scope), proved))
-        definitions.update(dict.fromkeys(printer.definitions(contract, scope)))
+        point = ((name, EXIT),)
+        contract = Contract(*(printer.renamed(formula, ghosts[name]) for formula in contract))
+        shared = [term.sym for term in ghosts[name].values() if term.sym in in_loops[name]]
+        texts = printer.show_contract(contract, naming.scope(point), shared)
+        functions.append(FunctionContract(name, naming.site(point).span, *texts, proved))
+        definitions.update(dict.fromkeys(printer.definitions(contract, naming.scope(point))))
     loops.sort(key=lambda loop: loop.span)
     return replace(
         result, invariants=tuple(loops), contracts=tuple(functions), definitions=tuple(definitions)
@@ -86,7 +140,8 @@ def unknown(
         elif place == EXIT:
             reason = f"the postcondition of `{function}` may not hold"
         else:
-            reason = f"the invariant may not {'be kept by the loop' if _inside(source, point) else 'hold on entry'}"
+            failing = "be kept by the loop" if _inside(source, point) else "hold on entry"
+            reason = f"the invariant may not {failing}"
         heap = None if place == ENTRY else _shown(naming, point, ghosts, missed.state)
     return Result(
         path,
@@ -134,7 +189,7 @@ def _shown(naming: Naming, point: Point, ghosts: tuple[str, ...], state: State) 
 
 
 def _origin(naming: Naming, point: Point, ghosts: tuple[str, ...], failure: Failed, end: State) -> str | None:
-    """A heap at the source from which the failing path can start: its case, with the path's splits applied."""
+    """A heap from which the failing path can start: the source's case, with the path's splits applied."""
     assert failure.source.case is not None
     state = naming.blank(point)
     values = naming.values(state, point, (*failure.source.case.free(), *ghosts))
@@ -143,10 +198,10 @@ def _origin(naming: Naming, point: Point, ghosts: tuple[str, ...], failure: Fail
         return None
     known = state.count
     for rule, data, _ in steps(end.trail):
-        if rule in ("assume", "branch") and isinstance(fact := data[-1], Fact):
-            if all(sym[1:].isdigit() and int(sym[1:]) <= known for sym, _ in fact.terms):
-                narrower = state.copy()
-                state = narrower if narrower.assume(fact) else state
+        fact = data[-1] if rule in ("assume", "branch") else None
+        if isinstance(fact, Fact) and all(s[1:].isdigit() and int(s[1:]) <= known for s, _ in fact.terms):
+            narrower = state.copy()
+            state = narrower if narrower.assume(fact) else state
     return _shown(naming, point, ghosts, state)
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+from collections.abc import Mapping
 
 from invgen.c import annotations, ir
 from invgen.c.annotations import Clause, ContractAnnotation, LoopAnnotation
@@ -14,29 +16,45 @@ from invgen.prove.naming import Naming
 from invgen.settings import Settings
 
 
+def loop_number(function: ir.Function, place: int) -> int:
+    """The `n` of `at function#n`."""
+    return sum(isinstance(instruction, ir.Head) for instruction in function.code[: place + 1])
+
+
 class Written:
     """Files are read, and formulas parsed, only when a proof reaches them."""
 
-    def __init__(self, naming: Naming, path: str, settings: Settings) -> None:
+    def __init__(
+        self,
+        naming: Naming,
+        path: str,
+        settings: Settings,
+        files: Mapping[str, annotations.Annotations] | None = None,
+    ) -> None:
+        """`files` stands in for the comments of those files."""
         self.naming, self.program, self.path, self.settings = naming, naming.program, path, settings
-        self._files: dict[str, annotations.Annotations] = {}
+        self.files: dict[str, annotations.Annotations] = dict(files or {})
         self._contracts: dict[str, tuple[Formula | None, Formula | None]] = {}
         self._invariants: dict[Point, Formula | None] = {}
 
     def _of(self, file: str) -> annotations.Annotations:
         """A preprocessed file holds the comments of all the files that it was made from."""
         file = self.path if self.path.endswith(".i") else file
-        if file not in self._files:
+        if file not in self.files:
             known = file == self.path or file in self.settings.units or os.path.isfile(file)
-            self._files[file] = annotations.read(file) if known else annotations.Annotations()
-        return self._files[file]
+            self.files[file] = annotations.read(file) if known else annotations.Annotations()
+        return self.files[file]
 
     def loop(self, point: Point) -> LoopAnnotation | None:
         function = self.program.functions[point[-1][0]]
         span, head = function.spans[point[-1][1]], function.code[point[-1][1]]
         assert isinstance(head, ir.Head)
-        known = self._of(span.file)
-        return known.at(span, head.ordinal, sites.call_sites(self.program, point)) if known.loops else None
+        files = [self._of(file) for file in dict.fromkeys((self.path, span.file))]
+        if not any(known.loops for known in files):
+            return None
+        keys = (span, head.ordinal), (function.name, loop_number(function, point[-1][1]))
+        items = [item for known in files for key in keys for item in known.loops.get(key, ())]
+        return annotations.best(items, sites.call_sites(self.program, point), self.program.entry)
 
     def unrolled(self, point: Point) -> bool:
         found = self.loop(point)
@@ -60,8 +78,11 @@ class Written:
 
     def clauses(self, name: str) -> ContractAnnotation:
         function = self.program.functions.get(name) or self.program.externs[name]
-        found = self._of(self.path).contracts.get(name) or self._of(function.span.file).contracts.get(name)
-        found = found or ContractAnnotation()
+        keys: tuple[str | tuple[str, str], ...] = (name, self.program.entry), name
+        known = (
+            self._of(file).contracts.get(key) for key in keys for file in (self.path, function.span.file)
+        )
+        found = next(filter(None, known), ContractAnnotation())
         if name == self.program.entry and self.settings.requires is not None:
             return found._replace(requires=Clause(self.settings.requires, Span("--requires", 0)))
         return found
@@ -69,7 +90,7 @@ class Written:
     def contract(self, name: str) -> tuple[Formula | None, Formula | None]:
         """The precondition and the postcondition, each if it was given."""
         if name not in self._contracts:
-            requires, ensures = self.clauses(name)
+            requires, ensures, _ = self.clauses(name)[:2]
             self._contracts[name] = None, None
             if clause := requires or ensures:
                 parsed = self._parse(name, clause.span, requires, ensures)
@@ -85,10 +106,16 @@ class Written:
         scope = self.naming.scope(((name, EXIT),))
         try:
             return parse_contract(
-                requires.text if requires else "emp", ensures.text if ensures else "emp", scope
+                requires.text if requires else "emp", ensures.text if ensures else "emp", scope, self._words()
             )
         except InputError as problem:
             raise InputError(f"{span if span.line else span.file}: {problem}") from None
+
+    def _words(self) -> set[str]:
+        """What the invariants mention beside the program's variables. Logical variables are among these."""
+        loops = (item for known in self.files.values() for items in known.loops.values() for item in items)
+        words = {word for item in loops for word in re.findall(r"[\w$]+", item.invariant or "")}
+        return words - {v.name for f in self.program.functions.values() for v in f.variables.values()}
 
     def is_whole_program(self) -> bool:
         entry = self.program.entry

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 
 from lark import Token, Tree
@@ -25,8 +25,11 @@ def parse(text: str, scope: Scope) -> Formula:
     return Resolver(scope).formula(syntax.read(text), {})
 
 
-def parse_contract(requires: str, ensures: str, scope: Scope) -> Contract:
-    """`scope` is that of the function's exit. Any other name in `requires` is a logical variable."""
+def parse_contract(requires: str, ensures: str, scope: Scope, elsewhere: Container[str] = ()) -> Contract:
+    """`scope` is that of the function's exit. Any other name in `requires` is a logical variable.
+
+    `elsewhere` holds the names that invariants use.
+    """
     with _clause("requires"):
         before = syntax.read(requires)
     with _clause("ensures"):
@@ -34,7 +37,7 @@ def parse_contract(requires: str, ensures: str, scope: Scope) -> Contract:
     resolver = Resolver(scope)
     # A logical variable that is used once would say nothing, so it is a misspelt program name.
     uses = Counter(syntax.text_of(token) for tree in (before, after) for token in _tokens(tree, "NAME"))
-    resolver.logical = {name for name, count in uses.items() if count > 1 and name != "result"}
+    resolver.logical = {name for name, count in uses.items() if count > 1 or name in elsewhere} - {"result"}
     with _clause("requires"):
         precondition = resolver.formula(before, {})
     resolver.logical = {sym for case in precondition for sym in case.free()}

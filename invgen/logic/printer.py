@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from invgen.layout import BYTES, STRING, Field, Layout
 from invgen.logic.defaults import (
@@ -34,29 +34,65 @@ def show(formula: Formula, scope: Scope) -> str:
     return _Printer(scope, [formula]).formula(formula)
 
 
-def show_contract(contract: Contract, scope: Scope) -> tuple[str, str]:
-    """The precondition and the postcondition, with one name in both for each logical variable."""
-    kept = dict.fromkeys(sym for case in contract.ensures for sym in case.free() if sym not in scope.names)
+def logical_names(symbols: Iterable[str], taken: Collection[str]) -> dict[str, Term]:
+    """A name for each logical variable, none of them `taken`. One that a user could have written stays."""
+    symbols = list(symbols)
+    names = (name for name in _names("abcd") if name not in taken and name not in symbols)
+    return {sym: Term(sym if re.fullmatch(_WORD, sym) else next(names)) for sym in symbols}
+
+
+def renamed(formula: Formula, names: Mapping[str, Term]) -> Formula:
+    return tuple(case.instantiate(names, counter("\1")) for case in formula) if names else formula
+
+
+def show_contract(contract: Contract, scope: Scope, elsewhere: Iterable[str] = ()) -> tuple[str, str]:
+    """The precondition and the postcondition, with one name in both for each logical variable.
+
+    Those that neither `ensures` nor something `elsewhere` mentions are bound by `exists`.
+    """
+    mentioned = (*(sym for case in contract.ensures for sym in case.free()), *elsewhere)
+    taken = {name.removeprefix("&") for name in scope.names}
+    kept = logical_names(dict.fromkeys(sym for sym in mentioned if sym not in scope.names), taken)
     requires = tuple(
         case._replace(
             exists=(*case.exists, *(s for s in case.free() if s not in scope.names and s not in kept))
         )
         for case in contract.requires
     )
-    printer = _Printer(scope, [])
-    for sym in kept:
-        printer.texts[sym] = printer.new_name("abcd")
-    return printer.formula(requires), printer.formula(contract.ensures)
+    both = renamed(requires, kept), renamed(contract.ensures, kept)
+    printer = _Printer(scope, both)
+    return printer.formula(both[0]), printer.formula(both[1])
+
+
+def conjuncts(case: Case, scope: Scope) -> list[str]:
+    """The text of each atom, with the names that `show` gives to bound symbols."""
+    printer = _Printer(scope, [(case,)])
+    return printer.parts(case.instantiate({}, printer.fresh))[1]
+
+
+def cases(text: str) -> list[str]:
+    """A formula's text, cut before each `||` that is outside all parentheses."""
+    cuts, depth = [0], 0
+    for match in re.finditer(r"`[^`]*`|[()]|\|\|", text):
+        depth += {"(": 1, ")": -1}.get(match[0], 0)
+        if match[0] == "||" and depth == 0:
+            cuts.append(match.start())
+    return [text[start:end].strip() for start, end in zip(cuts, [*cuts[1:], None], strict=True)]
 
 
 def definitions(formulas: Iterable[Formula], scope: Scope) -> tuple[str, ...]:
-    """One line for each predicate that the formulas use."""
+    """One line for each predicate that the formulas use, and each type of cell that it is used with."""
     lines: dict[str, None] = {}
     for formula in formulas:
         printer = _Printer(scope, [formula])
         printer.formula(formula)
         lines.update(dict.fromkeys(_definition(head, segment) for head, segment in printer.used))
     return tuple(lines)
+
+
+def _names(letters: str) -> Iterator[str]:
+    suffixes = itertools.chain([""], map(str, itertools.count(1)))
+    return (letter + suffix for suffix in suffixes for letter in letters)
 
 
 def _quote(text: str, plain: re.Pattern[str]) -> str:
@@ -97,13 +133,13 @@ class _Printer:
         """How each bound symbol is written."""
         self.taken = {sym for formula in formulas for case in formula for sym in case.free()}
         self.used: list[tuple[str, Segment]] = []
-        self.names: dict[str, Iterator[str]] = {}
+        self.names = _names("tuvw")
 
-    def new_name(self, letters: str = "tuvw") -> str:
-        suffixes = itertools.chain([""], map(str, itertools.count(1)))
-        names = self.names.setdefault(letters, (letter + suffix for suffix in suffixes for letter in letters))
+    def new_name(self) -> str:
         program = self.scope.names
-        return next(n for n in names if n not in self.taken and n not in program and "&" + n not in program)
+        return next(
+            n for n in self.names if n not in self.taken and n not in program and "&" + n not in program
+        )
 
     def name(self, sym: str) -> str:
         return self.texts.get(sym) or _quote(sym, _NAME)
@@ -135,12 +171,12 @@ class _Printer:
     def formula(self, formula: Formula) -> str:
         cases = []
         for case in formula:
-            self.names.pop("tuvw", None)
+            self.names = _names("tuvw")
             cases.append(self.case(case.instantiate({}, self.fresh), nested=False))
         return " || ".join(cases) or "false"
 
-    def case(self, case: Case, nested: bool) -> str:
-        """Print a case whose bound symbols are fresh."""
+    def parts(self, case: Case) -> tuple[list[str], list[str]]:
+        """The bound symbols that need a name, and the text of each atom."""
         uses = Counter(case.symbols())
         # An argument is one value for all cells, while `_` in a body is chosen anew for each.
         uses.update(arg.sym for atom in case.atoms if isinstance(atom, Segment) for arg in atom.args)
@@ -148,7 +184,11 @@ class _Printer:
         named = [sym for sym, count in uses.items() if sym in bound and count > 1]
         self.texts.update(dict.fromkeys(bound, "_"))
         self.texts.update((sym, self.new_name()) for sym in named)
-        atoms = [self.cell(atom) if isinstance(atom, Cell) else self.segment(atom) for atom in case.atoms]
+        return named, [self.cell(a) if isinstance(a, Cell) else self.segment(a) for a in case.atoms]
+
+    def case(self, case: Case, nested: bool) -> str:
+        """Print a case whose bound symbols are fresh."""
+        named, atoms = self.parts(case)
         facts = [self.fact(fact) for fact in case.facts]
         if not atoms and not (nested and facts):
             atoms = ["emp"]

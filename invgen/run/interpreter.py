@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -138,6 +139,14 @@ class Interpreter:
     def replay(self, replay: Replay, start: Snapshot | None = None, deadline: Deadline = _NEVER) -> Run:
         return self.run(Replayer(replay), start=start, deadline=deadline)
 
+    def watch(self, replay: Replay, start: Snapshot | None, first: int, last: int) -> Iterator[Machine]:
+        """The one machine of a run, after each number of steps from `first` to `last`."""
+        machine = self._execute(Replayer(replay), start, first, _NEVER).machine
+        yield machine
+        for _ in range(first, last):
+            _burst(machine, 1)
+            yield machine
+
     def _set_up(self, machine: Machine, start: Snapshot | None) -> snapshots.Start | None:
         self.compiler.machine = machine
         self.compiler.hits[:] = [0] * len(self.compiler.hits)
@@ -200,6 +209,7 @@ class Interpreter:
 
         trace: tuple[Span, ...] = ()
         calls: tuple[tuple[Span, str], ...] = ()
+        steps = 0
         if explain:
             # A lost block stays lost, so the step that loses it can be found by bisection.
             steps = bisect.bisect_left(range(ending.steps), True, key=leaks) if lost else ending.steps
@@ -209,10 +219,10 @@ class Interpreter:
             more = f", and {len(lost) - 1} more with it" if len(lost) > 1 else ""
             span = trace[-1] if trace else lost[0].born or self._entry.span
             message = f"{lost[0]} becomes unreachable{more}"
-            return Bug("leak", span, message, replay, _history(lost[0]) + calls, trace)
+            return Bug("leak", span, message, replay, _history(lost[0]) + calls, trace, steps=steps)
         assert isinstance(fault, memory.Fault)
         span = _span(ending.machine.frames[-1])
-        return Bug(fault.kind, span, fault.message, replay, _history(fault.block) + calls, trace)
+        return Bug(fault.kind, span, fault.message, replay, _history(fault.block) + calls, trace, steps=steps)
 
     def _retrace(
         self, replay: Replay, start: Snapshot | None, steps: int, deadline: Deadline

@@ -66,7 +66,7 @@ def test_the_most_specific_context_wins():
 )
 def test_contracts(declaration):
     source = declaration.replace("@", "/*@ requires A;\n ensures B; */")
-    expected = (Clause("A", Span("a.c", 1)), Clause("B", Span("a.c", 2)))
+    expected = (Clause("A", Span("a.c", 1)), Clause("B", Span("a.c", 2)), None)
     assert annotations.parse(source, "a.c").contracts == {"f": expected}
 
 
@@ -97,7 +97,7 @@ def test_crlf_bom_and_latin1(tmp_path):
         b"\xef\xbb\xbf//@ requires A\r\n/* caf\xe9 \x0c */\r\n//@ ensures B\r\nvoid f(void);\r\n"
     )
     contract = annotations.read(str(path)).contracts["f"]
-    assert [(text, span.line) for text, span in contract] == [("A", 1), ("B", 3)]
+    assert [(text, span.line) for text, span in contract[:2]] == [("A", 1), ("B", 3)]
 
 
 def test_random_text_is_read_or_refused():
