@@ -25,7 +25,7 @@ def analyse(unit: Unit, path: str, entry: str, settings: Settings) -> Analysis:
     deadline = Deadline.after(settings.timeout)
     runtime.load(settings.model)  # A missing model is an error even where a run finds a bug first.
     naming = Naming(unit.program(entry))
-    task = Task(naming, path, Written(naming, path, settings), settings)
+    task = Task(naming, path, Written(naming, path, settings), settings, unit=unit)
     try:
         return _analyse(task, deadline)
     except OutOfTime:

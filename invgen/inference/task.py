@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from invgen.c.frontend import Unit
 from invgen.c.points import ENTRY, Point
 from invgen.errors import Deadline, Span
 from invgen.heap.describe import exact
@@ -37,6 +38,7 @@ class Task:
     requires: Formula | None = None
     starts: Sequence[Snapshot] = ()
     hook: Hook = refuse_call
+    unit: Unit | None = None
     snapshots: Mapping[Point, Sequence[Snapshot]] = field(default_factory=dict)
     deterministic: bool = False
     stuck: tuple[str, Span] | None = None

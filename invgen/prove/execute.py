@@ -33,6 +33,10 @@ class Path(NamedTuple):
     stack: Point
 
 
+class Retry(Path):
+    """The same instruction again, after a split. It must not be merged with the state that was split."""
+
+
 class Arrival(NamedTuple):
     """A path reached a cut point, or the end of a function that has a contract."""
 
@@ -91,7 +95,12 @@ class Executor:
             if (fuel := fuel - 1) < 0:
                 yield Alarm(state, "limit", self.span(stack), "too many paths lead through here")
                 return
-            if self.merging and forks > MERGE_AFTER and stack[-1][1] in self.joins(stack[-1][0]):
+            if (
+                self.merging
+                and forks > MERGE_AFTER
+                and not isinstance(path, Retry)
+                and stack[-1][1] in self.joins(stack[-1][0])
+            ):
                 canonical.prune(state, self._needed(path))
                 if (key := (stack, canonical.key(state))) in seen:
                     yield self._leak(state, stack) or Ended(state)
@@ -150,7 +159,7 @@ class Executor:
                     return
         except Undecided as undecided:
             state.trail = _without_last_execution(state)
-            yield from (Path(part, (*stack[:-1], (name, pc))) for part in state.split(undecided.question))
+            yield from (Retry(part, (*stack[:-1], (name, pc))) for part in state.split(undecided.question))
         except Unproved as problem:
             if not state.is_contradictory():
                 yield Alarm(state, problem.kind, function.spans[pc], problem.message)
@@ -290,6 +299,10 @@ class Executor:
                     failed.env[access.frame, dst] = NULL
                     failed.record("allocate", False)
                     yield to(pc + 1, failed)
+                elif not state.proves(at_most(count, constant(LARGEST))) and (
+                    alarm := self._leak(state, stack)
+                ):
+                    yield alarm  # The runs in which the size is impossible end here.
                 state.env[access.frame, dst] = Term(sym := state.fresh())
                 state.blocks[sym] = Block(0, count, Kind.HEAP, BYTES, {}, zeroed)
                 state.record("allocate", True)

@@ -218,7 +218,7 @@ class Matcher:
             return None
         result: Goal | None = goal
         if cell.layout.is_lent and self.framing:
-            stop = offset + cell.layout.size
+            stop = offset + max(cell.layout.size, 1)
             if (
                 block.kind in (Kind.CONSTANT, Kind.FUNCTION)
                 or offset < 0

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from functools import cached_property
 
 from invgen.c import facts, ir
@@ -25,17 +25,17 @@ class Naming:
     def __init__(self, program: ir.Program) -> None:
         self.program = program
         self._sites: dict[Point, Site] = {}
-        self._globals: dict[str, tuple[str, ...]] = {}
+        self._reach: dict[str, set[str]] = {}
 
     @cached_property
     def _taken(self) -> frozenset[str]:
         return facts.address_taken(self.program)
 
-    def globals_of(self, function: str) -> tuple[str, ...]:
-        """The writable globals that the function or its callees can name."""
-        if function not in self._globals:
-            program, reached = self.program, {function: None}
-            work = [function]
+    def _reached(self, function: str) -> Collection[str]:
+        """The functions and globals that the function or its callees can name."""
+        program = self.program
+        if function not in self._reach:
+            work, reached = [function], {function}
             while work:
                 key = work.pop()
                 if key in program.functions:
@@ -45,24 +45,27 @@ class Naming:
                         n for i in code if isinstance(i, ir.Call) for n in facts.callees(i, self._taken)
                     ]
                 else:
-                    item = program.globals.get(key)
-                    found = facts.addresses(value for _, _, value in (item and item.initial) or ())
-                work += [name for name in found if name not in reached]
-                reached.update(dict.fromkeys(found))
-            whole = function == program.entry
-            keys = (
-                key
-                for key, item in program.globals.items()
-                if not item.constant and (whole or key in reached)
-            )
-            self._globals[function] = tuple(keys)
-        return self._globals[function]
+                    found = _pointed_to(program.globals[key]) if key in program.globals else []
+                work += set(found) - reached
+                reached.update(found)
+            self._reach[function] = reached | program.globals.keys() if function == program.entry else reached
+        return self._reach[function]
+
+    def globals_of(self, function: str) -> tuple[str, ...]:
+        """The writable ones among them."""
+        reached = self._reached(function)
+        return tuple(
+            key for key, item in self.program.globals.items() if key in reached and not item.constant
+        )
 
     def site(self, point: Point) -> Site:
+        """A constant that holds an address is hidden like a global, since it could lead to one."""
         if point not in self._sites:
-            full, seen = site(self.program, point), self.globals_of(point[0][0])
+            full, reached = site(self.program, point), self._reached(point[0][0])
             hidden = {
-                key for key, item in self.program.globals.items() if not item.constant and key not in seen
+                k
+                for k, item in self.program.globals.items()
+                if k not in reached and (not item.constant or _pointed_to(item))
             }
             names = {text: n for text, n in full.names.items() if n.frame != GLOBAL or n.key not in hidden}
             self._sites[point] = Site(point, full.span, names)
@@ -118,6 +121,10 @@ class Naming:
         scopes = [self.program.functions[name].scope[pc] if pc >= 0 else () for name, pc in stack]
         kept = [key for key in state.env if isinstance(key, tuple) and key[0] in (OLD, RESULT)]
         return [*kept, *((frame, key) for frame, scope in enumerate(scopes) for key in scope)]
+
+
+def _pointed_to(item: ir.Global) -> list[str]:
+    return facts.addresses(value for _, _, value in item.initial or ())
 
 
 def declare(state: State, frame: int, variable: ir.Variable) -> None:
