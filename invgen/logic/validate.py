@@ -50,6 +50,8 @@ def _segment(segment: Segment) -> None:
     shape = segment.shape
     layout = shape.layout
     links = [*shape.links, *([shape.back] if shape.back else [])]
+    parts = [layout, *(a.layout for case in shape.body for a in case.atoms if isinstance(a, Cell))]
+    _require(not any(part.is_lent for part in parts), "lent memory cannot be part of a predicate")
     _require(bool(shape.links), "a segment needs a link")
     _fields(layout, links)
     for field in links:
