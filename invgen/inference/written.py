@@ -90,7 +90,7 @@ class Written:
     def contract(self, name: str) -> tuple[Formula | None, Formula | None]:
         """The precondition and the postcondition, each if it was given."""
         if name not in self._contracts:
-            requires, ensures, _ = self.clauses(name)[:2]
+            requires, ensures, _ = self.clauses(name)
             self._contracts[name] = None, None
             if clause := requires or ensures:
                 parsed = self._parse(name, clause.span, requires, ensures)
