@@ -1,7 +1,7 @@
 """Builds IR expressions, folding what is constant."""
 
 from invgen.c import floats, integers, ir
-from invgen.layout import POINTER, Scalar
+from invgen.layout import POINTER, SIZE, Scalar
 
 ZERO, ONE = ir.Const(0), ir.Const(1)
 
@@ -29,7 +29,8 @@ def binary(op: ir.Arithmetic, type: Scalar, left: ir.Expr, right: ir.Expr) -> ir
 
 def compare(op: ir.Relation, type: Scalar, left: ir.Expr, right: ir.Expr) -> ir.Expr:
     if isinstance(left, ir.Const) and isinstance(right, ir.Const):
-        return ir.Const(int(integers.compare(op, left.value, right.value)))
+        mask = SIZE.high if type.pointer else -1  # addresses have no sign
+        return ir.Const(int(integers.compare(op, left.value & mask, right.value & mask)))
     if right == ZERO and op in ("==", "!="):
         if isinstance(left, ir.Compare):
             return left if op == "!=" else negated(left)

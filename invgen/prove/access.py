@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, assert_never
 
 from invgen.c import ir
 from invgen.c.points import GLOBAL
-from invgen.layout import BYTES, POINTER
+from invgen.layout import BYTES, LONG, SIZE
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, equal, linear
 from invgen.prove import solver, values
 from invgen.prove.solver import Operation
@@ -20,6 +20,8 @@ from invgen.results import BugKind
 
 MAX_INDEX_CASES = 64
 """An index into an array of pointers is split into its values up to this many."""
+FARTHEST = 1 << 62
+"""A pointer this near to a block has not wrapped around."""
 
 Trouble = BugKind | Literal["unsupported", "limit"]
 
@@ -104,7 +106,10 @@ class Access:
                 assert_never(expression)
 
     def condition(self, test: ir.Compare) -> Fact:
-        return values.relation(test.op, self.value(test.left), self.value(test.right))
+        sides = [self.value(test.left), self.value(test.right)]
+        if test.type.pointer and test.op in ("<", "<=") and any(map(self._is_number, sides)):
+            sides = [values.convert(self.state, side, SIZE) for side in sides]  # Addresses have no sign.
+        return values.relation(test.op, *sides)
 
     def decide(self, fact: Fact) -> bool:
         if self.state.proves(fact):
@@ -114,31 +119,52 @@ class Access:
         raise Undecided(fact)
 
     def _offset(self, base: Term, index: Term, scale: int) -> Term:
+        """An exact sum where the address cannot wrap around, and otherwise 64-bit arithmetic."""
         state = self.state
         if not index.sym:
-            return (
-                constant(POINTER.wrap(base.off + index.off * scale))
-                if not base.sym
-                else base.plus(index.off * scale)
-            )
-        block = state.blocks.get(base.sym)
-        if block is None and (question := state.covering(base)):
-            raise Undecided(question)
+            moved = base.plus(index.off * scale)
+            if abs(moved.off) <= FARTHEST and not self._is_number(base):
+                return moved
+        elif base.sym:
+            self._bring_out(base)
+            if (item := self._item(base, index, scale)) is not None:
+                return item
+            if (sym := self._block_of(base)) and self._is_near([(base, 1), (index, scale), (Term(sym), -1)]):
+                return values.total(state, [(base, 1), (index, scale)])
+        amount = values.binary(state, "*", LONG, values.convert(state, index, LONG), constant(scale))
+        return values.binary(state, "+", LONG, base, amount)
+
+    def _item(self, base: Term, index: Term, scale: int) -> Term | None:
+        """Split an index into a block of pointers into its values, so that they can be told apart."""
+        block = self.state.blocks.get(base.sym)
         if block and scale and (block.layout.pointers or any(s.pointer for s, _ in block.slots.values())):
             first = -((base.off - block.start) // abs(scale))
             for number in range(first, first + min(block.extent // abs(scale), MAX_INDEX_CASES)):
                 if self.decide(equal(index, constant(number))):
-                    return base.plus(number * scale)
-        low, high = state.range(index)
-        if max(-low, high) * abs(scale) >= 1 << 62 and not self._is_modest(index, scale):
-            return state.unknown(POINTER)  # The address may wrap around.
-        return values.total(state, [(base, 1), (index, scale)])
+                    return self._offset(base, constant(number), scale)
+        return None
 
-    def _is_modest(self, index: Term, scale: int) -> bool:
-        limit = (1 << 62) // abs(scale)
-        return self.state.proves(at_most(index, constant(limit))) and self.state.proves(
-            at_most(constant(-limit), index)
+    def _is_near(self, distance: list[tuple[Term, int]]) -> bool:
+        return values.lies_within(self.state, distance, -FARTHEST, FARTHEST)
+
+    def _is_number(self, pointer: Term) -> bool:
+        """It is a constant or was made from an integer, so it may lie anywhere among the addresses."""
+        state = self.state
+        return not pointer.sym or (
+            pointer.sym in state.ranges and not state.covering(pointer) and not self._block_of(pointer)
         )
+
+    def _bring_out(self, pointer: Term) -> None:
+        if pointer.sym not in self.state.blocks and (question := self.state.covering(pointer)):
+            raise Undecided(question)
+
+    def _block_of(self, pointer: Term) -> str | None:
+        """The block that the pointer was computed from. It need not point into it."""
+        state = self.state
+        if pointer.sym in state.blocks:
+            return pointer.sym
+        related = solver.connected([fact for fact in state.facts if fact.op == "=="], [pointer.sym])
+        return next((sym for fact in related for sym in solver.symbols(fact) if sym in state.blocks), None)
 
     def place(self, address: Term, size: Term, writing: bool) -> Place:
         """Prove that `size` bytes at `address` can be read or written."""
@@ -147,14 +173,10 @@ class Access:
             raise Unproved(
                 "deref", f"a {verb} through {'NULL' if address.off < FIRST_ADDRESS else 'a number'}"
             )
-        sym, offset = address.sym, None
-        if sym not in state.blocks:
-            if question := state.covering(address):
-                raise Undecided(question)
-            related = solver.connected([fact for fact in state.facts if fact.op == "=="], [sym])
-            sym = next((s for fact in related for s in solver.symbols(fact) if s in state.blocks), "")
-            if not sym:
-                raise Unproved("deref", f"a {verb} through a pointer that may not point to a live block")
+        self._bring_out(address)
+        sym, offset = self._block_of(address), None
+        if sym is None:
+            raise Unproved("deref", f"a {verb} through a pointer that may not point to a live block")
         block = state.blocks[sym]
         if block.kind is Kind.FUNCTION or (writing and block.kind is Kind.CONSTANT):
             raise Unproved("deref", f"a {verb} of memory that does not allow it")
@@ -174,9 +196,9 @@ class Access:
 
     def heap_block(self, pointer: Term) -> str:
         """Prove that `pointer` is the start of a live heap block."""
+        if pointer.sym:
+            self._bring_out(pointer)
         block = self.state.blocks.get(pointer.sym)
-        if block is None and (question := self.state.covering(pointer)):
-            raise Undecided(question)
         if block is None:
             raise Unproved("free", "freeing a pointer that may not point to a live block")
         if block.kind is not Kind.HEAP or block.start != pointer.off:

@@ -73,7 +73,8 @@ def frame_of(leaf: Matched, naming: Naming, callee: ir.Function) -> State:
 def may_lose(leaf: Matched, frame: State, roots: Sequence[Hashable]) -> bool:
     """The callee may never return, so the frame has to be reachable without the part that it takes.
 
-    The callee counts its logical variables as kept, so the caller must hold those that point into that part.
+    The callee counts its logical variables as kept, so the caller must hold each that may point into that
+    part. A number, or a pointer to a block of the frame, does not.
     """
     taken = {item for item in leaf.goal.used if isinstance(item, str)}
     segments = [leaf.state.segments[item] for item in leaf.goal.used if isinstance(item, int)]
@@ -86,7 +87,10 @@ def may_lose(leaf: Matched, frame: State, roots: Sequence[Hashable]) -> bool:
     held = {frame.env[key].sym for key in roots if key in frame.env}
     held.update(term.sym for block in frame.blocks.values() for _, term in block.slots.values())
     kept = {term.sym for key, term in frame.env.items() if isinstance(key, tuple) and key[0] == CALL}
-    return bool(kept & taken - held - {""}) or leaks.leaking(frame, roots) is not None
+    unheld = kept - held - {""} - frame.blocks.keys()
+    if taken and any(sym in taken or sym not in frame.ranges for sym in unheld):
+        return True
+    return leaks.leaking(frame, roots) is not None
 
 
 def produce(

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable
 from functools import lru_cache
 
 from invgen.logic import unfold
-from invgen.logic.formula import Segment, Shape
+from invgen.logic.formula import Segment, Shape, field_symbol
 from invgen.logic.terms import NULL, Term, equal
 from invgen.prove.state import Kind, State
 
@@ -17,7 +17,7 @@ MAX_SPLITS = 200
 
 
 def leaking(state: State, roots: Iterable[Hashable]) -> State | None:
-    """A case of the state in which a block may be lost. The roots are these keys and all variables' blocks."""
+    """A case of the state in which a block may be lost. These keys and all variables' blocks are roots."""
     roots = list(roots)
     pending = [state]
     for _ in range(MAX_SPLITS):
@@ -63,6 +63,7 @@ def _unreached(state: State, pointers: list[Term]) -> tuple[bool, Segment | None
                     unseen.pop(index, None)
                 if state.is_nonempty(segment):
                     pointers += [end, prev or NULL]
+                    pointers += [segment.args[arg].plus(amount) for arg, amount in _held_arguments(shape)]
                     continue
                 # Empty or not, the start leads to the end, and the last cell back to `prev`.
                 pointers += [end] if pointer == start else [prev] if pointer == last and prev else []
@@ -73,6 +74,23 @@ def _unreached(state: State, pointers: list[Term]) -> tuple[bool, Segment | None
 
 def _within(pointer: Term, at: Term, entry: int, shape: Shape) -> bool:
     return pointer.sym == at.sym and 0 <= pointer.off - at.off + entry < shape.layout.size
+
+
+@lru_cache(maxsize=10_000)
+def _held_arguments(shape: Shape) -> tuple[tuple[int, int], ...]:
+    """The arguments, each with an offset, that some field of every cell holds."""
+    fields = {field_symbol(field) for field in shape.fields}
+    by_case = [
+        {
+            (int(arg.sym[1:]), arg.off - field.off)
+            for fact in case.facts
+            if fact.op == "==" and (sides := fact.sides())
+            for field, arg in (sides, sides[::-1])
+            if field.sym in fields and arg.sym[1:].isdigit()
+        }
+        for case in shape.body
+    ]
+    return tuple(sorted(set.intersection(*by_case))) if by_case else ()
 
 
 @lru_cache(maxsize=10_000)

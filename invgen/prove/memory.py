@@ -113,7 +113,7 @@ def string_length(state: State, sym: str, offset: int) -> Term | None:
     block = state.blocks[sym]
     if block.text is not None and offset == 0:
         return block.text
-    stop = int(min(state.range(block.size)[0], MAX_SPELLED))
+    stop = int(max(0, min(state.range(block.size)[0], MAX_SPELLED)))
     certain = None
     for at in range(offset, stop):
         byte = known_bytes(block, at, 1)

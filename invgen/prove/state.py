@@ -150,6 +150,9 @@ class State:
         if known is not None:
             return known
         touched.update(sym for sym, _ in fact.terms)
+        for operation, result in self.definitions.items():
+            if result.sym in touched:  # It may become a constant, and lead nowhere.
+                touched.update(arg.sym for arg in operation.args)
         sides = fact.sides() if fact.op in ("==", "!=", "<=") else None
         if sides is None:
             self.facts[fact] = None
@@ -198,9 +201,9 @@ class State:
         else:
             self.facts[fact] = None
             return True
+        self.ranges[sym] = (low, high)
         if low == high:
             return self._merge(Term(sym), constant(int(low)), pending)
-        self.ranges[sym] = (low, high)
         for edge in (low, high):
             if abs(edge) < 1 << 65 and (excluded := differ(Term(sym), constant(int(edge)))) in self.facts:
                 del self.facts[excluded]
@@ -251,7 +254,7 @@ class State:
         return True
 
     def _forced_empty(self, pending: list[Fact]) -> bool:
-        """Remove one segment that can have no cell, and queue what follows. False if nothing is left to do."""
+        """Remove one segment that can have no cell, and queue what follows. False if there is none."""
         occupied = (
             {s.start for s in self.segments if self.is_nonempty(s)} if len(self.segments) > 1 else set()
         )

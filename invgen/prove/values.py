@@ -29,10 +29,14 @@ def total(state: State, parts: list[tuple[Term, int]]) -> Term:
     return result
 
 
-def _fits(state: State, parts: list[tuple[Term, int]], scalar: Scalar) -> bool:
-    upper = linear("<=", parts, -scalar.high)
-    lower = linear("<=", [(term, -k) for term, k in parts], scalar.low)
+def lies_within(state: State, parts: list[tuple[Term, int]], low: int, high: int) -> bool:
+    upper = linear("<=", parts, -high)
+    lower = linear("<=", [(term, -k) for term, k in parts], low)
     return state.proves(upper) and state.proves(lower)
+
+
+def _fits(state: State, parts: list[tuple[Term, int]], scalar: Scalar) -> bool:
+    return lies_within(state, parts, scalar.low, scalar.high)
 
 
 def convert(state: State, value: Term, scalar: Scalar) -> Term:
@@ -42,9 +46,10 @@ def convert(state: State, value: Term, scalar: Scalar) -> Term:
         block = state.blocks.get(value.sym)
         if block is not None and abs(value.off) < LARGEST and value.off >= block.start:
             return value  # An address is positive and below 2^63, so every 64-bit type holds it.
-        for (op, through, args), result in state.definitions.items():
-            if op == "cast" and through.size == 8 and result == value and scalar.pointer:
-                return args[0] if args[0].sym not in state.ranges else convert(state, args[0], scalar)
+        for (op, through, args), result in state.definitions.items() if scalar.pointer else ():
+            if op == "cast" and through.size == 8 and result == value:
+                value = args[0]  # A cast to 64 bits keeps all the bits.
+                break
         if scalar.signed and value.sym not in state.ranges:
             return value  # A pointer, which is a signed 64-bit number.
     return (

@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import assert_never
 
 from invgen.c import facts, floats, integers, ir
-from invgen.layout import POINTER, Scalar
+from invgen.layout import POINTER, SIZE, Scalar
 from invgen.run import scans
 from invgen.run.machine import SWITCH, Frame, Hook, Location, Machine, Registers, Step
 from invgen.run.memory import MAX_BLOCK_BYTES, Block, Exhausted, Fault, Stuck, Value
@@ -92,7 +92,7 @@ class Compiler:
         left, right = self.expression(test.left), self.expression(test.right)
         holds = integers.RELATIONS[test.op]
         if test.type.pointer and test.op in ("<", "<="):
-            return lambda r: holds(_distance(left(r), right(r)), 0)
+            return lambda r: holds(*_positions(left(r), right(r)))
         if isinstance(test.right, ir.Const):
             value = test.right.value
             return lambda r: holds(left(r), value)
@@ -359,11 +359,17 @@ def _plus(pointer: Value, amount: int) -> Value:
 
 
 def _distance(a: Value, b: Value) -> int:
+    first, second = _positions(a, b)
+    return POINTER.wrap(first - second)
+
+
+def _positions(a: Value, b: Value) -> tuple[int, int]:
+    """Where two pointers lie in the block that they share, or two numbers among the addresses."""
     if type(a) is int and type(b) is int:
-        return POINTER.wrap(a - b)
+        return SIZE.wrap(a), SIZE.wrap(b)
     if type(a) is int or type(b) is int or a[0] is not b[0]:
         raise Stuck("pointers into different objects are ordered or subtracted")
-    return int(a[1] - b[1])
+    return a[1], b[1]
 
 
 def _function_name(pointer: Value) -> str:
