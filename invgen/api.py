@@ -28,6 +28,10 @@ def check(*paths: StrPath, **options: Any) -> list[Result]:
 
 
 def _analyse(command: Command, paths: tuple[StrPath, ...], options: dict[str, Any]) -> list[Result]:
+    return run(command, [os.fspath(path) for path in paths], *configure(options))
+
+
+def configure(options: dict[str, Any]) -> tuple[Settings, Execution]:
     execution = Execution(**{name: options.pop(name) for name in Execution._fields if name in options})
     for name in ("cpp_flags", "units", "functions"):
         value = options.get(name, ())
@@ -41,4 +45,4 @@ def _analyse(command: Command, paths: tuple[StrPath, ...], options: dict[str, An
         raise InputError("the timeout must be more than 0 and at most 1,000,000 seconds")
     if execution.jobs is not None and execution.jobs < 1:
         raise InputError("the number of jobs must be at least 1")
-    return run(command, [os.fspath(path) for path in paths], settings, execution)
+    return settings, execution

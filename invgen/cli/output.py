@@ -40,6 +40,8 @@ def check_output(output: str | None, inputs: Iterable[str]) -> None:
     """Refuse, before any work is done, an output that would replace an input or that has no folder."""
     if output is None or output == "-":
         return
+    if os.path.isdir(output):
+        raise InputError(f"{output}: cannot be written: it is a folder")
     if not os.path.isdir(os.path.dirname(output) or "."):
         raise InputError(f"{output}: cannot be written: there is no such folder")
     if os.path.isfile(output) and any(os.path.exists(p) and os.path.samefile(p, output) for p in inputs):

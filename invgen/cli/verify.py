@@ -3,18 +3,30 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from invgen.cli import options
 from invgen.cli.output import check_output, complain, deliver, wants_colour
 from invgen.report.status import exit_status
-from invgen.results import Result
+
+if TYPE_CHECKING:
+    from invgen.project.analysis import Command
 
 _paths = click.argument("paths", nargs=-1, required=True, metavar="PATH...")
-_format = options.report_format("text", "json", "sarif")
+_format = options.report_format("text", "json", "sarif", "html")
+_emit = click.option(
+    "--emit",
+    "target",
+    type=click.Choice(["c", "verifast", "viper", "smtlib", "witness", "driver"]),
+    help="Write a file for another tool, in place of the report.",
+)
+_in_place = click.option("--in-place", is_flag=True, help="With --emit c: replace each input.")
+_output = click.option(
+    "-o", "--output", metavar="PATH", help="Write here, not to stdout. With --emit it may be a folder, DIR/."
+)
 
 
 @click.command(cls=options.CompilerCommand)
@@ -22,23 +34,25 @@ _format = options.report_format("text", "json", "sarif")
 @options.program
 @options.model
 @_format
-@options.output
+@_emit
+@_output
+@_in_place
 @options.execution
 def infer(**given: Any) -> None:
     """Infer invariants and prove them, or show a failing run.
 
     Each PATH is a C file, a folder of them or a compile_commands.json.
     """
-    from invgen import api
-
-    _verify(api.infer, **given)
+    _verify("infer", **given)
 
 
 @click.command(cls=options.CompilerCommand)
 @_paths
 @options.program
 @_format
-@options.output
+@_emit
+@_output
+@_in_place
 @options.execution
 def check(**given: Any) -> None:
     """Check the annotations written in the source.
@@ -46,22 +60,32 @@ def check(**given: Any) -> None:
     Nothing is inferred and no model is loaded. Each PATH is a C file, a folder of them or a
     compile_commands.json.
     """
-    from invgen import api
-
-    _verify(api.check, **given)
+    _verify("check", **given)
 
 
 def _verify(
-    analyse: Callable[..., list[Result]],
+    command: Command,
     paths: tuple[str, ...],
     form: str,
+    target: str | None,
     output: str | None,
+    in_place: bool,
     cache: Any,
     no_cache: bool,
     **given: Any,
 ) -> None:
-    from invgen.project import sources
+    from invgen import api
+    from invgen.project import runner, sources
 
+    if in_place and (target != "c" or output):
+        raise click.UsageError("--in-place goes with --emit c, and without -o")
+    if target:
+        from invgen.cli.emit import emit
+
+        if form != "text" or given["scheduler"]:
+            raise click.UsageError("--emit goes with neither --format nor --scheduler")
+        settings, _ = api.configure(given)
+        sys.exit(emit(target, runner.plan(command, sources.find(list(paths)), settings), output, in_place))
     if output:
         check_output(
             output, [*paths, *given["units"], *(source.path for source in sources.find(list(paths)))]
@@ -70,16 +94,14 @@ def _verify(
         from invgen.project.cache import default_folder
 
         cache = default_folder()
-    results = analyse(*paths, cache=None if no_cache else cache, progress=sys.stderr.isatty(), **given)
+    given |= {
+        "cache": None if no_cache else cache,
+        "progress": sys.stderr.isatty(),
+        "pictures": form == "html",
+    }
+    results = runner.run(command, list(paths), *api.configure(given))
     for cause in dict.fromkeys(result.reason for result in results if result.verdict == "error"):
         complain(cause or "")
-    deliver([_render(results, form, wants_colour(output))], output)
+    render = import_module(f"invgen.report.{form}").render
+    deliver([render(results, wants_colour(output)) if form == "text" else render(results)], output)
     sys.exit(exit_status(results))
-
-
-def _render(results: Sequence[Result], form: str, colour: bool) -> str:
-    from invgen.report import json, sarif, text
-
-    if form == "text":
-        return text.render(results, colour)
-    return json.render(results) if form == "json" else sarif.render(results)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Mapping
 
 from invgen.c import annotations, ir
@@ -113,9 +112,11 @@ class Written:
 
     def _words(self) -> set[str]:
         """What the invariants mention beside the program's variables. Logical variables are among these."""
+        from invgen.logic.parser import words
+
         loops = (item for known in self.files.values() for items in known.loops.values() for item in items)
-        words = {word for item in loops for word in re.findall(r"[\w$]+", item.invariant or "")}
-        return words - {v.name for f in self.program.functions.values() for v in f.variables.values()}
+        used = words(" ".join(item.invariant or "" for item in loops))
+        return used - {v.name for f in self.program.functions.values() for v in f.variables.values()}
 
     def is_whole_program(self) -> bool:
         entry = self.program.entry

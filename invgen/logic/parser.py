@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
@@ -23,6 +24,11 @@ NODE_FIELDS = ("next", "left", "right", "prev", "parent", "val")
 
 def parse(text: str, scope: Scope) -> Formula:
     return Resolver(scope).formula(syntax.read(text), {})
+
+
+def words(text: str) -> set[str]:
+    """At least the names in a formula, even in one that does not parse."""
+    return set(re.findall(r"[\w$]+", text))
 
 
 def parse_contract(requires: str, ensures: str, scope: Scope, elsewhere: Container[str] = ()) -> Contract:

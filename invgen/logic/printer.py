@@ -70,18 +70,18 @@ def conjuncts(case: Case, scope: Scope) -> list[str]:
     return printer.parts(case.instantiate({}, printer.fresh))[1]
 
 
-def cases(text: str) -> list[str]:
-    """A formula's text, cut before each `||` that is outside all parentheses."""
-    cuts, depth = [0], 0
-    for match in re.finditer(r"`[^`]*`|[()]|\|\|", text):
-        depth += {"(": 1, ")": -1}.get(match[0], 0)
-        if match[0] == "||" and depth == 0:
-            cuts.append(match.start())
-    return [text[start:end].strip() for start, end in zip(cuts, [*cuts[1:], None], strict=True)]
+def bound_names(case: Case, scope: Scope) -> dict[str, str]:
+    """The name that `show` gives to each bound symbol that needs one."""
+    printer = _Printer(scope, [(case,)])
+    opened = case.instantiate({}, printer.fresh)
+    named = printer.parts(opened)[0]
+    return {
+        old: printer.texts[new] for old, new in zip(case.exists, opened.exists, strict=True) if new in named
+    }
 
 
 def definitions(formulas: Iterable[Formula], scope: Scope) -> tuple[str, ...]:
-    """One line for each predicate that the formulas use, and each type of cell that it is used with."""
+    """One line for each predicate that the formulas use."""
     lines: dict[str, None] = {}
     for formula in formulas:
         printer = _Printer(scope, [formula])
@@ -357,9 +357,8 @@ def _definition(head: str, segment: Segment) -> str:
     fields = [f"{_field(field)}: {child}" for field, child in zip(shape.links, children, strict=True)]
     fields += [f"{_field(shape.back)}: prev"] if shape.back else []
     address = _container("x", layout, shape.entry) if shape.entry else None
-    owner = "" if address else _quote(layout.name, _TYPE) + " "
     address = address or _shifted("x", -shape.entry)
-    cell = [f"x != {end}", f"{address} |-> {owner}{{{', '.join(fields)}}}"]
+    cell = [f"x != {end}", f"{address} |-> {{{', '.join(fields)}}}"]
     cell += [f"P({address})"] if _has_body(shape) else []
     back = _shifted("x", shape.back_entry - shape.entry)
     rests = [

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from invgen.c.frontend import Unit
 
 Command = Literal["infer", "check"]
+Prover = Callable[["Unit", str, str, Settings], Result]
+"""Takes the path and the entry point."""
 
 
 class Job(NamedTuple):
@@ -26,6 +29,7 @@ class Job(NamedTuple):
     settings: Settings
     shard: int = 0
     shards: int = 1
+    pictures: bool = False
 
 
 def entries(unit: Unit, settings: Settings) -> tuple[str, ...]:
@@ -41,7 +45,8 @@ def fault(path: str, entry: str | None, cause: str) -> Result:
     return Result(path, entry, "error", f"{path}: {cause}", fault=True, stats={"seconds": 0.0})
 
 
-def analyse(job: Job) -> list[Result]:
+def analyse(job: Job, prove: Prover | None = None) -> list[Result]:
+    """`prove` stands in for the prover of the job's command."""
     from invgen.c.frontend import load
 
     path, settings = job.source.path, job.settings
@@ -60,25 +65,36 @@ def analyse(job: Job) -> list[Result]:
     except Exception as problem:
         return [_timed(_failure(path, None, problem), time.perf_counter() - start)] if job.shard == 0 else []
     loading = (time.perf_counter() - start) / max(len(names), 1)
-    return [_analyse_entry(job, unit, name, loading) for name in names[job.shard :: job.shards]]
+    return [_analyse_entry(job, unit, name, loading, prove) for name in names[job.shard :: job.shards]]
 
 
-def _analyse_entry(job: Job, unit: Unit, entry: str, loading: float) -> Result:
+def _analyse_entry(job: Job, unit: Unit, entry: str, loading: float, prove: Prover | None) -> Result:
     """`loading` is this entry point's share of the time that reading the file took."""
     path = job.source.path
     if not unit.has(entry):
         return undefined(path, entry)
     start = time.perf_counter()
     try:
-        if job.command == "infer":
-            from invgen.inference.driver import infer_entry as prove
-        else:
-            from invgen.inference.annotated import check_entry as prove
+        prove = prove or _prover(job.command)
         start = time.perf_counter()
         result = prove(unit, path, entry, job.settings)
+        if job.pictures:
+            from invgen.report.pictures import illustrated
+
+            result = illustrated(unit, result, job.settings)
     except Exception as problem:
         result = _failure(path, entry, problem)
     return _timed(result, loading + time.perf_counter() - start)
+
+
+def _prover(command: Command) -> Prover:
+    if command == "infer":
+        from invgen.inference.driver import infer_entry
+
+        return infer_entry
+    from invgen.inference.annotated import check_entry
+
+    return check_entry
 
 
 def _timed(result: Result, seconds: float) -> Result:

@@ -95,4 +95,6 @@ def _decode(kind: Any, data: Any) -> Any:
         raise ValueError(data)
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         return kind(**{name: _decode(hint, data[name]) for name, hint in _hints(kind).items()})
-    return kind(*data) if hasattr(kind, "_fields") else data
+    if hasattr(kind, "_fields"):
+        return kind(*(_decode(*pair) for pair in zip(_hints(kind).values(), data, strict=True)))
+    return data

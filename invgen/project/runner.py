@@ -33,6 +33,8 @@ class Execution(NamedTuple):
     """The address of a Dask scheduler, in place of local processes."""
     progress: bool = False
     """Draw a bar on stderr."""
+    pictures: bool = False
+    """Add pictures of heaps to the results, for the HTML report."""
 
 
 def run(command: Command, paths: list[str], settings: Settings, execution: Execution) -> list[Result]:
@@ -42,8 +44,8 @@ def run(command: Command, paths: list[str], settings: Settings, execution: Execu
     processes = execution.jobs or min(os.cpu_count() or 1, len(found))
     shards = max(1, processes // len(found))
     jobs = [
-        Job(command, source, replace(settings, cpp_flags=source.flags + settings.cpp_flags), shard, shards)
-        for source in found
+        job._replace(shard=shard, shards=shards, pictures=execution.pictures)
+        for job in plan(command, found, settings)
         for shard in range(shards)
     ]
     with closing(_start(jobs, processes, execution)) as outcomes:
@@ -55,12 +57,22 @@ def run(command: Command, paths: list[str], settings: Settings, execution: Execu
         for result in row
         if result
     ]
-    # A function that was asked for by name need only be in one of the files.
+    return gathered(results, paths[0])
+
+
+def plan(command: Command, found: list[sources.Source], settings: Settings) -> list[Job]:
+    """One job for each file."""
+    return [
+        Job(command, source, replace(settings, cpp_flags=source.flags + settings.cpp_flags))
+        for source in found
+    ]
+
+
+def gathered(results: list[Result], path: str) -> list[Result]:
+    """A function that was asked for by name need only be in one of the files."""
     defined = {r.entry for r in results if r.entry and r != undefined(r.file, r.entry)}
     results = [r for r in results if not (r.entry and r.entry in defined and r == undefined(r.file, r.entry))]
-    return results or [
-        Result(paths[0], None, "error", f"{paths[0]}: defines no function", stats={"seconds": 0.0})
-    ]
+    return results or [Result(path, None, "error", f"{path}: defines no function", stats={"seconds": 0.0})]
 
 
 def _start(jobs: list[Job], processes: int, execution: Execution) -> Outcomes:

@@ -57,6 +57,8 @@ def _result(result: Result) -> dict[str, Any]:
             }
             for item in result.contracts
         ],
+        "unrolled": [{"function": function, **_place(span)} for function, span in result.unrolled],
+        "unrolled_calls": result.unrolled_calls,
         "definitions": result.definitions,
         "stats": result.stats,
     }

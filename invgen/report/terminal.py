@@ -7,6 +7,7 @@ _COLOURS = {
     "unsafe": "1;31",
     "error": "1;31",
     "unknown": "1;33",
+    "warning": "1;33",
     "note": "1;36",
     "place": "1",
 }

@@ -1,0 +1,96 @@
+"""`--emit`: files for other tools go where the report would, and what is not `safe` is told on stderr."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from invgen.cli.output import check_output, complain
+from invgen.errors import InputError
+from invgen.export.targets import Document, export
+from invgen.project.analysis import Job
+from invgen.project.runner import gathered
+from invgen.report import status, text
+from invgen.report.terminal import printable
+from invgen.storage import writing
+
+_NOTHING = {"witness": "no bug was found", "driver": "no bug was found", "smtlib": "no entailment was proved"}
+
+
+def emit(target: str, jobs: Sequence[Job], output: str | None, in_place: bool) -> int:
+    """Gives the exit status."""
+    to_folder = output is not None and (output.endswith(os.sep) or os.path.isdir(output))
+    inputs = [path for job in jobs for path in (job.source.path, *job.settings.units)]
+    if len(jobs) > 1 and not to_folder and not in_place:
+        raise InputError(f"--emit {target} of several files needs a folder: -o DIR/")
+    if not to_folder:
+        check_output(output, inputs)
+    root = os.path.commonpath([os.path.dirname(os.path.abspath(job.source.path)) for job in jobs])
+    results, refused, written = [], False, False
+    for job in jobs:
+        done = export(target, job)
+        results += done.results
+        for refusal in done.refusals:
+            complain(refusal)
+        refused, written = refused or bool(done.refusals), written or bool(done.documents)
+        if output is not None and to_folder:
+            below = os.path.relpath(os.path.dirname(os.path.abspath(job.source.path)), root)
+            _into_folder(done.documents, os.path.join(output, below), inputs)
+        elif done.documents:
+            _write(_single(target, done.documents), job.source.path if in_place else output)
+    results = gathered(results, jobs[0].source.path)
+    for cause in dict.fromkeys(result.reason for result in results if result.verdict == "error"):
+        complain(cause or "")
+    click.echo(text.render([r for r in results if r.verdict in ("unsafe", "unknown")]), err=True, nl=False)
+    if not written and not refused:
+        _note(f"nothing is written: {_NOTHING.get(target, 'nothing was proved')}")
+    return status.worst([status.exit_status(results), status.UNDECIDED if refused else status.SAFE])
+
+
+def _note(message: str) -> None:
+    click.echo(f"invgen: {printable(message)}", err=True)
+
+
+def _single(target: str, documents: Sequence[Document]) -> bytes:
+    if target == "smtlib":
+        return b"(reset)\n".join(document.data for document in documents)
+    if len(documents) > 1:
+        _note(f"this is for the first of {len(documents)} bugs; -o DIR/ writes a file for each")
+    return documents[0].data
+
+
+def _into_folder(documents: Sequence[Document], folder: str, inputs: Sequence[str]) -> None:
+    for name, data in documents:
+        try:
+            os.makedirs(folder, exist_ok=True)
+        except OSError as problem:
+            raise InputError(f"{folder}: cannot be written: {problem.strerror}") from None
+        path = os.path.normpath(os.path.join(folder, name))
+        check_output(path, inputs)
+        _write(data, path)
+
+
+def _write(data: bytes, path: str | None) -> None:
+    """A file keeps its permissions, and is left alone if it already holds this."""
+    if path is None or path == "-":
+        try:
+            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.flush()
+        except BrokenPipeError:
+            raise
+        except OSError as problem:
+            raise InputError(f"standard output cannot be written: {problem.strerror}") from None
+        return
+    with suppress(OSError):
+        if os.path.isfile(path) and Path(path).read_bytes() == data:
+            return
+    with writing(path) as stream:
+        stream.buffer.write(data)
+        if os.path.isfile(path):
+            shutil.copymode(path, stream.name)

@@ -1,0 +1,241 @@
+"""`--emit driver`: a C program that repeats a bug's run under the address sanitizer."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from invgen.c import ir, libc, types
+from invgen.c.calls import is_inline
+from invgen.c.frontend import Unit
+from invgen.c.points import ENTRY, Name
+from invgen.c.symbols import Linked, Symbol
+from invgen.export import Inexpressible
+from invgen.heap.snapshot import Snapshot
+from invgen.layout import INT, STRING, Scalar
+from invgen.logic.terms import Term
+from invgen.report.rerun import Input, Rerun
+from invgen.report.templates import fill
+from invgen.report.terminal import printable
+from invgen.results import Bug, Result
+from invgen.settings import Settings
+
+_FLAGS = ("-g", "-w", "-fsanitize=address", "-fno-builtin", "-ffunction-sections", "-Wl,--gc-sections")
+_OPTIONS = "detect_stack_use_after_return=1:strict_string_checks=1:allocator_may_return_null=1:redzone=256"
+_STUBS = {
+    "input": "rand random getchar getc fgetc",
+    "time": "time",
+    "nothing": "__VERIFIER_plot",
+    "assume": "__VERIFIER_assume assume_abort_if_not",
+    "assert": "__VERIFIER_assert assert",
+    "fail": "reach_error __VERIFIER_error",
+}
+_STUB_KINDS = {name: kind for kind, names in _STUBS.items() for name in names.split()}
+_ALLOCATORS = (
+    ("malloc", "void *", "unsigned long size", "size"),
+    ("calloc", "void *", "unsigned long count, unsigned long size", "count, size"),
+    ("realloc", "void *", "void *old, unsigned long size", "old, size"),
+    ("strdup", "char *", "const char *text", "text"),
+    ("strndup", "char *", "const char *text, unsigned long size", "text, size"),
+)
+_INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long"}
+
+
+class _Stub(NamedTuple):
+    name: str
+    kind: str
+
+
+def command(settings: Settings, bug: Bug) -> list[str]:
+    """Compiles `driver.c`. Uninitialised variables are zero if they were in the run, or else wild."""
+    flags, rest = [], iter(settings.cpp_flags)
+    for flag in rest:
+        takes_path = flag in ("-I", "-include", "-imacros", "-isystem", "-iquote", "-idirafter")
+        flags += [flag, _absolute(next(rest, ""))] if takes_path else [flag]
+    start = f"-ftrivial-auto-var-init={'zero' if _zeroed(bug) else 'pattern'}"
+    return [
+        "cc",
+        *_FLAGS,
+        start,
+        *flags,
+        "driver.c",
+        *map(os.path.abspath, settings.units),
+        "-lm",
+        "-o",
+        "driver",
+    ]
+
+
+def _absolute(path: str) -> str:
+    return os.path.abspath(path) if os.path.exists(path) else path
+
+
+def _zeroed(bug: Bug) -> bool:
+    return bool(bug.replay.garbage) and not any(bug.replay.garbage) and "uninitialised" not in bug.message
+
+
+def _commented(text: str) -> str:
+    return printable(text).replace("*/", "*''/").replace("/*", "/''*").replace("??", "?''?")
+
+
+def emit(unit: Unit, path: str, result: Result, settings: Settings) -> str:
+    bug, source = result.bug, os.path.abspath(path)
+    assert bug and result.entry
+    if re.search(r'["\n\r]', source):
+        raise Inexpressible("`#include` cannot name a file whose path has a quotation mark or a line break")
+    rerun = Rerun(unit.program(result.entry), bug, settings)
+    if not rerun.is_faithful:
+        raise Inexpressible("the run depends on a function that has no body")
+    inputs = [_literal(value) for _, value in _read(rerun.program, rerun.inputs)]
+    undefined = [symbol for symbol in unit.symbols.values() if not symbol.defined]
+    asserts = bug.kind == "assert"
+    return fill(
+        "driver.c.j2",
+        entry=result.entry,
+        summary=_commented(f"{bug.span}: {bug.message} [{bug.kind}]"),
+        command=_commented(shlex.join(command(settings, bug))),
+        source=source,
+        options=_OPTIONS + ":handle_abort=1" * asserts + ":malloc_fill_byte=0" * _zeroed(bug),
+        inputs=inputs or ["0"],
+        input_count=len(inputs),
+        stubs=[
+            _Stub(symbol.name, kind) for symbol in undefined if (kind := _stub_kind(symbol, rerun.program))
+        ],
+        failure="__builtin_abort()" if asserts else "invgen_stop(0)",
+        reads_text=any(symbol.name in ("scanf", "fscanf", "fgets") for symbol in undefined),
+        failed=bug.replay.failed_allocations,
+        allocators=[allocator for allocator in _ALLOCATORS if not unit.has(allocator[0])],
+        storage=_storage(rerun.program),
+        call=_Call(unit, rerun),
+        leak=bug.kind == "leak",
+    )
+
+
+def _literal(value: int) -> str:
+    return str(value) if abs(value) < 1 << 63 else hex(value % (1 << 64))
+
+
+def _read(program: ir.Program, inputs: Sequence[Input]) -> Iterator[Input]:
+    """Without the results of output functions, which the driver leaves to the real library."""
+    for item in inputs:
+        instruction = program.functions[item.at[0]].code[item.at[1]]
+        if not isinstance(instruction, ir.Input) or (instruction.low, instruction.high) != (-1, INT.high):
+            yield item
+
+
+def _stub_kind(symbol: Symbol, program: ir.Program) -> str | None:
+    """How the driver stands in for a function with no body. None leaves it to the C library."""
+    signature = symbol.type
+    if not isinstance(signature, types.Signature):
+        return None
+    if symbol.name in _STUB_KINDS:
+        return _STUB_KINDS[symbol.name]
+    if libc.knows(symbol.name) and not symbol.name.startswith("__VERIFIER_nondet_"):
+        return None
+    if not is_inline(symbol, signature):
+        return None
+    if not symbol.returns:
+        return "stop"
+    by_result = {types.VOID: "nothing", types.FLOAT: "float", types.DOUBLE: "double"}
+    return by_result.get(signature.result, "input")
+
+
+def _storage(program: ir.Program) -> Iterator[str]:
+    """The run calls none of the externs, but the linker must not miss them."""
+    yield from (f'__asm__(".weak {name}");' for name in program.externs)
+    for item in program.globals.values():
+        name, size = item.variable.name, item.variable.layout.size
+        if item.initial is None and name != "errno":
+            yield f'char invgen_{name}[{max(size, 8)}] __asm__("{name}") __attribute__((aligned(16)));'
+
+
+class _Call:
+    """The statements that build a function's input and call it."""
+
+    def __init__(self, unit: Unit, rerun: Rerun) -> None:
+        self.unit, self.program = unit, rerun.program
+        self.function = self.program.functions[self.program.entry]
+        self.names = rerun.naming.site(((self.program.entry, ENTRY),)).names
+        self.kept = 0
+        self.lines = [
+            'char *arguments[] = {"driver", 0};',
+            "((int (*)(int, char **))invgen_main)(1, arguments);",
+        ]
+        if (start := rerun.run.start) is not None:
+            self.blocks = {symbol: f"block{number}" for number, symbol in enumerate(start.blocks, 1)}
+            self.lines = [*self._heap(start), *self._call(start)]
+
+    def _object(self, name: Name) -> str | None:
+        """How the end of the file names a global or a function, if it can."""
+        symbol, scope = self.unit.symbols[name.key], self.unit.symbols[self.program.entry].scope
+        found = scope and scope.find(symbol.name)
+        if not isinstance(found, Linked) or found.symbol is not symbol:
+            return None
+        return "invgen_main" if symbol.name == "main" else symbol.name
+
+    def _value(self, term: Term, scalar: Scalar) -> str:
+        if not term.sym:
+            return f"(void *){term.off}L" if scalar.pointer else _literal(term.off)
+        if term.sym in self.blocks:
+            base = self.blocks[term.sym]
+        elif term.sym in self.names and (named := self._object(self.names[term.sym])):
+            base = f"(char *)&{named}"
+        else:  # The run never follows this pointer, but may compare it.
+            base = self.blocks[term.sym] = f"(char *){0x100 * (len(self.blocks) + 1):#x}"
+        pointer = f"({base} + {term.off})" if term.off else base
+        return f"({'void *' if scalar.pointer else 'long'}){pointer}"
+
+    def _store(self, base: str, offset: int, scalar: Scalar, term: Term, label: str) -> str:
+        kind = "void *" if scalar.pointer else _INTEGERS[scalar.size] + " "
+        return f"*({kind}*)({base} + {offset}) = {self._value(term, scalar)}; /* {_commented(label)} */"
+
+    def _keep(self, value: str) -> str:
+        self.kept += 1
+        return f"invgen_kept[{self.kept - 1}] = {value};"
+
+    def _heap(self, start: Snapshot) -> Iterator[str]:
+        for symbol, block in start.blocks.items():
+            name = self.blocks[symbol]
+            kind = _commented(block.layout.name)
+            yield f"char *{name} = invgen___interceptor_malloc({block.size}); /* {kind} */"
+            if block.layout == STRING and block.size:
+                yield f"__builtin_memset({name}, 'a', {block.size - 1}), {name}[{block.size - 1}] = 0;"
+        for symbol, block in start.blocks.items():
+            for offset, term in block.fields.items():
+                field = block.layout.by_offset[offset]
+                yield self._store(self.blocks[symbol], offset, field.scalar, term, field.name)
+        for text, term in start.values.items():
+            known = self.names.get(text)
+            if known and known.kind == "memory":
+                if not (named := self._object(known)):
+                    raise Inexpressible(
+                        f"the run starts with a value in `{text}`, which only its own scope can name"
+                    )
+                yield self._store(f"(char *)&{named}", known.field.offset, known.field.scalar, term, text)
+
+    def _call(self, start: Snapshot) -> Iterator[str]:
+        symbol = self.unit.symbols[self.program.entry]
+        assert isinstance(symbol.type, types.Signature)
+        result, kinds = symbol.type.result, symbol.type.params or ()
+        texts = {name.key: text for text, name in self.names.items() if name.kind == "register"}
+        args = []
+        for index, key in enumerate(self.function.params[isinstance(result, types.Record) :]):
+            field, kind = self.function.variables[key].value, kinds[index] if index < len(kinds) else None
+            value = self._value(start.values[texts[key]], field.scalar)
+            if isinstance(kind, types.Record):
+                value = f"*({field.target} *){value}"
+            elif isinstance(kind, types.Real):
+                number = "float" if field.scalar.size == 4 else "double"
+                value = f"(union {{ long bits; {number} number; }}){{{value}}}.number"
+            elif field.scalar.pointer:
+                yield self._keep(value)
+            args.append(value)
+        call = f"{'invgen_main' if symbol.name == 'main' else f'({symbol.name})'}({', '.join(args)})"
+        if isinstance(result, types.Record):
+            yield f"static __typeof__({call}) result;"
+            yield f"result = {call};"
+        else:
+            yield self._keep(f"(void *){call}") if isinstance(result, types.Pointer) else f"{call};"

@@ -1,0 +1,206 @@
+"""Adds pictures of heaps to a result: samples of each formula, and the last lines of a bug's run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from random import Random
+
+from invgen.c.frontend import Unit
+from invgen.c.points import EXIT, GLOBAL, Name, site
+from invgen.errors import InputError, Span
+from invgen.heap.evaluate import walk
+from invgen.heap.sample import Model, sample
+from invgen.layout import Field
+from invgen.logic import printer
+from invgen.logic.formula import Case, Cell, Formula
+from invgen.logic.parser import parse, parse_contract, words
+from invgen.logic.scope import Scope
+from invgen.logic.terms import Term
+from invgen.prove.naming import Naming
+from invgen.report.rerun import Rerun
+from invgen.results import Box, Picture, Result
+from invgen.run.machine import Machine
+from invgen.run.memory import Block, Value
+from invgen.settings import Settings
+
+MAX_CASES = 8
+MAX_BOXES = 24
+MAX_FIELDS = 6
+MAX_LINES = 80
+_STEPS_PER_LINE = 25
+
+
+def illustrated(unit: Unit, result: Result, settings: Settings) -> Result:
+    if result.entry is None or result.verdict == "error":
+        return result
+    naming = Naming(unit.program(result.entry))
+    elsewhere = {word for item in result.invariants for word in words(item.formula)}
+    ghosts, contracts, invariants = {}, [], []
+    for item in result.contracts:
+        try:
+            scope = naming.scope(((item.function, EXIT),))
+            contract = parse_contract(item.requires, item.ensures, scope, elsewhere)
+        except InputError:  # An unproved candidate need not be well formed.
+            contracts.append(item)
+            continue
+        ghosts[item.function] = naming.ghosts(item.function, contract.requires)
+        contracts.append(replace(item, pictures=tuple(_samples(formula, scope) for formula in contract)))
+    for loop in result.invariants:
+        try:
+            scope = naming.scope(loop.point, ghosts.get(loop.point[0][0], ()))
+            invariants.append(replace(loop, pictures=_samples(parse(loop.formula, scope), scope)))
+        except InputError:
+            invariants.append(loop)
+    bug = result.bug and replace(result.bug, pictures=_film(Rerun(naming.program, result.bug, settings)))
+    return replace(result, invariants=tuple(invariants), contracts=tuple(contracts), bug=bug)
+
+
+def _samples(formula: Formula, scope: Scope) -> tuple[Picture, ...]:
+    """One heap for each case, large enough to show every predicate."""
+    rng, pictures = Random(0), []
+    for case in formula[:MAX_CASES]:
+        most = 3 if len(case.atoms) < 3 else 2
+        model = sample(
+            case,
+            case.free(),
+            lambda segment, depth, most=most: 2 if depth else most + segment.shape.is_tree,
+            rng,
+        )
+        pictures += [_explained(case, model, scope)] if model else []
+    return tuple(pictures)
+
+
+def _explained(case: Case, model: Model, scope: Scope) -> Picture:
+    blocks = model.snapshot.blocks
+    owners: dict[str, tuple[int, bool]] = {}
+    for part, atom in enumerate(case.atoms):
+        if isinstance(atom, Cell):
+            owners[model.value(atom.address).sym] = part, False
+            continue
+        shape, ends = atom.shape, (model.value(atom.start), model.value(atom.end))
+        found = walk(blocks, shape.layout.name, shape.entry, [link.offset for link in shape.links], *ends)
+        owners.update(dict.fromkeys(found.cells if found else (), (part, False)))
+    # What no atom names is owned by a cell of a predicate, which points to it.
+    pending = [sym for sym, (part, _) in owners.items() if not isinstance(case.atoms[part], Cell)]
+    for sym in pending:
+        for value in blocks[sym].fields.values():
+            if value.sym in blocks and value.sym not in owners:
+                owners[value.sym] = owners[sym][0], True
+                pending.append(value.sym)
+
+    def entry(name: str, value: Term, field: Field | None) -> tuple[str, str, str]:
+        if value.sym in blocks:
+            return name, f"{value.off:+}" if value.off else "", value.sym
+        if value.sym:
+            return name, value.sym if value.sym[0] == "&" else "any", ""
+        return name, "NULL" if not value.off and field and field.scalar.pointer else str(value.off), ""
+
+    boxes = [
+        Box(
+            sym,
+            block.layout.name,
+            tuple(entry(f.name, block.fields[f.offset], f) for f in _shown(block.layout.fields)),
+            *owners.get(sym, (None, False)),
+        )
+        for sym, block in blocks.items()
+    ]
+    variables = [entry(name, value, scope.names.get(name)) for name, value in model.snapshot.values.items()]
+    variables += [entry(name, value, None) for name, value in _bound(case, model, scope).items()]
+    return _cropped(variables, boxes)._replace(legend=tuple(printer.conjuncts(case, scope)))
+
+
+def _bound(case: Case, model: Model, scope: Scope) -> dict[str, Term]:
+    """The cells that the formula calls by a name of its own."""
+    values = {name: model.value(Term(sym)) for sym, name in printer.bound_names(case, scope).items()}
+    return {name: value for name, value in values.items() if value.sym in model.snapshot.blocks}
+
+
+def _shown(fields: tuple[Field, ...]) -> list[Field]:
+    """Pointers are the last to be left out."""
+    kept = sorted(fields, key=lambda field: not field.scalar.pointer)[:MAX_FIELDS]
+    return [field for field in fields if field in kept]
+
+
+def _cropped(variables: list[tuple[str, str, str]], boxes: list[Box]) -> Picture:
+    """Keeps the lost blocks and those nearest to a variable, in their order."""
+    by_id = {box.id: box for box in boxes}
+    near = [box.id for box in boxes if box.state == "lost"][: MAX_BOXES // 2]
+    near += [target for _, _, target in variables if target in by_id]
+    kept: set[str] = set()
+    for id in near:
+        if id not in kept and len(kept) < MAX_BOXES:
+            kept.add(id)
+            near += [target for _, _, target in by_id[id].fields if target in by_id]
+    kept.update([box.id for box in boxes if box.id not in kept][: MAX_BOXES - len(kept)])
+    return Picture(
+        tuple(variables), tuple(box for box in boxes if box.id in kept), hidden=len(boxes) - len(kept)
+    )
+
+
+def _film(rerun: Rerun) -> tuple[tuple[Span, Picture], ...]:
+    """The heap after each line. The last one is at the failure."""
+    if not rerun.is_faithful:
+        return ()
+    steps = MAX_LINES * _STEPS_PER_LINE
+    spans = [_line(machine) for machine in rerun.last_steps(steps)]
+    ends = [index for index in range(1, len(spans) - 1) if spans[index] != spans[index - 1]]
+    wanted = {*ends[1 - MAX_LINES :], len(spans) - 1}
+    return tuple(
+        (spans[index - 1] or rerun.bug.span, _photograph(rerun, machine))
+        for index, machine in enumerate(rerun.last_steps(steps))
+        if index in wanted
+    )
+
+
+def _line(machine: Machine) -> Span | None:
+    return machine.frames[-1].function.spans[machine.frames[-1].pc] if machine.frames else None
+
+
+def _variables(rerun: Rerun, machine: Machine) -> Iterator[tuple[Name, Value]]:
+    """Those of the innermost calls, and the globals. After the entry has returned, what its caller keeps."""
+    frames = machine.frames[-3:]
+    point = tuple((frame.function.name, frame.pc) for frame in frames) or ((rerun.program.entry, EXIT),)
+    for text, name in site(rerun.program, point).names.items():
+        if "$" in text or name.kind == "address" or (name.kind == "old" and frames):
+            continue
+        if name.kind in ("old", "result"):
+            if machine.has_caller:
+                yield name, machine.result if name.kind == "result" else machine.arguments.get(name.key)
+            continue
+        held = (machine.globals if name.frame == GLOBAL else frames[name.frame].registers).get(name.key)
+        yield name, held if name.kind == "register" or held is None else _contents(held[0], name.field)
+
+
+def _contents(block: Block, field: Field) -> Value:
+    cell = block.remains.get(field.offset)
+    return cell[1] if cell else 0 if block.fill == 0 else None
+
+
+def _photograph(rerun: Rerun, machine: Machine) -> Picture:
+    """The live heap, and the freed blocks that something still points to."""
+    lost = set(machine.lost())
+    blocks = list(machine.memory.heap)
+    known = set(blocks)
+
+    def entry(field: Field, value: Value) -> tuple[str, str, str]:
+        if value is None or isinstance(value, int):
+            text = "unset" if value is None else "NULL" if field.scalar.pointer and not value else str(value)
+            return field.name, text, ""
+        block, offset = value
+        if block.kind != "heap":
+            texts: Mapping[str, str] = {"uninitialised": "unset", "opaque": "any"}
+            return field.name, texts.get(block.kind, "text" if "$" in block.name else f"&{block.name}"), ""
+        if block not in known:
+            known.add(block)
+            blocks.append(block)
+        return field.name, f"{offset:+}" if offset else "", f"@{block.serial}"
+
+    variables = [entry(name.field, value) for name, value in _variables(rerun, machine)]
+    boxes = []
+    for block in blocks:
+        fields = _shown(block.layout.fields) if block.layout and block.alive else []
+        entries = tuple(entry(field, _contents(block, field)) for field in fields)
+        box = Box(f"@{block.serial}", block.layout.name if block.layout else f"{block.size} bytes", entries)
+        boxes.append(box._replace(state="freed" if not block.alive else "lost" if block in lost else "live"))
+    return _cropped(variables, sorted(boxes, key=lambda box: int(box.id[1:])))

@@ -1,0 +1,64 @@
+"""Runs a bug again from what its `Result` says, for the reports and exports that need more of the run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from random import Random
+from typing import NamedTuple
+
+from invgen.c import ir
+from invgen.c.points import ENTRY
+from invgen.heap.sample import sample, small
+from invgen.heap.snapshot import Snapshot
+from invgen.logic.parser import parse_contract, words
+from invgen.prove.naming import Naming
+from invgen.results import Bug
+from invgen.run.interpreter import Interpreter
+from invgen.run.machine import Location, Machine, Replayer
+from invgen.settings import Settings
+
+
+class Input(NamedTuple):
+    at: Location
+    value: int
+
+
+class _Recorder(Replayer):
+    def __init__(self, bug: Bug) -> None:
+        super().__init__(bug.replay)
+        self.inputs: list[Input] = []
+
+    def input(self, at: Location, low: int, high: int) -> int:
+        self.inputs.append(Input(at, super().input(at, low, high)))
+        return self.inputs[-1].value
+
+
+class Rerun:
+    def __init__(self, program: ir.Program, bug: Bug, settings: Settings) -> None:
+        self.program, self.bug, self.naming = program, bug, Naming(program)
+        self.interpreter = Interpreter(program, settings)
+        self.start = None if bug.heap is None else self._start(bug.heap)
+        recorder = _Recorder(bug)
+        self.run = self.interpreter.run(recorder, start=self.start)
+        self.inputs = recorder.inputs
+
+    def _start(self, heap: str) -> Snapshot | None:
+        """The formula describes one heap, so any sample of it is that heap."""
+        point, rng = ((self.program.entry, ENTRY),), Random(0)
+        (case,) = parse_contract(heap, "emp", self.naming.scope(point), words(heap)).requires
+        names = self.naming.site(point).names
+        wanted = [text for text, name in names.items() if name.kind == "register"] + case.free()
+        model = sample(case, wanted, small(rng), rng)
+        return model and model.snapshot
+
+    @property
+    def is_faithful(self) -> bool:
+        """False where the first run leaned on a stand-in for a function with no body."""
+        again = self.run.outcome
+        return isinstance(again, Bug) and (again.kind, again.span) == (self.bug.kind, self.bug.span)
+
+    def last_steps(self, count: int) -> Iterator[Machine]:
+        """The machine before each of the last `count` steps, and then at the failure."""
+        assert isinstance(self.run.outcome, Bug)
+        steps = self.run.outcome.steps
+        return self.interpreter.watch(self.bug.replay, self.start, max(0, steps - count), steps)
