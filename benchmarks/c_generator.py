@@ -119,15 +119,14 @@ class Generator:
             paths = [f"{name}[{i}][{j}]" for i in range(3) for j in range(2)]
         else:
             kind = rng.choice(list(self.records))
-            members = self.records[kind]
+            members, has_unions = self.records[kind], any("union" in other for other in self.records)
             if rng.random() < 0.5:
                 items = [f".{path} = {value()}" for path in rng.sample(members, 1)]
             else:
-                items = [
-                    value() for _ in range(1 if "union" in kind else rng.randint(1, min(len(members), 2)))
-                ]
+                most = 1 if has_unions else min(len(members), 2)  # a union takes one initialiser
+                items = [value() for _ in range(rng.randint(1, most))]
             text = f"{kind} {name} = {{{', '.join(items)}}};"
-            if not static and any("union" in other for other in self.records):
+            if not static and has_unions:
                 text += f" memset(&{name}, 0, sizeof {name});"  # no padding is left open
             paths = [f"{name}.{path}" for path in members]
             self.objects.append((kind, name))

@@ -9,8 +9,10 @@ from invgen.c import ir
 
 def operands(instruction: ir.Instruction) -> tuple[ir.Expr, ...]:
     match instruction:
-        case ir.Assign(_, a) | ir.Load(_, a) | ir.Alloc(_, a) | ir.BlockSize(_, a) | ir.Measure(_, a):
+        case ir.Assign(_, a) | ir.Load(_, a) | ir.Alloc(_, a) | ir.BlockSize(_, a):
             return (a,)
+        case ir.Measure(_, a, limit):
+            return (a, limit) if limit else (a,)
         case ir.Branch(test):
             return (test,)
         case ir.Store(a, b):
@@ -21,8 +23,8 @@ def operands(instruction: ir.Instruction) -> tuple[ir.Expr, ...]:
             return a, b, c
         case ir.Call(_, callee, args):
             return callee, *args
-        case ir.Scan(_, _, pointers, size):
-            return (*pointers, size) if size else pointers
+        case ir.Scan(_, _, pointers, size, limit):
+            return (*pointers, *filter(None, (size, limit)))
         case ir.Return(value) if value:
             return (value,)
     return ()
@@ -84,7 +86,8 @@ def address_taken(program: ir.Program) -> frozenset[str]:
     for function in program.functions.values():
         for instruction in function.code:
             used += instruction.args if isinstance(instruction, ir.Call) else operands(instruction)
-    return frozenset(key for key in addresses(used) if key in program.functions or key in program.externs)
+    taken = (key for key in addresses(used) if key in program.functions or key in program.externs)
+    return frozenset((*taken, *program.stand_ins.values()))
 
 
 def callees(call: ir.Call, taken: frozenset[str]) -> frozenset[str]:

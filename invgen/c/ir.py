@@ -9,7 +9,7 @@ pointer to the caller's copy, and a struct result through a hidden first paramet
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from invgen.errors import Span
@@ -17,6 +17,12 @@ from invgen.layout import Field, Layout, Layouts, Scalar
 
 Arithmetic = Literal["+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^"]
 Relation = Literal["==", "!=", "<", "<="]
+Role = Literal["callback", "malloc", "calloc", "free"]
+"""What a function is trusted to act like."""
+CallType = tuple[tuple[Scalar, ...], Scalar | None]
+"""Of the arguments, and of the result if it is used."""
+PROMISE = "$promise"
+"""The extern that stands for the missing body of a function with a contract."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,10 +182,14 @@ class Fill:
 
 @dataclass(frozen=True, slots=True)
 class Measure:
-    """`strlen`: fails unless a zero byte follows `pointer` inside its block."""
+    """`strlen`: fails unless a zero byte follows `pointer` inside its block.
+
+    With a `limit` it is `strnlen`, and reads no more than that many bytes.
+    """
 
     dst: str
     pointer: Expr
+    limit: Expr | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -194,6 +204,8 @@ class Scan:
     op: str
     pointers: tuple[Expr, ...]
     size: Expr | None
+    limit: Expr | None = None
+    """For `strncmp`: two strings are read in step, up to their first difference or this many bytes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -264,8 +276,8 @@ class Unsupported:
 
 
 Instruction = (
-    Assign | Load | Store | Declare | Release | Alloc | Free | BlockSize | Label | Copy | Fill | Measure | Scan
-    | Input | Call | Head | Jump | Branch | Return | Halt | Fail | Unsupported
+    Assign | Load | Store | Declare | Release | Alloc | Free | BlockSize | Label | Copy | Fill | Measure
+    | Scan | Input | Call | Head | Jump | Branch | Return | Halt | Fail | Unsupported
 )  # fmt: skip
 
 
@@ -335,3 +347,5 @@ class Program:
     externs: Mapping[str, Extern]
     globals: Mapping[str, Global]
     layouts: Layouts
+    stand_ins: Mapping[tuple[Role, CallType], str] = field(default_factory=dict)
+    """For a function on its own: the functions that a precondition can give to its function pointers."""

@@ -70,33 +70,12 @@ def minimum(out: Operations, a: Value, b: Value) -> Value:
     return Value(ir.Reg(key), SIZE)
 
 
-def search(out: Operations, limit: Value, stops: Callable[[Value, int], None]) -> Value:
-    """A loop over the indices below `limit`. `stops` jumps to its label at the index to be returned."""
-    key, head, end = out.temporary(SIZE), out.label(), out.label()
-    index = Value(ir.Reg(key), SIZE)
-    out.emit(ir.Assign(key, ir.Const(0)))
-    out.place(head)
-    with out.when(out.compare("<", index, limit)):
-        stops(index, end)
-        out.emit(ir.Assign(key, out.binary("+", index, integer(1)).expr))
-        out.jump(head)
-    out.place(end)
-    return index
-
-
-def find_byte(out: Operations, pointer: Value, byte: Value, limit: Value) -> Value:
-    """The first index of `byte`, or `limit`. Nothing after it is read."""
-
-    def stops(index: Value, end: int) -> None:
-        out.stop_if(out.compare("==", out.read(byte_at(out, pointer, index)), byte), ir.Jump(end))
-
-    return search(out, limit, stops)
-
-
 def bounded_length(out: Operations, string: Value, limit: Value) -> Value:
     if literal(out, string) is not None:
         return minimum(out, length(out, string), limit)
-    return find_byte(out, string, integer(0), limit)
+    key = out.temporary(SIZE)
+    out.emit(ir.Measure(key, string.expr, limit.expr))
+    return Value(ir.Reg(key), SIZE)
 
 
 def scan(out: Operations, op: str, *pointers: Value, size: Value | None = None) -> Value:

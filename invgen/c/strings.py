@@ -8,12 +8,10 @@ from invgen.c.models import (
     allocate,
     bounded_length,
     byte_at,
-    find_byte,
     length,
     model,
     plus,
     scan,
-    search,
     within,
 )
 from invgen.c.operations import Operations
@@ -51,18 +49,9 @@ def _strcmp(c: Invocation, a: Value, b: Value) -> Value:
 
 @model("strncmp", STRING, STRING, SIZE)
 def _strncmp(c: Invocation, a: Value, b: Value, limit: Value) -> Value:
-    out = c.out
-    result = Value(ir.Reg(key := out.temporary(INT)), INT)
-    out.emit(ir.Assign(key, fold.ZERO))
-
-    def stops(index: Value, end: int) -> None:
-        left, right = out.read(byte_at(out, a, index)), out.read(byte_at(out, b, index))
-        out.emit(ir.Assign(key, out.binary("-", left, right).expr))
-        out.stop_if(out.truth(result), ir.Jump(end))
-        out.stop_if(out.compare("==", left, integer(0)), ir.Jump(end))
-
-    search(out, limit, stops)
-    return result
+    key = c.out.temporary(INT)
+    c.out.emit(ir.Scan(key, "compare", (a.expr, b.expr), None, limit.expr))
+    return Value(ir.Reg(key), INT)
 
 
 @model("strlen", STRING)
@@ -103,8 +92,8 @@ def _strncat(c: Invocation, target: Value, source: Value, limit: Value) -> Value
 def _strncpy(c: Invocation, target: Value, source: Value, limit: Value) -> Value:
     out = c.out
     count = bounded_length(out, source, limit)
-    out.emit(ir.Fill(target.expr, fold.ZERO, limit.expr))
     out.emit(ir.Copy(target.expr, source.expr, count.expr))
+    out.emit(ir.Fill(plus(out, target, count).expr, fold.ZERO, out.binary("-", limit, count).expr))
     return target
 
 
@@ -129,8 +118,18 @@ def _found(out: Operations, start: Value, index: Value, test: ir.Expr, kind: Typ
 
 @model("memchr", VOID_POINTER, UCHAR, SIZE)
 def _memchr(c: Invocation, start: Value, byte: Value, size: Value) -> Value:
-    index = find_byte(c.out, start, byte, size)
-    return _found(c.out, start, index, c.out.compare("<", index, size), VOID_POINTER)
+    """A loop, since nothing after the byte may be read."""
+    out = c.out
+    key, head, end = out.temporary(SIZE), out.label(), out.label()
+    index = Value(ir.Reg(key), SIZE)
+    out.emit(ir.Assign(key, fold.ZERO))
+    out.place(head)
+    with out.when(out.compare("<", index, size)):
+        out.stop_if(out.compare("==", out.read(byte_at(out, start, index)), byte), ir.Jump(end))
+        out.emit(ir.Assign(key, out.binary("+", index, integer(1)).expr))
+        out.jump(head)
+    out.place(end)
+    return _found(out, start, index, out.compare("<", index, size), VOID_POINTER)
 
 
 @model("strstr strpbrk strspn strcspn", STRING, STRING)

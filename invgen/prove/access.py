@@ -13,7 +13,7 @@ from invgen.c import ir
 from invgen.c.points import GLOBAL
 from invgen.layout import BYTES, LONG, SIZE
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, equal, linear
-from invgen.prove import solver, values
+from invgen.prove import memory, solver, values
 from invgen.prove.solver import Operation
 from invgen.prove.state import FIRST_ADDRESS, Block, Kind, Question, State
 from invgen.results import BugKind
@@ -193,6 +193,24 @@ class Access:
         if not inside:
             raise Unproved("deref", f"a {verb} outside its block")
         return Place(sym, offset)
+
+    def string(self, pointer: Term, limit: Term | None) -> Term:
+        """Prove that a string, or its first `limit` characters, can be read. Gives how many there are."""
+        if limit == NULL:
+            return NULL
+        sym, offset = self.place(pointer, constant(1), writing=False)
+        length = None if offset is None else memory.string_length(self.state, sym, offset)
+        if limit is None:
+            if length is None:
+                raise Unproved("deref", "reading a string that may not be terminated")
+            return length
+        if length is None:
+            self.place(pointer, limit, writing=False)
+            return values.count_up_to(self.state, limit)
+        for least, other in ((length, limit), (limit, length)):
+            if self.state.proves(at_most(least, other)):
+                return least
+        return values.count_up_to(self.state, length, limit)
 
     def heap_block(self, pointer: Term) -> str:
         """Prove that `pointer` is the start of a live heap block."""

@@ -213,12 +213,12 @@ class Executor:
                         blocks[sym] = (memory.zeroed if filler == NULL else memory.forgotten)(
                             blocks[sym], offset, count.off
                         )
-            case ir.Measure(dst, pointer):
-                state.env[frame, dst] = self._measure(access, value(pointer))
-            case ir.Scan(dst, _, pointers, size):
+            case ir.Measure(dst, pointer, limit):
+                state.env[frame, dst] = access.string(value(pointer), value(limit) if limit else None)
+            case ir.Scan(dst, _, pointers, size, limit):
                 for pointer in pointers:
                     if size is None:
-                        self._measure(access, value(pointer))
+                        access.string(value(pointer), value(limit) if limit else None)
                     elif value(size) != NULL:
                         access.place(value(pointer), value(size), writing=False)
                 state.env[frame, dst] = state.unknown(INT)
@@ -262,13 +262,6 @@ class Executor:
                 return _terminated(state, place.sym)
             state.blocks[place.sym] = block._replace(text=text)
         return True
-
-    def _measure(self, access: Access, pointer: Term) -> Term:
-        sym, offset = access.place(pointer, constant(1), writing=False)
-        length = None if offset is None else memory.string_length(access.state, sym, offset)
-        if length is None:
-            raise Unproved("deref", "reading a string that may not be terminated")
-        return length
 
     def _control(self, access: Access, instruction: ir.Instruction, stack: Point) -> Iterator[Path | Event]:
         state, (name, pc) = access.state, stack[-1]

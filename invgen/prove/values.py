@@ -29,6 +29,14 @@ def total(state: State, parts: list[tuple[Term, int]]) -> Term:
     return result
 
 
+def count_up_to(state: State, *limits: Term) -> Term:
+    """Any number from zero up to each of these sizes."""
+    count = state.between(0, max(0, min(LARGEST, *(state.range(limit)[1] for limit in limits))))
+    if count.sym:
+        state.facts.update((at_most(count, limit), None) for limit in limits if limit.sym)
+    return count
+
+
 def lies_within(state: State, parts: list[tuple[Term, int]], low: int, high: int) -> bool:
     upper = linear("<=", parts, -high)
     lower = linear("<=", [(term, -k) for term, k in parts], low)

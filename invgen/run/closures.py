@@ -252,7 +252,9 @@ class Compiler:
         if isinstance(instruction, ir.BlockSize):
             return lambda r: self.machine.memory.heap_block(args[0](r)).size
         if isinstance(instruction, ir.Measure):
-            return lambda r: len(self.machine.memory.string(args[0](r)))
+            return lambda r: len(self.machine.memory.string(*(arg(r) for arg in args)))
+        if instruction.limit:
+            return lambda r: self.machine.memory.difference(*(arg(r) for arg in args))
         op = instruction.op
         if instruction.size is None:
             return lambda r: scans.evaluate(op, [self.machine.memory.string(arg(r)) for arg in args])

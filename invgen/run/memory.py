@@ -235,14 +235,22 @@ class Memory:
         self.charge(size)
         return bytes(self.load((block, offset + index), BYTE) for index in range(size))
 
-    def string(self, pointer: Value) -> bytes:
-        block, offset = self.check(pointer, 1, "read")
-        text = bytearray()
-        while byte := self.load((block, offset + len(text)), BYTE):
-            text.append(byte)
+    def string(self, pointer: Value, limit: int | None = None) -> bytes:
+        return bytes(itertools.takewhile(bool, self._characters(pointer, limit)))
+
+    def difference(self, first: Value, second: Value, limit: int) -> int:
+        """`strncmp`."""
+        pairs = zip(self._characters(first, limit), self._characters(second, limit), strict=False)
+        return next((a - b for a, b in pairs if a != b or not a), 0)
+
+    def _characters(self, pointer: Value, limit: int | None) -> Iterator[int]:
+        """Each byte is read, and checked, only when it is asked for."""
+        for index in itertools.count() if limit is None else range(limit):
+            block, offset = pointer if index else self.check(pointer, 1, "read")
+            byte = self.load((block, offset + index), BYTE)
             self.charge(1)
-        block.text = True
-        return bytes(text)
+            block.text |= not byte
+            yield byte
 
     def lost(self, roots: Iterable[Value], through_freed: bool, over: bool) -> list[Block]:
         """The live heap blocks that no chain of pointers from the roots reaches.
