@@ -15,6 +15,8 @@ Sizes = Callable[[Segment, int], int]
 """How many cells to give a segment at a depth of nesting."""
 Solve = Callable[[Sequence[Fact], Callable[[Term], Term]], dict[str, int] | None]
 """Integers that satisfy the facts. The second argument tells what became of any other term."""
+MAX_FORCED = 2000
+"""How many cells a heap may get beyond the sizes that were wished."""
 
 
 class Model(NamedTuple):
@@ -87,16 +89,23 @@ class _Builder:
 
         if not add(case.atoms, 0, case.facts):
             return False
+        forced = 0
         while pending:
-            segment, depth, size = pending.pop()
+            segment, depth, wish = pending.pop()
             assert isinstance(segment, Segment)
-            if size is None:
-                size = self.size(segment, depth)
+            size = self.size(segment, self.sizes(segment, depth) if wish is None else wish)
             if size == 0:
                 if not self.assume(unfold.empty(segment)):
                     return False
                 continue
-            opened = self.rng.choice(list(unfold.first(segment, self.fresh)))
+            if wish == 0 and (forced := forced + 1) > MAX_FORCED:
+                return False
+            options = list(unfold.first(segment, self.fresh))
+            opened = self.rng.choice(options)
+            if wish == 0:  # The body demands this cell. Take the case that demands the fewest more.
+                opened = min(
+                    opened, *options, key=lambda option: sum(fact.op == "!=" for fact in option.facts)
+                )
             cuts = sorted(self.rng.randint(0, size - 1) for _ in opened.sides)
             shares = [b - a for a, b in zip([0, *cuts], [*cuts, size - 1], strict=True)]
             pending.extend(
@@ -106,7 +115,7 @@ class _Builder:
                 return False
         return True
 
-    def size(self, segment: Segment, depth: int) -> int:
+    def size(self, segment: Segment, wish: int) -> int:
         start, end = self.find(segment.start), self.find(segment.end)
         length = segment.length and self.find(segment.length)
         if length and not length.sym and 0 <= length.off <= 1000:
@@ -114,7 +123,7 @@ class _Builder:
         if start == end or self.is_fixed(start.sym):
             return 0
         cannot_be_empty = equal(segment.start, segment.end).negated() in self.apart
-        return max(self.sizes(segment, depth), cannot_be_empty)
+        return max(wish, cannot_be_empty)
 
     def allocate(self, cell: Cell) -> bool:
         sym = self.find(cell.address).sym

@@ -14,6 +14,7 @@ from invgen.prove import memory, solver
 from invgen.prove.solver import ANY, TYPE_RANGES, Answer, Definition
 from invgen.prove.state import Block, Kind, State, bounds
 
+ENOUGH_CELLS = 80
 _UNTYPED_POINTER = Layout("void *", 8, (Field("[0]", 0, POINTER),))
 
 
@@ -21,7 +22,11 @@ def _layout(state: State, sym: str) -> Layout:
     block = state.blocks[sym]
     if block.layout not in (BYTES, STRING) and not block.layout.name.partition("[")[0].endswith("char"):
         return block.layout
-    if not block.size.sym and any(s.pointer and term.sym for s, term in block.slots.values()):
+    if (
+        not block.size.sym
+        and block.size.off % POINTER.size == 0
+        and any(s.pointer and term.sym for s, term in block.slots.values())
+    ):
         return _UNTYPED_POINTER.array(block.size.off // POINTER.size)
     if block.text or (not block.zero and memory.string_length(state, sym, 0)):
         return STRING
@@ -85,6 +90,7 @@ class Concretiser:
         plans = (
             ((0, 1, 1, 2),) * 30 if thorough else ((2,), (0,), (1,), (3, 2), (0, 1, 2), (0, 1, 2), (0, 1, 3))
         )
+        cells = 0
         for choices in plans if self.state.segments else plans[:2]:
 
             def sizes(_: object, depth: int, choices: Sequence[int] = choices) -> int:
@@ -92,6 +98,8 @@ class Concretiser:
 
             if (snapshot := self.heap(sizes, rng)) is not None:
                 yield snapshot
+                if (cells := cells + len(snapshot.blocks)) > ENOUGH_CELLS * (5 if thorough else 1):
+                    return
 
     def _solve(
         self, facts: Sequence[Fact], find: Callable[[Term], Term], rng: Random

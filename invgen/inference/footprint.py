@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
-from random import Random
+from collections.abc import Mapping
+from functools import cache
 from typing import TypeVar
 
+from invgen.c import facts, ir
 from invgen.c.points import Site
 from invgen.heap.snapshot import Snapshot
-from invgen.inference.concretise import Concretiser
 from invgen.layout import Field, Layouts
 from invgen.learn.roles import Roles
-from invgen.logic.terms import Term
+from invgen.logic.terms import NULL, Term
 from invgen.prove import memory
 from invgen.prove.state import Block, Kind, State
 
@@ -20,29 +20,53 @@ Key = TypeVar("Key")
 
 
 def ghost_name(parameter: str, back: Field) -> str:
-    """The logical variable for what a parameter's back link held on entry."""
+    """The logical variable for what a field of a parameter's cell held on entry."""
     return re.sub(r"\W+", "_", f"{parameter}_{back.name}").rstrip("_")
 
 
-def entries(
-    state: State, site: Site, layouts: Layouts, roles: Roles, backwards: bool, rng: Random
-) -> Iterator[Snapshot]:
-    """Back links lead out of the footprint unless `backwards`. Their values become logical variables."""
-    for snapshot in Concretiser(_lending(state, site, layouts)).heaps(rng):
-        roles.observe([snapshot])
-        kept = reachable(snapshot, list(snapshot.values), roles, backwards)
-        values = dict(snapshot.values)
-        for text, name in site.names.items():
-            block = snapshot.blocks.get(values[text].sym) if name.kind == "register" else None
-            if block and (back := roles[block.layout].back) and not backwards:
-                values[ghost_name(text, back)] = block.fields[back.offset]
-        outside = {sym: Term("?" + sym) for sym in snapshot.blocks if sym not in kept}
-        blocks = {
-            sym: b._replace(fields=_renamed(b.fields, outside))
-            for sym, b in snapshot.blocks.items()
-            if sym in kept
-        }
-        yield Snapshot(_renamed(values, outside), blocks)
+def of(snapshot: Snapshot, callee: ir.Function, site: Site, roles: Roles, backwards: bool) -> Snapshot:
+    """The cells that the callee may reach. Unless `backwards`, back links lead out of them.
+
+    So do the fields of a parameter's cell that the callee never reads. Both become logical variables.
+    """
+    values, blocks = dict(snapshot.values), dict(snapshot.blocks)
+    for text, name in site.names.items():
+        pointer = values[text] if name.kind == "register" else NULL
+        if backwards or (block := snapshot.blocks.get(pointer.sym)) is None:
+            continue
+        read, spine = _fields_read(callee, name.key), roles[block.layout]
+        unread = [f for f in spine.links if read is not None and f.offset - pointer.off not in read]
+        for field in (*unread, *filter(None, [spine.back])):
+            values[ghost_name(text, field)] = block.fields[field.offset]
+        blocks[pointer.sym] = block._replace(fields=block.fields | {field.offset: NULL for field in unread})
+    kept = reachable(Snapshot(values, blocks), list(snapshot.values), roles, backwards)
+    outside = {sym: Term("?" + sym) for sym in blocks if sym not in kept}
+    blocks = {
+        sym: b._replace(fields=_renamed(b.fields, outside))
+        for sym, b in snapshot.blocks.items()
+        if sym in kept
+    }
+    return Snapshot(_renamed(values, outside), blocks)
+
+
+@cache
+def _fields_read(function: ir.Function, key: str) -> frozenset[int] | None:
+    """The offsets loaded through a parameter. None if it is also copied, so that more may be."""
+    parameter, offsets = ir.Reg(key), set()
+    for instruction in function.code:
+        operands = list(facts.operands(instruction))
+        if isinstance(instruction, ir.Load | ir.Store):
+            address = operands[0]
+            if isinstance(address, ir.Offset) and isinstance(address.index, ir.Const):
+                address, offset = address.base, address.index.value * address.scale
+            else:
+                offset = 0
+            if address == parameter:
+                offsets.update([offset] * isinstance(instruction, ir.Load))
+                del operands[0]
+        if not isinstance(instruction, ir.Branch | ir.Free | ir.Label) and key in facts.registers(operands):
+            return None
+    return frozenset(offsets)
 
 
 def _renamed(values: Mapping[Key, Term], renaming: Mapping[str, Term]) -> dict[Key, Term]:
@@ -61,7 +85,7 @@ def reachable(snapshot: Snapshot, names: list[str], roles: Roles, backwards: boo
     return found
 
 
-def _lending(state: State, site: Site, layouts: Layouts) -> State:
+def lending(state: State, site: Site, layouts: Layouts) -> State:
     """The state with a lent block in place of each variable or field that a parameter points to."""
     state = state.copy()
     shared = {term.sym for key, term in state.env.items() if isinstance(key, str) and key[0] == "&"}

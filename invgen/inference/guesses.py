@@ -153,6 +153,7 @@ class Guesses:
         if strategy.modular:
             looping = self.program.functions.items()
             self.modular.update(name for name, f in looping if any(isinstance(i, ir.Head) for i in f.code))
+        self.modular -= {name for name in self.modular if self.written.clauses(name).unroll}
         if self.requires is None:
             self.modular.discard(self.program.entry)
         else:
@@ -211,13 +212,12 @@ class Guesses:
         changed = False
         for point, missed in by_point.items():
             guess = self.guess(point)
+            wraps = any(other.wrapping for other in self.guesses.values())
             changed |= (
-                guess.learn([heap for escape in missed for heap in self._heaps(escape)])
+                (wraps and any(map(guess.weaken, missed)))
+                or guess.learn([heap for escape in missed for heap in self._heaps(escape)])
                 or any(map(guess.weaken, missed))
-                or (
-                    point[-1][1] != ENTRY
-                    and guess.learn(list(Concretiser(missed[0].missed.state).heaps(self.rng, thorough=True)))
-                )
+                or guess.learn(list(self._heaps(missed[0], thorough=True)))
                 or guess.admit(missed[0])
             )
             function = point[0][0]
@@ -228,13 +228,19 @@ class Guesses:
                 }
         return changed
 
-    def _heaps(self, escape: Escape) -> Iterable[Snapshot]:
-        state, site = escape.missed.state, self.naming.site(escape.point)
-        if escape.point[-1][1] != ENTRY:
-            return Concretiser(state).heaps(self.rng)
-        return footprint.entries(
-            state, site, self.program.layouts, self.learner.roles, self.strategy.backwards, self.rng
+    def _heaps(self, escape: Escape, thorough: bool = False) -> Iterable[Snapshot]:
+        state, (function, place) = escape.missed.state, escape.point[-1]
+        if place != ENTRY:
+            return Concretiser(state).heaps(self.rng, thorough)
+        site, roles = self.naming.site(escape.point), self.learner.roles
+        heaps = list(
+            Concretiser(footprint.lending(state, site, self.program.layouts)).heaps(self.rng, thorough)
         )
+        roles.observe(heaps)
+        return [
+            footprint.of(heap, self.program.functions[function], site, roles, self.strategy.backwards)
+            for heap in heaps
+        ]
 
     def matters(self, point: Point, name: Name) -> bool:
         if name.field.scalar.pointer or not self.strategy.detail.integers:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
-from invgen.c import facts
+from invgen.c import facts, ir
 from invgen.c.points import ENTRY, EXIT
 from invgen.errors import Deadline, OutOfTime
 from invgen.inference import outcome, strategies
 from invgen.inference.attempt import Attempt, attempt
+from invgen.inference.outcome import Analysis
 from invgen.inference.simplify import simplified
 from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
@@ -23,11 +23,6 @@ Plan = Sequence[Strategy | int]
 QUICK: Plan = strategies.QUICK
 FULL: Plan = (*QUICK, 2, *strategies.THOROUGH, 3)
 FAR = 64
-
-
-class Analysis(NamedTuple):
-    result: Result
-    proof: Proved | None = None
 
 
 def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
@@ -72,7 +67,7 @@ def _is_worth_trying(strategy: Strategy, task: Task, best: Attempt | None) -> bo
     if strategy.roles:
         return best.guesses.learner.roles.ambiguous
     if strategy.inline:
-        return task.requires is None and bool(facts.recursive(program))
+        return task.requires is None and any(_may_be_bounded(task, name) for name in facts.recursive(program))
     if strategy.detail.integers and not strategy.detail.explicit:
         return bool(task.relevance.fields()) or any(
             name.live
@@ -83,6 +78,14 @@ def _is_worth_trying(strategy: Strategy, task: Task, best: Attempt | None) -> bo
             for name in task.naming.site(point).names.values()
         )
     return True
+
+
+def _may_be_bounded(task: Task, name: str) -> bool:
+    """A number may bound the recursion, or it may be none at all: a pointer is taken to reach any function."""
+    function = task.naming.program.functions[name]
+    numbers = (key for key in function.params if not function.variables[key].value.scalar.pointer)
+    indirect = (isinstance(i, ir.Call) and not isinstance(i.callee, ir.Addr) for i in function.code)
+    return any(task.relevance.register(name, key) for key in numbers) or any(indirect)
 
 
 def _progress(made: Attempt) -> tuple[bool, int]:

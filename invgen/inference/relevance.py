@@ -55,7 +55,7 @@ class Relevance:
                     self._literals.add(expression.value)
                 elif isinstance(expression, ir.Cast):
                     yield from sources(expression.value)
-                elif isinstance(expression, ir.Binary):
+                elif isinstance(expression, ir.Binary) and expression.op in ("+", "-", "*"):
                     yield from sources(expression.left, expression.right)
 
         for part in facts.parts(facts.operands(instruction)):

@@ -24,7 +24,7 @@ class Strategy(NamedTuple):
     """Give every function with a loop a contract, as if it were recursive."""
 
 
-_CASES = Detail(Split.NULLS, explicit=True, integers=True)
+_CASES = Detail(Split.NULLS, explicit=True, integers=True, successors=True)
 
 COARSE = Strategy("one formula for each loop", max_cases=8)
 UNROLL = Strategy("executing every loop in full", unroll=True)
@@ -40,7 +40,9 @@ ALIASES = Strategy(
 LENGTHS = Strategy("lengths", _CASES._replace(lengths=True))
 NEIGHBOURS = Strategy(
     "a case for each pattern of neighbours",
-    _CASES._replace(split=Split.NEIGHBOURS, successors=True),
+    _CASES._replace(
+        split=Split.NEIGHBOURS,
+    ),
     dead=True,
 )
 OTHER_ROLES = Strategy("other roles for the pointer fields", _CASES, roles=1)

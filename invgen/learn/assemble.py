@@ -130,7 +130,9 @@ class Assembly:
             prev = None
         back = spine.back if prev else None
         others = [field for field in self.detail.described(layout) if field not in (*links, back)]
-        others += links if self.detail.successors and others else ()
+        others += (
+            links if self.detail.successors and not all(field.scalar.pointer for field in others) else ()
+        )
         inner = [field._replace(name=f"{self.draft.prefix}.{field.name}") for field in others]
         this = self.draft.prefix + "this"
         body: Formula | None = EMP

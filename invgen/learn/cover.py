@@ -154,7 +154,8 @@ class Cover:
         table = Table(len(rows))
         for sym in self.outer:
             table.add(sym, tuple(row.values[sym] for row in rows))
-        for sym in self.pointers:
+        # Of the names for one cell, one that points to its start stands for the others.
+        for sym in sorted(self.pointers, key=lambda sym: any(row.values[sym].off for row in rows)):
             if table.find(column := tuple(row.values[sym] for row in rows)) is None:
                 table.add(sym, column)
         names = [sym for sym in self.pointers if sym in table.columns]
@@ -185,7 +186,9 @@ class Cover:
         self, cells: Sequence[Snapshot], fields: Sequence[Field], outer: Sequence[str]
     ) -> Formula | None:
         cover = Cover(self.learner, fields, outer, self.depth + 1)
-        cover.detail = self.detail._replace(split=min(self.detail.split, Split.NULLS), lengths=False)
+        cover.detail = self.detail._replace(
+            split=Split.NULLS if self.detail.split > Split.NULLS else Split.FIT, lengths=False
+        )
         try:
             cover.add(cells)
         except Unexplained:
@@ -215,18 +218,15 @@ class Cover:
             values[sym] if values[sym].off in flag and not values[sym].sym else None
             for sym, flag in (self.flags or {}).items()
         ]
-        if split >= Split.NEIGHBOURS:
-            tags = {0, 1, *self.detail.constants} if self.detail.integers else set()
-            for block in (blocks[sym] for sym in first if sym in blocks):
+        if split >= Split.NEIGHBOURS or (split and self.detail.fields):
+            tags = {0, 1, *self.detail.constants}
+            for block in filter(None, (blocks.get(values[sym].sym) for sym in self.pointers)):
                 for item in self.detail.described(block.layout):
                     value = block.fields[item.offset]
-                    key.append(
-                        pointer(value)
-                        if item.scalar.pointer
-                        else value
-                        if not value.sym and value.off in tags
-                        else None
-                    )
+                    if not item.scalar.pointer:
+                        key.append(value if not value.sym and value.off in tags else None)
+                    elif split >= Split.NEIGHBOURS:
+                        key.append(pointer(value))
         return tuple(key)
 
     def _fingerprint(self, snapshot: Snapshot) -> Hashable:

@@ -15,11 +15,11 @@ class Split(IntEnum):
     FIT = 0
     """Any that one formula fits."""
     NULLS = 1
-    """Those in which the same names are NULL, and flags have the same values."""
+    """Those in which the same names are NULL, and flags and the tags of named cells agree."""
     ALIASES = 2
     """Of those, the ones in which the same names are equal."""
     NEIGHBOURS = 3
-    """Of those, the ones whose named cells have the same links to NULL and to each other, and the same tags."""
+    """Of those, the ones whose named cells have the same links to NULL and to each other."""
 
 
 class Detail(NamedTuple):
@@ -33,7 +33,7 @@ class Detail(NamedTuple):
     thin: bool = False
     """Read a link that is NULL throughout a tree as a plain field."""
     successors: bool = False
-    """Let the description of a cell say whether its links are NULL."""
+    """Let the description of a cell with a tag say whether its links are NULL."""
     constants: tuple[int, ...] = ()
     """The program's own numbers: the values of flags, and bounds worth trying."""
     fields: frozenset[tuple[int, int]] = frozenset()

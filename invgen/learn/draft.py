@@ -173,19 +173,21 @@ class Draft:
         spine, owned = self.roles[layout], []
         for field in layout.pointers:
             column = tuple(block.fields[field.offset] for block in blocks)
-            for row, (target, (value, forest)) in enumerate(zip(column, rows, strict=True)):
-                if target.sym in forest.links and (
-                    field in spine.links or self._owns(row, value.sym, field.offset, target.sym)
-                ):
-                    owned.append(column)
-                    break
+            if any(target.sym in forest.links for target, forest in zip(column, self.forests, strict=True)):
+                owned += [column] * (field in spine.links or self._owns(active, field.offset, column))
         return draft and draft._naming(owned, after=0)
 
-    def _owns(self, row: int, cell: str, offset: int, target: str) -> bool:
-        """A field needs a name of its own if it owns a cell that has none. Otherwise it may be stale."""
-        graph = self.graphs[row]
-        named = target in graph.node and graph.bits[graph.node[target]] & 1 << Bit.NAMED
-        return (cell, offset) in self.forests[row].owning and not named
+    def _owns(self, cells: Column, offset: int, targets: Column) -> bool:
+        """Whether a field needs a name: it owns a cell that has none, or it is never stale."""
+        owning, stale = False, False
+        for cell, target, forest, graph in zip(cells, targets, self.forests, self.graphs, strict=True):
+            if (cell.sym, offset) not in forest.owning:
+                stale |= target.sym[:1] in ("@", "?")
+            elif target.sym in graph.node and graph.bits[graph.node[target.sym]] & 1 << Bit.NAMED:
+                owning = True
+            else:
+                return True
+        return owning and not stale
 
     def _with_segment(self, end: Term, tree: bool) -> Draft | None:
         name = Term(self.pending[0])

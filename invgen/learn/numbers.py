@@ -69,6 +69,8 @@ def _equations(columns: Mapping[str, Sequence[int]]) -> Iterator[Fact]:
 
 def weaker(fact: Fact) -> tuple[Fact, ...]:
     """What to try in place of a fact that could not be proved. A counter that wraps keeps some of these."""
+    if fact.op == "<=" and len(fact.terms) == 1 and fact.terms[0][1] == -1 and fact.const > 0:
+        return (fact._replace(const=0),)
     if fact.op != "==" or len(fact.terms) < 2:
         return ()
     at_least = Fact("<=", tuple((sym, -k) for sym, k in fact.terms), -fact.const)

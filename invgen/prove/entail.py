@@ -13,9 +13,9 @@ from invgen.logic.formula import EMP, Case, Formula, Segment, Shape
 from invgen.logic.terms import NULL, Fact, Term, constant
 from invgen.prove import memory
 from invgen.prove.matching import Goal, Matcher
-from invgen.prove.state import Block, Kind, Question, State, Unfold
+from invgen.prove.state import LARGEST, Block, Kind, Question, State, Unfold
 
-MAX_SPLITS = 2000
+MAX_SPLITS = 500
 MAX_UNFOLDS = 10
 """On one branch. An unfolding leaves a segment behind, so unlike other splits it could go on for ever."""
 NO_DEADLINE = Deadline()
@@ -46,9 +46,15 @@ def entail(
     """
     pending = [(state.copy(), formula, 0)]
     splits = 0
+    measured = any(isinstance(atom, Segment) and atom.length for case in formula for atom in case.atoms)
     while pending:
         deadline.check()
         state, cases, unfolds = pending.pop()
+        for index, segment in enumerate(state.segments if measured else ()):
+            if not segment.length and not segment.shape.is_tree:
+                state.segments[index] = segment._replace(
+                    length=state.between(state.is_nonempty(segment), LARGEST)
+                )
         values = {key: term for key, term in state.env.items() if isinstance(key, str)}
         asked: list[tuple[float, Question, Case]] = []
         missed = Missed(state, unproved := {}, inside := [])

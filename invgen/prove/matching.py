@@ -62,6 +62,8 @@ class Matcher:
         self.fresh = counter("!")
         self.question: tuple[float, Question] | None = None
         """The split that the most advanced goal asked for."""
+        self.numeric: list[tuple[Fact, Fact]] = []
+        """The case's facts about numbers, each as instantiated and as written. They are left to the end."""
         self.unproved: list[Fact] = []
         """Integer facts of the case that were all that stood in the way."""
         self.inside: list[tuple[Segment, Term]] = []
@@ -69,7 +71,14 @@ class Matcher:
 
     def match(self, case: Case, instance: Case) -> Goal | None:
         """The finished goal, if the heap satisfies `instance`: the case over the heap's symbols."""
+        lengths = {atom.length.sym for atom in case.atoms if isinstance(atom, Segment) and atom.length}
         facts = tuple(zip(instance.facts, case.facts, strict=True))
+        self.numeric = [
+            item
+            for item in facts
+            if item[1].op in ("<=", "even") or not lengths.isdisjoint(dict(item[1].terms))
+        ]
+        facts = tuple(item for item in facts if item not in self.numeric)
         pending = [Goal(instance.atoms, facts, {}, frozenset())]
         for _ in range(MAX_GOALS + 8 * len(self.state.blocks)):
             if not pending:
@@ -127,7 +136,8 @@ class Matcher:
 
     def other_facts(self, goal: Goal) -> Goal | None:
         """Solve equations for the last witnesses, then prove what remains."""
-        for item, _ in 2 * sorted(goal.facts, key=lambda item: item[0].op != "=="):
+        facts = (*goal.facts, *self.numeric)
+        for item, _ in 2 * facts:
             fact = item.substitute(goal.values)
             unbound = [(sym, k) for sym, k in fact.terms if sym[0] == "!"]
             if fact.op == "==" and len(unbound) == 1 and abs(unbound[0][1]) == 1:
@@ -135,7 +145,7 @@ class Matcher:
                 parts = [(Term(s), -sign * k) for s, k in fact.terms if s != sym]
                 goal = goal.binding(Term(sym), total(self.state, [*parts, (constant(fact.const), -sign)]))
         failed = []
-        for item, origin in goal.facts:
+        for item, origin in facts:
             for sym, _ in item.terms:
                 if goal.value(Term(sym)) is None:
                     goal = goal.binding(Term(sym), NULL)
