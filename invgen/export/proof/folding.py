@@ -1,0 +1,188 @@
+"""Ghost code for the steps that put a heap together: the derivation at a leaf of an entailment.
+
+The checker matches each segment from its start. A verifier folds from the end, so the steps are taken in
+reverse: an empty segment, then each cell or piece in front of what has been built.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from invgen.export import Inexpressible
+from invgen.export.proof.cursor import Cursor
+from invgen.export.proof.language import NUMBER, Assign, Close, Expr, If, Invoke, Op, Open, Var
+from invgen.export.proof.theory import kind_of
+from invgen.export.proof.values import Values, has_end
+from invgen.logic.formula import Segment
+from invgen.logic.terms import NULL, Fact, Term, differ, equal
+from invgen.logic.unfold import Opened
+from invgen.prove.entail import Matched
+from invgen.prove.matching import Partial
+from invgen.prove.state import steps
+
+
+class Folding(Values):
+    """Its symbols are the cursor's, and the goal's witnesses."""
+
+    def __init__(self, cursor: Cursor, leaf: Matched) -> None:
+        super().__init__()
+        self.cursor, self.leaf, self.theory = cursor, leaf, cursor.theory
+        self.cells = set(leaf.state.blocks)
+        self.segments = list(leaf.state.segments)
+        """With `cells`, what the verifier holds as the steps go."""
+        self.rests: dict[tuple[Segment, int], Segment] = {}
+        """What has been built of each segment of the goal, beyond so many cells and pieces."""
+
+    def find(self, sym: str) -> Expr | None:
+        return self.known.get(sym) or self.cursor.find(sym)
+
+    def chosen(self, term: Term) -> Term:
+        """A witness that the goal left open can be anything."""
+        return self.leaf.goal.value(term) or Term("", term.off)
+
+    def witness(self, sym: str, pointer: bool) -> Expr:
+        return self.known.get(sym) or self.term(self.chosen(Term(sym)), pointer)
+
+    def _resolved(self, symbols: Iterable[str]) -> dict[str, Term]:
+        return {sym: self.chosen(Term(sym)) for sym in symbols}
+
+    def _segment(self, segment: Segment) -> Segment:
+        return segment.substitute(self._resolved(term.sym for term in segment.terms()))
+
+    def run(self) -> None:
+        self.cursor.see_fields(self.leaf.state)
+        derivation: list[tuple[str, Any]] = [(s.rule, s.data) for s in steps(self.leaf.goal.derivation)]
+        for fact in dict.fromkeys(self._facts(derivation)):
+            if all(self.cursor.find(sym) for sym, _ in fact.terms):
+                self.cursor.prove(fact)
+        for rule, data in reversed(derivation):
+            if rule != "cell":
+                partial = data[0]
+                built = self._empty(partial) if rule == "close" else self._extend(rule, *data)
+                self.rests[partial.segment, len(partial.passed)] = built
+                if not partial.passed:
+                    self._finish(partial.segment, built, rule == "close")
+
+    def _facts(self, derivation: Iterable[tuple[str, Any]]) -> Iterable[Fact]:
+        """All that folding takes for granted. It is shown first, while the heap is as the checker saw it."""
+        facts = list(self.leaf.instance.facts)
+        for rule, data in derivation:
+            if rule == "fold":
+                facts += (differ(data[0].at, data[0].segment.end), *data[1].body.facts)
+            elif rule == "close":
+                segment, at, before, _ = data[0]
+                facts += [equal(segment.end, at)] + ([equal(segment.last, before)] if segment.last else [])
+        return (fact.substitute(self._resolved(sym for sym, _ in fact.terms)) for fact in facts)
+
+    def _empty(self, partial: Partial) -> Segment:
+        """It is folded only when something needs it: a piece that reaches the end does not."""
+        wanted = self._segment(partial.segment)
+        before = partial.before and self.chosen(partial.before)
+        return wanted._replace(start=wanted.end, prev=wanted.last or before, length=wanted.length and NULL)
+
+    def _fold(self, segment: Segment) -> None:
+        self.cursor.block.append(Close(self.theory.instance(segment, self)))
+
+    def _finish(self, wanted: Segment, built: Segment, is_empty: bool) -> None:
+        if is_empty:
+            self._fold(built)
+        if wanted.length and built.length and wanted.length.sym[:1] == "!":
+            self.known.setdefault(wanted.length.sym, self.term(built.length.plus(-wanted.length.off), False))
+
+    def _extend(self, rule: str, partial: Partial, part: Any) -> Segment:
+        rest = self.rests[partial.segment, len(partial.passed) + 1]
+        is_last = (partial.segment, len(partial.passed) + 2) not in self.rests
+        if rule == "fold":
+            built = self._cell(partial, part, rest, is_last)
+        else:
+            built = self._piece(part, rest, is_last)
+        self.segments = [s for s in self.segments if s not in (rest, part)] + [built]
+        return built
+
+    def _cell(self, partial: Partial, opened: Opened, rest: Segment, is_last: bool) -> Segment:
+        if is_last:
+            self._fold(rest)
+        before = partial.before and self.chosen(partial.before)
+        built = rest._replace(
+            start=self.chosen(partial.at), prev=before, length=rest.length and rest.length.plus(1)
+        )
+        self.cursor.block += self.theory.writes(opened, _Witnesses(self, opened))
+        self._fold(built)
+        inner = [self.chosen(atom.terms()[0]) for atom in (opened.cell, *opened.sides, *opened.body.atoms)]
+        self.cells -= {start.sym for start in inner}
+        self.segments = [s for s in self.segments if s.start not in inner[1:]]
+        return built
+
+    def _piece(self, piece: Segment, rest: Segment, is_last: bool) -> Segment:
+        self.segments.remove(piece)
+        piece = self._converted(piece, rest)
+        if is_last and kind_of(piece) == kind_of(rest):
+            return piece
+        if is_last:
+            self._fold(rest)
+        built = rest._replace(start=piece.start, prev=piece.prev)
+        if piece.length and rest.length:
+            total = self.cursor.variable(NUMBER)
+            lengths = self.term(piece.length, False), self.term(rest.length, False)
+            self.cursor.block.append(Assign(total, Op("+", *lengths)))
+            built = built._replace(length=self._named(total))
+        lemma, args = self.cursor.lemmas.join(piece, rest, self)
+        self._beside(
+            self.cursor, rest.end, piece, Invoke(lemma, args), [s for s in self.segments if s != rest]
+        )
+        return built
+
+    def _named(self, variable: Var) -> Term:
+        self.known[variable.name] = variable
+        return Term(variable.name)
+
+    def _converted(self, piece: Segment, wanted: Segment) -> Segment:
+        """The same cells, with the shape and the arguments of `wanted`, and a length if that has one."""
+        back = wanted.shape.back
+        same = Segment(
+            wanted.shape,
+            piece.start,
+            piece.end,
+            piece.prev if back else None,
+            piece.last if back else None,
+            wanted.length and piece.length,
+            wanted.args,
+        )
+        results = (self.cursor.variable(NUMBER),) if wanted.length and not piece.length else ()
+        if results:
+            same = same._replace(length=self._named(results[0]))
+        if same != piece:
+            lemma, args = self.cursor.lemmas.convert(piece, same, self)
+            self.cursor.block.append(Invoke(lemma, args, ghost_results=results))
+        return same
+
+    def _beside(self, cursor: Cursor, end: Term, piece: Segment, join: Invoke, others: list[Segment]) -> None:
+        """Join while the verifier can see that `end` is NULL, the piece's own end, or another cell."""
+        if end in (NULL, piece.end) or end.sym in self.cells:
+            cursor.block.append(join)
+            return
+        other = next((s for s in others if s.start == end), None)
+        if other is None:
+            raise Inexpressible("a segment that ends inside another, other than at its start")
+        instance = self.theory.instance(other, self)
+        cursor.block.append(Open(instance))
+        if not has_end(other) or other.end == NULL or self.leaf.state.is_nonempty(other):
+            cursor.block.append(join)
+        else:
+            split = If(self.fact(differ(other.start, other.end)), [join], [])
+            cursor.block.append(split)
+            self._beside(
+                cursor.at(split.otherwise), other.end, piece, join, [s for s in others if s != other]
+            )
+        cursor.block.append(Close(instance))
+
+
+class _Witnesses(Values):
+    """The symbols of a cell that is being folded."""
+
+    def __init__(self, folding: Folding, opened: Opened) -> None:
+        address = opened.cell.address.sym
+        super().__init__({address: folding.witness(address, True)})
+        for sym, place in folding.theory.reads(opened, self)[::-1][: len(opened.body.exists)]:
+            self.known[sym] = folding.witness(sym, place.member.type.pointer)

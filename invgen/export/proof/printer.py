@@ -1,0 +1,91 @@
+"""What the printers share: the syntax of C's expressions, branches and comments."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import assert_never
+
+from invgen.export.proof.language import (
+    Block,
+    Choice,
+    Expr,
+    FieldOf,
+    If,
+    Literal,
+    Machine,
+    Op,
+    Statement,
+    Var,
+)
+from invgen.export.proof.names import comment
+
+INDENT = "    "
+_BINDING = {"||": 1, "&&": 2, "==": 3, "!=": 3, "<": 3, "<=": 3, "+": 4, "-": 4, "*": 5, "%": 5}
+TIGHTEST = 6
+
+
+def indented(lines: Iterable[str]) -> Iterator[str]:
+    return (INDENT + line for line in lines)
+
+
+def header(path: str, command: str, assumptions: Iterable[str]) -> list[str]:
+    lines = [f"{path}, with its proof of memory safety. Written by invgen.", f"Check it with: {command}"]
+    return [f"// {comment(line)}" for line in (*lines, *(f"invgen assumed: {text}" for text in assumptions))]
+
+
+class Printer(ABC):
+    null: str
+
+    @abstractmethod
+    def field(self, place: FieldOf) -> str: ...
+
+    @abstractmethod
+    def machine(self, operation: Machine) -> str: ...
+
+    @abstractmethod
+    def statement(self, statement: Statement) -> Iterable[str]: ...
+
+    def operands(self, op: Op, binding: int) -> tuple[str, str]:
+        return self.expr(op.left, binding + (binding == _BINDING["=="])), self.expr(op.right, binding + 1)
+
+    def expr(self, expr: Expr, within: int = 0) -> str:
+        """In brackets if it binds less tightly than `within`."""
+        match expr:
+            case Var(name):
+                return name
+            case Literal(value):
+                text = self.null if value is None else str(value).lower()
+                return f"({text})" if within and text.startswith("-") else text
+            case FieldOf():
+                return self.field(expr)
+            case Machine():
+                return self.machine(expr)
+            case Op(op):
+                binding = _BINDING[op]
+                text = f" {op} ".join(self.operands(expr, binding))
+            case Choice(condition, then, otherwise):
+                binding, text = (
+                    0,
+                    f"{self.expr(condition, 1)} ? {self.expr(then, 1)} : {self.expr(otherwise, 1)}",
+                )
+            case _:
+                assert_never(expr)
+        return f"({text})" if binding < within else text
+
+    def listed(self, exprs: Iterable[Expr]) -> str:
+        return ", ".join(map(self.expr, exprs))
+
+    def block(self, block: Block) -> list[str]:
+        return [line for statement in block for line in self.statement(statement)]
+
+    def branch(self, branch: If) -> Iterator[str]:
+        test = branch.condition
+        if not branch.then and isinstance(test, Op) and test.op in ("==", "!="):
+            branch = If(Op("!=" if test.op == "==" else "==", test.left, test.right), branch.otherwise)
+        yield f"if ({self.expr(branch.condition)}) {{"
+        yield from indented(self.block(branch.then))
+        if branch.otherwise:
+            yield "} else {"
+            yield from indented(self.block(branch.otherwise))
+        yield "}"
