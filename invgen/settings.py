@@ -17,3 +17,9 @@ class Settings:
     timeout: float = 60.0
     seed: int = 0
     model: str | None = None
+    allocators: tuple[str, ...] = ()
+    """Functions and function pointers that are trusted to act like `malloc`; the next two likewise."""
+    zeroing_allocators: tuple[str, ...] = ()
+    deallocators: tuple[str, ...] = ()
+    never_fail: tuple[str, ...] = ()
+    """The allocator functions that end the program where they would return NULL."""

@@ -2,13 +2,28 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 
 from pycparser import c_ast
 
-from invgen.c import calls, facts, flow, initializers, ir, order, source, statements, syntax, types
+from invgen.c import (
+    annotations,
+    calls,
+    facts,
+    flow,
+    initializers,
+    ir,
+    order,
+    source,
+    stand_ins,
+    statements,
+    syntax,
+    types,
+)
 from invgen.c.builder import carrier
 from invgen.c.symbols import Alias, Linker, Scope, Symbol
 from invgen.c.syntax import Node
@@ -38,7 +53,7 @@ def load(path: str, settings: Settings) -> Unit:
         defined = _read(linker, path, settings)
         for other in settings.units:
             _read(linker, other, settings)
-    return Unit(linker, defined)
+    return Unit(linker, defined, path, settings)
 
 
 def _reader(linker: Linker, scope: Scope, span: Span) -> statements.Statements:
@@ -105,10 +120,11 @@ def _define(reader: statements.Statements, node: Node, end: Span) -> Symbol:
 class Unit:
     """A parsed program. Functions are lowered when an entry point first reaches them."""
 
-    def __init__(self, linker: Linker, defined: tuple[str, ...]) -> None:
+    def __init__(self, linker: Linker, defined: tuple[str, ...], path: str, settings: Settings) -> None:
         self.defined = defined
         """The functions that the file itself defines, in order."""
-        self._linker = linker
+        self._linker, self._path, self._settings = linker, path, settings
+        self._comments: dict[str, annotations.Annotations] = {}
         self._lowered: dict[tuple[str, frozenset[Node]], statements.Lowered] = {}
 
     @property
@@ -138,6 +154,7 @@ class Unit:
         functions: dict[str, ir.Function] = {}
         externs: dict[str, ir.Extern] = {}
         variables: dict[str, ir.Global] = {}
+        trusted: dict[str, ir.Function] = {}
         problems = list(linker.startup)
         work, seen = [entry], {entry}
         for key in work:
@@ -147,11 +164,18 @@ class Unit:
                 if not isinstance(symbol.type, Signature):
                     variables[key] = self._global(symbol)
                     used = [value for _, _, value in variables[key].initial or ()]
+                elif key != entry and (role := stand_ins.named_role(symbol.name, self._settings)):
+                    extern, sure = self._extern(symbol, symbol.type), symbol.name in self._settings.never_fail
+                    trusted[key] = stand_ins.acting(role, extern, symbol.name, sure)
+                    externs[key] = extern
                 elif symbol.defined or calls.is_inline(symbol, symbol.type):
                     functions[key] = self._lower(key).function
                     used = [e for instruction in functions[key].code for e in facts.operands(instruction)]
                 else:
                     externs[key] = self._extern(symbol, symbol.type)
+                    if self._has_contract(symbol):
+                        trusted[key] = stand_ins.promising(externs[key])
+                        externs[ir.PROMISE] = ir.Extern(ir.PROMISE, symbol.span, (), None)
             except NotModelled as problem:
                 problems.append((symbol.span, f"{problem} (in `{symbol.name}`)"))
             for other in reversed(facts.addresses(used)):
@@ -168,8 +192,29 @@ class Unit:
             program = ir.Program(entry, {entry: function}, {}, {}, Layouts())
         else:
             self._settle_order(program, functions)
+            hooks = (
+                {} if entry == "main" else dict(stand_ins.for_pointers(functions.values(), linker.symbols))
+            )
+            program = replace(
+                program,
+                functions=functions | trusted | {function.name: function for function in hooks.values()},
+                externs={key: extern for key, extern in externs.items() if key not in trusted},
+                stand_ins={use: function.name for use, function in hooks.items()},
+            )
         self._collect_layouts(program)
         return program
+
+    def _has_contract(self, symbol: Symbol) -> bool:
+        for file in (self._path, symbol.span.file):
+            if file not in self._comments and os.path.isfile(file):
+                self._comments[file] = annotations.read(file)
+            if file in self._comments and (found := self._comments[file].contracts.get(symbol.key)):
+                if not found.requires or not found.ensures:
+                    raise InputError(
+                        f"{symbol.span}: `{symbol.name}` has no body, so it needs both `requires` and `ensures`"
+                    )
+                return True
+        return False
 
     def _settle_order(self, program: ir.Program, functions: dict[str, ir.Function]) -> None:
         effects = None
@@ -207,9 +252,10 @@ class Unit:
     def _extern(self, symbol: Symbol, signature: Signature) -> ir.Extern:
         field = self._linker.flattener.field
         kinds, result = list(signature.params or ()), signature.result
+        names = dict(enumerate(symbol.parameters))
         if isinstance(result, types.Record):
-            kinds, result = [result, *kinds], types.VOID
-        params = tuple(field(f"arg{index}", carrier(kind)) for index, kind in enumerate(kinds))
+            kinds, result, names = [result, *kinds], types.VOID, dict(enumerate(symbol.parameters, 1))
+        params = tuple(field(names.get(i) or f"arg{i}", carrier(kind)) for i, kind in enumerate(kinds))
         return ir.Extern(
             symbol.key, symbol.span, params, None if result == types.VOID else field("result", result)
         )

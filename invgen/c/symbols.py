@@ -55,6 +55,8 @@ class Symbol:
     text: bytes | None = None
     """For a string literal, its bytes."""
     problem: str | None = None
+    parameters: tuple[str | None, ...] = ()
+    """The names that a function's prototype gives them."""
     returns: bool = True
     """False if it is declared `noreturn`."""
 

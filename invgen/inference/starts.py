@@ -2,21 +2,59 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from random import Random
 
 from invgen.c.points import ENTRY
-from invgen.heap.sample import sample, small
-from invgen.heap.snapshot import Snapshot
-from invgen.logic.formula import Formula
+from invgen.heap.sample import Sizes, sample, small
+from invgen.heap.snapshot import Snapshot, is_junk
+from invgen.logic.formula import Case, Formula, Segment
+from invgen.logic.terms import NULL, Term
 from invgen.prove.naming import Naming
 
 SIZES = (0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7)
 
 
-def starts(naming: Naming, requires: Formula, seed: int) -> list[Snapshot]:
+def starts(naming: Naming, requires: Formula, seed: int, sizes: Sequence[int] = SIZES) -> list[Snapshot]:
     """Smallest first, so that a bug is shown with a small one."""
     entry, rng = naming.program.entry, Random(seed)
-    names = [*naming.site(((entry, ENTRY),)).names, *naming.ghosts(entry, requires)]
-    models = (sample(case, names, small(rng, size), rng) for size in SIZES for case in requires)
-    distinct = {repr(model.snapshot): model.snapshot for model in models if model}
+    site = naming.site(((entry, ENTRY),))
+    pointers = {
+        text: n.field.target
+        for text, n in site.names.items()
+        if n.field.scalar.pointer and n.kind == "register"
+    }
+    distinct = {}
+    for case in requires:
+        names = [*site.names, *naming.ghosts(entry, (case,))]
+        for index, size in enumerate(sizes):
+            if model := sample(case, names, _sizes(rng, size, size not in sizes[:index]), rng):
+                start = _aliased(model.snapshot, pointers, case, rng) if index % 2 else model.snapshot
+                distinct[repr(start)] = start
     return sorted(distinct.values(), key=lambda snapshot: len(snapshot.blocks))
+
+
+def _sizes(rng: Random, size: int, exact: bool) -> Sizes:
+    """Up to `size` cells in each structure. Small sizes are each met exactly once, as bugs lie there."""
+    any_size = small(rng, size)
+
+    def choose(segment: Segment, depth: int) -> int:
+        return size if exact and size <= 3 and not depth else any_size(segment, depth)
+
+    return choose
+
+
+def _aliased(start: Snapshot, pointers: dict[str, str | None], case: Case, rng: Random) -> Snapshot:
+    """A parameter that the case leaves open becomes a pointer that the heap holds too, so that a search succeeds."""
+    values, bound = dict(start.values), set(case.free())
+    for text, target in pointers.items():
+        if text not in bound:
+            options = [Term(sym) for sym, block in start.blocks.items() if block.layout.name == target]
+            options += [
+                value
+                for block in start.blocks.values()
+                for leaf in block.layout.pointers
+                if leaf.target == target and is_junk(value := block.fields[leaf.offset])
+            ]
+            values[text] = rng.choice([*options, NULL]) if options else values[text]
+    return start._replace(values=values)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from invgen.errors import InputError
-from invgen.project import sources
+from invgen.project import configuration, sources
 from invgen.project.analysis import Command, Job, analyse, undefined
 from invgen.results import Result
 from invgen.settings import Settings
@@ -62,10 +62,15 @@ def run(command: Command, paths: list[str], settings: Settings, execution: Execu
 
 def plan(command: Command, found: list[sources.Source], settings: Settings) -> list[Job]:
     """One job for each file."""
-    return [
-        Job(command, source, replace(settings, cpp_flags=source.flags + settings.cpp_flags))
-        for source in found
-    ]
+    return [Job(command, *_configured(source, settings)) for source in found]
+
+
+def _configured(source: sources.Source, settings: Settings) -> tuple[sources.Source, Settings]:
+    settings = replace(settings, cpp_flags=source.flags + settings.cpp_flags)
+    try:
+        return source, configuration.configured(source.path, settings)
+    except InputError as problem:
+        return source._replace(refusal=source.refusal or str(problem)), settings
 
 
 def gathered(results: list[Result], path: str) -> list[Result]:

@@ -20,6 +20,8 @@ def call(
     executor: Executor, access: Access, instruction: ir.Call, target: Term, args: Sequence[Term], stack: Point
 ) -> Iterator[tuple[State, tuple[Scalar, Term] | None]]:
     """The states after the call, each with its result."""
+    if target == Term("&" + ir.PROMISE) and len(stack) == 1 and executor.contract(stack[0][0]):
+        return iter(())  # The contract of a function with no body is an axiom, listed as an assumption.
     known = target.sym[1:] in executor.program.externs
     what = f"`{target.sym[1:]}`, which has no body," if known else "an unknown function"
     raise Unproved("unsupported", f"a call of {what} is not modelled")

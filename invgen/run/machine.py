@@ -69,6 +69,8 @@ class Machine:
         """The address of each global and function."""
         self.arguments: Registers = {}
         """What the entry function was called with."""
+        self.kept: list[Value] = []
+        """The logical variables of its precondition, which the caller keeps."""
         self.has_caller = False
         """The entry is a function on its own, so the program goes on after it."""
         self.result: Value = None
@@ -94,6 +96,7 @@ class Machine:
             yield from map(frame.registers.get, frame.function.scope[frame.pc])
         yield from self.globals.values()
         yield from self.arguments.values()
+        yield from self.kept
         yield self.result
 
     def lost(self, through_freed: bool = False) -> list[Block]:
@@ -113,4 +116,6 @@ It must make its choices through the machine, so that the run can be replayed.
 def refuse_call(machine: Machine, extern: ir.Extern | None, args: list[Value]) -> Value:
     if extern is None:
         raise Stuck("a call through a function pointer whose target is not known")
+    if extern.name == ir.PROMISE:
+        return None
     raise Stuck(f"`{extern.name}` has no body and no model, and takes or returns a pointer")

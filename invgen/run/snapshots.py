@@ -130,6 +130,11 @@ def restore(machine: Machine, site: Site, start: Snapshot) -> Start:
                 machine.arguments[name.key] = actual
             else:
                 memory.put(_address(machine, name), name.field.offset, (name.field.scalar, actual))
+    machine.kept = [
+        (blocks[term.sym], term.off)
+        for text, term in values.items()
+        if text not in site.names and term.sym in start.blocks
+    ]
     heap = {}
     for symbol, item in start.blocks.items():
         block, fields = blocks[symbol], {}

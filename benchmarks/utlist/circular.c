@@ -1,0 +1,89 @@
+// Small functions over the `CDL_` macros of utlist.h.
+#include <stdlib.h>
+
+#include "utlist.h"
+
+typedef struct item {
+    int key;
+    struct item *prev, *next;
+} item;
+
+static int compare(item *a, item *b) { return (a->key > b->key) - (a->key < b->key); }
+
+item *prepend(item *head, item *added) {
+    CDL_PREPEND(head, added);
+    return head;
+}
+
+item *append(item *head, int key) {
+    item *added = malloc(sizeof *added);
+    if (!added) return head;
+    added->key = key;
+    CDL_APPEND(head, added);
+    return head;
+}
+
+item *delete(item *head, item *gone) {
+    CDL_DELETE(head, gone);
+    free(gone);
+    return head;
+}
+
+int count(item *head) {
+    item *at;
+    int n;
+    CDL_COUNT(head, at, n);
+    return n;
+}
+
+int sum(item *head) {
+    item *at;
+    int total = 0;
+    CDL_FOREACH(head, at) total += at->key;
+    return total;
+}
+
+item *search(item *head, int key) {
+    item *found;
+    CDL_SEARCH_SCALAR(head, found, key, key);
+    return found;
+}
+
+void clear(item **head) {
+    item *at, *next, *last;
+    CDL_FOREACH_SAFE(*head, at, last, next) {
+        CDL_DELETE(*head, at);
+        free(at);
+    }
+}
+
+void remove_all(item **head, int key) {
+    item *at, *next, *last;
+    CDL_FOREACH_SAFE(*head, at, last, next) {
+        if (at->key == key) {
+            CDL_DELETE(*head, at);
+            free(at);
+        }
+    }
+}
+
+item *insert_in_order(item *head, item *added) {
+    CDL_INSERT_INORDER(head, added, compare);
+    return head;
+}
+
+item *insert_after(item *head, item *at, item *added) {
+    CDL_APPEND_ELEM(head, at, added);
+    return head;
+}
+
+item *replace(item *head, item *gone, item *added) {
+    CDL_REPLACE_ELEM(head, gone, added);
+    free(gone);
+    return head;
+}
+
+item *sort(item *head) {
+    CDL_SORT(head, compare);
+    return head;
+}

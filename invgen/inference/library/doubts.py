@@ -1,0 +1,51 @@
+"""Reasons to blame a failing run on the guessed precondition, and not on the function."""
+
+from __future__ import annotations
+
+from invgen.inference.library.plans import Planner
+from invgen.inference.library.usage import Use
+from invgen.results import Bug
+
+
+def doubt(planner: Planner, bug: Bug) -> str | None:
+    """What the function may rely on, which no family describes."""
+    habits, inventory = planner.habits, planner.inventory
+    has_inputs = bool(inventory.nodes or inventory.numbers or inventory.parts)
+    if bug.kind == "assert":
+        return "the assertion may state a precondition" if has_inputs else None
+    if bug.kind == "leak" and any(text == "allocated here" for _, text in bug.notes):
+        return None
+    if "invalid address" in bug.message and habits.own.callbacks:
+        return "a callback may promise more about its result"
+    if "outside" in bug.message and has_inputs:
+        return "a block may be larger, or an index smaller, than was guessed"
+    used = [slot for slot in planner.slots if slot.uses & (Use.FOLLOWED | Use.FREED)]
+    for slot in planner.unexplained + [slot for slot in used if planner.is_cursor(slot)]:
+        return f"`{slot.text}` may be tied to the other fields in a way that was not guessed"
+    for slot in used:
+        if habits.is_tangled(planner.spine(slot).layout):
+            return f"the links of `{slot.field.target}` may form more than one list or tree"
+    placed = [
+        slot
+        for slot in used
+        if Use.WALKED not in slot.uses and (slot not in planner.headers or slot.text.startswith("*"))
+    ]
+    for slot in placed[1:]:
+        if (
+            not all(planner.is_vacant(s, planner.spine(s).links[0], planner.spine(s)) for s in placed[1:])
+            or len(placed) > 2
+        ):
+            return f"`{placed[0].text}` and `{slot.text}` may be related in a way that was not guessed"
+    if bug.kind == "deref" and "NULL" in bug.message:
+        for leaf in (leaf for slot in used for leaf in planner.bookkeeping(planner.spine(slot))):
+            return f"the field `{leaf.name}` may have to agree with the shape"
+    tied = [header.count for header in planner.headers.values()]
+    for slot in inventory.numbers:
+        if (
+            slot.owner
+            and slot not in tied
+            and Use.READ in slot.uses
+            and slot.uses & (Use.TESTED | Use.COMPARED)
+        ):
+            return f"`{slot.text}` may have to agree with the shape"
+    return None

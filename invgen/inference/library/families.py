@@ -1,0 +1,229 @@
+"""Turns a plan into a precondition."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, islice, permutations
+
+from invgen.c.points import Site
+from invgen.inference import footprint
+from invgen.inference.library import cases
+from invgen.inference.library.cases import every, joined, same
+from invgen.inference.library.chains import Chain, Stop
+from invgen.inference.library.habits import Habits, Spine
+from invgen.inference.library.inventory import Inventory, Slot
+from invgen.inference.library.plans import HEAD, KEPT, LOOSE, MIDDLE, Header, Plan, Planner, Role
+from invgen.inference.library.usage import Use
+from invgen.layout import BYTES, POINTER, Field
+from invgen.logic.formula import EMP, THIS, Case, Cell, Formula, counter, field_symbol
+from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal, linear
+
+MAX_CASES = 48
+MAX_NULLABLE = 3
+"""Beyond this many pointers that may be NULL, each is NULL alone or with all the others."""
+
+
+class Families:
+    """The preconditions of one function, or the body of one kind of cell."""
+
+    def __init__(self, inventory: Inventory, names: Sequence[str]) -> None:
+        self.inventory, self.habits, self.fresh, self.names = (
+            inventory,
+            inventory.habits,
+            inventory.fresh,
+            names,
+        )
+        self.planner = Planner(inventory)
+        self.holder: Slot | None = None
+        """For a body, the pointer to the cell."""
+
+    @classmethod
+    def of(cls, habits: Habits, site: Site) -> Families:
+        inventory = Inventory(habits, counter("%v"))
+        inventory.add_site(site)
+        return cls(inventory, list(site.names))
+
+    def formula(self, plan: Plan, outer: Sequence[str] = ()) -> Formula:
+        """Open: its existentials are not yet bound."""
+        optional = self.inventory.nullable + [
+            s for s, role in plan.roles.items() if self._may_be_null(s, role)
+        ]
+        counts = range(len(optional) + 1) if len(optional) <= MAX_NULLABLE else (0, 1, len(optional))
+        found = (
+            cases.solved(case, outer)
+            for count in counts
+            for nulls in combinations(optional, count)
+            for case in self._cases(plan, nulls)
+        )
+        distinct = {cases.closed(case, outer): case for case in islice(filter(None, found), MAX_CASES)}
+        return tuple(distinct.values())
+
+    @staticmethod
+    def _may_be_null(slot: Slot, role: Role) -> bool:
+        if role.kind in ("inside", "middle", "kept"):
+            return Use.TESTED in slot.uses or not slot.uses & Use.FOLLOWED
+        return False
+
+    def _cases(self, plan: Plan, nulls: Sequence[Slot]) -> list[Case]:
+        def exists(slot: Slot) -> bool:
+            return not any(outer in nulls for outer in slot.above)
+
+        if not all(map(exists, nulls)):
+            return []
+        parts = [part.case for part in self.inventory.parts if exists(part.slot) and part.slot not in nulls]
+        choices = [[joined(same(*((slot.term, NULL) for slot in nulls)), *parts)]]
+        choices += [[self._array(slot)] for slot in self.inventory.arrays if exists(slot)]
+        bound = plan.bound
+        for slot, role in plan.roles.items():
+            if exists(slot) and role in (HEAD, MIDDLE, KEPT):
+                members = [
+                    other
+                    for other, its in plan.roles.items()
+                    if its == Role("inside", slot) or (other is slot and role != HEAD)
+                    if exists(other)
+                ]
+                length = Term(self.fresh()) if bound and not self.planner.spine(slot).is_tree else None
+                choices.append(list(self._structure(plan, slot, members, nulls, length)))
+                if bound and length:
+                    limits = [at_most(bound.index.term, length.plus(bound.slack))]
+                    limits += [] if bound.low is None else [at_most(constant(bound.low), bound.index.term)]
+                    choices.append([Case((), tuple(limits))])
+                    bound = None
+        return every(*choices)
+
+    def _array(self, slot: Slot) -> Case:
+        """As many items as a number beside it says, if there is one."""
+        layout, size = self.habits.program.layouts.get(slot.field.target), Term(self.fresh())
+        count = self.planner.capacity(slot)
+        if count is None or (layout and layout.pointers):
+            return Case()
+        fits = linear("==", [(size, 1), (count.term, -(layout.size if layout else 1))])
+        return Case((), (fits, at_most(NULL, count.term)), (Cell(slot.term, BYTES, size),))
+
+    def _ghost(self, slot: Slot, field: Field) -> Term:
+        name = footprint.ghost_name(slot.text, field)
+        while name in self.names:
+            name += "_"
+        return Term(re.sub("^_+", "", name))
+
+    def _structure(
+        self, plan: Plan, slot: Slot, members: Sequence[Slot], nulls: Sequence[Slot], length: Term | None
+    ) -> Iterator[Case]:
+        planner, spine, role = self.planner, plan.spines[slot.field.target or ""], plan.roles[slot]
+        header = planner.headers.get(slot, Header())
+        stops = [self._stop(plan, member, spine) for member in members if member not in nulls]
+        chain = Chain(spine, self._body(slot, spine, plan.natural), self.fresh, slot.term, length=length)
+        extra = Case()
+        if role != HEAD:
+            if not stops:
+                yield Case()
+                return
+            if spine.closure != "ring":
+                chain.head = self._ghost(slot, Field("root" if spine.is_tree else "head", 0, POINTER))
+        elif slot in planner.headers:
+            extra = self._tie(chain, slot, header)
+        else:
+            chain.vacant = () if stops else self._vacant(slot, spine)
+        if role == HEAD and spine.back and not header.anchor:
+            self._first_back_link(chain, slot)
+        for member in members:
+            if member in nulls and (before := _before(plan.roles, member)):
+                chain.last = chain.last or Term(self.fresh())
+                extra = joined(extra, same((before.term, None if spine.is_tree else chain.last)))
+        for order in permutations(stops[:3]):
+            for case in chain.cases([*order, *stops[3:]]):
+                yield from every([joined(case, extra)], self._emptiness(slot, header, spine))
+
+    def _tie(self, chain: Chain, slot: Slot, header: Header) -> Case:
+        """Relates the tail and the count to the structure."""
+        spine, extra = chain.spine, Case()
+        if header.anchor and slot.address:
+            chain.prev = slot.address.plus(spine.entry - spine.links[0].offset)
+            chain.end = chain.prev if spine.closure == "ring" or spine.entry or spine.back else NULL
+        elif spine.back_entry != spine.entry and slot.address:
+            chain.prev = slot.address
+        if header.tail:
+            chain.last = header.tail.term
+            if header.tail.field.target != slot.field.target and not spine.back and slot.address:
+                chain.last, chain.prev = (
+                    chain.last.plus(-spine.links[0].offset),
+                    slot.address.plus(-spine.links[0].offset),
+                )
+            chain.open_end = bool(header.dummies) and not self.habits.ends_at_null(spine, slot.member)
+        if header.count and not spine.is_tree:
+            total = header.count.term.plus(header.dummies)
+            extra = same((chain.length, total))
+            chain.length = total
+        if header.dummies and not header.anchor:
+            extra = joined(extra, Case((), (differ(slot.term, NULL),)))
+        if header.dummies > 1 and header.tail:
+            extra = joined(extra, Case((), (differ(slot.term, header.tail.term),)))
+        return extra
+
+    @staticmethod
+    def _emptiness(slot: Slot, header: Header, spine: Spine) -> list[Case]:
+        """A tree has no length, but its count tells whether it is empty."""
+        if not header.count or not spine.is_tree or header.dummies or Use.READ not in header.count.uses:
+            return [Case()]
+        filled = Case((), (differ(slot.term, NULL), at_most(constant(1), header.count.term)))
+        return [same((slot.term, NULL), (header.count.term, NULL)), filled]
+
+    def _first_back_link(self, chain: Chain, slot: Slot) -> None:
+        spine = chain.spine
+        assert spine.back
+        if spine.closure == "tail":
+            chain.prev = chain.last = chain.last or Term(self.fresh())
+        if slot.owner:
+            return
+        if self.planner.is_vacant(slot, spine.back, spine) and (chain.vacant or spine.closure == "null"):
+            chain.prev, chain.last = Term(self.fresh()), None
+        elif self.planner.recursive and spine.closure == "null":
+            chain.prev = self._ghost(slot, spine.back)
+
+    def _vacant(self, slot: Slot, spine: Spine) -> tuple[Field, ...]:
+        """A cell that is freed with none of its links read is on its own too."""
+        uses = [self.planner.link_uses(slot, link, spine) for link in spine.links]
+        if Use.FREED in slot.uses and not any(Use.READ in use for use in uses):
+            return spine.links
+        return tuple(link for link in spine.links if self.planner.is_vacant(slot, link, spine))
+
+    def _stop(self, plan: Plan, slot: Slot, spine: Spine) -> Stop:
+        before, role = _before(plan.roles, slot), plan.roles[slot]
+        after = self._ghost(slot, spine.links[0]) if role == KEPT else None
+        vacant = [link for link in spine.links if self.planner.is_vacant(slot, link, spine)]
+        hollow = spine.is_tree or (role == MIDDLE and not slot.owner and spine.closure != "ring")
+        return Stop(slot.term, before.term if before else None, after, tuple(vacant) if hollow else ())
+
+    def _body(self, slot: Slot, spine: Spine, natural: bool) -> Formula:
+        """What each cell owns, by what the function does with the fields of any cell of the type."""
+        if len(slot.above) > 4:
+            return EMP
+        layout, inventory = spine.layout, Inventory(self.habits, self.fresh)
+        uses = self.habits.own.types[layout.name] | self.habits.own.types[slot.field.target or ""]
+        holder = Slot("this", slot.field, Term(THIS), None, above=slot.above, uses=uses)
+        leaves = [
+            leaf
+            for leaf in layout.pointers
+            if leaf.target not in (slot.field.target, f"{slot.field.target} *")
+        ]
+        named = inventory.add_fields(holder, layout, leaves)
+        inventory.nodes = [s for s in inventory.nodes if inventory.is_owned(s)]
+        facts = [
+            equal(inner.term, Term(field_symbol(leaf))) for inner, leaf in zip(named, leaves, strict=True)
+        ]
+        if natural:
+            facts += [at_most(NULL, Term(field_symbol(leaf))) for leaf in self.planner.bookkeeping(spine)]
+        inner = Families(inventory, self.names)
+        plan = inner.planner.plans()[0]
+        plan = plan._replace(roles={s: HEAD if role == HEAD else LOOSE for s, role in plan.roles.items()})
+        outer = [THIS, *map(field_symbol, layout.fields), *(above.term.sym for above in slot.above)]
+        found = (
+            cases.solved(joined(case, Case((), tuple(facts))), outer)
+            for case in inner.formula(plan, [*outer, *(s.term.sym for s in named)])
+        )
+        return tuple(cases.closed(case, outer) for case in found if case)
+
+
+def _before(roles: Mapping[Slot, Role], slot: Slot) -> Slot | None:
+    return next((other for other, role in roles.items() if role == Role("before", slot)), None)

@@ -1,0 +1,311 @@
+"""What a file's types and functions say about its structures: links, owners, counters and hooks."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+from weakref import WeakKeyDictionary
+
+from invgen.c import ir, stand_ins
+from invgen.c.frontend import Unit
+from invgen.errors import Deadline
+from invgen.inference.library import usage
+from invgen.inference.library.usage import COMPUTED, CONSTANT, ZERO, Member, Path, Store, Usage, Use, Value
+from invgen.layout import Field, Layout, Layouts
+from invgen.settings import Settings
+
+BACK = frozenset("prev previous prv pred predecessor before back blink parent father par up p".split())
+TAIL = frozenset("tail last rear back end newest".split())
+COUNT = frozenset("size len length count cnt n num nelem nelems nitems total".split())
+CURSOR = frozenset("cur curr current cursor pos position iter it".split())
+_BRANCH = frozenset("left right l r child children kids sibling llink rlink lchild rchild mid lo hi".split())
+_RELEASE = re.compile("free|dealloc|release|destroy|destruct|dispose|delete|dtor", re.IGNORECASE)
+_LIBRARY: dict[str, ir.Role] = {"&malloc": "malloc", "&calloc": "calloc", "&free": "free"}
+
+Closure = Literal["null", "ring", "tail"]
+"""How a list ends: at NULL, at its first cell, or at NULL with a first cell that points to the last."""
+
+
+def words(name: str) -> set[str]:
+    """Of the last part of a name such as `link.tqe_prev` or `leftChild`."""
+    return {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+|[0-9]+", re.split("[.>]", name)[-1])}
+
+
+class Spine(NamedTuple):
+    """One reading of the fields with which a struct points to its own kind."""
+
+    layout: Layout
+    links: tuple[Field, ...]
+    back: Field | None = None
+    closure: Closure = "null"
+    tail: Field | None = None
+    """With the closure `tail` and no back link: the first cell's field that points to the last."""
+    entry: int = 0
+
+    @property
+    def back_entry(self) -> int:
+        """A back link of type `T **` points at the link before, as in `sys/queue.h`."""
+        by_address = self.back and self.back.target != self.links[0].target
+        return self.links[0].offset if by_address else self.entry
+
+    @property
+    def is_tree(self) -> bool:
+        return len(self.links) > 1
+
+
+_SURVEYS: WeakKeyDictionary[Unit, tuple[Usage, Layouts]] = WeakKeyDictionary()
+
+
+def _survey(programs: Iterable[ir.Program], deadline: Deadline) -> tuple[Usage, Layouts]:
+    found, layouts, seen = Usage(), Layouts(), set[str]()
+    for program in programs:
+        layouts.named.update(program.layouts.named)
+        for name in program.functions.keys() - seen:
+            seen.add(name)
+            usage.add_function(found, program, program.functions[name], deadline)
+    return found, layouts
+
+
+class Habits:
+    """`own` is what the entry function does, and `file` what any function does."""
+
+    def __init__(
+        self, program: ir.Program, unit: Unit | None, settings: Settings, deadline: Deadline
+    ) -> None:
+        self.program, self.settings, self.own = program, settings, usage.of_entry(program, deadline)
+        if unit is not None and unit not in _SURVEYS:
+            _SURVEYS[unit] = _survey(map(unit.program, unit.defined), deadline)
+        self.file, self.layouts = _survey([program], deadline) if unit is None else _SURVEYS[unit]
+        self._stores: dict[Member, list[Store]] = {}
+        for store in self.file.stores | self.own.stores:
+            self._stores.setdefault(store.place.member, []).append(store)
+        for callee, _, arguments in self.own.callbacks:
+            if self.role(callee) == "free":
+                self.own.mark(arguments[-1] if arguments else (), Use.FREED)
+
+    def stored(self, member: Member) -> set[Value]:
+        return {value for store in self._stores.get(member, ()) for value in store.values}
+
+    def owns(self, member: Member) -> bool:
+        """Some function puts a new block there, or frees what it finds there."""
+        return Use.FREED in self.file.members[member] or any(v.path.is_new for v in self.stored(member))
+
+    def counts(self, member: Member, name: str) -> bool:
+        return bool(words(name) & COUNT) and (
+            any(store.step for store in self._stores.get(member, ())) or member[0][0] != "&"
+        )
+
+    def is_bookkeeping(self, member: Member) -> bool:
+        """An integer that the code works out, such as a height or a colour, not one that it is handed."""
+        return bool(self.stored(member) & {COMPUTED, CONSTANT, ZERO})
+
+    def is_view(self, layout: Layout) -> bool:
+        """An iterator: its pointers to cells are copied from another struct that holds such cells."""
+        return any(
+            value.member[0] not in ("", layout.name, leaf.target) and value.member[0].startswith("struct ")
+            for leaf in layout.pointers
+            if self.is_node(leaf.target)
+            for value in self.stored((layout.name, leaf.name))
+            if value.target == leaf.target
+        ) and not any(
+            Use.FREED in self.file.members[layout.name, f.name] and words(f.name) & {"head", "first", "root"}
+            for f in layout.pointers
+        )
+
+    def dummies(self, members: Iterable[Member]) -> int:
+        """How many cells a constructor gives an empty structure with these fields."""
+        made: dict[str, set[Value]] = {}
+        for member in members:
+            for store in self._stores.get(member, ()):
+                if store.place.path.is_new or words(store.function) & {"init", "initialize", "initialise"}:
+                    made.setdefault(store.function, set()).update(v for v in store.values if v.path.is_new)
+        return min(map(len, made.values()), default=0)
+
+    def filled_together(self, one: Member, other: Member) -> bool:
+        return any(value.path.is_new for value in self.stored(one) & self.stored(other))
+
+    # Hooks
+
+    def stand_in(self, pointer: Path | None, member: Member) -> str | None:
+        """The function to give a pointer that is called, which is known by its path or else its field."""
+        for callee, kind, _ in sorted(
+            self.own.callbacks, key=lambda call: (call.type[1] is None, call.callee)
+        ):
+            if callee.path == pointer or (member[0] and callee.member == member):
+                return self.program.stand_ins.get((self.role(callee), kind))
+        return None
+
+    def role(self, pointer: Value) -> ir.Role:
+        """What a function pointer stands for: what the file puts there, or else what its calls look like."""
+        name = pointer.member[0] if pointer.member[1] == "[0]" else pointer.member[1] or pointer.path.root
+        if role := stand_ins.named_role(re.split("[.&%]", name)[-1], self.settings):
+            return role
+        members, work = {pointer.member}, [pointer.member]
+        while work and pointer.member[0]:
+            member = work.pop()
+            item = self.program.globals.get(member[0][1:])
+            initial = [
+                f"&{value.var}" for _, _, value in (item and item.initial) or () if isinstance(value, ir.Addr)
+            ]
+            for root in sorted(
+                {*initial, *(value.path.root for value in self.stored(member))} & _LIBRARY.keys()
+            ):
+                return _LIBRARY[root]
+            sources = {value.member for value in self.stored(member) if value.member[0]} - members
+            members |= sources
+            work += sources
+        for callee, (_, result), arguments in self.own.callbacks:
+            if callee.path != pointer.path:
+                continue
+            if re.search("alloc", name, re.IGNORECASE) and result and not re.search("realloc|dealloc", name):
+                return "calloc" if "calloc" in name.lower() else "malloc"
+            if _RELEASE.search(name) and arguments and any(value.target for value in arguments[-1]):
+                return "free"
+        return "callback"
+
+    # Links
+
+    def is_node(self, name: str | None) -> bool:
+        layout = self.layouts.get(name)
+        return layout is not None and any(leaf.target == name for leaf in layout.pointers)
+
+    def container(self, link: Layout) -> tuple[Layout, int] | None:
+        """The struct that embeds this link, with its offset, if the function goes from one to the other."""
+        casts = sorted((name, -value.offset) for value, name in self.own.casts if value.target == link.name)
+        for name, offset in casts:
+            layout = self.program.layouts.get(name)
+            if layout and any(member[1:] == (offset, link.name) for member in layout.members):
+                return layout, offset
+        return None
+
+    def spines(self, layout: Layout, loops: bool) -> list[tuple[int, Spine]]:
+        """The plausible readings, each with a cost."""
+        own = [leaf for leaf in layout.pointers if leaf.target == layout.name]
+        backs = [leaf for leaf in own if words(leaf.name) & BACK] if len(own) > 1 else []
+        if not backs and len(own) == 2 and self._mutual(layout, *own):
+            backs = [own[0] if words(own[0].name) & {"left", "l", "llink"} else own[1]]
+        tails = [leaf for leaf in own if words(leaf.name) & TAIL and leaf not in backs]
+        forward = [leaf for leaf in own if leaf not in backs + tails] or own[:1]
+        backs += [f for f in layout.pointers if f.target == layout.name + " *" and words(f.name) & BACK]
+        links = [f for f in forward if words(f.name) & _BRANCH or self._is_used(layout, f, self.file)]
+        readings = [(0, tuple(links or forward[:1]))]
+        if len(links) > 1 and not all(words(leaf.name) & _BRANCH or "[" in leaf.name for leaf in links):
+            used = tuple(leaf for leaf in links if self._is_used(layout, leaf, self.own))
+            readings += [(1, (leaf,)) for leaf in used] if len(used) < 2 or self.is_tangled(layout) else []
+        found = []
+        for cost, chosen in readings:
+            family = chosen[0].name.rpartition(".")[0]
+            fitting = [f for f in backs if f not in chosen and f.name.rpartition(".")[0] == family]
+            back = max(fitting, key=lambda f: self._is_used(layout, f, self.own), default=None)
+            spine = Spine(layout, chosen, back)
+            if spine.is_tree:
+                found.append((cost, spine))
+            elif tails and not back and tails[0] not in chosen:
+                found += [
+                    (cost, spine._replace(closure="tail", tail=tails[0])),
+                    (cost + 1, spine._replace(back=tails[0])),
+                ]
+            else:
+                found += [
+                    (cost + more, spine._replace(closure=end)) for more, end in self._closures(spine, loops)
+                ]
+        return [(cost, self._embedded(spine)) for cost, spine in found]
+
+    def ends_at_null(self, spine: Spine, head: Member) -> bool:
+        """Some function looks for the NULL at the end of the list."""
+        link = (spine.layout.name, spine.links[0].name)
+        return Use.TESTED in self.file.members[link] | self.file.members[head]
+
+    def is_tangled(self, layout: Layout) -> bool:
+        """Its pointers to its own kind are more than those of one list or one tree."""
+        own = [words(leaf.name) for leaf in layout.pointers if leaf.target == layout.name]
+        chained = any(name & {"next", "sibling"} for name in own)
+        others = sum(not name & (_BRANCH | BACK | TAIL) for name in own)
+        return len(own) > 2 and (chained or others > 0) or sum("next" in name for name in own) > 1
+
+    def _embedded(self, spine: Spine) -> Spine:
+        if (found := self.container(spine.layout)) is None:
+            return spine
+        layout, entry = found
+        links = tuple(layout.by_offset[entry + leaf.offset] for leaf in spine.links)
+        back = spine.back and layout.by_offset[entry + spine.back.offset]
+        return Spine(layout, links, back, spine.closure, None, entry)
+
+    @staticmethod
+    def _is_used(layout: Layout, leaf: Field, where: Usage) -> bool:
+        return Use.READ in where.members[layout.name, leaf.name]
+
+    def _mutual(self, layout: Layout, one: Field, other: Field) -> bool:
+        """Some function sets `a->one = b` and `b->other = a`."""
+
+        def edges(leaf: Field) -> set[tuple[str, usage.Path, usage.Path]]:
+            return {
+                (store.function, _holder(store), value.path)
+                for store in self._stores.get((layout.name, leaf.name), ())
+                for value in store.values
+                if store.exact and len(store.values) == 1 and value.path != _holder(store)
+            }
+
+        return any((name, b, a) in edges(other) for name, a, b in edges(one))
+
+    def _closures(self, spine: Spine, loops: bool) -> list[tuple[int, Closure]]:
+        """What the function itself suggests comes first. Without any sign, a ring is as likely as a list."""
+        own, anywhere = self._signs(spine, self.own), self._signs(spine, self.file)
+        if not own | anywhere:
+            tested = Use.TESTED in self.file.members[spine.layout.name, spine.links[0].name] or any(
+                Use.GUARDED in use for use in self.own.paths.values()
+            )
+            followed = self._is_used(spine.layout, spine.links[0], self.own)
+            return [(0, "null"), (0 if followed and not loops and not tested else 4, "ring")]
+        likely = own | {"tail"} & anywhere if own == {"null"} else own or anywhere
+        if "ring" in own or ("tail" in likely and "ring" not in anywhere):
+            likely = {"ring"} if "ring" in own else {"tail"}
+        return [(0 if end in likely else 1, end) for end in sorted(own | anywhere)]
+
+    def _signs(self, spine: Spine, where: Usage) -> set[Closure]:
+        link = (spine.layout.name, spine.links[0].name)
+        back = (spine.layout.name, spine.back.name if spine.back else "")
+        signs: set[Closure] = {"null"} if Use.TESTED in where.members[link] else set()
+        closed: dict[str, set[Member]] = {}
+        for store in where.stores:
+            if store.place.member == link and store.values == {ZERO}:
+                signs.add("null")
+            if store.exact and any(v.path == _holder(store) for v in store.values if len(store.values) == 1):
+                closed.setdefault(store.function, set()).add(store.place.member)
+            if store.place.member == link and any(self._closes(store, value) for value in store.values):
+                signs.add("ring")
+        for members in closed.values():
+            signs.update(("ring",) if link in members else ("tail",) if back in members else ())
+        for cursor, head in where.comparisons:
+            for first in head if len(head) == 1 and cursor else ():
+                if all(
+                    v.member == link and first.path.leads_to(v.path) and v.target == first.target
+                    for v in cursor
+                ):
+                    signs.add("ring")
+        return signs
+
+    def _closes(self, store: Store, value: Value) -> bool:
+        """`last->next = first`, for two globals or two fields of one struct."""
+        holder = _holder(store)
+        if holder.root[0] == "&" == value.path.root[0] and len(holder.steps) == 1 == len(value.path.steps):
+            if holder.root != value.path.root:
+                return bool(words(holder.root) & TAIL) and not words(value.path.root) & TAIL
+        layout = self.layouts.get(value.member[0])
+        if (
+            not layout
+            or not holder.steps
+            or holder[:1] != value.path[:1]
+            or holder.steps[:-1] != value.path.steps[:-1]
+        ):
+            return False
+        leaf = layout.by_offset.get(holder.steps[-1])
+        return (
+            bool(leaf and words(leaf.name) & TAIL) and not self.is_node(layout.name) and holder != value.path
+        )
+
+
+def _holder(store: Store) -> usage.Path:
+    """The pointer that is written through."""
+    return usage.Path(store.place.path.root, store.place.path.steps[:-1])

@@ -1,0 +1,174 @@
+"""Lists a function's inputs: its parameters and globals, and the fields of the cells that they point to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from invgen.c.points import Site
+from invgen.inference.library.habits import TAIL, Habits, words
+from invgen.inference.library.usage import Member, Path, Use
+from invgen.layout import BYTES, STRING, Field, Layout
+from invgen.logic.formula import Case, Cell
+from invgen.logic.terms import Term, constant, equal
+
+MAX_DEPTH = 4
+GLOBALS = "&"
+"""The owner of the scalar globals."""
+_OWNED = Use.FOLLOWED | Use.FREED
+
+
+@dataclass(eq=False)
+class Slot:
+    """A place that holds a value on entry."""
+
+    text: str
+    """As C spells it: `list->head`."""
+    field: Field
+    term: Term
+    path: Path | None
+    """None inside the cells of a structure, where only the field is known."""
+    member: Member = ("", "")
+    owner: str = ""
+    """The text of the pointer to its struct, the name of its global, or nothing for a parameter."""
+    address: Term | None = None
+    above: tuple[Slot, ...] = ()
+    """The pointers that lead to it."""
+    uses: Use = Use.NONE
+
+
+class Part(NamedTuple):
+    """What a pointer owns or equals, apart from linked structures."""
+
+    slot: Slot
+    case: Case
+
+
+@dataclass
+class Inventory:
+    habits: Habits
+    fresh: Callable[[], str]
+    parts: list[Part] = field(default_factory=list)
+    nodes: list[Slot] = field(default_factory=list)
+    """The pointers to structs that point to their own kind."""
+    numbers: list[Slot] = field(default_factory=list)
+    nullable: list[Slot] = field(default_factory=list)
+    """The slots of the parts that may be NULL instead."""
+    arrays: list[Slot] = field(default_factory=list)
+    """The pointers that are indexed."""
+    addresses: list[Slot] = field(default_factory=list)
+    """The fields that hold the address of the last link, as in `sys/queue.h`."""
+
+    def add_site(self, site: Site) -> None:
+        for text, name in site.names.items():
+            if name.kind == "register":
+                self.add(Slot(text, name.field, Term(text), Path(name.key)))
+            elif name.kind == "memory":
+                variable = self.habits.program.globals[name.key].variable
+                leaf, root = variable.layout.by_offset[name.field.offset], Path("&" + name.key)
+                member = (root.root if leaf.name == "[0]" else variable.layout.name, leaf.name)
+                owner = GLOBALS if len(variable.layout.fields) == 1 else variable.name
+                start = next(t for t, n in site.names.items() if n.kind == "address" and n.key == name.key)
+                address = Term(start, leaf.offset)
+                self.add(Slot(text, name.field, Term(text), root.then(leaf.offset), member, owner, address))
+
+    def add_fields(self, holder: Slot, layout: Layout, leaves: Sequence[Field]) -> list[Slot]:
+        """Gives the slots, once all that they lead to is listed."""
+        slots = []
+        for leaf in leaves:
+            scalar = leaf.name == "[0]"
+            path = holder.path and holder.path.then(leaf.offset)
+            slots.append(
+                Slot(
+                    f"*{holder.text}" if scalar else f"{holder.text}->{leaf.name}",
+                    leaf,
+                    Term(self.fresh()),
+                    path,
+                    (path.root if scalar and path else layout.name, leaf.name),
+                    holder.text,
+                    holder.term.plus(leaf.offset),
+                    (*holder.above, holder),
+                )
+            )
+            self.add(slots[-1])
+        return slots
+
+    def add(self, slot: Slot) -> None:
+        habits = self.habits
+        slot.uses = habits.own.paths[slot.path] if slot.path else habits.own.members[slot.member]
+        if not slot.field.scalar.pointer:
+            self.numbers.append(slot)
+            return
+        if function := habits.stand_in(slot.path, slot.member):
+            self._own(slot, Case((), (equal(slot.term, Term("&" + function)),)))
+            return
+        layout = self._target(slot)
+        outer = [other for other in slot.above if layout and other.field.target == layout.name]
+        if layout and habits.is_node(layout.name) and not self._is_anchor(slot, layout):
+            slot.field = slot.field._replace(target=layout.name)
+            if not outer or slot.path:
+                self.nodes.append(slot)
+        elif (
+            slot.owner
+            and layout
+            and habits.is_node(layout.name.removesuffix(" *"))
+            and words(slot.text) & TAIL
+        ):
+            self.addresses.append(slot)
+        elif outer and slot.uses & _OWNED:
+            self.parts.append(Part(slot, Case((), (equal(slot.term, outer[0].term),))))
+        elif self.is_owned(slot) and len(slot.above) < MAX_DEPTH:
+            self._block(slot, layout)
+
+    def _target(self, slot: Slot) -> Layout | None:
+        """A `void *` points to what it is converted to."""
+        casts = (
+            name
+            for value, name in sorted(self.habits.own.casts)
+            if not value.offset and (value.path == slot.path if slot.path else value.member == slot.member)
+        )
+        return self.habits.program.layouts.get(slot.field.target or next(casts, None))
+
+    def _is_anchor(self, slot: Slot, layout: Layout) -> bool:
+        """A bare link that heads a ring of links which are embedded in larger cells."""
+        if slot.owner or self.habits.container(layout) is None:
+            return False
+        return not any(v.path == slot.path and v.offset < 0 for v, _ in self.habits.own.casts)
+
+    def is_owned(self, slot: Slot) -> bool:
+        """The function needs its block, or frees the cell that holds what the file treats as an owner."""
+        dies = bool(slot.above) and Use.FREED in slot.above[-1].uses and self.habits.owns(slot.member)
+        return dies or bool(slot.uses & _OWNED)
+
+    def _block(self, slot: Slot, layout: Layout | None) -> None:
+        is_char = layout is not None and layout.size == 1 and layout.name.endswith("char")
+        blind = not slot.uses & Use.FOLLOWED and not (layout and layout.pointers)
+        if Use.TEXT in slot.uses or (is_char and not blind and self._is_only_read(slot)):
+            cell = Cell(slot.term, STRING, Term(self.fresh()))
+        elif Use.INDEXED in slot.uses and not (layout and layout.name.startswith("struct ")):
+            self.arrays.append(slot)
+            return
+        elif layout is None or not layout.size or (blind and (is_char or not slot.above)):
+            if not blind:
+                return
+            cell = Cell(slot.term, BYTES, Term(self.fresh()))
+        else:
+            slots = self.add_fields(slot, layout, layout.fields)
+            lent = (
+                slot.path
+                and Use.FREED not in slot.uses
+                and not (slot.above and self.habits.owns(slot.member))
+            )
+            fields = tuple((leaf, inner.term) for leaf, inner in zip(layout.fields, slots, strict=True))
+            cell = Cell(slot.term, layout.lent() if lent else layout, constant(layout.size), fields)
+        self._own(slot, Case((), (), (cell,)))
+
+    def _is_only_read(self, slot: Slot) -> bool:
+        stores = (store.place.path for store in self.habits.own.stores)
+        return not any(slot.path and slot.path.leads_to(path) for path in stores)
+
+    def _own(self, slot: Slot, case: Case) -> None:
+        self.parts.append(Part(slot, case))
+        if Use.TESTED in slot.uses or not slot.uses & (Use.FOLLOWED | Use.CALLED) and case.atoms:
+            self.nullable.append(slot)

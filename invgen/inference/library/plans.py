@@ -1,0 +1,333 @@
+"""The plausible ways in which a function's pointers to linked cells relate, most likely first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice, product
+from typing import Literal, NamedTuple
+
+from invgen.c import facts, ir
+from invgen.inference.library.habits import BACK, COUNT, CURSOR, TAIL, Spine, words
+from invgen.inference.library.inventory import GLOBALS, Inventory, Slot
+from invgen.inference.library.usage import Use
+from invgen.layout import Field
+
+MAX_COMBINATIONS = 3000
+
+
+class Role(NamedTuple):
+    """A `head` starts a structure. A `middle` lies in one that the caller keeps, and a `kept` one has
+    neighbours that the caller keeps too. `inside` and `before` relate it to `other`. A `loose` one is any value.
+    """
+
+    kind: Literal["head", "middle", "kept", "inside", "before", "loose"]
+    other: Slot | None = None
+
+
+HEAD, MIDDLE, KEPT, LOOSE = Role("head"), Role("middle"), Role("kept"), Role("loose")
+
+
+class Header(NamedTuple):
+    """What the owner of a structure holds beside its head."""
+
+    tail: Slot | None = None
+    count: Slot | None = None
+    dummies: int = 0
+    """Cells that the count leaves out."""
+    anchor: bool = False
+    """The head and the tail are the links of a cell that is embedded in the owner."""
+
+
+class Bound(NamedTuple):
+    """`low <= index <= length + slack`, where a missing `low` is no bound."""
+
+    index: Slot
+    low: int | None
+    slack: int
+
+
+class Plan(NamedTuple):
+    cost: int
+    spines: Mapping[str, Spine]
+    roles: Mapping[Slot, Role]
+    bound: Bound | None = None
+    natural: bool = False
+    """No height or other number that the code keeps in a cell is negative."""
+
+
+class Planner:
+    def __init__(self, inventory: Inventory) -> None:
+        self.inventory, self.habits = inventory, inventory.habits
+        program = self.habits.program
+        self.recursive = program.entry in facts.recursive(program)
+        self.loops = bool(facts.recursive(program)) or any(
+            isinstance(i, ir.Head) for function in program.functions.values() for i in function.code
+        )
+        self.readings: dict[str, list[tuple[int, Spine]]] = {}
+        for slot in inventory.nodes:
+            layout = program.layouts.get(slot.field.target)
+            if layout and layout.name not in self.readings:
+                self.readings[layout.name] = sorted(
+                    self.habits.spines(layout, self.loops), key=lambda r: r[0]
+                )
+        self.headers: dict[Slot, Header] = {}
+        self.unexplained: list[Slot] = []
+        """The pointers whose relation to the rest of their struct is not understood."""
+        groups: dict[tuple[str, str | None], list[Slot]] = {}
+        for slot in inventory.nodes:
+            if slot.owner and not self.is_cursor(slot):
+                groups.setdefault((slot.owner, slot.field.target), []).append(slot)
+        for group in groups.values():
+            self._pair(group)
+        tails = [header.tail for header in self.headers.values()]
+        self.slots = [slot for slot in inventory.nodes if slot not in tails]
+
+    def spine(self, slot: Slot) -> Spine:
+        """The likeliest reading."""
+        return self.readings[slot.field.target or ""][0][1]
+
+    def link_uses(self, slot: Slot, link: Field | None, spine: Spine) -> Use:
+        if not slot.path or not link:
+            return Use.NONE
+        return self.habits.own.paths[slot.path.then(link.offset - spine.entry)]
+
+    def is_vacant(self, slot: Slot, link: Field | None, spine: Spine) -> bool:
+        """The link is overwritten without being read, so it cannot be meant to own anything."""
+        return self.link_uses(slot, link, spine) & (Use.READ | Use.WRITTEN) == Use.WRITTEN
+
+    def is_cursor(self, slot: Slot) -> bool:
+        """A field or a global that points into a structure which something else owns."""
+        layout = self.habits.layouts.get(slot.member[0])
+        return bool(slot.owner and (words(slot.text) & CURSOR or (layout and self.habits.is_view(layout))))
+
+    # Headers
+
+    def _pair(self, group: Sequence[Slot]) -> None:
+        habits, spine, owner = self.habits, self.spine(group[0]), group[0].owner
+        if anchored := self._anchors(group):
+            self.headers.update(anchored)
+            return
+        tails = [slot for slot in group if words(slot.text) & TAIL] if not spine.is_tree else []
+        heads = [slot for slot in group if slot not in tails]
+        if not heads:
+            heads, tails = tails, []
+        if len(heads) == 2 and not tails and habits.filled_together(heads[0].member, heads[1].member):
+            heads, tails = (heads, []) if spine.is_tree else (heads[:1], heads[1:])
+        tails += (s for s in self._by_address(owner, spine) if words(s.text) & TAIL)
+        counts = [s for s in self.inventory.numbers if s.owner == owner and habits.counts(s.member, s.text)]
+        for head in heads:
+            tail = _closest(head, tails) if len(tails) >= len(heads) or head is heads[0] else None
+            count = _closest(head, counts) if len(heads) == 1 or len(counts) >= len(heads) else None
+            dummies = habits.dummies(slot.member for slot in (head, tail) if slot)
+            self.headers[head] = Header(tail, count, dummies)
+        if len(heads) > 1 and owner != GLOBALS and not any("[" in head.text for head in heads):
+            self.unexplained += heads
+        self.unexplained += counts if len(counts) > len(heads) else ()
+
+    def _by_address(self, owner: str, spine: Spine) -> list[Slot]:
+        return [
+            s
+            for s in self.inventory.addresses
+            if s.owner == owner and s.field.target == spine.layout.name + " *"
+        ]
+
+    def _anchors(self, group: Sequence[Slot]) -> dict[Slot, Header]:
+        """The owner is, or embeds, a cell of the structure's own type."""
+        spine, layout = self.spine(group[0]), self.habits.layouts.get(group[0].member[0])
+        if layout is None or spine.is_tree:
+            return {}
+        kind, by_offset = group[0].field.target, {slot.field.offset: slot for slot in group}
+        starts = [0] if layout.name == kind else [at for _, at, name in layout.members if name == kind]
+        counts = [s for s in self.inventory.numbers if s.owner == group[0].owner and words(s.text) & COUNT]
+        count = counts[0] if len(counts) == len(starts) == 1 else None
+        found = {}
+        for start in starts:
+            head = by_offset[start + spine.links[0].offset - spine.entry]
+            tail = by_offset.get(start + spine.back.offset - spine.entry) if spine.back else None
+            found[head] = Header(tail, count, anchor=True)
+        return found
+
+    def capacity(self, array: Slot) -> Slot | None:
+        """The number beside an indexed pointer that says how many items it has."""
+        numbers = [slot for slot in self.inventory.numbers if slot.owner == array.owner]
+        named = [
+            [s for s in numbers if words(s.text) & names] for names in ({"capacity", "cap", "max"}, COUNT)
+        ]
+        return _closest(array, named[0] or named[1])
+
+    def has_sentinel(self, slot: Slot) -> bool:
+        """A tree whose missing children point to one shared cell. No predicate describes it."""
+        named = any(
+            words(s.text) & {"sentinel", "nil"}
+            for s in self.inventory.nodes
+            if s.field.target == slot.field.target
+        )
+        made = any(header.dummies for head, header in self.headers.items() if head in self.unexplained)
+        return self.spine(slot).is_tree and (named or made)
+
+    # Roles
+
+    def _links_read(self, slot: Slot) -> bool:
+        spine = self.spine(slot)
+        return any(Use.READ in self.link_uses(slot, leaf, spine) for leaf in (*spine.links, spine.back))
+
+    def _compared(self, slot: Slot, host: Slot) -> bool:
+        """With `host`, or with something that it leads to."""
+        return any(
+            any(a.path == slot.path for a in one)
+            and any(host.path and (host.path == b.path or host.path.leads_to(b.path)) for b in other)
+            for one, other in self.habits.own.comparisons
+        )
+
+    def _header_options(self, slot: Slot) -> list[tuple[int, Role]]:
+        header = self.headers[slot]
+        uses = [member.uses for member in (slot, header.tail, header.count) if member]
+        if Use.WRITTEN in slot.uses and not any(Use.READ in use for use in uses):
+            return [(0, LOOSE)]
+        return [(0, HEAD)]
+
+    def options(self, slot: Slot) -> list[tuple[int, Role]]:
+        if self.has_sentinel(slot):
+            return [(0, LOOSE)]
+        if slot in self.headers:
+            return self._header_options(slot)
+        spine, uses = self.spine(slot), slot.uses
+        peers = [
+            other for other in self.slots if other is not slot and other.field.target == slot.field.target
+        ]
+        hosts = [other for other in peers if not self.is_cursor(other)]
+        if self.is_cursor(slot):
+            named = _closest(slot, [other for other in hosts if other in self.headers])
+            hosts = [named] if named else []
+        touched = bool(uses & (Use.FOLLOWED | Use.FREED))
+        inside = [Role("inside", host) for host in hosts]
+        if not touched:
+            return self._untouched(slot, peers, inside)
+        options = [(cost, Role("before", other)) for other in peers for cost in self._precedes(slot, other)]
+        if self.is_cursor(slot):
+            return [(1, role) for role in inside or (MIDDLE, KEPT)] + options
+        walked, reads = Use.WALKED in uses, self._links_read(slot)
+        upwards = self.link_uses(slot, spine.back, spine)
+        climbs = Use.DIRECT in upwards or bool(spine.back and slot.path and self._climbs(slot, spine))
+        lone = all(self.is_vacant(slot, link, spine) for link in spine.links)
+        bound = False
+        for role in inside:
+            assert role.other
+            holds = role.other in self.headers or self.spine(role.other).tail is not None
+            compared = self._compared(slot, role.other)
+            if not walked and not lone and (compared or (holds and (reads or Use.FREED in uses))):
+                bound = True
+                options.append((0, role))
+            elif not walked and reads:
+                options.append((0 if not self.loops or climbs else 2, role))
+            elif compared or (holds and not lone):
+                options.append((0 if climbs else 2, role))
+        if climbs and spine.closure != "tail":
+            options += [(bound, MIDDLE), (bound + 1, HEAD)]
+            result = self.habits.program.functions[self.habits.program.entry].result
+            if not peers and not (result and result.target == slot.field.target):
+                options.append((2, KEPT))
+        elif lone and spine.back and Use.WRITTEN not in upwards and not spine.is_tree:
+            options.append((bound, MIDDLE))
+        else:
+            options.append((bound, HEAD))
+        return options
+
+    def _climbs(self, slot: Slot, spine: Spine) -> bool:
+        assert slot.path and spine.back
+        offset = spine.back.offset - spine.entry
+        return Use.READ in self.habits.own.paths[slot.path.then(offset).then(offset)]
+
+    def _untouched(self, slot: Slot, peers: Sequence[Slot], inside: Sequence[Role]) -> list[tuple[int, Role]]:
+        """A pointer that is never followed may still end a walk, head a structure or be linked in."""
+        fallback = [(2, role) for role in inside] if slot.uses & (Use.COMPARED | Use.KEPT) else []
+        if self.is_cursor(slot):
+            return [(0, LOOSE), *((cost - 1, role) for cost, role in fallback)]
+        hosts = any(
+            self._compared(other, slot)
+            and other.uses & (Use.FOLLOWED | Use.FREED)
+            and Use.WALKED not in other.uses
+            for other in peers
+        )
+        back = self.spine(slot).back
+        stores = [s for s in self.habits.own.stores if any(value.path == slot.path for value in s.values)]
+        upwards = bool(back and stores) and all(back and s.place.member[1] == back.name for s in stores)
+        if hosts or (Use.KEPT in slot.uses and not upwards):
+            return [(0, HEAD), *fallback]
+        return [(0, LOOSE), *fallback]
+
+    def _precedes(self, slot: Slot, other: Slot) -> Iterator[int]:
+        """The cost of taking `slot` for the cell that links to `other`, if that is plausible."""
+        spine = self.spine(slot)
+        relinked = any(Use.WRITTEN in self.link_uses(slot, link, spine) for link in spine.links)
+        if (
+            relinked
+            and other not in self.headers
+            and other.owner == slot.owner
+            and Use.WALKED not in slot.uses
+        ):
+            if self.is_cursor(slot):
+                yield 0 if words(slot.text) & BACK or "next" in words(other.text) else 2
+            elif len(self.slots) > 2 or Use.FREED in other.uses:
+                yield -1 if words(slot.text) & BACK else 1
+
+    # Plans
+
+    def _bounds(self) -> list[tuple[int, Bound | None]]:
+        """An index is tied to a list's length only where the code makes no attempt to notice the end."""
+        members = self.habits.own.members
+        found: list[tuple[int, Bound | None]] = [(0, None)]
+        lists = [self.spine(slot) for slot in self.slots if not self.spine(slot).is_tree]
+        if (
+            self.loops
+            and lists
+            and not any(Use.TESTED in members[s.layout.name, s.links[0].name] for s in lists)
+        ):
+            for index in self.inventory.numbers:
+                if not index.owner and index.uses & (Use.COMPARED | Use.TESTED):
+                    limits = ((None, 0), (None, -1), (0, 0), (0, -1), (1, 0))
+                    found += [(2, Bound(index, low, slack)) for low, slack in limits]
+        return found
+
+    def bookkeeping(self, spine: Spine) -> list[Field]:
+        """The numbers in a cell that the code works out and that the function decides by."""
+        return [
+            leaf
+            for leaf in spine.layout.fields
+            if not leaf.scalar.pointer
+            and self.habits.own.members[spine.layout.name, leaf.name] & (Use.COMPARED | Use.TESTED)
+            and self.habits.is_bookkeeping((spine.layout.name, leaf.name))
+        ]
+
+    def plans(self) -> list[Plan]:
+        choices = [sorted(self.options(slot), key=lambda option: option[0]) for slot in self.slots]
+        signed = any(f.scalar.signed for slot in self.slots for f in self.bookkeeping(self.spine(slot)))
+        found = []
+        for chosen in islice(product(*choices), MAX_COMBINATIONS):
+            roles = {slot: role for slot, (_, role) in zip(self.slots, chosen, strict=True)}
+            if not all(_fits(slot, roles) for slot in roles):
+                continue
+            for readings, (extra, bound) in product(product(*self.readings.values()), self._bounds()):
+                cost = extra + sum(cost for cost, _ in (*chosen, *readings))
+                spines = {name: spine for name, (_, spine) in zip(self.readings, readings, strict=True)}
+                found.append(Plan(cost, spines, roles, bound))
+                found += [Plan(cost + 1, spines, roles, bound, True)] if signed else []
+        return sorted(found, key=lambda plan: plan.cost)
+
+
+def _fits(slot: Slot, roles: Mapping[Slot, Role]) -> bool:
+    kind, other = roles[slot]
+    if other is None:
+        return True
+    if kind == "inside":
+        return roles[other] in (HEAD, MIDDLE)
+    return roles[other].kind in ("inside", "middle") and list(roles.values()).count(roles[slot]) == 1
+
+
+def _closest(slot: Slot, others: Sequence[Slot]) -> Slot | None:
+    """By the words of their names: `l1_next` goes with `iter->l1->head`."""
+
+    def shared(other: Slot) -> int:
+        return len(words(slot.text) & words(other.text.replace("->", "_").replace(".", "_")))
+
+    return max(others, key=shared, default=None)

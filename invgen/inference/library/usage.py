@@ -1,0 +1,393 @@
+"""What code does with the values that it is given, found by following access paths through the IR.
+
+Nothing here is trusted: it only steers the guess of a precondition.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import Flag, auto
+from typing import NamedTuple
+
+from invgen.c import facts, ir, stand_ins
+from invgen.errors import Deadline
+from invgen.layout import Field
+
+MAX_STEPS = 4
+MAX_VALUES = 24
+"""A register keeps this many values, the shortest paths first."""
+MAX_CALLS = 600
+Member = tuple[str, str]
+"""A field: the name of its layout, or `&name` for a global scalar, and its own name."""
+
+
+class Path(NamedTuple):
+    """A parameter (`%x`), a global's address (`&g`) or a new block, then the offsets that are read."""
+
+    root: str
+    steps: tuple[int, ...] = ()
+
+    def then(self, offset: int) -> Path:
+        return Path(self.root, (*self.steps, offset))
+
+    def leads_to(self, other: Path) -> bool:
+        return self != other and self.root == other.root and other.steps[: len(self.steps)] == self.steps
+
+    @property
+    def is_new(self) -> bool:
+        return self.root.startswith("new ")
+
+
+class Value(NamedTuple):
+    path: Path
+    offset: int = 0
+    target: str = ""
+    """The layout that it points to."""
+    member: Member = ("", "")
+    """The field that it was read from."""
+
+
+ZERO, CONSTANT, COMPUTED = (Value(Path(name)) for name in ("zero", "constant", "computed"))
+Values = frozenset[Value]
+
+
+class Use(Flag):
+    NONE = 0
+    READ = auto()
+    """It is loaded, on some path, before it is overwritten."""
+    WRITTEN = auto()
+    """It is overwritten through a pointer that can point nowhere else."""
+    FOLLOWED = auto()
+    FREED = auto()
+    TESTED = auto()
+    """It is compared with NULL or 0."""
+    GUARDED = auto()
+    """The entry function itself tests this very value."""
+    KEPT = auto()
+    """It is stored or returned."""
+    WALKED = auto()
+    """A loop or a recursion starts at it and follows links."""
+    DIRECT = auto()
+    """It is loaded through a pointer that can point nowhere else."""
+    INDEXED = auto()
+    TEXT = auto()
+    CALLED = auto()
+    COMPARED = auto()
+    """It is compared with something other than NULL or 0."""
+
+
+class Store(NamedTuple):
+    function: str
+    place: Value
+    """What a load from there would give."""
+    values: Values
+    exact: bool
+    step: bool
+    """It adds a number to what was there."""
+
+
+class Callback(NamedTuple):
+    """A call through a pointer."""
+
+    callee: Value
+    type: ir.CallType
+    arguments: tuple[Values, ...]
+
+
+@dataclass
+class Usage:
+    paths: dict[Path, Use] = field(default_factory=lambda: defaultdict(lambda: Use.NONE))
+    members: dict[Member, Use] = field(default_factory=lambda: defaultdict(lambda: Use.NONE))
+    types: dict[str, Use] = field(default_factory=lambda: defaultdict(lambda: Use.NONE))
+    stores: set[Store] = field(default_factory=set)
+    comparisons: set[tuple[Values, Values]] = field(default_factory=set)
+    callbacks: set[Callback] = field(default_factory=set)
+    casts: set[tuple[Value, str]] = field(default_factory=set)
+    """Pointers that are converted to a pointer to another type, with the offset that they then have."""
+
+    def mark(self, values: Iterable[Value], use: Use) -> None:
+        for value in values:
+            self.paths[value.path] |= use
+            self.members[value.member] |= use
+            self.types[value.target] |= use
+
+
+def of_entry(program: ir.Program, deadline: Deadline) -> Usage:
+    """Of the entry function and all that it calls, in terms of its parameters and the globals."""
+    return _Flow(program, Usage(), deadline, calls=True).trace(program.functions[program.entry])
+
+
+def add_function(usage: Usage, program: ir.Program, function: ir.Function, deadline: Deadline) -> None:
+    """Adds what one body does by itself. Only the uses of members and types add up in a meaningful way."""
+    _Flow(program, usage, deadline, calls=False).trace(function)
+
+
+class _State(NamedTuple):
+    registers: dict[str, Values]
+    written: frozenset[Path]
+    """On every path to here."""
+
+    def joined(self, other: _State) -> _State:
+        registers = self.registers | {
+            key: _few(values | self.registers.get(key, values)) for key, values in other.registers.items()
+        }
+        return _State(registers, self.written & other.written)
+
+
+def _few(values: Values) -> Values:
+    if len(values) <= MAX_VALUES:
+        return values
+    return frozenset(sorted(values, key=lambda v: (len(v.path.steps), abs(v.offset), v))[:MAX_VALUES])
+
+
+def _real(values: Values) -> list[Value]:
+    return [value for value in values if value not in (ZERO, CONSTANT, COMPUTED)]
+
+
+def _typed(values: Values, target: str | None) -> Values:
+    if not target:
+        return values
+    return frozenset(v._replace(target=target) if v.path.is_new and not v.target else v for v in values)
+
+
+class _Flow:
+    def __init__(self, program: ir.Program, usage: Usage, deadline: Deadline, calls: bool) -> None:
+        self.program, self.result, self.deadline, self.calls = program, usage, deadline, calls
+        self.scratch = self.usage = Usage()
+        self.contents: dict[Path, Values] = {}
+        self.active: list[tuple[str, tuple[Values, ...]]] = []
+        self.known: dict[object, tuple[Values, frozenset[Path]]] = {}
+
+    def trace(self, function: ir.Function) -> Usage:
+        """The first round only learns what is stored where."""
+        args = tuple(
+            frozenset({Value(Path(key), 0, function.variables[key].value.target or "")})
+            for key in function.params
+        )
+        for self.usage in (self.scratch, self.result):
+            self.known = {}
+            self.usage.mark(self.call(function, args, frozenset())[0], Use.KEPT)
+        return self.result
+
+    def call(
+        self, function: ir.Function, args: tuple[Values, ...], written: frozenset[Path]
+    ) -> tuple[Values, frozenset[Path]]:
+        outer = [earlier for name, earlier in self.active if name == function.name]
+        for before, now in zip(outer[0] if outer else (), args, strict=False):
+            self.usage.mark((a for a in before if any(a.path.leads_to(b.path) for b in now)), Use.WALKED)
+        key = (function.name, args, written, self.usage is self.result)
+        if key not in self.known:
+            if len(outer) > 1 or len(self.known) > MAX_CALLS:
+                return frozenset(), written
+            self.active.append((function.name, args))
+            self.known[key] = self.body(
+                function, _State(dict(zip(function.params, args, strict=False)), written)
+            )
+            self.active.pop()
+        return self.known[key]
+
+    def body(self, function: ir.Function, start: _State) -> tuple[Values, frozenset[Path]]:
+        """Uses are noted once the states are stable: until then a cursor looks like the head of its list."""
+        code, usage = function.code, self.usage
+        jumps = (i for i in code if isinstance(i, ir.Jump | ir.Branch))
+        leaders = {to for jump in jumps for to in facts.successors(jump, 0)}
+        states, pending, ends = {0: start}, [0], list[tuple[Values, frozenset[Path]]]()
+
+        def stretch(pc: int) -> tuple[tuple[int, ...], _State]:
+            self.deadline.check()
+            state = _State(dict(states[pc].registers), states[pc].written)
+            while True:
+                instruction = code[pc]
+                state = self.execute(function, pc, state)
+                if isinstance(instruction, ir.Return):
+                    value = instruction.value or ir.Const(1)
+                    ends.append((self.value(function, value, state), state.written))
+                following = facts.successors(instruction, pc)
+                if following != (pc + 1,) or (pc := pc + 1) in leaders:
+                    return following, state
+
+        self.usage = self.scratch
+        while pending:
+            following, state = stretch(heapq.heappop(pending))
+            for to in following:
+                joined = states[to].joined(state) if to in states else state
+                if states.get(to) != joined:
+                    states[to] = joined
+                    if to not in pending:
+                        heapq.heappush(pending, to)
+        self.usage = usage
+        for pc in states if usage is self.result else ():
+            stretch(pc)
+        if not ends:
+            return frozenset(), start.written
+        results, written = zip(*ends, strict=True)
+        return _few(frozenset().union(*results)), frozenset.intersection(*written)
+
+    def value(self, function: ir.Function, expression: ir.Expr, state: _State) -> Values:
+        match expression:
+            case ir.Reg(key):
+                return state.registers.get(key, frozenset())
+            case ir.Const(number):
+                return frozenset({CONSTANT if number else ZERO})
+            case ir.Addr(key) if key in function.variables:
+                root = Path(f"local {function.name} {key}")
+                return frozenset({Value(root, 0, function.variables[key].layout.name)})
+            case ir.Addr(key):
+                item = self.program.globals.get(key)
+                return frozenset({Value(Path("&" + key), 0, item.variable.layout.name if item else "")})
+            case ir.Offset(base, index, scale):
+                bases = _real(self.value(function, base, state))
+                if isinstance(index, ir.Const) and len({b.offset for b in bases}) < 3:
+                    return frozenset(b._replace(offset=b.offset + index.value * scale) for b in bases)
+                self.usage.mark(bases, Use.INDEXED)
+                return frozenset(bases)
+            case ir.Cast(_, _, inner):
+                return self.value(function, inner, state)
+            case ir.Compare(_, _, left, right):
+                self.compare(self.value(function, left, state), self.value(function, right, state))
+            case ir.Binary(_, _, left, right):
+                operands = self.value(function, left, state) | self.value(function, right, state)
+                self.usage.mark(_real(operands), Use.COMPARED)
+        return frozenset({COMPUTED})
+
+    def compare(self, left: Values, right: Values) -> None:
+        for one, other in ((left, right), (right, left)):
+            if other == {ZERO}:
+                guard = len(self.active) == 1 and len(one) == 1
+                self.usage.mark(one, Use.TESTED | Use.GUARDED if guard else Use.TESTED)
+            else:
+                self.usage.mark(one, Use.COMPARED)
+                self.usage.comparisons.add((one, other))
+
+    def places(self, addresses: Values) -> list[Value]:
+        """The values that lie at these addresses at the start."""
+        bases, found = _real(addresses), []
+        self.usage.mark(bases, Use.FOLLOWED)
+        if len(bases) > 1:
+            walked = (a for a in bases if any(a.path.leads_to(b.path) for b in bases))
+            self.usage.mark(walked, Use.WALKED)
+        for base in bases:
+            layout = self.program.layouts.get(base.target)
+            leaf: Field | None = layout.by_offset.get(base.offset) if layout else None
+            if len(base.path.steps) < MAX_STEPS:
+                owner = base.path.root if leaf and leaf.name == "[0]" else base.target
+                member = (owner, leaf.name) if leaf else ("", "")
+                found.append(Value(base.path.then(base.offset), 0, (leaf and leaf.target) or "", member))
+        return found
+
+    def load(self, addresses: Values, state: _State) -> Values:
+        places, values = self.places(addresses), set[Value]()
+        for place in places:
+            if place.path in state.written or place.path.root[0] not in "%&":
+                values |= self.contents.get(place.path, {place})
+            else:
+                values.add(place)
+                self.usage.mark([place], Use.READ | Use.DIRECT if len(places) == 1 else Use.READ)
+        return _few(frozenset(values))
+
+    def store(self, function: ir.Function, addresses: Values, values: Values, step: bool) -> set[Path]:
+        places = self.places(addresses)
+        exact = len(places) == 1
+        for place in places:
+            stored = _typed(values, place.target)
+            self.contents[place.path] = _few(stored | self.contents.get(place.path, stored))
+            if not place.path.root.startswith("local "):
+                self.usage.mark(_real(values), Use.KEPT)
+            self.usage.stores.add(Store(function.name, place, stored, exact, step))
+        self.usage.mark(places if exact else (), Use.WRITTEN)
+        return {place.path for place in places if exact}
+
+    def fields(self, addresses: Values) -> list[Values]:
+        """The address of each pointer in a struct that is copied or filled."""
+        layouts = [self.program.layouts.get(base.target) for base in _real(addresses)]
+        offsets = {leaf.offset for layout in layouts if layout for leaf in layout.pointers}
+        return [frozenset(a._replace(offset=a.offset + at) for a in addresses) for at in sorted(offsets)]
+
+    def execute(self, function: ir.Function, pc: int, state: _State) -> _State:
+        instruction, usage = function.code[pc], self.usage
+        operands = [self.value(function, e, state) for e in facts.operands(instruction)]
+        result, written = frozenset({COMPUTED}), state.written
+        new = frozenset({Value(Path(f"new {function.name} {pc}"))})
+        match instruction:
+            case ir.Assign():
+                result = operands[0]
+            case ir.Declare():
+                result = frozenset()
+            case ir.Load(dst) if dst in function.live[pc + 1]:
+                result = self.load(operands[0], state)
+            case ir.Load():
+                self.places(operands[0])
+            case ir.Store(address, value):
+                written |= self.store(
+                    function, operands[0], operands[1], _steps(function, pc, address, value)
+                )
+            case ir.Alloc():
+                result = new
+            case ir.Free() | ir.BlockSize():
+                usage.mark(_real(operands[0]), Use.FREED)
+            case ir.Label(ir.Reg(key), layout):
+                usage.casts.update((value, layout.name) for value in _real(operands[0]))
+                state.registers[key] = frozenset(
+                    v if v.target or not _real(frozenset({v})) else v._replace(target=layout.name)
+                    for v in operands[0]
+                )
+            case ir.Copy() | ir.Fill():
+                usage.mark(_real(operands[0] | operands[1]), Use.FOLLOWED)
+                sources = self.fields(operands[1]) if isinstance(instruction, ir.Copy) else []
+                copied = [self.load(source, state) for source in sources]
+                for index, target in enumerate(self.fields(operands[0])):
+                    values = copied[index] if index < len(copied) else frozenset({ZERO})
+                    written |= self.store(function, target, values, False)
+            case ir.Measure() | ir.Scan(size=None):
+                usage.mark((v for values in operands for v in _real(values)), Use.TEXT | Use.FOLLOWED)
+            case ir.Scan():
+                usage.mark((v for values in operands[:-1] for v in _real(values)), Use.FOLLOWED)
+            case ir.Call():
+                result, written = self.invoke(function, instruction, operands, written, new)
+        if dst := facts.written(instruction) or "":
+            variable = function.variables[dst]
+            target = None if variable.in_memory else variable.value.target
+            usage.casts.update((v, target) for v in result if target and v.offset < 0)
+            state.registers[dst] = _typed(result, target)
+        return _State(state.registers, written)
+
+    def invoke(
+        self,
+        caller: ir.Function,
+        call: ir.Call,
+        operands: list[Values],
+        written: frozenset[Path],
+        new: Values,
+    ) -> tuple[Values, frozenset[Path]]:
+        args, results = tuple(operands[1:]), set[Value]()
+        for callee in sorted(operands[0]):
+            name = "" if callee.path.steps else callee.path.root[1:]
+            function = self.program.functions.get(name)
+            if function and self.calls:
+                values, after = self.call(function, args, written)
+                results |= values
+                written = after if len(operands[0]) == 1 else written
+                continue
+            if not function and name not in self.program.externs:
+                self.usage.mark([callee], Use.CALLED)
+                self.usage.callbacks.add(Callback(callee, stand_ins.signature(caller, call), args))
+            made = caller.variables[call.dst].value if call.dst else None
+            if made and made.scalar.pointer and not any(v.target == made.target for a in args for v in a):
+                results |= new
+            else:
+                results.add(COMPUTED)
+        return frozenset(results), written
+
+
+def _steps(function: ir.Function, pc: int, address: ir.Expr, value: ir.Expr) -> bool:
+    """Whether a store is `*address += n`, which lowering spells as a load, perhaps a sum, and the store."""
+    before = function.code[max(pc - 3, 0) : pc]
+    sums = [value, *(i.value for i in before if isinstance(i, ir.Assign))]
+    loaded = {i.dst for i in before if isinstance(i, ir.Load) and i.address == address}
+    return any(
+        isinstance(part, ir.Binary) and part.op in "+-" and bool(facts.registers([part.left]) & loaded)
+        for part in facts.parts(sums)
+    )
