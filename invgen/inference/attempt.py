@@ -48,12 +48,12 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline) -> Attempt:
         UNROLL_FUEL if strategy.unroll else INLINE_FUEL if strategy.inline else FUEL,
     )
     try:
-        while True:
-            outcome = checker.verify()
-            if isinstance(outcome, Proved) or not guesses.learn(outcome.escapes):
-                break
+        outcome = checker.verify()
+        while isinstance(outcome, Failed) and guesses.learn(outcome.escapes):
             if checker.executed + learner.predictions > WORK + WORK_PER_POINT * len(guesses.guesses):
                 raise Unexplained("the candidate invariants did not settle")
+            loop = outcome.source.point
+            outcome = (checker.probe(loop) if loop[-1][1] >= 0 else None) or checker.verify()
     except Unexplained as problem:
         return Attempt(problem, guesses, checker)
     return Attempt(outcome, guesses, checker)

@@ -56,11 +56,10 @@ def _fields_read(function: ir.Function, key: str) -> frozenset[int] | None:
     for instruction in function.code:
         operands = list(facts.operands(instruction))
         if isinstance(instruction, ir.Load | ir.Store):
-            address = operands[0]
+            address, offset = operands[0], 0
             if isinstance(address, ir.Offset) and isinstance(address.index, ir.Const):
-                address, offset = address.base, address.index.value * address.scale
-            else:
-                offset = 0
+                offset = address.index.value * address.scale
+                address = address.base
             if address == parameter:
                 offsets.update([offset] * isinstance(instruction, ir.Load))
                 del operands[0]

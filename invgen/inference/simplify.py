@@ -149,10 +149,10 @@ def _edits(case: Case) -> Iterator[tuple[object, Edit]]:
     for fact in reversed(case.facts):
         yield fact, lambda case, fact=fact: case._replace(facts=tuple(f for f in case.facts if f != fact))  # type: ignore[misc]
     starts = {atom.terms()[0].sym for atom in case.atoms}
-    for atom in case.atoms:
-        for field, value in atom.fields if isinstance(atom, Cell) else ():
-            if value.sym not in starts and field.target != atom.layout.name:
-                yield (atom.layout, field), partial(_map_atoms, partial(_without_field, field))
+    for cell in (atom for atom in case.atoms if isinstance(atom, Cell)):
+        for field, value in cell.fields:
+            if value.sym not in starts and field.target != cell.layout.name:
+                yield (cell.layout, field), partial(_map_atoms, partial(_without_field, field))
 
 
 def _owns(segment: Segment) -> bool:

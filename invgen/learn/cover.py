@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from invgen.errors import Deadline
 from invgen.heap.evaluate import witness
@@ -83,7 +84,7 @@ class Cover:
                 for name in self.names
                 if not name.scalar.pointer
             }
-        classes = _partition(distinct, lambda snapshot: self._key(snapshot, self.detail.split))
+        classes = _partition(distinct, partial(self._key, split=self.detail.split))
         changed = [self._add(self.groups[key], members) for key, members in classes.items()]
         return any(changed)
 
@@ -118,9 +119,7 @@ class Cover:
         """The next finer classes, the richest last: it shapes the formula that the others may then share."""
         while split < Split.NEIGHBOURS:
             split = Split(split + 1)
-            classes = list(
-                _partition(members, lambda snapshot, split=split: self._key(snapshot, split)).values()
-            )  # type: ignore[misc]
+            classes = list(_partition(members, partial(self._key, split=split)).values())
             if len(classes) > 1:
                 break
         else:
@@ -278,7 +277,7 @@ def _holds(snapshot: Snapshot, case: Case) -> bool:
 
 def _uncovered(groups: Sequence[Group], snapshots: Iterable[Snapshot]) -> list[Snapshot]:
     """The snapshots that no group's case holds of. The others join their group."""
-    rest = []
+    rest: list[Snapshot] = []
     for snapshot in snapshots:
         group = next((group for group in groups if _holds(snapshot, group.case)), None)
         (rest if group is None else group.members).append(snapshot)

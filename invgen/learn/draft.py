@@ -120,7 +120,7 @@ class Draft:
     def _pointer(self, forest: Forest, sym: str) -> Term:
         """The value by which links refer to `sym`."""
         blocks = forest.snapshot.blocks
-        for parent in forest.parents.get(sym) or forest.guests.get(sym, ()):
+        for parent in forest.parents.get(sym) or forest.guests.get(sym, []):
             return next(value for value in blocks[parent].fields.values() if value.sym == sym)
         return Term(sym, self.roles[blocks[sym].layout].entry if sym in blocks else 0)
 

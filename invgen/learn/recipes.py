@@ -62,7 +62,7 @@ def nested() -> Iterator[str]:
 
 def programs(rng: Random, count: int) -> Iterator[str]:
     """Heaps as loops leave them: cursors, empty segments, headers, rings, holes, shared tails, loose ends."""
-    seen = set()
+    seen: set[str] = set()
     while len(seen) < count:
         text = _Sketch(rng).text()
         if text not in seen:

@@ -7,9 +7,8 @@ are executed to the next cut points, and each must arrive in a state that entail
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import count
 from typing import NamedTuple, Protocol
 
 from invgen.c.points import ENTRY, EXIT, GLOBAL, Point
@@ -82,6 +81,20 @@ class Failed:
     alarm: Alarm | None
 
 
+class _Reached:
+    """The formulas that one check has come to, each of whose cases is queued as a source."""
+
+    def __init__(self) -> None:
+        self.invariants: dict[Point, Formula] = {}
+        self.contracts: dict[str, Contract] = {}
+        self.record: dict[Source, Obligations] = {}
+        self.queue: list[tuple[Point, int, Source]] = []
+
+    def add(self, point: Point, cases: Iterable[Case | None]) -> None:
+        for index, case in enumerate(cases):
+            heapq.heappush(self.queue, (point, index, Source(point, case)))
+
+
 class Checker:
     """Remembers what it has shown, so that checking again costs only what changed."""
 
@@ -113,48 +126,58 @@ class Checker:
 
         All of its entailments that fail are reported, up to a limit, or with `first_only` just one.
         """
-        invariants: dict[Point, Formula] = {}
-        contracts: dict[str, Contract] = {}
-        record: dict[Source, Obligations] = {}
-        queue: list[tuple[Point, int, Source]] = []
-        order = count()
-
-        def reach(point: Point, formula: Formula) -> None:
-            for case in formula:
-                heapq.heappush(queue, (point, next(order), Source(point, case)))
-
-        def use(function: str, contract: Contract | None) -> None:
-            if contract is not None and function not in contracts:
-                contracts[function] = contract
-                reach(((function, ENTRY),), self._validated(((function, ENTRY),), contract.requires))
-                self._validated(((function, EXIT),), contract.ensures)
-
         entry = self.naming.program.entry
-        use(entry, self.annotations.contract(entry))
-        if entry not in contracts:
-            queue.append((((entry, ENTRY),), 0, Source(((entry, ENTRY),), None)))
-        while queue:
-            source = heapq.heappop(queue)[2]
-            record[source] = obligations = self._obligations(source)
+        reached = _Reached()
+        self._use(reached, entry, self.annotations.contract(entry))
+        if entry not in reached.contracts:
+            reached.add(((entry, ENTRY),), [None])
+        if failure := self._follow(reached, 1 if first_only else MAX_ESCAPES):
+            return failure
+        assumptions = (*self.naming.program.functions[entry].assumptions, *self.executor.assumptions)
+        return Proved(
+            reached.invariants, reached.contracts, tuple(dict.fromkeys(assumptions)), reached.record
+        )
+
+    def probe(self, point: Point) -> Failed | None:
+        """The next failure from a loop onwards. It saves going over the start again, and proves nothing."""
+        reached = _Reached()
+        reached.invariants[point] = self._validated(point, self.annotations.invariant(point))
+        reached.add(point, reached.invariants[point])
+        return self._follow(reached, MAX_ESCAPES)
+
+    def _use(self, reached: _Reached, function: str, contract: Contract | None) -> None:
+        if contract is not None and function not in reached.contracts:
+            reached.contracts[function] = contract
+            reached.add(((function, ENTRY),), self._validated(((function, ENTRY),), contract.requires))
+            self._validated(((function, EXIT),), contract.ensures)
+
+    def _follow(self, reached: _Reached, most: int) -> Failed | None:
+        while reached.queue:
+            source = heapq.heappop(reached.queue)[2]
+            reached.record[source] = obligations = self._obligations(source)
             for function, contract in obligations.contracts.items():
-                use(function, contract)
+                self._use(reached, function, contract)
             escapes: list[Escape] = []
             for index, event in enumerate(obligations.events):
                 if isinstance(event, Alarm):
                     return Failed(source, (), event)
                 if isinstance(event, Refusal):
                     escapes.append(Escape(event.point, event.missed, event.span))
-                elif isinstance(event, Arrival) and len(escapes) < (1 if first_only else MAX_ESCAPES):
-                    point = event.point
-                    if point[-1][1] != EXIT and point not in invariants:
-                        invariants[point] = self._validated(point, self.annotations.invariant(point))
-                        reach(point, invariants[point])
-                    formula = contracts[point[0][0]].ensures if point[-1][1] == EXIT else invariants[point]
-                    escapes += self._arrive(event, formula, obligations.leaves, index)
+                elif isinstance(event, Arrival) and len(escapes) < most:
+                    escapes += self._arrive(
+                        event, self._goal(reached, event.point), obligations.leaves, index
+                    )
             if escapes:
                 return Failed(source, tuple(escapes), None)
-        own = self.naming.program.functions[entry].assumptions
-        return Proved(invariants, contracts, tuple(dict.fromkeys((*own, *self.executor.assumptions))), record)
+        return None
+
+    def _goal(self, reached: _Reached, point: Point) -> Formula:
+        if point[-1][1] == EXIT:
+            return reached.contracts[point[0][0]].ensures
+        if point not in reached.invariants:
+            reached.invariants[point] = self._validated(point, self.annotations.invariant(point))
+            reached.add(point, reached.invariants[point])
+        return reached.invariants[point]
 
     def ghosts(self, point: Point) -> tuple[str, ...]:
         contract = self.annotations.contract(point[0][0])

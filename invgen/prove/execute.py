@@ -129,7 +129,9 @@ class Executor:
 
     def _needed(self, path: Path) -> list[Hashable]:
         """The keys of `env` that matter from here on: dead integers do not."""
-        keys: list[Hashable] = sorted(key for key in path.state.env if isinstance(key, tuple) and key[0] < 0)
+        keys: list[Hashable] = [
+            *sorted(key for key in path.state.env if isinstance(key, tuple) and key[0] < 0)
+        ]
         for frame, (name, pc) in enumerate(path.stack):
             function = self.program.functions[name]
             live = function.live[pc] | (function.live[pc + 1] if frame < len(path.stack) - 1 else frozenset())
@@ -316,8 +318,10 @@ class Executor:
 
     def _leak(self, state: State, stack: Point, span: Span | None = None) -> Alarm | None:
         lost = leaks.leaking(state, self.naming.roots(stack, state))
-        return lost and Alarm(
-            lost, "leak", span or self.span(stack), "a block may have been lost by this point"
+        return (
+            None
+            if lost is None
+            else Alarm(lost, "leak", span or self.span(stack), "a block may have been lost by this point")
         )
 
     def _call(self, access: Access, call: ir.Call, stack: Point) -> Iterator[Path | Event]:

@@ -17,7 +17,7 @@ from invgen.prove import memory
 from invgen.prove.state import LARGEST, Kind, Question, State, Step, Unfold
 from invgen.prove.values import total
 
-MAX_GOALS = 3000
+MAX_GOALS = 6000
 Resource = str | int | tuple[str, int, int]
 """A block by its symbol, a segment by its index, or the bytes of a block that a call borrows."""
 Includes = Callable[[State, Segment, Segment], bool]
@@ -79,17 +79,17 @@ class Matcher:
             if item[1].op in ("<=", "even") or not lengths.isdisjoint(dict(item[1].terms))
         ]
         facts = tuple(item for item in facts if item not in self.numeric)
-        pending = [Goal(instance.atoms, facts, {}, frozenset())]
-        for _ in range(MAX_GOALS + 8 * len(self.state.blocks)):
+        pending = [iter([Goal(instance.atoms, facts, {}, frozenset())])]
+        for _ in range(MAX_GOALS + 16 * len(self.state.blocks)):
             if not pending:
                 break
-            goal = self.simple_facts(pending.pop())
-            if goal is None:
-                continue
-            if goal.atoms:
-                pending += reversed(list(self.step(goal)))
-            elif self.nothing_left(goal) and (finished := self.other_facts(goal)):
-                return finished
+            if (goal := next(pending[-1], None)) is None:
+                pending.pop()
+            elif (goal := self.simple_facts(goal)) is not None:
+                if goal.atoms:
+                    pending.append(self.step(goal))
+                elif self.nothing_left(goal) and (finished := self.other_facts(goal)):
+                    return finished
         return None
 
     def ask(self, goal: Goal, question: Question, keenness: float = 0) -> None:
@@ -98,9 +98,14 @@ class Matcher:
             self.question = (rank, question)
 
     def holds(self, goal: Goal, fact: Fact) -> bool:
-        if self.state.proves(fact):
+        state = self.state
+        if not fact.terms:
+            return fact.holds_at(fact.const)
+        # Equal pointers are the same term. The rare exception comes to light when the question is split on.
+        plain = fact.op == "==" and fact.sides() and not any(sym in state.ranges for sym, _ in fact.terms)
+        if fact in state.facts or (not plain and state.proves(fact)):
             return True
-        if fact.terms and not self.state.proves(fact.negated()):
+        if (self.question is None or len(goal.used) > self.question[0]) and not state.proves(fact.negated()):
             self.ask(goal, fact)
         return False
 
