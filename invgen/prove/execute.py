@@ -205,16 +205,7 @@ class Executor:
             case ir.Copy(target, source, size):
                 return self._copy(access, value(target), value(source), value(size))
             case ir.Fill(target, byte, size):
-                count, filler = value(size), value(byte)
-                if count != NULL:
-                    sym, offset = access.place(value(target), count, writing=True)
-                    if offset is None or count.sym:
-                        whole = offset == 0 and filler == NULL and count == blocks[sym].size
-                        blocks[sym] = memory.forgotten(blocks[sym], offset or 0)._replace(zero=whole)
-                    else:
-                        blocks[sym] = (memory.zeroed if filler == NULL else memory.forgotten)(
-                            blocks[sym], offset, count.off
-                        )
+                return self._fill(access, value(target), value(byte), value(size))
             case ir.Measure(dst, pointer, limit):
                 state.env[frame, dst] = access.string(value(pointer), value(limit) if limit else None)
             case ir.Scan(dst, _, pointers, size, limit):
@@ -247,6 +238,20 @@ class Executor:
         for other in (NULL, *(others if len(others) <= REMEMBERED_NEIGHBOURS else ())):
             state.facts[differ(pointer, other)] = None
         return True
+
+    def _fill(self, access: Access, target: Term, filler: Term, count: Term) -> bool:
+        if count == NULL:
+            return True
+        state, zero = access.state, filler == NULL
+        sym, offset = access.place(target, count, writing=True)
+        block = state.blocks[sym]
+        if offset is not None and not count.sym:
+            state.blocks[sym] = (memory.zeroed if zero else memory.forgotten)(block, offset, count.off)
+            return True
+        state.blocks[sym] = memory.forgotten(block, offset or 0)._replace(
+            zero=zero and offset == 0 and count == block.size
+        )
+        return _terminated(state, sym) if zero and state.proves(at_most(constant(1), count)) else True
 
     def _copy(self, access: Access, target: Term, source: Term, size: Term) -> bool:
         if size == NULL:
