@@ -58,7 +58,7 @@ def viper(texts: Sequence[str]) -> list[str | None]:
     parts = [_apart(text, number) for number, text in enumerate(texts)]
     imports = " ".join(sorted({line for text in texts for line in _IMPORT.findall(text)}))
     z3 = shutil.which("z3", path=sysconfig.get_path("scripts")) or "z3"
-    command = ["java", "-Xss128m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", str(SILICON)]
+    command = ["java", "-Xss128m", "-XX:+UseSerialGC", "-cp", str(SILICON)]
     command += ["viper.silicon.SiliconRunner", "--z3Exe", z3, "--numberOfParallelVerifiers", "1"]
     status, output = _run(command, "export.vpr", imports + "\n" + "".join(parts), SECONDS_EACH * len(texts))
     starts = list(accumulate((part.count("\n") for part in parts), initial=2))

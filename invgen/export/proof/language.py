@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import reduce
+from typing import Literal as OneOf
 from typing import NamedTuple
 
 from invgen.layout import Scalar
@@ -34,6 +35,9 @@ class Struct:
     members: dict[str, Member]
     """By the name in the layout. Ghost members are added as predicates need them."""
 
+
+Storage = OneOf["heap", "variable", "lent"]
+"""Only `heap` can be freed, and only `variable` goes out of scope. What a caller lends can be either."""
 
 # Expressions
 
@@ -111,11 +115,11 @@ def joined(op: str, parts: Sequence[Expr], default: Expr) -> Expr:
 
 @dataclass(frozen=True)
 class Owns:
-    """Every member of a struct, with the right to free it unless it is `lent`."""
+    """Every member of a struct."""
 
     address: Expr
     struct: Struct
-    lent: bool = False
+    storage: Storage
     values: tuple[tuple[Member, Expr], ...] = ()
 
 
@@ -172,13 +176,15 @@ class Havoc:
 class Allocate:
     target: Var
     struct: Struct
-    may_fail: bool
+    storage: Storage
+    may_fail: bool = False
 
 
 @dataclass(frozen=True)
 class Free:
     pointer: Expr
     struct: Struct
+    storage: Storage = "heap"
 
 
 @dataclass(frozen=True)
@@ -283,6 +289,7 @@ class Signature:
 class Procedure(NamedTuple):
     signature: Signature
     body: Block
+    """Empty for a function that the user gave a contract and no body."""
 
     def locals(self) -> list[Var]:
         """The variables of the body that are not parameters or results."""

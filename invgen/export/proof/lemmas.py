@@ -231,7 +231,8 @@ class Lemmas:
     def _recast(self, way: Way, wanted: Segment, values: Values) -> Block:
         """From the body of one shape to the body of another, by asking the checker for the entailment."""
         theory, given, have = self.theory, way.opened, way.opened.rest.shape
-        cursor = Cursor(self, block := [])
+        block: Block = []
+        cursor = Cursor(self, block)
         for sym, value in values.known.items():
             cursor.keep(sym, value)
         state = Traced.of(State())
@@ -241,8 +242,8 @@ class Lemmas:
             return block
         at = given.cell.address
         for field in wanted.shape.fields:
-            state.env["%." + field.name] = value = memory.read(state, at.sym, field.offset, field.scalar)
-            cursor.keep(value.sym, FieldOf(values.term(at, True), theory.member(have.layout, field)))
+            state.env["%." + field.name] = held = memory.read(state, at.sym, field.offset, field.scalar)
+            cursor.keep(held.sym, FieldOf(values.term(at, True), theory.member(have.layout, field)))
         goals: dict[Case, unfold.Opened] = {}
         for opened in unfold.first(wanted._replace(end=Term("?end")), counter("?w")):
             if wanted.shape.links[way_of(opened)[0]] == have.links[way.link]:
@@ -259,7 +260,7 @@ class Lemmas:
         if not state.add(given.body.atoms, given.body.facts):
             cursor.exhaust(atom for atom in given.body.atoms if isinstance(atom, Segment))
             return block
-        leaves = [leaf for leaf in entail(state, tuple(goals))]
+        leaves = list(entail(state, tuple(goals)))
         matched = [leaf for leaf in leaves if isinstance(leaf, Matched)]
         if len(matched) < len(leaves) or not leaves:
             raise Inexpressible("a predicate that implies another only where its arguments are allocated")

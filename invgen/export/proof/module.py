@@ -4,21 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from invgen.c import ir
 from invgen.c.frontend import Unit
 from invgen.c.points import ENTRY
 from invgen.errors import OutOfTime
 from invgen.export import Inexpressible
 from invgen.export.proof.code import Code
 from invgen.export.proof.frames import Frames
-from invgen.export.proof.language import Module
+from invgen.export.proof.language import Module, Procedure
 from invgen.export.proof.lemmas import Lemmas
 from invgen.export.proof.names import Names
 from invgen.export.proof.record import retrace
 from invgen.export.proof.replay import Replay
 from invgen.export.proof.theory import Theory
-from invgen.inference.proving import Analysis
+from invgen.inference.outcome import Analysis
 from invgen.prove.naming import Naming
 from invgen.settings import Settings
+
+
+def _is_promised(function: ir.Function) -> bool:
+    """It has a contract and no body, which the verdict lists as an assumption."""
+    return isinstance(first := function.code[0], ir.Call) and first.callee == ir.Addr(ir.PROMISE)
 
 
 def build(
@@ -39,7 +45,10 @@ def build(
         frames = Frames(theory, naming, proof, prefix)
         for owner in dict.fromkeys((result.entry, *proof.contracts)):
             replay = Replay(frames, lemmas, owner)
-            frames.interface(owner)
+            signature = frames.interface(owner).signature
+            if _is_promised(naming.program.functions[owner]):
+                functions.append(Procedure(signature, []))
+                continue
             for point in (((owner, ENTRY),), *(point for point in proof.invariants if point[0][0] == owner)):
                 replay.start(point, roots)
             functions.append(Code(replay, settings).procedure())

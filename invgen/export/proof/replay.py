@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from invgen.c import ir
-from invgen.c.points import ENTRY, EXIT, Point
+from invgen.c.points import ENTRY, EXIT, GLOBAL, Point
 from invgen.export import Inexpressible
 from invgen.export.proof.cursor import SPLITS, Cursor, is_evident
 from invgen.export.proof.folding import Folding
@@ -28,7 +28,7 @@ from invgen.export.proof.lemmas import Lemmas
 from invgen.export.proof.record import Node
 from invgen.export.proof.theory import Alternatives, is_instance
 from invgen.export.proof.values import ARITHMETIC
-from invgen.layout import Layout
+from invgen.layout import BYTES, Layout
 from invgen.logic.formula import Case, Segment, counter
 from invgen.logic.terms import Term
 from invgen.prove.calls import CALL
@@ -55,20 +55,25 @@ class Replay:
         self.ghost: dict[Edge, list[tuple[int, Block]]] = defaultdict(list)
         """The code on each edge, for each numbered path that takes it."""
         self.path = frames.theory.names.ghost("path", NUMBER)
-        self.layouts: dict[Point, Layout] = {}
-        """The type of the block that each instruction reads, writes or frees."""
+        self.layouts: dict[tuple[Point, ir.Expr], Layout] = {}
+        """The type of the block that an instruction reaches through an address, or allocates with a size."""
         self.reached: set[Point] = set()
+        self.first_paths: set[int] = set()
+        """The numbers with which paths leave a source."""
         self._paths = 0
 
     def start(self, point: Point, roots: dict[Source, list[Node]]) -> None:
         """Write the proof from an invariant or the precondition to the next."""
-        self.ghost[point, None].append((0, block := []))
+        block: Block = []
+        self.ghost[point, None].append((0, block))
         cursor, stack = Cursor(self.lemmas, block), tuple(name for name, _ in point)
         if Source(point, None) in roots:
-            self._walk(roots[Source(point, None)], _At(self._numbered(cursor), stack, point))
+            self.first_paths.add(self._numbered(cursor).path)
+            self._walk(roots[Source(point, None)], _At(cursor, stack, point))
             return
         given = self._formula(point)
         for index, inner in enumerate(self._cases(cursor, given, given.condition)):
+            self.first_paths.add(inner.path)
             nodes = roots[Source(point, given.cases[index])]
             if nodes:
                 self._produce(inner, nodes[0], given.witnesses(index), _At(inner, stack, point))
@@ -103,20 +108,23 @@ class Replay:
         return cursor
 
     def _onto(self, cursor: Cursor, point: Point, target: int | None = None) -> Cursor:
-        self.ghost[point, target].append((cursor.path, block := []))
+        block: Block = []
+        self.ghost[point, target].append((cursor.path, block))
         return cursor.at(block)
 
-    def _instruction(self, point: Point) -> ir.Instruction | None:
-        return self.program.functions[point[-1][0]].code[point[-1][1]] if point[-1][1] >= 0 else None
+    def instruction(self, point: Point) -> ir.Instruction:
+        return self.program.functions[point[-1][0]].code[point[-1][1]]
 
     def _places(self, state: State, at: _At) -> Iterator[tuple[Term, Expr]]:
         """The variables that hold the state's terms."""
-        frames, owner, call = self.frames, self.owner, self._instruction(at.point)
+        frames, owner = self.frames, self.owner
+        call = self.instruction(at.point) if at.point[-1][1] >= 0 else None
         returned = isinstance(call, ir.Call) and (CALL, RESULT) in state.env
         for key, term in state.env.items():
             place: Expr | None = None
             if isinstance(key, str):
-                place = None if isinstance(call, ir.Call) else frames.name(at.point, key)
+                named = not isinstance(call, ir.Call) and not key.startswith("&")
+                place = frames.name(at.point, key) if named else None
             elif not isinstance(key, tuple):
                 continue
             elif key == (CALL, RESULT) and isinstance(call, ir.Call):
@@ -127,6 +135,8 @@ class Replay:
                     if call.dst
                     else result and frames.passed(result)
                 )
+            elif key[0] == GLOBAL:
+                place = frames.address(key[1]) if key[1] in frames.naming.globals_of(owner) else None
             elif key[0] == OLD:
                 place = frames.interface(owner).logical.get(key[1])
                 if key[1] in self.program.functions[owner].params:
@@ -166,19 +176,13 @@ class Replay:
                 elif isinstance(node.end, Matched):
                     given = self._formula(place.point)
                     self._establish(place.cursor, node.end, given, node.end.case, lambda var: var)
-                elif node.end and isinstance(self._instruction(place.point), ir.Return):
-                    if node.end.state.segments or any(
-                        b.kind is Kind.HEAP for b in node.end.state.blocks.values()
-                    ):
-                        self._drain(place.cursor, node.end.state)
-
-    def _drain(self, cursor: Cursor, state: State) -> None:
-        raise Inexpressible("memory that is still allocated when the program ends")
+                elif node.end and not place.stack and _holds_blocks(node.end.state):
+                    raise Inexpressible("memory that is still allocated when `main` returns")
 
     def _execute(self, node: Node, at: _At) -> list[tuple[Node, _At]]:
         callers, name, pc = node.data
         point: Point = (*callers, (name, pc))
-        instruction, cursor = self._instruction(point), at.cursor
+        instruction, cursor = self.instruction(point), at.cursor
         stack = tuple(function for function, _ in point)
         if len(set(stack)) < len(stack):
             raise Inexpressible("a recursion that was unrolled, and has no contract")
@@ -190,6 +194,9 @@ class Replay:
             case ir.Branch():
                 return self._branch(node, instruction, at)
             case ir.Alloc(dst):
+                for child in node.children:
+                    if child.data[0]:
+                        self._note_allocation(point, instruction, child)
                 failed = Op("==", self.frames.variable(self.owner, name, dst), NULL)
                 cursor, split = self._onto(cursor, point), If(failed, [], [])
                 if len(node.children) == 1:
@@ -212,19 +219,37 @@ class Replay:
                 stack += (callee.var,)
             case ir.Return():
                 stack = stack[:-1]
-            case ir.Load(_, address) | ir.Store(address) | ir.Free(address):
+            case ir.Load(_, address) | ir.Store(address) | ir.Free(address) | ir.Fill(address):
                 self._note_layout(point, address, node.state)
+            case ir.Copy(target, source):
+                self._note_layout(point, target, node.state)
+                self._note_layout(point, source, node.state)
         return [(node, _At(self._onto(cursor, point), stack, point))]
 
     def _note_layout(self, point: Point, address: ir.Expr, state: State) -> None:
         while isinstance(address, ir.Offset):
             address = address.base
-        term = state.env.get((len(point) - 1, address.var)) if isinstance(address, ir.Reg) else None
+        if not isinstance(address, ir.Reg | ir.Addr):
+            return
+        term = state.env.get((len(point) - 1, address.var)) or state.env.get((GLOBAL, address.var))
         if term is not None and (block := state.blocks.get(term.sym)):
             if block.start != term.off:
                 raise Inexpressible(ARITHMETIC)
-            if self.layouts.setdefault(point, block.layout).lent() != block.layout.lent():
-                raise Inexpressible("a statement that is applied to blocks of different types")
+            self._note((point, address), block.layout)
+
+    def _note(self, key: tuple[Point, ir.Expr], layout: Layout) -> None:
+        if self.layouts.setdefault(key, layout).lent() != layout.lent():
+            raise Inexpressible("a statement that is applied to blocks of different types")
+
+    def _note_allocation(self, point: Point, alloc: ir.Alloc, node: Node) -> None:
+        """A new block has the type that it is next given, on some path."""
+        sym, pending = node.state.env[len(point) - 1, alloc.dst].sym, [node]
+        while pending:
+            node = pending.pop()
+            if (block := node.state.blocks.get(sym)) and block.layout != BYTES:
+                return self._note((point, alloc.size), block.layout)
+            pending += node.children
+        return None
 
     def _branch(self, node: Node, branch: ir.Branch, at: _At) -> list[tuple[Node, _At]]:
         children = node.children
@@ -286,7 +311,11 @@ class Replay:
                 continue
             state = node.state.copy()
             state.segments = [s for i, s in enumerate(state.segments) if i not in leaf.goal.used]
-            state.blocks = {}
+            state.blocks = {
+                sym: block._replace(slots={})
+                for sym, block in state.blocks.items()
+                if block.kind is Kind.VARIABLE
+            }
             state.env[CALL, RESULT] = Term("?result")
             inner.see(state, self._places(state, place))
             case = case.instantiate(self._passed(name, state), counter("?some"))
@@ -298,8 +327,17 @@ class Replay:
         found = {key[1]: term for key, term in state.env.items() if isinstance(key, tuple) and key[0] == CALL}
         names = self.frames.naming.site(((callee, EXIT),)).names
         keys = {text: RESULT if name.kind == "result" else name.key for text, name in names.items()}
-        return found | {text: found[key] for text, key in keys.items() if key in found}
+        shared = {
+            text: self.frames.naming.value(state, name)
+            for text, name in names.items()
+            if name.frame == GLOBAL and name.key in self.frames.naming.globals_of(callee)
+        }
+        return found | shared | {text: found[key] for text, key in keys.items() if key in found}
 
 
 def _segments(case: Case) -> list[Segment]:
     return [atom for atom in case.atoms if isinstance(atom, Segment)]
+
+
+def _holds_blocks(state: State) -> bool:
+    return bool(state.segments) or any(block.kind is Kind.HEAP for block in state.blocks.values())

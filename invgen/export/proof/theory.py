@@ -136,7 +136,7 @@ class Theory:
         address, layout = values.term(cell.address, True), cell.layout
         given = ((self.member(layout, f), values.term(value, f.scalar.pointer)) for f, value in cell.fields)
         known = tuple((member, value) for member, value in given if value != FieldOf(address, member))
-        return Owns(address, self.struct(layout), layout.is_lent, known)
+        return Owns(address, self.struct(layout), "lent" if layout.is_lent else "heap", known)
 
     def _segment(self, segment: Segment, values: Values) -> Assertion:
         """What the checker knows of a length without unfolding is said beside the predicate."""
@@ -215,7 +215,7 @@ class Theory:
             )
             for condition, o, rest in cases
         ]
-        return Owns(cases[0][1].address, cases[0][1].struct, cases[0][1].lent, tuple(shared)), *by_cases(
+        return Owns(cases[0][1].address, cases[0][1].struct, cases[0][1].storage, tuple(shared)), *by_cases(
             rests
         )
 

@@ -40,6 +40,7 @@ from invgen.export.proof.language import (
     Return,
     Signature,
     Statement,
+    Storage,
     Struct,
     Type,
     Var,
@@ -50,24 +51,24 @@ from invgen.export.proof.names import Names, comment
 from invgen.export.proof.printer import INDENT, TIGHTEST, Printer, header, indented
 from invgen.export.verifast import integers
 
-FLAGS = ("-c", "-enforce_annotations", "-allow_dead_code")
+FLAGS = ("-c", "-enforce_annotations", "-allow_dead_code", "-target", "LP64")
 PREFIX = "c_"
 """VeriFast's own library takes names such as `append`, `reverse` and `remove`."""
 _KEYWORDS = """
-    auto bool break case char const continue default do double else enum extern false float for goto if inline int
-    long register return short signed sizeof static struct switch true typedef union unsigned void volatile while
-    define elif endif ifdef ifndef include pragma undef defined intptr_t uintptr_t size_t int8_t int16_t int32_t
-    int64_t uint8_t uint16_t uint32_t uint64_t INT_MIN INT_MAX UINTPTR_MAX SHRT_MIN SHRT_MAX USHRT_MAX UINT_MAX
-    CHAR_MIN CHAR_MAX UCHAR_MAX LLONG_MIN LLONG_MAX ULLONG_MAX LONG_MIN LONG_MAX ULONG_MAX SIZE_MAX NULL
-    assert currentCodeFraction currentThread varargs truncating real predicate copredicate requires inductive
-    fixpoint ensures close lemma open emp invariant lemma_auto predicate_family predicate_family_instance
-    predicate_ctor leak box_class action handle_predicate preserved_by consuming_box_predicate
-    consuming_handle_predicate perform_action nonghost_callers_only create_box above below and_handle
-    and_fresh_handle create_handle create_fresh_handle dispose_box produce_lemma_function_pointer_chunk
-    duplicate_lemma_function_pointer_chunk produce_function_pointer_chunk producing_box_predicate
-    producing_handle_predicate producing_fresh_handle_predicate box handle any split_fraction by merge_fractions
-    unloadable_module decreases import_module require_module extends permbased terminates abstract_type
-    fixpoint_auto result malloc free abort produce_limits mark
+    auto bool break case char const continue default do double else enum extern false float for goto if inline
+    int long register return short signed sizeof static struct switch true typedef union unsigned void
+    volatile while define elif endif ifdef ifndef include pragma undef defined intptr_t uintptr_t size_t
+    int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t uint64_t INT_MIN INT_MAX UINTPTR_MAX SHRT_MIN
+    SHRT_MAX USHRT_MAX UINT_MAX CHAR_MIN CHAR_MAX UCHAR_MAX LLONG_MIN LLONG_MAX ULLONG_MAX LONG_MIN LONG_MAX
+    ULONG_MAX SIZE_MAX NULL assert currentCodeFraction currentThread varargs truncating real predicate
+    copredicate requires inductive fixpoint ensures close lemma open emp invariant lemma_auto predicate_family
+    predicate_family_instance predicate_ctor leak box_class action handle_predicate preserved_by
+    consuming_box_predicate consuming_handle_predicate perform_action nonghost_callers_only create_box above
+    below and_handle and_fresh_handle create_handle create_fresh_handle dispose_box
+    produce_lemma_function_pointer_chunk duplicate_lemma_function_pointer_chunk produce_function_pointer_chunk
+    producing_box_predicate producing_handle_predicate producing_fresh_handle_predicate box handle any
+    split_fraction by merge_fractions unloadable_module decreases import_module require_module extends
+    permbased terminates abstract_type fixpoint_auto result malloc free abort produce_limits mark
 """
 RESERVED = _KEYWORDS.split()
 
@@ -87,8 +88,9 @@ class VeriFast(Printer):
     def text(self, path: str) -> str:
         module = self.module
         lemmas = [self.lemma(procedure) for procedure in module.lemmas]
-        functions = [self.function(procedure) for procedure in module.functions]
-        prototypes = [self.head(p.signature, ";") for p in module.functions[1:]]
+        functions = [self.function(procedure) for procedure in module.functions if procedure.body]
+        called = {node.callee for p in module.functions for node in walk(p.body) if isinstance(node, Invoke)}
+        prototypes = [self.head(p.signature, ";") for p in module.functions if p.signature in called]
         predicates = [
             _sentence(f"predicate {p.name}({_declared(p.params)}) =", self.assertion(p.body))
             for p in module.predicates
@@ -121,6 +123,15 @@ class VeriFast(Printer):
     def struct(self, struct: Struct) -> list[str]:
         members = [f"{'//@ ' * m.ghost}{_typed(m.type, m.name)};" for m in struct.members.values()]
         return [f"struct {struct.name} {{", *indented([*members, "//@ int mark;"]), "};"]
+
+    def token(self, struct: Struct, storage: Storage) -> str:
+        """A variable's block is allocated like any other, but its token does not let `free` take it."""
+        heap = f"malloc_block_{struct.name}"
+        if storage == "heap":
+            return heap
+        name = self.names.of(("variable", struct.name), "variable_" + struct.name)
+        self.carriers[name] = f"predicate {name}(struct {struct.name} *it) = {heap}(it);"
+        return name
 
     def carrier(self, signature: Signature, word: str) -> str:
         variables = signature.ghost_params if word == "given" else signature.ghost_results
@@ -203,14 +214,15 @@ class VeriFast(Printer):
 
     def part(self, part: Expr | Owns | Marked | Instance | Either) -> Iterator[list[str]]:
         match part:
-            case Owns(address, struct, lent, values):
+            case Owns(address, struct, storage, values):
                 at = self.pointer(address, struct.name)
                 yield [f"{at} != 0"]
                 for member in struct.members.values():
                     name = self.bound[FieldOf(address, member)] = self.names.fresh("its_" + member.name)
                     yield [f"{at}->{member.name} |-> ?{name}"]
                 yield [f"{at}->mark |-> _"]
-                yield from [[f"malloc_block_{struct.name}({at})"]] * (not lent)
+                if storage != "lent":
+                    yield [f"{self.token(struct, storage)}({at})"]
                 yield from (
                     [self.expr(Op("==", FieldOf(address, member), value))] for member, value in values
                 )
@@ -299,13 +311,16 @@ class VeriFast(Printer):
                 return [f"{self.expr(target)} = {self.converted(value, type_of(target))};"]
             case Havoc(target, limits):
                 return [f"{target.name} = {self.anything(target, limits)}();"]
-            case Allocate(target, struct, may_fail):
+            case Allocate(target, struct, storage, may_fail):
                 call = f"malloc(sizeof(struct {struct.name}))"
                 cast = "" if target.type.target == struct.name else f"(void *)(struct {struct.name} *)"
                 check = [] if may_fail else [f"if ({target.name} == 0) {{ abort(); }}"]
-                return [f"{target.name} = {cast}{call};", *check]
-            case Free(pointer, struct):
+                hide = [f"//@ close {self.token(struct, storage)}({target.name});"] * (storage != "heap")
+                return [f"{target.name} = {cast}{call};", *check, *hide]
+            case Free(pointer, struct, storage):
                 at = self.pointer(pointer, struct.name)
+                if storage != "heap":
+                    return [f"//@ open {self.token(struct, storage)}({at});", f"free({at});"]
                 return [f"if ({at} != 0) {{ free({at}); }}"]
             case Invoke():
                 return self.invoke(statement)

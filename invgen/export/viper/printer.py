@@ -1,4 +1,4 @@
-"""Prints a module as Viper. Every method has a body, and nothing is inhaled or assumed."""
+"""Prints a module as Viper. Nothing is inhaled or assumed."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import assert_never
 
 from invgen.export.proof.language import (
+    REFERENCE,
     Allocate,
     Assert,
     Assertion,
@@ -34,6 +35,7 @@ from invgen.export.proof.language import (
     Procedure,
     Return,
     Statement,
+    Storage,
     Struct,
     Type,
     Var,
@@ -42,12 +44,13 @@ from invgen.export.proof.names import Names, comment
 from invgen.export.proof.printer import INDENT, TIGHTEST, Printer, header, indented
 
 _KEYWORDS = """
-    acc adt apply applying assert asserting assume axiom Bool decreases define derives domain else elseif ensures
-    epsilon exhale exists false field fold folding forall forperm fresh constraining function goto if import in
-    inhale Int interpretation intersection invariant label let lhs Map method Multiset new none null old package
-    packaging perm Perm predicate quasihavoc quasihavocall range Rational Ref refute requires result returns Seq Set
-    setminus subset true unfold unfolding union unique var wand while wildcard without write
-    PredicateInstance PredicateInstancesNestedRelation WellFoundedOrder bounded decreasing nestedPredicates
+    acc adt apply applying assert asserting assume axiom Bool decreases define derives domain else elseif
+    ensures epsilon exhale exists false field fold folding forall forperm fresh constraining function goto if
+    import in inhale Int interpretation intersection invariant label let lhs Map method Multiset new none null
+    old package packaging perm Perm predicate quasihavoc quasihavocall range Rational Ref refute requires
+    result returns Seq Set setminus subset true unfold unfolding union unique var wand while wildcard without
+    write PredicateInstance PredicateInstancesNestedRelation WellFoundedOrder bounded decreasing
+    nestedPredicates
 """
 _HELPERS = {
     "any_int": """\
@@ -86,7 +89,8 @@ function remainder(dividend: Int, divisor: Int): Int
 _OWN = (
     "block heap it done nothing_left may_fail number least most dividend divisor operator operand1 operand2"
 )
-RESERVED = (*_KEYWORDS.split(), *_HELPERS, *_OWN.split())
+_PARAMETERS = "it may_fail number least most dividend divisor operator operand1 operand2"
+RESERVED = (*_KEYWORDS.split(), *_HELPERS, *_PARAMETERS.split(), "block", "heap", "done", "nothing_left")
 _BITWISE = ("<<", ">>", "&", "|", "^")
 
 
@@ -138,29 +142,33 @@ class Viper(Printer):
         yield f"define {self.cell(struct)}(it) " + f"\n{INDENT}&& ".join(parts)
 
     def nothing_left(self) -> Iterator[str]:
-        yield "// Viper drops what is left over in silence, so each invariant and postcondition ends with this."
+        yield "// Viper drops what is left over, so each invariant and postcondition ends with this."
         parts = ["(forperm it: Ref [it.block] :: false)"]
         for name, params, _ in self.module.predicates:
             bound = [Var(self.names.of(("bound", p.name), "left_" + p.name), p.type) for p in params]
             parts.append(f"(forperm {_declared(bound)} [{name}({self.listed(bound)})] :: false)")
         yield "define nothing_left [true, " + f"\n{INDENT}&& ".join(parts) + "]"
 
-    def allocator(self, struct: Struct) -> str:
-        name = self.names.of(("malloc", struct.name), "malloc_" + struct.name)
+    def owned(self, struct: Struct, storage: Storage) -> str:
+        return "it != null ==> " + self.part(Owns(Var("it", REFERENCE), struct, storage))[0]
+
+    def allocator(self, struct: Struct, storage: Storage) -> str:
+        word = "malloc" if storage == "heap" else "declare"
+        name = self.names.of((word, struct.name), f"{word}_{struct.name}")
         lines = [f"it := new({', '.join(['block', 'heap', *map(self.member, struct.members.values())])})"]
         lines += (f"it.{self.member(m)} := 0" for m in struct.members.values() if m.type.scalar)
         self.helpers[name] = "\n".join([
             f"method {name}(may_fail: Bool) returns (it: Ref)",
             f"{INDENT}ensures may_fail || it != null",
-            f"{INDENT}ensures it != null ==> {self.cell(struct)}(it) && acc(it.heap)",
+            f"{INDENT}ensures {self.owned(struct, storage)}",
             "{", *indented(lines), "}",
         ])  # fmt: skip
         return name
 
-    def deallocator(self, struct: Struct) -> str:
-        name = self.names.of(("free", struct.name), "free_" + struct.name)
-        owned = f"it != null ==> {self.cell(struct)}(it) && acc(it.heap)"
-        self.helpers[name] = f"method {name}(it: Ref)\n{INDENT}requires {owned}\n{{}}"
+    def deallocator(self, struct: Struct, storage: Storage) -> str:
+        word = "free" if storage == "heap" else "release"
+        name = self.names.of((word, struct.name), f"{word}_{struct.name}")
+        self.helpers[name] = f"method {name}(it: Ref)\n{INDENT}requires {self.owned(struct, storage)}\n{{}}"
         return name
 
     def method(self, procedure: Procedure) -> list[str]:
@@ -176,7 +184,7 @@ class Viper(Printer):
             body.append("label done")
         clauses.insert(len(clauses) - bool(signature.induction), "ensures nothing_left")
         returns = f" returns ({_declared(results)})" if results else ""
-        return [head + returns, *indented(clauses), "{", *indented(body), "}"]
+        return [head + returns, *indented(clauses), *(["{", *indented(body), "}"] if procedure.body else [])]
 
     # Assertions
 
@@ -200,11 +208,13 @@ class Viper(Printer):
 
     def part(self, part: Expr | Owns | Marked | Instance | Either) -> list[str]:
         match part:
-            case Owns(address, struct, lent, values):
+            case Owns(address, struct, storage, values):
                 at = self.expr(address, TIGHTEST)
                 equal = (self.expr(Op("==", FieldOf(address, member), value)) for member, value in values)
                 return [
-                    " && ".join([f"{self.cell(struct)}({at})", *[f"acc({at}.heap)"] * (not lent), *equal])
+                    " && ".join(
+                        [f"{self.cell(struct)}({at})", *[f"acc({at}.heap)"] * (storage == "heap"), *equal]
+                    )
                 ]
             case Marked(address):
                 return [f"acc({self.expr(address, TIGHTEST)}.block)"]
@@ -239,10 +249,10 @@ class Viper(Printer):
             case Havoc(target, limits):
                 source = self.helper("any_int" if limits else "any_pointer")
                 return [f"{target.name} := {source}({', '.join(map(str, limits or ()))})"]
-            case Allocate(target, struct, may_fail):
-                return [f"{target.name} := {self.allocator(struct)}({str(may_fail).lower()})"]
-            case Free(pointer, struct):
-                return [f"{self.deallocator(struct)}({self.expr(pointer)})"]
+            case Allocate(target, struct, storage, may_fail):
+                return [f"{target.name} := {self.allocator(struct, storage)}({str(may_fail).lower()})"]
+            case Free(pointer, struct, storage):
+                return [f"{self.deallocator(struct, storage)}({self.expr(pointer)})"]
             case Invoke(callee, args, ghost_args, result, ghost_results):
                 targets = self.listed((*filter(None, [result]), *ghost_results))
                 return [f"{targets and targets + ' := '}{callee.name}({self.listed((*args, *ghost_args))})"]
