@@ -35,7 +35,7 @@ class Frames:
         self._namesakes: dict[tuple[str, str], int] = {}
 
     def variable(self, owner: str, function: str, key: str) -> Var:
-        """A register of `function`, which is `owner` or is inlined in it, or the address of a local in memory."""
+        """A register, or the address of a local in memory. `function` is `owner` or is inlined in it."""
         if (owner, function, key) not in self._locals:
             variable = self.program.functions[function].variables[key]
             hint = variable.name if function == owner else f"{function}_{variable.name}"
