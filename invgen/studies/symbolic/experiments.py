@@ -17,9 +17,7 @@ RECIPES = {
     "16": Recipe("gated", Schedule(200, 0.005, 25), steps=4, gain=2.5),
     "18": Recipe("gated", Schedule(600, 0.01, 50, 0.3), steps=2, noise=0.3),
     "19": Recipe("gated", Schedule(1200, 0.01, 50, 0.3), 28, steps=1, latent_bits=4, noise=0.2, gain=3.0),
-    "shortest-path": Recipe(
-        "gated", Schedule(300, 0.005, 16, 0.1), 20, 4, latent_bits=6, noise=0.1, gain=1.5
-    ),
+    "shortest-path": Recipe("gated", Schedule(800, 0.005, 16, 0.3), 32, 3, latent_bits=8, noise=0.2),
     "eulerian-circuit": Recipe("gated", Schedule(400, 0.01, 4, 0.1), 20, 2, latent_bits=6, noise=0.1),
 }
 _OBSERVED_CIRCUIT = Recipe(
