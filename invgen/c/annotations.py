@@ -6,6 +6,7 @@ import difflib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from invgen.c.outline import Loop, Outline, Token, scan
@@ -55,6 +56,8 @@ class Annotations:
     loops: Mapping[Loop | NamedLoop, tuple[LoopAnnotation, ...]] = field(default_factory=dict)
     contracts: Mapping[str | tuple[str, str], ContractAnnotation] = field(default_factory=dict)
     """By function, or by function and the only entry point whose proof uses it."""
+    foreign: bool = False
+    """The file is annotated for another verifier, so only comments that start with `MARK` were read."""
 
     def at(self, span: Span, ordinal: int, calls: Sequence[CallSite] = ()) -> LoopAnnotation | None:
         return best(self.loops.get((span, ordinal), ()), calls, None)
@@ -80,6 +83,15 @@ def _specificity(item: LoopAnnotation) -> tuple[bool, int, int]:
 
 _KEYWORDS = ("invariant", "unroll", "requires", "ensures")
 _KEYWORD = re.compile(rf"({'|'.join(_KEYWORDS)})\b")
+MARK = "invgen:"
+_MARKED = re.compile(rf"/[*/]@\s*{MARK}")
+_FOREIGN = re.compile(
+    r"&\*&|(?:[(,]|\|->)\s*\?\w|\\(?:valid|result|nothing|forall|old)\b"
+    r"|[@;]\s*(?:assigns|decreases|(?:requires|ensures)\s+true\s*;)"
+)
+"""What only VeriFast or ACSL would write."""
+_VERIFAST = re.compile(r"&\*&|/[/*]@\s*(?:predicate|lemma|fixpoint|inductive|open|close)\s+\w+")
+"""A file that is annotated for VeriFast uses the same keywords for another language."""
 _NUMBER = "[1-9][0-9]{0,8}"
 CALL = re.compile(rf"([\w$]+):([0-9]{{1,9}})(?:#({_NUMBER}))?")
 """No part of a formula looks like this."""
@@ -104,14 +116,21 @@ def read(path: str) -> Annotations:
     return parse(read_text(path), path)
 
 
+@lru_cache(maxsize=8)  # Each entry point of a file asks again.
 def parse(source: str, file: str) -> Annotations:
-    if "/*@" not in source and "//@" not in source:
+    if ("/*@" not in source and "//@" not in source) or _VERIFAST.search(source):
         return Annotations()
     tokens, comments = scan(source, file)
     code = Outline(tokens)
     loops: dict[Loop | NamedLoop, tuple[LoopAnnotation, ...]] = {}
     contracts: dict[str | tuple[str, str], ContractAnnotation] = {}
+    foreign = any(_FOREIGN.search(comment.text) for group in comments.values() for comment in group)
     for position, group in comments.items():
+        group = [
+            comment._replace(text=comment.text.replace(MARK, "", 1))
+            for comment in group
+            if not foreign or _MARKED.match(comment.text)
+        ]
         in_body = position < len(tokens) and code.depth[position] > 0
         for keyword, written in _clauses(group):
             (function, number, entry, context), clause = _qualified(keyword, written)
@@ -133,7 +152,7 @@ def parse(source: str, file: str) -> Annotations:
             if earlier and earlier.text != clause.text:
                 raise InputError(f"{clause.span}: `{name}` has a different `{keyword}` at {earlier.span}")
             contracts[key] = contract._replace(**{keyword: clause})
-    return Annotations(loops, contracts)
+    return Annotations(loops, contracts, foreign)
 
 
 def _clauses(comments: list[Token]) -> Iterator[tuple[str, Clause]]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from random import Random
 
 from invgen.c.points import ENTRY
@@ -13,9 +12,11 @@ from invgen.logic.terms import NULL, Term
 from invgen.prove.naming import Naming
 
 SIZES = (0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7)
+FEW_SIZES = (0, 1, 2, 3, 3, 5)
+"""For each case of a precondition with many."""
 
 
-def starts(naming: Naming, requires: Formula, seed: int, sizes: Sequence[int] = SIZES) -> list[Snapshot]:
+def starts(naming: Naming, requires: Formula, seed: int, few: bool = False) -> list[Snapshot]:
     """Smallest first, so that a bug is shown with a small one."""
     entry, rng = naming.program.entry, Random(seed)
     site = naming.site(((entry, ENTRY),))
@@ -24,7 +25,7 @@ def starts(naming: Naming, requires: Formula, seed: int, sizes: Sequence[int] = 
         for text, n in site.names.items()
         if n.field.scalar.pointer and n.kind == "register"
     }
-    distinct = {}
+    distinct, sizes = {}, FEW_SIZES if few or len(requires) > 4 else SIZES
     for case in requires:
         names = [*site.names, *naming.ghosts(entry, (case,))]
         for index, size in enumerate(sizes):

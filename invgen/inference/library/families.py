@@ -13,7 +13,7 @@ from invgen.inference.library.cases import every, joined, same
 from invgen.inference.library.chains import Chain, Stop
 from invgen.inference.library.habits import Habits, Spine
 from invgen.inference.library.inventory import Inventory, Slot
-from invgen.inference.library.plans import HEAD, KEPT, LOOSE, MIDDLE, Header, Plan, Planner, Role
+from invgen.inference.library.plans import HEAD, HELD, KEPT, LOOSE, MIDDLE, Header, Plan, Planner, Role
 from invgen.inference.library.usage import Use
 from invgen.layout import BYTES, POINTER, Field
 from invgen.logic.formula import EMP, THIS, Case, Cell, Formula, counter, field_symbol
@@ -59,6 +59,15 @@ class Families:
         distinct = {cases.closed(case, outer): case for case in islice(filter(None, found), MAX_CASES)}
         return tuple(distinct.values())
 
+    def extras(self, plan: Plan) -> Iterator[Case]:
+        """Cases to admit if they pass: a structure is empty, and what would point into it is anything."""
+        for slot, role in plan.roles.items():
+            if role == HEAD and Use.GUARDED in slot.uses and Role("inside", slot) in plan.roles.values():
+                roles = {s: LOOSE if its.other else its for s, its in plan.roles.items()}
+                for case in self.formula(plan._replace(roles=roles)):
+                    if empty := cases.solved(joined(case, same((slot.term, NULL)))):
+                        yield cases.closed(empty)
+
     @staticmethod
     def _may_be_null(slot: Slot, role: Role) -> bool:
         if role.kind in ("inside", "middle", "kept"):
@@ -76,11 +85,11 @@ class Families:
         choices += [[self._array(slot)] for slot in self.inventory.arrays if exists(slot)]
         bound = plan.bound
         for slot, role in plan.roles.items():
-            if exists(slot) and role in (HEAD, MIDDLE, KEPT):
+            if exists(slot) and role in (HEAD, HELD, MIDDLE, KEPT):
                 members = [
                     other
                     for other, its in plan.roles.items()
-                    if its == Role("inside", slot) or (other is slot and role != HEAD)
+                    if its == Role("inside", slot) or (other is slot and role in (MIDDLE, KEPT))
                     if exists(other)
                 ]
                 length = Term(self.fresh()) if bound and not self.planner.spine(slot).is_tree else None
@@ -115,7 +124,7 @@ class Families:
         stops = [self._stop(plan, member, spine) for member in members if member not in nulls]
         chain = Chain(spine, self._body(slot, spine, plan.natural), self.fresh, slot.term, length=length)
         extra = Case()
-        if role != HEAD:
+        if role in (MIDDLE, KEPT):
             if not stops:
                 yield Case()
                 return
@@ -125,7 +134,13 @@ class Families:
             extra = self._tie(chain, slot, header)
         else:
             chain.vacant = () if stops else self._vacant(slot, spine)
-        if role == HEAD and spine.back and not header.anchor:
+            if role == HELD and not chain.vacant:
+                extra = same((self._ghost(slot, Field("cell", 0, POINTER)), slot.term))
+            elif chain.vacant and not slot.uses & (Use.TESTED | Use.FREED):
+                extra = Case((), (differ(slot.term, NULL),))
+        if role == HELD or (chain.vacant == spine.links and not self.habits.reads(spine, spine.back)):
+            chain.prev = Term(self.fresh())
+        elif role == HEAD and spine.back and not header.anchor:
             self._first_back_link(chain, slot)
         for member in members:
             if member in nulls and (before := _before(plan.roles, member)):
@@ -178,13 +193,16 @@ class Families:
             return
         if self.planner.is_vacant(slot, spine.back, spine) and (chain.vacant or spine.closure == "null"):
             chain.prev, chain.last = Term(self.fresh()), None
-        elif self.planner.recursive and spine.closure == "null":
+        elif spine.closure == "null" and (self.planner.recursive or not self.habits.reads(spine, spine.back)):
             chain.prev = self._ghost(slot, spine.back)
 
     def _vacant(self, slot: Slot, spine: Spine) -> tuple[Field, ...]:
-        """A cell that is freed with none of its links read is on its own too."""
+        """A cell is on its own too if it is freed with no link read, or if only its data is used."""
         uses = [self.planner.link_uses(slot, link, spine) for link in spine.links]
         if Use.FREED in slot.uses and not any(Use.READ in use for use in uses):
+            return spine.links
+        touched = any(self.habits.touches(spine, link) for link in (*spine.links, spine.back) if link)
+        if not touched and Use.FOLLOWED in slot.uses and Use.KEPT not in slot.uses:
             return spine.links
         return tuple(link for link in spine.links if self.planner.is_vacant(slot, link, spine))
 

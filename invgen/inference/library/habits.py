@@ -17,6 +17,7 @@ from invgen.settings import Settings
 
 BACK = frozenset("prev previous prv pred predecessor before back blink parent father par up p".split())
 TAIL = frozenset("tail last rear back end newest".split())
+FIRST = frozenset("head hd h first front root top list lst tree start".split())
 COUNT = frozenset("size len length count cnt n num nelem nelems nitems total".split())
 CURSOR = frozenset("cur curr current cursor pos position iter it".split())
 _BRANCH = frozenset("left right l r child children kids sibling llink rlink lchild rchild mid lo hi".split())
@@ -78,7 +79,7 @@ class Habits:
             _SURVEYS[unit] = _survey(map(unit.program, unit.defined), deadline)
         self.file, self.layouts = _survey([program], deadline) if unit is None else _SURVEYS[unit]
         self._stores: dict[Member, list[Store]] = {}
-        for store in self.file.stores | self.own.stores:
+        for store in self.file.stores:
             self._stores.setdefault(store.place.member, []).append(store)
         for callee, _, arguments in self.own.callbacks:
             if self.role(callee) == "free":
@@ -108,15 +109,14 @@ class Habits:
             if self.is_node(leaf.target)
             for value in self.stored((layout.name, leaf.name))
             if value.target == leaf.target
-        ) and not any(
-            Use.FREED in self.file.members[layout.name, f.name] and words(f.name) & {"head", "first", "root"}
-            for f in layout.pointers
-        )
+        ) and not any(words(f.name) & FIRST for f in layout.pointers if self.is_node(f.target))
 
     def dummies(self, members: Iterable[Member]) -> int:
         """How many cells a constructor gives an empty structure with these fields."""
         made: dict[str, set[Value]] = {}
         for member in members:
+            if Use.TESTED in self.file.members[member]:
+                return 0
             for store in self._stores.get(member, ()):
                 if store.place.path.is_new or words(store.function) & {"init", "initialize", "initialise"}:
                     made.setdefault(store.function, set()).update(v for v in store.values if v.path.is_new)
@@ -199,6 +199,9 @@ class Habits:
             fitting = [f for f in backs if f not in chosen and f.name.rpartition(".")[0] == family]
             back = max(fitting, key=lambda f: self._is_used(layout, f, self.own), default=None)
             spine = Spine(layout, chosen, back)
+            idle = back and not self.touches(spine, back) and not self.container(layout)
+            if idle and Use.FREED in self.own.types[layout.name] and spine.is_tree:
+                spine = spine._replace(back=None)
             if spine.is_tree:
                 found.append((cost, spine))
             elif tails and not back and tails[0] not in chosen:
@@ -211,6 +214,23 @@ class Habits:
                     (cost + more, spine._replace(closure=end)) for more, end in self._closures(spine, loops)
                 ]
         return [(cost, self._embedded(spine)) for cost, spine in found]
+
+    def reads(self, spine: Spine, link: Field | None) -> bool:
+        return Use.READ in self.own.members[self._member(spine, link)]
+
+    def touches(self, spine: Spine, link: Field) -> bool:
+        member = self._member(spine, link)
+        return self.reads(spine, link) or any(store.place.member == member for store in self.own.stores)
+
+    @staticmethod
+    def _member(spine: Spine, link: Field | None) -> Member:
+        """Code reaches an embedded link through the link's own type."""
+        if link is None:
+            return "", "?"
+        for path, offset, name in spine.layout.members:
+            if offset == spine.entry and name == spine.links[0].target:
+                return name, link.name.removeprefix(path + ".")
+        return spine.layout.name, link.name
 
     def ends_at_null(self, spine: Spine, head: Member) -> bool:
         """Some function looks for the NULL at the end of the list."""
@@ -259,8 +279,10 @@ class Habits:
             followed = self._is_used(spine.layout, spine.links[0], self.own)
             return [(0, "null"), (0 if followed and not loops and not tested else 4, "ring")]
         likely = own | {"tail"} & anywhere if own == {"null"} else own or anywhere
-        if "ring" in own or ("tail" in likely and "ring" not in anywhere):
-            likely = {"ring"} if "ring" in own else {"tail"}
+        if "ring" in own or (loops and "ring" in anywhere):
+            likely = {"ring"}  # A walk that looks for NULL never ends on a ring, and so moves on.
+        elif "tail" in likely and "ring" not in anywhere:
+            likely = {"tail"}
         return [(0 if end in likely else 1, end) for end in sorted(own | anywhere)]
 
     def _signs(self, spine: Spine, where: Usage) -> set[Closure]:
@@ -271,7 +293,7 @@ class Habits:
         for store in where.stores:
             if store.place.member == link and store.values == {ZERO}:
                 signs.add("null")
-            if store.exact and any(v.path == _holder(store) for v in store.values if len(store.values) == 1):
+            if store.loop:
                 closed.setdefault(store.function, set()).add(store.place.member)
             if store.place.member == link and any(self._closes(store, value) for value in store.values):
                 signs.add("ring")

@@ -7,7 +7,7 @@ from itertools import islice, product
 from typing import Literal, NamedTuple
 
 from invgen.c import facts, ir
-from invgen.inference.library.habits import BACK, COUNT, CURSOR, TAIL, Spine, words
+from invgen.inference.library.habits import BACK, COUNT, CURSOR, FIRST, TAIL, Spine, words
 from invgen.inference.library.inventory import GLOBALS, Inventory, Slot
 from invgen.inference.library.usage import Use
 from invgen.layout import Field
@@ -16,15 +16,15 @@ MAX_COMBINATIONS = 3000
 
 
 class Role(NamedTuple):
-    """A `head` starts a structure. A `middle` lies in one that the caller keeps, and a `kept` one has
+    """A `head` starts a structure, as does a `held` one, of which the caller keeps a copy. A `middle` lies in one that the caller keeps, and a `kept` one has
     neighbours that the caller keeps too. `inside` and `before` relate it to `other`. A `loose` one is any value.
     """
 
-    kind: Literal["head", "middle", "kept", "inside", "before", "loose"]
+    kind: Literal["head", "held", "middle", "kept", "inside", "before", "loose"]
     other: Slot | None = None
 
 
-HEAD, MIDDLE, KEPT, LOOSE = Role("head"), Role("middle"), Role("kept"), Role("loose")
+HEAD, HELD, MIDDLE, KEPT, LOOSE = Role("head"), Role("held"), Role("middle"), Role("kept"), Role("loose")
 
 
 class Header(NamedTuple):
@@ -186,6 +186,18 @@ class Planner:
             return [(0, LOOSE)]
         return [(0, HEAD)]
 
+    def _seniority(self, slot: Slot) -> tuple[bool, bool, bool, int]:
+        """Of two pointers into one structure, the senior one is its head."""
+        named = bool(words(slot.text) & FIRST)
+        return slot in self.headers, named, Use.WALKED in slot.uses, -self.slots.index(slot)
+
+    def is_lone(self, slot: Slot) -> bool:
+        spine = self.spine(slot)
+        return all(self.is_vacant(slot, link, spine) for link in spine.links)
+
+    def _can_host(self, slot: Slot) -> bool:
+        return slot in self.headers or not (self.is_cursor(slot) or self.is_lone(slot))
+
     def options(self, slot: Slot) -> list[tuple[int, Role]]:
         if self.has_sentinel(slot):
             return [(0, LOOSE)]
@@ -195,7 +207,11 @@ class Planner:
         peers = [
             other for other in self.slots if other is not slot and other.field.target == slot.field.target
         ]
-        hosts = [other for other in peers if not self.is_cursor(other)]
+        hosts = [
+            other
+            for other in peers
+            if self._seniority(other) > self._seniority(slot) and self._can_host(other)
+        ]
         if self.is_cursor(slot):
             named = _closest(slot, [other for other in hosts if other in self.headers])
             hosts = [named] if named else []
@@ -205,11 +221,12 @@ class Planner:
             return self._untouched(slot, peers, inside)
         options = [(cost, Role("before", other)) for other in peers for cost in self._precedes(slot, other)]
         if self.is_cursor(slot):
-            return [(1, role) for role in inside or (MIDDLE, KEPT)] + options
+            alone = (MIDDLE, KEPT) if self.habits.reads(spine, spine.back) else (HELD,)
+            return [(1, role) for role in inside or alone] + options
         walked, reads = Use.WALKED in uses, self._links_read(slot)
         upwards = self.link_uses(slot, spine.back, spine)
         climbs = Use.DIRECT in upwards or bool(spine.back and slot.path and self._climbs(slot, spine))
-        lone = all(self.is_vacant(slot, link, spine) for link in spine.links)
+        lone = self.is_lone(slot)
         bound = False
         for role in inside:
             assert role.other
@@ -223,11 +240,18 @@ class Planner:
             elif compared or (holds and not lone):
                 options.append((0 if climbs else 2, role))
         if climbs and spine.closure != "tail":
-            options += [(bound, MIDDLE), (bound + 1, HEAD)]
+            first = spine.closure == "ring" or bool(words(slot.text) & FIRST and peers)
+            options += [(bound, HEAD), (bound + 1, MIDDLE)] if first else [(bound, MIDDLE), (bound + 1, HEAD)]
             result = self.habits.program.functions[self.habits.program.entry].result
             if not peers and not (result and result.target == slot.field.target):
                 options.append((2, KEPT))
-        elif lone and spine.back and Use.WRITTEN not in upwards and not spine.is_tree:
+        elif (
+            lone
+            and spine.closure == "null"
+            and spine.back
+            and Use.WRITTEN not in upwards
+            and not spine.is_tree
+        ):
             options.append((bound, MIDDLE))
         else:
             options.append((bound, HEAD))
@@ -260,6 +284,7 @@ class Planner:
         """The cost of taking `slot` for the cell that links to `other`, if that is plausible."""
         spine = self.spine(slot)
         relinked = any(Use.WRITTEN in self.link_uses(slot, link, spine) for link in spine.links)
+        relinked &= not self.is_vacant(slot, spine.back, spine)
         if (
             relinked
             and other not in self.headers

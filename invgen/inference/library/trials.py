@@ -55,7 +55,7 @@ class Trials:
         pending: list[tuple[Case, tuple[Failure, ...]]] = [(case, ()) for case in formula]
         while pending:
             case, earlier = pending.pop(0)
-            failures, passed = self._run(cases.closed(case), deadline)
+            failures, passed = self._run(cases.closed(case), deadline, few=len(formula) > 4)
             if not failures:
                 clean += [cases.closed(case)] if passed else []
                 continue
@@ -75,11 +75,15 @@ class Trials:
             return Fit(tuple(map(cases.closed, formula)), excluded, next(reversed(excluded.values()), None))
         return Fit(tuple(dict.fromkeys(clean)), excluded)
 
-    def _run(self, case: Case, deadline: Deadline) -> tuple[list[Failure], list[Snapshot]]:
+    def passes(self, case: Case, deadline: Deadline) -> bool:
+        failures, passed = self._run(case, deadline)
+        return bool(passed) and not failures
+
+    def _run(self, case: Case, deadline: Deadline, few: bool = False) -> tuple[list[Failure], list[Snapshot]]:
         seed, failures, passed = self.task.settings.seed, [], []
         rng = Random(seed)
         failures += [failure for failure in self.known if satisfies(failure.start, (case,))]
-        for start in starts(self.task.naming, (case,), seed):
+        for start in starts(self.task.naming, (case,), seed, few):
             for _ in range(REPEATS):
                 chooser = choices.RandomChooser(rng, self.uses, len(start.blocks))
                 run = self.interpreter.run(

@@ -87,6 +87,8 @@ class Store(NamedTuple):
     exact: bool
     step: bool
     """It adds a number to what was there."""
+    loop: bool
+    """It makes a cell point to itself."""
 
 
 class Callback(NamedTuple):
@@ -256,8 +258,7 @@ class _Flow:
     def compare(self, left: Values, right: Values) -> None:
         for one, other in ((left, right), (right, left)):
             if other == {ZERO}:
-                guard = len(self.active) == 1 and len(one) == 1
-                self.usage.mark(one, Use.TESTED | Use.GUARDED if guard else Use.TESTED)
+                self.usage.mark(one, Use.TESTED)
             else:
                 self.usage.mark(one, Use.COMPARED)
                 self.usage.comparisons.add((one, other))
@@ -288,15 +289,21 @@ class _Flow:
                 self.usage.mark([place], Use.READ | Use.DIRECT if len(places) == 1 else Use.READ)
         return _few(frozenset(values))
 
-    def store(self, function: ir.Function, addresses: Values, values: Values, step: bool) -> set[Path]:
+    def store(
+        self, function: ir.Function, addresses: Values, values: Values, step: bool = False, same: bool = False
+    ) -> set[Path]:
         places = self.places(addresses)
         exact = len(places) == 1
+        # The blocks that one line allocates share a path, so in a loop one path may be two cells.
+        repeated = not same and any(isinstance(instruction, ir.Head) for instruction in function.code)
+        paths = {value.path for value in addresses | values}
+        loop = exact and bool(values) and len(paths) == 1 and not (repeated and paths.pop().is_new)
         for place in places:
             stored = _typed(values, place.target)
             self.contents[place.path] = _few(stored | self.contents.get(place.path, stored))
             if not place.path.root.startswith("local "):
                 self.usage.mark(_real(values), Use.KEPT)
-            self.usage.stores.add(Store(function.name, place, stored, exact, step))
+            self.usage.stores.add(Store(function.name, place, stored, exact, step, loop))
         self.usage.mark(places if exact else (), Use.WRITTEN)
         return {place.path for place in places if exact}
 
@@ -322,8 +329,17 @@ class _Flow:
                 self.places(operands[0])
             case ir.Store(address, value):
                 written |= self.store(
-                    function, operands[0], operands[1], _steps(function, pc, address, value)
+                    function,
+                    operands[0],
+                    operands[1],
+                    _steps(function, pc, address, value),
+                    facts.registers([address]) == facts.registers([value]),
                 )
+            case ir.Branch(ir.Compare(_, _, ir.Reg(key), ir.Const(0)), then, otherwise):
+                values = state.registers.get(key, frozenset())
+                asserted = any(isinstance(function.code[to], ir.Fail) for to in (then, otherwise))
+                if len(self.active) == 1 == len(values) and not asserted:
+                    usage.mark((v for v in values if v.path.steps or v.path.root == key), Use.GUARDED)
             case ir.Alloc():
                 result = new
             case ir.Free() | ir.BlockSize():
@@ -340,7 +356,7 @@ class _Flow:
                 copied = [self.load(source, state) for source in sources]
                 for index, target in enumerate(self.fields(operands[0])):
                     values = copied[index] if index < len(copied) else frozenset({ZERO})
-                    written |= self.store(function, target, values, False)
+                    written |= self.store(function, target, values)
             case ir.Measure() | ir.Scan(size=None):
                 usage.mark((v for values in operands for v in _real(values)), Use.TEXT | Use.FOLLOWED)
             case ir.Scan():
@@ -375,7 +391,9 @@ class _Flow:
                 self.usage.mark([callee], Use.CALLED)
                 self.usage.callbacks.add(Callback(callee, stand_ins.signature(caller, call), args))
             made = caller.variables[call.dst].value if call.dst else None
-            if made and made.scalar.pointer and not any(v.target == made.target for a in args for v in a):
+            computed = any(value.target == (made and made.target) for values in args for value in values)
+            unknown = not function and "alloc" not in str(callee) and any(t.pointer for t in call.types)
+            if made and made.scalar.pointer and not computed and not unknown:
                 results |= new
             else:
                 results.add(COMPUTED)

@@ -1,0 +1,115 @@
+"""Finds the preconditions under which no run of a function fails."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from invgen.c.points import ENTRY
+from invgen.errors import Deadline
+from invgen.heap.evaluate import satisfies
+from invgen.inference.library.families import Families
+from invgen.inference.library.habits import Habits
+from invgen.inference.library.plans import Plan
+from invgen.inference.library.trials import Failure, Fit, Trials
+from invgen.inference.library.usage import Path
+from invgen.inference.starts import starts
+from invgen.inference.task import Task
+from invgen.logic.formula import Case, Formula
+from invgen.logic.terms import Term, equal
+from invgen.results import Bug
+
+MAX_PLANS = 30
+MAX_UNION = 8
+"""The most cases that joining several families may give."""
+
+
+class Search:
+    def __init__(self, task: Task, deadline: Deadline) -> None:
+        self.task, self.deadline = task, deadline
+        self.site = task.naming.site(((task.naming.program.entry, ENTRY),))
+        self.families = Families.of(
+            Habits(task.naming.program, task.unit, task.settings, deadline), self.site
+        )
+        self.trials = Trials(task, self.families)
+        self.plans = self.families.planner.plans()[:MAX_PLANS]
+        self._fits: dict[int, Fit] = {}
+
+    @property
+    def failed(self) -> list[Fit]:
+        """Likeliest first."""
+        return [fit for _, fit in sorted(self._fits.items()) if fit.failure]
+
+    def learn(self, failure: Failure) -> None:
+        """Takes in a failing run that the trials missed."""
+        self.trials.known.append(failure)
+        self._fits = {
+            n: fit
+            for n, fit in self._fits.items()
+            if fit.failure or not satisfies(failure.start, fit.requires)
+        }
+
+    def clean(self) -> Iterator[Fit]:
+        """Likeliest first. Code with no loop is cheap to prove, so equally likely families are joined.
+
+        Unlikelier ones are offered only until one passes: a proof that fails is no reason to guess worse.
+        """
+        for _, numbered in groupby(enumerate(self.plans), key=lambda item: item[1].cost):
+            fits = []
+            for number, plan in numbered:
+                if self._is_called_for(plan) and not (plan.bound and fits):
+                    if number not in self._fits:
+                        self._fits[number] = self._fit(plan)
+                    fit = self._fits[number]
+                    fits += [fit] if fit.requires and not fit.failure else []
+            fits.sort(key=lambda fit: sum(small.depth for small in fit.excluded))
+            if len(fits) > 1 and not self.families.planner.loops:
+                yield self._union(fits)
+            yield from fits
+            if fits:
+                return
+
+    def _is_called_for(self, plan: Plan) -> bool:
+        """Limits on numbers may explain a NULL pointer that is followed, but no other fault."""
+        endings = (fit.failure.outcome for fit in self.failed if fit.failure)
+        null = any(not isinstance(ending, Bug) or "NULL" in ending.message for ending in endings)
+        return null or not (plan.natural or plan.bound)
+
+    def _fit(self, plan: Plan) -> Fit:
+        fit = self.trials.fit(self.families.formula(plan), self.deadline)
+        if fit.failure is None:
+            extra = [case for case in self.families.extras(plan) if self.trials.passes(case, self.deadline)]
+            fit = fit._replace(requires=self._distinct([*fit.requires, *extra])) if extra else fit
+        return fit
+
+    def _union(self, fits: Sequence[Fit]) -> Fit:
+        requires = fits[0].requires
+        for fit in fits[1:]:
+            wider = self._distinct([*requires, *fit.requires])
+            requires = wider if len(wider) <= MAX_UNION else requires
+        return fits[0]._replace(requires=requires)
+
+    def _distinct(self, cases: list[Case]) -> Formula:
+        """Without the cases whose every sample another admits. Dropping one wrongly only narrows the whole."""
+        for case in reversed(cases) if len(cases) > 1 else ():
+            others = tuple(other for other in cases if other is not case)
+            heaps = starts(self.task.naming, (case,), self.task.settings.seed)
+            if all(satisfies(heap, others, junk_is_any=True) for heap in heaps):
+                cases = list(others)
+        return tuple(cases)
+
+
+def completed(task: Task, requires: Formula, deadline: Deadline) -> Formula:
+    """A user's precondition, with a stand-in for each function that is passed in and not mentioned."""
+    program = task.naming.program
+    if not program.stand_ins or task.written.contract(program.entry)[1] is not None:
+        return requires
+    habits = Habits(program, task.unit, task.settings, deadline)
+    mentioned = {sym for case in requires for sym in case.free()}
+    facts = tuple(
+        equal(Term(text), Term("&" + function))
+        for text, name in task.naming.site(((program.entry, ENTRY),)).names.items()
+        if name.kind == "register" and text not in mentioned
+        if (function := habits.stand_in(Path(name.key), ("", "")))
+    )
+    return tuple(case._replace(facts=case.facts + facts) for case in requires)
