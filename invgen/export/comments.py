@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from invgen.c import annotations, ir
+from invgen.c import ir
+from invgen.c.annotations import parse
 from invgen.c.frontend import Unit
 from invgen.c.points import EXIT
 from invgen.errors import Deadline, InputError
@@ -28,14 +29,19 @@ def already_proved(unit: Unit, path: str, entry: str, settings: Settings) -> Ana
     requires, ensures = written.contract(entry)
     if not written.is_whole_program() and (requires is None or ensures is None):
         return None
-    if settings.requires is not None:
-        scope = naming.scope(((entry, EXIT),))
-        asked = Written(naming, path, settings).contract(entry)[0] or ()
-        had = {printer.show((case,), scope) for case in requires or ()}
-        if not all(printer.show((case,), scope) in had for case in asked):
-            return None
+    if not _admits(written, settings):
+        return None
     analysis = annotated.prove(written, Deadline.after(settings.timeout))
     return analysis if analysis.proof else None
+
+
+def _admits(written: Written, settings: Settings) -> bool:
+    """Whether the file's precondition has each case of the one on the command line."""
+    naming, entry = written.naming, written.program.entry
+    scope = naming.scope(((entry, EXIT),))
+    asked = Written(naming, written.path, settings).contract(entry)[0] or ()
+    had = {printer.show((case,), scope) for case in written.contract(entry)[0] or ()}
+    return all(printer.show((case,), scope) in had for case in asked)
 
 
 def has_proof(result: Result) -> bool:
@@ -97,14 +103,16 @@ class _Proof:
         never_fails = settings.malloc_never_fails or result.bug is not None
         self.settings = replace(settings, requires=None, malloc_never_fails=never_fails)
         self.written = Written(self.naming, path, self.settings)
-        self.asked = settings.requires is not None
+        self.overrides = bool(self.written.clauses(self.entry).requires) and not _admits(
+            self.written, settings
+        )
 
     def refusal(self, text: Text, notes: Sequence[Note]) -> str | None:
         """Why `check` would not prove this entry point with these notes added."""
-        if self.asked and self.written.clauses(self.entry).requires and not any(note.entry for note in notes):
+        if self.overrides and not any(note.entry for note in notes):
             return "the file has another `requires`"
         try:
-            comments = {self.path: annotations.parse(text.scannable(text.inline(notes)), self.path)}
+            comments = {self.path: parse(text.scannable(text.inline(notes)), self.path)}
             written = Written(self.naming, self.path, self.settings, comments)
             return annotated.prove(written, Deadline.after(self.settings.timeout)).result.reason
         except InputError as problem:

@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from invgen.c import ir, libc, types
+from invgen.c import facts, ir, libc, types
 from invgen.c.calls import is_inline
 from invgen.c.frontend import Unit
 from invgen.c.points import ENTRY, Name
@@ -41,6 +41,9 @@ _ALLOCATORS = (
     ("strdup", "char *", "const char *text", "text"),
     ("strndup", "char *", "const char *text, unsigned long size", "text, size"),
 )
+_ENDINGS = ("exit", "_exit", "quick_exit", "abort", "__assert_fail")
+"""Not all of these look for leaks, and those that do see stale pointers."""
+_BLOCKS_PER_STEP = 50
 _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long"}
 
 
@@ -55,6 +58,7 @@ def command(settings: Settings, bug: Bug) -> list[str]:
     for flag in rest:
         takes_path = flag in ("-I", "-include", "-imacros", "-isystem", "-iquote", "-idirafter")
         flags += [flag, _absolute(next(rest, ""))] if takes_path else [flag]
+    flags += ["-fsanitize-coverage=trace-pc"] if bug.kind == "leak" else []
     start = f"-ftrivial-auto-var-init={'zero' if _zeroed(bug) else 'pattern'}"
     return [
         "cc",
@@ -101,16 +105,14 @@ def emit(unit: Unit, path: str, result: Result, settings: Settings) -> str:
         options=_OPTIONS + ":handle_abort=1" * asserts + ":malloc_fill_byte=0" * _zeroed(bug),
         inputs=inputs or ["0"],
         input_count=len(inputs),
-        stubs=[
-            _Stub(symbol.name, kind) for symbol in undefined if (kind := _stub_kind(symbol, rerun.program))
-        ],
-        failure="__builtin_abort()" if asserts else "invgen_stop(0)",
+        stubs=[_Stub(symbol.name, kind) for symbol in undefined if (kind := _stub_kind(symbol, bug))],
+        failure="__builtin_abort()" if asserts else "invgen_stop()",
         reads_text=any(symbol.name in ("scanf", "fscanf", "fgets") for symbol in undefined),
         failed=bug.replay.failed_allocations,
         allocators=[allocator for allocator in _ALLOCATORS if not unit.has(allocator[0])],
-        storage=_storage(rerun.program),
+        definitions=_definitions(unit, rerun.program),
         call=_Call(unit, rerun),
-        leak=bug.kind == "leak",
+        patience=_BLOCKS_PER_STEP * rerun.run.steps + 100_000 if bug.kind == "leak" else None,
     )
 
 
@@ -126,16 +128,22 @@ def _read(program: ir.Program, inputs: Sequence[Input]) -> Iterator[Input]:
             yield item
 
 
-def _stub_kind(symbol: Symbol, program: ir.Program) -> str | None:
+def _is_plain(symbol: Symbol) -> bool:
+    return isinstance(symbol.type, types.Signature) and is_inline(symbol, symbol.type)
+
+
+def _stub_kind(symbol: Symbol, bug: Bug) -> str | None:
     """How the driver stands in for a function with no body. None leaves it to the C library."""
     signature = symbol.type
     if not isinstance(signature, types.Signature):
         return None
+    if symbol.name in _ENDINGS and bug.kind == "leak":
+        return "stop"
     if symbol.name in _STUB_KINDS:
         return _STUB_KINDS[symbol.name]
     if libc.knows(symbol.name) and not symbol.name.startswith("__VERIFIER_nondet_"):
         return None
-    if not is_inline(symbol, signature):
+    if not _is_plain(symbol):
         return None
     if not symbol.returns:
         return "stop"
@@ -143,9 +151,35 @@ def _stub_kind(symbol: Symbol, program: ir.Program) -> str | None:
     return by_result.get(signature.result, "input")
 
 
-def _storage(program: ir.Program) -> Iterator[str]:
-    """The run calls none of the externs, but the linker must not miss them."""
-    yield from (f'__asm__(".weak {name}");' for name in program.externs)
+def _stand_in(function: ir.Function) -> str | None:
+    """A callback or an allocator that invgen made up, in C. None for a function with only a contract."""
+    names = {key: f"arg{index}" for index, key in enumerate(function.params)}
+    body = "return 0;"
+    for instruction in function.code:
+        used = [
+            names[key] for key in dict.fromkeys(facts.registers(facts.operands(instruction))) if key in names
+        ]
+        match instruction:
+            case ir.Alloc(_, _, zeroed):
+                size = " * ".join(used)
+                body = f"return (long)__builtin_{f'calloc({size}, 1)' if zeroed else f'malloc({size})'};"
+            case ir.Free():
+                body = f"__builtin_free((void *){used[0]}); return 0;"
+            case ir.Input():
+                body = "return invgen_input();"
+            case ir.Call():
+                return None
+    params = [f"{_INTEGERS[function.variables[key].value.scalar.size]} {name}" for key, name in names.items()]
+    return f"INVGEN_REPLACES(long, {function.name}, ({', '.join(params) or 'void'})) {{ {body} }}"
+
+
+def _definitions(unit: Unit, program: ir.Program) -> Iterator[str]:
+    """For what the program leaves undefined. The run calls no extern, but the linker must not miss one."""
+    yield from (f'__asm__(".weak {name}");' for name in program.externs if name in unit.symbols)
+    for name, function in program.functions.items():
+        symbol = unit.symbols.get(name)
+        if symbol is None or not (symbol.defined or libc.knows(name) or _is_plain(symbol)):
+            yield _stand_in(function) or f'__asm__(".weak {name}");'
     for item in program.globals.values():
         name, size = item.variable.name, item.variable.layout.size
         if item.initial is None and name != "errno":
@@ -170,6 +204,8 @@ class _Call:
 
     def _object(self, name: Name) -> str | None:
         """How the end of the file names a global or a function, if it can."""
+        if name.key not in self.unit.symbols:
+            return f"invgen_{name.key}"
         symbol, scope = self.unit.symbols[name.key], self.unit.symbols[self.program.entry].scope
         found = scope and scope.find(symbol.name)
         if not isinstance(found, Linked) or found.symbol is not symbol:

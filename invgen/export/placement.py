@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from invgen.c import ir
-from invgen.c.annotations import CALL
+from invgen.c.annotations import CALL, MARK, parse
 from invgen.c.frontend import Unit
 from invgen.c.outline import Outline, scan
 from invgen.errors import InputError, Span
@@ -57,6 +57,7 @@ class Text:
         self.bom, self.text = _BOM * text.startswith(_BOM), text.removeprefix(_BOM)
         self.newline = found[0] if (found := re.search("\r\n?|\n", text)) else "\n"
         self.tokens = scan(self.scannable(self.text), path)[0]
+        self.opening = f"/*@ {MARK} " if parse(self.scannable(self.text), path).foreign else "/*@ "
         self.outline = Outline(self.tokens)
         self.loops = {loop: index for index, loop in self.outline.loops.items()}
         self.loops_on = Counter(span for span, _ in self.loops)
@@ -110,13 +111,13 @@ class Text:
             elif own_lines and not indent.strip() and not self.text[:start].rstrip("\r\n").endswith("\\"):
                 comment = self._block(lines, indent) + self.newline + indent
             else:
-                comment = f"/*@ {' '.join(map(str.strip, lines))} */ "
+                comment = f"{self.opening}{' '.join(map(str.strip, lines))} */ "
             pieces += [self.text[done:offset], comment]
             done = offset
         return "".join(pieces) + self.text[done:]
 
     def _block(self, lines: Sequence[str], indent: str) -> str:
-        return "/*@ " + f"{self.newline}{indent}    ".join(lines) + " */"
+        return self.opening + f"{self.newline}{indent}    ".join(lines) + " */"
 
     def _function(self, function: ir.Function) -> int | None:
         """The offset at which a comment belongs to the function, if there is one."""

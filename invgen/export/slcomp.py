@@ -113,10 +113,9 @@ class Problem:
                 return term and Term(self.fresh())
 
             start, end = Term(self.fresh()), NULL if whole else Term(self.fresh())
-            optional = map(param, (segment.prev, segment.last, segment.length))
-            params = Segment(shape, start, end, *optional)._replace(
-                args=tuple(Term(self.fresh()) for _ in segment.args)
-            )
+            prev, last, length = map(param, (segment.prev, segment.last, segment.length))
+            args = tuple(Term(self.fresh()) for _ in segment.args)
+            params = Segment(shape, start, end, prev, last, length, args)
             cases = [Case((), unfold.empty(params))]
             for opened in unfold.first(params, self.fresh):
                 case = Case((), tuple(dict.fromkeys(opened.facts)), opened.atoms)
@@ -144,7 +143,9 @@ class Problem:
         if term.sym and pointer == (term.sym in self.numbers):
             raise Inexpressible("one value is used both as a pointer and as an integer")
         if pointer and term.off:
-            raise Inexpressible("a pointer is neither NULL nor the start of a block")
+            raise Inexpressible(
+                "a pointer points into the middle of a cell, or is a constant other than NULL"
+            )
         if not term.sym:
             return _NIL if pointer else _integer(term.off)
         return f"(+ {self._name(term.sym)} {_integer(term.off)})" if term.off else self._name(term.sym)

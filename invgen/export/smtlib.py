@@ -124,7 +124,11 @@ def _sides(state: State, formula: Formula, frame: Matched | None) -> tuple[Case,
     if frame is not None:
         if any(isinstance(item, tuple) for item in frame.goal.used):
             raise Inexpressible("the callee borrows a part of a block, and SL-COMP's cells are whole")
-        others += [cell for sym, cell in cells.items() if sym not in frame.goal.used]
+        others += [
+            cell._replace(fields=tuple(pair for pair in cell.fields if pair[0].scalar.pointer))
+            for sym, cell in cells.items()
+            if sym not in frame.goal.used
+        ]
         others += [segment for index, segment in enumerate(state.segments) if index not in frame.goal.used]
     cases = (case.instantiate({}, counter("\0")) for case in formula)
     return left, tuple(case._replace(atoms=(*case.atoms, *others)) for case in cases)

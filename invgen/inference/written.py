@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
-from invgen.c import annotations, ir
-from invgen.c.annotations import Clause, ContractAnnotation, LoopAnnotation
+from invgen.c import ir
+from invgen.c.annotations import Annotations, Clause, ContractAnnotation, LoopAnnotation, best, read
 from invgen.c.points import EXIT, Point
 from invgen.errors import InputError, Span
 from invgen.inference import sites
@@ -28,20 +28,20 @@ class Written:
         naming: Naming,
         path: str,
         settings: Settings,
-        files: Mapping[str, annotations.Annotations] | None = None,
+        files: Mapping[str, Annotations] | None = None,
     ) -> None:
         """`files` stands in for the comments of those files."""
         self.naming, self.program, self.path, self.settings = naming, naming.program, path, settings
-        self.files: dict[str, annotations.Annotations] = dict(files or {})
+        self.files: dict[str, Annotations] = dict(files or {})
         self._contracts: dict[str, tuple[Formula | None, Formula | None]] = {}
         self._invariants: dict[Point, Formula | None] = {}
 
-    def _of(self, file: str) -> annotations.Annotations:
+    def _of(self, file: str) -> Annotations:
         """A preprocessed file holds the comments of all the files that it was made from."""
         file = self.path if self.path.endswith(".i") else file
         if file not in self.files:
             known = file == self.path or file in self.settings.units or os.path.isfile(file)
-            self.files[file] = annotations.read(file) if known else annotations.Annotations()
+            self.files[file] = read(file) if known else Annotations()
         return self.files[file]
 
     def loop(self, point: Point) -> LoopAnnotation | None:
@@ -53,7 +53,7 @@ class Written:
             return None
         keys = (span, head.ordinal), (function.name, loop_number(function, point[-1][1]))
         items = [item for known in files for key in keys for item in known.loops.get(key, ())]
-        return annotations.best(items, sites.call_sites(self.program, point), self.program.entry)
+        return best(items, sites.call_sites(self.program, point), self.program.entry)
 
     def unrolled(self, point: Point) -> bool:
         found = self.loop(point)

@@ -78,6 +78,7 @@ def _analyse_entry(job: Job, unit: Unit, entry: str, loading: float, prove: Prov
         prove = prove or _prover(job.command)
         start = time.perf_counter()
         result = prove(unit, path, entry, job.settings)
+        result = _with_caveat(result)
         if job.pictures:
             from invgen.report.pictures import illustrated
 
@@ -85,6 +86,15 @@ def _analyse_entry(job: Job, unit: Unit, entry: str, loading: float, prove: Prov
     except Exception as problem:
         result = _failure(path, entry, problem)
     return _timed(result, loading + time.perf_counter() - start)
+
+
+def _with_caveat(result: Result) -> Result:
+    from invgen.c.annotations import MARK, read
+
+    if not read(result.file).foreign:
+        return result
+    note = f"the `@` comments are for another verifier; only those that start with `{MARK}` were read"
+    return replace(result, notes=(*result.notes, note))
 
 
 def _prover(command: Command) -> Prover:

@@ -40,7 +40,7 @@ def render(results: Sequence[Result]) -> str:
 def _listings(result: Result, sources: words.Sources, whole: bool) -> dict[str, list[Line]]:
     """By file. Where a file has several entry points, each shows only the lines that bear on it."""
     remarks: dict[Span, list[words.Remark]] = defaultdict(list)
-    for remark in (*words.findings(result), *words.annotations(result)):
+    for remark in (*words.findings(result), *words.formulas(result)):
         remarks[remark.span].append(remark)
     listings = {}
     for file in dict.fromkeys([result.file] * (result.verdict != "error") + [span.file for span in remarks]):

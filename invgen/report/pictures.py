@@ -10,7 +10,7 @@ from invgen.c.frontend import Unit
 from invgen.c.points import EXIT, GLOBAL, Name, site
 from invgen.errors import InputError, Span
 from invgen.heap.evaluate import walk
-from invgen.heap.sample import Model, sample
+from invgen.heap.sample import Model, Sizes, sample, small
 from invgen.layout import Field
 from invgen.logic import printer
 from invgen.logic.formula import Case, Cell, Formula
@@ -60,15 +60,14 @@ def _samples(formula: Formula, scope: Scope) -> tuple[Picture, ...]:
     """One heap for each case, large enough to show every predicate."""
     rng, pictures = Random(0), []
     for case in formula[:MAX_CASES]:
-        most = 3 if len(case.atoms) < 3 else 2
-        model = sample(
-            case,
-            case.free(),
-            lambda segment, depth, most=most: 2 if depth else most + segment.shape.is_tree,
-            rng,
-        )
+        names, most = case.free(), 3 if len(case.atoms) < 3 else 2
+        model = sample(case, names, _exactly(most), rng) or sample(case, names, small(rng), rng, tries=60)
         pictures += [_explained(case, model, scope)] if model else []
     return tuple(pictures)
+
+
+def _exactly(cells: int) -> Sizes:
+    return lambda segment, depth: 2 if depth else cells + segment.shape.is_tree
 
 
 def _explained(case: Case, model: Model, scope: Scope) -> Picture:

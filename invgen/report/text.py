@@ -65,7 +65,7 @@ class _Page:
         for remark in words.findings(result):
             yield from self.diagnostic(remark)
         yield from (f"  {label}: {printable(text)}" for label, text in words.evidence(result))
-        for remark in words.annotations(result):
+        for remark in words.formulas(result):
             yield from self.diagnostic(remark)
         yield from (f"  assuming: {printable(text)}" for text in result.assumptions)
         yield from (f"  note: {printable(text)}" for text in words.notes(result))

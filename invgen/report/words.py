@@ -60,7 +60,7 @@ def findings(result: Result) -> Iterator[Remark]:
         yield Remark(result.reason_span, "warning", result.reason)
 
 
-def annotations(result: Result) -> list[Remark]:
+def formulas(result: Result) -> list[Remark]:
     """In the order of the source. Calls that share a loop's invariant share its remark."""
     remarks = [
         Remark(item.span, "note", f"{_status(item)} contract of {item.function}", item)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from invgen import api
 from invgen.cli import main, model
 from invgen.heap import files
+from invgen.project import runner
 
 
 def test_help_lists_every_command_and_loads_no_library():
@@ -32,7 +32,9 @@ def test_the_manual_names_every_command_and_option():
 
 def test_preprocessor_flags_keep_their_order(invgen, monkeypatch):
     seen = {}
-    monkeypatch.setattr(api, "infer", lambda *paths, **options: seen.update(options, paths=paths) or [])
+    monkeypatch.setattr(
+        runner, "run", lambda _, paths, settings, __: seen.update(vars(settings), paths=tuple(paths)) or []
+    )
     invgen(
         "infer",
         "-DA=1",
