@@ -21,15 +21,20 @@ def satisfies(snapshot: Snapshot, formula: Formula, *, junk_is_any: bool = False
     return any(witness(snapshot, case, junk_is_any=junk_is_any) is not None for case in formula)
 
 
+def judge(snapshot: Snapshot, formula: Formula) -> bool | None:
+    """Like `satisfies`, but None where walking the heap cannot settle it, so that an answer is certain."""
+    judgement = _Judgement(snapshot)
+    if any(judgement.witness(case) is not None for case in formula):
+        return True
+    return None if judgement.doubted else False
+
+
 def witness(snapshot: Snapshot, case: Case, *, junk_is_any: bool = False) -> Values | None:
     """Values for all symbols under which the case describes exactly this heap.
 
     Junk is an address like no other. With `junk_is_any` it could be any value, so no fact about it holds.
     """
-    for values, used in _Evaluation(snapshot, junk_is_any).case(case, snapshot.values):
-        if len(used) == len(snapshot.blocks) == len(set(used)):
-            return values
-    return None
+    return _Evaluation(snapshot, junk_is_any).witness(case)
 
 
 class Walk(NamedTuple):
@@ -70,6 +75,12 @@ class _Evaluation:
         self.junk_is_any = junk_is_any
         self.fuel = PATIENCE if junk_is_any else inf
 
+    def witness(self, case: Case) -> Values | None:
+        for values, used in self.case(case, self.snapshot.values):
+            if len(used) == len(self.blocks) == len(set(used)):
+                return values
+        return None
+
     def case(self, case: Case, outer: Mapping[str, Term]) -> Iterator[tuple[Values, list[str]]]:
         values = {sym: value for sym, value in outer.items() if sym not in case.exists}
         facts = self._facts(case.facts, values)
@@ -77,7 +88,7 @@ class _Evaluation:
             yield from self._atoms(case.atoms, facts, values, [])
 
     def _facts(self, facts: Sequence[Fact], values: Values) -> list[Fact] | None:
-        """Check the facts that can be checked and solve equations. Gives the rest, or None if one is false."""
+        """Check what can be checked and solve equations. Gives the other facts, or None if one is false."""
         waiting = []
         for fact in facts:
             unknown = [(sym, k) for sym, k in fact.terms if sym not in values and sym[0] != "&"]
@@ -107,11 +118,15 @@ class _Evaluation:
             self.junk_is_any and junk and not any(s[0] == "@" for s, _ in known.terms)
         )
 
+    def _may_hold(self, facts: Sequence[Fact], values: Values) -> bool:
+        """Facts about symbols that nothing in the heap determines."""
+        return all(fact.op != "==" for fact in facts)
+
     def _atoms(
         self, atoms: Sequence[Atom], facts: Sequence[Fact], values: Values, used: list[str]
     ) -> Iterator[tuple[Values, list[str]]]:
         if not atoms:
-            if all(fact.op != "==" for fact in facts):
+            if self._may_hold(facts, values):
                 yield values, used
             return
         index = next((i for i, atom in enumerate(atoms) if _missing(atom, values) is None), None)
@@ -143,6 +158,7 @@ class _Evaluation:
             fields = (value for block in self.blocks.values() for value in block.fields.values())
             starts = (Term(sym, entry) for sym in self.blocks)
             options = list(dict.fromkeys(chain(starts, [NULL], self.snapshot.values.values(), fields)))
+            options.append(Term("?" + term.sym))
         for option in options:
             if self._tired():
                 return
@@ -221,6 +237,35 @@ class _Evaluation:
         before, last = _value(prev, values), _value(segment.last, values)
         common = before or last or Term("?" + prev.sym)
         return _bind(prev, common, values) and _bind(segment.last, common, values)
+
+
+class _Judgement(_Evaluation):
+    """It accepts only what is certain, and notes when it may have refused too much."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        super().__init__(snapshot, junk_is_any=False)
+        self.doubted = False
+        self.addresses: dict[str, int] = {}
+
+    def _holds(self, fact: Fact, values: Values) -> bool:
+        """Each block and each piece of junk lies at a number of its own, far from all others."""
+        known = fact.substitute(values)
+        place = self.addresses.setdefault
+        total = sum(k * place(sym, 1 << 80 + 16 * len(self.addresses)) for sym, k in known.terms)
+        return known.holds_at(total + known.const)
+
+    def _may_hold(self, facts: Sequence[Fact], values: Values) -> bool:
+        certain = all(fact.op == "!=" for fact in facts)
+        self.doubted |= not certain
+        return certain
+
+    def _segment(self, segment: Segment, values: Values) -> Iterator[tuple[Values, list[str]]]:
+        """`walk` finds one hole, but by the definition any link that holds the end can be it."""
+        if segment.shape.is_tree:
+            end, blocks = segment.end.substitute(values), self.blocks.values()
+            holders = sum(b.fields.get(link.offset) == end for b in blocks for link in segment.shape.links)
+            self.doubted |= holders > 1 and (end != NULL or segment.last is not None)
+        return super()._segment(segment, values)
 
 
 def _sum(fact: Fact, values: Values, without: str) -> int:

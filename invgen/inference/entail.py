@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from random import Random
 
 from invgen.errors import Deadline
-from invgen.heap.evaluate import satisfies
+from invgen.heap.evaluate import judge
 from invgen.heap.snapshot import Snapshot
 from invgen.inference.concretise import Concretiser
 from invgen.logic.formula import Formula
@@ -44,7 +44,7 @@ def decide(left: Formula, right: Formula, deadline: Deadline) -> Valid | Invalid
         for leaf in entail(state, right, deadline) if state.produce(case, values) else ():
             if isinstance(leaf, Missed):
                 for heap in counterexamples(leaf, rng):
-                    if satisfies(heap, left) and not satisfies(heap, right):
+                    if judge(heap, left) and judge(heap, right) is False:
                         return Invalid(heap)
                 if (misses := misses + 1) == MAX_MISSES:
                     return Undecided()

@@ -8,7 +8,7 @@ from invgen.c import ir
 from invgen.c.points import ENTRY, EXIT, GLOBAL
 from invgen.errors import Deadline
 from invgen.logic.formula import Case, Cell, Contract
-from invgen.logic.terms import Term
+from invgen.logic.terms import NULL, Term
 from invgen.prove import leaks, memory
 from invgen.prove.entail import Matched, Missed, entail
 from invgen.prove.naming import RESULT, Naming, mentioned
@@ -45,7 +45,7 @@ def consume(
             continue
         if isinstance(leaf, Matched):
             for ghost, sym in zip(ghosts, leaf.instance.exists, strict=False):
-                leaf.state.env[CALL, ghost] = leaf.goal.value(Term(sym)) or Term(leaf.state.fresh())
+                leaf.state.env[CALL, ghost] = leaf.goal.value(Term(sym)) or NULL  # Any value would do.
         yield leaf
 
 

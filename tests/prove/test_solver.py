@@ -1,0 +1,71 @@
+"""Symbolic integer operations against the interpreter's table, at the edges of each type."""
+
+import itertools
+
+import pytest
+
+from invgen.c import integers
+from invgen.layout import INT, LONG, SIZE, Scalar
+from invgen.logic.terms import constant, equal
+from invgen.prove import solver, values
+from invgen.prove.solver import Answer, Definition, Operation
+from invgen.prove.state import State
+
+TYPES = [INT, Scalar(4, False), LONG, SIZE]
+
+
+def edges(scalar):
+    return sorted({scalar.low, scalar.high, scalar.wrap(-7), 3})
+
+
+def operands(op, scalar):
+    rights = (0, 3, 8 * scalar.size - 1) if op in ("<<", ">>") else edges(scalar)
+    return [(a, b) for a in edges(scalar) for b in rights if b or op not in "/%"]
+
+
+@pytest.mark.parametrize("op", integers.ARITHMETIC)
+def test_z3_computes_what_the_interpreter_does(op):
+    for scalar in TYPES:
+        state, pairs = State(), operands(op, scalar)
+        results = [state.unknown(scalar) for _ in pairs]
+        constraints = [
+            Definition(result, Operation(op, scalar, (constant(a), constant(b))))
+            for result, (a, b) in zip(results, pairs, strict=True)
+        ]
+        answer, model = solver.check(constraints, state.ranges)
+        assert answer is Answer.SAT
+        assert [model[r.sym] for r in results] == [integers.binary(op, scalar, a, b) for a, b in pairs]
+
+
+@pytest.mark.parametrize("op", integers.ARITHMETIC)
+def test_an_operation_on_an_unknown_allows_the_true_result(op):
+    for scalar in (INT, SIZE):
+        for a, b in operands(op, scalar):
+            state = State()
+            unknown = state.unknown(scalar)
+            state.env["result"] = values.binary(state, op, scalar, unknown, constant(b))
+            assert state.assume(equal(unknown, constant(a)))
+            assert state.proves(equal(state.env["result"], constant(integers.binary(op, scalar, a, b))))
+
+
+def test_a_conversion_of_an_unknown_wraps():
+    for source, target in itertools.permutations([Scalar(1, True), Scalar(2, False), *TYPES], 2):
+        for number in edges(source):
+            state = State()
+            unknown = state.unknown(source)
+            state.env["result"] = values.convert(state, unknown, target)
+            assert state.assume(equal(unknown, constant(number)))
+            assert state.env["result"] == constant(target.wrap(number))
+
+
+def test_no_answer_from_z3_proves_nothing(monkeypatch):
+    def claim():
+        state = State()
+        unknown = state.between(0, 9)
+        return state.proves(
+            values.relation("<", values.binary(state, "/", INT, unknown, constant(2)), constant(5))
+        )
+
+    assert claim()
+    monkeypatch.setattr(solver, "check", lambda *_: (Answer.UNKNOWN, {}))
+    assert not claim()
