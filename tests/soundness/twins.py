@@ -35,7 +35,6 @@ def read():
     found = {}
     for path in sorted(Path(__file__).with_name("twins").iterdir()):
         for name, verdict, text in re.findall(r"## (\S+): (\w+)\n([^#]*)", path.read_text()):
-            text = text if "main(" in text else f"int main(void) {{\n{text}return 0;\n}}\n"
             found[name] = Twins(verdict, DIFFERENCE.sub(r"\1", text), DIFFERENCE.sub(r"\2", text))
     return found
 
@@ -43,10 +42,15 @@ def read():
 TWINS = read()
 
 
+def source(text):
+    text = text if "main(" in text else f"int main(void) {{\n{text}\nreturn 0;\n}}\n"
+    return HEADER + re.sub(rf"\b({'|'.join(SHORT)})\b", lambda word: SHORT[word[0]], text)
+
+
 def verdict(folder, text):
     """What `invgen check` says. It runs the program only after the checker has failed."""
     path = folder / "program.i"
-    path.write_text(HEADER + re.sub(rf"\b({'|'.join(SHORT)})\b", lambda word: SHORT[word[0]], text))
+    path.write_text(source(text))
     settings = Settings(malloc_never_fails=True, timeout=20)
     try:
         return check_entry(frontend.load(str(path), settings), str(path), "main", settings).verdict
