@@ -11,7 +11,7 @@ from invgen.logic.formula import Case, Cell, Contract
 from invgen.logic.terms import NULL, Term
 from invgen.prove import leaks, memory
 from invgen.prove.entail import Matched, Missed, entail
-from invgen.prove.naming import RESULT, Naming, mentioned
+from invgen.prove.naming import RESULT, Naming, is_kept, mentioned
 from invgen.prove.state import State, bounds
 
 CALL = -4
@@ -86,7 +86,11 @@ def may_lose(leaf: Matched, frame: State, roots: Sequence[Hashable]) -> bool:
     )
     held = {frame.env[key].sym for key in roots if key in frame.env}
     held.update(term.sym for block in frame.blocks.values() for _, term in block.slots.values())
-    kept = {term.sym for key, term in frame.env.items() if isinstance(key, tuple) and key[0] == CALL}
+    kept = {
+        term.sym
+        for key, term in frame.env.items()
+        if isinstance(key, tuple) and key[0] == CALL and is_kept(key)
+    }
     unheld = kept - held - {""} - frame.blocks.keys()
     if taken and any(sym in taken or sym not in frame.ranges for sym in unheld):
         return True
