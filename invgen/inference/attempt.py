@@ -30,10 +30,10 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline) -> Attempt:
     naming, settings = task.naming, task.settings
     detail = strategy.detail
     if detail.integers:
-        detail = detail._replace(constants=task.relevance.literals, fields=task.relevance.fields())
+        detail = task.relevance.completed(detail)
     learner = Learner(
         runtime.load(settings.model),
-        Roles(chain(task.starts, *task.snapshots.values()), strategy.roles),
+        Roles(chain(task.starts, *task.snapshots.values()), strategy.roles, task.requires or ()),
         detail,
         deadline,
         max_cases=strategy.max_cases,
@@ -47,6 +47,7 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline) -> Attempt:
         deadline,
         UNROLL_FUEL if strategy.unroll else INLINE_FUEL if strategy.inline else FUEL,
     )
+    checker.exact = detail.integers or detail.keys
     try:
         outcome = checker.verify()
         while isinstance(outcome, Failed) and guesses.learn(outcome.escapes):

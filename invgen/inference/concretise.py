@@ -9,12 +9,13 @@ from invgen.heap.sample import Sizes, sample
 from invgen.heap.snapshot import Snapshot
 from invgen.layout import BYTES, POINTER, STRING, Field, Layout
 from invgen.logic.formula import Case, Cell, counter
-from invgen.logic.terms import Fact, Term, constant, equal
+from invgen.logic.terms import NULL, Fact, Term, constant, equal
 from invgen.prove import memory, solver
 from invgen.prove.solver import ANY, TYPE_RANGES, Answer, Definition
 from invgen.prove.state import Block, Kind, State, bounds
 
 ENOUGH_CELLS = 80
+LONGEST = 6
 _UNTYPED_POINTER = Layout("void *", 8, (Field("[0]", 0, POINTER),))
 
 
@@ -80,10 +81,27 @@ class Concretiser:
         )
 
     def heap(self, sizes: Sizes, rng: Random) -> Snapshot | None:
-        model = sample(
-            self.case, self.names, sizes, rng, lambda facts, find: self._solve(facts, find, rng), tries=3
+        case = self._measured(sizes)
+        model = case and sample(
+            case, self.names, sizes, rng, lambda facts, find: self._solve(facts, find, rng), tries=3
         )
         return model and model.snapshot
+
+    def _measured(self, sizes: Sizes) -> Case | None:
+        """The case with a small length for each list, as near to its wish as the facts allow."""
+        counted = [segment for segment in self.state.segments if segment.length and segment.length.sym]
+        state, facts = self.state.copy(), []
+        state.env = {index: segment.length or NULL for index, segment in enumerate(counted)}
+        for index, segment in enumerate(counted):
+            wish = sizes(segment, 0)
+            for length in sorted(range(LONGEST + 1), key=lambda length: abs(length - wish)):
+                if (trial := state.copy()).assume(equal(state.env[index], constant(length))):
+                    state = trial
+                    facts.append(equal(segment.length or NULL, constant(length)))
+                    break
+            else:
+                return None
+        return self.case._replace(facts=(*facts, *self.case.facts))
 
     def heaps(self, rng: Random, thorough: bool = False) -> Iterator[Snapshot]:
         """Long segments first, since they show the most; then short and mixed ones."""

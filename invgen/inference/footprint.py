@@ -10,10 +10,12 @@ from typing import TypeVar
 from invgen.c import facts, ir
 from invgen.c.points import Site
 from invgen.heap.snapshot import Snapshot
+from invgen.inference.strategies import Strategy
 from invgen.layout import Field, Layouts
 from invgen.learn.roles import Roles
 from invgen.logic.terms import NULL, Term
 from invgen.prove import memory
+from invgen.prove.naming import REMEMBERED
 from invgen.prove.state import Block, Kind, State
 
 Key = TypeVar("Key")
@@ -21,25 +23,31 @@ Key = TypeVar("Key")
 
 def ghost_name(parameter: str, back: Field) -> str:
     """The logical variable for what a field of a parameter's cell held on entry."""
-    return re.sub(r"\W+", "_", f"{parameter}_{back.name}").rstrip("_")
+    return REMEMBERED + re.sub(r"\W+", "_", f"{parameter}_{back.name.removeprefix('[0]')}").rstrip("_")
 
 
-def of(snapshot: Snapshot, callee: ir.Function, site: Site, roles: Roles, backwards: bool) -> Snapshot:
-    """The cells that the callee may reach. Unless `backwards`, back links lead out of them.
+def of(snapshot: Snapshot, callee: ir.Function, site: Site, roles: Roles, strategy: Strategy) -> Snapshot:
+    """The cells that the callee may reach. Unless the strategy says otherwise, back links lead out of them.
 
     So do the fields of a parameter's cell that the callee never reads. Both become logical variables.
     """
+    backwards, roots = strategy.backwards, list(snapshot.values)
     values, blocks = dict(snapshot.values), dict(snapshot.blocks)
     for text, name in site.names.items():
         pointer = values[text] if name.kind == "register" else NULL
         if backwards or (block := snapshot.blocks.get(pointer.sym)) is None:
             continue
         read, spine = _fields_read(callee, name.key), roles[block.layout]
+        if spine.back and _only_stored(callee, name.key) == {spine.back.offset - spine.entry}:
+            roots.remove(text)
+            continue
+        for field in block.layout.pointers if block.layout.is_lent and strategy.remember else ():
+            values[ghost_name(text, field)] = block.fields[field.offset]
         unread = [f for f in spine.links if read is not None and f.offset - pointer.off not in read]
         for field in (*unread, *filter(None, [spine.back])):
             values[ghost_name(text, field)] = block.fields[field.offset]
         blocks[pointer.sym] = block._replace(fields=block.fields | {field.offset: NULL for field in unread})
-    kept = reachable(Snapshot(values, blocks), list(snapshot.values), roles, backwards)
+    kept = reachable(Snapshot(values, blocks), roots, roles, backwards)
     outside = {sym: Term("?" + sym) for sym in blocks if sym not in kept}
     blocks = {
         sym: b._replace(fields=_renamed(b.fields, outside))
@@ -56,16 +64,31 @@ def _fields_read(function: ir.Function, key: str) -> frozenset[int] | None:
     for instruction in function.code:
         operands = list(facts.operands(instruction))
         if isinstance(instruction, ir.Load | ir.Store):
-            address, offset = operands[0], 0
-            if isinstance(address, ir.Offset) and isinstance(address.index, ir.Const):
-                offset = address.index.value * address.scale
-                address = address.base
+            address, offset = _split(operands[0])
             if address == parameter:
                 offsets.update([offset] * isinstance(instruction, ir.Load))
                 del operands[0]
         if not isinstance(instruction, ir.Branch | ir.Free | ir.Label) and key in facts.registers(operands):
             return None
     return frozenset(offsets)
+
+
+@cache
+def _only_stored(function: ir.Function, key: str) -> set[int] | None:
+    """The offsets of the fields that a parameter is stored in, if that and comparing are all its uses."""
+    offsets = set()
+    for instruction in function.code:
+        if isinstance(instruction, ir.Store) and instruction.value == ir.Reg(key):
+            offsets.add(_split(instruction.address)[1])
+        elif not isinstance(instruction, ir.Branch) and key in facts.registers(facts.operands(instruction)):
+            return None
+    return offsets
+
+
+def _split(address: ir.Expr) -> tuple[ir.Expr, int]:
+    if isinstance(address, ir.Offset) and isinstance(address.index, ir.Const):
+        return address.base, address.index.value * address.scale
+    return address, 0
 
 
 def _renamed(values: Mapping[Key, Term], renaming: Mapping[str, Term]) -> dict[Key, Term]:

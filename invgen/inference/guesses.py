@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from random import Random
 
-from invgen.c import facts, ir
+from invgen.c import facts
 from invgen.c.points import ENTRY, EXIT, Name, Point
 from invgen.heap.snapshot import Snapshot, is_junk
 from invgen.inference import footprint, sites
@@ -35,10 +35,10 @@ class Guess:
         self.wrapping: dict[str, int] = {}
         """The signed counters that can overflow, each with the span of its type."""
         self.ghosts = [] if point[-1][1] == ENTRY else list(guesses.ghosts(point[0][0]))
-        self.cover = Cover(guesses.learner, self._names())
+        self.cover = guesses.cover(point, self._names(), self.ghosts)
         self.formula = given
 
-    def _names(self) -> list[Field]:
+    def _names(self) -> list[Name]:
         guesses, place = self.guesses, self.point[-1][1]
         site = guesses.naming.site(self.point)
         wanted = {
@@ -46,12 +46,11 @@ class Guess:
             for text, name in site.names.items()
             if name.kind != "address"
             and (guesses.is_live(self.point, name) or guesses.keeps(self.point, name))
-            and guesses.matters(self.point, name)
         }
         names = [name for text, name in reversed(site.names.items()) if text in wanted]
         names = names[::-1] if place < 0 else names
         names.sort(key=lambda name: (not name.live and place != EXIT, -name.frame))
-        return [name.field for name in names] + [Field(ghost, 0, POINTER) for ghost in self.ghosts]
+        return names
 
     def learn(self, snapshots: Sequence[Snapshot]) -> bool:
         """Widen the formula to these heaps. False if it stays as it was."""
@@ -64,7 +63,7 @@ class Guess:
             n for s in snapshots for n in s.values if n not in names and n not in self.ghosts
         )
         self.seen += snapshots
-        fresh = Cover(guesses.learner, self._names())
+        fresh = guesses.cover(self.point, self._names(), self.ghosts)
         if fresh.names != self.cover.names:
             self.cover, snapshots = fresh, self.seen
         for snapshot in snapshots:
@@ -150,9 +149,6 @@ class Guesses:
         self.rng = Random(task.settings.seed)
         self.guesses: dict[Point, Guess] = {}
         self.modular = set() if strategy.unroll or strategy.inline else set(facts.recursive(self.program))
-        if strategy.modular:
-            looping = self.program.functions.items()
-            self.modular.update(name for name, f in looping if any(isinstance(i, ir.Head) for i in f.code))
         self.modular -= {name for name in self.modular if self.written.clauses(name).unroll}
         if self.requires is None:
             self.modular.discard(self.program.entry)
@@ -238,16 +234,24 @@ class Guesses:
         )
         roles.observe(heaps)
         return [
-            footprint.of(heap, self.program.functions[function], site, roles, self.strategy.backwards)
-            for heap in heaps
+            footprint.of(heap, self.program.functions[function], site, roles, self.strategy) for heap in heaps
         ]
 
-    def matters(self, point: Point, name: Name) -> bool:
-        if name.field.scalar.pointer or not self.strategy.detail.integers:
-            return name.field.scalar.pointer
-        if name.kind == "memory":
-            return True
-        return self.task.relevance.register(point[name.frame][0], name.key)
+    def cover(self, point: Point, names: Sequence[Name], ghosts: Sequence[str]) -> Cover:
+        detail, relevance = self.strategy.detail, self.task.relevance
+        numbers = [name for name in names if not name.field.scalar.pointer]
+        kept = [
+            n
+            for n in names
+            if n.field.scalar.pointer
+            or detail.keys
+            or (detail.integers and relevance.matters(point[n.frame][0], n))
+        ]
+        counters = {
+            n.field.name for n in numbers if detail.lengths and relevance.counts(point[n.frame][0], n)
+        }
+        fields = [name.field for name in kept] + [Field(ghost, 0, POINTER) for ghost in ghosts]
+        return Cover(self.learner, fields, counters=counters)
 
     # Dead variables
 

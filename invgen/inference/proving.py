@@ -68,24 +68,27 @@ def _is_worth_trying(strategy: Strategy, task: Task, best: Attempt | None) -> bo
         return best.guesses.learner.roles.ambiguous
     if strategy.inline:
         return task.requires is None and any(_may_be_bounded(task, name) for name in facts.recursive(program))
-    if strategy.detail.integers and not strategy.detail.explicit:
-        return bool(task.relevance.fields()) or any(
-            name.live
-            and name.kind == "register"
-            and not name.field.scalar.pointer
-            and task.relevance.register(point[name.frame][0], name.key)
-            for point in best.guesses.guesses
-            for name in task.naming.site(point).names.values()
-        )
+    if strategy.detail.successors and not strategy.dead and not task.relevance.fields:
+        return _has_numbers(task, best)
+    if strategy.detail.integers and not (strategy.detail.explicit or task.relevance.fields):
+        return _has_numbers(task, best)
     return True
+
+
+def _has_numbers(task: Task, made: Attempt) -> bool:
+    return any(
+        name.live and not name.field.scalar.pointer and task.relevance.matters(point[name.frame][0], name)
+        for point in made.guesses.guesses
+        for name in task.naming.site(point).names.values()
+    )
 
 
 def _may_be_bounded(task: Task, name: str) -> bool:
     """A number may bound the recursion, or it may be none at all: a pointer is taken to reach any function."""
     function = task.naming.program.functions[name]
-    numbers = (key for key in function.params if not function.variables[key].value.scalar.pointer)
+    numbers = (n for n in task.naming.site(((name, ENTRY),)).names.values() if not n.field.scalar.pointer)
     indirect = (isinstance(i, ir.Call) and not isinstance(i.callee, ir.Addr) for i in function.code)
-    return any(task.relevance.register(name, key) for key in numbers) or any(indirect)
+    return any(task.relevance.matters(name, number) for number in numbers) or any(indirect)
 
 
 def _progress(made: Attempt) -> tuple[bool, int]:

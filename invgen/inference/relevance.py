@@ -2,35 +2,64 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from functools import cached_property
 
 from invgen.c import facts, ir
+from invgen.c.points import Name
 from invgen.layout import Scalar
+from invgen.learn.detail import Detail
 
 
 class Relevance:
     """Integers that flow into one another, or are compared, form a class. Memory is told apart by offset.
 
-    A class matters if it is compared with a constant, counts, or is used as an index or a size.
+    A class matters if it is compared with a constant, counts and is compared, or is an index or a size.
     """
 
     def __init__(self, program: ir.Program) -> None:
         self._merged: dict[Hashable, Hashable] = {}
-        self._literals = set(facts.constants(program))
+        self._bounds = facts.constants(program)
+        self._literals = set(self._bounds)
+        self._marks: dict[str, list[Hashable]] = defaultdict(list)
+        self._passed: set[Hashable] = set()
         taken = facts.address_taken(program)
         for function in program.functions.values():
             for instruction in function.code:
                 self._read(program, function.name, instruction, taken)
-        self.literals = tuple(sorted(self._literals))
-        """The integers that the program compares against, stores or passes."""
+        for node in [
+            n for n in self._merged if isinstance(n, tuple) and len(n) == 3 and n[0] in self._passed
+        ]:
+            self._join([node, node[1:]])  # The variable may be reached through a pointer too.
+        fixed, counted, compared = (
+            {*map(self._find, self._marks[mark])} for mark in ("fixed", "counts", "compared")
+        )
+        self._counting, self._mattering = counted, fixed | (counted & compared)
 
-    def register(self, function: str, key: str) -> bool:
-        return self._find((function, key)) == self._find(_MATTERS)
+    def matters(self, function: str, name: Name) -> bool:
+        return any(self._find(node) in self._mattering for node in self._nodes(function, name))
 
+    def counts(self, function: str, name: Name) -> bool:
+        return any(self._find(node) in self._counting for node in self._nodes(function, name))
+
+    def _nodes(self, function: str, name: Name) -> list[Hashable]:
+        if name.kind != "memory":
+            return [(function, name.key)]
+        place = (name.field.offset, name.field.scalar.size)
+        return [(name.key, *place), *[place] * (name.key in self._passed)]
+
+    @cached_property
     def fields(self) -> frozenset[tuple[int, int]]:
         """The offset and size of each field that matters."""
         places = [key for key in self._merged if isinstance(key, tuple) and isinstance(key[0], int)]
-        return frozenset(key for key in places if self._find(key) == self._find(_MATTERS))
+        return frozenset(key for key in places if self._find(key) in self._mattering)
+
+    def completed(self, detail: Detail) -> Detail:
+        counts = frozenset(key for key in self.fields if self._find(key) in self._counting)
+        return detail._replace(
+            constants=tuple(sorted(self._literals)), bounds=self._bounds, fields=self.fields, counts=counts
+        )
 
     def _find(self, node: Hashable) -> Hashable:
         path = []
@@ -58,14 +87,17 @@ class Relevance:
                 elif isinstance(expression, ir.Binary) and expression.op in ("+", "-", "*"):
                     yield from sources(expression.left, expression.right)
 
-        for part in facts.parts(facts.operands(instruction)):
+        operands = facts.operands(instruction)
+        self._passed.update(facts.addresses(operands[isinstance(instruction, ir.Load | ir.Store) :]))
+        for part in facts.parts(operands):
             if isinstance(part, ir.Compare) and not part.type.pointer:
                 fixed = isinstance(part.left, ir.Const) or isinstance(part.right, ir.Const)
-                self._join([*sources(part.left, part.right), *[_MATTERS] * fixed])
+                self._join(nodes := list(sources(part.left, part.right)))
+                self._marks["fixed" if fixed else "compared"] += nodes
             elif isinstance(part, ir.Offset) and not isinstance(part.index, ir.Const):
-                self._join([*sources(part.index), _MATTERS])
-            elif isinstance(part, ir.Binary) and part.op in "+-" and part.right == ir.Const(1):
-                self._join([*sources(part.left), _MATTERS])
+                self._marks["fixed"] += sources(part.index)
+            elif isinstance(part, ir.Binary) and part.op in ("+", "-") and part.right == ir.Const(1):
+                self._marks["counts"] += sources(part.left)
         match instruction:
             case ir.Assign(dst, value):
                 self._join([(name, dst), *sources(value)])
@@ -74,7 +106,7 @@ class Relevance:
             case ir.Store(address, value, scalar) if not scalar.pointer:
                 self._join([*_places(address, scalar), *sources(value)])
             case ir.Alloc(_, size) | ir.Copy(_, _, size) | ir.Fill(_, _, size):
-                self._join([*sources(size), _MATTERS] if not isinstance(size, ir.Const) else [])
+                self._marks["fixed"] += [] if isinstance(size, ir.Const) else sources(size)
             case ir.Return(value) if value is not None:
                 self._join([(name, ""), *sources(value)])
             case ir.Call(dst, _, args):
@@ -84,15 +116,15 @@ class Relevance:
                         self._join([(callee, key), *sources(argument)])
 
 
-_MATTERS = "matters"
 _ARRAY_ITEMS = 8
 
 
-def _places(address: ir.Expr, scalar: Scalar) -> list[tuple[int, int]]:
+def _places(address: ir.Expr, scalar: Scalar) -> list[Hashable]:
     """The offsets, from the pointer that it starts at, that an access may have."""
     offsets = [0]
     while isinstance(address, ir.Offset):
         steps = [address.index.value] if isinstance(address.index, ir.Const) else range(_ARRAY_ITEMS)
         offsets = [offset + step * address.scale for offset in offsets for step in steps][: _ARRAY_ITEMS**2]
         address = address.base
-    return [(offset, scalar.size) for offset in offsets]
+    variable = (address.var,) if isinstance(address, ir.Addr) else ()
+    return [(*variable, offset, scalar.size) for offset in offsets]

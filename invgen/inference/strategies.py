@@ -16,36 +16,36 @@ class Strategy(NamedTuple):
     unroll: bool = False
     backwards: bool = False
     """Hand a recursive call what its arguments reach through back links too."""
+    remember: bool = False
+    """Let a postcondition say what became of the pointers that lent memory held on entry."""
     roles: int = 0
     """Which reading of the pointer fields to take, where the snapshots allow several."""
     inline: bool = False
     """Execute recursive calls in full, for recursion that a constant bounds."""
-    modular: bool = False
-    """Give every function with a loop a contract, as if it were recursive."""
 
 
-_CASES = Detail(Split.NULLS, explicit=True, integers=True, successors=True)
+_CASES = Detail(Split.NULLS, explicit=True)
+_TAGS = _CASES._replace(integers=True, successors=True)
 
 COARSE = Strategy("one formula for each loop", max_cases=8)
 UNROLL = Strategy("executing every loop in full", unroll=True)
+CASES = Strategy("a case for each pattern of NULL pointers", _CASES)
 FLAGS = Strategy("a case for each value of the flags", Detail(integers=True), max_cases=120)
-INLINE = Strategy("executing recursive calls in full", _CASES, inline=True)
-CASES = Strategy("a case for each pattern of NULL pointers and flags", _CASES)
+TAGS = Strategy("a case for each value of the tags in cells", _TAGS)
+INLINE = Strategy("executing recursive calls in full", _CASES._replace(integers=True), inline=True)
+LENGTHS = Strategy("lengths", _CASES._replace(integers=True, lengths=True))
+PARITY = Strategy("even and odd lengths", LENGTHS.detail._replace(parity=True))
+KEYS = Strategy("facts about the keys in named cells", _CASES._replace(keys=True), remember=True)
 ALIASES = Strategy(
     "a case for each pattern of aliases",
     _CASES._replace(split=Split.ALIASES, tails=False, thin=True),
     dead=True,
     backwards=True,
 )
-LENGTHS = Strategy("lengths", _CASES._replace(lengths=True))
 NEIGHBOURS = Strategy(
-    "a case for each pattern of neighbours",
-    _CASES._replace(
-        split=Split.NEIGHBOURS,
-    ),
-    dead=True,
+    "a case for each pattern of neighbours", _TAGS._replace(split=Split.NEIGHBOURS), dead=True
 )
 OTHER_ROLES = Strategy("other roles for the pointer fields", _CASES, roles=1)
 
-QUICK = (COARSE, UNROLL, FLAGS, CASES, INLINE)
-THOROUGH = (LENGTHS, ALIASES, NEIGHBOURS, OTHER_ROLES)
+QUICK = (COARSE, UNROLL, CASES, FLAGS, TAGS, INLINE)
+THOROUGH = (LENGTHS, KEYS, ALIASES, PARITY, NEIGHBOURS, OTHER_ROLES)

@@ -51,7 +51,7 @@ class Assembly:
                 return None
             atoms.append(built)
         facts += self._apart(atoms, pointers)
-        facts += numbers.facts(self.integers, self.lengths, self.detail.constants)
+        facts += numbers.facts(self.integers, self.lengths, self.detail)
         return _tidied(Case(tuple(self.exists), tuple(dict.fromkeys(facts)), tuple(atoms)))
 
     def _existential(self) -> str:
@@ -104,7 +104,7 @@ class Assembly:
         sizes = tuple(constant(block.size) for block in blocks)
         size = sizes[0] if len(set(sizes)) == 1 else self._number(self._existential(), sizes)
         fields = []
-        for field in self.detail.described(layout):
+        for field in layout.fields if self.detail.keys else self.detail.described(layout):
             column = tuple(block.fields[field.offset] for block in blocks)
             fields.append(
                 (
@@ -173,6 +173,9 @@ class Assembly:
                 pairs.append((start, end))
                 seen.add(end)
                 end = following.get(end, end)
+        for atom in atoms:
+            if isinstance(atom, Segment) and atom.last and atom.last.sym and not atom.shape.is_tree:
+                pairs.append((atom.start, atom.last.plus(atom.shape.entry - atom.shape.back_entry)))
         placed = {term.sym for atom in atoms for term in atom.terms()[:1]}
         pairs += [(name, NULL) for name in pointers if name.sym not in placed]
         for a, b in pairs:

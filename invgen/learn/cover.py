@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -55,14 +55,24 @@ class Unexplained(Exception):
 
 
 class Cover:
-    """`names` are to be described. `outer` symbols have values in the snapshots and may be referred to."""
+    """`names` are to be described. `outer` symbols have values in the snapshots and may be referred to.
+
+    The integers in `counters` are never split into a case for each value.
+    """
 
     def __init__(
-        self, learner: Learner, names: Sequence[Field], outer: Sequence[str] = (), depth: int = 0
+        self,
+        learner: Learner,
+        names: Sequence[Field],
+        outer: Sequence[str] = (),
+        depth: int = 0,
+        counters: Collection[str] = (),
     ) -> None:
-        self.learner, self.outer, self.depth = learner, outer, depth
+        self.learner, self.outer, self.depth, self.counters = learner, outer, depth, counters
         self.detail = learner.detail
-        self.names = [name for name in names if name.scalar.pointer or self.detail.integers]
+        self.names = [
+            name for name in names if name.scalar.pointer or self.detail.integers or self.detail.keys
+        ]
         self.pointers = [name.name for name in self.names if name.scalar.pointer]
         self.groups: dict[Hashable, list[Group]] = defaultdict(list)
         self.flags: dict[str, frozenset[int]] | None = None
@@ -82,7 +92,7 @@ class Cover:
                     self.detail.constants,
                 )
                 for name in self.names
-                if not name.scalar.pointer
+                if not name.scalar.pointer and self.detail.integers and name.name not in self.counters
             }
         classes = _partition(distinct, partial(self._key, split=self.detail.split))
         changed = [self._add(self.groups[key], members) for key, members in classes.items()]
@@ -104,8 +114,8 @@ class Cover:
                 raise Unexplained("the network found no formula for a heap")
             else:
                 pending += self._divide(members, split)
-            if sum(map(len, self.groups.values())) > self.learner.max_cases:
-                raise Unexplained(f"the invariant would need more than {self.learner.max_cases} cases")
+            if sum(map(len, self.groups.values())) > self.learner.max_cases + 2 * len(self.pointers):
+                raise Unexplained("the invariant would need too many cases")
         return True
 
     def _merge(self, groups: Sequence[Group], members: list[Snapshot]) -> bool:
@@ -184,9 +194,10 @@ class Cover:
     def _body(
         self, cells: Sequence[Snapshot], fields: Sequence[Field], outer: Sequence[str]
     ) -> Formula | None:
-        cover = Cover(self.learner, fields, outer, self.depth + 1)
+        counters = {f.name for f in fields if (f.offset, f.scalar.size) in self.detail.counts}
+        cover = Cover(self.learner, fields, outer, self.depth + 1, counters)
         cover.detail = self.detail._replace(
-            split=Split.NULLS if self.detail.split > Split.NULLS else Split.FIT, lengths=False
+            split=Split.NULLS if self.detail.split > Split.NULLS else Split.FIT, lengths=False, keys=False
         )
         try:
             cover.add(cells)
@@ -217,15 +228,14 @@ class Cover:
             values[sym] if values[sym].off in flag and not values[sym].sym else None
             for sym, flag in (self.flags or {}).items()
         ]
-        if split >= Split.NEIGHBOURS or (split and self.detail.fields):
-            tags = {0, 1, *self.detail.constants}
-            for block in filter(None, (blocks.get(values[sym].sym) for sym in self.pointers)):
-                for item in self.detail.described(block.layout):
-                    value = block.fields[item.offset]
-                    if not item.scalar.pointer:
-                        key.append(value if not value.sym and value.off in tags else None)
-                    elif split >= Split.NEIGHBOURS:
-                        key.append(pointer(value))
+        tags = {0, 1, *self.detail.constants}
+        for block in filter(None, (blocks.get(values[sym].sym) for sym in self.pointers if split)):
+            for item in self.detail.described(block.layout):
+                value = block.fields[item.offset]
+                if item.scalar.pointer:
+                    key += [pointer(value)] if split >= Split.NEIGHBOURS or block.layout.is_lent else []
+                elif (item.offset, item.scalar.size) not in self.detail.counts:
+                    key.append(value if not value.sym and value.off in tags else None)
         return tuple(key)
 
     def _fingerprint(self, snapshot: Snapshot) -> Hashable:
@@ -246,7 +256,7 @@ class Cover:
             for sym in order:
                 if block := snapshot.blocks.get(sym):
                     yield block.layout.name, block.size
-                    fields = self.detail.described(block.layout)
+                    fields = block.layout.fields if self.detail.keys else self.detail.described(block.layout)
                     yield from (number(block.fields[item.offset]) for item in fields)
             yield len(snapshot.blocks)
             for sym in self.outer:

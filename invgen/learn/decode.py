@@ -48,7 +48,11 @@ def search(draft: Draft, model: Model, explicit: frozenset[str] = frozenset()) -
                 if best is not None and decision.score < best - MARGIN:
                     break
                 longer = _apply(draft, decision, outputs)
-                if longer and decision.predicate and _starts_apart(longer, draft.pending[0] in explicit):
+                if (
+                    longer
+                    and decision.predicate
+                    and _starts_apart(longer, bool(explicit) and draft.pending[0] in explicit | draft.handles)
+                ):
                     longer = draft.with_atom(Predicate.CELL)
                 if longer:
                     best = decision.score if best is None else best

@@ -28,6 +28,9 @@ class Detail(NamedTuple):
     """Describe the cell under a variable apart from the segment that follows it."""
     integers: bool = False
     lengths: bool = False
+    parity: bool = False
+    keys: bool = False
+    """Compare the integers in named cells with the variables, though nothing else is said of them."""
     tails: bool = True
     """Read a pointer to the end of a doubly linked list as the list's `last`, not as a place to cut it."""
     thin: bool = False
@@ -35,7 +38,11 @@ class Detail(NamedTuple):
     successors: bool = False
     """Let the description of a cell with a tag say whether its links are NULL."""
     constants: tuple[int, ...] = ()
-    """The program's own numbers: the values of flags, and bounds worth trying."""
+    """The program's own numbers: the values that flags may have."""
+    bounds: tuple[int, ...] = ()
+    """Those of them that it compares against."""
+    counts: frozenset[tuple[int, int]] = frozenset()
+    """The offset and size of the integer fields that count. They are not tags."""
     fields: frozenset[tuple[int, int]] = frozenset()
     """The offset and size of the integer fields to describe."""
 

@@ -52,6 +52,8 @@ class Draft:
     graphs: Sequence[Graph] = ()
     exists: tuple[str, ...] = ()
     atoms: tuple[Single | Stretch, ...] = ()
+    handles: frozenset[str] = frozenset()
+    """The existentials for the fields of a header, which the program uses like variables."""
     score: float = 0.0
 
     @classmethod
@@ -174,8 +176,13 @@ class Draft:
         for field in layout.pointers:
             column = tuple(block.fields[field.offset] for block in blocks)
             if any(target.sym in forest.links for target, forest in zip(column, self.forests, strict=True)):
-                owned += [column] * (field in spine.links or self._owns(active, field.offset, column))
-        return draft and draft._naming(owned, after=0)
+                owned += [column] * (
+                    field in spine.links or layout.is_lent or self._owns(active, field.offset, column)
+                )
+        draft = draft and draft._naming(owned, after=0)
+        if draft is None or spine.links:
+            return draft
+        return replace(draft, handles=self.handles.union(draft.exists[len(self.exists) :]))
 
     def _owns(self, cells: Column, offset: int, targets: Column) -> bool:
         """Whether a field needs a name: it owns a cell that has none, or it is never stale."""

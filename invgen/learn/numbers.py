@@ -7,6 +7,7 @@ from fractions import Fraction
 from itertools import combinations
 from math import lcm
 
+from invgen.learn.detail import Detail
 from invgen.logic.formula import Case, Segment
 from invgen.logic.terms import Fact, Term, at_most, constant, differ, equal, linear
 
@@ -16,17 +17,21 @@ MAX_COEFFICIENT = 8
 MAX_FLAG_VALUES = 17
 
 
-def facts(
-    columns: Mapping[str, Sequence[int]], lengths: Collection[str], constants: Sequence[int]
-) -> list[Fact]:
+def facts(columns: Mapping[str, Sequence[int]], lengths: Collection[str], detail: Detail) -> list[Fact]:
     """Constants, bounds, orderings and linear equations. The symbols in `lengths` count cells."""
+    if detail.keys:
+        return [
+            fact
+            for pair in combinations(list(columns)[:MAX_RELATED], 2)
+            for fact in _compared(columns, *pair, True)
+        ]
     found = []
     varying = {}
-    thresholds = sorted({0, 1, *(number + step for number in constants for step in (-1, 0, 1))})
+    thresholds = sorted({0, 1, *(number + step for number in detail.bounds for step in (-1, 0, 1))})
     for sym, column in columns.items():
         low, high, term = min(column), max(column), Term(sym)
         if sym in lengths:
-            if len({number % 2 for number in column}) == 1 and low < high:
+            if detail.parity and len({number % 2 for number in column}) == 1 and low < high:
                 found.append(linear("even", [(term, 1)], low))
         elif low == high:
             found.append(equal(term, constant(low)))
@@ -38,13 +43,27 @@ def facts(
         varying[sym] = column
     related = dict(list(varying.items())[-MAX_RELATED:])
     equations = list(_equations(related))
-    tied = {frozenset(sym for sym, _ in fact.terms) for fact in equations}
+    tied = [{sym for sym, _ in fact.terms} for fact in equations]
     for a, b in combinations(related, 2):
-        if not (a in lengths and b in lengths) and frozenset((a, b)) not in tied:
-            gaps = [x - y for x, y in zip(related[a], related[b], strict=True)]
-            found += [at_most(Term(a, max(gaps) < 0), Term(b))] * (max(gaps) <= 0)
-            found += [at_most(Term(b, min(gaps) > 0), Term(a))] * (min(gaps) >= 0)
+        counted = {a, b}.intersection(lengths)
+        explained = any(
+            syms == {a, b} or (counted and syms >= {a, b} - counted and not syms.isdisjoint(lengths))
+            for syms in tied
+        )
+        if len(counted) < 2 and not explained:
+            found += _compared(related, a, b)
     return found + equations
+
+
+def _compared(columns: Mapping[str, Sequence[int]], a: str, b: str, apart: bool = False) -> list[Fact]:
+    gaps = [x - y for x, y in zip(columns[a], columns[b], strict=True)]
+    found = [at_most(Term(a, int(max(gaps) < 0)), Term(b))] * (max(gaps) <= 0)
+    found += [at_most(Term(b, int(min(gaps) > 0)), Term(a))] * (min(gaps) >= 0)
+    return (
+        [equal(Term(a), Term(b))]
+        if len(found) == 2
+        else found or [differ(Term(a), Term(b))] * (apart and 0 not in gaps)
+    )
 
 
 def _equations(columns: Mapping[str, Sequence[int]]) -> Iterator[Fact]:

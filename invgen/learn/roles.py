@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
 from invgen.heap.snapshot import Snapshot
 from invgen.layout import Field, Layout
+from invgen.logic.formula import Formula, Segment
 
 MAX_LINKS = 6
 """With more fields than this that point to the same type, only all of them and each alone are tried."""
@@ -26,12 +27,16 @@ class Spine(NamedTuple):
 
 
 class Roles:
-    """The spine of each layout. `choice` takes the n-th best reading where there are several."""
+    """The spine of each layout. `choice` takes the n-th best reading where there are several.
 
-    def __init__(self, snapshots: Iterable[Snapshot] = (), choice: int = 0) -> None:
+    The best reading of a layout that the formula `given` has a segment of is that segment's.
+    """
+
+    def __init__(self, snapshots: Iterable[Snapshot] = (), choice: int = 0, given: Formula = ()) -> None:
         self.choice = choice
         self.ambiguous = False
-        self.spines: dict[str, Spine] = {}
+        self._given = {} if choice else dict(_spines(given))
+        self.spines: dict[str, Spine] = dict(self._given)
         self._evidence: dict[str, list[Snapshot]] = defaultdict(list)
         self._seen: set[tuple[str, int, int]] = set()
         self.observe(snapshots)
@@ -59,11 +64,17 @@ class Roles:
             evidence = self._evidence[name]
             readings = _readings(layout, evidence[:: -max(1, len(evidence) // MAX_EVIDENCE)])
             self.ambiguous |= len(readings) > 1
-            self.spines[name] = readings[min(self.choice, len(readings) - 1)]
+            self.spines[name] = self._given.get(name) or readings[min(self.choice, len(readings) - 1)]
 
 
 _NONE = Spine()
 Edges = dict[tuple[Field, int], list[tuple[tuple[int, str], tuple[int, str]]]]
+
+
+def _spines(formula: Formula) -> Iterator[tuple[str, Spine]]:
+    for shape in (atom.shape for case in formula for atom in case.atoms if isinstance(atom, Segment)):
+        yield shape.layout.name, Spine(shape.entry, shape.links, shape.back, shape.back_entry)
+        yield from _spines(shape.body)
 
 
 def _readings(layout: Layout, snapshots: Sequence[Snapshot]) -> list[Spine]:
@@ -98,11 +109,17 @@ def _readings(layout: Layout, snapshots: Sequence[Snapshot]) -> list[Spine]:
             orphans = sum(cell not in incoming and cell not in entered for cell in cells)
             cost = (2 * shared + 2 * orphans + len(cells - incoming.keys()) / 4) / len(cells)
             scored.append(
-                (round(cost, 1), links[0].offset, cost, _with_back(Spine(entry, links), known, edges))
+                (
+                    round(cost, 1),
+                    ("prev" in links[0].name.lower(), links[0].offset),
+                    cost,
+                    _with_back(Spine(entry, links), known, edges),
+                )
             )
     scored.sort(key=lambda item: item[2])
     best = scored[0]
-    # A doubly linked list reads equally well in both directions: follow the field declared first.
+    # A doubly linked list reads equally well in both directions: follow the field declared first,
+    # unless its name would make the formula read backwards.
     mirrors = [s for s in scored if s[3].back and s[3].links == (best[3].back,) and s[2] < best[2] + 0.25]
     ordered = sorted([best, *mirrors], key=lambda item: item[1]) + [s for s in scored[1:] if s not in mirrors]
     return [item[3] for item in ordered if item[2] < best[2] + 1.5]

@@ -61,6 +61,8 @@ class Obligations:
 
     events: list[Event]
     contracts: dict[str, Contract | None]
+    blurred: bool
+    """Integers were forgotten on the way, so a failure may not be a real one."""
     leaves: dict[int, list[Matched]] = field(default_factory=dict)
 
 
@@ -110,6 +112,9 @@ class Checker:
         self.executor = Executor(naming, settings, deadline, self._contract, annotations.unrolled)
         self.executed = 0
         """How many sources have been executed: a measure of work that is the same on every machine."""
+        self.exact = True
+        """False reports a state that escapes even if it did so only because integers were forgotten."""
+        self._sharp: set[Source] = set()
         self._shown: dict[Source, Obligations] = {}
         self._asked: dict[str, Contract | None] = {}
         self._valid: set[tuple[Point, Case]] = set()
@@ -154,22 +159,28 @@ class Checker:
     def _follow(self, reached: _Reached, most: int) -> Failed | None:
         while reached.queue:
             source = heapq.heappop(reached.queue)[2]
-            reached.record[source] = obligations = self._obligations(source)
-            for function, contract in obligations.contracts.items():
-                self._use(reached, function, contract)
-            escapes: list[Escape] = []
-            for index, event in enumerate(obligations.events):
-                if isinstance(event, Alarm):
-                    return Failed(source, (), event)
-                if isinstance(event, Refusal):
-                    escapes.append(Escape(event.point, event.missed, event.span))
-                elif isinstance(event, Arrival) and len(escapes) < most:
-                    escapes += self._arrive(
-                        event, self._goal(reached, event.point), obligations.leaves, index
-                    )
-            if escapes:
-                return Failed(source, tuple(escapes), None)
+            failure = self._check(reached, source, most)
+            if failure and reached.record[source].blurred and (failure.alarm or self.exact):
+                self._sharp.add(source)
+                del self._shown[source]
+                failure = self._check(reached, source, most)
+            if failure:
+                return failure
         return None
+
+    def _check(self, reached: _Reached, source: Source, most: int) -> Failed | None:
+        reached.record[source] = obligations = self._obligations(source)
+        for function, contract in obligations.contracts.items():
+            self._use(reached, function, contract)
+        escapes: list[Escape] = []
+        for index, event in enumerate(obligations.events):
+            if isinstance(event, Alarm):
+                return Failed(source, (), event)
+            if isinstance(event, Refusal):
+                escapes.append(Escape(event.point, event.missed, event.span))
+            elif isinstance(event, Arrival) and len(escapes) < most:
+                escapes += self._arrive(event, self._goal(reached, event.point), obligations.leaves, index)
+        return Failed(source, tuple(escapes), None) if escapes else None
 
     def _goal(self, reached: _Reached, point: Point) -> Formula:
         if point[-1][1] == EXIT:
@@ -196,13 +207,14 @@ class Checker:
         ):
             self._asked = {}
             self.executed += 1
+            self.executor.blurred = False
             events = []
             for path in start_of(self.naming, source, self.ghosts(source.point)):
-                for event in self.executor.run(path, self.fuel):
+                for event in self.executor.run(path, self.fuel, blurring=source not in self._sharp):
                     events.append(event)
                     if isinstance(event, Alarm):
                         break
-            self._shown[source] = known = Obligations(events, self._asked)
+            self._shown[source] = known = Obligations(events, self._asked, self.executor.blurred)
         return known
 
     def _arrive(

@@ -22,6 +22,7 @@ from invgen.settings import Settings
 MAX_CALL_DEPTH = 300
 MERGE_AFTER = 12
 """Looking for equal states costs more than it saves until this many paths have forked."""
+BLUR_AFTER = 24
 REMEMBERED_NEIGHBOURS = 12
 """A freed address is remembered to differ from the other blocks if there are no more than this."""
 INPUT = -5
@@ -83,11 +84,15 @@ class Executor:
         self.contract, self.unrolled = contract, unrolled
         self.record_inputs = False
         self.merging = True
+        self.blurred = False
         self.assumptions: dict[str, None] = {}
         self._joins: dict[str, set[int]] = {}
 
-    def run(self, start: Path, fuel: int) -> Iterator[Event]:
-        """Follow every path from `start`, for at most `fuel` stretches of straight code."""
+    def run(self, start: Path, fuel: int, blurring: bool = False) -> Iterator[Event]:
+        """Follow every path from `start`, for at most `fuel` stretches of straight code.
+
+        With `blurring`, unknown integers are forgotten at joins once there are many paths, so that more merge.
+        """
         pending, seen, forks = [start], set[Hashable](), 0
         while pending:
             self.deadline.check()
@@ -101,6 +106,9 @@ class Executor:
                 and not isinstance(path, Retry)
                 and stack[-1][1] in self.joins(stack[-1][0])
             ):
+                if blurring and forks > BLUR_AFTER:
+                    self.blurred = True
+                    _blur(state)
                 canonical.prune(state, self._needed(path))
                 if (key := (stack, canonical.key(state))) in seen:
                     yield self._leak(state, stack) or Ended(state)
@@ -407,6 +415,17 @@ _CONTROL = (ir.Jump, ir.Branch, ir.Head, ir.Alloc, ir.Call, ir.Return, ir.Halt, 
 
 def _typed(function: ir.Function, result: Term | None) -> tuple[Scalar, Term] | None:
     return (function.result.scalar, result) if function.result and result else None
+
+
+def _blur(state: State) -> None:
+    """Forget the integers in registers and blocks that are not constants."""
+    for key in [key for key, term in state.env.items() if term.sym in state.ranges]:
+        if isinstance(key, tuple) and key[0] >= 0 and state.env[key].sym not in state.blocks:
+            del state.env[key]
+    for sym, block in state.blocks.items():
+        for offset, (scalar, term) in block.slots.items():
+            if term.sym in state.ranges and not scalar.pointer:
+                state.blocks[sym] = memory.forgotten(state.blocks[sym], offset, scalar.size)
 
 
 def _drop_frame(state: State, frame: int) -> None:

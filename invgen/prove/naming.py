@@ -17,6 +17,8 @@ from invgen.prove.state import Block, Kind, State
 
 OLD, RESULT = -2, -3
 """Beside the frames, the parts of `State.env` for the values on entry and for the result."""
+REMEMBERED = "old$"
+"""Starts a logical variable that only records a value. The caller keeps every other as a root."""
 
 
 class Naming:
@@ -119,8 +121,14 @@ class Naming:
     def roots(self, stack: Point, state: State) -> Sequence[Hashable]:
         """What keeps blocks from being lost: the variables in scope, and all that a caller keeps."""
         scopes = [self.program.functions[name].scope[pc] if pc >= 0 else () for name, pc in stack]
-        kept = [key for key in state.env if isinstance(key, tuple) and key[0] in (OLD, RESULT)]
+        kept = [
+            key for key in state.env if isinstance(key, tuple) and key[0] in (OLD, RESULT) and is_kept(key)
+        ]
         return [*kept, *((frame, key) for frame, scope in enumerate(scopes) for key in scope)]
+
+
+def is_kept(key: tuple[int, object]) -> bool:
+    return not str(key[1]).startswith(REMEMBERED)
 
 
 def _pointed_to(item: ir.Global) -> list[str]:
