@@ -12,6 +12,7 @@ from invgen.heap.snapshot import Snapshot
 from invgen.inference.concretise import Concretiser
 from invgen.logic.formula import Formula
 from invgen.logic.terms import Term, differ, equal
+from invgen.prove import solver
 from invgen.prove.entail import Missed, entail
 from invgen.prove.naming import mentioned
 from invgen.prove.state import State, Unfold
@@ -36,6 +37,11 @@ class Undecided:
 
 
 def decide(left: Formula, right: Formula, deadline: Deadline) -> Valid | Invalid | Undecided:
+    with solver.until(deadline):
+        return _decide(left, right, deadline)
+
+
+def _decide(left: Formula, right: Formula, deadline: Deadline) -> Valid | Invalid | Undecided:
     rng, misses = Random(0), 0
     for case in left:
         state = State()

@@ -6,13 +6,16 @@ Callers rely on `UNSAT` alone, so an unknown answer or an ignored constraint err
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from enum import Enum
 from functools import lru_cache
 from math import inf
 from typing import NamedTuple, cast, get_args
 
 from invgen.c import integers, ir
+from invgen.errors import Deadline
 from invgen.layout import Scalar
 from invgen.logic.terms import Fact, Term
 
@@ -26,6 +29,20 @@ ANY: Range = (-inf, inf)
 TYPE_RANGES = {ANY} | {
     (s.low, s.high) for size in (1, 2, 4, 8) for s in (Scalar(size, True), Scalar(size, False))
 }
+
+
+_NEVER = Deadline()
+_deadline = ContextVar("deadline", default=_NEVER)
+
+
+@contextmanager
+def until(deadline: Deadline) -> Iterator[None]:
+    """Inside, a query raises `OutOfTime` at the deadline: one instruction can ask many that are slow."""
+    token = _deadline.set(deadline)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
 
 
 class Answer(Enum):
@@ -156,10 +173,15 @@ def query(constraints: Sequence[Constraint], ranges: Mapping[str, Range], syms: 
 def _ask(text: str, count: int) -> tuple[Answer, tuple[int, ...]]:
     import z3
 
+    deadline = _deadline.get()
+    deadline.check()
     solver = z3.SimpleSolver()
-    solver.set("rlimit", WORK, "timeout", TIMEOUT_MS, "random_seed", 0)
+    timeout = int(min(TIMEOUT_MS, 1000 * max(deadline.left, 0) + 5))
+    solver.set("rlimit", WORK, "timeout", timeout, "random_seed", 0)
     solver.from_string(text)
     answer = Answer(str(solver.check()))
+    if answer is Answer.UNKNOWN:
+        deadline.check()  # An answer that was cut short must not be remembered.
     if answer is not Answer.SAT:
         return answer, ()
     model = solver.model()
