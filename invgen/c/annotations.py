@@ -87,11 +87,9 @@ MARK = "invgen:"
 _MARKED = re.compile(rf"/[*/]@\s*{MARK}")
 _FOREIGN = re.compile(
     r"&\*&|(?:[(,]|\|->)\s*\?\w|\\(?:valid|result|nothing|forall|old)\b"
-    r"|[@;]\s*(?:assigns|decreases|(?:requires|ensures)\s+true\s*;)"
+    r"|[@;]\s*(?:(?:assigns|decreases|predicate|lemma|fixpoint|inductive)\s|(?:requires|ensures)\s+true\s*;)"
 )
 """What only VeriFast or ACSL would write."""
-_VERIFAST = re.compile(r"&\*&|/[/*]@\s*(?:predicate|lemma|fixpoint|inductive|open|close)\s+\w+")
-"""A file that is annotated for VeriFast uses the same keywords for another language."""
 _NUMBER = "[1-9][0-9]{0,8}"
 CALL = re.compile(rf"([\w$]+):([0-9]{{1,9}})(?:#({_NUMBER}))?")
 """No part of a formula looks like this."""
@@ -118,7 +116,7 @@ def read(path: str) -> Annotations:
 
 @lru_cache(maxsize=8)  # Each entry point of a file asks again.
 def parse(source: str, file: str) -> Annotations:
-    if ("/*@" not in source and "//@" not in source) or _VERIFAST.search(source):
+    if "/*@" not in source and "//@" not in source:
         return Annotations()
     tokens, comments = scan(source, file)
     code = Outline(tokens)

@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 from collections import defaultdict
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -90,8 +91,12 @@ def marker(directive: str, file: str) -> tuple[Span, str] | None:
     match = _MARKER.match(directive)
     if not match:
         return None
-    name = file if match[2] is None else os.fsdecode(bytes(c & 255 for c in unescape(match[2])))
-    return Span(name, int(match[1])), match[3] or ""
+    return Span(file if match[2] is None else _file_name(match[2]), int(match[1])), match[3] or ""
+
+
+@lru_cache(maxsize=1024)
+def _file_name(quoted: str) -> str:
+    return os.fsdecode(bytes(c & 255 for c in unescape(quoted)))
 
 
 def split(text: str, path: str) -> list[Chunk]:

@@ -12,8 +12,6 @@ from invgen.errors import Deadline, OutOfTime, Span
 from invgen.inference import outcome
 from invgen.inference.concretise import Concretiser
 from invgen.inference.outcome import Analysis
-from invgen.inference.starts import starts
-from invgen.inference.task import Task
 from invgen.inference.written import Written
 from invgen.logic.formula import EMP, Contract, Formula
 from invgen.prove.checker import Checker, Failed, Proved
@@ -112,6 +110,9 @@ def analyse(unit: Unit, path: str, entry: str, settings: Settings) -> Analysis:
     analysis = prove(written, deadline)
     if analysis.proof:
         return analysis
+    from invgen.inference.starts import starts
+    from invgen.inference.task import Task
+
     requires = None if written.is_whole_program() else written.contract(entry)[0]
     task = Task(naming, path, written, settings, requires, starts(naming, requires or (), settings.seed))
     try:
@@ -137,5 +138,26 @@ def prove(written: Written, deadline: Deadline) -> Analysis:
         result = outcome.safe(naming, path, settings, verdict)
     else:
         result = outcome.unknown(naming, path, settings, verdict, checker.ghosts(verdict.source.point))
+        result = _with_formulas(result, verdict, annotations)
     result = replace(result, notes=(*result.notes, *annotations.notes(result)))
     return Analysis(result, verdict if isinstance(verdict, Proved) else None)
+
+
+def _with_formulas(result: Result, failure: Failed, annotations: _AsWritten) -> Result:
+    """Shows the annotation that may not hold, or else the one that is too weak to rule out an error."""
+    naming, start = annotations.naming, failure.source
+    if failure.alarm and start.case is None:
+        return result
+    point = start.point if failure.alarm else failure.escapes[0].point
+    contract = annotations.contract(point[0][0])
+    invariants = {point: annotations.invariant(point)} if point[-1][1] >= 0 else {}
+    shown = outcome.annotated(result, naming, invariants, {point[0][0]: contract} if contract else {}, False)
+    if invariants or point[0][0] in annotations.endings:
+        shown = replace(shown, contracts=())
+    if start.case is None or (start.point == point and not failure.alarm):
+        return shown
+    origin = (
+        f"the {'invariant' if start.point[-1][1] >= 0 else 'precondition'} at {naming.site(start.point).span}"
+    )
+    heap = ", with the heap that is shown" if failure.alarm and result.counterexample else ""
+    return replace(shown, notes=(f"the failing path starts from {origin}{heap}",))

@@ -142,7 +142,7 @@ def unknown(
         else:
             failing = "be kept by the loop" if _inside(source, point) else "hold on entry"
             reason = f"the invariant may not {failing}"
-        heap = None if place == ENTRY else _shown(naming, point, ghosts, missed.state)
+        heap = _shown(naming, point, ghosts, missed.state)
     return Result(
         path,
         naming.program.entry,

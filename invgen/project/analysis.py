@@ -93,7 +93,7 @@ def _with_caveat(result: Result) -> Result:
 
     if not read(result.file).foreign:
         return result
-    note = f"the `@` comments are for another verifier; only those that start with `{MARK}` were read"
+    note = f"the `@` comments are for another verifier; only those that start with `{MARK}` count"
     return replace(result, notes=(*result.notes, note))
 
 

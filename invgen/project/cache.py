@@ -10,12 +10,14 @@ import re
 import time
 import types
 import typing
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from invgen.errors import InputError
+from invgen.project import footprint
 from invgen.project.analysis import Job, analyse
 from invgen.project.faults import PACKAGE
 from invgen.results import Result
@@ -24,11 +26,23 @@ from invgen.storage import read_text, writing
 VERSION = 1
 
 _ENTERS_HEADER = re.compile(r'^# \d+ ".*" 1$', re.MULTILINE)
+_DAMAGE = (InputError, ValueError, TypeError, KeyError, AttributeError, RecursionError)
 _hints = cache(typing.get_type_hints)
 
 
 def default_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "invgen")
+
+
+def unchanged(jobs: Sequence[Job], folder: Path) -> dict[int, list[Result]]:
+    """By number, the stored results of the jobs that need not even be preprocessed."""
+    found, digest, surroundings = {}, cache(footprint.digest), footprint.surroundings()
+    for number, job in enumerate(jobs):
+        with suppress(*_DAMAGE):
+            known = json.loads(read_text(_footprint_path(job, folder, surroundings)))
+            if all(digest(path) == value for path, value in known["paths"].items()):
+                found[number] = _stored(folder / f"{known['key']}.json")
+    return found
 
 
 def analyse_cached(job: Job, folder: Path) -> list[Result]:
@@ -38,21 +52,41 @@ def analyse_cached(job: Job, folder: Path) -> list[Result]:
     if hashed is None:
         return analyse(job)
     key, files = hashed
-    path = folder / f"{key}.json"
-    with suppress(InputError, ValueError, TypeError, KeyError, RecursionError):
-        stored = json.loads(read_text(path))
-        if stored["version"] == VERSION:
-            results = _decode(tuple[Result, ...], stored["results"])
-            return [dataclasses.replace(result, stats={**result.stats, "cached": 1}) for result in results]
-    results = analyse(job)
+    path, results, read = folder / f"{key}.json", None, None
+    with suppress(OSError):
+        read = footprint.take(files, job.settings.cpp_flags)
+    with suppress(*_DAMAGE):
+        results = _stored(path)
+    is_new = results is None
+    results = analyse(job) if results is None else results
     with suppress(InputError, OSError):
         # A file that was edited meanwhile must not lend its verdict to the text that was hashed.
-        unchanged = all(os.stat(file).st_ctime < started for file in files)
-        if unchanged and all(result.verdict != "error" for result in results):
-            folder.mkdir(parents=True, exist_ok=True)
-            with writing(path) as stream:
-                json.dump({"version": VERSION, "results": [dataclasses.asdict(r) for r in results]}, stream)
+        if all(os.stat(file).st_ctime < started for file in files) and all(
+            r.verdict != "error" for r in results
+        ):
+            if is_new:
+                _store(path, {"version": VERSION, "results": [dataclasses.asdict(r) for r in results]})
+            if read is not None:
+                _store(_footprint_path(job, folder, footprint.surroundings()), {"key": key, "paths": read})
     return results
+
+
+def _footprint_path(job: Job, folder: Path, surroundings: bytes) -> Path:
+    return folder / f"{_hash([_installation(), ascii(job).encode(), surroundings]).hex()}.read.json"
+
+
+def _stored(path: Path) -> list[Result]:
+    stored = json.loads(read_text(path))
+    if stored["version"] != VERSION:
+        raise ValueError(stored["version"])
+    results = _decode(tuple[Result, ...], stored["results"])
+    return [dataclasses.replace(result, stats={**result.stats, "cached": 1}) for result in results]
+
+
+def _store(path: Path, content: dict[str, Any]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with writing(path) as stream:
+        stream.write(json.dumps(content))
 
 
 def _key(job: Job) -> tuple[str, list[str]] | None:
@@ -79,8 +113,11 @@ def _hash(parts: list[bytes]) -> bytes:
 @cache
 def _installation() -> bytes:
     """Stands for invgen's version and its shipped model, and changes with any edit to either."""
-    files = sorted(path for path in PACKAGE.rglob("*.*") if path.suffix != ".pyc" and path.is_file())
-    return _hash([path.read_bytes() for path in files])
+    parts = []
+    for folder, subfolders, files in os.walk(PACKAGE):
+        subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
+        parts += [Path(folder, name).read_bytes() for name in sorted(files)]
+    return _hash(parts)
 
 
 def _decode(kind: Any, data: Any) -> Any:

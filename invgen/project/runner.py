@@ -48,8 +48,15 @@ def run(command: Command, paths: list[str], settings: Settings, execution: Execu
         for job in plan(command, found, settings)
         for shard in range(shards)
     ]
-    with closing(_start(jobs, processes, execution)) as outcomes:
-        done = dict(_with_bar(outcomes, len(jobs)) if execution.progress and len(jobs) > 1 else outcomes)
+    done: dict[int, list[Result]] = {}
+    if execution.cache is not None:
+        from invgen.project.cache import unchanged
+
+        done = unchanged(jobs, Path(execution.cache))
+    if left := [number for number in range(len(jobs)) if number not in done]:
+        with closing(_start([jobs[number] for number in left], processes, execution)) as outcomes:
+            shown = _with_bar(outcomes, len(left)) if execution.progress and len(left) > 1 else outcomes
+            done.update((left[index], results) for index, results in shown)
     results = [
         result
         for first in range(0, len(jobs), shards)

@@ -36,7 +36,18 @@ def test_a_precondition_alone_is_checked_at_each_call(tmp_path):
 
 def test_with_no_precondition_a_function_gets_no_memory(tmp_path):
     result = checked(tmp_path, POP)
-    assert result["verdict"] == "unknown" and "`pop` has no `requires`" in result["notes"][0]
+    assert result["verdict"] == "unknown" and "`pop` has no `requires`" in result["notes"][-1]
+
+
+def test_a_failed_obligation_shows_its_formula_and_where_the_path_starts(tmp_path):
+    source = """//@ requires p != NULL * ls(p, NULL); ensures ls(p, NULL);
+void walk(struct node *p) {
+    //@ invariant ls(old(p), p) * ls(p, NULL);
+    while (p->next) p = p->next;
+}"""
+    result = checked(tmp_path, source)
+    assert [(item["line"], item["proved"]) for item in result["invariants"]] == [(6, False)]
+    assert "p == NULL" in result["counterexample"] and "starts from the invariant at" in result["notes"][0]
 
 
 def test_unroll_lets_a_recursion_run(tmp_path):

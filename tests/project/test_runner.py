@@ -98,6 +98,23 @@ def test_the_cache_repeats_only_what_changed(folder, checked):
     assert invgen.check("src", cache="cache")[0].stats["cached"] == 1
 
 
+def test_an_unchanged_file_is_not_preprocessed_unless_a_new_header_hides_one(folder, checked, monkeypatch):
+    for name in ("near/sub", "far/sub"):
+        (folder.parent / name).mkdir(parents=True)
+    (folder.parent / "far/sub/h.h").write_text("#define NAME far\n")
+    (folder / "a.c").write_text('#include "sub/h.h"\nvoid NAME(void) {}\n')
+
+    def entries():
+        return [r.entry for r in invgen.check("src", cache="cache", cpp_flags=["-Inear", "-I", "far"])]
+
+    assert entries() == ["far"]
+    with monkeypatch.context() as patch:
+        patch.setattr("invgen.c.source.preprocess", None)
+        assert entries() == ["far"]
+    (folder.parent / "near/sub/h.h").write_text("#define NAME near\n")
+    assert entries() == ["near"]
+
+
 def test_faults_are_not_cached(folder, checked):
     define(folder / "a.c", "crash")
     invgen.check("src", cache="cache")

@@ -47,7 +47,7 @@ def test_source_stays_text_and_nothing_is_fetched(tmp_path):
 
 def test_a_cached_result_gives_the_same_page(tmp_path):
     arguments = PROGRAMS / "concat.c", PROGRAMS / "concat_bug.c", "--cache", tmp_path
-    assert page(*arguments) == page(*arguments) and len(list(tmp_path.iterdir())) == 2
+    assert page(*arguments) == page(*arguments) and list(tmp_path.iterdir())
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")

@@ -1,0 +1,72 @@
+"""Measures what a pipeline pays: starting up, two processes against one, and a cached rerun.
+
+python -m benchmarks.pipeline [FOLDER] [--rounds N]
+"""
+
+from __future__ import annotations
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from invgen.report.terminal import table
+
+PROGRAMS = Path(__file__).parents[1] / "programs"
+LIBRARIES = "import click, numpy, onnxruntime, pycparser"
+"""What `infer` loads for a small program with no annotation."""
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+
+
+def cost(*arguments: str) -> Cost:
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+    done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True)
+    if done.returncode not in (0, 1, 3):
+        raise click.ClickException(done.stderr)
+    return Cost(
+        time.perf_counter() - start, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2])
+    )
+
+
+def least(rounds: int, *commands: Sequence[str]) -> list[Cost]:
+    """The commands take turns, so that a busy moment slows them alike."""
+    runs = [[cost(*command) for command in commands] for _ in range(rounds)]
+    return [Cost(*map(min, zip(*costs, strict=True))) for costs in zip(*runs, strict=True)]
+
+
+@click.command(help=__doc__)
+@click.argument("folder", default=str(PROGRAMS))
+@click.option("--rounds", default=3, show_default=True, help="The least time of these is shown.")
+def main(folder: str, rounds: int) -> None:
+    infer = ("-m", "invgen", "infer", "--malloc-never-fails")
+    libraries, cold = least(5 * rounds, ("-c", LIBRARIES), (*infer, str(PROGRAMS / "dispose.c")))
+    one, two = least(rounds, *((*infer, folder, "--no-cache", "--jobs", jobs) for jobs in "12"))
+    with tempfile.TemporaryDirectory() as cache:
+        first = cost(*infer, folder, "--cache", cache, "--jobs", "1")
+        (again,) = least(5 * rounds, (*infer, folder, "--cache", cache, "--jobs", "1"))
+    pairs = {
+        "cold infer / importing its libraries": (cold, libraries),
+        "--jobs 1 / --jobs 2": (one, two),
+        "first run / cached rerun": (first, again),
+    }
+    rows = [
+        (name, *(f"{a:.2f} s / {b:.2f} s = {a / b:.2f}" for a, b in zip(*pair, strict=True)))
+        for name, pair in pairs.items()
+    ]
+    print(*table([("", "wall", "CPU"), *rows]), f"load average {os.getloadavg()[0]:.1f}", sep="\n")
+
+
+if __name__ == "__main__":
+    main()
