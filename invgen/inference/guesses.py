@@ -17,7 +17,7 @@ from invgen.learn import numbers
 from invgen.learn.assemble import without_unused
 from invgen.learn.cover import Cover, Learner
 from invgen.logic.formula import Case, Contract, Formula
-from invgen.logic.terms import NULL, Term, at_most
+from invgen.logic.terms import NULL, Term, at_most, constant
 from invgen.prove.checker import Escape
 
 MAX_VERBATIM = 6
@@ -86,6 +86,7 @@ class Guess:
             for name in self.cover.names
             if name.scalar.signed and name.scalar.size < 8
         }
+        state = escape.missed.state
         for group in (group for groups in self.cover.groups.values() for group in groups):
             failed = [
                 facts for case, facts in escape.missed.unproved.items() if case.atoms == group.case.atoms
@@ -95,7 +96,9 @@ class Guess:
                 counters = {
                     name: signed[name]
                     for name in signed
-                    if name in involved and numbers.counts(group.case, name)
+                    if name in involved
+                    and numbers.counts(group.case, name)
+                    and state.proves(at_most(state.env[name], constant(-1)))
                 }
                 if counters:
                     self.wrapping |= counters

@@ -15,7 +15,7 @@ from invgen.logic.terms import NULL, Term
 
 BEAM = 3
 OPTIONS = 3
-"""How many of the network's best decisions are tried at each step."""
+"""How many of the network's best decisions are tried at each step. With many names, more are until one fits."""
 MARGIN = 2.0
 """A draft is dropped when its log-probability falls this far below the best one's."""
 
@@ -44,8 +44,8 @@ def search(draft: Draft, model: Model, explicit: frozenset[str] = frozenset()) -
                 continue
             outputs = model.run(draft.annotated())
             best = None
-            for decision in _decisions(draft, outputs)[:OPTIONS]:
-                if best is not None and decision.score < best - MARGIN:
+            for rank, decision in enumerate(_decisions(draft, outputs)[: OPTIONS + len(draft.ends) // 2]):
+                if best is not None and (decision.score < best - MARGIN or rank >= OPTIONS):
                     break
                 longer = _apply(draft, decision, outputs)
                 if (

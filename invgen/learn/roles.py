@@ -42,7 +42,11 @@ class Roles:
         self.observe(snapshots)
 
     def __getitem__(self, layout: Layout) -> Spine:
-        return self.spines.get(layout.name, _NONE)
+        """Until cells are seen linked, a type's only pointer to its own kind is taken for its link."""
+        if layout.name not in self.spines:
+            own = tuple(field for field in layout.pointers if field.target == layout.name)
+            self.spines[layout.name] = Spine(0, own if len(own) == 1 else ())
+        return self.spines[layout.name]
 
     def observe(self, snapshots: Iterable[Snapshot]) -> None:
         """Take in more heaps. A layout is read again only if they link it in a way not seen before."""
@@ -67,7 +71,6 @@ class Roles:
             self.spines[name] = self._given.get(name) or readings[min(self.choice, len(readings) - 1)]
 
 
-_NONE = Spine()
 Edges = dict[tuple[Field, int], list[tuple[tuple[int, str], tuple[int, str]]]]
 
 

@@ -27,6 +27,8 @@ REMEMBERED_NEIGHBOURS = 12
 """A freed address is remembered to differ from the other blocks if there are no more than this."""
 INPUT = -5
 """The part of `State.env` that holds the run's inputs, in order, when they are recorded."""
+ASIDE = -8
+"""In `State.env`: the depth at which this path ends, since its caller has already gone on."""
 
 
 class Path(NamedTuple):
@@ -85,13 +87,16 @@ class Executor:
         self.record_inputs = False
         self.merging = True
         self.blurred = False
+        self._skipping = False
+        self._observers: dict[str, bool] = {}
         self.assumptions: dict[str, None] = {}
         self._joins: dict[str, set[int]] = {}
 
     def run(self, start: Path, fuel: int, blurring: bool = False) -> Iterator[Event]:
         """Follow every path from `start`, for at most `fuel` stretches of straight code.
 
-        With `blurring`, unknown integers are forgotten at joins once there are many paths, so that more merge.
+        With `blurring`, unknown integers are forgotten at joins once there are many paths, so that more merge,
+        and so are the cases that a function told apart only to compute an integer.
         """
         pending, seen, forks = [start], set[Hashable](), 0
         while pending:
@@ -115,6 +120,7 @@ class Executor:
                     continue
                 seen.add(key)
             before = len(pending)
+            self._skipping = self.merging and blurring and forks > BLUR_AFTER
             for item in self.advance(path):
                 if isinstance(item, Path):
                     pending.append(item)
@@ -359,8 +365,30 @@ class Executor:
             return
         if len(stack) >= MAX_CALL_DEPTH:
             raise Unproved("limit", f"`{callee.name}` is recursive and has no contract")
+        if self._skipping and self._only_observes(callee):
+            # The caller goes on as it was, with any result. The callee's paths are followed for their faults.
+            self.blurred = True
+            yield self._resume(state.copy(), None, stack)
+            state.env[ASIDE, ""] = constant(len(stack))
         state.env.update(((len(stack), key), arg) for key, arg in zip(callee.params, args, strict=True))
         yield Path(state, (*stack, (callee.name, 0)))
+
+    def _only_observes(self, function: ir.Function) -> bool:
+        """It returns no pointer, changes no memory, and has no loop, recursion or other way to end a run."""
+        if function.name not in self._observers:
+            self._observers[function.name] = False
+            self._observers[function.name] = not (function.result and function.result.scalar.pointer) and all(
+                isinstance(item, ir.Assign | ir.Load | ir.Declare | ir.Branch | ir.Jump | ir.Return)
+                or (
+                    isinstance(item, ir.Call)
+                    and isinstance(item.callee, ir.Addr)
+                    and item.callee.var in self.program.functions
+                    and self.contract(item.callee.var) is None
+                    and self._only_observes(self.program.functions[item.callee.var])
+                )
+                for item in function.code
+            )
+        return self._observers[function.name]
 
     def _by_contract(
         self, state: State, callee: ir.Function, args: Sequence[Term], contract: Contract, stack: Point
@@ -401,6 +429,8 @@ class Executor:
             if function.variables[key].in_memory:
                 del state.blocks[state.env[access.frame, key].sym]
         _drop_frame(state, access.frame)
+        if state.env.get((ASIDE, "")) == constant(len(stack) - 1):
+            return Ended(state)
         if len(stack) > 1:
             return self._resume(state, _typed(function, result), stack[:-1])
         if self.contract(name) is None:
