@@ -78,7 +78,7 @@ def printed_precondition(result: Result, naming: Naming) -> Formula:
     contract = next(item for item in result.contracts if item.function == result.entry)
     scope = naming.scope(((contract.function, EXIT),))
     return parse_contract(
-        contract.requires, "emp", scope, set(re.findall(r"\w+", contract.requires))
+        contract.requires, "emp", scope, set(re.findall(r"[\w$]+", contract.requires))
     ).requires
 
 
@@ -97,8 +97,8 @@ def _owned(formula: Formula, naming: Naming) -> Formula:
 
 
 def _parts(heap: Snapshot) -> Iterator[Snapshot]:
-    """The heap, and then the part that the arguments reach without each kind of field: the rest is a frame."""
-    yield heap
+    """The heap, none of it, and the part that the arguments reach without each kind of field: the rest is a frame."""
+    yield from (heap, heap._replace(blocks={}))
     offsets = {leaf.offset for block in heap.blocks.values() for leaf in block.layout.pointers}
     for skipped in (None, *sorted(offsets)):
         reached = [value.sym for value in heap.values.values() if value.sym in heap.blocks]

@@ -225,6 +225,7 @@ class Declarations(Operations, ABC):
         if isinstance(node.type, c_ast.FuncDecl) and node.type.args:
             names = tuple(getattr(param, "name", None) for param in node.type.args.params)
             symbol.parameters = names if any(names) else symbol.parameters
+        symbol.static |= "static" in node.storage
         symbol.returns &= "_Noreturn" not in node.funcspec and "noreturn" not in self.attributes(node)
         for name, argument in self.attributes(node).items():
             if name in ("constructor", "destructor") or (name == "section" and _RUN_SECTION.search(argument)):

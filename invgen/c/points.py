@@ -14,6 +14,9 @@ GLOBAL = -1
 ENTRY, EXIT = -1, -2
 """The places of a function's precondition and postcondition."""
 
+REMEMBERED = "old$"
+"""Starts a logical variable that only records a value. The caller keeps every other as a root."""
+
 Point = tuple[tuple[str, int], ...]
 """A call stack, outermost first: each function with the place of its call, then of the cut point."""
 

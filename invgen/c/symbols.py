@@ -55,6 +55,7 @@ class Symbol:
     text: bytes | None = None
     """For a string literal, its bytes."""
     problem: str | None = None
+    static: bool = False
     parameters: tuple[str | None, ...] = ()
     """The names that a function's prototype gives them."""
     returns: bool = True

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from random import Random
 from typing import NamedTuple
 
 from invgen.c import frontend, ir, points
 from invgen.errors import Deadline, InputError, OutOfTime, Span
 from invgen.heap.files import Trace
-from invgen.heap.sample import sample, small
-from invgen.heap.snapshot import Snapshot
-from invgen.logic.parser import parse
+from invgen.inference.library.search import inputs
+from invgen.inference.task import Task
+from invgen.inference.written import Written
 from invgen.logic.scope import Scope
 from invgen.project.analysis import entries, undefined
+from invgen.prove.naming import Naming
 from invgen.results import Bug
 from invgen.run.explore import explore
 from invgen.settings import Settings
-
-STARTS = 20
-"""How many inputs are drawn from each case of a precondition."""
 
 
 class Tracing(NamedTuple):
@@ -42,16 +39,13 @@ def trace(path: str, settings: Settings) -> Tracing:
             raise InputError(undefined(path, entry).reason)
         program = unit.program(entry)
         function = program.functions[entry]
-        starts = [] if settings.requires is None else _starts(program, settings.requires, settings.seed)
-        if (
-            entry != "main"
-            and not starts
-            and any(function.variables[p].value.scalar.pointer for p in function.params)
-        ):
-            outcome.gaps.append((f"describe the arguments of `{entry}` with --requires", function.span))
-            continue
+        deadline, naming = Deadline.after(settings.timeout), Naming(program)
+        task = Task(naming, path, Written(naming, path, settings), settings, unit=unit)
         try:
-            exploration = explore(program, settings, Deadline.after(settings.timeout), starts=starts)
+            starts = [] if task.written.is_whole_program() else inputs(task, deadline)
+            if not starts and not task.written.is_whole_program():
+                raise InputError(f"{function.span}: no heap was found that satisfies the precondition")
+            exploration = explore(program, settings, deadline, starts=starts)
         except OutOfTime:
             outcome.gaps.append(("the time limit passed", function.span))
             continue
@@ -70,22 +64,6 @@ def trace(path: str, settings: Settings) -> Tracing:
 
 def _scope(program: ir.Program, site: points.Site) -> Scope:
     return Scope({text: name.field for text, name in site.names.items()}, program.layouts)
-
-
-def _starts(program: ir.Program, requires: str, seed: int) -> list[Snapshot]:
-    """Small heaps of the precondition."""
-    site = points.site(program, ((program.entry, points.ENTRY),))
-    try:
-        formula = parse(requires, _scope(program, site))
-    except InputError as problem:
-        raise InputError(f"in --requires, {problem}") from None
-    rng = Random(seed)
-    names = [text for text, name in site.names.items() if name.kind != "address"]
-    models = (sample(case, names, small(rng), rng) for case in formula for _ in range(STARTS))
-    starts = [model.snapshot for model in models if model]
-    if not starts:
-        raise InputError("no heap was found that satisfies --requires")
-    return starts
 
 
 def _label(program: ir.Program, site: points.Site) -> str:

@@ -6,7 +6,7 @@ import itertools
 from typing import NamedTuple
 
 from invgen.c import ir
-from invgen.c.points import GLOBAL, Name, Site
+from invgen.c.points import GLOBAL, REMEMBERED, Name, Site
 from invgen.heap import snapshot
 from invgen.heap.snapshot import Snapshot, is_junk
 from invgen.layout import BYTE, BYTES, POINTER, STRING, Field, Layout, Scalar
@@ -133,7 +133,7 @@ def restore(machine: Machine, site: Site, start: Snapshot) -> Start:
     machine.kept = [
         (blocks[term.sym], term.off)
         for text, term in values.items()
-        if text not in site.names and term.sym in start.blocks
+        if text not in site.names and not text.startswith(REMEMBERED) and term.sym in start.blocks
     ]
     heap = {}
     for symbol, item in start.blocks.items():

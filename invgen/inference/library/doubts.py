@@ -13,8 +13,6 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
     has_inputs = bool(inventory.nodes or inventory.numbers or inventory.parts)
     if bug.kind == "assert":
         return "the assertion may state a precondition" if has_inputs else None
-    if bug.kind == "leak" and any(text == "allocated here" for _, text in bug.notes):
-        return None
     if "invalid address" in bug.message and habits.own.callbacks:
         return "a callback may promise more about its result"
     if "outside" in bug.message and has_inputs:
@@ -36,6 +34,15 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
             or len(placed) > 2
         ):
             return f"`{placed[0].text}` and `{slot.text}` may be related in a way that was not guessed"
+    if bug.kind == "leak" and any(text == "allocated here" for _, text in bug.notes):
+        return None
+    climbs = any(s.is_tree and s.back and habits.reads(s, s.back) for s in map(planner.spine, used))
+    loose = [slot for slot in (*used, *inventory.numbers) if slot in used or not slot.owner]
+    if habits.is_helper and (climbs and placed or habits.is_static and len(loose) > 1):
+        return "it may rely on what its callers ensure"
+    comparators = [call for call in habits.own.callbacks if len(call.arguments) > 1 and call.type[1]]
+    if comparators and len(bug.replay.inputs) > (bug.heap or "").count("|->"):
+        return "the run may need a comparator that contradicts itself"
     if bug.kind == "deref" and "NULL" in bug.message:
         for leaf in (leaf for slot in used for leaf in planner.bookkeeping(planner.spine(slot))):
             return f"the field `{leaf.name}` may have to agree with the shape"

@@ -15,7 +15,7 @@ from invgen.inference.library.habits import Habits, Spine
 from invgen.inference.library.inventory import Inventory, Slot
 from invgen.inference.library.plans import HEAD, HELD, KEPT, LOOSE, MIDDLE, Header, Plan, Planner, Role
 from invgen.inference.library.usage import Use
-from invgen.layout import BYTES, POINTER, Field
+from invgen.layout import BYTES, Field
 from invgen.logic.formula import EMP, THIS, Case, Cell, Formula, counter, field_symbol
 from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal, linear
 
@@ -110,11 +110,12 @@ class Families:
         fits = linear("==", [(size, 1), (count.term, -(layout.size if layout else 1))])
         return Case((), (fits, at_most(NULL, count.term)), (Cell(slot.term, BYTES, size),))
 
-    def _ghost(self, slot: Slot, field: Field) -> Term:
-        name = footprint.ghost_name(slot.text, field)
+    def _ghost(self, slot: Slot, what: str) -> Term:
+        """A logical variable, which the caller keeps."""
+        name = re.sub(r"\W+", "_", f"{slot.text}_{what}").strip("_")
         while name in self.names:
             name += "_"
-        return Term(re.sub("^_+", "", name))
+        return Term(name)
 
     def _structure(
         self, plan: Plan, slot: Slot, members: Sequence[Slot], nulls: Sequence[Slot], length: Term | None
@@ -129,13 +130,13 @@ class Families:
                 yield Case()
                 return
             if spine.closure != "ring":
-                chain.head = self._ghost(slot, Field("root" if spine.is_tree else "head", 0, POINTER))
+                chain.head = self._ghost(slot, "root" if spine.is_tree else "head")
         elif slot in planner.headers:
             extra = self._tie(chain, slot, header)
         else:
             chain.vacant = () if stops else self._vacant(slot, spine)
             if role == HELD and not chain.vacant:
-                extra = same((self._ghost(slot, Field("cell", 0, POINTER)), slot.term))
+                extra = same((self._ghost(slot, "cell"), slot.term))
             elif chain.vacant and not slot.uses & (Use.TESTED | Use.FREED):
                 extra = Case((), (differ(slot.term, NULL),))
         if role == HELD or (chain.vacant == spine.links and not self.habits.reads(spine, spine.back)):
@@ -193,8 +194,10 @@ class Families:
             return
         if self.planner.is_vacant(slot, spine.back, spine) and (chain.vacant or spine.closure == "null"):
             chain.prev, chain.last = Term(self.fresh()), None
-        elif spine.closure == "null" and (self.planner.recursive or not self.habits.reads(spine, spine.back)):
-            chain.prev = self._ghost(slot, spine.back)
+        elif spine.closure == "null" and self.planner.recursive:
+            chain.prev = Term(footprint.ghost_name(slot.text, spine.back))
+        elif spine.closure == "null" and not self.habits.reads(spine, spine.back):
+            chain.prev = self._ghost(slot, spine.back.name)
 
     def _vacant(self, slot: Slot, spine: Spine) -> tuple[Field, ...]:
         """A cell is on its own too if it is freed with no link read, or if only its data is used."""
@@ -208,7 +211,7 @@ class Families:
 
     def _stop(self, plan: Plan, slot: Slot, spine: Spine) -> Stop:
         before, role = _before(plan.roles, slot), plan.roles[slot]
-        after = self._ghost(slot, spine.links[0]) if role == KEPT else None
+        after = self._ghost(slot, spine.links[0].name) if role == KEPT else None
         vacant = [link for link in spine.links if self.planner.is_vacant(slot, link, spine)]
         hollow = spine.is_tree or (role == MIDDLE and not slot.owner and spine.closure != "ring")
         return Stop(slot.term, before.term if before else None, after, tuple(vacant) if hollow else ())

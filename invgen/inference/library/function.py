@@ -86,13 +86,15 @@ def _plan(requires: Formula) -> Plan:
 
 def _refuted(search: Search, deadline: Deadline) -> Result:
     """No family passed. The likeliest that shows a bug decides, unless a likelier one is not modelled."""
-    task = search.task
+    task, planner = search.task, search.families.planner
     reason, span = "no input was found on which it returns", search.site.span
     for fit in search.failed:
         assert fit.failure
         start, ending, replay = fit.failure
         if isinstance(ending, Stuck):
             reason, span = ending.reason, ending.span
+            if any(map(planner.has_sentinel, planner.slots)):
+                reason = "no predicate describes a tree whose missing children point to a sentinel cell"
             break
         run = search.trials.interpreter.replay(replay, start, deadline) if isinstance(ending, Bug) else None
         if run and isinstance(run.outcome, Bug):

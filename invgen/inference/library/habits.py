@@ -78,6 +78,8 @@ class Habits:
         if unit is not None and unit not in _SURVEYS:
             _SURVEYS[unit] = _survey(map(unit.program, unit.defined), deadline)
         self.file, self.layouts = _survey([program], deadline) if unit is None else _SURVEYS[unit]
+        self.is_helper = program.entry in self.file.called
+        self.is_static = unit is not None and unit.symbols[program.entry].static
         self._stores: dict[Member, list[Store]] = {}
         for store in self.file.stores:
             self._stores.setdefault(store.place.member, []).append(store)
@@ -272,6 +274,7 @@ class Habits:
     def _closures(self, spine: Spine, loops: bool) -> list[tuple[int, Closure]]:
         """What the function itself suggests comes first. Without any sign, a ring is as likely as a list."""
         own, anywhere = self._signs(spine, self.own), self._signs(spine, self.file)
+        own -= {"ring"} if anywhere == {"null"} else set()
         if not own | anywhere:
             tested = Use.TESTED in self.file.members[spine.layout.name, spine.links[0].name] or any(
                 Use.GUARDED in use for use in self.own.paths.values()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from invgen.c.points import Site
-from invgen.inference.library.habits import TAIL, Habits, words
+from invgen.inference.library.habits import COUNT, TAIL, Habits, words
 from invgen.inference.library.usage import Member, Path, Use
 from invgen.layout import BYTES, STRING, Field, Layout
 from invgen.logic.formula import Case, Cell
@@ -60,7 +60,13 @@ class Inventory:
     addresses: list[Slot] = field(default_factory=list)
     """The fields that hold the address of the last link, as in `sys/queue.h`."""
 
+    counts: list[str] = field(default_factory=list)
+    """The names of the parameters that are numbers."""
+
     def add_site(self, site: Site) -> None:
+        self.counts = [
+            t for t, n in site.names.items() if n.kind == "register" and not n.field.scalar.pointer
+        ]
         for text, name in site.names.items():
             if name.kind == "register":
                 self.add(Slot(text, name.field, Term(text), Path(name.key)))
@@ -144,7 +150,8 @@ class Inventory:
     def _block(self, slot: Slot, layout: Layout | None) -> None:
         is_char = layout is not None and layout.size == 1 and layout.name.endswith("char")
         blind = not slot.uses & Use.FOLLOWED and not (layout and layout.pointers)
-        if Use.TEXT in slot.uses or (is_char and not blind and self._is_only_read(slot)):
+        counted = slot.path and not slot.owner and any(words(name) & COUNT for name in self.counts)
+        if Use.TEXT in slot.uses or (is_char and not blind and not counted and self._is_only_read(slot)):
             cell = Cell(slot.term, STRING, Term(self.fresh()))
         elif Use.INDEXED in slot.uses and not (layout and layout.name.startswith("struct ")):
             self.arrays.append(slot)

@@ -243,7 +243,9 @@ class Planner:
             first = spine.closure == "ring" or bool(words(slot.text) & FIRST and peers)
             options += [(bound, HEAD), (bound + 1, MIDDLE)] if first else [(bound, MIDDLE), (bound + 1, HEAD)]
             result = self.habits.program.functions[self.habits.program.entry].result
-            if not peers and not (result and result.target == slot.field.target):
+            if not any(peer in self.headers for peer in peers) and not (
+                result and result.target == slot.field.target
+            ):
                 options.append((2, KEPT))
         elif (
             lone

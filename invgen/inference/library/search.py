@@ -8,6 +8,7 @@ from itertools import groupby
 from invgen.c.points import ENTRY
 from invgen.errors import Deadline
 from invgen.heap.evaluate import satisfies
+from invgen.heap.snapshot import Snapshot
 from invgen.inference.library.families import Families
 from invgen.inference.library.habits import Habits
 from invgen.inference.library.plans import Plan
@@ -97,6 +98,16 @@ class Search:
             if all(satisfies(heap, others, junk_is_any=True) for heap in heaps):
                 cases = list(others)
         return tuple(cases)
+
+
+def inputs(task: Task, deadline: Deadline) -> list[Snapshot]:
+    """Of the written precondition, or else of the best guess, even if runs fail under it."""
+    requires = task.written.contract(task.naming.program.entry)[0]
+    if requires is not None:
+        return starts(task.naming, completed(task, requires, deadline), task.settings.seed)
+    search = Search(task, deadline)
+    fit = next(search.clean(), None) or next(iter(search.failed), None)
+    return starts(task.naming, fit.requires if fit else (), task.settings.seed)
 
 
 def completed(task: Task, requires: Formula, deadline: Deadline) -> Formula:

@@ -17,7 +17,7 @@ from invgen.errors import Deadline
 from invgen.layout import Field
 
 MAX_STEPS = 4
-MAX_VALUES = 24
+MAX_VALUES = 10
 """A register keeps this many values, the shortest paths first."""
 MAX_CALLS = 600
 Member = tuple[str, str]
@@ -107,6 +107,8 @@ class Usage:
     stores: set[Store] = field(default_factory=set)
     comparisons: set[tuple[Values, Values]] = field(default_factory=set)
     callbacks: set[Callback] = field(default_factory=set)
+    called: set[str] = field(default_factory=set)
+    """The functions that another one calls, other than `main`."""
     casts: set[tuple[Value, str]] = field(default_factory=set)
     """Pointers that are converted to a pointer to another type, with the offset that they then have."""
 
@@ -152,7 +154,9 @@ def _real(values: Values) -> list[Value]:
 def _typed(values: Values, target: str | None) -> Values:
     if not target:
         return values
-    return frozenset(v._replace(target=target) if v.path.is_new and not v.target else v for v in values)
+    return frozenset(
+        v._replace(target=target) if (v.path.is_new or v.path.steps) and not v.target else v for v in values
+    )
 
 
 class _Flow:
@@ -273,7 +277,11 @@ class _Flow:
         for base in bases:
             layout = self.program.layouts.get(base.target)
             leaf: Field | None = layout.by_offset.get(base.offset) if layout else None
-            if len(base.path.steps) < MAX_STEPS:
+            if (
+                len(base.path.steps) < (MAX_STEPS if self.calls else 2)
+                or len(bases) == 1
+                and len(base.path.steps) < MAX_STEPS
+            ):
                 owner = base.path.root if leaf and leaf.name == "[0]" else base.target
                 member = (owner, leaf.name) if leaf else ("", "")
                 found.append(Value(base.path.then(base.offset), 0, (leaf and leaf.target) or "", member))
@@ -366,7 +374,9 @@ class _Flow:
         if dst := facts.written(instruction) or "":
             variable = function.variables[dst]
             target = None if variable.in_memory else variable.value.target
-            usage.casts.update((v, target) for v in result if target and v.offset < 0)
+            usage.casts.update(
+                (v, target) for v in result if target and (v.offset < 0 or (v.path.steps and not v.target))
+            )
             state.registers[dst] = _typed(result, target)
         return _State(state.registers, written)
 
@@ -382,6 +392,8 @@ class _Flow:
         for callee in sorted(operands[0]):
             name = "" if callee.path.steps else callee.path.root[1:]
             function = self.program.functions.get(name)
+            if function and caller.name not in (name, "main"):
+                self.usage.called.add(name)
             if function and self.calls:
                 values, after = self.call(function, args, written)
                 results |= values
