@@ -45,7 +45,9 @@ def suspects(
             return
         deadline.check()
         _, depth, _, path, start = heapq.heappop(queue)
-        for item in executor.advance(path):
+        with solver.until(deadline):
+            items = list(executor.advance(path))
+        for item in items:
             if isinstance(item, Path):
                 # Places that few paths have reached go first, so that a loop does not starve what follows it.
                 visits[item.stack] += 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 from random import Random
@@ -15,8 +16,8 @@ from invgen.learn import dataset, runtime
 from invgen.learn.cover import Cover, Learner, Unexplained
 from invgen.learn.dataset import Example
 from invgen.learn.roles import Roles
-from invgen.logic.formula import Case, Cell, Segment
-from invgen.logic.terms import Term
+from invgen.logic.formula import Atom, Case, Cell, Segment
+from invgen.logic.terms import NULL, Term
 
 HEAPS = 16
 """For each prediction."""
@@ -74,9 +75,29 @@ def _is_right(item: Example, snapshots: Sequence[Snapshot], learner: Learner) ->
     return [skeleton(case) for case in cover.formula] == [skeleton(item.case)]
 
 
+def _folded(case: Case) -> list[Atom]:
+    """A cell followed only by unnamed segments is one segment that is not empty, and is counted as such."""
+    uses = Counter(term for atom in case.atoms for term in atom.terms())
+    unnamed = {
+        a.start: a
+        for a in case.atoms
+        if isinstance(a, Segment) and a.start.sym in case.exists and uses[a.start] == 2
+    }
+    atoms = list(case.atoms)
+    for cell in (atom for atom in case.atoms if isinstance(atom, Cell)):
+        owns = any(field.name == "val" and uses[value] > 1 and value.sym for field, value in cell.fields)
+        rest = [unnamed.get(value) for field, value in cell.fields if field.name != "val"]
+        parts = sorted(filter(None, rest), key=lambda part: part.end != NULL)
+        if not owns and parts and len(parts) == len(rest) and all(part.end == NULL for part in parts[:-1]):
+            atoms = [atom for atom in atoms if atom != cell and atom not in parts] + [
+                parts[-1]._replace(start=cell.address)
+            ]
+    return atoms
+
+
 def skeleton(case: Case) -> Hashable:
     """The atoms, whatever their order and the names of the existentials. Pure facts are not predicted."""
-    left, numbers = list(case.atoms), dict[str, int]()
+    left, numbers = _folded(case), dict[str, int]()
 
     def term(value: Term) -> Hashable:
         return numbers.setdefault(value.sym, len(numbers)) if value.sym in case.exists else value

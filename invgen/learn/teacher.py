@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from random import Random
 from typing import NamedTuple
 
-from invgen.heap.sample import Model, small
+from invgen.heap.sample import Model
 from invgen.learn.dataset import Example, heaps
 from invgen.learn.draft import Draft
 from invgen.learn.graph import Bit, Graph, Predicate, forests
@@ -34,7 +34,10 @@ class Lesson(NamedTuple):
 
 def lessons(item: Example, sets: int, rng: Random) -> Iterator[Lesson]:
     """Teach the formula on `sets` random sets of heaps, with the names in a random order."""
-    pool = heaps(item, 24, small(rng, 4), rng)
+    empty = rng.choice((0.2, 0.2, 0.4, 0.7))
+    pool = heaps(
+        item, 24, lambda _, depth: 0 if rng.random() < empty else rng.randint(1, 2 if depth else 4), rng
+    )
     roles = Roles(model.snapshot for model in pool)
     for _ in range(sets if pool else 0):
         models = rng.sample(pool, min(len(pool), rng.choice((1, 2, 4, 6, 8, 12, 16))))

@@ -15,6 +15,7 @@ from invgen.c.points import ENTRY, EXIT, GLOBAL, Point
 from invgen.errors import Deadline, Span
 from invgen.logic.formula import Case, Contract, Formula
 from invgen.logic.validate import validate
+from invgen.prove import solver
 from invgen.prove.access import static_address
 from invgen.prove.entail import Matched, Missed, entail
 from invgen.prove.execute import Alarm, Arrival, Event, Executor, Path, Refusal
@@ -179,7 +180,9 @@ class Checker:
             if isinstance(event, Refusal):
                 escapes.append(Escape(event.point, event.missed, event.span))
             elif isinstance(event, Arrival) and len(escapes) < most:
-                escapes += self._arrive(event, self._goal(reached, event.point), obligations.leaves, index)
+                formula = self._goal(reached, event.point)
+                with solver.until(self.deadline):
+                    escapes += self._arrive(event, formula, obligations.leaves, index)
         return Failed(source, tuple(escapes), None) if escapes else None
 
     def _goal(self, reached: _Reached, point: Point) -> Formula:

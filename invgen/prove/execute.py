@@ -12,7 +12,7 @@ from invgen.errors import Deadline, Span
 from invgen.layout import BYTES, INT, Scalar
 from invgen.logic.formula import Contract
 from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal
-from invgen.prove import calls, canonical, externs, leaks, memory, values
+from invgen.prove import calls, canonical, externs, leaks, memory, solver, values
 from invgen.prove.access import Access, Trouble, Undecided, Unproved
 from invgen.prove.entail import Missed
 from invgen.prove.naming import RESULT, Naming, declare
@@ -121,7 +121,9 @@ class Executor:
                 seen.add(key)
             before = len(pending)
             self._skipping = self.merging and blurring and forks > BLUR_AFTER
-            for item in self.advance(path):
+            with solver.until(self.deadline):
+                items = list(self.advance(path))
+            for item in items:
                 if isinstance(item, Path):
                     pending.append(item)
                 else:
