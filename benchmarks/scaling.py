@@ -1,0 +1,114 @@
+"""Measures how time grows when an input grows tenfold.
+
+python -m benchmarks.scaling [--only REGEX]
+"""
+
+from __future__ import annotations
+
+import re
+import resource
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from random import Random
+
+import click
+
+import invgen
+from invgen.layout import POINTER, Field, Layouts
+from invgen.learn import dataset
+from invgen.learn.predict import predict
+from invgen.logic.scope import Scope
+from invgen.report.terminal import table
+
+PRELUDE = """#include <stdlib.h>
+int __VERIFIER_nondet_int(void);
+struct node { struct node *next; int data; };
+#define PUSH(l) { struct node *n = malloc(sizeof *n); n->next = l; l = n; }
+#define POP(l) { struct node *n = l; l = n->next; free(n); }
+"""
+BUILD = "while (__VERIFIER_nondet_int()) PUSH({0})\n"
+FREE = "while ({0}) POP({0})\n"
+
+
+def _main(lists: list[str], body: str) -> str:
+    start = "".join(f"struct node *{name} = NULL;\n" for name in lists)
+    return f"int main(void) {{\n{start}{body}{''.join(map(FREE.format, lists))}}}\n"
+
+
+def functions(count: int) -> str:
+    return "".join(
+        f"int length{i}(struct node *l) {{ int n = {i}; for (; l; l = l->next) n += l->data; return n; }}\n"
+        for i in range(count)
+    )
+
+
+def loops(count: int) -> str:
+    walk = "for (struct node *p = l; p; p = p->next) p->data = 0;\n"
+    return _main(["l"], (BUILD.format("l") + walk) * (count // 2))
+
+
+def lists(count: int) -> str:
+    names = [f"l{i}" for i in range(count)]
+    pushes = "".join(f"if (__VERIFIER_nondet_int()) PUSH({name}) else\n" for name in names)
+    return _main(names, f"while (__VERIFIER_nondet_int()) {{ {pushes} ; }}\n")
+
+
+def branches(count: int) -> str:
+    step = "if (__VERIFIER_nondet_int()) PUSH(l) else if (l) POP(l)\n"
+    return _main(["l"], BUILD.format("l") + step * count)
+
+
+def infer(source: Callable[[int], str], size: int) -> Callable[[], bool]:
+    def work() -> bool:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "input.c").write_text(PRELUDE + source(size))
+            results = invgen.infer(Path(folder, "input.c"), malloc_never_fails=True, jobs=1)
+        return all(result.verdict == "safe" for result in results)
+
+    return work
+
+
+def prediction(count: int, cells: int) -> Callable[[], bool]:
+    item, rng = dataset.example("x != y * y != NULL * ls(x, y) * ls(y, NULL) * tree(z)"), Random(0)
+    models = dataset.heaps(item, count, lambda *_: rng.randint(cells // 6, cells // 2), rng)
+    snapshots = [model.snapshot for model in models]
+    scope = Scope({name: Field(name, 0, POINTER) for name in item.names}, Layouts())
+    return lambda: predict(snapshots, scope) is not None
+
+
+INPUTS: dict[str, tuple[int, Callable[[int], Callable[[], bool]]]] = {
+    "functions in a file": (1000, lambda size: infer(functions, size)),
+    "loops in sequence": (200, lambda size: infer(loops, size)),
+    "independent lists": (20, lambda size: infer(lists, size)),
+    "branches in sequence": (100, lambda size: infer(branches, size)),
+    "cells in a snapshot": (1_000_000, lambda size: prediction(1, size)),
+    "snapshots at a point": (10_000, lambda size: prediction(size, 30)),
+}
+
+
+def measure(name: str, size: int) -> tuple[bool, float, float]:
+    """Whether it succeeded, the CPU seconds and the peak megabytes, after a run that loads everything."""
+    INPUTS[name][1](2)()
+    work = INPUTS[name][1](size)
+    start = time.process_time()
+    return work(), time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+@click.command(help=__doc__)
+@click.option("--only", default="", metavar="REGEX", help="Only the inputs whose name matches.")
+def main(only: str) -> None:
+    lines = [("input", "size", "done", "a tenth: s", "whole: s", "time ratio", "peak MB", "memory ratio")]
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        for name, (size, _) in INPUTS.items():
+            if re.search(only, name):
+                small, large = pool.map(measure, [name] * 2, (size // 10, size))
+                figures = small[1], large[1], large[1] / small[1], large[2], large[2] / small[2]
+                lines.append((name, str(size), str(small[0] and large[0]), *(f"{n:.2f}" for n in figures)))
+    print(*table(lines), sep="\n")
+
+
+if __name__ == "__main__":
+    main()

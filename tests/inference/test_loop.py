@@ -1,0 +1,97 @@
+"""What the inference loop does beyond the verdict."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import invgen
+
+PROGRAMS = Path(__file__).parents[2] / "programs"
+PRELUDE = """
+#include <stdlib.h>
+int __VERIFIER_nondet_int(void);
+struct node { struct node *next; int data; };
+"""
+BUILD = """
+    struct node *list = NULL;
+    while (__VERIFIER_nondet_int()) { struct node *n = malloc(sizeof *n); n->next = list; list = n; }
+"""
+FREE = "while (list) { struct node *n = list; list = n->next; free(n); }"
+
+
+@pytest.fixture
+def infer(tmp_path):
+    def run(source, malloc_never_fails=True, **options):
+        (tmp_path / "program.c").write_text(PRELUDE + source)
+        (result,) = invgen.infer(tmp_path / "program.c", malloc_never_fails=malloc_never_fails, **options)
+        return result
+
+    return run
+
+
+def test_a_failed_allocation_is_reported_and_the_rest_is_proved(infer):
+    result = infer(f"int main(void) {{ {BUILD} {FREE} }}", malloc_never_fails=False)
+    assert (result.verdict, result.bug.kind, result.bug.replay.failed_allocations) == (
+        "unsafe",
+        "deref",
+        (0,),
+    )
+    assert [(item.formula, item.proved) for item in result.invariants] == [("ls(list, NULL)", True)] * 2
+    assert "--malloc-never-fails" in result.notes[0]
+
+
+def test_a_written_invariant_is_used_and_the_others_are_inferred(infer):
+    written = "list == NULL * emp || list != NULL * ls(list, NULL)"
+    result = infer(f"int main(void) {{ {BUILD} /*@ invariant {written}; */ {FREE} }}")
+    assert result.verdict == "safe"
+    assert [item.formula for item in result.invariants] == ["ls(list, NULL)", written]
+
+
+def test_a_wrong_written_invariant_is_not_repaired(infer):
+    result = infer(f"int main(void) {{ {BUILD} /*@ invariant list != NULL * ls(list, NULL); */ {FREE} }}")
+    assert result.verdict == "unknown"
+    assert "on entry" in result.reason
+    assert not any(item.proved for item in result.invariants)
+
+
+def test_a_counter_that_wraps_does_not_prove_that_all_cells_are_freed(infer):
+    result = infer("""
+        int main(void) {
+            struct node *list = NULL;
+            unsigned count = 0;
+            while (__VERIFIER_nondet_int()) {
+                struct node *n = malloc(sizeof *n); n->next = list; list = n; count++;
+            }
+            while (count--) { struct node *n = list; list = n->next; free(n); }
+        }""")
+    assert result.verdict == "unknown"
+    assert "leak" in result.reason
+
+
+def test_a_recursive_function_gets_a_contract():
+    (result,) = invgen.infer(PROGRAMS / "append_recursive.c")
+    (contract,) = result.contracts
+    assert (contract.requires, contract.ensures) == ("ls(a, NULL) * ls(b, NULL)", "ls(result, NULL)")
+
+
+def test_what_is_not_modelled_is_named(infer):
+    result = infer("void keep(void *); int main(void) {\n keep(malloc(1)); }")
+    assert (result.verdict, result.reason_span.line) == ("unknown", 6)
+    assert "keep" in result.reason
+
+
+def test_the_same_seed_gives_the_same_formulas_in_any_process():
+    def formulas(hash_seed):
+        command = [sys.executable, "-m", "invgen", "infer", PROGRAMS / "styles" / "parent_links.c"]
+        environment = {**os.environ, "PYTHONHASHSEED": hash_seed}
+        return subprocess.run(command, capture_output=True, text=True, env=environment, check=True).stdout
+
+    assert formulas("1") == formulas("2")
+
+
+def test_infer_does_not_import_torch():
+    code = f"import sys, invgen; invgen.infer({str(PROGRAMS / 'dispose.c')!r}); assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,0 +1,74 @@
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from invgen.heap.evaluate import satisfies
+from invgen.heap.sample import small
+from invgen.layout import POINTER, Field, Layouts
+from invgen.learn import dataset, runtime
+from invgen.learn.cover import Cover, Learner
+from invgen.learn.evaluation import skeleton
+from invgen.learn.graph import Forest, contract
+from invgen.learn.predict import predict
+from invgen.learn.roles import Roles
+from invgen.logic.scope import Scope
+
+DATA = Path(__file__).parents[2] / "data"
+FORMULAS = [
+    "ls(x, y) * ls(y, NULL) * tree(z)",
+    "exists t. x != t * y != t * t != NULL * ls(x, t) * ls(y, t) * ls(t, NULL)",
+    "exists p, n. x != p * ls(x, p) * p |-> {next: n} * ls(n, p)",
+    "tree(x, y) * tree(y)",
+    r"ls(x, NULL, \t. tree(t, \u. ls(u, NULL, \v. ls(v, NULL))))",
+]
+
+
+def snapshots(item, sizes, count=16):
+    return [model.snapshot for model in dataset.heaps(item, count, sizes, Random(0))]
+
+
+def names(item):
+    return [Field(name, 0, POINTER) for name in item.names]
+
+
+@pytest.mark.parametrize("search", [False, True])
+@pytest.mark.parametrize("text", FORMULAS)
+def test_the_shipped_model_recovers_a_formula_from_its_heaps(text, search):
+    item = dataset.example(text)
+    heaps = snapshots(item, small(Random(1), 4))
+    cover = Cover(Learner(runtime.load(None), Roles(heaps), search=search), names(item))
+    cover.add(heaps)
+    assert [skeleton(case) for case in cover.formula] == [skeleton(item.case)]
+
+
+@pytest.mark.parametrize("text", FORMULAS[:4])
+def test_a_graph_does_not_grow_with_its_heap(text):
+    item = dataset.example(text)
+    (heap,) = snapshots(item, lambda segment, depth: 500, count=1)
+    graph = contract(Forest(heap, Roles([heap]), item.names), ["", *(v.sym for v in heap.values.values())])
+    assert len(heap.blocks) >= 1000
+    assert len(graph.bits) <= 12
+
+
+def test_heaps_that_no_one_case_fits_get_a_disjunction():
+    forwards, backwards = (
+        dataset.example(f"{a} != {b} * {b} != NULL * ls({a}, {b}) * ls({b}, NULL)") for a, b in ("xy", "yx")
+    )
+    heaps = snapshots(forwards, small(Random(0))) + snapshots(backwards, small(Random(0)))
+    formula = predict(heaps, Scope({name.name: name for name in names(forwards)}, Layouts()))
+    assert {skeleton(case) for case in formula} == {skeleton(forwards.case), skeleton(backwards.case)}
+    assert all(satisfies(heap, formula) for heap in heaps)
+
+
+def test_the_formula_set_in_the_repository_is_the_one_that_generate_writes(tmp_path):
+    dataset.generate(tmp_path)
+    for file in DATA.glob("*/*.txt"):
+        assert file.read_text() == (tmp_path / file.relative_to(DATA)).read_text()
+    for family in DATA.glob("*/"):
+        lines = [
+            line
+            for split in dataset.SPLITS
+            for line in (family / f"{split}.txt").read_text().splitlines()[1:]
+        ]
+        assert len(lines) == len(set(lines)) >= 300

@@ -1,0 +1,84 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from invgen.errors import InputError
+from invgen.learn import dataset, evaluation, runtime, training
+
+DATA = Path(__file__).parents[2] / "data"
+
+
+@pytest.fixture
+def formulas(tmp_path):
+    shutil.copytree(DATA / "paper", tmp_path / "set" / "paper")
+    return tmp_path / "set"
+
+
+def test_training_teaches_and_a_stopped_run_resumes_to_the_same_model(formulas, tmp_path, monkeypatch):
+    monkeypatch.setattr(evaluation, "PREDICTIONS", 1)
+    monkeypatch.setattr(evaluation, "LARGE_PREDICTIONS", 1)
+    monkeypatch.setattr(training, "SAVE_EVERY", 100)
+    untrained, trained, resumed = (tmp_path / f"{name}.onnx" for name in ("untrained", "trained", "resumed"))
+    training.train(formulas, untrained, steps=0)
+    save = training._save
+
+    def keep_a_copy(network, optimizer, path, metadata):
+        save(network, optimizer, path, metadata)
+        if metadata["step"] == "200":
+            shutil.copy(path, f"{resumed}.partial")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(training, "_save", keep_a_copy)
+        training.train(formulas, trained, steps=250)
+    losses = []
+    loss = training._loss
+    monkeypatch.setattr(training, "_loss", lambda *args: losses.append(1) or loss(*args))
+    training.train(formulas, resumed, steps=250)
+
+    assert len(losses) == 50
+    assert resumed.read_bytes() == trained.read_bytes()
+    assert not list(tmp_path.glob("*.partial"))
+    before, after = (
+        evaluation.evaluate(formulas, str(model))[0].first_choice for model in (untrained, trained)
+    )
+    assert before < 0.1 < 0.6 < after
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"", "not a model"), (runtime.SHIPPED.read_bytes()[:5000], "cut short"), (None, "cannot read")],
+    ids=["empty", "cut", "missing"],
+)
+def test_a_bad_model_file_is_refused_with_its_cause(tmp_path, content, cause):
+    if content is not None:
+        (tmp_path / "model.onnx").write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        runtime.Model(tmp_path / "model.onnx")
+
+
+def test_a_model_of_a_newer_format_is_refused(monkeypatch):
+    monkeypatch.setattr(runtime, "VOCABULARY", 0)
+    with pytest.raises(InputError, match="model format 1"):
+        runtime.Model(runtime.SHIPPED)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", ":1: not a formula set"),
+        (dataset.HEADER + "2\n", "version 2"),
+        (dataset.HEADER + "1\n\nls(x,\n", ":3: "),
+    ],
+)
+def test_a_bad_formula_set_is_refused_with_its_place(formulas, text, cause):
+    (formulas / "paper" / "train.txt").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        dataset.read(formulas, "train")
+
+
+def test_a_formula_set_saved_on_windows_reads_the_same(formulas):
+    file = formulas / "paper" / "test.txt"
+    clean = dataset.read(formulas, "test")
+    file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n\r\n"))
+    assert dataset.read(formulas, "test") == clean
