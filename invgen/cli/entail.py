@@ -65,11 +65,24 @@ def _formulas(texts: tuple[str, ...], timeout: float) -> int:
 
 def _file(path: str, timeout: float) -> int:
     from invgen.logic import smtlib
+    from invgen.storage import read_text
+
+    try:
+        problems = smtlib.split(read_text(path))
+    except InputError as problem:
+        complain(str(problem))
+        return status.BAD_INPUT
+    labels = [f"{path}#{number + 1}" for number in range(len(problems))] if len(problems) > 1 else [path]
+    return status.worst([_problem(*pair, path, timeout) for pair in zip(labels, problems, strict=True)])
+
+
+def _problem(label: str, text: str, path: str, timeout: float) -> int:
+    from invgen.logic import smtlib
     from invgen.project.faults import describe
 
     cause = ""
     try:
-        outcome, _ = _decide(*smtlib.read(path), timeout)
+        outcome, _ = _decide(*smtlib.parse(text, path), timeout)
     except smtlib.Inexpressible as problem:
         outcome, cause = status.UNDECIDED, f"({problem}) "
     except InputError as problem:
@@ -78,5 +91,5 @@ def _file(path: str, timeout: float) -> int:
     except Exception as problem:
         complain(f"{path}: {describe(problem)}")
         return status.FAULT
-    say(f"{path}: {cause}" + {status.SAFE: "unsat", status.BUG: "sat", status.UNDECIDED: "unknown"}[outcome])
+    say(f"{label}: {cause}" + {status.SAFE: "unsat", status.BUG: "sat", status.UNDECIDED: "unknown"}[outcome])
     return outcome

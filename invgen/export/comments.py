@@ -66,8 +66,8 @@ def emit(unit: Unit, path: str, results: Sequence[Result], settings: Settings) -
             raise Inexpressible(
                 f"comments for the proof of `{proof.entry}` do not pass `invgen check`: {cause}"
             )
-    # The lines of this file must stay where they are if a header's comments name them.
-    named = any(
+    # The lines must stay where they are if line markers or a header's comments name them.
+    named = path.endswith(".i") or any(
         unit.has(call.function) and unit.symbols[call.function].span.file == path
         for proof in proofs
         for file, known in proof.written.files.items()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from invgen.logic.recursion import Inexpressible, Rule, translate
 from invgen.logic.terms import NULL, Fact, Term, constant, differ, equal
 from invgen.storage import StrPath, read_text
 
-__all__ = ["Inexpressible", "parse", "read"]
+__all__ = ["Inexpressible", "parse", "read", "split"]
 
 MAX_CASES = 4096
 
@@ -43,6 +44,15 @@ def read(path: StrPath) -> tuple[Formula, Formula]:
     Raises `Inexpressible` where no two formulas do that, and `InputError` for a malformed file.
     """
     return parse(read_text(path), str(path))
+
+
+def split(text: str) -> list[str]:
+    """The problems between the lines `(reset)`. Each keeps its line numbers."""
+    problems, line = [], 0
+    for part in re.split(r"(?m)^\(reset\)[ \t]*$", text):
+        problems.append("\n" * line + part)
+        line += part.count("\n")
+    return [problem for problem in problems if problem.strip()] or [text]
 
 
 def parse(text: str, file: str) -> tuple[Formula, Formula]:

@@ -129,7 +129,7 @@ def test_trace_draws_a_functions_inputs_from_its_precondition(invgen):
     Path("f.c").write_text(
         "struct n { struct n *next; };\nvoid f(struct n *p) { while (p->next) p = p->next; }"
     )
-    assert "with --requires" in invgen("trace", "f.c").stderr
+    assert invgen("trace", "f.c").exit_code == 0
     assert invgen("trace", "f.c", "--requires", "ls(p, NULL)").exit_code == 1
     assert invgen("trace", "f.c", "--requires", "p != NULL * ls(p, NULL)", "-o", "heaps").exit_code == 0
     assert {len(snapshot.blocks) for snapshot in files.read("heaps")[0].snapshots} >= {1, 2, 3}

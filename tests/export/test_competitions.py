@@ -24,6 +24,11 @@ def test_each_entailment_is_valid_and_a_damaged_one_is_not(tmp_path, name):
     assert "sat" in answers(problems)
 
 
+def test_one_file_holds_every_problem(tmp_path):
+    path = written(tmp_path, invgen("infer", PROGRAMS / "dispose.c", "--emit", "smtlib").stdout, "all.smt2")
+    assert answers([path]) == ["unsat"] * path.read_text().count("(check-sat)") != ["unsat"]
+
+
 def test_integers_are_stated_where_the_proof_needs_them(tmp_path):
     source = """struct node { struct node *next; };
 /*@ requires ls(p, NULL, len: n) * n == 3; ensures ls(p, NULL, len: n) * result < n; */
