@@ -13,6 +13,7 @@ import argparse
 import random
 import sys
 import tempfile
+import traceback
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -188,8 +189,14 @@ class Bench:
         self.check(trial, "probes", naming, Borrowed(naming, Proved({}, {}, (), {}), naming, None))
         return trial
 
+    def trial(self, seed: int) -> Trial:
+        try:
+            return self.probe(seed) if seed % GROUP >= GROUP - PROBES else self.structure(seed)
+        except Exception:
+            return Trial(seed, "int main(void) {}\n", objections=[traceback.format_exc(-4)])
+
     def compare(self, seeds: Sequence[int]) -> Iterator[Trial]:
-        trials = [self.probe(s) if s % GROUP >= GROUP - PROBES else self.structure(s) for s in seeds]
+        trials = [self.trial(seed) for seed in seeds]
         binary = Binary([trial.text for trial in trials], self.folder)
         for index, trial in enumerate(trials):
             failure = None

@@ -97,7 +97,7 @@ class Access:
             case ir.Binary(op, scalar, left, right):
                 return values.binary(state, op, scalar, self.value(left), self.value(right))
             case ir.Compare():
-                return constant(self.decide(self.condition(expression)))
+                return constant(int(self.decide(self.condition(expression))))
             case ir.Cast(_, scalar, inner):
                 return values.convert(state, self.value(inner), scalar)
             case ir.Float(op, scalar, args):

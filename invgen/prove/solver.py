@@ -192,7 +192,7 @@ def _ask(text: str, count: int) -> tuple[Answer, tuple[int, ...]]:
 
 
 def _number(value: int) -> str:
-    return str(value) if value >= 0 else f"(- {-value})"
+    return f"{value:d}" if value >= 0 else f"(- {-value:d})"
 
 
 def _term(term: Term, names: Mapping[str, str]) -> str:
