@@ -9,16 +9,20 @@ import subprocess
 import sysconfig
 import tempfile
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 
 SILICON = os.environ.get("SILICON_JAR")
 VERIFAST = shutil.which("verifast")
 SECONDS_EACH = 60
+BATCH = 20
+"""Silicon's time grows faster than the length of a file."""
 _IMPORT = re.compile(r"^import .*$", re.MULTILINE)
 _DECLARED = re.compile(r"^(?:field|predicate|method|function|define) (\w+)", re.MULTILINE)
 _ERROR = re.compile(r"^ +\[\d+\] (.*?) \([^()]*\.vpr@(\d+)\.[^()]*\)", re.MULTILINE | re.DOTALL)
+_FREE = re.compile(r"^ +(free_\w+\(.*|if .* \{ free\(.*)\n", re.MULTILINE)
+_REFUTED = "might (not|fail)|leaks heap chunks|No matching (heap|points-to) chunk|Cannot prove"
 
 
 def _run(command: Sequence[str], name: str, text: str, seconds: float) -> tuple[int, str]:
@@ -37,9 +41,8 @@ def verifast(texts: Sequence[str]) -> list[str | None]:
             status, output = _run([str(VERIFAST), *flags.split()], "export.c", text, SECONDS_EACH)
         except subprocess.TimeoutExpired:
             status, output = 1, "out of time"
-        verdicts.append(
-            None if status == 0 and "0 errors found" in output else output.strip().splitlines()[-1]
-        )
+        error = re.search(r"^export\.c\(.*", output, re.MULTILINE)
+        verdicts.append(None if status == 0 and "0 errors found" in output else error[0] if error else output)
     return verdicts
 
 
@@ -53,12 +56,12 @@ def viper(texts: Sequence[str]) -> list[str | None]:
 
     Silicon reports on every method, unless one is ill-formed: then the others are checked again.
     """
-    if not texts:
-        return []
+    if not 0 < len(texts) <= BATCH:
+        return [verdict for at in range(0, len(texts), BATCH) for verdict in viper(texts[at : at + BATCH])]
     parts = [_apart(text, number) for number, text in enumerate(texts)]
     imports = " ".join(sorted({line for text in texts for line in _IMPORT.findall(text)}))
     z3 = shutil.which("z3", path=sysconfig.get_path("scripts")) or "z3"
-    command = ["java", "-Xss128m", "-XX:+UseSerialGC", "-cp", str(SILICON)]
+    command = ["java", "-Xss128m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", str(SILICON)]
     command += ["viper.silicon.SiliconRunner", "--z3Exe", z3, "--numberOfParallelVerifiers", "1"]
     status, output = _run(command, "export.vpr", imports + "\n" + "".join(parts), SECONDS_EACH * len(texts))
     starts = list(accumulate((part.count("\n") for part in parts), initial=2))
@@ -69,7 +72,19 @@ def viper(texts: Sequence[str]) -> list[str | None]:
     for message, line in errors:
         number = bisect_right(starts, int(line)) - 1
         failed.setdefault(number, f"line {int(line) - starts[number] + 1}: {' '.join(message.split())}")
-    if all(re.search("might (not|fail)", message) for message, _ in errors):
+    if all(is_refuted(message) for message, _ in errors):
         return [failed.get(number) for number in range(len(texts))]
     rest = iter(viper([text for number, text in enumerate(texts) if number not in failed]))
     return [f"ill-formed, {failed[n]}" if n in failed else next(rest) for n in range(len(texts))]
+
+
+def damaged(text: str) -> Iterator[tuple[str, str]]:
+    """The export with a bug put into the program and the proof left as it is."""
+    for free in list(_FREE.finditer(text))[-1:]:
+        yield "leak", text[: free.start()] + text[free.end() :]
+        yield "double free", text[: free.end()] + text[free.start() :]
+
+
+def is_refuted(verdict: str | None) -> bool:
+    """The verifier read the file and found that it does not hold."""
+    return verdict is not None and re.search(_REFUTED, verdict) is not None

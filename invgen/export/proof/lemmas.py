@@ -186,7 +186,8 @@ class Lemmas:
         given, values = theory.generic(like)
         kinds = [p for s in (like, like_wanted) for _, p in list(sorted_terms(s))[::-1][: len(s.args)][::-1]]
         for arg, pointer in zip(pattern, kinds, strict=True):
-            self._parameter(values, arg.sym or "unused", Type(pointer))
+            if arg.sym:
+                self._parameter(values, arg.sym, Type(pointer))
         given = given._replace(args=pattern[: len(like.args)])
         results = (theory.names.ghost("counted", NUMBER),) if like_wanted.length and not like.length else ()
         values.known.update(("counted", var) for var in results)

@@ -23,6 +23,8 @@ from invgen.export.proof.names import comment
 INDENT = "    "
 _BINDING = {"||": 1, "&&": 2, "==": 3, "!=": 3, "<": 3, "<=": 3, "+": 4, "-": 4, "*": 5, "%": 5}
 TIGHTEST = 6
+BITWISE = ("<<", ">>", "&", "|", "^")
+"""An export says nothing of their results but the type."""
 
 
 def indented(lines: Iterable[str]) -> Iterator[str]:

@@ -72,9 +72,8 @@ class _Naming(Naming):
 
 
 class _Executor(Executor):
-    def run(self, start: Path, fuel: int) -> Iterator[Event]:
-        self.merging = False
-        return super().run(start._replace(state=Traced.of(start.state)), fuel)
+    def run(self, start: Path, *limits: Any, **options: Any) -> Iterator[Event]:
+        return super().run(start._replace(state=Traced.of(start.state)), *limits, **options)
 
 
 class _Annotations:
@@ -99,6 +98,7 @@ def retrace(naming: Naming, proof: Proved, settings: Settings) -> Mapping[Source
         _Naming(naming.program), settings, _Annotations(proof), Deadline.after(settings.timeout)
     )
     checker.executor.__class__ = _Executor
+    checker.executor.merging = False
     again = checker.verify()
     if not isinstance(again, Proved):
         raise Inexpressible("a proof that holds only where its paths are merged")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from invgen.export.proof.printer import BITWISE, indented
 from invgen.layout import Scalar
 
 _TYPES = {1: "char", 2: "short", 4: "int", 8: "long long"}
@@ -29,27 +30,35 @@ def hint(op: str, scalar: Scalar, source: Scalar) -> str:
     return f"{_short(source)}_to_{_short(scalar)}" if op == "cast" else f"{_OPERATORS[op]}_{_short(scalar)}"
 
 
-def operation(name: str, op: str, scalar: Scalar, source: Scalar) -> str:
-    """A verified function. Its result is exact where it promises so, and otherwise any of its type."""
-    kind, low, high = c_type(scalar), literal(scalar.low), literal(scalar.high)
-    exact = "a" if op == "cast" else f"a {op} b"
-    promise = f"{exact} < {low} || {high} < {exact} || result == {exact}"
-    requires, fits = "true", None
+def _fits(op: str, scalar: Scalar, source: Scalar) -> str | None:
+    """A test, which cannot itself overflow, that the exact result is of the type."""
+    low, high = literal(scalar.low), literal(scalar.high)
     if op == "cast":
         bounds = [f"{low} <= a"] * (source.low < scalar.low) + [f"a <= {high}"] * (scalar.high < source.high)
-        fits = " && ".join(bounds) or "true"
-    elif op == "+":
-        fits = f"b >= 0 ? a <= {high} - b : a >= {low} - b" if scalar.signed else f"a <= {high} - b"
-    elif op == "-":
-        fits = f"b >= 0 ? a >= {low} + b : a <= {high} + b" if scalar.signed else "b <= a"
-    elif op in ("/", "%"):
-        requires, promise = "b != 0", "true"
+        return " && ".join(bounds) or "true"
+    if op == "+":
+        return f"b >= 0 ? a <= {high} - b : a >= {low} - b" if scalar.signed else f"a <= {high} - b"
+    if op == "-":
+        return f"b >= 0 ? a >= {low} + b : a <= {high} + b" if scalar.signed else "b <= a"
+    return None
+
+
+def operation(name: str, op: str, scalar: Scalar, source: Scalar) -> str:
+    """A function whose result is exact where it promises so, and otherwise any value of its type."""
+    kind, fits = c_type(scalar), _fits(op, scalar, source)
+    head = f"{kind} {name}({c_type(source)} a)" if op == "cast" else f"{kind} {name}({kind} a, {kind} b)"
+    exact, value = ("a", f"({kind})a") if op == "cast" else (f"a {op} b", f"(a {op} b)")
+    promise = f"{exact} < {literal(scalar.low)} || {literal(scalar.high)} < {exact} || result == {exact}"
+    contract = [
+        f"//@ requires {'b != 0' if op in '/%' else 'true'};",
+        f"//@ ensures {promise if fits else 'true'};",
+    ]
+    if op in BITWISE:
+        return "\n".join([head + ";", *contract])
+    body = [f"//@ produce_limits({operand});" for operand in ("a" if op == "cast" else "ab")]
+    if op in "/%":
+        negated = "/*@truncating@*/ (0 - a)" if op == "/" else "0"
+        body += [f"if (b == -1) {{ return {negated}; }}"] * scalar.signed + [f"return {value};"]
     else:
-        promise = "true"
-    params = f"{c_type(source)} a" if op == "cast" else f"{kind} a, {kind} b"
-    value = f"({kind})a" if op == "cast" else f"({exact})"
-    body = ["//@ produce_limits(a);"] + ["//@ produce_limits(b);"] * (op != "cast")
-    body += [f"if ({fits}) {{ return {value}; }}"] if fits else []
-    body.append(f"return {'' if op in ('/', '%') else '/*@truncating@*/ '}{value};")
-    lines = [f"static {kind} {name}({params})", f"//@ requires {requires};", f"//@ ensures {promise};"]
-    return "\n".join([*lines, "{", *("    " + line for line in body), "}"])
+        body += [f"if ({fits}) {{ return {value}; }}"] * bool(fits) + [f"return /*@truncating@*/ {value};"]
+    return "\n".join([f"static {head}", *contract, "{", *indented(body), "}"])

@@ -11,6 +11,7 @@ from itertools import chain
 from typing import assert_never
 
 from invgen.export.proof.language import (
+    NULL,
     Allocate,
     Assert,
     Assertion,
@@ -51,7 +52,9 @@ from invgen.export.proof.names import Names, comment
 from invgen.export.proof.printer import INDENT, TIGHTEST, Printer, header, indented
 from invgen.export.verifast import integers
 
-FLAGS = ("-c", "-enforce_annotations", "-allow_dead_code", "-target", "LP64")
+FLAGS = "-c -enforce_annotations -allow_dead_code -target LP64 -fwrapv"
+BY_ADDRESS = " -fno-strict-aliasing -assume_no_provenance"
+"""invgen takes pointers that compare equal to be the same. VeriFast does so only with these."""
 PREFIX = "c_"
 """VeriFast's own library takes names such as `append`, `reverse` and `remove`."""
 _KEYWORDS = """
@@ -68,7 +71,7 @@ _KEYWORDS = """
     produce_lemma_function_pointer_chunk duplicate_lemma_function_pointer_chunk produce_function_pointer_chunk
     producing_box_predicate producing_handle_predicate producing_fresh_handle_predicate box handle any
     split_fraction by merge_fractions unloadable_module decreases import_module require_module extends
-    permbased terminates abstract_type fixpoint_auto result malloc free abort produce_limits mark
+    permbased terminates abstract_type fixpoint_auto result malloc free abort produce_limits mark it
 """
 RESERVED = _KEYWORDS.split()
 
@@ -82,7 +85,7 @@ class VeriFast(Printer):
         self.carriers: dict[str, str] = {}
         self.bound: dict[Expr, str] = {}
         """What stands for a field or a result in the assertion that is being printed."""
-        self.ghost = False
+        self.ghost = self.compares_pointers = False
         self.current = module.functions[0].signature
 
     def text(self, path: str) -> str:
@@ -97,7 +100,7 @@ class VeriFast(Printer):
         ]
         theory = [*predicates, list(self.carriers.values()), *lemmas]
         parts: list[Iterable[str]] = [
-            header(path, f"verifast {' '.join(FLAGS)} FILE.c", module.assumptions),
+            header(path, f"verifast {FLAGS}{BY_ADDRESS * self.compares_pointers} FILE.c", module.assumptions),
             ["#include <stdlib.h>"],
             [f"struct {name};" for name in self.opaque()],
             *map(self.struct, module.structs),
@@ -246,6 +249,9 @@ class VeriFast(Printer):
 
     def operands(self, op: Op, binding: int) -> tuple[str, str]:
         left, right = super().operands(op, binding)
+        self.compares_pointers |= (
+            not self.ghost and type_of(op.left).pointer and NULL not in (op.left, op.right)
+        )
         return left, self.converted(op.right, type_of(op.left)) if type_of(op.left).pointer else right
 
     def pointer(self, expr: Expr, struct: str) -> str:
@@ -273,9 +279,33 @@ class VeriFast(Printer):
 
     # Statements
 
-    def anything(self, target: Var, limits: tuple[int, int] | None) -> str:
+    def allocator(self, struct: Struct) -> str:
+        """VeriFast forbids what is not initialised to be read or folded. For invgen it holds any value."""
+        name, it = (
+            self.names.of(("malloc", struct.name), "malloc_" + struct.name),
+            Var("it", Type(True, target=struct.name)),
+        )
+        if name not in self.helpers:
+            fills = [
+                f"it->{m.name} = {self.anything(m.type)}();" for m in struct.members.values() if not m.ghost
+            ]
+            body = [
+                f"{_typed(it.type, 'it')} = malloc(sizeof(struct {struct.name}));",
+                "if (it == 0) { return 0; }",
+            ]
+            ensures = self.assertion(
+                (Either(Op("!=", it, NULL), (Owns(it, struct, "heap"),)),), bound={it: "result"}
+            )
+            self.helpers[name] = "\n".join([
+                f"static {_typed(it.type, name)}()", "//@ requires true;", *_annotation(_sentence("ensures", ensures)),
+                "{", *indented([*body, *fills, "return it;"]), "}",
+            ])  # fmt: skip
+        return name
+
+    def anything(self, kind: Type, limits: tuple[int, int] | None = None) -> str:
         """A function with no body, whose contract is that of an input or an uninitialised variable."""
-        kind = target.type if limits else Type(True)
+        limits = limits or (kind.scalar and (kind.scalar.low, kind.scalar.high))
+        kind = kind._replace(target=None)
         name = self.names.of(("any", kind, limits), "any_int" if limits else "any_pointer")
         promise = (
             f"{integers.literal(limits[0])} <= result && result <= {integers.literal(limits[1])}"
@@ -310,13 +340,12 @@ class VeriFast(Printer):
             case Assign(target, value):
                 return [f"{self.expr(target)} = {self.converted(value, type_of(target))};"]
             case Havoc(target, limits):
-                return [f"{target.name} = {self.anything(target, limits)}();"]
+                return [f"{target.name} = {self.anything(target.type, limits)}();"]
             case Allocate(target, struct, storage, may_fail):
-                call = f"malloc(sizeof(struct {struct.name}))"
-                cast = "" if target.type.target == struct.name else f"(void *)(struct {struct.name} *)"
+                cast = "" if target.type.target in (None, struct.name) else "(void *)"
                 check = [] if may_fail else [f"if ({target.name} == 0) {{ abort(); }}"]
                 hide = [f"//@ close {self.token(struct, storage)}({target.name});"] * (storage != "heap")
-                return [f"{target.name} = {cast}{call};", *check, *hide]
+                return [f"{target.name} = {cast}{self.allocator(struct)}();", *check, *hide]
             case Free(pointer, struct, storage):
                 at = self.pointer(pointer, struct.name)
                 if storage != "heap":

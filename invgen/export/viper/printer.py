@@ -41,7 +41,7 @@ from invgen.export.proof.language import (
     Var,
 )
 from invgen.export.proof.names import Names, comment
-from invgen.export.proof.printer import INDENT, TIGHTEST, Printer, header, indented
+from invgen.export.proof.printer import BITWISE, INDENT, TIGHTEST, Printer, header, indented
 
 _KEYWORDS = """
     acc adt apply applying assert asserting assume axiom Bool decreases define derives domain else elseif
@@ -91,7 +91,6 @@ _OWN = (
 )
 _PARAMETERS = "it may_fail number least most dividend divisor operator operand1 operand2"
 RESERVED = (*_KEYWORDS.split(), *_HELPERS, *_PARAMETERS.split(), "block", "heap", "done", "nothing_left")
-_BITWISE = ("<<", ">>", "&", "|", "^")
 
 
 class Viper(Printer):
@@ -235,8 +234,8 @@ class Viper(Printer):
         op, args = operation.op, operation.args
         if op in ("/", "%"):
             exact = f"{self.helper('quotient' if op == '/' else 'remainder')}({self.listed(args)})"
-        elif op in _BITWISE:
-            code = len(_BITWISE) * (2 * operation.scalar.size + operation.scalar.signed) + _BITWISE.index(op)
+        elif op in BITWISE:
+            code = len(BITWISE) * (2 * operation.scalar.size + operation.scalar.signed) + BITWISE.index(op)
             exact = f"{self.helper('bitwise')}({code}, {self.listed(args)})"
         else:
             exact = self.expr(args[0] if op == "cast" else Op(op, *args))

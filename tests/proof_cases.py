@@ -1,0 +1,115 @@
+"""Annotated functions whose proofs need each kind of ghost step, for the tests of the proof exports."""
+
+from emitting import PROGRAMS, written
+
+from invgen.c import frontend
+from invgen.inference import annotated, driver
+from invgen.settings import Settings
+
+STRUCTS = """#include <stdlib.h>
+struct node { struct node *next; int key; };
+struct twin { struct twin *next, *prev; };
+struct tree { struct tree *left, *right, *parent; };
+struct row { struct row *next; struct node *cells; };
+"""
+PROVED = {
+    "backwards": """
+        //@ requires dll(first, NULL, last, NULL); ensures emp;
+        void f(struct twin *first, struct twin *last) {
+            //@ invariant exists end. dll(first, NULL, last, end);
+            while (last) { struct twin *before = last->prev; free(last); last = before; }
+        }""",
+    "forgets_back_links": """
+        //@ requires dll(x, NULL, _, NULL); ensures ls(x, NULL);
+        void f(struct twin *x) {}""",
+    "counts": """
+        //@ requires ls(x, NULL, len: n) * n <= 1000; ensures ls(x, NULL, len: n) * result == n;
+        int f(struct node *x) {
+            int count = 0;
+            struct node *at = x;
+            /*@ invariant exists m. ls(x, at, len: count) * ls(at, NULL, len: m)
+                                    * n == count + m * n <= 1000; */
+            for (; at; at = at->next) count++;
+            return count;
+        }""",
+    "measures": """
+        //@ requires ls(x, NULL) * x != NULL; ensures exists n. ls(x, NULL, len: n) * n >= 1;
+        void f(struct node *x) {}""",
+    "weakens_a_body": r"""
+        /*@ requires ls(x, NULL, \t. exists u, v. t |-> {next: u} * u |-> {next: NULL});
+            ensures ls(x, NULL, \t. t == NULL * emp || exists u. t |-> {next: u} * ls(u, NULL)); */
+        void f(struct row *x) {}""",
+    "descends": """
+        //@ requires ptree(root, NULL); ensures tree(root);
+        void f(struct tree *root, int side) {
+            struct tree *at = root;
+            //@ invariant exists above. ptree(root, NULL, above, at) * ptree(at, above);
+            while (at) at = side ? at->left : at->right;
+        }""",
+    "variables": """
+        struct node *top;
+        //@ requires ls(top, NULL); ensures ls(top, NULL) * top != NULL;
+        void push(void) {
+            struct node *cell = calloc(1, sizeof *cell);
+            if (!cell) abort();
+            cell->next = top;
+            top = cell;
+        }
+        //@ requires ls(top, NULL); ensures top == NULL;
+        void f(void) {
+            struct node empty = {0}, header = empty;
+            push();
+            header.next = top;
+            top = empty.next;
+            //@ invariant ls(header.next, NULL) * top == NULL;
+            while (header.next) { struct node *cell = header.next; header.next = cell->next; free(cell); }
+        }""",
+    "keywords": """
+        struct field { struct field *open; unsigned char real; long result; };
+        //@ requires ls(fold, NULL); ensures emp;
+        void f(struct field *fold, unsigned requires, long Int) {
+            //@ invariant ls(fold, NULL);
+            while (fold) {
+                struct field *predicate = fold, *path = fold->open;
+                fold->real = (fold->real + requires * 3) / 2 % 7 ^ 1u << 3;
+                fold->result = Int - fold->result + Int * Int / 3;
+                requires = Int < 0;
+                free(predicate);
+                fold = path;
+            }
+        }""",
+    "promised": """
+        //@ requires emp; ensures ls(result, NULL);
+        struct node *make(void);
+        //@ requires emp; ensures result == NULL * emp || exists t. result |-> {next: t} * ls(t, NULL);
+        struct node *f(void) { return make(); }""",
+}
+REFUSED = {
+    "pointer arithmetic": """
+        //@ requires x |-> {}; ensures x |-> {};
+        void f(struct node *x) { int *key = &x->key; *key = 1; }""",
+    "unrolled": """
+        //@ requires emp; ensures emp;
+        void f(void) {
+            //@ unroll;
+            for (int i = 0; i < 3; i++) {}
+        }""",
+    "not allocated as one struct": """
+        //@ requires emp; ensures emp;
+        void f(unsigned char n) { free(malloc(n + 1)); }""",
+}
+
+
+def _export(target, path, entry, analyse):
+    unit = frontend.load(str(path), Settings())
+    analysis = analyse(unit, str(path), entry, Settings())
+    assert analysis.proof, analysis.result.reason
+    return target.emit(unit, str(path), [analysis], Settings())
+
+
+def function(target, folder, text, name="a.c"):
+    return _export(target, written(folder, STRUCTS + text + "\n", name), "f", annotated.analyse)
+
+
+def sample(target, name):
+    return _export(target, PROGRAMS / f"{name}.c", "main", driver.analyse)
