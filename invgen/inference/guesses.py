@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from random import Random
 
 from invgen.c import facts
@@ -35,17 +35,21 @@ class Guess:
         self.wrapping: dict[str, int] = {}
         """The signed counters that can overflow, each with the span of its type."""
         self.ghosts = [] if point[-1][1] == ENTRY else list(guesses.ghosts(point[0][0]))
-        self.cover = guesses.cover(point, self._names(), self.ghosts)
+        self.cover = guesses.cover(point, self._names(guesses.keeps), self.ghosts)
         self.formula = given
 
-    def _names(self) -> list[Name]:
+    def essential(self) -> list[Field]:
+        """The names that even the coarsest formula has to place."""
+        names = [name.field for name in self._names(self.guesses.is_root)]
+        return names + [Field(ghost, 0, POINTER) for ghost in self.ghosts]
+
+    def _names(self, keeps: Callable[[Point, Name], bool]) -> list[Name]:
         guesses, place = self.guesses, self.point[-1][1]
         site = guesses.naming.site(self.point)
         wanted = {
             self.same.get(text, text)
             for text, name in site.names.items()
-            if name.kind != "address"
-            and (guesses.is_live(self.point, name) or guesses.keeps(self.point, name))
+            if name.kind != "address" and (guesses.is_live(self.point, name) or keeps(self.point, name))
         }
         names = [name for text, name in reversed(site.names.items()) if text in wanted]
         names = names[::-1] if place < 0 else names
@@ -63,7 +67,7 @@ class Guess:
             n for s in snapshots for n in s.values if n not in names and n not in self.ghosts
         )
         self.seen += snapshots
-        fresh = guesses.cover(self.point, self._names(), self.ghosts)
+        fresh = guesses.cover(self.point, self._names(guesses.keeps), self.ghosts)
         if fresh.names != self.cover.names:
             self.cover, snapshots = fresh, self.seen
         for snapshot in snapshots:
@@ -280,17 +284,21 @@ class Guesses:
             t for s in snapshots for t in scalars if is_junk(s.values[t])
         )
 
+    def is_root(self, point: Point, name: Name) -> bool:
+        return self._identity(point, name) in self._roots
+
     def keeps(self, point: Point, name: Name) -> bool:
         """Whether a dead variable stays in the formulas, as it must where it is a structure's only root."""
         if not name.field.scalar.pointer:
             return name.kind == "old" and point[0][0] in self.modular and self.strategy.dead
         if name.kind == "old" and point[0][0] not in self.modular:
             return False
-        if name.kind == "old" and (point[0][0] != self.program.entry or self.strategy.detail.explicit):
+        in_callee = point[0][0] != self.program.entry and point[-1][1] != EXIT
+        if name.kind == "old" and (in_callee or self.strategy.detail.explicit):
             return True
         if self.strategy.dead:
-            return name.field.name.rpartition("::")[2][0] != "$" or self._identity(point, name) in self._roots
-        return self._identity(point, name) in self._roots
+            return name.field.name.rpartition("::")[2][0] != "$" or self.is_root(point, name)
+        return self.is_root(point, name)
 
     def note_roots(self, point: Point, snapshots: Sequence[Snapshot]) -> None:
         self._note_stale(point, snapshots)
@@ -305,7 +313,7 @@ class Guesses:
             used = [
                 t
                 for t in snapshot.values
-                if t not in names or self.is_live(point, names[t]) or self.keeps(point, names[t])
+                if t not in names or self.is_live(point, names[t]) or self.is_root(point, names[t])
             ]
             reached = footprint.reachable(snapshot, used, roles, False)
             while len(reached) < len(snapshot.blocks):

@@ -43,7 +43,9 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
                     latest.checker.extend(deadline)
                     proof = simplified(latest, latest.outcome)
                     return Analysis(outcome.safe(task.naming, task.path, task.settings, proof), proof)
-                if best is None or (not step.unroll and _progress(latest) > _progress(best)):
+                if best is None or (
+                    not (step.unroll or step.roles or step.inline) and _progress(latest) >= _progress(best)
+                ):
                     best = latest
         except OutOfTime:
             expired = True
@@ -91,8 +93,9 @@ def _may_be_bounded(task: Task, name: str) -> bool:
     return any(task.relevance.matters(name, number) for number in numbers) or any(indirect)
 
 
-def _progress(made: Attempt) -> tuple[bool, int]:
-    return isinstance(made.outcome, Failed), len(made.guesses.guesses)
+def _progress(made: Attempt) -> tuple[bool, bool, int]:
+    failure = made.outcome if isinstance(made.outcome, Failed) else None
+    return bool(failure), bool(failure and failure.alarm), len(made.guesses.guesses)
 
 
 def _undecided(task: Task, best: Attempt | None, tried: Sequence[str], expired: bool) -> Result:

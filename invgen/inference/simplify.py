@@ -99,15 +99,15 @@ class _Editor:
                     self.trial({point: tuple(other for other in self.formulas[point] if other != case)})
 
     def coarsen(self) -> None:
-        """Ask for one formula at every loop, and go back to the detailed one wherever the proof needs it."""
+        """Ask for one formula at every point, and go back to the detailed one wherever the proof needs it."""
         learner = self.guesses.learner
         if not learner.detail.explicit:
             return
         learner.detail, learner.deadline = Detail(), self.checker.deadline
         changes = {}
-        for point in self.loops:
+        for point in self.free:
             guess = self.guesses.guess(point)
-            cover = Cover(learner, guess.cover.names)
+            cover = Cover(learner, guess.essential())
             with suppress(Unexplained):
                 cover.add(guess.seen)
                 if len(cover.formula) <= len(self.formulas[point]):
@@ -118,7 +118,8 @@ class _Editor:
                 for point in (failure.source.point, *(e.point for e in failure.escapes))
                 if point in changes
             ]
-            changes.pop(suspects[0] if suspects else next(iter(changes)))
+            called = [point for point in changes if point[-1][1] == EXIT]
+            changes.pop((suspects or called or list(changes))[0])
 
     def drop_details(self) -> None:
         """Each edit is tried at all loops at once, since nested loops depend on each other, then at each."""
