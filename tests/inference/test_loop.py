@@ -68,7 +68,7 @@ def test_a_counter_that_wraps_does_not_prove_that_all_cells_are_freed(infer):
             while (count--) { struct node *n = list; list = n->next; free(n); }
         }""")
     assert result.verdict == "unknown"
-    assert "leak" in result.reason
+    assert "could not rule out" in result.reason
 
 
 def test_a_recursive_function_gets_a_contract():

@@ -36,7 +36,8 @@ def names(item):
 @pytest.mark.parametrize("text", FORMULAS)
 def test_the_shipped_model_recovers_a_formula_from_its_heaps(text, search):
     item = dataset.example(text)
-    heaps = snapshots(item, small(Random(1), 4))
+    rng = Random(1)
+    heaps = snapshots(item, lambda segment, depth: rng.randint(0, 3))
     cover = Cover(Learner(runtime.load(None), Roles(heaps), search=search), names(item))
     cover.add(heaps)
     assert [skeleton(case) for case in cover.formula] == [skeleton(item.case)]
