@@ -47,7 +47,7 @@ class Operations(Builder):
                 else "to_int"
             )
             return Value(fold.real(f"{op}:{old.size}", new, expr), kind)
-        if source == types.VOID_POINTER and isinstance(kind, Pointer):
+        if isinstance(kind, Pointer) and (source == types.VOID_POINTER or _recasts(source, kind)):
             self.name_block(expr, kind.to)
         return Value(fold.cast(old, new, expr), kind)
 
@@ -167,3 +167,8 @@ class Operations(Builder):
         high = 1 if kind == types.BOOL else scalar.high if high is None else high
         self.emit(ir.Input(key, scalar.low if low is None else low, high))
         return Value(ir.Reg(key), kind)
+
+
+def _recasts(source: Type, kind: Pointer) -> bool:
+    """To a pointer to a struct from one to something else, as `container_of` does."""
+    return isinstance(source, Pointer) and isinstance(kind.to, types.Record) and source.to != kind.to

@@ -15,7 +15,7 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
         return "the assertion may state a precondition" if has_inputs else None
     if "invalid address" in bug.message and habits.own.callbacks:
         return "a callback may promise more about its result"
-    if "outside" in bug.message and has_inputs:
+    if ("outside" in bug.message or "at offset" in bug.message) and has_inputs:
         return "a block may be larger, or an index smaller, than was guessed"
     used = [slot for slot in planner.slots if slot.uses & (Use.FOLLOWED | Use.FREED)]
     for slot in planner.unexplained + [slot for slot in used if planner.is_cursor(slot)]:

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, fields, replace
 from invgen.errors import Deadline, OutOfTime
 from invgen.heap.snapshot import Snapshot
 from invgen.inference import outcome, strategies
+from invgen.inference.library import callees
 from invgen.inference.library.doubts import doubt
 from invgen.inference.library.search import Search, completed
 from invgen.inference.library.trials import Failure, Fit
 from invgen.inference.outcome import Analysis
-from invgen.inference.proving import FULL, Plan, prove
+from invgen.inference.proving import FULL, QUICK, Plan, prove
 from invgen.inference.starts import starts
 from invgen.inference.task import Task
 from invgen.logic import printer
@@ -25,6 +26,12 @@ _ADVICE = "give a precondition with --requires, or in a comment"
 
 
 def decide(task: Task, deadline: Deadline) -> Analysis:
+    analysis = _decide(task, deadline)
+    callees.remember(task, analysis.proof)
+    return analysis
+
+
+def _decide(task: Task, deadline: Deadline) -> Analysis:
     requires = task.written.contract(task.naming.program.entry)[0]
     if requires is not None:
         return _under(task, completed(task, requires, deadline), deadline)
@@ -74,14 +81,20 @@ def _attempts(task: _Watched, search: Search, deadline: Deadline) -> Iterator[tu
 def _under(task: Task, requires: Formula, deadline: Deadline) -> Analysis:
     task = replace(task, requires=requires, starts=starts(task.naming, requires, task.settings.seed))
     bug = task.hunt(1, deadline) if task.starts else None
-    return Analysis(bug) if bug else prove(task, deadline, _plan(requires))
+    if bug:
+        return Analysis(bug)
+    if written := callees.with_contracts(task, decide, deadline):
+        analysis = prove(replace(task, written=written), deadline.share(0.5), _plan(requires, QUICK))
+        if analysis.proof:
+            return analysis
+    return prove(task, deadline, _plan(requires, FULL))
 
 
-def _plan(requires: Formula) -> Plan:
+def _plan(requires: Formula, plan: Plan) -> Plan:
     """A length in the precondition belongs in the postcondition, and is often what a loop relies on."""
     if any(isinstance(atom, Segment) and atom.length for case in requires for atom in case.atoms):
-        return (strategies.LENGTHS, *(step for step in FULL if step != strategies.LENGTHS))
-    return FULL
+        return (strategies.LENGTHS, *(step for step in plan if step != strategies.LENGTHS))
+    return plan
 
 
 def _refuted(search: Search, deadline: Deadline) -> Result:

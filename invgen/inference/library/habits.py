@@ -275,14 +275,21 @@ class Habits:
         """What the function itself suggests comes first. Without any sign, a ring is as likely as a list."""
         own, anywhere = self._signs(spine, self.own), self._signs(spine, self.file)
         own -= {"ring"} if anywhere == {"null"} else set()
+        link = (spine.layout.name, spine.links[0].name)
         if not own | anywhere:
-            tested = Use.TESTED in self.file.members[spine.layout.name, spine.links[0].name] or any(
-                Use.GUARDED in use for use in self.own.paths.values()
+            guarded = any(Use.GUARDED in use for use in self.own.paths.values())
+            held = any(
+                f.target == link[0] != name
+                for name, t in self.layouts.named.items()
+                if t.name.startswith("struct ") and not name.endswith("*")
+                for f in t.pointers
             )
-            followed = self._is_used(spine.layout, spine.links[0], self.own)
-            return [(0, "null"), (0 if followed and not loops and not tested else 4, "ring")]
+            if Use.COMPARED in self.own.members[link]:
+                return [(0, "null"), (4, "ring")]
+            as_likely = self.reads(spine, spine.links[0]) and not (loops or guarded or held)
+            return [(0, "null"), (0, "ring")] if as_likely else [(0, "null")]
         likely = own | {"tail"} & anywhere if own == {"null"} else own or anywhere
-        if "ring" in own or (loops and "ring" in anywhere):
+        if "ring" in own or ("ring" in anywhere and (loops or Use.TESTED not in self.file.members[link])):
             likely = {"ring"}  # A walk that looks for NULL never ends on a ring, and so moves on.
         elif "tail" in likely and "ring" not in anywhere:
             likely = {"tail"}

@@ -51,6 +51,7 @@ class Value(NamedTuple):
 
 
 ZERO, CONSTANT, COMPUTED = (Value(Path(name)) for name in ("zero", "constant", "computed"))
+_NUMBERS = (ZERO, CONSTANT, COMPUTED)
 Values = frozenset[Value]
 
 
@@ -119,6 +120,11 @@ class Usage:
             self.types[value.target] |= use
 
 
+class _Unused(Usage):
+    def mark(self, values: Iterable[Value], use: Use) -> None:
+        """Nothing is noted until the values are stable."""
+
+
 def of_entry(program: ir.Program, deadline: Deadline) -> Usage:
     """Of the entry function and all that it calls, in terms of its parameters and the globals."""
     return _Flow(program, Usage(), deadline, calls=True).trace(program.functions[program.entry])
@@ -148,7 +154,7 @@ def _few(values: Values) -> Values:
 
 
 def _real(values: Values) -> list[Value]:
-    return [value for value in values if value not in (ZERO, CONSTANT, COMPUTED)]
+    return [value for value in values if value not in _NUMBERS]
 
 
 def _typed(values: Values, target: str | None) -> Values:
@@ -162,7 +168,8 @@ def _typed(values: Values, target: str | None) -> Values:
 class _Flow:
     def __init__(self, program: ir.Program, usage: Usage, deadline: Deadline, calls: bool) -> None:
         self.program, self.result, self.deadline, self.calls = program, usage, deadline, calls
-        self.scratch = self.usage = Usage()
+        self.scratch: Usage = _Unused()
+        self.usage = self.scratch
         self.contents: dict[Path, Values] = {}
         self.active: list[tuple[str, tuple[Values, ...]]] = []
         self.known: dict[object, tuple[Values, frozenset[Path]]] = {}
@@ -352,12 +359,13 @@ class _Flow:
                 result = new
             case ir.Free() | ir.BlockSize():
                 usage.mark(_real(operands[0]), Use.FREED)
-            case ir.Label(ir.Reg(key), layout):
+            case ir.Label(pointer, layout):
                 usage.casts.update((value, layout.name) for value in _real(operands[0]))
-                state.registers[key] = frozenset(
-                    v if v.target or not _real(frozenset({v})) else v._replace(target=layout.name)
-                    for v in operands[0]
-                )
+                if isinstance(pointer, ir.Reg):
+                    state.registers[pointer.var] = frozenset(
+                        v if v.target or v in _NUMBERS else v._replace(target=layout.name)
+                        for v in operands[0]
+                    )
             case ir.Copy() | ir.Fill():
                 usage.mark(_real(operands[0] | operands[1]), Use.FOLLOWED)
                 sources = self.fields(operands[1]) if isinstance(instruction, ir.Copy) else []
