@@ -63,6 +63,7 @@ def viper(texts: Sequence[str]) -> list[str | None]:
     z3 = shutil.which("z3", path=sysconfig.get_path("scripts")) or "z3"
     command = ["java", "-Xss128m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", str(SILICON)]
     command += ["viper.silicon.SiliconRunner", "--z3Exe", z3, "--numberOfParallelVerifiers", "1"]
+    command += ["--assertTimeout", str(1000 * SECONDS_EACH // 3)]
     status, output = _run(command, "export.vpr", imports + "\n" + "".join(parts), SECONDS_EACH * len(texts))
     starts = list(accumulate((part.count("\n") for part in parts), initial=2))
     errors = _ERROR.findall(output)

@@ -93,10 +93,8 @@ class Folding(Values):
     def _extend(self, rule: str, partial: Partial, part: Any) -> Segment:
         rest = self.rests[partial.segment, len(partial.passed) + 1]
         is_last = (partial.segment, len(partial.passed) + 2) not in self.rests
-        if rule == "fold":
-            built = self._cell(partial, part, rest, is_last)
-        else:
-            built = self._piece(part, rest, is_last)
+        is_cell = rule == "fold"
+        built = self._cell(partial, part, rest, is_last) if is_cell else self._piece(part, rest, is_last)
         self.segments = [s for s in self.segments if s not in (rest, part)] + [built]
         return built
 

@@ -238,6 +238,10 @@ class Instructions:
             raise Inexpressible(ARITHMETIC)
         return Op(test.op, self._value(point, test.left, pointer), self._value(point, test.right, pointer))
 
+    def _operand(self, point: Point, expression: ir.Expr, scalar: Scalar) -> Expr:
+        value = self._value(point, expression, False)
+        return value if type_of(value).scalar in (None, scalar) else Machine("cast", scalar, (value,))
+
     def _value(self, point: Point, expression: ir.Expr, pointer: bool) -> Expr:
         found: Expr
         match expression:
@@ -247,7 +251,7 @@ class Instructions:
                 found = self._variable(point, key)
             case ir.Binary(op, scalar, left, right) if not scalar.pointer:
                 found = Machine(
-                    op, scalar, (self._value(point, left, False), self._value(point, right, False))
+                    op, scalar, tuple(self._operand(point, side, scalar) for side in (left, right))
                 )
             case ir.Compare():
                 found = Choice(self.test(point, expression), Literal(1), Literal(0))

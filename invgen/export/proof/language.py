@@ -8,7 +8,7 @@ from functools import reduce
 from typing import Literal as OneOf
 from typing import NamedTuple
 
-from invgen.layout import Scalar
+from invgen.layout import INT, Scalar
 
 
 class Type(NamedTuple):
@@ -74,6 +74,8 @@ class Op:
 
 @dataclass(frozen=True)
 class Choice:
+    """Between two values of type `int`."""
+
     condition: Expr
     then: Expr
     otherwise: Expr
@@ -99,6 +101,8 @@ def type_of(expr: Expr) -> Type:
         return expr.member.type
     if isinstance(expr, Machine):
         return Type(False, expr.scalar)
+    if isinstance(expr, Choice):
+        return Type(False, INT)
     return REFERENCE if expr == NULL else NUMBER
 
 

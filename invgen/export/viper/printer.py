@@ -25,6 +25,7 @@ from invgen.export.proof.language import (
     Instance,
     Invoke,
     Label,
+    Literal,
     Machine,
     Marked,
     Member,
@@ -42,6 +43,7 @@ from invgen.export.proof.language import (
 )
 from invgen.export.proof.names import Names, comment
 from invgen.export.proof.printer import BITWISE, INDENT, TIGHTEST, Printer, header, indented
+from invgen.layout import Scalar
 
 _KEYWORDS = """
     acc adt apply applying assert asserting assume axiom Bool decreases define derives domain else elseif
@@ -63,13 +65,6 @@ method any_int(least: Int, most: Int) returns (number: Int)
 }""",
     "any_pointer": "method any_pointer() returns (number: Ref) {}",
     "halt": "method halt()\n    ensures false\n{\n    while (true) {}\n}",
-    "wrap": """\
-function wrap(number: Int, least: Int, most: Int): Int
-    requires least <= most
-    ensures least <= result && result <= most
-{
-    least <= number && number <= most ? number : (number - least) % (most - least + 1) + least
-}""",
     "quotient": """\
 // C's division rounds towards zero.
 function quotient(dividend: Int, divisor: Int): Int
@@ -83,8 +78,8 @@ function remainder(dividend: Int, divisor: Int): Int
 {
     dividend >= 0 ? dividend % divisor : -(-dividend % divisor)
 }""",
-    "bitwise": "// Nothing is known of a shift or a bitwise operation.\n"
-    "function bitwise(operator: Int, operand1: Int, operand2: Int): Int",
+    "opaque": "// Nothing is known of a bitwise operation, a shift, or arithmetic that is not linear.\n"
+    "function opaque(operator: Int, operand1: Int, operand2: Int): Int",
 }
 _OWN = (
     "block heap it done nothing_left may_fail number least most dividend divisor operator operand1 operand2"
@@ -231,15 +226,25 @@ class Viper(Printer):
         return f"{self.expr(place.base, TIGHTEST)}.{self.member(place.member)}"
 
     def machine(self, operation: Machine) -> str:
-        op, args = operation.op, operation.args
-        if op in ("/", "%"):
+        """Arithmetic that is not linear could keep z3 busy for ever, and memory safety seldom needs it."""
+        op, scalar, args = operation.op, operation.scalar, operation.args
+        by_constant = isinstance(args[-1], Literal) or (op == "*" and isinstance(args[0], Literal))
+        if op in BITWISE or (op in ("*", "/", "%") and not by_constant):
+            code = "".join(str(number) for number in (ord(op[0]), scalar.size, int(scalar.signed)))
+            exact = f"{self.helper('opaque')}({code}, {self.listed(args)})"
+        elif op in ("/", "%"):
             exact = f"{self.helper('quotient' if op == '/' else 'remainder')}({self.listed(args)})"
-        elif op in BITWISE:
-            code = len(BITWISE) * (2 * operation.scalar.size + operation.scalar.signed) + BITWISE.index(op)
-            exact = f"{self.helper('bitwise')}({code}, {self.listed(args)})"
         else:
             exact = self.expr(args[0] if op == "cast" else Op(op, *args))
-        return f"{self.helper('wrap')}({exact}, {operation.scalar.low}, {operation.scalar.high})"
+        return f"{self.wrapper(scalar)}({exact})"
+
+    def wrapper(self, scalar: Scalar) -> str:
+        name = self.names.of(scalar, f"{'int' if scalar.signed else 'uint'}{8 * scalar.size}")
+        fits, within = (_limits(text, Type(False, scalar))[0] for text in ("number", "result"))
+        wrapped = f"(number + {-scalar.low}) % {1 << 8 * scalar.size} - {-scalar.low}"
+        lines = [f"function {name}(number: Int): Int", f"{INDENT}ensures {within}"]
+        self.helpers[name] = "\n".join([*lines, "{", f"{INDENT}{fits} ? number : {wrapped}", "}"])
+        return name
 
     def statement(self, statement: Statement) -> Iterable[str]:
         match statement:
