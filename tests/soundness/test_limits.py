@@ -20,6 +20,10 @@ PROGRAMS = {
     "runaway recursion": "void f(long n) { Node a; a.next = &a; if (n == 1L << 50) FAIL;"
     " f(n + 1); f(n + 2); } int main(void) { f(0); }",
     "many paths": "long n = 0;" + " n = 2 * n + !ANY;" * 60 + " if (n == 0x555555555555555) FAIL;",
+    "hard straight code": "unsigned long a = WIDE, b = WIDE;"
+    " if (a * b != 1234567891234567 || a < 9 || b < 9) return 0;"
+    + " a = (a * b ^ a >> 7) + b; b = (b * a | 1) + a;" * 60
+    + " if (a == 30) FAIL;",
     "hard arithmetic": "unsigned long a = WIDE, b = WIDE, n = 0;"
     + " a = a * b ^ a >> 7; b = b * a | 1; n += a % b == 99991;" * 30
     + " if (n == 30) FAIL;",

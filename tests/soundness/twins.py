@@ -22,6 +22,7 @@ struct node { struct node *next; int key; };
 """
 SHORT = {"ANY": "__VERIFIER_nondet_int()", "WIDE": "__VERIFIER_nondet_long()", "FAIL": "reach_error()"}
 SHORT |= {"NEW": "calloc(1, sizeof(struct node))", "Node": "struct node"}
+SHORT["FORKS"] = "if (__VERIFIER_nondet_int()) {} else {} " * 40  # so many that paths are merged and blurred
 DIFFERENCE = re.compile(r"\[\[(.*?)~~(.*?)\]\](?!\])", re.S)
 
 
