@@ -1,12 +1,15 @@
 """Measures what a pipeline pays: starting up, two processes against one, and a cached rerun.
 
 python -m benchmarks.pipeline [FOLDER] [--rounds N]
+
+The default folder is a copy of programs/*.c.
 """
 
 from __future__ import annotations
 
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -47,9 +50,14 @@ def least(rounds: int, *commands: Sequence[str]) -> list[Cost]:
 
 
 @click.command(help=__doc__)
-@click.argument("folder", default=str(PROGRAMS))
+@click.argument("folder", required=False)
 @click.option("--rounds", default=3, show_default=True, help="The least time of these is shown.")
-def main(folder: str, rounds: int) -> None:
+@click.pass_context
+def main(context: click.Context, folder: str | None, rounds: int) -> None:
+    if folder is None:
+        folder = context.with_resource(tempfile.TemporaryDirectory())
+        for program in PROGRAMS.glob("*.c"):
+            shutil.copy(program, folder)
     infer = ("-m", "invgen", "infer", "--malloc-never-fails")
     libraries, cold = least(5 * rounds, ("-c", LIBRARIES), (*infer, str(PROGRAMS / "dispose.c")))
     one, two = least(rounds, *((*infer, folder, "--no-cache", "--jobs", jobs) for jobs in "12"))
