@@ -11,7 +11,6 @@ from dataclasses import replace
 from pycparser import c_ast
 
 from invgen.c import (
-    annotations,
     calls,
     facts,
     flow,
@@ -24,6 +23,7 @@ from invgen.c import (
     syntax,
     types,
 )
+from invgen.c.annotations import Annotations, read
 from invgen.c.builder import carrier
 from invgen.c.symbols import Alias, Linker, Scope, Symbol
 from invgen.c.syntax import Node
@@ -124,7 +124,7 @@ class Unit:
         self.defined = defined
         """The functions that the file itself defines, in order."""
         self._linker, self._path, self._settings = linker, path, settings
-        self._comments: dict[str, annotations.Annotations] = {}
+        self._comments: dict[str, Annotations] = {}
         self._lowered: dict[tuple[str, frozenset[Node]], statements.Lowered] = {}
 
     @property
@@ -207,7 +207,7 @@ class Unit:
     def _has_contract(self, symbol: Symbol) -> bool:
         for file in (self._path, symbol.span.file):
             if file not in self._comments and os.path.isfile(file):
-                self._comments[file] = annotations.read(file)
+                self._comments[file] = read(file)
             if file in self._comments and (found := self._comments[file].contracts.get(symbol.key)):
                 if not found.requires or not found.ensures:
                     raise InputError(

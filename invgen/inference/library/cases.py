@@ -8,7 +8,7 @@ from itertools import product
 
 from invgen.logic import unfold
 from invgen.logic.formula import Atom, Case, Cell, Segment
-from invgen.logic.terms import NULL, Term, equal
+from invgen.logic.terms import NULL, Fact, Term, equal
 
 
 def joined(*cases: Case) -> Case:
@@ -37,7 +37,7 @@ def solved(case: Case, outer: Container[str] = ()) -> Case | None:
         fixed = not term.sym or term.sym[0] == "&"
         return 0 if fixed else 2 if term.sym[0] == "%" and term.sym not in outer else 1, term.sym
 
-    facts, atoms, kept = list(case.facts), list(case.atoms), []
+    facts, atoms, kept = list(case.facts), list(case.atoms), list[Fact]()
     while True:
         empty = next((a for a in atoms if isinstance(a, Segment) and a.start in (a.end, NULL)), None)
         if empty:

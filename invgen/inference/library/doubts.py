@@ -46,7 +46,7 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
     if bug.kind == "deref" and "NULL" in bug.message:
         for leaf in (leaf for slot in used for leaf in planner.bookkeeping(planner.spine(slot))):
             return f"the field `{leaf.name}` may have to agree with the shape"
-    tied = [header.count for header in planner.headers.values()]
+    tied = [header.size for header in planner.headers.values()]
     for slot in inventory.numbers:
         if (
             slot.owner

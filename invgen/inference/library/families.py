@@ -95,8 +95,8 @@ class Families:
                 length = Term(self.fresh()) if bound and not self.planner.spine(slot).is_tree else None
                 choices.append(list(self._structure(plan, slot, members, nulls, length)))
                 if bound and length:
-                    limits = [at_most(bound.index.term, length.plus(bound.slack))]
-                    limits += [] if bound.low is None else [at_most(constant(bound.low), bound.index.term)]
+                    limits = [at_most(bound.number.term, length.plus(bound.slack))]
+                    limits += [] if bound.low is None else [at_most(constant(bound.low), bound.number.term)]
                     choices.append([Case((), tuple(limits))])
                     bound = None
         return every(*choices)
@@ -167,8 +167,8 @@ class Families:
                     slot.address.plus(-spine.links[0].offset),
                 )
             chain.open_end = bool(header.dummies) and not self.habits.ends_at_null(spine, slot.member)
-        if header.count and not spine.is_tree:
-            total = header.count.term.plus(header.dummies)
+        if header.size and not spine.is_tree:
+            total = header.size.term.plus(header.dummies)
             extra = same((chain.length, total))
             chain.length = total
         if header.dummies and not header.anchor:
@@ -180,10 +180,10 @@ class Families:
     @staticmethod
     def _emptiness(slot: Slot, header: Header, spine: Spine) -> list[Case]:
         """A tree has no length, but its count tells whether it is empty."""
-        if not header.count or not spine.is_tree or header.dummies or Use.READ not in header.count.uses:
+        if not header.size or not spine.is_tree or header.dummies or Use.READ not in header.size.uses:
             return [Case()]
-        filled = Case((), (differ(slot.term, NULL), at_most(constant(1), header.count.term)))
-        return [same((slot.term, NULL), (header.count.term, NULL)), filled]
+        filled = Case((), (differ(slot.term, NULL), at_most(constant(1), header.size.term)))
+        return [same((slot.term, NULL), (header.size.term, NULL)), filled]
 
     def _first_back_link(self, chain: Chain, slot: Slot) -> None:
         spine = chain.spine

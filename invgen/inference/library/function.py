@@ -103,15 +103,17 @@ def _refuted(search: Search, deadline: Deadline) -> Result:
     reason, span = "no input was found on which it returns", search.site.span
     for fit in search.failed:
         assert fit.failure
-        start, ending, replay = fit.failure
+        ending = fit.failure.outcome
         if isinstance(ending, Stuck):
             reason, span = ending.reason, ending.span
             if any(map(planner.has_sentinel, planner.slots)):
                 reason = "no predicate describes a tree whose missing children point to a sentinel cell"
             break
-        run = search.trials.interpreter.replay(replay, start, deadline) if isinstance(ending, Bug) else None
-        if run and isinstance(run.outcome, Bug):
-            return _judged(search, task.unsafe(run.outcome, run.start or start), fit.requires)
+        if isinstance(ending, Bug):
+            start, _, replay = search.trials.smallest(fit, deadline)
+            run = search.trials.interpreter.replay(replay, start, deadline)
+            if isinstance(run.outcome, Bug):
+                return _judged(search, task.unsafe(run.outcome, run.start or start), fit.requires)
     entry, assumptions = task.naming.program.entry, outcome.assumptions(task.settings)
     return Result(task.path, entry, "unknown", reason, span, (_ADVICE,), assumptions=assumptions)
 

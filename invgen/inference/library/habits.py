@@ -15,22 +15,23 @@ from invgen.inference.library.usage import COMPUTED, CONSTANT, ZERO, Member, Pat
 from invgen.layout import Field, Layout, Layouts
 from invgen.settings import Settings
 
-BACK = frozenset("prev previous prv pred predecessor before back blink parent father par up p".split())
-TAIL = frozenset("tail last rear back end newest".split())
-FIRST = frozenset("head hd h first front root top list lst tree start".split())
-COUNT = frozenset("size len length count cnt n num nelem nelems nitems total".split())
-CURSOR = frozenset("cur curr current cursor pos position iter it".split())
-_BRANCH = frozenset("left right l r child children kids sibling llink rlink lchild rchild mid lo hi".split())
+
+def words(name: str) -> set[str]:
+    """Of the last part of a name such as `link.tqe_prev` or `leftChild`."""
+    return {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+|[0-9]+", re.split("[.>]", name)[-1])}
+
+
+BACK = words("prev previous prv pred predecessor before back blink parent father par up p")
+TAIL = words("tail last rear back end newest")
+FIRST = words("head hd h first front root top list lst tree start")
+COUNT = words("size len length count cnt n num nelem nelems nitems total")
+CURSOR = words("cur curr current cursor pos position iter it")
+_BRANCH = words("left right l r child children kids sibling llink rlink lchild rchild mid lo hi")
 _RELEASE = re.compile("free|dealloc|release|destroy|destruct|dispose|delete|dtor", re.IGNORECASE)
 _LIBRARY: dict[str, ir.Role] = {"&malloc": "malloc", "&calloc": "calloc", "&free": "free"}
 
 Closure = Literal["null", "ring", "tail"]
 """How a list ends: at NULL, at its first cell, or at NULL with a first cell that points to the last."""
-
-
-def words(name: str) -> set[str]:
-    """Of the last part of a name such as `link.tqe_prev` or `leftChild`."""
-    return {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+|[0-9]+", re.split("[.>]", name)[-1])}
 
 
 class Spine(NamedTuple):
@@ -261,7 +262,7 @@ class Habits:
     def _mutual(self, layout: Layout, one: Field, other: Field) -> bool:
         """Some function sets `a->one = b` and `b->other = a`."""
 
-        def edges(leaf: Field) -> set[tuple[str, usage.Path, usage.Path]]:
+        def edges(leaf: Field) -> set[tuple[str, Path, Path]]:
             return {
                 (store.function, _holder(store), value.path)
                 for store in self._stores.get((layout.name, leaf.name), ())
@@ -319,25 +320,20 @@ class Habits:
         return signs
 
     def _closes(self, store: Store, value: Value) -> bool:
-        """`last->next = first`, for two globals or two fields of one struct."""
-        holder = _holder(store)
-        if holder.root[0] == "&" == value.path.root[0] and len(holder.steps) == 1 == len(value.path.steps):
-            if holder.root != value.path.root:
-                return bool(words(holder.root) & TAIL) and not words(value.path.root) & TAIL
-        layout = self.layouts.get(value.member[0])
-        if (
-            not layout
-            or not holder.steps
-            or holder[:1] != value.path[:1]
-            or holder.steps[:-1] != value.path.steps[:-1]
-        ):
+        """`last->next = first`, for two globals or two fields of one header."""
+        last, first = _holder(store), value.path
+        if len(last.steps) != len(first.steps) or not last.steps or last == first:
             return False
-        leaf = layout.by_offset.get(holder.steps[-1])
-        return (
-            bool(leaf and words(leaf.name) & TAIL) and not self.is_node(layout.name) and holder != value.path
-        )
+        if last.root != first.root:
+            are_globals = last.root[0] == first.root[0] == "&" and len(last.steps) == 1
+            return are_globals and bool(words(last.root) & TAIL) and not words(first.root) & TAIL
+        layout = self.layouts.get(value.member[0])
+        if layout is None or self.is_node(layout.name) or last.steps[:-1] != first.steps[:-1]:
+            return False
+        leaf = layout.by_offset.get(last.steps[-1])
+        return leaf is not None and bool(words(leaf.name) & TAIL)
 
 
-def _holder(store: Store) -> usage.Path:
+def _holder(store: Store) -> Path:
     """The pointer that is written through."""
-    return usage.Path(store.place.path.root, store.place.path.steps[:-1])
+    return Path(store.place.path.root, store.place.path.steps[:-1])

@@ -16,8 +16,10 @@ MAX_COMBINATIONS = 3000
 
 
 class Role(NamedTuple):
-    """A `head` starts a structure, as does a `held` one, of which the caller keeps a copy. A `middle` lies in one that the caller keeps, and a `kept` one has
-    neighbours that the caller keeps too. `inside` and `before` relate it to `other`. A `loose` one is any value.
+    """A `head` starts a structure, as does a `held` one, of which the caller keeps a copy.
+
+    A `middle` lies in one that the caller keeps, and a `kept` one has neighbours that the caller keeps too.
+    `inside` and `before` relate it to `other`. A `loose` one is any value.
     """
 
     kind: Literal["head", "held", "middle", "kept", "inside", "before", "loose"]
@@ -31,7 +33,7 @@ class Header(NamedTuple):
     """What the owner of a structure holds beside its head."""
 
     tail: Slot | None = None
-    count: Slot | None = None
+    size: Slot | None = None
     dummies: int = 0
     """Cells that the count leaves out."""
     anchor: bool = False
@@ -39,9 +41,9 @@ class Header(NamedTuple):
 
 
 class Bound(NamedTuple):
-    """`low <= index <= length + slack`, where a missing `low` is no bound."""
+    """`low <= number <= length + slack`, where a missing `low` is no bound."""
 
-    index: Slot
+    number: Slot
     low: int | None
     slack: int
 
@@ -181,7 +183,7 @@ class Planner:
 
     def _header_options(self, slot: Slot) -> list[tuple[int, Role]]:
         header = self.headers[slot]
-        uses = [member.uses for member in (slot, header.tail, header.count) if member]
+        uses = [member.uses for member in (slot, header.tail, header.size) if member]
         if Use.WRITTEN in slot.uses and not any(Use.READ in use for use in uses):
             return [(0, LOOSE)]
         return [(0, HEAD)]

@@ -56,7 +56,7 @@ class Search:
         Unlikelier ones are offered only until one passes: a proof that fails is no reason to guess worse.
         """
         for _, numbered in groupby(enumerate(self.plans), key=lambda item: item[1].cost):
-            fits = []
+            fits: list[Fit] = []
             for number, plan in numbered:
                 if self._is_called_for(plan) and not (plan.bound and fits):
                     if number not in self._fits:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from random import Random
 from typing import NamedTuple
 
@@ -24,6 +24,9 @@ STEPS = 5_000
 REPEATS = 3
 """Runs of each input, if it leaves numbers open."""
 MAX_EXCLUSIONS = 4
+LARGE = 50
+SHRINKING, SHRINKING_REPEATS, MAX_SMALLER = 4, 30, 24
+"""To shrink a failing input: rounds of sampling, runs of each heap, and heaps."""
 
 
 class Failure(NamedTuple):
@@ -50,11 +53,12 @@ class Trials:
         """Failures that a deeper search found."""
 
     def fit(self, formula: Formula, deadline: Deadline) -> Fit:
+        """`formula` has its existentials unbound, so that its segments can be unfolded."""
         clean: list[Case] = []
         excluded: dict[Smallness, Failure] = {}
-        pending: list[tuple[Case, tuple[Failure, ...]]] = [(case, ()) for case in formula]
+        whole, pending = tuple(map(cases.closed, formula)), [(case, 0) for case in formula]
         while pending:
-            case, earlier = pending.pop(0)
+            case, exclusions = pending.pop(0)
             failures, passed = self._run(cases.closed(case), deadline, few=len(formula) > 4)
             if not failures:
                 clean += [cases.closed(case)] if passed else []
@@ -63,17 +67,28 @@ class Trials:
             asserted = isinstance(first.outcome, Bug) and first.outcome.kind == "assert"
             options = [small for small in self.options if asserted or not small.guarded]
             small = narrowing.explaining(options, [failure.start for failure in failures], passed)
-            if small is None or len(earlier) == MAX_EXCLUSIONS:
-                return Fit(
-                    tuple(map(cases.closed, formula)), excluded, _smallest_like(first, earlier, failures)
-                )
+            if small is None or exclusions == MAX_EXCLUSIONS:
+                return Fit(whole, excluded, first)
             excluded.setdefault(small, first)
-            pending[:0] = [
-                (part, (*earlier, first)) for part in narrowing.without(case, small, self.families.fresh)
-            ]
-        if not any(_is_unbounded(case) for case in clean) and any(map(_is_unbounded, formula)) or not clean:
-            return Fit(tuple(map(cases.closed, formula)), excluded, next(reversed(excluded.values()), None))
+            parts = narrowing.without(case, small, self.families.fresh)
+            pending[:0] = [(part, exclusions + 1) for part in parts]
+        if not clean or (any(map(_is_unbounded, whole)) and not any(map(_is_unbounded, clean))):
+            return Fit(whole, excluded, next(reversed(excluded.values()), None))
         return Fit(tuple(dict.fromkeys(clean)), excluded)
+
+    def smallest(self, fit: Fit, deadline: Deadline) -> Failure:
+        """The failure of the fit, on the smallest input of its family that shows the same fault."""
+        assert fit.failure and isinstance(bug := fit.failure.outcome, Bug)
+        rng, naming = Random(self.task.settings.seed), self.task.naming
+        heaps = {
+            repr(heap): heap for seed in range(SHRINKING) for heap in starts(naming, fit.requires, seed, True)
+        }
+        smaller = [heap for heap in heaps.values() if len(heap.blocks) < len(fit.failure.start.blocks)]
+        for start in sorted(smaller, key=lambda heap: len(heap.blocks))[:MAX_SMALLER]:
+            for ending, replay in self._runs(start, rng, deadline, SHRINKING_REPEATS):
+                if isinstance(ending, Bug) and (ending.kind, ending.span) == (bug.kind, bug.span):
+                    return Failure(start, ending, replay)
+        return fit.failure
 
     def passes(self, case: Case, deadline: Deadline) -> bool:
         failures, passed = self._run(case, deadline)
@@ -84,35 +99,27 @@ class Trials:
         rng = Random(seed)
         failures += [failure for failure in self.known if satisfies(failure.start, (case,))]
         for start in starts(self.task.naming, (case,), seed, few):
-            for _ in range(REPEATS):
-                chooser = choices.RandomChooser(rng, self.uses, len(start.blocks))
-                run = self.interpreter.run(
-                    chooser, start=start, steps=STEPS, deadline=deadline, explain=False
-                )
-                if not isinstance(run.outcome, Finished) and not self._is_slow(run.outcome, run.replay):
-                    failures.append(Failure(start, run.outcome, run.replay))
-                    break
-                if not run.replay.inputs and not run.replay.garbage:
-                    passed.append(start)
-                    break
+            endings = self._runs(start, rng, deadline, REPEATS)
+            if failure := next((Failure(start, end, replay) for end, replay in endings), None):
+                failures.append(failure)
             else:
                 passed.append(start)
         return sorted(failures, key=lambda failure: len(failure.start.blocks)), passed
 
-    @staticmethod
-    def _is_slow(outcome: object, replay: Replay) -> bool:
-        """A run that counts up to a large number is not endless."""
-        return isinstance(outcome, Cut) and any(not 0 <= n < 50 for n in (*replay.inputs, *replay.garbage))
+    def _runs(
+        self, start: Snapshot, rng: Random, deadline: Deadline, repeats: int
+    ) -> Iterator[tuple[Bug | Stuck | Cut, Replay]]:
+        """Those that fail. One that counts up to a large number is slow, not endless."""
+        for _ in range(repeats):
+            chooser = choices.RandomChooser(rng, self.uses, len(start.blocks))
+            run = self.interpreter.run(chooser, start=start, steps=STEPS, deadline=deadline, explain=False)
+            numbers = (*run.replay.inputs, *run.replay.garbage)
+            slow = isinstance(run.outcome, Cut) and not all(0 <= number < LARGE for number in numbers)
+            if not isinstance(run.outcome, Finished) and not slow:
+                yield run.outcome, run.replay
+            if not numbers:
+                return
 
 
 def _is_unbounded(case: Case) -> bool:
     return any(isinstance(atom, Segment) for atom in case.atoms)
-
-
-def _smallest_like(failure: Failure, earlier: Sequence[Failure], others: Sequence[Failure]) -> Failure:
-    """The smallest input with the same fault as the largest that fails."""
-
-    def fault(one: Failure) -> object:
-        return (one.outcome.kind, one.outcome.span) if isinstance(one.outcome, Bug) else one.outcome
-
-    return next(one for one in (*earlier, *others) if fault(one) == fault(failure))

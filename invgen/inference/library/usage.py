@@ -169,7 +169,7 @@ class _Flow:
     def __init__(self, program: ir.Program, usage: Usage, deadline: Deadline, calls: bool) -> None:
         self.program, self.result, self.deadline, self.calls = program, usage, deadline, calls
         self.scratch: Usage = _Unused()
-        self.usage = self.scratch
+        self.usage: Usage = self.scratch
         self.contents: dict[Path, Values] = {}
         self.active: list[tuple[str, tuple[Values, ...]]] = []
         self.known: dict[object, tuple[Values, frozenset[Path]]] = {}
@@ -180,8 +180,8 @@ class _Flow:
             frozenset({Value(Path(key), 0, function.variables[key].value.target or "")})
             for key in function.params
         )
-        for self.usage in (self.scratch, self.result):
-            self.known = {}
+        for usage in (self.scratch, self.result):
+            self.usage, self.known = usage, {}
             self.usage.mark(self.call(function, args, frozenset())[0], Use.KEPT)
         return self.result
 
@@ -370,9 +370,9 @@ class _Flow:
                 usage.mark(_real(operands[0] | operands[1]), Use.FOLLOWED)
                 sources = self.fields(operands[1]) if isinstance(instruction, ir.Copy) else []
                 copied = [self.load(source, state) for source in sources]
-                for index, target in enumerate(self.fields(operands[0])):
+                for index, place in enumerate(self.fields(operands[0])):
                     values = copied[index] if index < len(copied) else frozenset({ZERO})
-                    written |= self.store(function, target, values)
+                    written |= self.store(function, place, values)
             case ir.Measure() | ir.Scan(size=None):
                 usage.mark((v for values in operands for v in _real(values)), Use.TEXT | Use.FOLLOWED)
             case ir.Scan():

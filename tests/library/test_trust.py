@@ -1,0 +1,77 @@
+"""Callbacks, allocators and externs: what is assumed is said, and nothing more is assumed."""
+
+import pytest
+
+EACH = "void f(struct node *x, void (*visit)(int)) { for (; x; x = x->next) visit(x->key); }"
+POOL = """void *grab(void *pool, size_t size); void drop(void *block);
+void f(void *pool) { struct node *n = grab(pool, sizeof *n); %s }"""
+POP = """/*@ requires x != NULL * ls(x, NULL); ensures ls(result, NULL); */
+struct node *pop(struct node *x);
+/*@ requires ls(x, NULL); */
+void f(struct node *x) { %s }"""
+
+
+def test_a_callback_is_a_stated_assumption(infer):
+    for result in (infer(EACH), infer(EACH, requires="ls(x, NULL)")):
+        assert "visit == &callback" in result.contracts[0].requires
+        assert any("`&callback` stands for" in text for text in result.assumptions)
+
+
+def test_a_callback_may_give_any_answer(infer):
+    text = "void f(struct node *x, int (*pick)(int)) { for (; x; x = x->next) if (pick(x->key)) free(x); }"
+    assert infer(text).bug.kind == "deref"
+
+
+def test_a_known_function_is_not_taken_for_a_harmless_callback(infer):
+    text = """void each(struct node *x, void (*visit)(void *)) { for (; x; x = x->next) visit(x); }
+    void f(struct node *x) { each(x, free); }"""
+    assert infer(text).bug.kind == "deref"
+
+
+def test_the_settings_file_names_allocators(infer, tmp_path):
+    assert infer(POOL % "drop(n);").verdict == "unknown"
+    (tmp_path / "invgen.toml").write_text('allocators = ["grab"]\ndeallocators = ["drop"]\n')
+    result = infer(POOL % "drop(n);")
+    assert (result.verdict, "`drop` acts like `free`" in result.assumptions) == ("safe", True)
+    assert [infer(POOL % end).bug.kind for end in ("", "drop(n); drop(n);", "n->key = 1; drop(n);")] == [
+        "leak",
+        "free",
+        "deref",
+    ]
+    (tmp_path / "invgen.toml").write_text(
+        'allocators = ["grab"]\ndeallocators = ["drop"]\nnever_fail = ["grab"]'
+    )
+    assert infer(POOL % "n->key = 1; drop(n);").verdict == "safe"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("allocators = [", "not TOML"),
+        ('allocator = ["grab"]', "not a setting"),
+        ('allocators = "grab"', "must be a list"),
+        ('allocators = ["grab"]\ndeallocators = ["grab"]', "more than one list"),
+        ('allocators = ["drop"]', "does not let it act like `malloc`"),
+    ],
+)
+def test_a_bad_settings_file_is_an_input_error(infer, tmp_path, text, cause):
+    (tmp_path / "invgen.toml").write_text(text)
+    result = infer(POOL % "drop(n);")
+    assert (result.verdict, result.fault) == ("error", False)
+    assert cause in result.reason
+
+
+def test_an_extern_keeps_its_contract(infer):
+    result = infer(POP % "while (x) x = pop(x);")
+    assert result.verdict == "safe"
+    assert "`pop` has no body: it keeps its contract" in result.assumptions
+
+
+@pytest.mark.parametrize("body", ["pop(x);", "if (x) pop(x);", "if (x) { x = pop(x); x->key = 1; }"])
+def test_an_externs_contract_binds_its_caller(infer, body):
+    assert infer(POP % body).verdict == "unknown"
+
+
+def test_half_a_contract_is_refused(infer):
+    result = infer("/*@ requires emp; */ void *make(void);\nvoid f(void) { make(); }")
+    assert (result.verdict, "needs both" in result.reason) == ("error", True)
