@@ -14,6 +14,7 @@ from invgen.inference.outcome import Analysis
 from invgen.inference.simplify import simplified
 from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
+from invgen.learn.cover import Unexplained
 from invgen.logic.formula import Contract
 from invgen.prove.checker import Failed, Proved
 from invgen.results import Result
@@ -29,6 +30,7 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
     """Follows a `task.hunt(1)` that found no bug. The verdict is `unknown` when the time runs out."""
     tried: list[str] = []
     best: Attempt | None = None
+    hopeless: list[Strategy] = []
     expired = False
     for index, step in enumerate(plan):
         share = deadline.share(1.0 if index == len(plan) - 1 else 0.5)
@@ -36,13 +38,15 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
             if isinstance(step, int):
                 if (step < 3 or _counts_far(task)) and (bug := task.hunt(step, share)) is not None:
                     return Analysis(bug)
-            elif _is_worth_trying(step, task, best):
+            elif _is_worth_trying(step, task, best) and not any(map(step.refines, hopeless)):
                 tried.append(step.label)
                 latest = attempt(task, step, share)
                 if isinstance(latest.outcome, Proved):
                     latest.checker.extend(deadline)
                     proof = simplified(latest, latest.outcome)
                     return Analysis(outcome.safe(task.naming, task.path, task.settings, proof), proof)
+                if isinstance(latest.outcome, Unexplained) and step.detail.explicit:
+                    hopeless.append(step)
                 if best is None or (
                     not (step.unroll or step.roles or step.inline) and _progress(latest) >= _progress(best)
                 ):
@@ -68,6 +72,8 @@ def _is_worth_trying(strategy: Strategy, task: Task, best: Attempt | None) -> bo
         return False  # A real run reaches what is not modelled, so no invariant can keep the checker from it.
     if strategy.roles:
         return best.guesses.learner.roles.ambiguous
+    if strategy.detail.lengths and not strategy.detail.parity:
+        return bool(task.relevance.fields) or _has_numbers(task, best)
     if strategy.inline:
         return task.requires is None and any(_may_be_bounded(task, name) for name in facts.recursive(program))
     if strategy.detail.successors and not strategy.dead and not task.relevance.fields:

@@ -23,6 +23,14 @@ class Strategy(NamedTuple):
     inline: bool = False
     """Execute recursive calls in full, for recursion that a constant bounds."""
 
+    def refines(self, other: "Strategy") -> bool:
+        """Whether it tells apart all that the other does, and so needs at least as many cases."""
+        mine, theirs = self.detail, other.detail
+        finer = (
+            mine.split >= theirs.split and mine.integers >= theirs.integers and mine.lengths >= theirs.lengths
+        )
+        return finer and (self.roles, self.inline, self.unroll) == (other.roles, other.inline, other.unroll)
+
 
 _CASES = Detail(Split.NULLS, explicit=True)
 _TAGS = _CASES._replace(integers=True, successors=True)
@@ -47,5 +55,5 @@ NEIGHBOURS = Strategy(
 )
 OTHER_ROLES = Strategy("other roles for the pointer fields", _CASES, roles=1)
 
-QUICK = (COARSE, UNROLL, CASES, FLAGS, TAGS, INLINE)
+QUICK = (COARSE, UNROLL, CASES, INLINE, FLAGS, TAGS)
 THOROUGH = (LENGTHS, KEYS, ALIASES, PARITY, NEIGHBOURS, OTHER_ROLES)

@@ -194,6 +194,8 @@ class Cover:
     def _body(
         self, cells: Sequence[Snapshot], fields: Sequence[Field], outer: Sequence[str]
     ) -> Formula | None:
+        if self.depth > len(self.learner.roles.spines):
+            return None  # A type nested in itself: one of its links is being read as a payload.
         counters = {f.name for f in fields if (f.offset, f.scalar.size) in self.detail.counts}
         cover = Cover(self.learner, fields, outer, self.depth + 1, counters)
         cover.detail = self.detail._replace(
