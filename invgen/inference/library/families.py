@@ -11,7 +11,7 @@ from invgen.inference import footprint
 from invgen.inference.library import cases
 from invgen.inference.library.cases import every, joined, same
 from invgen.inference.library.chains import Chain, Stop
-from invgen.inference.library.habits import Habits, Spine
+from invgen.inference.library.habits import COUNT, Habits, Spine, words
 from invgen.inference.library.inventory import Inventory, Slot
 from invgen.inference.library.plans import HEAD, HELD, KEPT, LOOSE, MIDDLE, Header, Plan, Planner, Role
 from invgen.inference.library.usage import Use
@@ -102,13 +102,21 @@ class Families:
         return every(*choices)
 
     def _array(self, slot: Slot) -> Case:
-        """As many items as a number beside it says, if there is one."""
+        """As many items as a number beside it says, if there is one. A count of those in use is no larger."""
         layout, size = self.habits.program.layouts.get(slot.field.target), Term(self.fresh())
         count = self.planner.capacity(slot)
         if count is None or (layout and layout.pointers):
             return Case()
         fits = linear("==", [(size, 1), (count.term, -(layout.size if layout else 1))])
-        return Case((), (fits, at_most(NULL, count.term)), (Cell(slot.term, BYTES, size),))
+        facts = [fits, at_most(NULL, count.term)]
+        for used in self.inventory.numbers if slot.owner else ():
+            if (
+                used.owner == slot.owner
+                and used is not count
+                and words(used.text) & (COUNT | {"top", "used"})
+            ):
+                facts += at_most(NULL, used.term), at_most(used.term, count.term)
+        return Case((), tuple(facts), (Cell(slot.term, BYTES, size),))
 
     def _ghost(self, slot: Slot, what: str) -> Term:
         """A logical variable, which the caller keeps."""

@@ -34,6 +34,10 @@ Closure = Literal["null", "ring", "tail"]
 """How a list ends: at NULL, at its first cell, or at NULL with a first cell that points to the last."""
 
 
+def is_struct(layout: Layout | None) -> bool:
+    return layout is not None and bool(layout.fields) and not layout.fields[0].name.startswith("[")
+
+
 class Spine(NamedTuple):
     """One reading of the fields with which a struct points to its own kind."""
 
@@ -105,14 +109,14 @@ class Habits:
         return bool(self.stored(member) & {COMPUTED, CONSTANT, ZERO})
 
     def is_view(self, layout: Layout) -> bool:
-        """An iterator: its pointers to cells are copied from another struct that holds such cells."""
-        return any(
-            value.member[0] not in ("", layout.name, leaf.target) and value.member[0].startswith("struct ")
-            for leaf in layout.pointers
-            if self.is_node(leaf.target)
+        """An iterator: it has no head, and its pointers to cells are copied from a struct of another type."""
+        leaves = [leaf for leaf in layout.pointers if self.is_node(leaf.target)]
+        return not any(words(leaf.name) & FIRST for leaf in leaves) and any(
+            value.member[0] not in (layout.name, leaf.target) and is_struct(self.layouts.get(value.member[0]))
+            for leaf in leaves
             for value in self.stored((layout.name, leaf.name))
             if value.target == leaf.target
-        ) and not any(words(f.name) & FIRST for f in layout.pointers if self.is_node(f.target))
+        )
 
     def dummies(self, members: Iterable[Member]) -> int:
         """How many cells a constructor gives an empty structure with these fields."""
@@ -279,19 +283,17 @@ class Habits:
         link = (spine.layout.name, spine.links[0].name)
         if not own | anywhere:
             guarded = any(Use.GUARDED in use for use in self.own.paths.values())
-            held = any(
-                f.target == link[0] != name
-                for name, t in self.layouts.named.items()
-                if t.name.startswith("struct ") and not name.endswith("*")
-                for f in t.pointers
+            headers = (
+                other for other in self.layouts.named.values() if is_struct(other) and other.name != link[0]
             )
+            held = any(leaf.target == link[0] for header in headers for leaf in header.pointers)
             if Use.COMPARED in self.own.members[link]:
                 return [(0, "null"), (4, "ring")]
             as_likely = self.reads(spine, spine.links[0]) and not (loops or guarded or held)
             return [(0, "null"), (0, "ring")] if as_likely else [(0, "null")]
         likely = own | {"tail"} & anywhere if own == {"null"} else own or anywhere
-        if "ring" in own or ("ring" in anywhere and (loops or Use.TESTED not in self.file.members[link])):
-            likely = {"ring"}  # A walk that looks for NULL never ends on a ring, and so moves on.
+        if "ring" in own or ("ring" in anywhere and Use.TESTED not in self.file.members[link]):
+            likely = {"ring"}
         elif "tail" in likely and "ring" not in anywhere:
             likely = {"tail"}
         return [(0 if end in likely else 1, end) for end in sorted(own | anywhere)]
@@ -300,14 +302,18 @@ class Habits:
         link = (spine.layout.name, spine.links[0].name)
         back = (spine.layout.name, spine.back.name if spine.back else "")
         signs: set[Closure] = {"null"} if Use.TESTED in where.members[link] else set()
+        cut = {
+            store.function for store in where.stores if store.place.member == link and store.values == {ZERO}
+        }
+        signs.update(("null",) if cut else ())
         closed: dict[str, set[Member]] = {}
         for store in where.stores:
-            if store.place.member == link and store.values == {ZERO}:
-                signs.add("null")
             if store.loop:
                 closed.setdefault(store.function, set()).add(store.place.member)
-            if store.place.member == link and any(self._closes(store, value) for value in store.values):
-                signs.add("ring")
+            elif store.place.member == link and any(self._closes(store, value) for value in store.values):
+                signs.update(
+                    () if Use.TESTED in self.file.members[link] or store.function in cut else ("ring",)
+                )
         for members in closed.values():
             signs.update(("ring",) if link in members else ("tail",) if back in members else ())
         for cursor, head in where.comparisons:

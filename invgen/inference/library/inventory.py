@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from invgen.c.points import Site
-from invgen.inference.library.habits import COUNT, TAIL, Habits, words
+from invgen.inference.library.habits import COUNT, TAIL, Habits, is_struct, words
 from invgen.inference.library.usage import Member, Path, Use
 from invgen.layout import BYTES, STRING, Field, Layout
 from invgen.logic.formula import Case, Cell
@@ -153,10 +153,10 @@ class Inventory:
         counted = slot.path and not slot.owner and any(words(name) & COUNT for name in self.counts)
         if Use.TEXT in slot.uses or (is_char and not blind and not counted and self._is_only_read(slot)):
             cell = Cell(slot.term, STRING, Term(self.fresh()))
-        elif Use.INDEXED in slot.uses and not (layout and layout.name.startswith("struct ")):
+        elif Use.INDEXED in slot.uses and not is_struct(layout):
             self.arrays.append(slot)
             return
-        elif layout is None or not layout.size or (blind and (is_char or not slot.above)):
+        elif layout is None or not layout.size or (blind and not (slot.above and is_struct(layout))):
             if not blind:
                 return
             cell = Cell(slot.term, BYTES, Term(self.fresh()))

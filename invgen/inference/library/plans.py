@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice, product
+from itertools import islice, permutations, product
 from typing import Literal, NamedTuple
 
-from invgen.c import facts, ir
+from invgen.c import facts
 from invgen.inference.library.habits import BACK, COUNT, CURSOR, FIRST, TAIL, Spine, words
 from invgen.inference.library.inventory import GLOBALS, Inventory, Slot
-from invgen.inference.library.usage import Use
+from invgen.inference.library.usage import Use, has_loop
 from invgen.layout import Field
 
 MAX_COMBINATIONS = 3000
@@ -62,9 +62,7 @@ class Planner:
         self.inventory, self.habits = inventory, inventory.habits
         program = self.habits.program
         self.recursive = program.entry in facts.recursive(program)
-        self.loops = bool(facts.recursive(program)) or any(
-            isinstance(i, ir.Head) for function in program.functions.values() for i in function.code
-        )
+        self.loops = bool(facts.recursive(program)) or any(map(has_loop, program.functions.values()))
         self.readings: dict[str, list[tuple[int, Spine]]] = {}
         for slot in inventory.nodes:
             layout = program.layouts.get(slot.field.target)
@@ -79,7 +77,7 @@ class Planner:
         for slot in inventory.nodes:
             if slot.owner and not self.is_cursor(slot):
                 groups.setdefault((slot.owner, slot.field.target), []).append(slot)
-        for group in groups.values():
+        for group in self._regrouped(list(groups.values())):
             self._pair(group)
         tails = [header.tail for header in self.headers.values()]
         self.slots = [slot for slot in inventory.nodes if slot not in tails]
@@ -104,12 +102,25 @@ class Planner:
 
     # Headers
 
+    def _regrouped(self, groups: list[list[Slot]]) -> list[list[Slot]]:
+        """Two `T **` parameters that are named like a head and a tail are one header."""
+        scalars = [group[0] for group in groups if group[0].text.startswith("*")]
+        for head, tail in permutations(scalars, 2):
+            named = words(head.text) & FIRST and words(tail.text) & (TAIL | {"t"})
+            if named and head.field.target == tail.field.target:
+                return [[head, tail], *(group for group in groups if group[0] not in (head, tail))]
+        return groups
+
     def _pair(self, group: Sequence[Slot]) -> None:
         habits, spine, owner = self.habits, self.spine(group[0]), group[0].owner
         if anchored := self._anchors(group):
             self.headers.update(anchored)
             return
-        tails = [slot for slot in group if words(slot.text) & TAIL] if not spine.is_tree else []
+        tails = (
+            [s for s in group if words(s.text) & TAIL or (len(group) == 2 and s.text == "*t")]
+            if not spine.is_tree
+            else []
+        )
         heads = [slot for slot in group if slot not in tails]
         if not heads:
             heads, tails = tails, []
@@ -185,7 +196,9 @@ class Planner:
         header = self.headers[slot]
         uses = [member.uses for member in (slot, header.tail, header.size) if member]
         if Use.WRITTEN in slot.uses and not any(Use.READ in use for use in uses):
-            return [(0, LOOSE)]
+            spine, peers = self.spine(slot), (s for s in self.slots if s.field.target == slot.field.target)
+            climbing = any(Use.DIRECT in self.link_uses(peer, spine.back, spine) for peer in peers)
+            return [(0, HEAD), (1, LOOSE)] if climbing else [(0, LOOSE)]
         return [(0, HEAD)]
 
     def _seniority(self, slot: Slot) -> tuple[bool, bool, bool, int]:

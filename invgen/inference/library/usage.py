@@ -117,12 +117,16 @@ class Usage:
         for value in values:
             self.paths[value.path] |= use
             self.members[value.member] |= use
-            self.types[value.target] |= use
+            self.types[value.target] |= Use.NONE if value.path.is_new else use
 
 
 class _Unused(Usage):
     def mark(self, values: Iterable[Value], use: Use) -> None:
         """Nothing is noted until the values are stable."""
+
+
+def has_loop(function: ir.Function) -> bool:
+    return any(isinstance(instruction, ir.Head) for instruction in function.code)
 
 
 def of_entry(program: ir.Program, deadline: Deadline) -> Usage:
@@ -170,6 +174,7 @@ class _Flow:
         self.program, self.result, self.deadline, self.calls = program, usage, deadline, calls
         self.scratch: Usage = _Unused()
         self.usage: Usage = self.scratch
+        self.looping = {name for name, function in program.functions.items() if has_loop(function)}
         self.contents: dict[Path, Values] = {}
         self.active: list[tuple[str, tuple[Values, ...]]] = []
         self.known: dict[object, tuple[Values, frozenset[Path]]] = {}
@@ -278,7 +283,7 @@ class _Flow:
         """The values that lie at these addresses at the start."""
         bases, found = _real(addresses), []
         self.usage.mark(bases, Use.FOLLOWED)
-        if len(bases) > 1:
+        if len(bases) > 1 and any(name in self.looping for name, _ in self.active):
             walked = (a for a in bases if any(a.path.leads_to(b.path) for b in bases))
             self.usage.mark(walked, Use.WALKED)
         for base in bases:
@@ -310,7 +315,7 @@ class _Flow:
         places = self.places(addresses)
         exact = len(places) == 1
         # The blocks that one line allocates share a path, so in a loop one path may be two cells.
-        repeated = not same and any(isinstance(instruction, ir.Head) for instruction in function.code)
+        repeated = not same and function.name in self.looping
         paths = {value.path for value in addresses | values}
         loop = exact and bool(values) and len(paths) == 1 and not (repeated and paths.pop().is_new)
         for place in places:
