@@ -10,12 +10,10 @@ from invgen.inference.guesses import Guesses
 from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
 from invgen.learn import runtime
-from invgen.learn.cover import Learner, Unexplained
+from invgen.learn.cover import Learner, TooLarge, Unexplained
 from invgen.learn.roles import Roles
 from invgen.prove.checker import FUEL, Checker, Failed, Proved
 
-WORK, WORK_PER_POINT = 400, 150
-"""An attempt is given up after this many predictions and executions, so that no machine's speed decides."""
 UNROLL_FUEL = 60_000
 INLINE_FUEL = 1_000
 
@@ -33,7 +31,12 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline) -> Attempt:
         detail = task.relevance.completed(detail)
     learner = Learner(
         runtime.load(settings.model),
-        Roles(chain(task.starts, *task.snapshots.values()), strategy.roles, task.requires or ()),
+        Roles(
+            chain(task.starts, *task.snapshots.values()),
+            strategy.roles,
+            task.requires or (),
+            hopeful=not detail.explicit,
+        ),
         detail,
         deadline,
         max_cases=strategy.max_cases,
@@ -51,8 +54,8 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline) -> Attempt:
     try:
         outcome = checker.verify()
         while isinstance(outcome, Failed) and guesses.learn(outcome.escapes):
-            if checker.executed + learner.predictions > WORK + WORK_PER_POINT * len(guesses.guesses):
-                raise Unexplained("the candidate invariants did not settle")
+            if checker.executed > learner.limit:
+                raise TooLarge("the candidate invariants did not settle")
             loop = outcome.source.point
             outcome = (checker.probe(loop) if loop[-1][1] >= 0 else None) or checker.verify()
     except Unexplained as problem:

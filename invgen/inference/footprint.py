@@ -8,14 +8,13 @@ from functools import cache
 from typing import TypeVar
 
 from invgen.c import facts, ir
-from invgen.c.points import Site
+from invgen.c.points import REMEMBERED, Site
 from invgen.heap.snapshot import Snapshot
 from invgen.inference.strategies import Strategy
 from invgen.layout import Field, Layouts
 from invgen.learn.roles import Roles
 from invgen.logic.terms import NULL, Term
 from invgen.prove import memory
-from invgen.prove.naming import REMEMBERED
 from invgen.prove.state import Block, Kind, State
 
 Key = TypeVar("Key")

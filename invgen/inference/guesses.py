@@ -12,16 +12,18 @@ from invgen.inference import footprint, sites
 from invgen.inference.concretise import Concretiser
 from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
-from invgen.layout import POINTER, Field
+from invgen.layout import LONG, POINTER, Field
 from invgen.learn import numbers
 from invgen.learn.assemble import without_unused
 from invgen.learn.cover import Cover, Learner
-from invgen.logic.formula import Case, Contract, Formula
+from invgen.logic.formula import Case, Contract, Formula, Segment
 from invgen.logic.terms import NULL, Term, at_most, constant
 from invgen.prove.checker import Escape
 
 MAX_VERBATIM = 6
 """How many symbolic states may be added to one formula as they are."""
+WORK, WORK_PER_POINT = 400, 150
+"""An attempt is given up after this many predictions, or executions, so that no machine's speed decides."""
 
 
 class Guess:
@@ -56,7 +58,7 @@ class Guess:
         names.sort(key=lambda name: (not name.live and place != EXIT, -name.frame))
         return names
 
-    def learn(self, snapshots: Sequence[Snapshot]) -> bool:
+    def learn(self, snapshots: Sequence[Snapshot], tolerant: bool = False) -> bool:
         """Widen the formula to these heaps. False if it stays as it was."""
         if not snapshots:
             return False
@@ -67,13 +69,15 @@ class Guess:
             n for s in snapshots for n in s.values if n not in names and n not in self.ghosts
         )
         self.seen += snapshots
+        earlier: Sequence[Snapshot] = ()
         fresh = guesses.cover(self.point, self._names(guesses.keeps), self.ghosts)
         if fresh.names != self.cover.names:
-            self.cover, snapshots = fresh, self.seen
-        for snapshot in snapshots:
+            self.cover = fresh
+            earlier = self.seen[: -len(snapshots)]
+        for snapshot in (*earlier, *snapshots):
             for ghost in self.ghosts:
                 snapshot.values.setdefault(ghost, Term("?" + ghost))
-        self.cover.add(snapshots)
+        self.cover.add((*earlier, *snapshots), tolerant or bool(earlier))
         return self._refresh()
 
     def _refresh(self) -> bool:
@@ -169,11 +173,12 @@ class Guesses:
 
     def guess(self, point: Point) -> Guess:
         if point not in self.guesses:
+            self.learner.limit = WORK + WORK_PER_POINT * (len(self.guesses) + 1)
             function, entering = point[0][0], point[-1][1] == ENTRY
             given = self.requires if function == self.program.entry else self.written.contract(function)[0]
             self.guesses[point] = Guess(point, self, (given or ()) if entering else ())
             if not entering and not self.ghosts(function) and self.snapshots.get(point):
-                self.guesses[point].learn(self.snapshots[point])
+                self.guesses[point].learn(self.snapshots[point], tolerant=True)
         return self.guesses[point]
 
     def is_written(self, point: Point) -> bool:
@@ -257,8 +262,12 @@ class Guesses:
         counters = {
             n.field.name for n in numbers if detail.lengths and relevance.counts(point[n.frame][0], n)
         }
-        fields = [name.field for name in kept] + [Field(ghost, 0, POINTER) for ghost in ghosts]
-        return Cover(self.learner, fields, counters=counters)
+        given = self.requires or () if point[0][0] == self.program.entry else ()
+        lengths = {a.length.sym for case in given for a in case.atoms if isinstance(a, Segment) and a.length}
+        fields = [name.field for name in kept] + [
+            Field(g, 0, LONG if g in lengths else POINTER) for g in ghosts
+        ]
+        return Cover(self.learner, fields, counters=counters | lengths)
 
     # Dead variables
 

@@ -14,7 +14,7 @@ from invgen.inference.outcome import Analysis
 from invgen.inference.simplify import simplified
 from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
-from invgen.learn.cover import Unexplained
+from invgen.learn.cover import TooLarge
 from invgen.logic.formula import Contract
 from invgen.prove.checker import Failed, Proved
 from invgen.results import Result
@@ -45,7 +45,7 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
                     latest.checker.extend(deadline)
                     proof = simplified(latest, latest.outcome)
                     return Analysis(outcome.safe(task.naming, task.path, task.settings, proof), proof)
-                if isinstance(latest.outcome, Unexplained) and step.detail.explicit:
+                if isinstance(latest.outcome, TooLarge) and step.detail.explicit:
                     hopeless.append(step)
                 if best is None or (
                     not (step.unroll or step.roles or step.inline) and _progress(latest) >= _progress(best)

@@ -104,6 +104,7 @@ class _Editor:
         if not learner.detail.explicit:
             return
         learner.detail, learner.deadline = Detail(), self.checker.deadline
+        learner.limit = learner.predictions + WORK
         changes = {}
         for point in self.free:
             guess = self.guesses.guess(point)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from math import inf
 
 from invgen.errors import Deadline
 from invgen.heap.evaluate import witness
@@ -41,6 +42,8 @@ class Learner:
     max_cases: int = 400
     """In one formula."""
     predictions: int = 0
+    limit: float = inf
+    """On the number of predictions."""
 
 
 @dataclass
@@ -51,7 +54,11 @@ class Group:
 
 
 class Unexplained(Exception):
-    """The network found no formula for some snapshot, or there would be too many cases."""
+    """The network found no formula for some snapshot."""
+
+
+class TooLarge(Unexplained):
+    """The formula needs too many cases, or keeps growing."""
 
 
 class Cover:
@@ -81,8 +88,11 @@ class Cover:
     def formula(self) -> Formula:
         return tuple(dict.fromkeys(group.case for groups in self.groups.values() for group in groups))
 
-    def add(self, snapshots: Iterable[Snapshot]) -> bool:
-        """Widen the formula to hold of these too. False if it already did."""
+    def add(self, snapshots: Iterable[Snapshot], tolerant: bool = False) -> bool:
+        """Widen the formula to hold of these too. False if it already did.
+
+        If `tolerant`, a snapshot that no formula is found for is left out.
+        """
         distinct = list({self._fingerprint(snapshot): snapshot for snapshot in snapshots}.values())
         distinct.sort(key=lambda snapshot: len(snapshot.blocks))
         if self.flags is None:
@@ -95,10 +105,10 @@ class Cover:
                 if not name.scalar.pointer and self.detail.integers and name.name not in self.counters
             }
         classes = _partition(distinct, partial(self._key, split=self.detail.split))
-        changed = [self._add(self.groups[key], members) for key, members in classes.items()]
+        changed = [self._add(self.groups[key], members, tolerant) for key, members in classes.items()]
         return any(changed)
 
-    def _add(self, groups: list[Group], snapshots: list[Snapshot]) -> bool:
+    def _add(self, groups: list[Group], snapshots: list[Snapshot], tolerant: bool) -> bool:
         snapshots = _uncovered(groups, snapshots)
         if not snapshots:
             return False
@@ -110,12 +120,12 @@ class Cover:
                 continue
             if (group := self._fit(members, [])) is not None:
                 groups.append(group)
-            elif len(members) == 1 or not self.learner.search:
-                raise Unexplained("the network found no formula for a heap")
-            else:
+            elif len(members) > 1 and self.learner.search:
                 pending += self._divide(members, split)
+            elif not tolerant:
+                raise Unexplained("the network found no formula for a heap")
             if sum(map(len, self.groups.values())) > self.learner.max_cases + 2 * len(self.pointers):
-                raise Unexplained("the invariant would need too many cases")
+                raise TooLarge("the invariant would need too many cases")
         return True
 
     def _merge(self, groups: Sequence[Group], members: list[Snapshot]) -> bool:
@@ -160,6 +170,8 @@ class Cover:
         learner, detail = self.learner, self.detail
         learner.deadline.check()
         learner.predictions += 1
+        if learner.predictions > learner.limit:
+            raise TooLarge("the candidate invariants did not settle")
         table = Table(len(rows))
         for sym in self.outer:
             table.add(sym, tuple(row.values[sym] for row in rows))
@@ -195,7 +207,7 @@ class Cover:
         self, cells: Sequence[Snapshot], fields: Sequence[Field], outer: Sequence[str]
     ) -> Formula | None:
         if self.depth > len(self.learner.roles.spines):
-            return None  # A type nested in itself: one of its links is being read as a payload.
+            raise TooLarge("a type is linked through different fields at different times")
         counters = {f.name for f in fields if (f.offset, f.scalar.size) in self.detail.counts}
         cover = Cover(self.learner, fields, outer, self.depth + 1, counters)
         cover.detail = self.detail._replace(
@@ -203,9 +215,14 @@ class Cover:
         )
         try:
             cover.add(cells)
+        except TooLarge:
+            raise
         except Unexplained:
             return None
         formula = cover.formula
+        owning = {atom.terms()[0].sym for case in formula for atom in case.atoms} & {f.name for f in fields}
+        if not self.detail.integers and any(not owning <= {*case.symbols()} for case in formula):
+            return None  # Some cells own what others have lost, and nothing tells which.
         return (
             (Case(),)
             if Case() in formula

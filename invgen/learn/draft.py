@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import NamedTuple
 
 from invgen.heap.evaluate import Walk, walk
@@ -72,7 +73,17 @@ class Draft:
         ]
         ends = (NULL, *map(Term, (*addresses, *names, *others)))
         nothing = (frozenset[str](),) * len(forests)
-        return cls(forests, roles, prefix, table, ends, tuple(names), nothing, nothing)._redrawn()
+        draft = cls(forests, roles, prefix, table, ends, (), nothing, nothing)
+        return replace(
+            draft, pending=tuple(sorted(names, key=lambda sym: not draft._is_header(sym)))
+        )._redrawn()
+
+    def _is_header(self, sym: str) -> bool:
+        """Headers are described first, so that all their fields have names before a list is cut."""
+        return all(
+            f.kind.get(value.sym) == Bit.RECORD
+            for value, f in zip(self.table.columns[sym], self.forests, strict=True)
+        )
 
     def _redrawn(self) -> Draft:
         rows = zip(*(self.table.column(end) for end in self.ends), strict=True)
@@ -179,7 +190,7 @@ class Draft:
                 owned += [column] * (
                     field in spine.links or layout.is_lent or self._owns(active, field.offset, column)
                 )
-        draft = draft and draft._naming(owned, after=0)
+        draft = draft and draft._naming(owned, after=len(list(takewhile(self._is_header, draft.pending))))
         if draft is None or spine.links:
             return draft
         return replace(draft, handles=self.handles.union(draft.exists[len(self.exists) :]))

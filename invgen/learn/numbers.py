@@ -52,6 +52,15 @@ def facts(columns: Mapping[str, Sequence[int]], lengths: Collection[str], detail
         )
         if len(counted) < 2 and not explained:
             found += _compared(related, a, b)
+    counts = [sym for sym in related if sym in lengths]
+    for sym in sorted(related.keys() - {*lengths}.union(*tied)) if len(counts) > 1 else ():
+        gap = max(
+            row[0] - sum(row[1:])
+            for row in zip(related[sym], *(related[count] for count in counts), strict=True)
+        )
+        found += [linear("<=", [(Term(sym), 1), *((Term(count), -1) for count in counts)], -gap)] * (
+            abs(gap) <= 3
+        )
     return found + equations
 
 

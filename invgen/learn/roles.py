@@ -32,8 +32,10 @@ class Roles:
     The best reading of a layout that the formula `given` has a segment of is that segment's.
     """
 
-    def __init__(self, snapshots: Iterable[Snapshot] = (), choice: int = 0, given: Formula = ()) -> None:
-        self.choice = choice
+    def __init__(
+        self, snapshots: Iterable[Snapshot] = (), choice: int = 0, given: Formula = (), hopeful: bool = True
+    ) -> None:
+        self.choice, self.hopeful = choice, hopeful
         self.ambiguous = False
         self._given = {} if choice else dict(_spines(given))
         self.spines: dict[str, Spine] = dict(self._given)
@@ -42,10 +44,10 @@ class Roles:
         self.observe(snapshots)
 
     def __getitem__(self, layout: Layout) -> Spine:
-        """Until cells are seen linked, a type's only pointer to its own kind is taken for its link."""
+        """Until cells are seen linked, a `hopeful` reading takes a type's only pointer to its kind for its link."""
         if layout.name not in self.spines:
             own = tuple(field for field in layout.pointers if field.target == layout.name)
-            self.spines[layout.name] = Spine(0, own if len(own) == 1 else ())
+            self.spines[layout.name] = Spine(0, own if len(own) == 1 and self.hopeful else ())
         return self.spines[layout.name]
 
     def observe(self, snapshots: Iterable[Snapshot]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Hashable, Iterable, Sequence
 from functools import cached_property
 
 from invgen.c import facts, ir
-from invgen.c.points import ENTRY, GLOBAL, Name, Point, Site, site
+from invgen.c.points import ENTRY, GLOBAL, REMEMBERED, Name, Point, Site, site
 from invgen.layout import POINTER, Field
 from invgen.logic.formula import Formula
 from invgen.logic.scope import Scope
@@ -17,8 +17,6 @@ from invgen.prove.state import Block, Kind, State
 
 OLD, RESULT = -2, -3
 """Beside the frames, the parts of `State.env` for the values on entry and for the result."""
-REMEMBERED = "old$"
-"""Starts a logical variable that only records a value. The caller keeps every other as a root."""
 
 
 class Naming:
