@@ -53,7 +53,7 @@ def main() -> int:
     for seed in range(options.first, options.first + options.count):
         family, answer, heaps, objection = compare(seed, options.extra_cells)
         for row in (family, "all"):
-            counts[row].update({answer: 1, "heaps": heaps, "wrong": objection is not None})
+            counts[row].update({answer: 1, "heaps": heaps, "wrong": int(objection is not None)})
         if objection:
             print(f"seed {seed}: wrongly {answer}: {objection}", flush=True)
     for name, row in counts.items():

@@ -192,7 +192,13 @@ def _described(shape: Shape) -> list[tuple[Field, Term]]:
 
 
 def holds(formula: Formula, values: Values, heap: Heap, offsets: Sequence[int]) -> bool:
-    return any(not rest.cells for _, rest in Search(offsets, None).formula(formula, values, heap))
+    """A formula adds offsets to pointers that have one, so a witness is also looked for at their sums."""
+
+    def search(places: Sequence[int]) -> bool:
+        return any(not rest.cells for _, rest in Search(places, None).formula(formula, values, heap))
+
+    sums = sorted({a + sign * b for a in offsets for b in offsets for sign in (1, -1)})
+    return search(offsets) or (len(sums) > 1 and search(sums))
 
 
 def counterexample(
