@@ -15,11 +15,8 @@ from invgen.prove.naming import Naming
 
 @cache
 def assigned(function: ir.Function) -> frozenset[str]:
-    """The parameters that do not simply keep their values."""
-    changed = {facts.written(instruction) for instruction in function.code}
-    return frozenset(
-        key for key in function.params if key in changed or key not in function.scope[-1] + function.scope[0]
-    )
+    """The parameters that the function writes to."""
+    return frozenset(function.params).intersection(map(facts.written, function.code))
 
 
 def call_sites(program: ir.Program, point: Point) -> tuple[CallSite, ...]:
