@@ -11,7 +11,7 @@ from invgen.run.interpreter import Interpreter
 from invgen.settings import Settings
 
 PROGRAMS = Path(__file__).parents[2] / "programs"
-SAMPLES = sorted([*PROGRAMS.glob("*.c"), *PROGRAMS.glob("styles/*.c")])
+SAMPLES = sorted([*PROGRAMS.glob("*.c"), *PROGRAMS.glob("styles/*.c"), *PROGRAMS.glob("kinds/*.c")])
 
 PUBLISHED = {
     "traverse1": ("traverse", "ls(lst, curr) * ls(curr, NULL)"),
