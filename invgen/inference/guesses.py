@@ -15,7 +15,7 @@ from invgen.inference.task import Task
 from invgen.layout import LONG, POINTER, Field
 from invgen.learn import numbers
 from invgen.learn.assemble import without_unused
-from invgen.learn.cover import Cover, Learner
+from invgen.learn.cover import Cover, Learner, TooLarge, Unexplained
 from invgen.logic.formula import Case, Contract, Formula, Segment
 from invgen.logic.terms import NULL, Term, at_most, constant
 from invgen.prove.checker import Escape
@@ -127,7 +127,7 @@ class Guess:
         return self._refresh()
 
     def admit(self, escape: Escape) -> bool:
-        """Add a state as it is. Its heaps are covered, but by a split of a segment that the prover cannot find."""
+        """Add a state as it is. The network has no formula for it, or has one that the prover cannot show."""
         if (
             len(self.verbatim) == MAX_VERBATIM
             or not self.guesses.strategy.detail.explicit
@@ -220,14 +220,7 @@ class Guesses:
         changed = False
         for point, missed in by_point.items():
             guess = self.guess(point)
-            wraps = any(other.wrapping for other in self.guesses.values())
-            changed |= (
-                (wraps and any(map(guess.weaken, missed)))
-                or guess.learn([heap for escape in missed for heap in self._heaps(escape)])
-                or any(map(guess.weaken, missed))
-                or guess.learn(list(self._heaps(missed[0], thorough=True)))
-                or guess.admit(missed[0])
-            )
+            changed |= self._widen(guess, missed)
             function = point[0][0]
             if point[-1][1] == ENTRY and self.naming.ghosts(function, guess.formula) != self.ghosts(function):
                 del self._ghosts[function]
@@ -235,6 +228,21 @@ class Guesses:
                     at: g for at, g in self.guesses.items() if at[0][0] != function or at == point
                 }
         return changed
+
+    def _widen(self, guess: Guess, missed: Sequence[Escape]) -> bool:
+        wraps = any(other.wrapping for other in self.guesses.values())
+        try:
+            return (
+                (wraps and any(map(guess.weaken, missed)))
+                or guess.learn([heap for escape in missed for heap in self._heaps(escape)])
+                or any(map(guess.weaken, missed))
+                or guess.learn(list(self._heaps(missed[0], thorough=True)))
+                or guess.admit(missed[0])
+            )
+        except Unexplained as problem:
+            if isinstance(problem, TooLarge) or not guess.admit(missed[0]):
+                raise
+            return True
 
     def _heaps(self, escape: Escape, thorough: bool = False) -> Iterable[Snapshot]:
         state, (function, place) = escape.missed.state, escape.point[-1]
