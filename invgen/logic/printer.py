@@ -218,6 +218,8 @@ class _Printer:
 
         if rank(b.sym, a.off - b.off) < rank(a.sym, b.off - a.off):
             a, b = b, a
+        if not b.sym and b.off != a.off:
+            return f"{self.term(a.plus(-b.off), None)} {op} NULL"
         position = self.types.of(a.sym)
         return f"{self.name(a.sym)} {op} {self.term(b.plus(-a.off), position)}"
 

@@ -140,9 +140,9 @@ def test_damaged_text_is_refused_or_well_formed():
 def test_definitions_follow_the_printed_predicates():
     formula = parse("ls(x, y) * ls(y, NULL) * ptree(root, NULL)", SCOPE)
     assert definitions([formula], SCOPE) == (
-        "ls(x, y) := x == y * emp || exists t. x != y * x |-> struct node {next: t} * ls(t, y)",
+        "ls(x, y) := x == y * emp || exists t. x != y * x |-> {next: t} * ls(t, y)",
         "ptree(x, prev) := x == NULL * emp || exists t1, t2. x != NULL"
-        " * x |-> struct tree {lo: t1, hi: t2, up: prev} * ptree(t1, x) * ptree(t2, x)",
+        " * x |-> {lo: t1, hi: t2, up: prev} * ptree(t1, x) * ptree(t2, x)",
     )
 
 
