@@ -30,7 +30,7 @@ from invgen.export.proof.record import Node
 from invgen.export.proof.theory import way_of
 from invgen.export.proof.values import Values
 from invgen.logic import unfold
-from invgen.logic.formula import Segment, counter
+from invgen.logic.formula import Atom, Segment, counter
 from invgen.logic.terms import NULL, Fact, Term, differ, equal
 from invgen.prove.state import State
 
@@ -149,9 +149,9 @@ class Cursor(Values):
                 needed = fewer
         self.exhaust(needed)
 
-    def exhaust(self, segments: Iterable[Segment]) -> None:
+    def exhaust(self, atoms: Iterable[Atom]) -> None:
         """Expose the first and the last cell of each segment, after which the verifier finds a clash."""
-        for segment in segments:
+        for segment in (atom for atom in atoms if isinstance(atom, Segment)):
             opening = Open(self.theory.instance(segment, self))
             if segment.last is None:
                 self.block.append(opening)
@@ -203,40 +203,34 @@ class Cursor(Values):
             *self.at(split.otherwise)._with_cell(segment, filled, opening),
         ]
 
-    def take_final(self, segment: Segment, opened: unfold.Opened) -> None:
+    def among(self, conditions: Sequence[Expr]) -> list[Cursor]:
+        """Branch on the first condition that holds, or else take the last."""
+        if len(conditions) == 1:
+            return [self.at(self.block)]
+        cases = [(condition, Block()) for condition in conditions]
+        self.block += branches(cases) if cases else []
+        return [self.at(block) for _, block in cases]
+
+    def take_final(self, segment: Segment, opened: unfold.Opened) -> tuple[Expr, Expr]:
+        """The address of the final cell, and its back link if it has one."""
         lemma = self.lemmas.final(segment)
-        results = tuple(self.variable(var.type) for var in lemma.ghost_results)
-        self.block.append(Invoke(lemma, self.theory.instance(segment, self).args, ghost_results=results))
-        found = opened.rest.last or opened.cell.address
-        self.known[found.sym] = results[0]
+        found = self.variable(lemma.ghost_results[0].type)
+        self.block.append(Invoke(lemma, self.theory.instance(segment, self).args, ghost_results=(found,)))
+        self.known[(opened.rest.last or opened.cell.address).sym] = found
+        return self.term(opened.cell.address, True), found
 
     def _with_cell(self, segment: Segment, nodes: Sequence[Node], opening: Open) -> list[tuple[Node, Cursor]]:
-        final = nodes[0].rule == "unfold-final"
-        opened = nodes[0].data[1]
-        if final:
-            self.take_final(segment, opened)
-        else:
-            self.block.append(opening)
+        final = self.take_final(segment, nodes[0].data[1]) if nodes[0].rule == "unfold-final" else None
+        self.block += [] if final else [opening]
         taken = {way_of(node.data[1]): node for node in nodes}
-        cell = self.term(opened.cell.address, True)
         scratch = self.at([])
-        ways = self.theory.ways(
-            segment,
-            scratch,
-            (cell, self.known[(opened.rest.last or opened.cell.address).sym]) if final else None,
-        )
-        cases: list[tuple[Expr, Block]] = [
-            (way.condition, [] if len(ways) > 1 else self.block) for way in ways
-        ]
-        self.block += branches(cases) if len(ways) > 1 else []
+        ways = self.theory.ways(segment, scratch, final)
         found = []
-        for way, (_, block) in zip(ways, cases, strict=True):
+        for way, inner in zip(ways, self.among([way.condition for way in ways]), strict=True):
             node = taken.get((way.link, way.case))
             if node is None:
-                parts = [atom for atom in way.opened.atoms if isinstance(atom, Segment)]
-                scratch.at(block).exhaust([*parts, *self.state.segments])
+                scratch.at(inner.block).exhaust((*way.opened.atoms, *self.state.segments))
                 continue
-            inner = self.at(block)
             for sym, place in self.theory.reads(node.data[1], inner):
                 inner.keep(sym, place)
             found.append((node, inner))

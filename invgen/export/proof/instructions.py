@@ -236,7 +236,8 @@ class Instructions:
         pointer = test.type.pointer
         if pointer and test.op not in ("==", "!="):
             raise Inexpressible(ARITHMETIC)
-        return Op(test.op, self._value(point, test.left, pointer), self._value(point, test.right, pointer))
+        left, right = (self._value(point, side, pointer) for side in (test.left, test.right))
+        return Op(test.op, right, left) if left == NULL else Op(test.op, left, right)
 
     def _operand(self, point: Point, expression: ir.Expr, scalar: Scalar) -> Expr:
         value = self._value(point, expression, False)

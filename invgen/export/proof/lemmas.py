@@ -237,7 +237,7 @@ class Lemmas:
         for sym, value in values.known.items():
             cursor.keep(sym, value)
         state = Traced.of(State())
-        state.record("equate", "", terms.NULL)
+        state.record("equate", "", terms.NULL)  # A step that does nothing, as the root of the tree.
         state.env.update((sym, Term(sym)) for sym in values.known)
         if not state.add([given.cell], []):
             return block
@@ -259,7 +259,7 @@ class Lemmas:
                     opened.body._replace(atoms=(given.cell._replace(fields=()), *sides, *opened.body.atoms))
                 ] = opened
         if not state.add(given.body.atoms, given.body.facts):
-            cursor.exhaust(atom for atom in given.body.atoms if isinstance(atom, Segment))
+            cursor.exhaust(given.body.atoms)
             return block
         leaves = list(entail(state, tuple(goals)))
         matched = [leaf for leaf in leaves if isinstance(leaf, Matched)]

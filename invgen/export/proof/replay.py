@@ -22,14 +22,13 @@ from invgen.export.proof.language import (
     Literal,
     Op,
     Var,
-    branches,
 )
 from invgen.export.proof.lemmas import Lemmas
 from invgen.export.proof.record import Node
-from invgen.export.proof.theory import Alternatives, is_instance
+from invgen.export.proof.theory import Alternatives, is_case, is_instance
 from invgen.export.proof.values import ARITHMETIC
 from invgen.layout import BYTES, Layout
-from invgen.logic.formula import Case, Segment, counter
+from invgen.logic.formula import Case, counter
 from invgen.logic.terms import Term
 from invgen.prove.calls import CALL
 from invgen.prove.checker import Source
@@ -72,14 +71,14 @@ class Replay:
             self._walk(roots[Source(point, None)], _At(cursor, stack, point))
             return
         given = self._formula(point)
-        for index, inner in enumerate(self._cases(cursor, given, given.condition)):
+        for index, inner in enumerate(self._cases(cursor, given, given.selector)):
             self.first_paths.add(inner.path)
             nodes = roots[Source(point, given.cases[index])]
             if nodes:
                 self._produce(inner, nodes[0], given.witnesses(index), _At(inner, stack, point))
             else:
                 inner.known.update(given.values[index].known)
-                inner.exhaust(_segments(given.cases[index]))
+                inner.exhaust(given.cases[index].atoms)
 
     def _formula(self, point: Point) -> Alternatives:
         if point[-1][1] >= 0:
@@ -87,13 +86,9 @@ class Replay:
         interface = self.frames.interface(point[0][0])
         return interface.requires if point[-1][1] == ENTRY else interface.ensures
 
-    def _cases(self, cursor: Cursor, formula: Alternatives, condition: Callable[[int], Expr]) -> list[Cursor]:
-        count = len(formula.cases)
-        cases: list[tuple[Expr, Block]] = [
-            (condition(i), [] if count > 1 else cursor.block) for i in range(count)
-        ]
-        cursor.block += branches(cases) if count > 1 else []
-        return [self._numbered(cursor.at(block)) for _, block in cases]
+    def _cases(self, cursor: Cursor, formula: Alternatives, selector: Var | None) -> list[Cursor]:
+        conditions = [is_case(selector, index) for index in range(len(formula.cases))]
+        return [self._numbered(inner) for inner in cursor.among(conditions)]
 
     def _produce(self, cursor: Cursor, node: Node, witnesses: Sequence[Var], at: _At) -> None:
         for sym, witness in zip(node.data[0].exists, witnesses, strict=True):
@@ -297,9 +292,9 @@ class Replay:
         case = leaf.case._replace(exists=leaf.case.exists[len(logical) :])
         self._establish(at.cursor, leaf, interface.requires, case, frames.passed, logical)
         cursor = self._onto(at.cursor, at.point)
-        selector = frames.passed(ensures.selector) if ensures.selector else Literal(0)
+        selector = ensures.selector and frames.passed(ensures.selector)
         children = list(node.children)
-        for index, inner in enumerate(self._cases(cursor, ensures, lambda i: Op("==", selector, Literal(i)))):
+        for index, inner in enumerate(self._cases(cursor, ensures, selector)):
             case, witnesses = ensures.cases[index], [frames.passed(var) for var in ensures.witnesses(index)]
             place = at._replace(cursor=inner)
             child = next(
@@ -320,7 +315,7 @@ class Replay:
             inner.see(state, self._places(state, place))
             case = case.instantiate(self._passed(name, state), counter("?some"))
             inner.known.update(zip(case.exists, witnesses, strict=True))
-            inner.exhaust([*_segments(case), *state.segments])
+            inner.exhaust([*case.atoms, *state.segments])
 
     def _passed(self, callee: str, state: State) -> dict[str, Term]:
         """The values of the free symbols of a postcondition, during a call."""
@@ -333,10 +328,6 @@ class Replay:
             if name.frame == GLOBAL and name.key in self.frames.naming.globals_of(callee)
         }
         return found | shared | {text: found[key] for text, key in keys.items() if key in found}
-
-
-def _segments(case: Case) -> list[Segment]:
-    return [atom for atom in case.atoms if isinstance(atom, Segment)]
 
 
 def _holds_blocks(state: State) -> bool:

@@ -7,6 +7,7 @@ in ghost members of the cell; in an invariant or a contract, in ghost variables.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from invgen.export import Inexpressible
@@ -65,9 +66,6 @@ class Alternatives(NamedTuple):
     values: Sequence[Values]
     selector: Var | None
     assertion: Assertion
-
-    def condition(self, index: int) -> Expr:
-        return Op("==", self.selector or Literal(index), Literal(index))
 
     def witnesses(self, index: int) -> list[Var]:
         found = (self.values[index].symbol(sym) for sym in self.cases[index].exists)
@@ -155,12 +153,11 @@ class Theory:
             named = {sym: self.names.ghost(f"{prefix}_{hint}", Type(p)) for sym, hint, p in witnesses}
             values.append(Values({**free, **named}))
         selector = self.names.ghost(prefix + "_case", NUMBER) if len(cases) > 1 else None
-        found = Alternatives(cases, values, selector, ())
         parts = [
-            (found.condition(index), self.assertion(case.atoms, case.facts, values[index]))
+            (is_case(selector, index), self.assertion(case.atoms, case.facts, values[index]))
             for index, case in enumerate(cases)
         ]
-        return found._replace(assertion=by_cases(parts))
+        return Alternatives(cases, values, selector, by_cases(parts))
 
     # Predicates
 
@@ -200,24 +197,14 @@ class Theory:
 
     def with_cell(self, segment: Segment, ways: Sequence[Way], values: Values) -> Assertion:
         """The segment, given that it has a cell in one of these ways."""
+        cells = [self._owns(way.opened.cell, values) for way in ways]
+        shared = tuple(pair for pair in cells[0].values if all(pair in cell.values for cell in cells))
         cases = []
-        for way in ways:
-            cell, *atoms = way.opened.atoms
+        for way, cell in zip(ways, cells, strict=True):
+            links = [Op("==", FieldOf(cell.address, m), v) for m, v in cell.values if (m, v) not in shared]
             facts = [fact for fact in way.opened.facts if fact != differ(segment.start, segment.end)]
-            cases.append(
-                (way.condition, self._owns(way.opened.cell, values), self.assertion(atoms, facts, values))
-            )
-        shared = [pair for pair in cases[0][1].values if all(pair in owns.values for _, owns, _ in cases)]
-        rests = [
-            (
-                condition,
-                (*(Op("==", FieldOf(o.address, m), v) for m, v in o.values if (m, v) not in shared), *rest),
-            )
-            for condition, o, rest in cases
-        ]
-        return Owns(cases[0][1].address, cases[0][1].struct, cases[0][1].storage, tuple(shared)), *by_cases(
-            rests
-        )
+            cases.append((way.condition, (*links, *self.assertion(way.opened.atoms[1:], facts, values))))
+        return replace(cells[0], values=shared), *by_cases(cases)
 
     def ways(self, segment: Segment, values: Values, final: tuple[Expr, Expr] | None = None) -> list[Way]:
         """Unfold the first cell, or else the final one, whose address and back link are then given.
@@ -284,6 +271,10 @@ class Theory:
             if values.symbol(sym) != place:
                 block.append(Assign(place, values.symbol(sym)))
         return block
+
+
+def is_case(selector: Var | None, index: int) -> Expr:
+    return Op("==", selector, Literal(index)) if selector else Literal(True)
 
 
 def _witnesses(case: Case, known: Mapping[str, bool]) -> list[tuple[str, str, bool]]:

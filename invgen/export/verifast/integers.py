@@ -43,12 +43,21 @@ def _fits(op: str, scalar: Scalar, source: Scalar) -> str | None:
     return None
 
 
+def _wrapped(text: str, scalar: Scalar) -> str:
+    """For a value that is at most one turn outside the type."""
+    low, high, turn = map(literal, (scalar.low, scalar.high, 1 << 8 * scalar.size))
+    return f"{text} < {low} ? {text} + {turn} : {text} > {high} ? {text} - {turn} : {text}"
+
+
 def operation(name: str, op: str, scalar: Scalar, source: Scalar) -> str:
     """A function whose result is exact where it promises so, and otherwise any value of its type."""
     kind, fits = c_type(scalar), _fits(op, scalar, source)
     head = f"{kind} {name}({c_type(source)} a)" if op == "cast" else f"{kind} {name}({kind} a, {kind} b)"
     exact, value = ("a", f"({kind})a") if op == "cast" else (f"a {op} b", f"(a {op} b)")
     promise = f"{exact} < {literal(scalar.low)} || {literal(scalar.high)} < {exact} || result == {exact}"
+    is_narrow = op in ("+", "-") and scalar.size < 8
+    if is_narrow:
+        promise = f"result == ({_wrapped(exact, scalar)})"
     contract = [
         f"//@ requires {'b != 0' if op in '/%' else 'true'};",
         f"//@ ensures {promise if fits else 'true'};",
@@ -56,7 +65,10 @@ def operation(name: str, op: str, scalar: Scalar, source: Scalar) -> str:
     if op in BITWISE:
         return "\n".join([head + ";", *contract])
     body = [f"//@ produce_limits({operand});" for operand in ("a" if op == "cast" else "ab")]
-    if op in "/%":
+    if is_narrow:
+        body += [f"long long wide = (long long)a {op} (long long)b;", f"wide = {_wrapped('wide', scalar)};"]
+        body.append(f"return ({kind})wide;")
+    elif op in "/%":
         negated = "/*@truncating@*/ (0 - a)" if op == "/" else "0"
         body += [f"if (b == -1) {{ return {negated}; }}"] * scalar.signed + [f"return {value};"]
     else:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import assert_never
 
+from invgen.export import Inexpressible
 from invgen.export.proof.language import (
     NULL,
     Allocate,
@@ -248,6 +249,8 @@ class VeriFast(Printer):
         return self.bound.get(expr) or super().expr(expr, within)
 
     def operands(self, op: Op, binding: int) -> tuple[str, str]:
+        if op.op == "%":
+            raise Inexpressible("a fact about parity")
         left, right = super().operands(op, binding)
         self.compares_pointers |= (
             not self.ghost and type_of(op.left).pointer and NULL not in (op.left, op.right)
