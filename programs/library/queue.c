@@ -53,3 +53,11 @@ void queue_release_twice(struct queue *q) { // expect: unsafe free
 void queue_free_header(struct queue *q) { // expect: unsafe leak
     free(q);
 }
+
+void queue_put_first(struct queue *q, void *item) { // expect: unsafe leak
+    struct cell *c = q->alloc(sizeof *c);
+    if (!c) return;
+    c->item = item;
+    c->next = c->prev = NULL;
+    q->head = q->tail = c;
+}

@@ -23,17 +23,16 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
     for slot in used:
         if habits.is_tangled(planner.spine(slot).layout):
             return f"the links of `{slot.field.target}` may form more than one list or tree"
-    placed = [
+    direct = [
         slot
         for slot in used
-        if Use.WALKED not in slot.uses and (slot not in planner.headers or slot.text.startswith("*"))
+        if Use.WALKED not in slot.uses and not planner.spine(slot).tail
+        if slot not in planner.headers or slot.text.startswith("*")
     ]
-    for slot in placed[1:]:
-        if (
-            not all(planner.is_vacant(s, planner.spine(s).links[0], planner.spine(s)) for s in placed[1:])
-            or len(placed) > 2
-        ):
-            return f"`{placed[0].text}` and `{slot.text}` may be related in a way that was not guessed"
+    placed = [slot for slot in direct if not planner.is_lone(slot)]
+    if len(placed) > 1 or len(direct) > 2:
+        one, other = (placed if len(placed) > 1 else direct)[:2]
+        return f"`{one.text}` and `{other.text}` may be related in a way that was not guessed"
     if bug.kind == "leak" and any(text == "allocated here" for _, text in bug.notes):
         return None
     climbs = any(s.is_tree and s.back and habits.reads(s, s.back) for s in map(planner.spine, used))

@@ -27,6 +27,7 @@ FIRST = words("head hd h first front root top list lst tree start")
 COUNT = words("size len length count cnt n num nelem nelems nitems total")
 CURSOR = words("cur curr current cursor pos position iter it")
 _BRANCH = words("left right l r child children kids sibling llink rlink lchild rchild mid lo hi")
+_BUILD = words("init initialize initialise new create make build setup")
 _RELEASE = re.compile("free|dealloc|release|destroy|destruct|dispose|delete|dtor", re.IGNORECASE)
 _LIBRARY: dict[str, ir.Role] = {"&malloc": "malloc", "&calloc": "calloc", "&free": "free"}
 
@@ -128,6 +129,12 @@ class Habits:
                 if store.place.path.is_new or words(store.function) & {"init", "initialize", "initialise"}:
                     made.setdefault(store.function, set()).update(v for v in store.values if v.path.is_new)
         return min(map(len, made.values()), default=0)
+
+    def inserts_at(self, head: Member) -> bool:
+        """The function, which is no constructor, puts a new cell where other functions put NULL."""
+        own = {value for store in self.own.stores if store.place.member == head for value in store.values}
+        builds = self.is_helper or ZERO in own or words(self.program.entry) & _BUILD
+        return not builds and ZERO in self.stored(head) and any(value.path.is_new for value in own)
 
     def filled_together(self, one: Member, other: Member) -> bool:
         return any(value.path.is_new for value in self.stored(one) & self.stored(other))

@@ -195,7 +195,8 @@ class Planner:
     def _header_options(self, slot: Slot) -> list[tuple[int, Role]]:
         header = self.headers[slot]
         uses = [member.uses for member in (slot, header.tail, header.size) if member]
-        if Use.WRITTEN in slot.uses and not any(Use.READ in use for use in uses):
+        blind = Use.WRITTEN in slot.uses and not any(Use.READ in use for use in uses)
+        if blind and (slot.text.startswith("*") or not self.habits.inserts_at(slot.member)):
             spine, peers = self.spine(slot), (s for s in self.slots if s.field.target == slot.field.target)
             climbing = any(Use.DIRECT in self.link_uses(peer, spine.back, spine) for peer in peers)
             return [(0, HEAD), (1, LOOSE)] if climbing else [(0, LOOSE)]
