@@ -267,6 +267,12 @@ class _Judgement(_Evaluation):
             self.doubted |= holders > 1 and (end != NULL or segment.last is not None)
         return super()._segment(segment, values)
 
+    def _backwards(self, segment: Segment, prev: Term, found: Walk, values: Values) -> bool:
+        """An empty segment only equates `prev` and `last`, so a value for both is a guess."""
+        if found.last is None and segment.last:
+            self.doubted |= _value(prev, values) is None and _value(segment.last, values) is None
+        return super()._backwards(segment, prev, found, values)
+
 
 def _sum(fact: Fact, values: Values, without: str) -> int:
     return sum(k * values[sym].off for sym, k in fact.terms if sym != without)

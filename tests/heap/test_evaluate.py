@@ -47,6 +47,7 @@ def test_a_description_holds_of_its_heap_and_of_none_with_a_block_less():
         ("x |-> {next: NULL}", "ls(x, NULL) * ls(x, NULL)", False),
         ("x |-> {left: h, right: h} * h |-> {left: NULL, right: NULL}", "tree(x, h) * tree(h)", None),
         ("x |-> {left: h, right: h} * h |-> {left: NULL, right: NULL}", "tree(x, h)", None),
+        ("x |-> {next: x, prev: x}", "exists t, u. dll(x, t, u, x) * x |-> {next: t, prev: u}", None),
         ("x |-> {next: NULL}", "exists u, v. u == 2v * ls(x, NULL)", None),
         ("x |-> {next: NULL}", "exists u. u < 0 * u > 0 * ls(x, NULL)", None),
     ],
