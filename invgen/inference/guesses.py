@@ -22,7 +22,7 @@ from invgen.prove.checker import Escape
 
 MAX_VERBATIM = 6
 """How many symbolic states may be added to one formula as they are."""
-WORK, WORK_PER_POINT = 400, 150
+WORK, WORK_PER_POINT = 350, 70
 """An attempt is given up after this many predictions, or executions, so that no machine's speed decides."""
 
 

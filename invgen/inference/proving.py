@@ -45,7 +45,7 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
                     latest.checker.extend(deadline)
                     proof = simplified(latest, latest.outcome)
                     return Analysis(outcome.safe(task.naming, task.path, task.settings, proof), proof)
-                if isinstance(latest.outcome, TooLarge) and step.detail.explicit:
+                if isinstance(latest.outcome, TooLarge) and step is not strategies.COARSE:
                     hopeless.append(step)
                 if best is None or (
                     not (step.unroll or step.roles or step.inline) and _progress(latest) >= _progress(best)
@@ -74,6 +74,8 @@ def _is_worth_trying(strategy: Strategy, task: Task, best: Attempt | None) -> bo
         return best.guesses.learner.roles.ambiguous
     if strategy.detail.lengths and not strategy.detail.parity:
         return bool(task.relevance.fields) or _has_numbers(task, best)
+    if strategy.detail.keys:
+        return task.relevance.compares_keys or bool(facts.recursive(program))
     if strategy.inline:
         return task.requires is None and any(_may_be_bounded(task, name) for name in facts.recursive(program))
     if strategy.detail.successors and not strategy.dead and not task.relevance.fields:

@@ -17,7 +17,7 @@ from invgen.learn.detail import Detail
 from invgen.logic.formula import EMP, Atom, Case, Cell, Contract, Formula, Segment, segment
 from invgen.prove.checker import Failed, Proved
 
-WORK = 250
+WORK = 120
 """How many sources may be executed again for the sake of shorter formulas."""
 MAX_CASES = 60
 """Larger proofs only lose the cases that nothing reaches."""

@@ -27,7 +27,7 @@ class Strategy(NamedTuple):
         """Whether it tells apart all that the other does, and so needs at least as many cases."""
         mine, theirs = self.detail, other.detail
         finer = (
-            mine.split >= theirs.split and mine.integers >= theirs.integers and mine.lengths >= theirs.lengths
+            mine.split >= theirs.split and mine.integers >= theirs.integers and mine.lengths == theirs.lengths
         )
         return finer and (self.roles, self.inline, self.unroll) == (other.roles, other.inline, other.unroll)
 
@@ -38,7 +38,7 @@ _TAGS = _CASES._replace(integers=True, successors=True)
 COARSE = Strategy("one formula for each loop", max_cases=8)
 UNROLL = Strategy("executing every loop in full", unroll=True)
 CASES = Strategy("a case for each pattern of NULL pointers", _CASES)
-FLAGS = Strategy("a case for each value of the flags", Detail(integers=True), max_cases=120)
+FLAGS = Strategy("a case for each value of the flags", Detail(integers=True), max_cases=48)
 TAGS = Strategy("a case for each value of the tags in cells", _TAGS)
 INLINE = Strategy("executing recursive calls in full", _CASES._replace(integers=True), inline=True)
 LENGTHS = Strategy("lengths", _CASES._replace(integers=True, lengths=True))
