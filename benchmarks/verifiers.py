@@ -20,7 +20,7 @@ BATCH = 20
 """Silicon's time grows faster than the length of a file."""
 _IMPORT = re.compile(r"^import .*$", re.MULTILINE)
 _DECLARED = re.compile(r"^(?:field|predicate|method|function|define) (\w+)", re.MULTILINE)
-_ERROR = re.compile(r"^ +\[\d+\] (.*?) \([^()]*\.vpr@(\d+)\.[^()]*\)", re.MULTILINE | re.DOTALL)
+_ERROR = re.compile(r"^ +\[ *\d+\] (.*?) \([^()]*\.vpr@(\d+)\.[^()]*\)", re.MULTILINE | re.DOTALL)
 _FREE = re.compile(r"^ +(free_\w+\(.*|if .* \{ free\(.*)\n", re.MULTILINE)
 _REFUTED = "might (not|fail)|leaks heap chunks|No matching (heap|points-to) chunk|Cannot prove"
 
@@ -54,7 +54,7 @@ def _apart(text: str, number: int) -> str:
 def viper(texts: Sequence[str]) -> list[str | None]:
     """Java is slow to start, so the files are checked as one, with their declarations renamed apart.
 
-    Silicon reports on every method, unless one is ill-formed: then the others are checked again.
+    One ill-formed file hides the errors of the rest, so a file is accepted only by a run that finds none.
     """
     if not 0 < len(texts) <= BATCH:
         return [verdict for at in range(0, len(texts), BATCH) for verdict in viper(texts[at : at + BATCH])]
@@ -73,10 +73,10 @@ def viper(texts: Sequence[str]) -> list[str | None]:
     for message, line in errors:
         number = bisect_right(starts, int(line)) - 1
         failed.setdefault(number, f"line {int(line) - starts[number] + 1}: {' '.join(message.split())}")
-    if all(is_refuted(message) for message, _ in errors):
-        return [failed.get(number) for number in range(len(texts))]
+    if not failed:
+        return [None] * len(texts)
     rest = iter(viper([text for number, text in enumerate(texts) if number not in failed]))
-    return [f"ill-formed, {failed[n]}" if n in failed else next(rest) for n in range(len(texts))]
+    return [failed[n] if n in failed else next(rest) for n in range(len(texts))]
 
 
 def damaged(text: str) -> Iterator[tuple[str, str]]:

@@ -21,8 +21,8 @@ def test_silicon_accepts_the_exports_and_not_their_damaged_twins(tmp_path):
         r"(method f\(.*?)ensures .*?(ensures nothing_left)", r"\1\2", good["measures"], flags=re.DOTALL
     )
     bad["a variable is freed"] = good["variables"].replace("free_node(cell)", "free_node(at_header)")
-    verdicts = dict(zip(good | bad, verifiers.viper([*good.values(), *bad.values()]), strict=True))
-    assert {name: verdicts[name] for name in good} == dict.fromkeys(good)
+    assert dict(zip(good, verifiers.viper(list(good.values())), strict=True)) == dict.fromkeys(good)
+    verdicts = dict(zip(bad, verifiers.viper(list(bad.values())), strict=True))
     assert [name for name in bad if not verifiers.is_refuted(verdicts[name])] == []
     assert "forperm" in verdicts["keywords, leak"] and "forperm" in verdicts["a list is lost"]
 
