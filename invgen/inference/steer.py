@@ -16,7 +16,8 @@ from invgen.logic.formula import Case, Cell, Formula
 from invgen.logic.terms import Term, constant, equal
 from invgen.prove import solver
 from invgen.prove.checker import Source, start_of
-from invgen.prove.execute import INPUT, Alarm, Executor, Path
+from invgen.prove.effects import INPUT
+from invgen.prove.execute import Alarm, Executor, Path
 from invgen.prove.naming import Naming
 from invgen.prove.state import State, steps
 from invgen.results import Replay
