@@ -193,6 +193,8 @@ class _Flow:
     def call(
         self, function: ir.Function, args: tuple[Values, ...], written: frozenset[Path]
     ) -> tuple[Values, frozenset[Path]]:
+        targets = [function.variables[key].value.target for key in function.params]
+        args = tuple(self.converted(values, target) for values, target in zip(args, targets, strict=False))
         outer = [earlier for name, earlier in self.active if name == function.name]
         for before, now in zip(outer[0] if outer else (), args, strict=False):
             self.usage.mark((a for a in before if any(a.path.leads_to(b.path) for b in now)), Use.WALKED)
@@ -270,6 +272,12 @@ class _Flow:
                 operands = self.value(function, left, state) | self.value(function, right, state)
                 self.usage.mark(_real(operands), Use.COMPARED)
         return frozenset({COMPUTED})
+
+    def converted(self, values: Values, target: str | None) -> Values:
+        """As a variable of this type holds them: a field may be an opaque handle, or a member of a union."""
+        vague = (value for value in values if value.offset < 0 or (value.path.steps and not value.target))
+        self.usage.casts.update((value, target) for value in vague if target)
+        return _typed(values, target)
 
     def compare(self, left: Values, right: Values) -> None:
         for one, other in ((left, right), (right, left)):
@@ -387,10 +395,7 @@ class _Flow:
         if dst := facts.written(instruction) or "":
             variable = function.variables[dst]
             target = None if variable.in_memory else variable.value.target
-            usage.casts.update(
-                (v, target) for v in result if target and (v.offset < 0 or (v.path.steps and not v.target))
-            )
-            state.registers[dst] = _typed(result, target)
+            state.registers[dst] = self.converted(result, target)
         return _State(state.registers, written)
 
     def invoke(
