@@ -15,34 +15,40 @@ def formulas(tmp_path):
     return tmp_path / "set"
 
 
-def test_training_teaches_and_a_stopped_run_resumes_to_the_same_model(formulas, tmp_path, monkeypatch):
-    monkeypatch.setattr(evaluation, "PREDICTIONS", 1)
-    monkeypatch.setattr(evaluation, "LARGE_PREDICTIONS", 1)
-    monkeypatch.setattr(training, "SAVE_EVERY", 100)
-    untrained, trained, resumed = (tmp_path / f"{name}.onnx" for name in ("untrained", "trained", "resumed"))
-    training.train(formulas, untrained, steps=0)
-    save = training._save
+def test_training_lowers_the_loss_and_a_stopped_run_resumes_to_the_same_model(
+    formulas, tmp_path, monkeypatch
+):
+    trained, resumed = tmp_path / "trained.onnx", tmp_path / "resumed.onnx"
+    save, loss, losses = training._save, training._loss, []
 
     def keep_a_copy(network, optimizer, path, metadata):
         save(network, optimizer, path, metadata)
-        if metadata["step"] == "200":
+        if metadata["step"] == "70":
             shutil.copy(path, f"{resumed}.partial")
 
-    with monkeypatch.context() as patch:
-        patch.setattr(training, "_save", keep_a_copy)
-        training.train(formulas, trained, steps=250)
-    losses = []
-    loss = training._loss
-    monkeypatch.setattr(training, "_loss", lambda *args: losses.append(1) or loss(*args))
-    training.train(formulas, resumed, steps=250)
+    def record(*args):
+        losses.append(loss(*args))
+        return losses[-1]
 
-    assert len(losses) == 50
+    monkeypatch.setattr(training, "SAVE_EVERY", 70)
+    monkeypatch.setattr(training, "_save", keep_a_copy)
+    monkeypatch.setattr(training, "_loss", record)
+    training.train(formulas, trained, steps=80)
+    assert sum(losses[-10:]) < sum(losses[:10]) / 2
+
+    losses.clear()
+    training.train(formulas, resumed, steps=80)
+    assert len(losses) == 10
     assert resumed.read_bytes() == trained.read_bytes()
     assert not list(tmp_path.glob("*.partial"))
-    before, after = (
-        evaluation.evaluate(formulas, str(model))[0].first_choice for model in (untrained, trained)
-    )
-    assert before < 0.1 < 0.6 < after
+
+
+def test_the_shipped_model_is_right_on_the_test_formulas_of_the_paper(formulas, monkeypatch):
+    monkeypatch.setattr(evaluation, "PREDICTIONS", 1)
+    monkeypatch.setattr(evaluation, "LARGE_PREDICTIONS", 2)
+    small, large = evaluation.evaluate(formulas)
+    assert (small.name, small.formulas, large.formulas) == ("paper", 61, 2)
+    assert min(small.first_choice, small.with_search, large.first_choice) > 0.98
 
 
 @pytest.mark.parametrize(
