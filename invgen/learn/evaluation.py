@@ -25,7 +25,9 @@ SMALL, LARGE = (1, 5), (100, 500)
 """The cells in a structure: as in training, and a hundred times as many."""
 PREDICTIONS = 300
 """For each row. A family with fewer formulas is drawn from several times."""
-LARGE_PREDICTIONS = 60
+LARGE_PREDICTIONS = 25
+BUDGET = 24
+"""How many times decoding may start for one formula, counting retries and nested bodies."""
 
 
 class Row(NamedTuple):
@@ -42,7 +44,7 @@ def evaluate(formulas: str | Path, model: str | None = None, seed: int = 0) -> l
             ("", SMALL, max(1, PREDICTIONS // len(examples))),
             (", 100x cells", LARGE, 1),
         ):
-            chosen = examples * repeats if sizes == SMALL else examples[:LARGE_PREDICTIONS]
+            chosen = (examples * repeats)[:PREDICTIONS] if sizes == SMALL else examples[:LARGE_PREDICTIONS]
             rng = Random(seed)
             trials = [
                 _trial(item, sizes, loaded, rng)
@@ -63,7 +65,10 @@ def _trial(item: Example, sizes: tuple[int, int], model: runtime.Model, rng: Ran
     count = HEAPS if sizes == SMALL else HEAPS // 4
     snapshots = [sampled.snapshot for sampled in dataset.heaps(item, count, size, rng)]
     roles = Roles(snapshots)
-    return [_is_right(item, snapshots, Learner(model, roles, search=search)) for search in (False, True)]
+    return [
+        _is_right(item, snapshots, Learner(model, roles, search=search, limit=BUDGET))
+        for search in (False, True)
+    ]
 
 
 def _is_right(item: Example, snapshots: Sequence[Snapshot], learner: Learner) -> bool:

@@ -44,7 +44,7 @@ def test_training_lowers_the_loss_and_a_stopped_run_resumes_to_the_same_model(
 
 
 def test_the_shipped_model_is_right_on_the_test_formulas_of_the_paper(formulas, monkeypatch):
-    monkeypatch.setattr(evaluation, "PREDICTIONS", 1)
+    monkeypatch.setattr(evaluation, "PREDICTIONS", 61)
     monkeypatch.setattr(evaluation, "LARGE_PREDICTIONS", 2)
     small, large = evaluation.evaluate(formulas)
     assert (small.name, small.formulas, large.formulas) == ("paper", 61, 2)
