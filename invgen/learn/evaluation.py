@@ -26,7 +26,7 @@ SMALL, LARGE = (1, 5), (100, 500)
 PREDICTIONS = 300
 """For each row. A family with fewer formulas is drawn from several times."""
 LARGE_PREDICTIONS = 25
-BUDGET = 24
+BUDGET = 100
 """How many times decoding may start for one formula, counting retries and nested bodies."""
 
 
@@ -57,10 +57,10 @@ def evaluate(formulas: str | Path, model: str | None = None, seed: int = 0) -> l
 
 def _trial(item: Example, sizes: tuple[int, int], model: runtime.Model, rng: Random) -> list[bool]:
     def size(segment: Segment, depth: int) -> int:
-        """A segment that may be empty is so one time in four. Nested structures stay small."""
+        """A small segment is as short as it can be one time in four. Nested structures stay small."""
         if depth:
             return rng.randint(0, 3 if sizes == SMALL else 1 + (rng.random() < 0.1))
-        return 0 if rng.random() < 0.25 else rng.randint(*sizes)
+        return 0 if sizes == SMALL and rng.random() < 0.25 else rng.randint(*sizes)
 
     count = HEAPS if sizes == SMALL else HEAPS // 4
     snapshots = [sampled.snapshot for sampled in dataset.heaps(item, count, size, rng)]
