@@ -26,8 +26,8 @@ SMALL, LARGE = (1, 5), (100, 500)
 PREDICTIONS = 300
 """For each row. A family with fewer formulas is drawn from several times."""
 LARGE_PREDICTIONS = 25
-BUDGET = 100
-"""How many times decoding may start for one formula, counting retries and nested bodies."""
+BUDGET = 420
+"""How many times decoding may start for one formula, counting retries and nested bodies: as for one loop."""
 
 
 class Row(NamedTuple):

@@ -52,7 +52,8 @@ def test_container_of_folds_to_an_offset(tmp_path, container):
     function = lowered(
         tmp_path, f"void *f(int *k) {{ return (struct node *)({container}); }}", "f"
     ).functions["f"]
-    assert function.code == (ir.Return(ir.Offset(ir.Reg(function.params[0]), ir.Const(-8), 1)),)
+    code = [instruction for instruction in function.code if not isinstance(instruction, ir.Label)]
+    assert code == [ir.Return(ir.Offset(ir.Reg(function.params[0]), ir.Const(-8), 1))]
 
 
 def test_every_edge_declares_and_releases_what_its_scopes_differ_in(tmp_path):
