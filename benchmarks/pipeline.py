@@ -23,8 +23,10 @@ import click
 from invgen.report.terminal import table
 
 PROGRAMS = Path(__file__).parents[1] / "programs"
-LIBRARIES = "import click, numpy, onnxruntime, pycparser"
+LIBRARIES = "import click, msgspec, numpy, onnxruntime, pycparser"
 """What `infer` loads for a small program with no annotation."""
+QUIET = {"OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
+"""invgen sets these for itself, so the libraries alone get them too."""
 
 
 class Cost(NamedTuple):
@@ -35,7 +37,9 @@ class Cost(NamedTuple):
 def cost(*arguments: str) -> Cost:
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, *arguments], env=environment | QUIET, capture_output=True, text=True
+    )
     if done.returncode not in (0, 1, 3):
         raise click.ClickException(done.stderr)
     return Cost(

@@ -1,7 +1,6 @@
 """Source positions, and the exceptions that cross package boundaries."""
 
 import time
-from dataclasses import dataclass
 from typing import NamedTuple
 
 
@@ -21,8 +20,7 @@ class OutOfTime(Exception):
     """The time limit passed."""
 
 
-@dataclass(frozen=True)
-class Deadline:
+class Deadline(NamedTuple):
     """A moment on the monotonic clock that long loops poll."""
 
     at: float = float("inf")

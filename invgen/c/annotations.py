@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from invgen.c.outline import Loop, Outline, Token, scan
+from msgspec import Struct, field
+
 from invgen.errors import InputError, Span
 from invgen.storage import read_text
+
+if TYPE_CHECKING:
+    from invgen.c.outline import Loop, Token
 
 
 class Clause(NamedTuple):
@@ -51,8 +53,7 @@ NamedLoop = tuple[str, int]
 """A function, and the loop's place among its loops, from 1."""
 
 
-@dataclass(frozen=True)
-class Annotations:
+class Annotations(Struct, frozen=True):
     loops: Mapping[Loop | NamedLoop, tuple[LoopAnnotation, ...]] = field(default_factory=dict)
     contracts: Mapping[str | tuple[str, str], ContractAnnotation] = field(default_factory=dict)
     """By function, or by function and the only entry point whose proof uses it."""
@@ -82,10 +83,10 @@ def _specificity(item: LoopAnnotation) -> tuple[bool, int, int]:
 
 
 _KEYWORDS = ("invariant", "unroll", "requires", "ensures")
-_KEYWORD = re.compile(rf"({'|'.join(_KEYWORDS)})\b")
+_KEYWORD = rf"({'|'.join(_KEYWORDS)})\b"
 MARK = "invgen:"
-_MARKED = re.compile(rf"/[*/]@\s*{MARK}")
-_FOREIGN = re.compile(
+_MARKED = rf"/[*/]@\s*{MARK}"
+_FOREIGN = (
     r"&\*&|(?:[(,]|\|->)\s*\?\w|\\(?:valid|result|nothing|forall|old)\b"
     r"|[@;]\s*(?:(?:assigns|decreases|predicate|lemma|fixpoint|inductive)\s|(?:requires|ensures)\s+true\s*;)"
 )
@@ -93,12 +94,9 @@ _FOREIGN = re.compile(
 _NUMBER = "[1-9][0-9]{0,8}"
 CALL = re.compile(rf"([\w$]+):([0-9]{{1,9}})(?:#({_NUMBER}))?")
 """No part of a formula looks like this."""
-_QUALIFIERS = re.compile(
-    rf"""(?:\s+at\s+(?P<function>[\w$]+)(?:\#(?P<loop>{_NUMBER}))?)?
+_QUALIFIERS = rf"""(?x)(?:\s+at\s+(?P<function>[\w$]+)(?:\#(?P<loop>{_NUMBER}))?)?
          (?:\s+for\s+(?P<entry>[\w$]+))?
-         (?:\s+in\s+(?P<calls>[\w$]+:[0-9]+(?:\#[0-9]+)?(?:\s*>\s*[\w$]+:[0-9]+(?:\#[0-9]+)?)*))?""",
-    re.VERBOSE,
-)
+         (?:\s+in\s+(?P<calls>[\w$]+:[0-9]+(?:\#[0-9]+)?(?:\s*>\s*[\w$]+:[0-9]+(?:\#[0-9]+)?)*))?"""
 
 
 class _Qualifiers(NamedTuple):
@@ -118,16 +116,18 @@ def read(path: str) -> Annotations:
 def parse(source: str, file: str) -> Annotations:
     if "/*@" not in source and "//@" not in source:
         return Annotations()
+    from invgen.c.outline import Outline, scan
+
     tokens, comments = scan(source, file)
     code = Outline(tokens)
     loops: dict[Loop | NamedLoop, tuple[LoopAnnotation, ...]] = {}
     contracts: dict[str | tuple[str, str], ContractAnnotation] = {}
-    foreign = any(_FOREIGN.search(comment.text) for group in comments.values() for comment in group)
+    foreign = any(re.search(_FOREIGN, comment.text) for group in comments.values() for comment in group)
     for position, group in comments.items():
         group = [
             comment._replace(text=comment.text.replace(MARK, "", 1))
             for comment in group
-            if not foreign or _MARKED.match(comment.text)
+            if not foreign or re.match(_MARKED, comment.text)
         ]
         in_body = position < len(tokens) and code.depth[position] > 0
         for keyword, written in _clauses(group):
@@ -160,14 +160,16 @@ def _clauses(comments: list[Token]) -> Iterator[tuple[str, Clause]]:
     for text, (file, first_line), _ in comments:
         lines = [line.strip(" \t@\\") for line in text[3:].removesuffix("*/").split("\n")]
         opening = " ".join(lines).lstrip()
-        if not _KEYWORD.match(opening) and not (unfinished and text.startswith("//")):
-            if close := difflib.get_close_matches(opening.partition(" ")[0], _KEYWORDS, 1, 0.8):
+        if not re.match(_KEYWORD, opening) and not (unfinished and text.startswith("//")):
+            from difflib import get_close_matches
+
+            if close := get_close_matches(opening.partition(" ")[0], _KEYWORDS, 1, 0.8):
                 raise InputError(f"{file}:{first_line}: unknown annotation; did you mean `{close[0]}`?")
             continue
         for number, line in enumerate(lines, first_line):
             for index, piece in enumerate(part.strip() for part in line.split(";")):
                 unfinished = unfinished and index == 0
-                if keyword := _KEYWORD.match(piece):
+                if keyword := re.match(_KEYWORD, piece):
                     clauses.append((keyword[0], Span(file, number), [piece[keyword.end() :]]))
                     unfinished = True
                 elif unfinished:
@@ -182,7 +184,7 @@ def _clauses(comments: list[Token]) -> Iterator[tuple[str, Clause]]:
 def _qualified(keyword: str, clause: Clause) -> tuple[_Qualifiers, Clause]:
     """The qualifiers, and the formula after them."""
     text, span = clause
-    found = _QUALIFIERS.match(text)
+    found = re.match(_QUALIFIERS, text)
     assert found
     text = " ".join(text[found.end() :].split())
     if found[0] and not text.startswith(":") and (text or keyword != "unroll"):

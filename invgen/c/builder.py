@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from msgspec import structs
 
 from invgen.c import fold, ir, types
 from invgen.c.flow import Line, Mark
@@ -97,9 +98,8 @@ class Builder:
             if self.lines and getattr(self.lines[place].instruction, "dst", None) == value.var:
                 for index, line in enumerate(self.lines[place:], place):
                     change: dict = {"dst": key} if index == place else {"pointer": ir.Reg(key)}
-                    self.lines[index] = line._replace(
-                        instruction=dataclasses.replace(line.instruction, **change)
-                    )
+                    assert not isinstance(line.instruction, Mark)
+                    self.lines[index] = line._replace(instruction=structs.replace(line.instruction, **change))
                 return
         self.emit(ir.Assign(key, value))
 

@@ -12,6 +12,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec import Struct
+
 from invgen.errors import Span
 from invgen.layout import Field, Layout, Layouts, Scalar
 
@@ -25,27 +27,23 @@ PROMISE = "$promise"
 """The extern that stands for the missing body of a function with a contract."""
 
 
-@dataclass(frozen=True, slots=True)
-class Const:
+class Const(Struct, frozen=True):
     value: int
 
 
-@dataclass(frozen=True, slots=True)
-class Reg:
+class Reg(Struct, frozen=True):
     """The value of a local variable or temporary that does not live in memory."""
 
     var: str
 
 
-@dataclass(frozen=True, slots=True)
-class Addr:
+class Addr(Struct, frozen=True):
     """The address of a local that lives in memory, a global, a string literal or a function."""
 
     var: str
 
 
-@dataclass(frozen=True, slots=True)
-class Offset:
+class Offset(Struct, frozen=True):
     """`base + index * scale` bytes. The result may lie outside the block; only access is checked."""
 
     base: Expr
@@ -53,8 +51,7 @@ class Offset:
     scale: int
 
 
-@dataclass(frozen=True, slots=True)
-class Binary:
+class Binary(Struct, frozen=True):
     """Integer arithmetic that wraps into `type`. Lowering guards divisors and shift counts.
 
     With `type` POINTER and `-` it is the distance in bytes between two pointers.
@@ -66,8 +63,7 @@ class Binary:
     right: Expr
 
 
-@dataclass(frozen=True, slots=True)
-class Compare:
+class Compare(Struct, frozen=True):
     """1 or 0. Both operands have `type`."""
 
     op: Relation
@@ -76,15 +72,13 @@ class Compare:
     right: Expr
 
 
-@dataclass(frozen=True, slots=True)
-class Cast:
+class Cast(Struct, frozen=True):
     source: Scalar
     type: Scalar
     value: Expr
 
 
-@dataclass(frozen=True, slots=True)
-class Float:
+class Float(Struct, frozen=True):
     """A floating-point operation on bit patterns. The checker lets it give any value of `type`."""
 
     op: str
@@ -95,42 +89,36 @@ class Float:
 Expr = Const | Reg | Addr | Offset | Binary | Compare | Cast | Float
 
 
-@dataclass(frozen=True, slots=True)
-class Assign:
+class Assign(Struct, frozen=True):
     dst: str
     value: Expr
 
 
-@dataclass(frozen=True, slots=True)
-class Load:
+class Load(Struct, frozen=True):
     dst: str
     address: Expr
     type: Scalar
 
 
-@dataclass(frozen=True, slots=True)
-class Store:
+class Store(Struct, frozen=True):
     address: Expr
     value: Expr
     type: Scalar
 
 
-@dataclass(frozen=True, slots=True)
-class Declare:
+class Declare(Struct, frozen=True):
     """A local starts its life, uninitialised. One in memory gets a new block."""
 
     var: str
 
 
-@dataclass(frozen=True, slots=True)
-class Release:
+class Release(Struct, frozen=True):
     """The block of a local in memory ends. `Return` ends all that are left."""
 
     var: str
 
 
-@dataclass(frozen=True, slots=True)
-class Alloc:
+class Alloc(Struct, frozen=True):
     """A new heap block, or NULL where allocation may fail."""
 
     dst: str
@@ -138,21 +126,18 @@ class Alloc:
     zeroed: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Free:
+class Free(Struct, frozen=True):
     pointer: Expr
 
 
-@dataclass(frozen=True, slots=True)
-class BlockSize:
+class BlockSize(Struct, frozen=True):
     """The size of the heap block that `pointer` starts; fails like `Free`, and on NULL. For `realloc`."""
 
     dst: str
     pointer: Expr
 
 
-@dataclass(frozen=True, slots=True)
-class Label:
+class Label(Struct, frozen=True):
     """Names the type of an unlabelled heap block that `pointer` starts and `layout` fills.
 
     It follows a conversion from `void *`. Labels only make heaps readable; safety never rests on one.
@@ -162,8 +147,7 @@ class Label:
     layout: Layout
 
 
-@dataclass(frozen=True, slots=True)
-class Copy:
+class Copy(Struct, frozen=True):
     """`memmove`."""
 
     target: Expr
@@ -171,8 +155,7 @@ class Copy:
     size: Expr
 
 
-@dataclass(frozen=True, slots=True)
-class Fill:
+class Fill(Struct, frozen=True):
     """`memset`."""
 
     target: Expr
@@ -180,8 +163,7 @@ class Fill:
     size: Expr
 
 
-@dataclass(frozen=True, slots=True)
-class Measure:
+class Measure(Struct, frozen=True):
     """`strlen`: fails unless a zero byte follows `pointer` inside its block.
 
     With a `limit` it is `strnlen`, and reads no more than that many bytes.
@@ -192,8 +174,7 @@ class Measure:
     limit: Expr | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Scan:
+class Scan(Struct, frozen=True):
     """A read-only library operation, such as a comparison, on memory that has been checked.
 
     With a `size` it reads that many bytes at each pointer, and checks them; with none it reads a
@@ -208,8 +189,7 @@ class Scan:
     """For `strncmp`: two strings are read in step, up to their first difference or this many bytes."""
 
 
-@dataclass(frozen=True, slots=True)
-class Input:
+class Input(Struct, frozen=True):
     """Any value from `low` to `high`: the next of the run's inputs."""
 
     dst: str
@@ -217,8 +197,7 @@ class Input:
     high: int
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(Struct, frozen=True):
     """A call of a function with a body, or of one in `Program.externs`.
 
     Each argument is a constant, an address or a temporary that stays in scope until the call returns.
@@ -231,45 +210,38 @@ class Call:
     """The type of each argument. A call whose sizes differ from the callee's is not modelled."""
 
 
-@dataclass(frozen=True, slots=True)
-class Head:
+class Head(Struct, frozen=True):
     """A cut point. Every cycle of a function passes through one."""
 
     ordinal: int
     """Its place among the cut points on the same source line, from 0."""
 
 
-@dataclass(frozen=True, slots=True)
-class Jump:
+class Jump(Struct, frozen=True):
     target: int
 
 
-@dataclass(frozen=True, slots=True)
-class Branch:
+class Branch(Struct, frozen=True):
     condition: Compare
     then: int
     otherwise: int
 
 
-@dataclass(frozen=True, slots=True)
-class Return:
+class Return(Struct, frozen=True):
     value: Expr | None
 
 
-@dataclass(frozen=True, slots=True)
-class Halt:
+class Halt(Struct, frozen=True):
     """The run ends and loses nothing: `exit`, `abort`, a failed assumption."""
 
 
-@dataclass(frozen=True, slots=True)
-class Fail:
+class Fail(Struct, frozen=True):
     """An assertion failed."""
 
     message: str
 
 
-@dataclass(frozen=True, slots=True)
-class Unsupported:
+class Unsupported(Struct, frozen=True):
     """Reaching this gives `unknown`."""
 
     reason: str
@@ -281,8 +253,7 @@ Instruction = (
 )  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Variable:
+class Variable(Struct, frozen=True):
     key: str
     """Unique in its function, and different from the key of every global and function."""
     name: str
@@ -297,8 +268,7 @@ class Variable:
         return self.layout.fields[0]
 
 
-@dataclass(frozen=True)
-class Global:
+class Global(Struct, frozen=True):
     variable: Variable
     initial: tuple[tuple[int, Scalar, Expr], ...] | None
     """Constant expressions by offset, over zeros. None for an `extern` with no definition: any bytes."""
@@ -328,8 +298,7 @@ class Function:
     """What its lowering took on trust, for the report."""
 
 
-@dataclass(frozen=True, eq=False)
-class Extern:
+class Extern(Struct, frozen=True, eq=False):
     """A function with no body and no model that takes or returns a pointer."""
 
     name: str

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from invgen.c import fold, ir, types
 from invgen.c.syntax import Node, Parser
@@ -38,8 +39,7 @@ class Alias(NamedTuple):
     constant: bool = False
 
 
-@dataclass(eq=False)
-class Symbol:
+class Symbol(Struct, eq=False):
     """A function, or an object that lives as long as the program."""
 
     key: str
@@ -73,8 +73,7 @@ Binding = Local | Alias | Linked | Value | Type
 """An enumerator is a `Value`. A tag, under a name such as `struct node`, is a `Type`."""
 
 
-@dataclass(eq=False)
-class Scope:
+class Scope(Struct, eq=False):
     parser: Parser
     parent: Scope | None = None
     names: dict[str, Binding] = field(default_factory=dict)

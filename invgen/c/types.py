@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from invgen.layout import POINTER, Field, Layout, Scalar
 
@@ -14,44 +15,37 @@ class NotModelled(Exception):
     """Names a construct that has no lowering. It becomes an `Unsupported` instruction."""
 
 
-@dataclass(frozen=True)
-class Void:
+class Void(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class Integer:
+class Integer(Struct, frozen=True):
     name: str
     scalar: Scalar
 
 
-@dataclass(frozen=True)
-class Real:
+class Real(Struct, frozen=True):
     name: str
     size: int
 
 
-@dataclass(frozen=True)
-class Pointer:
+class Pointer(Struct, frozen=True):
     to: Type
 
 
-@dataclass(frozen=True)
-class Array:
+class Array(Struct, frozen=True):
     item: Type
     count: int | None
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(Struct, frozen=True):
     result: Type
     params: tuple[Type, ...] | None
     """None without a prototype."""
     variadic: bool = False
 
 
-@dataclass(frozen=True)
-class Opaque:
+class Opaque(Struct, frozen=True):
     """A type that may be named and pointed to, but whose values are not modelled."""
 
     reason: str
@@ -65,13 +59,12 @@ class Member(NamedTuple):
     """For a bit-field, its shift and width inside the integer at `offset`."""
 
 
-@dataclass(eq=False)
-class Record:
+class Record(Struct, eq=False):
     """A struct or union. It is incomplete until `define`."""
 
     union: bool
     name: str | None
-    members: list[Member] | None = field(default=None, repr=False)
+    members: list[Member] | None = None
     size: int = 0
     align: int = 1
     problem: str | None = None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -78,7 +77,6 @@ def _verify(
     from invgen import api
     from invgen.project import runner, sources
 
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads cost more than a small proof.
     if in_place and (target != "c" or output):
         raise click.UsageError("--in-place goes with --emit c, and without -o")
     if target:

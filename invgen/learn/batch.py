@@ -1,4 +1,4 @@
-"""Many graphs as the arrays of one disjoint graph, and the layout of the network's outputs."""
+"""Many graphs as the arrays of one disjoint graph."""
 
 from __future__ import annotations
 
@@ -25,19 +25,6 @@ class Batch(NamedTuple):
     """[N]: which graph each node belongs to."""
     first: Integers
     """[G]: the first node of each graph."""
-
-
-class Outputs(NamedTuple):
-    needed: Floats
-    """[G, 2]: whether another existential is needed."""
-    predicate: Floats
-    """[G, len(Predicate)]"""
-    witness: Floats
-    """[N]: the node of that existential."""
-    end: Floats
-    """[N]: the node at which the segment ends."""
-    explained: Floats
-    """[N]: the next value of the explained bit."""
 
 
 _POSITIONS = np.arange(len(Bit))

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from math import exp, log
 from typing import NamedTuple
 
-from invgen.learn.batch import Outputs
+from msgspec.structs import replace
+
 from invgen.learn.draft import Draft, Stretch
-from invgen.learn.graph import Bit, Predicate
+from invgen.learn.graph import Bit, Outputs, Predicate
 from invgen.learn.runtime import Model
 from invgen.logic.terms import NULL, Term
 
@@ -65,9 +65,7 @@ def first_choice(draft: Draft, model: Model) -> Iterator[Draft]:
     """The network on its own: its best decision at each step, and its own annotations."""
     while True:
         outputs = model.run(draft.annotated())
-        if not draft.pending and _log_softmax(_total([o.needed.tolist() for o in _distinct(outputs)]))[
-            1
-        ] < log(0.5):
+        if not draft.pending and _log_softmax(_total([o.needed for o in _distinct(outputs)]))[1] < log(0.5):
             if draft.explains_all:
                 yield draft
             return
@@ -98,12 +96,12 @@ def _decisions(draft: Draft, outputs: Sequence[Outputs]) -> list[Decision]:
     if not draft.pending:
         return [Decision(0.0, None)]
     distinct = _distinct(outputs)
-    enough, needed = _log_softmax(_total([output.needed.tolist() for output in distinct]))
-    kinds = _log_softmax(_total([output.predicate.tolist() for output in distinct]))
+    enough, needed = _log_softmax(_total([output.needed for output in distinct]))
+    kinds = _log_softmax(_total([output.predicate for output in distinct]))
     ends = [end for end in draft.ends if end.sym != draft.pending[0]]
     rows = zip(draft.graphs, outputs, zip(*map(draft.table.column, ends), strict=True), strict=True)
     nodes = {(id(output), *(graph.node[value.sym] for value in row)): output for graph, output, row in rows}
-    by_end = _log_softmax(_total([output.end[list(key[1:])].tolist() for key, output in nodes.items()]))
+    by_end = _log_softmax(_total([[output.end[node] for node in key[1:]] for key, output in nodes.items()]))
     decisions = [Decision(needed, None)]
     for predicate in Predicate:
         score = enough + kinds[predicate]
@@ -121,7 +119,7 @@ def _apply(draft: Draft, decision: Decision, outputs: Sequence[Outputs]) -> Draf
     symbols = []
     for graph, output in zip(draft.graphs, outputs, strict=True):
         nodes = (node for node, mask in enumerate(graph.bits) if not mask & 1 << Bit.RUN)
-        symbols.append(graph.symbols[max(nodes, key=output.witness.tolist().__getitem__)])
+        symbols.append(graph.symbols[max(nodes, key=output.witness.__getitem__)])
     return draft.with_existential(symbols)
 
 

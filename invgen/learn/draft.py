@@ -6,9 +6,11 @@ Each step is tried on every snapshot at once, and is refused if one of them cont
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from invgen.heap.evaluate import Walk, walk
 from invgen.layout import Layout
@@ -36,8 +38,7 @@ class Stretch(NamedTuple):
     walks: tuple[Walk, ...]
 
 
-@dataclass(frozen=True)
-class Draft:
+class Draft(Struct, frozen=True):
     forests: Sequence[Forest]
     roles: Roles
     prefix: str

@@ -17,6 +17,8 @@ from invgen.learn.roles import Roles
 
 VOCABULARY = 1
 """The version of the bits, edge types and classes below. A model records the one it was trained on."""
+FORMAT_KEY = "invgen.model"
+"""Where in its file."""
 
 
 class Bit(IntEnum):
@@ -205,6 +207,21 @@ class Graph(NamedTuple):
     """For each node, the cell or outside address that it stands for; the first of them for a run."""
     node: dict[str, int]
     """The node of each cell in a visible structure, and of each outside address."""
+
+
+class Outputs(NamedTuple):
+    """The network's scores for one graph."""
+
+    needed: list[float]
+    """That no further existential is needed, and that one is."""
+    predicate: list[float]
+    """By `Predicate`."""
+    witness: list[float]
+    """By node: that it is that existential."""
+    end: list[float]
+    """By node: that the segment ends there."""
+    explained: list[float]
+    """By node: the next value of its explained bit."""
 
 
 def contract(forest: Forest, named: Sequence[str]) -> Graph:

@@ -2,43 +2,27 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
-import onnxruntime
+from invgen import clock
+from invgen.learn.graph import Graph, Outputs
 
-from invgen.errors import InputError
-from invgen.learn.batch import Batch, Outputs, batch
-from invgen.learn.graph import VOCABULARY, Graph
+if TYPE_CHECKING:
+    from invgen.learn.session import Session
 
 SHIPPED = Path(__file__).with_name("model.onnx")
-FORMAT_KEY = "invgen.model"
 REMEMBERED = 20_000
 
 
 class Model:
-    def __init__(self, path: Path) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        try:
-            content = path.read_bytes()
-        except OSError as error:
-            raise InputError(f"{path}: cannot read the model: {error.strerror}") from error
-        try:
-            self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-        except Exception as error:  # onnxruntime's errors share no base class
-            raise InputError(f"{path}: not a model written by `invgen train`, or cut short") from error
-        version = self._session.get_modelmeta().custom_metadata_map.get(FORMAT_KEY)
-        if version is None:
-            raise InputError(f"{path}: not a model written by `invgen train`")
-        if version != str(VOCABULARY):
-            raise InputError(
-                f"{path}: model format {version}, but this invgen reads format {VOCABULARY}; upgrade it"
-            )
+    """The file is opened at once. With none it is the shipped model, opened when a graph first needs it."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self._session = _open(path) if path else None
         self._known: dict[object, Outputs] = {}
 
     def run(self, graphs: Sequence[Graph]) -> list[Outputs]:
@@ -48,18 +32,18 @@ class Model:
         keys = [(tuple(graph.bits), tuple(graph.edges)) for graph in graphs]
         new = {key: graph for key, graph in zip(keys, graphs, strict=True) if key not in self._known}
         if new:
-            arrays = batch(list(new.values()))
-            outputs = self._session.run(None, dict(zip(Batch._fields, arrays, strict=True)))
-            # Rounding hides the last bits, which depend on what else was in the batch.
-            needed, predicate, *by_node = (np.round(array, 2) for array in outputs)
-            for index, (key, first) in enumerate(zip(new, arrays.first.tolist(), strict=True)):
-                nodes = slice(first, first + len(key[0]))
-                self._known[key] = Outputs(
-                    needed[index], predicate[index], *(array[nodes] for array in by_node)
-                )
+            self._session = self._session or _open(SHIPPED)
+            self._known.update(zip(new, self._session.run(list(new.values())), strict=True))
         return [self._known[key] for key in keys]
+
+
+def _open(path: Path) -> Session:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Otherwise onnxruntime reports to its maker.
+    with clock.paused():
+        from invgen.learn.session import Session
+    return Session(path)
 
 
 @cache
 def load(path: str | None) -> Model:
-    return Model(SHIPPED if path is None else Path(path))
+    return Model(None if path is None else Path(path))

@@ -20,10 +20,9 @@ from tqdm import tqdm
 
 from invgen.errors import InputError
 from invgen.learn import dataset
-from invgen.learn.batch import Batch, Outputs, batch
-from invgen.learn.graph import VOCABULARY, Graph
+from invgen.learn.batch import Batch, batch
+from invgen.learn.graph import FORMAT_KEY, VOCABULARY, Graph, Outputs
 from invgen.learn.network import HeapNetwork
-from invgen.learn.runtime import FORMAT_KEY
 from invgen.learn.teacher import UNUSED, Lesson, lessons
 from invgen.nn.heads import segment_log_softmax
 from invgen.nn.segments import segment_sum

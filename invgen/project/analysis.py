@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from invgen import clock
 from invgen.errors import InputError, OutOfTime
 from invgen.project.faults import describe
 from invgen.project.sources import Source
@@ -50,7 +50,7 @@ def analyse(job: Job, prove: Prover | None = None) -> list[Result]:
     from invgen.c.frontend import load
 
     path, settings = job.source.path, job.settings
-    start = time.perf_counter()
+    start = clock.now()
     try:
         if job.source.refusal:
             raise InputError(job.source.refusal)
@@ -63,8 +63,8 @@ def analyse(job: Job, prove: Prover | None = None) -> list[Result]:
                 f"{path}: --requires is the precondition of one function; name it with --function"
             )
     except Exception as problem:
-        return [_timed(_failure(path, None, problem), time.perf_counter() - start)] if job.shard == 0 else []
-    loading = (time.perf_counter() - start) / max(len(names), 1)
+        return [_timed(_failure(path, None, problem), clock.now() - start)] if job.shard == 0 else []
+    loading = (clock.now() - start) / max(len(names), 1)
     return [_analyse_entry(job, unit, name, loading, prove) for name in names[job.shard :: job.shards]]
 
 
@@ -73,10 +73,9 @@ def _analyse_entry(job: Job, unit: Unit, entry: str, loading: float, prove: Prov
     path = job.source.path
     if not unit.has(entry):
         return undefined(path, entry)
-    start = time.perf_counter()
+    start = clock.now()
     try:
         prove = prove or _prover(job.command)
-        start = time.perf_counter()
         result = prove(unit, path, entry, job.settings)
         result = _with_caveat(result)
         if job.pictures:
@@ -85,7 +84,7 @@ def _analyse_entry(job: Job, unit: Unit, entry: str, loading: float, prove: Prov
             result = illustrated(unit, result, job.settings)
     except Exception as problem:
         result = _failure(path, entry, problem)
-    return _timed(result, loading + time.perf_counter() - start)
+    return _timed(result, loading + clock.now() - start)
 
 
 def _with_caveat(result: Result) -> Result:
@@ -97,6 +96,7 @@ def _with_caveat(result: Result) -> Result:
     return replace(result, notes=(*result.notes, note))
 
 
+@clock.paused()
 def _prover(command: Command) -> Prover:
     if command == "infer":
         from invgen.inference.driver import infer_entry

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tomllib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -27,6 +26,8 @@ def configured(path: str, settings: Settings) -> Settings:
 
 
 def _extended(settings: Settings, file: Path) -> Settings:
+    import tomllib
+
     try:
         table = tomllib.loads(read_text(file))
     except (tomllib.TOMLDecodeError, RecursionError) as problem:

@@ -1,6 +1,5 @@
 """Our own bugs, in one line."""
 
-import traceback
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
@@ -8,6 +7,8 @@ PACKAGE = Path(__file__).parents[1]
 
 def describe(problem: BaseException) -> str:
     """The exception, and the innermost place in invgen that it passed."""
+    import traceback
+
     places = [
         (Path(frame.f_code.co_filename), line) for frame, line in traceback.walk_tb(problem.__traceback__)
     ]

@@ -1,6 +1,7 @@
 """Each command on a real input."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -45,6 +46,23 @@ def test_check_loads_no_model_runtime():
         [sys.executable, "-c", code], capture_output=True, text=True
     ).stdout.split()
     assert verdict == "safe" and not {"onnxruntime", "torch", "invgen.learn"} & {*modules}
+
+
+def loaded_by_infer(file):
+    code = f"import os, sys, invgen; print(invgen.infer({file!r})[0].verdict, *sys.modules, *os.environ)"
+    environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=environment)
+    return set(done.stdout.split())
+
+
+def test_a_failing_run_needs_no_model_runtime():
+    loaded = loaded_by_infer("bad.c")
+    assert "unsafe" in loaded and not {"numpy", "onnxruntime", "z3"} & loaded
+
+
+def test_the_model_runtime_is_told_to_report_nothing():
+    Path("plain.c").write_text(Path("good.c").read_text().replace("//@", "//").replace("/*@", "/*"))
+    assert {"safe", "onnxruntime", "ORT_DISABLE_TELEMETRY"} <= loaded_by_infer("plain.c")
 
 
 def test_line_ends_encodings_and_paths_change_nothing(invgen):

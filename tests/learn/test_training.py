@@ -64,7 +64,7 @@ def test_a_bad_model_file_is_refused_with_its_cause(tmp_path, content, cause):
 
 
 def test_a_model_of_a_newer_format_is_refused(monkeypatch):
-    monkeypatch.setattr(runtime, "VOCABULARY", 0)
+    monkeypatch.setattr("invgen.learn.session.VOCABULARY", 0)
     with pytest.raises(InputError, match="model format 1"):
         runtime.Model(runtime.SHIPPED)
 
