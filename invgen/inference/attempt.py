@@ -12,6 +12,7 @@ from invgen.inference.task import Task
 from invgen.learn import runtime
 from invgen.learn.cover import Learner, TooLarge, Unexplained
 from invgen.learn.roles import Roles
+from invgen.prove.blur import Blur
 from invgen.prove.checker import FUEL, Checker, Failed, Proved
 
 UNROLL_FUEL = 60_000
@@ -50,7 +51,8 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline) -> Attempt:
         deadline,
         UNROLL_FUEL if strategy.unroll else INLINE_FUEL if strategy.inline else FUEL,
     )
-    checker.exact = detail.integers or detail.keys
+    if not (detail.integers or detail.keys):
+        checker.tolerance = Blur.UNKNOWNS if detail.explicit else Blur.DIFFERENCES
     try:
         outcome = checker.verify()
         while isinstance(outcome, Failed) and guesses.learn(outcome.escapes):

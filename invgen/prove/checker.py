@@ -7,16 +7,17 @@ are executed to the next cut points, and each must arrive in a state that entail
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from invgen.c.points import ENTRY, EXIT, GLOBAL, Point
 from invgen.errors import Deadline, Span
-from invgen.logic.formula import Case, Contract, Formula
+from invgen.logic.formula import Case, Contract, Formula, Segment, Shape
 from invgen.logic.validate import validate
 from invgen.prove import solver
 from invgen.prove.access import static_address
+from invgen.prove.blur import Blur
 from invgen.prove.entail import Matched, Missed, entail
 from invgen.prove.execute import Alarm, Arrival, Event, Executor, Path, Refusal
 from invgen.prove.naming import OLD, Naming, mentioned
@@ -62,8 +63,8 @@ class Obligations:
 
     events: list[Event]
     contracts: dict[str, Contract | None]
-    blurred: bool
-    """Integers were forgotten on the way, so a failure may not be a real one."""
+    blurred: Blur
+    """What was forgotten on the way. If anything was, a failure may not be a real one."""
     leaves: dict[int, list[Matched]] = field(default_factory=dict)
 
 
@@ -113,9 +114,9 @@ class Checker:
         self.executor = Executor(naming, settings, deadline, self._contract, annotations.unrolled)
         self.executed = 0
         """How many sources have been executed: a measure of work that is the same on every machine."""
-        self.exact = True
-        """False reports a state that escapes even if it did so only because integers were forgotten."""
-        self._sharp: set[Source] = set()
+        self.tolerance = Blur.NOTHING
+        """A state that escapes is reported even if it may have done so only because this much was forgotten."""
+        self._blur: dict[Source, Blur] = {}
         self._shown: dict[Source, Obligations] = {}
         self._asked: dict[str, Contract | None] = {}
         self._valid: set[tuple[Point, Case]] = set()
@@ -161,8 +162,10 @@ class Checker:
         while reached.queue:
             source = heapq.heappop(reached.queue)[2]
             failure = self._check(reached, source, most)
-            if failure and reached.record[source].blurred and (failure.alarm or self.exact):
-                self._sharp.add(source)
+            while failure and (blurred := reached.record[source].blurred) > (
+                Blur.NOTHING if failure.alarm else self.tolerance
+            ):
+                self._blur[source] = Blur(blurred - 1)
                 del self._shown[source]
                 failure = self._check(reached, source, most)
             if failure:
@@ -210,15 +213,34 @@ class Checker:
         ):
             self._asked = {}
             self.executed += 1
-            self.executor.blurred = False
-            events = []
+            events: list[Event] = []
+            self.executor.blurred, self.executor.shapes = Blur.NOTHING, self._shapes(source, events)
             for path in start_of(self.naming, source, self.ghosts(source.point)):
-                for event in self.executor.run(path, self.fuel, blurring=source not in self._sharp):
+                for event in self.executor.run(path, self.fuel, self._blur.get(source, max(Blur))):
                     events.append(event)
                     if isinstance(event, Alarm):
                         break
             self._shown[source] = known = Obligations(events, self._asked, self.executor.blurred)
         return known
+
+    def _shapes(self, source: Source, events: Sequence[Event]) -> Callable[[], Iterable[Shape]]:
+        """The predicates without arguments in the formulas that the paths so far have come from or to."""
+        found: dict[Shape, None] = {}
+        fresh: list[Formula] = [(source.case,)] if source.case else []
+        done = 0
+
+        def shapes() -> Iterable[Shape]:
+            nonlocal done
+            for point in dict.fromkeys(e.point for e in events[done:] if isinstance(e, Arrival)):
+                contract = self.annotations.contract(point[0][0]) if point[-1][1] == EXIT else None
+                fresh.append(contract.ensures if contract else self.annotations.invariant(point))
+            atoms = (atom for formula in fresh for case in formula for atom in case.atoms)
+            found.update((atom.shape, None) for atom in atoms if isinstance(atom, Segment) and not atom.args)
+            done = len(events)
+            fresh.clear()
+            return sorted(found, key=lambda shape: -len(shape.fields))
+
+        return shapes
 
     def _arrive(
         self, arrival: Arrival, formula: Formula, shown: dict[int, list[Matched]], index: int

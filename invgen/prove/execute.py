@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from invgen.c import facts, ir
-from invgen.c.points import ENTRY, EXIT, Point
+from invgen.c.points import ENTRY, EXIT, GLOBAL, Point
 from invgen.errors import Deadline, Span
 from invgen.layout import BYTES, Scalar
-from invgen.logic.formula import Contract
+from invgen.logic.formula import Contract, Shape
 from invgen.logic.terms import NULL, Term, at_most, constant
-from invgen.prove import calls, canonical, effects, externs, leaks, memory, solver, values
+from invgen.prove import calls, canonical, effects, externs, leaks, solver, values
 from invgen.prove.access import Access, Trouble, Undecided, Unproved
+from invgen.prove.blur import Blur, Join, forget_unknowns
 from invgen.prove.entail import Missed
 from invgen.prove.naming import RESULT, Naming
 from invgen.prove.state import LARGEST, Block, Kind, State, Step
@@ -23,6 +24,8 @@ MAX_CALL_DEPTH = 300
 MERGE_AFTER = 12
 """Looking for equal states costs more than it saves until this many paths have forked."""
 BLUR_AFTER = 24
+CROWD = 8
+"""With more states than this at one join, their differences are forgotten at all joins."""
 ASIDE = -8
 """In `State.env`: the depth at which this path ends, since its caller has already gone on."""
 
@@ -82,41 +85,46 @@ class Executor:
         self.contract, self.unrolled = contract, unrolled
         self.record_inputs = False
         self.merging = True
-        self.blurred = False
+        self.blurred = Blur.NOTHING
+        self.shapes: Callable[[], Iterable[Shape]] = tuple
+        """What cells may be folded into at a crowded join. Any answer is sound."""
         self._skipping = False
         self._observers: dict[str, bool] = {}
         self.assumptions: dict[str, None] = {}
         self._joins: dict[str, set[int]] = {}
 
-    def run(self, start: Path, fuel: int, blurring: bool = False) -> Iterator[Event]:
+    def run(self, start: Path, fuel: int, blur: Blur = Blur.NOTHING) -> Iterator[Event]:
         """Follow every path from `start`, for at most `fuel` stretches of straight code.
 
-        With `blurring`, unknown integers are forgotten at joins once there are many paths, so that more merge,
-        and so are the cases that a function told apart only to compute an integer.
+        Once there are many paths, states are weakened at joins as far as `blur` allows, so that more merge.
         """
-        pending, seen, forks = [start], set[Hashable](), 0
+        pending, forks, crowded = [start._replace(state=start.state.copy())], 0, False
+        seen: dict[Point, set[Hashable]] = defaultdict(set)
+        joins: dict[Point, Join] = defaultdict(lambda: Join(self.shapes))
         while pending:
             self.deadline.check()
             state, stack = path = pending.pop()
             if (fuel := fuel - 1) < 0:
                 yield Alarm(state, "limit", self.span(stack), "too many paths lead through here")
                 return
+            self._skipping = self.merging and blur > Blur.NOTHING and forks > BLUR_AFTER
             if (
                 self.merging
                 and forks > MERGE_AFTER
                 and not isinstance(path, Retry)
                 and stack[-1][1] in self.joins(stack[-1][0])
             ):
-                if blurring and forks > BLUR_AFTER:
-                    self.blurred = True
-                    _blur(state)
-                canonical.prune(state, self._needed(path))
-                if (key := (stack, canonical.key(state))) in seen:
+                if not crowded and self._skipping and blur is Blur.DIFFERENCES and len(seen[stack]) > CROWD:
+                    pending, crowded = [start], True  # Starting again keeps every state small.
+                    seen.clear()
+                    continue
+                with solver.until(self.deadline):
+                    self._weaken(path, joins[stack] if crowded else None)
+                if (key := canonical.key(state)) in seen[stack]:
                     yield self._leak(state, stack) or Ended(state)
                     continue
-                seen.add(key)
+                seen[stack].add(key)
             before = len(pending)
-            self._skipping = self.merging and blurring and forks > BLUR_AFTER
             with solver.until(self.deadline):
                 items = list(self.advance(path))
             for item in items:
@@ -125,6 +133,20 @@ class Executor:
                 else:
                     yield item
             forks += len(pending) > before + 1
+
+    def _weaken(self, path: Path, join: Join | None) -> None:
+        state, needed = path.state, self._needed(path)
+        if self._skipping:
+            self.blurred = max(self.blurred, Blur.UNKNOWNS)
+            forget_unknowns(state)
+        if join is not None:
+            self.blurred = Blur.DIFFERENCES
+            live = [key for key, (is_live, _) in needed.items() if is_live]
+            if leaks.leaking(state, live) is None:
+                needed = {key: needed[key] for key in live}
+            state.env = {key: state.env[key] for key in needed if key in state.env}
+            join.forget_differences(state, ((key, p) for key, (_, p) in needed.items() if p is not None))
+        canonical.prune(state, needed)
 
     def span(self, stack: Point) -> Span:
         return self.program.functions[stack[-1][0]].spans[stack[-1][1]]
@@ -139,18 +161,24 @@ class Executor:
             self._joins[name] = {pc for pc, count in counts.items() if count > 1} | returns
         return self._joins[name]
 
-    def _needed(self, path: Path) -> list[Hashable]:
-        """The keys of `env` that matter from here on: dead integers do not."""
-        keys: list[Hashable] = [
-            *sorted(key for key in path.state.env if isinstance(key, tuple) and key[0] < 0)
-        ]
+    def _needed(self, path: Path) -> dict[Hashable, tuple[bool, bool | None]]:
+        """The keys of `env` that matter from here on: dead integers do not.
+
+        Each comes with whether it is live, and whether it holds a pointer; None if it is no variable.
+        """
+        keys: dict[Hashable, tuple[bool, bool | None]] = {
+            key: (True, key[0] == GLOBAL or None)
+            for key in sorted(key for key in path.state.env if isinstance(key, tuple) and key[0] < 0)
+        }
         for frame, (name, pc) in enumerate(path.stack):
             function = self.program.functions[name]
             live = function.live[pc] | (function.live[pc + 1] if frame < len(path.stack) - 1 else frozenset())
             for key in sorted(live.union(function.scope[pc])):
                 variable = function.variables[key]
-                if key in live or variable.in_memory or variable.value.scalar.size == 8:
-                    keys.append((frame, key))
+                if variable.in_memory:
+                    keys[frame, key] = True, True
+                elif key in live or variable.value.scalar.size == 8:
+                    keys[frame, key] = key in live, variable.value.scalar.pointer
         return keys
 
     def advance(self, path: Path) -> Iterator[Path | Event]:
@@ -261,7 +289,7 @@ class Executor:
             raise Unproved("limit", f"`{callee.name}` is recursive and has no contract")
         if self._skipping and self._only_observes(callee):
             # The caller goes on as it was, with any result. The callee's paths are followed for their faults.
-            self.blurred = True
+            self.blurred = max(self.blurred, Blur.UNKNOWNS)
             yield self._resume(state.copy(), None, stack)
             state.env[ASIDE, ""] = constant(len(stack))
         state.env.update(((len(stack), key), arg) for key, arg in zip(callee.params, args, strict=True))
@@ -339,17 +367,6 @@ _CONTROL = (ir.Jump, ir.Branch, ir.Head, ir.Alloc, ir.Call, ir.Return, ir.Halt, 
 
 def _typed(function: ir.Function, result: Term | None) -> tuple[Scalar, Term] | None:
     return (function.result.scalar, result) if function.result and result else None
-
-
-def _blur(state: State) -> None:
-    """Forget the integers in registers and blocks that are not constants."""
-    for key in [key for key, term in state.env.items() if term.sym in state.ranges]:
-        if isinstance(key, tuple) and key[0] >= 0 and state.env[key].sym not in state.blocks:
-            del state.env[key]
-    for sym, block in state.blocks.items():
-        for offset, (scalar, term) in block.slots.items():
-            if term.sym in state.ranges and not scalar.pointer:
-                state.blocks[sym] = memory.forgotten(state.blocks[sym], offset, scalar.size)
 
 
 def _drop_frame(state: State, frame: int) -> None:

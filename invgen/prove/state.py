@@ -255,9 +255,8 @@ class State:
 
     def _forced_empty(self, pending: list[Fact]) -> bool:
         """Remove one segment that can have no cell, and queue what follows. False if there is none."""
-        occupied = (
-            {s.start for s in self.segments if self.is_nonempty(s)} if len(self.segments) > 1 else set()
-        )
+        starts = [segment.start for segment in self.segments]
+        shared = len(set(starts)) < len(starts)
         for index, segment in enumerate(self.segments):
             shape, start = segment.shape, segment.start
             if (
@@ -265,10 +264,7 @@ class State:
                 or segment.length == NULL
                 or self.collides(start.plus(-shape.entry), shape.layout.size)
                 or (segment.last and self.collides(segment.last.plus(-shape.back_entry), shape.layout.size))
-                or (
-                    start in occupied
-                    and any(s.start == start and self.is_nonempty(s) for s in self._others(index))
-                )
+                or (shared and any(s.start == start and self.is_nonempty(s) for s in self._others(index)))
             ):
                 del self.segments[index]
                 self.record("empty", segment)
