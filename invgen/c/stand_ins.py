@@ -74,8 +74,8 @@ def acting(role: ir.Role, extern: ir.Extern, shown: str, never_fails: bool = Fal
         code = (*code[:-1], failed, flow.Mark(4), ir.Halt(), flow.Mark(5), code[-1])
     if role == "callback":
         assumption = (
-            f"`{shown}` stands for any function that returns any value, and neither changes, "
-            "frees nor keeps the memory that the contract describes"
+            f"`{shown}` stands for any function that returns any value whatever it is given, "
+            "and neither changes, frees nor keeps any of the program's memory"
         )
     return _function(extern, code, assumption)
 

@@ -27,6 +27,9 @@ _PRINTED = re.compile(r"%([-+ #0']*)(\*|\d*)(?:\.(\*|\d*))?(hh|h|ll|l|z|j|t|)(.?
 _SCANNED = re.compile(r"%(\*?)(\d*)(hh|h|ll|l|z|j|t|)(\[\^?.[^\]]*\]|.?)", re.S)
 _SIZES = {"hh": "char", "h": "short", "": "int"}
 _NUMBER_BYTES = 24
+_ALWAYS_MATCHES = re.compile(r"\s*%\d*[sc]")
+_LONGEST_WORD = 1 << 60
+"""With its terminator it fits in no block."""
 
 
 class Piece(NamedTuple):
@@ -56,9 +59,20 @@ def standard_stream(out: Operations, name: str) -> Value:
     return Value(ir.Addr(symbol.key), VOID_POINTER)
 
 
-def _status(c: Invocation) -> Value:
-    """Output may fail, so its result is an input."""
-    return c.out.input(INT, -1) if c.used else NOTHING
+def _status(c: Invocation, success: Value | None = None) -> Value:
+    """Output may fail, so its result is an input: -1, or else `success` where that is known."""
+    if not c.used:
+        return NOTHING
+    status = c.out.input(INT, -1)
+    if success:
+        with c.out.when(c.out.compare(">=", status, integer(0))):
+            _set(c.out, status, success)
+    return status
+
+
+def _set(out: Operations, temporary: Value, value: Value) -> None:
+    assert isinstance(temporary.expr, ir.Reg)
+    out.emit(ir.Assign(temporary.expr.var, out.convert(value, temporary.type).expr))
 
 
 def _format(c: Invocation, pointer: Value) -> str:
@@ -101,8 +115,11 @@ def _pieces(c: Invocation, format: Value) -> list[Piece]:
 
 @model("printf", STRING)
 def _printf(c: Invocation, format: Value) -> Value:
-    _pieces(c, format)
-    return _status(c)
+    pieces = _pieces(c, format)
+    try:
+        return _status(c, _total(c.out, [_rendered(c, piece) for piece in pieces]) if c.used else None)
+    except NotModelled:
+        return _status(c)
 
 
 @model("fprintf", VOID_POINTER, STRING)
@@ -120,27 +137,32 @@ def _rendered(c: Invocation, piece: Piece) -> tuple[Value, Value]:
     if re.fullmatch(r"%(\.[\d*]*)?s", piece.text):
         return piece.value, piece.size
     match = re.fullmatch(r"%([-+ 0]*1?\d?)(hh|h|ll|l|z|j|t|)([diuxXoc])", piece.text)
-    if not match or not isinstance(piece.value.type, types.Integer):
+    if not match or (match[2] and piece.letter == "c") or not isinstance(piece.value.type, types.Integer):
         raise NotModelled(f"the conversion `{piece.text}` in `{c.name}`")
     name = "char" if piece.letter == "c" else _SIZES.get(match[2], "long")
     kind = types.INTEGERS[name if piece.letter in "di" else "unsigned " + name]
     number, digits = Value(out.scratch(LONG), STRING), Value(out.scratch(Array(CHAR, _NUMBER_BYTES)), STRING)
     out.write(Place(LONG, number.expr), out.convert(piece.value, kind))
-    op, eight = f"print %{match[1]}{piece.letter}", integer(8, SIZE)
+    flags = match[1] if kind.scalar.signed else re.sub("[+ ]", "", match[1])
+    op, eight = f"print %{flags}{piece.letter}", integer(8, SIZE)
     for start in range(0, _NUMBER_BYTES, 4):
         word = scan(out, f"{op} {start}", number, size=eight)
         out.write(Place(INT, plus(out, digits, integer(start)).expr), word)
-    longest = max(len((f"%{match[1]}{piece.letter}") % n) for n in (kind.scalar.low, kind.scalar.high))
+    longest = max(len((f"%{flags}{piece.letter}") % n) for n in (kind.scalar.low, kind.scalar.high))
     count = within(out, scan(out, f"{op} length", number, size=eight), 1, integer(longest))
     return digits, out.convert(count, SIZE)
+
+
+def _total(out: Operations, rendered: list[tuple[Value, Value]]) -> Value:
+    total = integer(0, SIZE)
+    for _, count in rendered:
+        total = out.binary("+", total, count)
+    return total
 
 
 def _print_into(c: Invocation, target: Value, room: Value | None, format: Value) -> Value:
     out = c.out
     rendered = [_rendered(c, piece) for piece in _pieces(c, format)]
-    total = integer(0, SIZE)
-    for _, count in rendered:
-        total = out.binary("+", total, count)
     with out.when(out.truth(room) if room else fold.ONE):
         done = integer(0, SIZE)
         for text, count in rendered:
@@ -149,7 +171,7 @@ def _print_into(c: Invocation, target: Value, room: Value | None, format: Value)
             out.emit(ir.Copy(plus(out, target, done).expr, text.expr, count.expr))
             done = out.binary("+", done, count)
         out.emit(ir.Fill(plus(out, target, done).expr, fold.ZERO, fold.ONE))
-    return out.convert(total, INT)
+    return out.convert(_total(out, rendered), INT)
 
 
 @model("sprintf", STRING, STRING)
@@ -163,14 +185,16 @@ model("snprintf", STRING, SIZE, STRING)(_print_into)
 @model("puts fputs", STRING)
 def _puts(c: Invocation, string: Value) -> Value:
     length(c.out, string)
-    return _putchar(c, string)
-
-
-@model("putchar putc fputc", INT)
-def _putchar(c: Invocation, _: Value) -> Value:
     for stream in c.rest:
         _stream(c, stream)
     return _status(c)
+
+
+@model("putchar putc fputc", INT)
+def _putchar(c: Invocation, character: Value) -> Value:
+    for stream in c.rest:
+        _stream(c, stream)
+    return _status(c, c.out.convert(character, types.UCHAR))
 
 
 @model("perror", STRING)
@@ -184,7 +208,7 @@ def _perror(c: Invocation, string: Value) -> Value:
 def _fflush(c: Invocation, stream: Value) -> Value:
     if stream.expr != fold.ZERO:
         _stream(c, stream)
-    return _status(c)
+    return _status(c, integer(0))
 
 
 @model("fwrite", VOID_POINTER, SIZE, SIZE, VOID_POINTER)
@@ -224,23 +248,29 @@ def _fgets(c: Invocation, target: Value, room: Value, stream: Value) -> Value:
 
 @model("scanf", STRING)
 def _scanf(c: Invocation, format: Value) -> Value:
-    """The first input is the result: how many conversions succeed, or -1 at the end of the input."""
-    out, args = c.out, iter(c.rest)
-    found = [m for m in _SCANNED.finditer(_format(c, format)) if not m[1] and m[4] != "%"]
+    """The first input is the result: how many conversions succeed, or -1 at the end of the input.
+
+    A first `%s` or `%c` fails only at the end of the input, so there 0 stands for -1.
+    """
+    out, args, text = c.out, iter(c.rest), _format(c, format)
+    found = [m for m in _SCANNED.finditer(text) if not m[1] and m[4] != "%"]
     result = out.input(INT, -1, len(found))
+    if _ALWAYS_MATCHES.match(text):
+        with out.when(out.compare("==", result, integer(0))):
+            _set(out, result, integer(-1))
     for index, match in enumerate(found):
         _, width, modifier, letter = match.groups()
         target = _argument(c, args, True)
         with out.when(out.compare(">", result, integer(index))):
             kind: types.Type
             if letter[:1] in ("s", "[") and not modifier:
-                _any_text(out, target, int(width or INT.scalar.high))
+                _any_text(out, target, int(width or 0) or _LONGEST_WORD)
                 continue
             if letter == "c" and not width and not modifier:
                 kind = CHAR
             elif letter and letter in "diouxX":
                 kind = types.INTEGERS[_SIZES.get(modifier, "long")]
-            elif letter and letter in "feg":
+            elif letter and letter in "feg" and modifier in ("", "l"):
                 kind = types.DOUBLE if modifier else types.FLOAT
             else:
                 raise NotModelled(f"the conversion `{match[0]}` in `{c.name}`")

@@ -170,7 +170,21 @@ _CLASSES = {
 
 @model(" ".join(_CLASSES), INT)
 def _classify(c: Invocation, character: Value) -> Value:
-    out, ends = c.out, _CLASSES[c.name].encode()
+    """The library looks the character up in a table. True is any number but 0: in a run it is 1."""
+    out, key = c.out, c.out.temporary(INT)
+    stray = ir.Unsupported(f"`{c.name}` of a number that is no character is not modelled")
+    out.stop_if(out.compare("<", character, integer(CHAR.scalar.low)), stray)
+    out.stop_if(out.compare(">", character, integer(UCHAR.scalar.high)), stray)
+    out.emit(ir.Assign(key, fold.ZERO))
+    with out.when(out.truth(_is_in(out, c.name, character))):
+        out.emit(ir.Assign(key, scan(out, "read", integer(0, VOID_POINTER), size=integer(0, SIZE)).expr))
+        with out.when(out.compare("==", Value(ir.Reg(key), INT), integer(0))):
+            out.emit(ir.Assign(key, fold.ONE))
+    return Value(ir.Reg(key), INT)
+
+
+def _is_in(out: Operations, name: str, character: Value) -> Value:
+    ends = _CLASSES[name].encode()
     result = integer(0)
     for first, last in zip(ends[::2], ends[1::2], strict=True):
         above = out.binary("-", out.convert(character, UNSIGNED), integer(first))
@@ -182,7 +196,7 @@ def _classify(c: Invocation, character: Value) -> Value:
 @model("tolower toupper", INT)
 def _change_case(c: Invocation, character: Value) -> Value:
     other, step = ("isupper", 32) if c.name == "tolower" else ("islower", -32)
-    changes = _classify(c._replace(name=other), character)
+    changes = _is_in(c.out, other, character)
     return c.out.binary("+", character, c.out.binary("*", changes, integer(step)))
 
 

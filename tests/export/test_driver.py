@@ -40,6 +40,7 @@ def test_the_driver_fails_until_the_bug_is_mended(tmp_path):
         ("push(0); abort();", LEAK),
         ("void reach_error(void); if (__VERIFIER_nondet_int() == 9) reach_error();", "ABRT"),
         ('int scanf(const char *, ...); int a[3], n = 0; scanf("%d", &n); if (n == 3) a[n] = 0;', "overflow"),
+        ('int scanf(const char *, ...); char c[1]; if (scanf(" %c", c) == -1) free(c);', "attempting free"),
     ],
 )
 def test_whole_programs(tmp_path, body, expected):

@@ -117,3 +117,13 @@ def test_trace_uses_the_guess(tmp_path):
     source.write_text("struct n { struct n *next; }; void f(struct n *x) { while (x) x = x->next; }")
     assert CliRunner().invoke(main, ["trace", str(source), "-o", str(heaps)]).exit_code == 0
     assert len([json.loads(line) for line in heaps.read_text().splitlines()]) > 10
+
+
+def test_a_list_of_lists_is_not_blamed_for_being_no_tree(infer):
+    text = """struct row { struct row *%s, *%s; };
+    void f(struct row *x) { while (x) { struct row *p = x->%s, *q;
+        for (; p; p = q) { q = p->%s; free(p); }
+        q = x; x = x->%s; free(q); } }"""
+    lists = infer(text % ("next", "down", "down", "down", "next"))
+    assert (lists.verdict, "a list of lists" in lists.reason) == ("unknown", True)
+    assert infer(text % ("right", "left", "left", "left", "right")).bug.kind == "leak"

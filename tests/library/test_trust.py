@@ -75,3 +75,18 @@ def test_an_externs_contract_binds_its_caller(infer, body):
 def test_half_a_contract_is_refused(infer):
     result = infer("/*@ requires emp; */ void *make(void);\nvoid f(void) { make(); }")
     assert (result.verdict, "needs both" in result.reason) == ("error", True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "int f(void (*get)(struct node **)) { struct node *n = 0; get(&n); return n->key; }",
+        "struct at { struct node *n; }; int f(struct at (*get)(void)) { return get().n->key; }",
+        "void f(void (*emit)(struct node *)) { struct node *n = calloc(1, sizeof *n); if (n) emit(n); }",
+        "void f(struct node *x, void (*take)(struct node *)) {"
+        " while (x && x->next) { struct node *n = x->next; x->next = n->next; take(n); } }",
+    ],
+)
+def test_a_run_that_counts_on_a_callback_to_act_is_no_bug(infer, text):
+    result = infer(text)
+    assert (result.verdict, "a callback may" in result.reason) == ("unknown", True)

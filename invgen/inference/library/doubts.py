@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from invgen.inference.library.habits import Habits, is_struct, words
 from invgen.inference.library.plans import Planner
 from invgen.inference.library.usage import Use
 from invgen.results import Bug
@@ -15,6 +16,8 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
         return "the assertion may state a precondition" if has_inputs else None
     if "invalid address" in bug.message and habits.own.callbacks:
         return "a callback may promise more about its result"
+    if why := _callback_effect(habits, bug):
+        return why
     if ("outside" in bug.message or "at offset" in bug.message) and has_inputs:
         return "a block may be larger, or an index smaller, than was guessed"
     used = [slot for slot in planner.slots if slot.uses & (Use.FOLLOWED | Use.FREED)]
@@ -35,6 +38,10 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
         return f"`{one.text}` and `{other.text}` may be related in a way that was not guessed"
     if bug.kind == "leak" and any(text == "allocated here" for _, text in bug.notes):
         return None
+    for slot in used if bug.kind == "leak" and not planner.recursive else ():
+        spine = planner.spine(slot)
+        if spine.is_tree and any("next" in words(link.name) for link in spine.links):
+            return f"`{slot.text}` may be a list of lists, and not a tree"
     climbs = any(s.is_tree and s.back and habits.reads(s, s.back) for s in map(planner.spine, used))
     loose = [slot for slot in (*used, *inventory.numbers) if slot in used or not slot.owner]
     if habits.is_helper and (climbs and placed or habits.is_static and len(loose) > 1):
@@ -54,4 +61,15 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
             and slot.uses & (Use.TESTED | Use.COMPARED)
         ):
             return f"`{slot.text}` may have to agree with the shape"
+    return None
+
+
+def _callback_effect(habits: Habits, bug: Bug) -> str | None:
+    """The stand-in does nothing with its arguments, but the function may count on a real callback to."""
+    calls = (call for call in habits.own.callbacks if habits.role(call.callee) == "callback")
+    given = [value for call in calls for values in call.arguments for value in values]
+    if any(value.path.is_new or value.path.root.startswith("local ") for value in given):
+        return "a callback may fill in or keep what it is given"
+    if bug.kind == "leak" and any(is_struct(habits.layouts.get(value.target)) for value in given):
+        return "a callback may keep or free the cell that it is given"
     return None
