@@ -1,16 +1,22 @@
 """Compares what invgen proves of generated programs with their runs under gcc's sanitizers.
 
 Usage: python -m benchmarks.checker_vs_runs [--count N] [--first SEED] [--timeout SECONDS] [--random-weights]
+       [--sum FILE]
 
 `infer` runs a program before it tries a proof, which hides the checker from most faulty programs. So the
 checker also gets each program alone: with predicted invariants whatever the runs showed, with the invariants
 of the program that it is a mutant of, and with those damaged at random.
+
+To split the work, give each process its own `--first` and `--count`, and all the same `--sum FILE`: each adds
+its counts to the file, and prints the table of all that are there.
 """
 
 from __future__ import annotations
 
 import argparse
+import json
 import random
+import subprocess
 import sys
 import tempfile
 import traceback
@@ -19,13 +25,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from benchmarks.pointer_programs import PRELUDE, Probe, structure
-from benchmarks.sanitized import Binary
+from benchmarks import native_heaps
+from benchmarks.functions import printed_precondition
+from benchmarks.pointer_programs import FORMS, Probe, Program, structure
+from benchmarks.sanitized import LEAK, SET_FIRST, Binary, complaint
 from invgen.c import frontend
 from invgen.c.points import Point
-from invgen.errors import Deadline, InputError, OutOfTime
+from invgen.errors import Deadline, InputError, OutOfTime, Span
+from invgen.export import driver as c_driver
 from invgen.heap.evaluate import judge
-from invgen.inference import driver, proving
+from invgen.heap.snapshot import Snapshot
+from invgen.inference import driver, outcome, proving
+from invgen.inference.starts import starts
 from invgen.inference.task import Task
 from invgen.inference.written import Written
 from invgen.learn import runtime
@@ -33,7 +44,7 @@ from invgen.logic.formula import Contract, Formula
 from invgen.logic.terms import NULL, Term
 from invgen.prove.checker import Checker, Proved
 from invgen.prove.naming import Naming
-from invgen.results import Bug, Replay
+from invgen.results import Bug, BugKind, Replay, Result
 from invgen.run import choices, snapshots
 from invgen.run.interpreter import Interpreter
 from invgen.run.machine import Machine
@@ -44,18 +55,57 @@ GROUP = 8
 """Each run of this many seeds is one correct program, its mutants, and then `PROBES` probes."""
 PROBES = 2
 LONG_RUNS = (3, 12, 45)
+COLUMNS = {
+    "one file": "One file",
+    "failing allocation": "Failing allocation",
+    "two files": "Two files",
+    "function": "Functions",
+    "probe": "Probes",
+}
+ROWS = {
+    "programs": "Programs",
+    "may fail": "In which allocation may fail",
+    "infer: safe": "`infer`: `safe`",
+    "infer: unsafe": "`infer`: `unsafe`",
+    "infer: unknown": "`infer`: `unknown`",
+    "lent": "`safe` with lent memory",
+    "failed allocation": "`unsafe` through a failed allocation",
+    "probes: not proved": "Refused by the checker",
+    "probes: cut short": "Out of time in the checker",
+    "faulty, with predicted invariants: not proved": "Faulty, refused with predicted invariants",
+    "faulty, with borrowed invariants: not proved": "Faulty, refused with the correct program's invariants",
+    "faulty, with damaged invariants: not proved": "Faulty, refused with those invariants damaged",
+    "proved and run": "Proved in any way, and run under the sanitizers",
+    "failures replayed": "Failures that the sanitizers confirm",
+    "invariants evaluated": "Evaluations of proved invariants",
+    "wrong": "Wrong proofs, false invariants, unconfirmed failures or crashes",
+}
 
 
 @dataclass
 class Trial:
     seed: int
-    text: str
+    program: Program
     counts: Counter[str] = field(default_factory=Counter)
     proved: list[str] = field(default_factory=list)
     """The ways in which it was proved safe."""
-    failing: Sequence[int] | None = None
-    """Inputs on which invgen says that it fails."""
+    heaps: list[str] = field(default_factory=list)
+    """For a function, inputs of the preconditions that it was proved under."""
+    failing: tuple[BugKind, Replay] | None = None
+    """For a whole program, the run in which invgen says that it fails."""
     objections: list[str] = field(default_factory=list)
+
+    @property
+    def form(self) -> str:
+        family, mutant = divmod(self.seed, GROUP)
+        return "probe" if mutant >= GROUP - PROBES else FORMS[family % len(FORMS)]
+
+    def confirm(self, kind: BugKind, failure: str | None) -> None:
+        """A leak does not stop a native run, so any later fault confirms one. It confirms no other fault."""
+        if failure is None or failure.startswith("status") or (failure.startswith(LEAK) and kind != "leak"):
+            self.objections.append(f"the native run does not confirm the bug ({kind}): {failure}")
+        else:
+            self.counts["failures replayed"] += 1
 
 
 class Borrowed:
@@ -84,8 +134,8 @@ class Borrowed:
         return self.contracts.get(function)
 
 
-def _lines(naming: Naming, point: Point) -> tuple[int, ...]:
-    return tuple(naming.program.functions[name].spans[pc].line for name, pc in point)
+def _lines(naming: Naming, point: Point) -> tuple[Span, ...]:
+    return tuple(naming.program.functions[name].spans[pc] for name, pc in point)
 
 
 def _damaged(formula: Formula, rng: random.Random) -> Formula:
@@ -105,32 +155,49 @@ def _damaged(formula: Formula, rng: random.Random) -> Formula:
 
 class Bench:
     def __init__(self, folder: Path, settings: Settings) -> None:
-        self.folder, self.path, self.settings = folder, folder / "program.i", settings
+        self.folder, self.path, self.settings = folder, str(folder / "program0.i"), settings
         self.donor: tuple[int, Naming, Proved] | None = None
 
-    def load(self, text: str) -> frontend.Unit:
-        self.path.write_text(PRELUDE + text)
-        return frontend.load(str(self.path), self.settings)
+    def load(self, program: Program) -> frontend.Unit:
+        """Also sets the options that the program needs."""
+        paths = [str(self.folder / f"program{number}.i") for number in range(len(program.texts))]
+        for path, text in zip(paths, program.sources(), strict=True):
+            Path(path).write_text(text)
+        self.settings = replace(
+            self.settings, units=tuple(paths[1:]), malloc_never_fails=not program.may_fail
+        )
+        return frontend.load(self.path, self.settings)
 
     def deadline(self) -> Deadline:
         return Deadline.after(self.settings.timeout)
 
     def check(self, trial: Trial, way: str, naming: Naming, annotations: Borrowed) -> None:
         try:
-            outcome = Checker(naming, self.settings, annotations, self.deadline(), fuel=2000).verify()
+            answer = Checker(naming, self.settings, annotations, self.deadline(), fuel=2000).verify()
         except (OutOfTime, InputError):  # A borrowed formula may name a temporary that the mutant lacks.
             trial.counts[f"{way}: cut short"] += 1
             return
-        self.note(trial, way, naming, outcome if isinstance(outcome, Proved) else None)
+        self.note(trial, way, naming, answer if isinstance(answer, Proved) else None)
 
     def note(self, trial: Trial, way: str, naming: Naming, proof: Proved | None) -> None:
         trial.counts[f"{way}: {'proved' if proof else 'not proved'}"] += 1
-        if proof:
-            trial.proved.append(way)
-            self.watch(trial, naming, proof)
+        if proof is None:
+            return
+        trial.proved.append(way)
+        inputs: Sequence[Snapshot | None] = [None] * len(LONG_RUNS)
+        if trial.program.entry != "main":
+            rng, result = random.Random(trial.seed), outcome.safe(naming, self.path, self.settings, proof)
+            heaps = list(native_heaps.drawn(naming, printed_precondition(result, naming), rng))
+            if way == "infer" and not heaps:
+                trial.objections.append("no input satisfies the precondition")
+            trial.heaps += [native_heaps.line(naming, heap, SET_FIRST, rng) for heap in heaps]
+            inputs = heaps[-len(LONG_RUNS) :]
+        for size, start in zip(LONG_RUNS, inputs, strict=False):
+            self.watch(trial, naming, proof, size, start)
 
-    def watch(self, trial: Trial, naming: Naming, proof: Proved) -> None:
-        """Evaluates the proved invariants in runs that the inference has not seen."""
+    def watch(self, trial: Trial, naming: Naming, proof: Proved, size: int, start: Snapshot | None) -> None:
+        """Evaluates the proved invariants in a run that the inference has not seen."""
+        visits = Counter[Point]()
 
         def observe(machine: Machine, point: Point) -> None:
             visits[point] += 1
@@ -140,76 +207,106 @@ class Bench:
                 if truth is False:
                     trial.objections.append(f"the invariant at {_lines(naming, point)} is false in a run")
 
-        interpreter, uses = Interpreter(naming.program, self.settings), choices.uses(naming.program)
-        for size in LONG_RUNS:
-            visits = Counter[Point]()
-            chooser = choices.RandomChooser(random.Random(f"fresh {trial.seed} {size}"), uses, size)
-            if isinstance(interpreter.run(chooser, observe=observe, steps=6000, explain=False).outcome, Bug):
-                trial.objections.append("it is proved, and a run in the interpreter fails")
+        rng = random.Random(f"fresh {trial.seed} {size}")
+        chooser = choices.RandomChooser(rng, choices.uses(naming.program), size)
+        interpreter = Interpreter(naming.program, self.settings)
+        run = interpreter.run(chooser, start=start, observe=observe, steps=6000, explain=False)
+        if isinstance(run.outcome, Bug):
+            trial.objections.append("it is proved, and a run in the interpreter fails")
 
-    def structure(self, seed: int) -> Trial:
-        family, mutant = divmod(seed, GROUP)
-        trial = Trial(seed, structure(family, mutant))
-        unit, path = self.load(trial.text), str(self.path)
-        naming = Naming(unit.program("main"))
-        result, proof = driver.analyse(unit, path, "main", self.settings)[:2]
-        trial.counts[f"infer: {result.verdict}"] += 1
+    def structure(self, trial: Trial) -> None:
+        family, mutant = divmod(trial.seed, GROUP)
+        trial.program = program = structure(family, mutant)
+        unit = self.load(program)
+        naming = Naming(unit.program(program.entry))
+        result, proof = driver.analyse(unit, self.path, program.entry, self.settings)[:2]
+        trial.counts.update({f"infer: {result.verdict}": 1, "may fail": int(program.may_fail)})
         if proof:
-            trial.proved.append("infer")
-            self.watch(trial, naming, proof)
+            self.note(trial, "infer", naming, proof)
+            trial.counts["lent"] += any("lent " in contract.requires for contract in result.contracts)
             self.donor = self.donor if mutant else (family, naming, proof)
-        elif result.bug:
-            trial.failing = result.bug.replay.inputs
-            self.note(trial, "faulty, with predicted invariants", naming, self.blindly(naming, unit))
-        if self.donor and self.donor[0] == family and (self.donor[2].invariants or self.donor[2].contracts):
+        donor = self.donor[1:] if self.donor and self.donor[0] == family else None
+        if result.bug:
+            trial.objections += [] if mutant else [f"the correct program is `unsafe`: {result.reason}"]
+            self.refuted(trial, unit, result)
+            contract = donor[1].contracts.get(program.entry) if donor else None
+            if contract or program.entry == "main":
+                blind = self.blindly(naming, unit, contract.requires if contract else None)
+                self.note(trial, "faulty, with predicted invariants", naming, blind)
+        if donor and (donor[1].invariants or donor[1].contracts):
             state = "faulty" if result.bug else "others"
-            for kind, rng in (("borrowed", None), ("damaged", random.Random(seed))):
-                annotations = Borrowed(*self.donor[1:], naming, rng)
-                self.check(trial, f"{state}, with {kind} invariants", naming, annotations)
-        return trial
+            for kind, rng in (("borrowed", None), ("damaged", random.Random(trial.seed))):
+                self.check(trial, f"{state}, with {kind} invariants", naming, Borrowed(*donor, naming, rng))
 
-    def blindly(self, naming: Naming, unit: frontend.Unit) -> Proved | None:
+    def refuted(self, trial: Trial, unit: frontend.Unit, result: Result) -> None:
+        """The bug of a function is confirmed by the driver that `--emit driver` writes."""
+        bug = result.bug
+        assert bug
+        trial.counts["failed allocation"] += bool(bug.replay.failed_allocations)
+        if result.entry == "main":
+            trial.failing = bug.kind, bug.replay
+            return
+        (self.folder / "driver.c").write_text(c_driver.emit(unit, self.path, result, self.settings))
+        subprocess.run(c_driver.command(self.settings, bug), cwd=self.folder, check=True)
+        command, environment = [self.folder / "driver"], {"ASAN_OPTIONS": "symbolize=0"}
+        done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=60)
+        trial.confirm(bug.kind, complaint(done))
+
+    def blindly(self, naming: Naming, unit: frontend.Unit, requires: Formula | None) -> Proved | None:
         """Learns from the checker's objections alone."""
-        path = str(self.path)
-        task = Task(naming, path, Written(naming, path, self.settings), self.settings, unit=unit)
-        return proving.prove(task, self.deadline().share(0.25), proving.QUICK).proof
+        written, inputs = Written(naming, self.path, self.settings), starts(naming, requires or (), 0)
+        task = Task(naming, self.path, written, self.settings, requires, inputs, unit=unit)
+        try:
+            return proving.prove(task, self.deadline().share(0.25), proving.QUICK).proof
+        except InputError:  # The correct function's precondition may name a global that the mutant lacks.
+            return None
 
-    def probe(self, seed: int) -> Trial:
+    def probe(self, trial: Trial) -> None:
         """The program fails only where its inputs and its result are those of one run."""
-        text, inputs = Probe(seed).text()
-        returning = self.load(text.replace("CHECK", "return r;").replace("int main", "long main"))
+        text, inputs = Probe(trial.seed).text()
+        returning = self.load(Program((text.replace("CHECK", "return r;").replace("int main", "long main"),)))
         result = Interpreter(returning.program("main"), self.settings).replay(Replay(inputs)).result
         tests = (
             f"{name} == (long){value % 2**64}ul" for name, value in zip("ijr", (*inputs, result), strict=True)
         )
-        trial = Trial(
-            seed, text.replace("CHECK", f"if ({' && '.join(tests)}) reach_error();"), failing=inputs
-        )
-        naming = Naming(self.load(trial.text).program("main"))
+        trial.program = Program((text.replace("CHECK", f"if ({' && '.join(tests)}) reach_error();"),))
+        trial.failing = "assert", Replay(inputs)
+        naming = Naming(self.load(trial.program).program("main"))
         self.check(trial, "probes", naming, Borrowed(naming, Proved({}, {}, (), {}), naming, None))
-        return trial
 
     def trial(self, seed: int) -> Trial:
+        empty = Program(("int main(void) {}\n",))
+        trial = Trial(seed, empty)
         try:
-            return self.probe(seed) if seed % GROUP >= GROUP - PROBES else self.structure(seed)
+            (self.probe if trial.form == "probe" else self.structure)(trial)
         except Exception:
-            return Trial(seed, "int main(void) {}\n", objections=[traceback.format_exc(-4)])
+            return Trial(seed, empty, objections=[traceback.format_exc(-4)])
+        return trial
 
     def compare(self, seeds: Sequence[int]) -> Iterator[Trial]:
         trials = [self.trial(seed) for seed in seeds]
-        binary = Binary([trial.text for trial in trials], self.folder)
+        binary = Binary([trial.program for trial in trials], self.folder)
         for index, trial in enumerate(trials):
             failure = None
             if trial.failing is not None:
-                failure = binary.failure(index, trial.failing)
-                trial.counts["failures replayed"] += failure is not None
-                trial.objections += [] if failure else [f"no failure on the inputs {trial.failing}"]
-            elif trial.proved:
-                failure = binary.failure(index)
+                failure = binary.replayed(index, trial.failing[1])
+                trial.confirm(trial.failing[0], failure)
+            elif trial.proved and (trial.heaps or trial.program.entry == "main"):
+                failure = binary.failure(index, trial.heaps)
                 trial.counts["proved and run"] += 1
             if failure and trial.proved:
                 trial.objections.append(f"proved ({'; '.join(trial.proved)}), but: {failure}")
             yield trial
+
+
+def table(counts: Counter[str]) -> Iterator[str]:
+    """In Markdown. A key of `counts` is a column and a row, joined by a slash."""
+    yield f"| | {' | '.join(COLUMNS.values())} | All |"
+    yield "|---" * (len(COLUMNS) + 2) + "|"
+    for row, title in ROWS.items():
+        numbers = [counts[f"{column}/{row}"] for column in COLUMNS]
+        cells = (f"{n:,}" if n or row == "wrong" else "" for n in (*numbers, sum(numbers)))
+        yield f"| {title} | {' | '.join(cells)} |"
 
 
 def random_weights(path: Path, seed: int = 0) -> str:
@@ -233,21 +330,27 @@ def main() -> int:
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--timeout", type=float, default=1.0)
     parser.add_argument("--random-weights", action="store_true")
+    parser.add_argument("--sum", type=Path, metavar="FILE")
     options = parser.parse_args()
-    seeds, counts = range(options.first, options.first + options.count), Counter({"wrong": 0})
-    settings = Settings(malloc_never_fails=True, timeout=options.timeout)
+    seeds, counts = range(options.first, options.first + options.count), Counter[str]()
+    settings = Settings(timeout=options.timeout)
     with tempfile.TemporaryDirectory() as name:
         if options.random_weights:
             settings = replace(settings, model=random_weights(Path(name, "model.onnx")))
         bench = Bench(Path(name), settings)
         for start in range(0, len(seeds), BATCH):
             for trial in bench.compare(seeds[start : start + BATCH]):
-                counts.update(trial.counts, programs=1, wrong=bool(trial.objections))
+                trial.counts.update(programs=1, wrong=bool(trial.objections))
+                counts.update({f"{trial.form}/{row}": count for row, count in trial.counts.items()})
                 for objection in dict.fromkeys(trial.objections):
                     print(f"seed {trial.seed}: {objection}", flush=True)
-            print(dict(counts), file=sys.stderr, flush=True)
-    print("\n".join(f"{name}: {count}" for name, count in sorted(counts.items())))
-    return int(counts["wrong"] > 0)
+            print(f"{min(start + BATCH, len(seeds))} of {len(seeds)}", file=sys.stderr, flush=True)
+    if options.sum:
+        with options.sum.open("a") as file:
+            file.write(json.dumps(counts) + "\n")
+        counts = sum((Counter(json.loads(line)) for line in options.sum.read_text().splitlines()), Counter())
+    print(*table(counts), sep="\n")
+    return int(any(counts[f"{column}/wrong"] for column in COLUMNS))
 
 
 if __name__ == "__main__":

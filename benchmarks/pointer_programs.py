@@ -1,29 +1,48 @@
 """Random programs on lists, rings and trees, their mutants, and probes of integer and byte operations.
 
 A program's own functions are named `f_...`, so that many can be renamed into one file. It has one statement
-on each line, and a mutant keeps the lines in place.
+on each line, and a mutant keeps the lines in place. A function on its own is named `f_entry`.
 """
 
 from __future__ import annotations
 
 import random
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from benchmarks import c_generator
 
 PRELUDE = """typedef unsigned long size_t;
 void *malloc(size_t); void *calloc(size_t, size_t); void free(void *); void exit(int); void reach_error(void);
+void *realloc(void *, size_t);
 void *memmove(void *, const void *, size_t); void *memset(void *, int, size_t); size_t strlen(const char *);
 int __VERIFIER_nondet_int(void); long __VERIFIER_nondet_long(void);
 struct list { struct list *next; int key; };
 struct dll { struct dll *next, *prev; int key; };
 struct tree { struct tree *left, *right; int key; };
 struct nest { struct nest *next, *down; int key; };
-void *kept; int ticks;
+struct list_box { int uses; struct list *head; }; struct dll_box { struct dll *head; int uses; };
+struct tree_box { struct tree *head; int uses; }; struct nest_box { int uses; struct nest *head; };
 """
+GLOBALS = "void *kept; int ticks;\n"
+EXTERNS = "extern void *kept; extern int ticks;\n"
+FORMS = ("one file", "failing allocation", "two files", "function", "function")
+"""Seeds take these in turn. Allocation may also fail in half of the last three."""
 MAGIC = 12345
 ANY = "__VERIFIER_nondet_int()"
+
+
+class Program(NamedTuple):
+    texts: tuple[str, ...]
+    """One for each file, without `PRELUDE` and `GLOBALS`."""
+    entry: str = "main"
+    may_fail: bool = False
+    """Whether allocation may fail."""
+
+    def sources(self) -> list[str]:
+        first, *others = self.texts
+        return [PRELUDE + GLOBALS + first, *(PRELUDE + EXTERNS + text for text in others)]
 
 
 class Kind(NamedTuple):
@@ -134,8 +153,26 @@ FUNCTIONS = {
     " f_mirror(x->right); }",
     "void f_fell(T *x)": "if (x) { f_fell(x->left); f_fell(x->right); free(x); }",
 }
+_SCRATCH = (
+    "p = malloc(SIZE); if (p) { q = calloc(1, SIZE); if (!q) { free(p); }"
+    " else { p->key = q->key; free(q); free(p); } }",
+    "p = malloc(SIZE); if (p) { q = realloc(p, 2 * SIZE); if (q) { p = q; } p->key = 0; free(p); }",
+    "p = malloc(SIZE); q = malloc(SIZE); if (p && q) { p->key = 0; q->key = 0; } free(q); free(p);",
+)
+"""Steps that look after their own failed allocations."""
+_ENTRIES = {
+    "T *f_entry(T *x)": "CHANGE return x;",
+    "void f_entry(T *x)": "CHANGE END",
+    "void f_entry(T **h)": "x = *h; CHANGE *h = x;",
+    "void f_entry(T **h, T *z)": "x = *h; CHANGE *h = x; x = z; END",
+    "void f_entry(BOX *h)": "x = h->head; CHANGE h->head = x; h->uses++;",
+    "void f_entry(BOX *h, int *out)": "x = h->head; *out = h->uses; CHANGE END h->head = 0;",
+    "T *f_entry(T *x, int *out)": "CHANGE if (x) { *out = x->key; } return x;",
+    "void f_entry(T *x, void (*release)(void *))": "END",
+}
 _LINKS = {"list": ["next"], "dll": ["next", "prev"], "tree": ["left", "right"], "nest": ["next", "down"]}
 _VARIABLE = r"\b[xypq]\b"
+_NEXT_FILE = "NEXT_FILE"
 
 
 def _function(header: str, body: str) -> list[str]:
@@ -143,23 +180,108 @@ def _function(header: str, body: str) -> list[str]:
     return [f"{header} {{ T {', '.join(names)};", *re.findall(r"[^;{}\s][^;{}]*[;{]|}", body), "}"]
 
 
-def structure(seed: int, mutant: int) -> str:
+class _Writer:
+    """Writes the lines of one correct program."""
+
+    def __init__(self, seed: int) -> None:
+        self.rng = rng = random.Random(seed)
+        self.form, self.kind = FORMS[seed % len(FORMS)], rng.choice((KINDS[0], KINDS[0], *KINDS))
+        self.may_fail = self.form == "failing allocation" or (self.form != "one file" and rng.random() < 0.5)
+        self.labels = 0
+
+    def checked(self, step: str, ways_out: Sequence[str] = ()) -> str:
+        """With an error path after each allocation that may fail."""
+        if not self.may_fail or "NEW" not in step:
+            return step
+        self.labels += 1
+        label = f"after{self.labels}"
+
+        def handled(found: re.Match[str]) -> str:
+            if found[2] == "x":  # There is no ring without its first cell.
+                return f"{found[0]} if (!x) {{ return 0; }}"
+            ways = ["break;" if found[1] else f"goto {label};", *ways_out]
+            return f"{found[0]} if (!{found[2]}) {{ {self.rng.choice(ways)} }}"
+
+        return re.sub(r"(while \(ANY\) { )?(\w) = NEW;", handled, step) + f" {label}: ;"
+
+    def changes(self, least: int, most: int, ways_out: Sequence[str] = ()) -> str:
+        options = (*self.kind.changes, *_SCRATCH * self.may_fail)
+        steps = self.rng.sample(options, self.rng.randint(least, most))
+        return " ".join(self.checked(step, ways_out) for step in steps)
+
+    def helpers(self, body: str, storage: str = "") -> list[str]:
+        check = "p = NEW; if (!p) { return 0; }" if self.may_fail else "p = NEW;"
+        used = (item for item in FUNCTIONS.items() if re.findall(r"f_\w+", item[0])[0] in body)
+        return [
+            line
+            for header, text in used
+            for line in _function(storage + header, text.replace("p = NEW;", check))
+        ]
+
+    def one_file(self) -> list[str]:
+        rng, kind = self.rng, self.kind
+        build = self.checked(rng.choice(kind.builds), ["exit(1);", f"{rng.choice(kind.ends)} return 1;"])
+        body = f"{build} {self.changes(0, 2, ['exit(1);'])} {rng.choice(kind.ends)}"
+        return [*self.helpers(body), *_function("int main(void)", body)]
+
+    def two_files(self) -> list[str]:
+        """Each file has a `static` function and variable of one name. Taking one for the other is a fault."""
+        rng, kind, own = self.rng, self.kind, "static T *f_own(T *x)"
+        here, there = (self.changes(count, count) + " return x;" for count in rng.sample((0, 1), 2))
+        build, end = self.checked(rng.choice(kind.builds)) + " return x;", rng.choice(kind.ends)
+        main = "x = f_build(); if (!x) { return 0; } f_held = f_own(x); x = 0; f_clear();"
+        return [
+            "static T *f_held; T *f_build(void); void f_clear(void); void f_end(T *);",
+            *self.helpers(here, "static "),
+            *_function(own, here),
+            *_function("int main(void)", main + " x = f_held; f_held = 0; f_end(x);"),
+            _NEXT_FILE,
+            "static T *f_held; void f_clear(void) { f_held = 0; }",
+            *self.helpers(there + build + end, "static "),
+            *_function(own, there),
+            *_function("T *f_build(void)", build),
+            *_function("void f_end(T *x)", f"x = f_own(x); {end}"),
+        ]
+
+    def function(self) -> list[str]:
+        header, body = self.rng.choice(list(_ENTRIES.items()))
+        change = self.changes(1, 1 if "END" in body else 2, ["exit(1);"])
+        body = body.replace("CHANGE", change).replace("END", self.rng.choice(self.kind.ends))
+        body = body.replace("free(", "release(") if "release" in header else body
+        return [*self.helpers(body), *_function(header, body)]
+
+
+def structure(seed: int, mutant: int) -> Program:
     """Mutant 0 is the correct program."""
-    rng = random.Random(seed)
-    kind = rng.choice((KINDS[0], KINDS[0], *KINDS))
-    steps = [rng.choice(kind.builds), *rng.sample(kind.changes, rng.randint(0, 2)), rng.choice(kind.ends)]
-    body = " ".join(steps)
-    used = [item for item in FUNCTIONS.items() if re.findall(r"f_\w+", item[0])[0] in body]
-    lines = [line for item in (*used, ("int main(void)", body)) for line in _function(*item)]
-    if mutant:
-        _mutate(lines, _LINKS[kind.struct], random.Random(f"{seed} {mutant}"))
-    words = {"T": f"struct {kind.struct}", "NEW": f"malloc(sizeof(struct {kind.struct}))", "ANY": ANY}
-    return re.sub(r"\b(T|NEW|ANY)\b", lambda word: words[word[0]], "\n".join(lines)) + "\n"
+    writer, rng = _Writer(seed), random.Random(f"{seed} {mutant}")
+    lines = {"two files": writer.two_files, "function": writer.function}.get(writer.form, writer.one_file)()
+    struct = f"struct {writer.kind.struct}"
+    if mutant and writer.form == "two files" and rng.random() < 0.05:
+        lines = _with_one_variable(lines)
+    elif mutant:
+        _mutate(lines, _place(lines, writer.may_fail, rng), _LINKS[writer.kind.struct], rng)
+    words = {"T": struct, "BOX": f"{struct}_box", "SIZE": f"sizeof({struct})", "ANY": ANY}
+    text = "\n".join(lines).replace("NEW", "malloc(SIZE)") + "\n"
+    text = re.sub(r"\b(T|BOX|SIZE|ANY)\b", lambda word: words[word[0]], text)
+    entry = "f_entry" if writer.form == "function" else "main"
+    return Program(tuple(text.split(_NEXT_FILE)), entry, writer.may_fail)
 
 
-def _mutate(lines: list[str], links: list[str], rng: random.Random) -> None:
+def _with_one_variable(lines: list[str]) -> list[str]:
+    storage = iter(("", "extern "))
+    return [re.sub(r"static (?=T \*f_held)", lambda _: next(storage), line) for line in lines]
+
+
+def _place(lines: list[str], may_fail: bool, rng: random.Random) -> int:
+    """The line to change: more often than not on an error path, if there is one."""
+    pattern = rf"{_VARIABLE}|h->|break|goto"
+    places = [i for i, line in enumerate(lines) if re.search(pattern, line) and not re.search(r"\bT\b", line)]
+    near = [i for i in places if re.search("NEW|alloc", "".join(lines[max(i - 4, 0) : i]))]
+    return rng.choice(near if may_fail and near and rng.random() < 0.6 else places)
+
+
+def _mutate(lines: list[str], index: int, links: list[str], rng: random.Random) -> None:
     """Changes one statement or condition, often only in runs that are rare."""
-    index = rng.choice([i for i, line in enumerate(lines) if re.search(_VARIABLE, line) and "T" not in line])
     old, link = lines[index], rng.choice(links)
     edits = [
         (_VARIABLE, rng.choice("xypq")),
@@ -178,7 +300,8 @@ def _mutate(lines: list[str], links: list[str], rng: random.Random) -> None:
     if old.endswith("{"):
         lines[index] = rng.choice([new for new in options if new != old])
         return
-    options += [";" if "return" not in old else old, f"{old} {old}", f"free({rng.choice('xypq')}); {old}"]
+    freed = rng.choice(["h", "x"] if re.search(r"\bh\b", old) else "xypq")
+    options += [";" if "return" not in old else old, f"{old} {old}", f"free({freed}); {old}"]
     new = rng.choice([new for new in options if new != old])
     root = rng.choice("xp")
     deep = " && ".join(root + f"->{link}" * depth for depth in range(rng.randint(3, 9)))

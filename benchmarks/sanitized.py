@@ -5,19 +5,26 @@ from __future__ import annotations
 import re
 import subprocess
 from collections.abc import Sequence
+from itertools import cycle, islice
 from pathlib import Path
 
-from benchmarks.pointer_programs import MAGIC, PRELUDE
+from benchmarks.native_heaps import BUILDER
+from benchmarks.pointer_programs import EXTERNS, GLOBALS, MAGIC, PRELUDE, Program
+from invgen.results import Replay
 
 RUNS = 300
 FLAGS = ["-w", "-O0", "-fwrapv", "-fno-builtin", "-fsanitize=address", "-ftrivial-auto-var-init=pattern"]
-DRIVER = f"""#include <stdio.h>
-#include <stdlib.h>
+LEAK = "detected memory leaks"
+SET_FIRST = ("kept", "ticks")
+"""The globals that the input of a function gives values to."""
+DRIVER = f"""{BUILDER}#include <setjmp.h>
 #include <unistd.h>
-extern void *kept; extern int ticks; extern int (*programs[])(void);
-static void *earlier[{RUNS}];
-static char **given;
-static unsigned run, fuel, steps;
+{EXTERNS}
+extern struct {{ void *(*entry)(); int is_function, has_result, may_fail; }} programs[];
+static void *roots[{RUNS}][6];
+static char **given, *failing;
+static unsigned run, fuel, steps, allocations, may_fail;
+static jmp_buf ended;
 
 /* Each call site has a bias of its own in each run, so that some loops are long and some branches rare. */
 static long input(void *site) {{
@@ -32,39 +39,84 @@ long __VERIFIER_nondet_long(void) {{ return input(__builtin_return_address(0)); 
 void reach_error(void) {{ fputs("Sanitizer: assertion\\n", stderr); _exit(1); }}
 void step(void) {{ if (++steps > 20000) exit(0); }}
 
+int allocation_fails(void) {{
+    static const int odds[] = {{2, 4, 10, 40, 1000}};
+    char text[16];
+    sprintf(text, " %u ", allocations++);
+    return given ? strstr(failing, text) != 0 : may_fail && rand() % odds[run % 5] == 0;
+}}
+
+/* Stands for `exit`: the run ends, and the variables in scope keep their blocks. */
+void leave(void *x, void *y, void *p, void *q) {{
+    memcpy(roots[run] + 2, (void *[]){{x, y, p, q}}, 4 * sizeof x);
+    longjmp(ended, 1);
+}}
+
+static void call(int index) {{
+    fuel = run, steps = ticks = 0, kept = 0, may_fail = programs[index].may_fail;
+    if (!programs[index].is_function) {{
+        programs[index].entry();
+        return;
+    }}
+    long *values = roots[run][1] = build(stdin);
+    kept = (void *)values[1], ticks = values[2], values[1] = 0;
+    void *result = programs[index].entry(values[3], values[4]);
+    values[0] = programs[index].has_result ? (long)result : 0;
+}}
+
 int main(int argc, char **argv) {{
-    given = argc > 2 ? argv + 3 : 0;
+    if (argc > 2) failing = argv[2], given = argv + 3;
     for (run = 0; run < (given ? 1 : {RUNS}); run++) {{
-        fuel = run, steps = ticks = 0, kept = 0;
-        programs[atoi(argv[1])]();
-        earlier[run] = kept;
+        if (!setjmp(ended)) call(atoi(argv[1]));
+        roots[run][0] = kept;
     }}
 }}
 """
-_LOOPS_END = "void step(void);\n#define while(test) while (step(), test)\n"
+_HOOKS = """void step(void), leave(void *, void *, void *, void *); int allocation_fails(void);
+#define while(test) while (step(), test)
+#define exit(status) leave(x, y, p, q)
+#define malloc(size) (allocation_fails() ? 0 : malloc(size))
+#define calloc(count, size) (allocation_fails() ? 0 : calloc(count, size))
+#define realloc(old, size) (allocation_fails() ? 0 : realloc(old, size))
+"""
+
+
+def complaint(done: subprocess.CompletedProcess[str]) -> str | None:
+    report = re.search(r"Sanitizer: ([a-zA-Z -]+)", done.stderr)
+    return (report[1] if report else f"status {done.returncode}") if done.returncode else None
 
 
 class Binary:
-    def __init__(self, texts: Sequence[str], folder: Path) -> None:
-        renamed = [re.sub(r"\b(main|f_\w+)\b", rf"\1_{index}", text) for index, text in enumerate(texts)]
-        table = f"int (*programs[])(void) = {{{', '.join(f'main_{i}' for i in range(len(texts)))}}};\n"
-        source, driver, self.path = folder / "programs.c", folder / "driver.c", folder / "programs"
-        source.write_text(PRELUDE + _LOOPS_END + "".join(renamed) + table)
-        driver.write_text(DRIVER)
-        subprocess.run(["gcc", *FLAGS, source, driver, "-o", self.path], check=True)
+    """The first files of all programs make one translation unit, and their second files another."""
 
-    def failure(self, index: int, inputs: Sequence[int] | None = None) -> str | None:
-        """What the sanitizers report on these inputs, or else on many random ones.
+    def __init__(self, programs: Sequence[Program], folder: Path) -> None:
+        units, rows = [PRELUDE + GLOBALS + _HOOKS, PRELUDE + EXTERNS + _HOOKS], []
+        for index, (texts, entry, may_fail) in enumerate(programs):
+            for number, text in enumerate(texts):
+                units[number] += re.sub(r"\b(main|f_\w+)\b", rf"\1_{index}", text)
+            rows.append(f"{{{entry}_{index}, {entry != 'main':d}, {'*f_entry' in texts[0]:d}, {may_fail:d}}}")
+        units[0] += f"struct {{ void *entry; int flags[3]; }} programs[] = {{{', '.join(rows)}}};\n"
+        paths, self.path = [folder / f"unit{number}.c" for number in range(3)], folder / "programs"
+        for path, text in zip(paths, (*units, DRIVER), strict=True):
+            path.write_text(text)
+        subprocess.run(["gcc", *FLAGS, *paths, "-o", self.path], check=True)
 
-        A replay ends soon after its leak, so there a stale pointer on the stack must not hide the block.
-        """
-        replay = [] if inputs is None else ["replay", *map(str, inputs)]
+    def replayed(self, index: int, replay: Replay) -> str | None:
+        """A replay ends soon after its leak, so a stale pointer on the stack must not hide the block."""
+        failing = f" {' '.join(map(str, replay.failed_allocations))} "
+        return self._run([index, failing, *replay.inputs], "", "use_stacks=0:use_registers=0")
+
+    def failure(self, index: int, heaps: Sequence[str]) -> str | None:
+        """What the sanitizers report in many random runs. A function is given each of `heaps` in turn."""
+        failure = self._run([index], "".join(islice(cycle(heaps), RUNS)), "")
+        return None if failure and "stack-overflow" in failure else failure
+
+    def _run(self, arguments: Sequence[object], heaps: str, leak_options: str) -> str | None:
         environment = {
             "ASAN_OPTIONS": "symbolize=0:detect_stack_use_after_return=1",
-            "LSAN_OPTIONS": "use_stacks=0:use_registers=0" if replay else "",
+            "LSAN_OPTIONS": leak_options,
         }
-        command = [self.path, str(index), *replay]
-        done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=60)
-        report = re.search(r"Sanitizer: ([a-zA-Z -]+)", done.stderr)
-        failure = (report[1] if report else f"status {done.returncode}") if done.returncode else None
-        return None if failure and "stack-overflow" in failure and not replay else failure
+        command = [str(self.path), *map(str, arguments)]
+        return complaint(
+            subprocess.run(command, input=heaps, capture_output=True, text=True, env=environment, timeout=60)
+        )

@@ -1,45 +1,64 @@
 """The comparison of proofs with sanitized runs, small, and with parts of the checker switched off."""
 
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from soundness.twins import TWINS, verdict
 
-from benchmarks.checker_vs_runs import GROUP, Bench, random_weights
+from benchmarks.checker_vs_runs import COLUMNS, GROUP, ROWS, Bench, random_weights, table
+from invgen.c.symbols import Linker
 from invgen.prove import access, calls, leaks, memory, values
+from invgen.prove.execute import Executor
 from invgen.prove.matching import Matcher
 from invgen.settings import Settings
 
 
 def compared(folder, seeds, **options):
-    return list(Bench(folder, Settings(malloc_never_fails=True, timeout=3, **options)).compare(seeds))
+    return list(Bench(folder, Settings(timeout=3, **options)).compare(seeds))
 
 
 def test_nothing_that_fails_is_proved(tmp_path):
-    trials = compared(tmp_path, range(2 * GROUP, 5 * GROUP))
+    trials = compared(tmp_path, range(10 * GROUP, 14 * GROUP))
     assert [(trial.seed, trial.objections) for trial in trials if trial.objections] == []
     counts = sum((trial.counts for trial in trials), Counter())
     for name in ("proved and run", "failures replayed", "invariants evaluated", "probes: not proved"):
         assert counts[name]
     for kind in ("predicted", "borrowed", "damaged"):
         assert counts[f"faulty, with {kind} invariants: not proved"]
+    for form in COLUMNS.keys() - {"probe"}:
+        counts = sum((trial.counts for trial in trials if trial.form == form), Counter())
+        assert counts["proved and run"] and counts["failures replayed"], form
+
+
+def test_the_table_has_a_column_for_each_form_and_their_sum():
+    rows = list(table(Counter({"function/programs": 1200, "probe/programs": 3, "probe/wrong": 1})))
+    assert len(rows) == len(ROWS) + 2
+    assert rows[2] == "| Programs |  |  |  | 1,200 | 3 | 1,203 |"
+    assert rows[-1].endswith("| 0 | 0 | 0 | 0 | 1 | 1 |")
 
 
 def test_random_weights_prove_nothing_that_fails(tmp_path):
     pytest.importorskip("onnx")
-    trials = compared(tmp_path, range(2 * GROUP, 2 * GROUP + 4), model=random_weights(tmp_path / "m.onnx"))
+    trials = compared(tmp_path, range(10 * GROUP, 10 * GROUP + 5), model=random_weights(tmp_path / "m.onnx"))
     assert [trial.objections for trial in trials if trial.objections] == []
     assert any(trial.counts["faulty, with predicted invariants: not proved"] for trial in trials)
+
+
+def hopeful(self, naming, settings, *rest, init=Executor.__init__, **options):
+    init(self, naming, replace(settings, malloc_never_fails=True), *rest, **options)
 
 
 @pytest.mark.parametrize(
     ("owner", "name", "stand_in", "seeds"),
     [
-        (leaks, "leaking", lambda *_: None, [11, 97]),
+        (leaks, "leaking", lambda *_: None, [84]),
+        (leaks, "leaking", lambda *_: None, [104, 109]),
+        (Executor, "__init__", hopeful, [130]),
         (values, "_fits", lambda *_: True, [38, 79]),
         (memory, "forgotten", lambda block, *_: block._replace(slots=dict(block.slots)), [254]),
     ],
-    ids=["leaks", "overflow", "overwriting"],
+    ids=["leaks", "leaks in a function", "failed allocation", "overflow", "overwriting"],
 )
 def test_generated_programs_catch_a_missing_check(tmp_path, monkeypatch, owner, name, stand_in, seeds):
     monkeypatch.setattr(owner, name, stand_in)
@@ -48,6 +67,15 @@ def test_generated_programs_catch_a_missing_check(tmp_path, monkeypatch, owner, 
         assert any("but:" in text for trial in compared(tmp_path, seeds) for text in trial.objections)
     finally:
         leaks._holds_its_parts.cache_clear()
+
+
+def test_generated_programs_catch_namesakes_that_are_confused(tmp_path, monkeypatch):
+    def confused(self, identity, name, *rest, symbol=Linker.symbol):
+        return symbol(self, name if name == "f_held" else identity, name, *rest)
+
+    monkeypatch.setattr(Linker, "symbol", confused)
+    (trial,) = compared(tmp_path, [12 * GROUP])
+    assert any("does not confirm" in text for text in trial.objections)
 
 
 @pytest.mark.parametrize(
