@@ -12,6 +12,7 @@ from invgen.inference.task import Task
 from invgen.learn import runtime
 from invgen.learn.cover import Learner, TooLarge, Unexplained
 from invgen.learn.roles import Roles
+from invgen.prove import solver
 from invgen.prove.blur import Blur
 from invgen.prove.checker import FUEL, Checker, Failed, Proved
 
@@ -55,7 +56,10 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline) -> Attempt:
         checker.tolerance = Blur.UNKNOWNS if detail.explicit else Blur.DIFFERENCES
     try:
         outcome = checker.verify()
-        while isinstance(outcome, Failed) and guesses.learn(outcome.escapes):
+        while isinstance(outcome, Failed):
+            with solver.until(deadline):
+                if not guesses.learn(outcome.escapes):
+                    break
             if checker.executed > learner.limit:
                 raise TooLarge("the candidate invariants did not settle")
             loop = outcome.source.point

@@ -94,6 +94,7 @@ class Cover:
         If `tolerant`, a snapshot that no formula is found for is left out.
         """
         distinct = list({self._fingerprint(snapshot): snapshot for snapshot in snapshots}.values())
+        self.learner.deadline.check(_size(distinct) // 4)
         distinct.sort(key=lambda snapshot: len(snapshot.blocks))
         if self.flags is None:
             self.flags = {
@@ -156,6 +157,7 @@ class Cover:
         new = members[known:]
         examples = examples + (new[:: -(len(new) // EXAMPLES + 1)] if self.learner.search else new)
         for _ in range(ROUNDS):
+            self.learner.deadline.check(10 + len(self.pointers) * len(examples) // 2 + _size(examples) // 4)
             case = self._predict(examples)
             if case is None:
                 return None
@@ -298,6 +300,10 @@ def _partition(
     for snapshot in snapshots:
         classes[key(snapshot)].append(snapshot)
     return classes
+
+
+def _size(snapshots: Iterable[Snapshot]) -> int:
+    return sum(4 + len(snapshot.blocks) for snapshot in snapshots)
 
 
 def _holds(snapshot: Snapshot, case: Case) -> bool:

@@ -48,7 +48,6 @@ def entail(
     splits = 0
     measured = any(isinstance(atom, Segment) and atom.length for case in formula for atom in case.atoms)
     while pending:
-        deadline.check()
         state, cases, unfolds = pending.pop()
         for index, segment in enumerate(state.segments if measured else ()):
             if not segment.length and not segment.shape.is_tree:
@@ -61,7 +60,9 @@ def entail(
         for case in cases:
             matcher = Matcher(state, includes, framing)
             instance = case.instantiate(values, matcher.fresh)
-            if (goal := matcher.match(case, instance)) is not None:
+            goal = matcher.match(case, instance)
+            deadline.check(1 + len(case.facts) // 4 + matcher.goals // 2)
+            if goal is not None:
                 yield Matched(state, case, instance, goal)
                 break
             inside += matcher.inside

@@ -102,8 +102,8 @@ class Executor:
         seen: dict[Point, set[Hashable]] = defaultdict(set)
         joins: dict[Point, Join] = defaultdict(lambda: Join(self.shapes))
         while pending:
-            self.deadline.check()
             state, stack = path = pending.pop()
+            self.deadline.check(2)
             if (fuel := fuel - 1) < 0:
                 yield Alarm(state, "limit", self.span(stack), "too many paths lead through here")
                 return
@@ -136,6 +136,7 @@ class Executor:
 
     def _weaken(self, path: Path, join: Join | None) -> None:
         state, needed = path.state, self._needed(path)
+        self.deadline.check((len(state.blocks) + len(state.segments)) * (2 if join else 1))
         if self._skipping:
             self.blurred = max(self.blurred, Blur.UNKNOWNS)
             forget_unknowns(state)

@@ -60,6 +60,7 @@ class Matcher:
     def __init__(self, state: State, includes: Includes, framing: bool) -> None:
         self.state, self.includes, self.framing = state, includes, framing
         self.fresh = counter("!")
+        self.goals = 0
         self.question: tuple[float, Question] | None = None
         """The split that the most advanced goal asked for."""
         self.numeric: list[tuple[Fact, Fact]] = []
@@ -80,9 +81,8 @@ class Matcher:
         ]
         facts = tuple(item for item in facts if item not in self.numeric)
         pending = [iter([Goal(instance.atoms, facts, {}, frozenset())])]
-        for _ in range(MAX_GOALS + 16 * len(self.state.blocks)):
-            if not pending:
-                break
+        while pending and self.goals < MAX_GOALS + 16 * len(self.state.blocks):
+            self.goals += 1
             if (goal := next(pending[-1], None)) is None:
                 pending.pop()
             elif (goal := self.simple_facts(goal)) is not None:

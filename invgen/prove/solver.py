@@ -151,6 +151,7 @@ def check(
     constraints: Sequence[Constraint], ranges: Mapping[str, Range], extra: Iterable[str] = ()
 ) -> tuple[Answer, dict[str, int]]:
     """Ask z3. With `SAT` come values for the constraints' symbols and for `extra`."""
+    _deadline.get().check(10 + len(constraints))
     syms = list(dict.fromkeys([*(sym for c in constraints for sym in symbols(c)), *extra]))
     answer, values = _ask(query(constraints, ranges, syms), len(syms))
     return answer, dict(zip(syms, values, strict=False))
@@ -174,7 +175,6 @@ def _ask(text: str, count: int) -> tuple[Answer, tuple[int, ...]]:
     import z3
 
     deadline = _deadline.get()
-    deadline.check()
     solver = z3.SimpleSolver()
     timeout = int(min(TIMEOUT_MS, 1000 * max(deadline.left, 0) + 5))
     solver.set("rlimit", WORK, "timeout", timeout, "random_seed", 0)

@@ -39,8 +39,8 @@ class _Plan(NamedTuple):
 
 _PLANS = {
     1: _Plan(10_000, 30_000, 4_000, 100_000, 12, (0, 1, 2, 3, 2, 4, 3, 5, 1, 6, 8, 3, 7)),
-    2: _Plan(500_000, 200_000, 60_000, 1_000_000, 150, (0, 1, 2, 3, 5, 8, 4, 12, 6, 20, 3, 70)),
-    3: _Plan(5_000_000, 600_000, 600_000, 5_000_000, 1_000, (2, 4, 8, 16, 3, 6, 40, 5, 130, 10, 7, 24, 520)),
+    2: _Plan(500_000, 0, 60_000, 1_000_000, 150, (0, 1, 2, 3, 5, 8, 4, 12, 6, 20, 3, 70)),
+    3: _Plan(5_000_000, 0, 600_000, 5_000_000, 1_000, (2, 4, 8, 16, 3, 6, 40, 5, 130, 10, 7, 24, 520)),
 }
 _RUN_COST = 60
 
@@ -165,7 +165,7 @@ class _Search:
         run = self.interpreter.run(
             chooser,
             start=start,
-            observe=self.collector.observe,
+            observe=self.collector.observe if self.plan.watching else None,
             steps=steps,
             deadline=self.deadline,
             explain=False,
