@@ -15,18 +15,17 @@ from invgen.errors import InputError, Span
 from invgen.settings import Settings
 
 QUOTED = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
-_BOUNDARY = re.compile(rf"[{{}};]|{QUOTED}|#.*")
+_BOUNDARY = re.compile(rf"\{{|\}}|;|{QUOTED}|#.*")
 _COMMENT = re.compile(rf"({QUOTED})|//.*|/\*[\s\S]*?\*/")
 _MARKER = re.compile(r'#\s*(?:line\s+)?(\d+)(?:\s+"(.*)"(.*))?')
 _PACK = re.compile(r"#\s*pragma\s+pack\s*\((.*)\)")
 _DIRECTIVE = re.compile(r"#.*")
 _WORD = re.compile(r"[A-Za-z_$][\w$]*")
-_ATTRIBUTE = re.compile(r"__attribute(?:__)?\s*\(\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*+\)\s*\)")
+_ATTRIBUTE = re.compile(r"__attribute(?:__)?\s*\(\((?:[^()]++|\((?:[^()]++|\([^()]*\))*+\))*+\)\s*\)")
 _PARAMETERS = re.compile(r"\((?!\s*\*)[^()]*\)(?!\s*\()")
 _DECLARED = re.compile(r"\b([\w$]++)\s*+(?:[;,)\[={]|\((?!\s*\*)|__asm|asm\b)")
 _TAG = re.compile(r"\b(?:struct|union)\s+(\w+)\s*\{")
 _OLD_STYLE = re.compile(r"\w\s*\([\w\s,]*\)\s*\w")
-_RUNS_UNCALLED = re.compile(r"(?:con|de)structor|init_array")
 _NOT_NAMES = frozenset(
     {"int", "void", "char", "long", "short", "unsigned", "double", "float", "struct", "union", "enum"}
     | {"sizeof", "const", "__asm__", "__attribute__", "__typeof__"}
@@ -151,15 +150,17 @@ def _bare(text: str) -> str:
     return _ATTRIBUTE.sub(" ", _DIRECTIVE.sub("", text))
 
 
-def declared(chunk: Chunk) -> set[str]:
-    """At least the names and tags that the chunk declares at file scope."""
-    text = _bare(chunk.text[: chunk.body])
-    if "enum" in text and "{" in text:
-        return set(_WORD.findall(text)) - _NOT_NAMES
-    tags = _TAG.findall(text)
-    if "{" in text and "=" not in text:
-        text = text[: text.index("{") + 1] + text[text.rfind("}") :]
-    return {*tags, *_DECLARED.findall(_PARAMETERS.sub(";", text))} - _NOT_NAMES
+@lru_cache(maxsize=1 << 14)  # The files of a project share their headers.
+def _declared(text: str) -> frozenset[str]:
+    """At least the names and tags that a chunk, less its body, declares at file scope."""
+    text, tags = _bare(text), []
+    if "{" in text:
+        if "enum" in text:
+            return frozenset(_WORD.findall(text)) - _NOT_NAMES
+        tags = _TAG.findall(text)
+        if "=" not in text:
+            text = text[: text.index("{") + 1] + text[text.rfind("}") :]
+    return frozenset((*tags, *_DECLARED.findall(_PARAMETERS.sub(";", text)))) - _NOT_NAMES
 
 
 def needed(chunks: list[Chunk]) -> list[Chunk]:
@@ -167,15 +168,15 @@ def needed(chunks: list[Chunk]) -> list[Chunk]:
     declaring: dict[str, list[int]] = defaultdict(list)
     work = []
     for index, chunk in enumerate(chunks):
-        if not chunk.system or _RUNS_UNCALLED.search(chunk.text):
+        if not chunk.system or "structor" in chunk.text or "init_array" in chunk.text:  # These run uncalled.
             work.append(index)
         else:
-            for name in declared(chunk):
+            for name in _declared(chunk.text[: chunk.body]):
                 declaring[name].append(index)
     kept = set(work)
     while work:
-        for word in _WORD.findall(chunks[work.pop()].text):
-            fresh = [index for index in declaring.pop(word, ()) if index not in kept]
+        for word in declaring.keys() & _WORD.findall(chunks[work.pop()].text):
+            fresh = [index for index in declaring.pop(word) if index not in kept]
             kept.update(fresh)
             work += fresh
     return [chunks[index] for index in sorted(kept)]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from invgen.heap.snapshot import Block, Snapshot, is_junk
 from invgen.layout import BYTES, STRING
-from invgen.logic.formula import EMP, Atom, Case, Cell, Formula, Segment
+from invgen.logic.formula import EMP, THIS, Atom, Case, Cell, Formula, Segment, field_symbol
 from invgen.logic.terms import NULL, Fact, Term, constant
 
 Values = dict[str, Term]
@@ -49,8 +49,7 @@ def walk(
     blocks: Mapping[str, Block], layout: str, entry: int, links: Sequence[int], start: Term, end: Term
 ) -> Walk | None:
     """Follow the links at these offsets from `start` to `end`. None if that is no segment."""
-    cells: list[str] = []
-    seen: set[str] = set()
+    cells: dict[str, None] = {}
     last, reached = None, 0
     pending: list[tuple[Term, str | None]] = [(start, None)]
     while pending:
@@ -59,13 +58,12 @@ def walk(
             last, reached = parent, reached + 1
         elif at != NULL:
             block = blocks.get(at.sym)
-            if block is None or at.off != entry or block.layout.name != layout or at.sym in seen:
+            if block is None or at.off != entry or block.layout.name != layout or at.sym in cells:
                 return None
-            seen.add(at.sym)
-            cells.append(at.sym)
+            cells[at.sym] = None
             for offset in links:
                 pending.append((block.fields[offset], at.sym))
-    return Walk(cells, last) if reached == 1 or (reached and end == NULL) else None
+    return Walk(list(cells), last) if reached == 1 or (reached and end == NULL) else None
 
 
 class _Evaluation:
@@ -82,7 +80,9 @@ class _Evaluation:
         return None
 
     def case(self, case: Case, outer: Mapping[str, Term]) -> Iterator[tuple[Values, list[str]]]:
-        values = {sym: value for sym, value in outer.items() if sym not in case.exists}
+        values = dict(outer)
+        for sym in case.exists:
+            values.pop(sym, None)
         facts = self._facts(case.facts, values)
         if facts is not None:
             yield from self._atoms(case.atoms, facts, values, [])
@@ -129,16 +129,14 @@ class _Evaluation:
             if self._may_hold(facts, values):
                 yield values, used
             return
-        index = next((i for i, atom in enumerate(atoms) if _missing(atom, values) is None), None)
-        if index is None:
-            steps, rest = self._guess(atoms, values), atoms
+        rest: Sequence[Atom]
+        for index, atom in enumerate(atoms):
+            if _missing(atom, values) is None:
+                rest, own = (*atoms[:index], *atoms[index + 1 :]), dict(values)
+                steps = self._cell(atom, own) if isinstance(atom, Cell) else self._segment(atom, own)
+                break
         else:
-            atom, rest = atoms[index], (*atoms[:index], *atoms[index + 1 :])
-            steps = (
-                self._cell(atom, dict(values))
-                if isinstance(atom, Cell)
-                else self._segment(atom, dict(values))
-            )
+            steps, rest = self._guess(atoms, values), atoms
         for bound, more in steps:
             waiting = self._facts(facts, bound) if facts else facts
             if waiting is not None:
@@ -204,15 +202,19 @@ class _Evaluation:
         if shape.body == EMP:
             yield values, found.cells
             return
-        bound = segment.substitute(values)
+        inner = segment.substitute(values).bindings(NULL, ())
+        symbols = [(field_symbol(field), field.offset) for field in shape.fields]
         nested = []
         for sym in found.cells:
-            fields = blocks[sym].fields
-            inner = bound.bindings(Term(sym), ((f, fields[f.offset]) for f in shape.fields))
-            options = {frozenset(used): used for case in shape.body for _, used in self.case(case, inner)}
+            inner[THIS], fields = Term(sym), blocks[sym].fields
+            for symbol, offset in symbols:
+                inner[symbol] = fields[offset]
+            options = [used for case in shape.body for _, used in self.case(case, inner)]
             if not options:
                 return
-            nested.append(sorted(options.values(), key=len, reverse=True))
+            if len(options) > 1:
+                options = sorted({frozenset(used): used for used in options}.values(), key=len, reverse=True)
+            nested.append(options)
         for choice in product(*nested):
             yield dict(values), found.cells + [sym for used in choice for sym in used]
             if any(len(options) > 1 for options in nested) and self._tired():

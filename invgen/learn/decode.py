@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from invgen.learn.draft import Draft, Stretch
-from invgen.learn.graph import Bit, Outputs, Predicate
+from invgen.learn.graph import RUN, Outputs, Predicate
 from invgen.learn.runtime import Model
 from invgen.logic.terms import NULL, Term
 
@@ -100,7 +100,7 @@ def _decisions(draft: Draft, outputs: Sequence[Outputs]) -> list[Decision]:
     kinds = _log_softmax(_total([output.predicate for output in distinct]))
     ends = [end for end in draft.ends if end.sym != draft.pending[0]]
     rows = zip(draft.graphs, outputs, zip(*map(draft.table.column, ends), strict=True), strict=True)
-    nodes = {(id(output), *(graph.node[value.sym] for value in row)): output for graph, output, row in rows}
+    nodes = {(id(output), *[graph.node[value.sym] for value in row]): output for graph, output, row in rows}
     by_end = _log_softmax(_total([[output.end[node] for node in key[1:]] for key, output in nodes.items()]))
     decisions = [Decision(needed, None)]
     for predicate in Predicate:
@@ -118,7 +118,7 @@ def _apply(draft: Draft, decision: Decision, outputs: Sequence[Outputs]) -> Draf
         return draft.with_atom(decision.predicate, decision.end)
     symbols = []
     for graph, output in zip(draft.graphs, outputs, strict=True):
-        nodes = (node for node, mask in enumerate(graph.bits) if not mask & 1 << Bit.RUN)
+        nodes = (node for node, mask in enumerate(graph.bits) if not mask & RUN)
         symbols.append(graph.symbols[max(nodes, key=output.witness.__getitem__)])
     return draft.with_existential(symbols)
 
@@ -128,7 +128,7 @@ def _distinct(outputs: Sequence[Outputs]) -> list[Outputs]:
 
 
 def _total(rows: Sequence[Sequence[float]]) -> list[float]:
-    return [sum(column) for column in zip(*rows, strict=True)]
+    return list(map(sum, zip(*rows, strict=True)))
 
 
 def _log_softmax(scores: Sequence[float]) -> list[float]:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from invgen.heap.evaluate import Walk, walk
 from invgen.layout import Layout
-from invgen.learn.graph import Bit, Forest, Graph, Predicate, contract
+from invgen.learn.graph import NAMED, Bit, Forest, Graph, Predicate, contract
 from invgen.learn.roles import Roles, Spine
 from invgen.learn.table import Column, Table, shifted
 from invgen.logic.terms import NULL, Term
@@ -63,13 +63,13 @@ class Draft(Struct, frozen=True):
         cls, forests: Sequence[Forest], roles: Roles, table: Table, names: Sequence[str], prefix: str
     ) -> Draft:
         """`names` are to be described. Other columns of the table can end a segment if a link leads there."""
-        outside = [{sym for sym in forest.parents if sym not in forest.links} for forest in forests]
+        outside = [set(forest.exits) for forest in forests]
         addresses = sorted({sym for syms in outside for sym in syms if sym[:1] == "&"})
         others = [
             sym
             for sym, column in table.columns.items()
             if sym not in names
-            and any(v.sym and v.sym in syms for v, syms in zip(column, outside, strict=True))
+            and any(v.sym in syms for v, syms in zip(column, outside, strict=True))
             and not any(v.sym in forest.links for v, forest in zip(column, forests, strict=True))
         ]
         ends = (NULL, *map(Term, (*addresses, *names, *others)))
@@ -107,14 +107,15 @@ class Draft(Struct, frozen=True):
         """The graphs as the network reads them; with `atom`, as it reads them to mark that atom's cells."""
         active = self.active
         end = self.table.column(atom.end) if isinstance(atom, Stretch) else None
+        explained, current = 1 << Bit.EXPLAINED, 1 << Bit.ACTIVE | isinstance(atom, Single) << Bit.SINGLE
         graphs = []
         for row, graph in enumerate(self.graphs):
-            marked = self.marked[row]
-            bits = [
-                m | (s in marked) << Bit.EXPLAINED for m, s in zip(graph.bits, graph.symbols, strict=True)
-            ]
+            marked, bits = self.marked[row], graph.bits.copy()
+            for node, sym in enumerate(graph.symbols if marked else ()):
+                if sym in marked:
+                    bits[node] |= explained
             if active:
-                bits[graph.node[active[row].sym]] |= 1 << Bit.ACTIVE | isinstance(atom, Single) << Bit.SINGLE
+                bits[graph.node[active[row].sym]] |= current
             if end:
                 bits[graph.node[end[row].sym]] |= 1 << Bit.END
             graphs.append(Graph(bits, graph.edges, graph.symbols, graph.node))
@@ -122,10 +123,7 @@ class Draft(Struct, frozen=True):
 
     def with_existential(self, symbols: Sequence[str]) -> Draft | None:
         """Name one cell or outside address in each snapshot. It must be a new one in some."""
-        named = (
-            graph.bits[graph.node[sym]] & 1 << Bit.NAMED
-            for graph, sym in zip(self.graphs, symbols, strict=True)
-        )
+        named = (graph.bits[graph.node[sym]] & NAMED for graph, sym in zip(self.graphs, symbols, strict=True))
         if all(named) or len(self.exists) >= MAX_EXISTENTIALS:
             return None
         column = tuple(self._pointer(forest, sym) for forest, sym in zip(self.forests, symbols, strict=True))
@@ -202,7 +200,7 @@ class Draft(Struct, frozen=True):
         for cell, target, forest, graph in zip(cells, targets, self.forests, self.graphs, strict=True):
             if (cell.sym, offset) not in forest.owning:
                 stale |= target.sym[:1] in ("@", "?")
-            elif target.sym in graph.node and graph.bits[graph.node[target.sym]] & 1 << Bit.NAMED:
+            elif target.sym in graph.node and graph.bits[graph.node[target.sym]] & NAMED:
                 owning = True
             else:
                 return True
@@ -229,7 +227,7 @@ class Draft(Struct, frozen=True):
         rows = zip(self.forests, self.graphs, shifted(starts, start.off), self.table.column(end), strict=True)
         for forest, graph, first, stop in rows:
             found = walk(forest.snapshot.blocks, layout.name, spine.entry, links, first, stop)
-            if found is None or any(graph.bits[graph.node[sym]] & 1 << Bit.NAMED for sym in found.cells[1:]):
+            if found is None or any(graph.bits[graph.node[sym]] & NAMED for sym in found.cells[1:]):
                 return None
             nested = [inner for sym in found.cells if sym in forest.owns for inner in forest.nested(sym)]
             if any(inner in graph.node for inner in nested):

@@ -7,7 +7,7 @@ names, not of cells.
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
@@ -54,6 +54,12 @@ class Predicate(IntEnum):
     HOLE = 4
 
 
+_KINDS = Bit.RECORD, Bit.LIST, Bit.TREE
+"""Of a cell with no link, one and more."""
+NAMED, ALIASED, RUN = (1 << bit for bit in (Bit.NAMED, Bit.ALIASED, Bit.RUN))
+"""As masks."""
+
+
 class Forest:
     """Who links to whom in one snapshot, and which cell owns each linked structure."""
 
@@ -70,22 +76,30 @@ class Forest:
         self.guests: dict[str, list[str]] = defaultdict(list)
         """The cells of another type that link to a block: it holds the sentinel of their list."""
         neighbours: dict[str, list[str]] = defaultdict(list)
+        layout = None
         for sym, block in blocks.items():
-            spine = roles[block.layout]
-            self.kind[sym] = (Bit.RECORD, Bit.LIST, Bit.TREE)[min(len(spine.links), 2)]
+            if block.layout is not layout:
+                layout, spine = block.layout, roles[block.layout]
+                kind = _KINDS[min(len(spine.links), 2)]
+                pointers = [(f.offset, f in spine.links) for f in layout.pointers if f != spine.back]
+            self.kind[sym] = kind
             self.links[sym] = targets = []
-            for field in block.layout.pointers:
-                target = block.fields[field.offset].sym
-                if field in spine.links:
-                    alike = target in blocks and blocks[target].layout.name == block.layout.name
-                    if target or len(spine.links) == 1:
-                        targets.append(target)
-                        (self.parents if alike or target not in blocks else self.guests)[target].append(sym)
-                    if alike:
-                        neighbours[sym].append(target)
-                        neighbours[target].append(sym)
-                elif target in blocks and field != spine.back:
-                    self.payloads.append((sym, (block.layout.name, field.offset), target))
+            for offset, is_link in pointers:
+                target = block.fields[offset].sym
+                other = blocks.get(target)
+                if not is_link:
+                    if other:
+                        self.payloads.append((sym, (layout.name, offset), target))
+                elif other and other.layout.name == layout.name:
+                    targets.append(target)
+                    self.parents[target].append(sym)
+                    neighbours[sym].append(target)
+                    neighbours[target].append(sym)
+                elif target or len(spine.links) == 1:
+                    targets.append(target)
+                    (self.guests if other else self.parents)[target].append(sym)
+        self.exits = [sym for sym in self.parents if sym and sym not in blocks]
+        """The outside addresses that links lead to."""
         self.structure: dict[str, str] = {}
         self.members: dict[str, list[str]] = {}
         for root in blocks:
@@ -93,10 +107,10 @@ class Forest:
                 self.structure[root] = root
                 self.members[root] = members = [root]
                 for sym in members:
-                    for other in neighbours.get(sym, ()):
-                        if other not in self.structure:
-                            self.structure[other] = root
-                            members.append(other)
+                    for near in neighbours.get(sym, ()):
+                        if near not in self.structure:
+                            self.structure[near] = root
+                            members.append(near)
         self.owner: dict[str, str] = {}
         self.owns: dict[str, list[str]] = {}
         self.owning: set[tuple[str, int]] = set()
@@ -160,8 +174,8 @@ class Forest:
 
     def visible(self, named: Iterable[str]) -> set[str]:
         """The structures that no segment can hold as nested: named ones, their owners, and unowned ones."""
-        shown = {structure for structure in self.members if structure not in self.owner}
-        for sym in named:
+        shown = self.members.keys() - self.owner.keys()
+        for sym in named if self.owner else ():
             if sym in self.structure:
                 shown.update(self._above(self.structure[sym]))
         return shown
@@ -224,33 +238,42 @@ class Outputs(NamedTuple):
     """By node: the next value of its explained bit."""
 
 
-def contract(forest: Forest, named: Sequence[str]) -> Graph:
-    """The graph of a snapshot in which `named` holds the symbol of each name's value, NULL first."""
-    links, parents, structure = forest.links, forest.parents, forest.structure
-    shown = forest.visible(named)
-    cells = [sym for root, members in forest.members.items() if root in shown for sym in members]
-    kept = dict.fromkeys(sym for sym in named if sym in links)
-    for sym in cells:
-        if len(parents.get(sym, ())) != 1 or any(
-            structure[guest] in shown for guest in forest.guests.get(sym, ())
-        ):
-            kept[sym] = None
-        for target in forest.owns.get(sym, ()):
-            if structure[target] in shown:
-                kept[sym] = kept[target] = None
-    # `leads` counts, for each cell, the links under which something other than plain cells lies.
-    leads: Counter[str] = Counter()
-    for sym in (*kept, *(target for target in parents if target and target not in links)):
+def _skeleton(
+    forest: Forest, named: Sequence[str], shown: set[str]
+) -> tuple[dict[str, None], dict[str, int]]:
+    """The cells that get a node of their own, and for each cell how many of its links lead to more than plain cells."""
+    links, parents, structure, guests, owns = (
+        forest.links, forest.parents, forest.structure, forest.guests, forest.owns
+    )  # fmt: skip
+    kept = {sym: None for sym in named if sym in links}
+    roots = [root for root in forest.members if root in shown]
+    for root in roots:
+        for sym in forest.members[root]:
+            if len(parents.get(sym, ())) != 1 or (
+                sym in guests and any(structure[guest] in shown for guest in guests[sym])
+            ):
+                kept[sym] = None
+            for target in owns.get(sym, ()):
+                if structure[target] in shown:
+                    kept[sym] = kept[target] = None
+    leads: dict[str, int] = {}
+    for sym in (*kept, *forest.exits):
         for parent in parents.get(sym, ()):
             while structure[parent] in shown:
-                leads[parent] += 1
-                if parent in kept or leads[parent] > 1:
+                leads[parent] = count = leads.get(parent, 0) + 1
+                if count > 1 or parent in kept:
                     break
                 parent = parents[parent][0]
-    kept.update(dict.fromkeys(sym for sym, count in leads.items() if count > 1))
-    anchored = {structure[sym] for sym in kept}
-    kept.update(dict.fromkeys(root for root in forest.members if root in shown and root not in anchored))
+    kept |= {sym: None for sym, count in leads.items() if count > 1}
+    anchored = set(map(structure.get, kept))
+    return kept | {root: None for root in roots if root not in anchored}, leads
 
+
+def contract(forest: Forest, named: Sequence[str]) -> Graph:
+    """The graph of a snapshot in which `named` holds the symbol of each name's value, NULL first."""
+    links, structure = forest.links, forest.structure
+    shown = forest.visible(named)
+    kept, leads = _skeleton(forest, named, shown)
     graph = Graph([], [], [], {})
     bits, edges, symbols, node = graph
 
@@ -268,7 +291,7 @@ def contract(forest: Forest, named: Sequence[str]) -> Graph:
 
     for sym in named:
         index = node_of(sym)
-        bits[index] |= 1 << (Bit.ALIASED if bits[index] & 1 << Bit.NAMED else Bit.NAMED)
+        bits[index] |= ALIASED if bits[index] & NAMED else NAMED
     for sym in kept:
         source = node_of(sym)
         kind = Edge.TREE if forest.kind[sym] == Bit.TREE else Edge.LIST
@@ -278,7 +301,7 @@ def contract(forest: Forest, named: Sequence[str]) -> Graph:
                 edges.append((source, node_of(target), kind))
                 continue
             if target in leads or plain is None:
-                run = add(target, 1 << forest.kind[target] | 1 << Bit.RUN)
+                run = add(target, 1 << forest.kind[target] | RUN)
                 edges.append((source, run, kind))
                 plain = plain if target in leads else run
             else:
@@ -291,7 +314,7 @@ def contract(forest: Forest, named: Sequence[str]) -> Graph:
                         edges.append((run, node_of(following), kind))
                     else:
                         members.append(following)
-        for target in dict.fromkeys(forest.owns.get(sym, ())):
+        for target in dict.fromkeys(forest.owns[sym]) if sym in forest.owns else ():
             if structure[target] in shown:
                 edges.append((source, node_of(target), Edge.OWNS))
     return graph

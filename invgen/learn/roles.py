@@ -54,16 +54,15 @@ class Roles:
         """Take in more heaps. A layout is read again only if they link it in a way not seen before."""
         changed: dict[str, Layout] = {}
         for snapshot in snapshots:
-            linked = set()
-            for block in snapshot.blocks.values():
-                for field in block.layout.pointers:
-                    value = block.fields[field.offset]
-                    target = snapshot.blocks.get(value.sym)
-                    if target is not None and target is not block and target.layout.name == block.layout.name:
-                        linked.add(block.layout.name)
-                        if (block.layout.name, field.offset, value.off) not in self._seen:
-                            self._seen.add((block.layout.name, field.offset, value.off))
-                            changed[block.layout.name] = block.layout
+            linked, blocks = set(), snapshot.blocks
+            for sym, (layout, _, fields) in blocks.items():
+                for field in layout.pointers:
+                    target, entry = fields[field.offset]
+                    if target in blocks and target != sym and blocks[target].layout.name == layout.name:
+                        linked.add(layout.name)
+                        if (way := (layout.name, field.offset, entry)) not in self._seen:
+                            self._seen.add(way)
+                            changed[layout.name] = layout
             for name in linked:
                 self._evidence[name].append(snapshot)
         for name, layout in changed.items():

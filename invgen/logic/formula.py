@@ -87,8 +87,7 @@ class Segment(NamedTuple):
     args: tuple[Term, ...] = ()
 
     def terms(self) -> tuple[Term, ...]:
-        optional = (self.prev, self.last, self.length)
-        return (self.start, self.end, *(term for term in optional if term is not None), *self.args)
+        return (self.start, self.end, *filter(None, (self.prev, self.last, self.length)), *self.args)
 
     def substitute(self, values: Mapping[str, Term]) -> Segment:
         shape, start, end, prev, last, length, args = self

@@ -38,10 +38,20 @@ class Fact(NamedTuple):
     const: int
 
     def substitute(self, values: Mapping[str, Term]) -> Fact:
-        for sym, _ in self.terms:
+        op, terms, const = self
+        for sym, _ in terms:
             if sym in values:
-                return linear(self.op, [(values.get(s) or Term(s), k) for s, k in self.terms], self.const)
-        return self
+                break
+        else:
+            return self
+        parts = [(values.get(s) or Term(s), k) for s, k in terms]
+        if op in ("==", "!="):  # Most facts compare two terms, and that has a shorter way.
+            match parts:
+                case [(a, 1)]:
+                    return _compare(op, a.plus(const), NULL)
+                case [(a, 1), (b, -1)]:
+                    return _compare(op, a.plus(const), b)
+        return linear(op, parts, const)
 
     def negated(self) -> Fact:
         match self.op:

@@ -9,6 +9,7 @@ from invgen.layout import POINTER, Field, Layouts
 from invgen.learn import dataset, runtime
 from invgen.learn.cover import Cover, Learner
 from invgen.learn.evaluation import skeleton
+from invgen.learn.excerpt import excerpt
 from invgen.learn.graph import Forest, contract
 from invgen.learn.predict import predict
 from invgen.learn.roles import Roles
@@ -50,6 +51,22 @@ def test_a_graph_does_not_grow_with_its_heap(text):
     graph = contract(Forest(heap, Roles([heap]), item.names), ["", *(v.sym for v in heap.values.values())])
     assert len(heap.blocks) >= 1000
     assert len(graph.bits) <= 12
+
+
+@pytest.mark.parametrize("text", FORMULAS)
+def test_an_excerpt_is_small_and_shaped_like_its_heap(text):
+    item = dataset.example(text)
+    (heap,) = snapshots(item, lambda segment, depth: 2 if depth else 1000, count=1)
+    part = excerpt(heap, 20)
+    assert len(part.blocks) < len(heap.blocks) / 10 and satisfies(part, (item.case,))
+
+
+def test_a_prediction_holds_of_a_cell_that_the_excerpt_leaves_out():
+    item = dataset.example(r"ls(x, NULL, \t. ls(t, NULL))")
+    inner = iter([0] * 1500 + [3] + [0] * 1500)
+    heaps = snapshots(item, lambda segment, depth: next(inner) if depth else 3001, count=1)
+    formula = predict(heaps, Scope({name.name: name for name in names(item)}, Layouts()))
+    assert len(heaps[0].blocks) == 3004 and satisfies(heaps[0], formula)
 
 
 def test_heaps_that_no_one_case_fits_get_a_disjunction():
