@@ -167,7 +167,7 @@ _ENTRIES = {
     "void f_entry(T **h, T *z)": "x = *h; CHANGE *h = x; x = z; END",
     "void f_entry(BOX *h)": "x = h->head; CHANGE h->head = x; h->uses++;",
     "void f_entry(BOX *h, int *out)": "x = h->head; *out = h->uses; CHANGE END h->head = 0;",
-    "T *f_entry(T *x, int *out)": "CHANGE if (x) { *out = x->key; } return x;",
+    "T *f_entry(T *x, int *out)": "if (!x) { return 0; } *out = x->key; CHANGE return x;",
     "void f_entry(T *x, void (*release)(void *))": "END",
 }
 _LINKS = {"list": ["next"], "dll": ["next", "prev"], "tree": ["left", "right"], "nest": ["next", "down"]}
