@@ -33,7 +33,7 @@ class Calls(Expressions):
         symbol, signature = bound.symbol, bound.type
         if symbol.problem:
             raise NotModelled(symbol.problem)
-        if is_inline(symbol, signature):
+        if is_inline(symbol, signature) and not self.linker.is_promised(symbol):
             if symbol.name in libc.FAILURES:
                 text = [literals.string(a.value) for a in args[:1] if getattr(a, "type", "") == "string"]
                 return libc.fail(self, symbol.name, text)

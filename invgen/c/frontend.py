@@ -16,6 +16,7 @@ from invgen.c import (
     flow,
     initializers,
     ir,
+    libc,
     order,
     source,
     stand_ins,
@@ -126,6 +127,7 @@ class Unit:
         self._linker, self._path, self._settings = linker, path, settings
         self._comments: dict[str, Annotations] = {}
         self._lowered: dict[tuple[str, frozenset[Node]], statements.Lowered] = {}
+        linker.is_promised = lambda symbol: self._contract(symbol) is not None
 
     @property
     def symbols(self) -> Mapping[str, Symbol]:
@@ -168,14 +170,16 @@ class Unit:
                     extern, sure = self._extern(symbol, symbol.type), symbol.name in self._settings.never_fail
                     trusted[key] = stand_ins.acting(role, extern, symbol.name, sure)
                     externs[key] = extern
+                elif (contract := self._contract(symbol)) is not None:
+                    externs[key] = self._extern(symbol, symbol.type)
+                    externs[ir.PROMISE] = ir.Extern(ir.PROMISE, symbol.span, (), None)
+                    used = stand_ins.named_globals(contract, externs[key], linker.symbols.values())
+                    trusted[key] = stand_ins.promising(externs[key], used)
                 elif symbol.defined or calls.is_inline(symbol, symbol.type):
                     functions[key] = self._lower(key).function
                     used = [e for instruction in functions[key].code for e in facts.operands(instruction)]
                 else:
                     externs[key] = self._extern(symbol, symbol.type)
-                    if self._has_contract(symbol):
-                        trusted[key] = stand_ins.promising(externs[key])
-                        externs[ir.PROMISE] = ir.Extern(ir.PROMISE, symbol.span, (), None)
             except NotModelled as problem:
                 problems.append((symbol.span, f"{problem} (in `{symbol.name}`)"))
             for other in reversed(facts.addresses(used)):
@@ -204,8 +208,9 @@ class Unit:
         self._collect_layouts(program)
         return program
 
-    def _has_contract(self, symbol: Symbol) -> bool:
-        for file in (self._path, symbol.span.file):
+    def _contract(self, symbol: Symbol) -> str | None:
+        """The text of both clauses, for a function with neither a body nor a model."""
+        for file in () if symbol.defined or libc.knows(symbol.name) else (self._path, symbol.span.file):
             if file not in self._comments and os.path.isfile(file):
                 self._comments[file] = read(file)
             if file in self._comments and (found := self._comments[file].contracts.get(symbol.key)):
@@ -213,8 +218,8 @@ class Unit:
                     raise InputError(
                         f"{symbol.span}: `{symbol.name}` has no body, so it needs both `requires` and `ensures`"
                     )
-                return True
-        return False
+                return f"{found.requires.text} {found.ensures.text}"
+        return None
 
     def _settle_order(self, program: ir.Program, functions: dict[str, ir.Function]) -> None:
         effects = None

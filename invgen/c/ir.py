@@ -128,6 +128,8 @@ class Alloc(Struct, frozen=True):
 
 class Free(Struct, frozen=True):
     pointer: Expr
+    moved: bool = False
+    """For `realloc`: the block that took its place may have the same address."""
 
 
 class BlockSize(Struct, frozen=True):
@@ -178,7 +180,7 @@ class Scan(Struct, frozen=True):
     """A read-only library operation, such as a comparison, on memory that has been checked.
 
     With a `size` it reads that many bytes at each pointer, and checks them; with none it reads a
-    string at each. The checker lets it give any `int`.
+    string at each. The checker lets it give any value of its type.
     """
 
     dst: str

@@ -92,7 +92,7 @@ def _calloc(c: Invocation, count: Value, size: Value) -> Value:
 
 @model("realloc", VOID_POINTER, SIZE)
 def _realloc(c: Invocation, old: Value, size: Value) -> Value:
-    """The block always moves."""
+    """The old pointer always dies. In a run the block moves; a proof lets it keep its address."""
     out = c.out
     kept = Value(ir.Reg(key := out.temporary(SIZE)), SIZE)
     out.emit(ir.Assign(key, ZERO))
@@ -106,7 +106,7 @@ def _realloc(c: Invocation, old: Value, size: Value) -> Value:
         with out.when(out.compare("<", size, kept)):
             out.emit(ir.Assign(key, size.expr))
         out.emit(ir.Copy(new.expr, old.expr, kept.expr))
-        out.emit(ir.Free(old.expr))
+        out.emit(ir.Free(old.expr, moved=True))
     return new
 
 

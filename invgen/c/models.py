@@ -78,10 +78,12 @@ def bounded_length(out: Operations, string: Value, limit: Value) -> Value:
     return Value(ir.Reg(key), SIZE)
 
 
-def scan(out: Operations, op: str, *pointers: Value, size: Value | None = None) -> Value:
-    key = out.temporary(types.INT)
+def scan(
+    out: Operations, op: str, *pointers: Value, size: Value | None = None, kind: Type = types.INT
+) -> Value:
+    key = out.temporary(kind)
     out.emit(ir.Scan(key, op, tuple(pointer.expr for pointer in pointers), size and size.expr))
-    return Value(ir.Reg(key), types.INT)
+    return Value(ir.Reg(key), kind)
 
 
 def within(out: Operations, value: Value, low: int, high: Value) -> Value:

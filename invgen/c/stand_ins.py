@@ -5,9 +5,12 @@ They are ordinary IR, so the interpreter and the checker agree on them, and each
 
 from __future__ import annotations
 
+import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 
 from invgen.c import flow, ir
+from invgen.c.symbols import Symbol
+from invgen.c.types import Signature
 from invgen.errors import InputError
 from invgen.layout import LONG, POINTER, SIZE, Field, Layout, Scalar
 from invgen.settings import Settings
@@ -19,6 +22,8 @@ _NAMES: dict[ir.Role, str] = {
     "free": "deallocator",
 }
 _RESULT = "$result"
+_VARIABLE = re.compile(r"(?<!->)(?<![\w.])\w+\b(?!\s*:)")
+"""A word that is not a field."""
 Code = Sequence[ir.Instruction | flow.Mark]
 
 
@@ -80,9 +85,18 @@ def acting(role: ir.Role, extern: ir.Extern, shown: str, never_fails: bool = Fal
     return _function(extern, code, assumption)
 
 
-def promising(extern: ir.Extern) -> ir.Function:
-    """For an extern with a contract. It never returns, so it meets any postcondition."""
-    code = (ir.Call(None, ir.Addr(ir.PROMISE), (), ()), ir.Halt())
+def named_globals(contract: str, extern: ir.Extern, symbols: Iterable[Symbol]) -> list[ir.Expr]:
+    """The address of each variable that the text of a contract may name."""
+    names = set(_VARIABLE.findall(contract)) - {param.name for param in extern.params}
+    return [ir.Addr(s.key) for s in symbols if s.name in names and not isinstance(s.type, Signature)]
+
+
+def promising(extern: ir.Extern, changed: Sequence[ir.Expr]) -> ir.Function:
+    """For an extern with a contract. It never returns, so it meets any postcondition.
+
+    It takes the addresses `changed`, so that a caller knows only what the postcondition says of those globals.
+    """
+    code = (ir.Call(None, ir.Addr(ir.PROMISE), tuple(changed), (POINTER,) * len(changed)), ir.Halt())
     return _function(extern, code, f"`{extern.name}` has no body: it keeps its contract")
 
 

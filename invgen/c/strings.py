@@ -136,7 +136,7 @@ def _memchr(c: Invocation, start: Value, byte: Value, size: Value) -> Value:
 def _strstr(c: Invocation, string: Value, other: Value) -> Value:
     out = c.out
     counts = c.name.endswith("spn")
-    index = within(out, scan(out, c.name, string, other), 0 if counts else -1, length(out, string))
+    index = within(out, scan(out, c.name, string, other, kind=LONG), 0 if counts else -1, length(out, string))
     if counts:
         return out.convert(index, SIZE)
     return _found(out, string, index, out.compare(">=", index, integer(0)), STRING)

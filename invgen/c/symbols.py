@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -96,6 +97,8 @@ class Linker:
         """The type made for each struct, union or enum definition, which may be read several times."""
         self.startup: list[tuple[Span, str]] = []
         """What would run outside `main`, and is not modelled."""
+        self.is_promised: Callable[[Symbol], bool] = lambda symbol: False
+        """Whether a function with no body has a contract."""
         self._by_identity: dict[object, Symbol] = {}
 
     def symbol(self, identity: object, name: str, kind: Type, span: Span) -> Symbol:

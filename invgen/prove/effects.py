@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from invgen.c import ir
-from invgen.layout import BYTES, INT
+from invgen.layout import BYTES
 from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal
 from invgen.prove import memory
 from invgen.prove.access import Access
@@ -43,8 +43,8 @@ def apply(access: Access, instruction: ir.Instruction, record_inputs: bool) -> b
                 declare(state, frame, access.variables[var])
         case ir.Release(var):
             del blocks[state.env.pop((frame, var)).sym]
-        case ir.Free(pointer):
-            return _free(access, value(pointer))
+        case ir.Free(pointer, moved):
+            return _free(access, value(pointer), moved)
         case ir.BlockSize(dst, pointer):
             state.env[frame, dst] = blocks[access.heap_block(value(pointer))].size
         case ir.Label(pointer, layout):
@@ -64,7 +64,7 @@ def apply(access: Access, instruction: ir.Instruction, record_inputs: bool) -> b
                     access.string(value(pointer), value(limit) if limit else None)
                 elif value(size) != NULL:
                     access.place(value(pointer), value(size), writing=False)
-            state.env[frame, dst] = state.unknown(INT)
+            state.env[frame, dst] = state.unknown(access.variables[dst].value.scalar)
         case ir.Input(dst, low, high):
             state.env[frame, dst] = state.between(low, high)
             if record_inputs:
@@ -74,7 +74,7 @@ def apply(access: Access, instruction: ir.Instruction, record_inputs: bool) -> b
     return True
 
 
-def _free(access: Access, pointer: Term) -> bool:
+def _free(access: Access, pointer: Term, moved: bool) -> bool:
     state = access.state
     if pointer == NULL:
         return True
@@ -85,7 +85,7 @@ def _free(access: Access, pointer: Term) -> bool:
     ):
         return True
     del state.blocks[access.heap_block(pointer)]
-    others = [Term(sym, b.start) for sym, b in state.blocks.items() if b.kind is Kind.HEAP]
+    others = [Term(sym, b.start) for sym, b in state.blocks.items() if b.kind is Kind.HEAP and not moved]
     for other in (NULL, *(others if len(others) <= REMEMBERED_NEIGHBOURS else ())):
         state.facts[differ(pointer, other)] = None
     return True
