@@ -20,7 +20,7 @@ from invgen.prove.naming import Naming
 from invgen.results import Bug, Result
 from invgen.run.explore import explore
 from invgen.run.interpreter import Interpreter
-from invgen.run.machine import Hook, refuse_call
+from invgen.run.machine import Hook, Replayer, refuse_call
 from invgen.settings import Settings
 
 STEERING_WORK = {2: 1_500, 3: 15_000}
@@ -65,9 +65,18 @@ class Task:
                     return self.unsafe(bug, start)
         return None
 
+    def _settled(self, bug: Bug, start: Snapshot) -> tuple[Bug, Snapshot]:
+        """The numbers that the input left open move from the replay into the input."""
+        setup = Interpreter(self.naming.program, self.settings).run(
+            Replayer(bug.replay), start=start, steps=0
+        )
+        garbage = bug.replay.garbage[len(setup.replay.garbage) :]
+        return replace(bug, replay=replace(bug.replay, garbage=garbage)), setup.start or start
+
     def unsafe(self, bug: Bug, start: Snapshot | None) -> Result:
         entry = self.naming.program.entry
         if start is not None:
+            bug, start = self._settled(bug, start)
             point = ((entry, ENTRY),)
             scope = self.naming.scope(point, start.values.keys() - self.naming.site(point).names.keys())
             bug = replace(bug, heap=printer.show(exact(start), scope))

@@ -113,7 +113,7 @@ def _refuted(search: Search, deadline: Deadline) -> Result:
             start, _, replay = search.trials.smallest(fit, deadline)
             run = search.trials.interpreter.replay(replay, start, deadline)
             if isinstance(run.outcome, Bug):
-                return _judged(search, task.unsafe(run.outcome, run.start or start), fit.requires)
+                return _judged(search, task.unsafe(run.outcome, start), fit.requires)
     entry, assumptions = task.naming.program.entry, outcome.assumptions(task.settings)
     return Result(task.path, entry, "unknown", reason, span, (_ADVICE,), assumptions=assumptions)
 
