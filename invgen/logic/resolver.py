@@ -13,12 +13,10 @@ from invgen.layout import BYTES, STRING, Field, Layout
 from invgen.logic import defaults
 from invgen.logic.defaults import NUMBER, RESERVED, Roles, Types, link_type, pointer_to
 from invgen.logic.formula import EMP, THIS, Atom, Case, Cell, Formula, Segment, counter, field_symbol, segment
+from invgen.logic.limits import MAX_ATOMS, MAX_CASES
 from invgen.logic.scope import Scope
 from invgen.logic.syntax import error, text_of
 from invgen.logic.terms import NULL, Fact, Term, constant, equal, linear
-
-MAX_CASES = 4096
-"""How many cases a formula may have once its parentheses are multiplied out."""
 
 Node = Any
 """A lark tree. The grammar, not the type checker, fixes what its children are."""
@@ -125,6 +123,8 @@ class Resolver:
             "blob": self.blob,
             "predicate": self.predicate,
         }
+        if beyond := [node for node, _ in conjuncts if node.data in builders][MAX_ATOMS:]:
+            raise error(beyond[0], f"a case has more than {MAX_ATOMS} cells and predicates")
         atoms: list[Atom] = [
             builders[node.data](node, _Cursor(bound, draft))
             for node, bound in conjuncts

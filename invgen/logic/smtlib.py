@@ -11,13 +11,15 @@ from invgen.errors import InputError
 from invgen.layout import POINTER, Field, Layout
 from invgen.logic import sexpr
 from invgen.logic.formula import Case, Cell, Formula, counter
+from invgen.logic.limits import MAX_ATOMS, MAX_CASES
 from invgen.logic.recursion import Inexpressible, Rule, translate
 from invgen.logic.terms import NULL, Fact, Term, constant, differ, equal
 from invgen.storage import StrPath, read_text
 
 __all__ = ["Inexpressible", "parse", "read", "split"]
 
-MAX_CASES = 4096
+MAX_CONJUNCTS = 100_000
+"""In all the cases of a formula together. Each definition may double the size of the one before."""
 
 Expression = Any
 """A symbol or a `sexpr.List`. The patterns that take one apart check its form."""
@@ -50,9 +52,9 @@ def split(text: str) -> list[str]:
     """The problems between the lines `(reset)`. Each keeps its line numbers."""
     problems, line = [], 0
     for part in re.split(r"(?m)^\(reset\)[ \t]*$", text):
-        problems.append("\n" * line + part)
+        problems += ["\n" * line + part] if part.strip() else []
         line += part.count("\n")
-    return [problem for problem in problems if problem.strip()] or [text]
+    return problems or [text]
 
 
 def parse(text: str, file: str) -> tuple[Formula, Formula]:
@@ -79,10 +81,22 @@ def _pure(*facts: Fact) -> list[_Part]:
     return [_Part(Rule(Case(facts=facts)), False)]
 
 
+def _size(parts: list[_Part]) -> int:
+    return sum(
+        len(case.exists) + len(case.facts) + len(case.atoms) + len(calls) for (case, calls), _ in parts
+    )
+
+
+def _limit(cases: int, conjuncts: int) -> None:
+    if cases > MAX_CASES:
+        raise Inexpressible(f"a formula has more than {MAX_CASES} cases")
+    if conjuncts > MAX_CONJUNCTS:
+        raise Inexpressible(f"a formula has more than {MAX_CONJUNCTS:,} conjuncts")
+
+
 def _combine(left: list[_Part], right: list[_Part], separate: bool) -> list[_Part]:
     """`left * right`, or else `left and right`."""
-    if len(left) * len(right) > MAX_CASES:
-        raise Inexpressible(f"a formula has more than {MAX_CASES} cases")
+    _limit(len(left) * len(right), _size(left) * len(right) + _size(right) * len(left))
     parts = []
     for (a, a_spatial), (b, b_spatial) in itertools.product(left, right):
         if separate and not (a_spatial and b_spatial):
@@ -90,6 +104,8 @@ def _combine(left: list[_Part], right: list[_Part], separate: bool) -> list[_Par
         if not separate and a_spatial and b_spatial:
             raise Inexpressible("`and` joins two descriptions of the heap")
         case = Case(a.case.exists + b.case.exists, a.case.facts + b.case.facts, a.case.atoms + b.case.atoms)
+        if len(case.atoms) > MAX_ATOMS:
+            raise Inexpressible(f"a case has more than {MAX_ATOMS} cells and predicates")
         parts.append(_Part(Rule(case, a.calls + b.calls), a_spatial or b_spatial))
     return parts
 
@@ -201,7 +217,10 @@ class _Reader:
                 parts = [_Part(Rule(case), True) for case in cases]
             self.predicates[name] = _Predicate(params, parts)
         except Inexpressible as cause:
-            self.predicates[name] = Inexpressible(f"the definition of `{name}`: {cause}")
+            passed_on = str(cause).startswith("the definition of")
+            self.predicates[name] = (
+                cause if passed_on else Inexpressible(f"the definition of `{name}`: {cause}")
+            )
         self.defining = None
 
     def term(self, node: Expression, bound: Mapping[str, Term]) -> Term:
@@ -228,9 +247,14 @@ class _Reader:
                 return _pure(*itertools.starmap(equal, itertools.pairwise(terms)))
             case ["distinct", _, _, *_] | ["not", ["=", _, _]]:
                 terms = [self.term(arg, bound) for arg in (node if node[0] == "distinct" else node[1])[1:]]
+                _limit(1, len(terms) * (len(terms) - 1) // 2)
                 return _pure(*itertools.starmap(differ, itertools.combinations(terms, 2)))
             case ["or", *operands]:
-                return [part for operand in operands for part in self.formula(operand, bound)]
+                parts, size = list[_Part](), 0
+                for operand in operands:
+                    parts += (more := self.formula(operand, bound))
+                    _limit(len(parts), size := size + _size(more))
+                return parts
             case ["and" | "sep" as connective, first, *operands]:
                 parts = self.formula(first, bound)
                 for operand in operands:

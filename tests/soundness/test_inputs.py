@@ -1,0 +1,90 @@
+"""Damaged and oversized files of each kind, through the command line."""
+
+import random
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from invgen.cli import main
+from invgen.learn.runtime import SHIPPED
+
+ROOT = Path(__file__).parents[2]
+DECLARATIONS = "(declare-sort R 0) (declare-datatypes ((T 0)) (((c (f R))))) (declare-const x R)\n"
+PROBLEM = DECLARATIONS + "(assert (pto x (c x)))\n(assert (not (pto x (c x))))\n(check-sat)\n"
+HEAPS = ROOT / "heaps/walk.jsonl"
+FILES = {
+    ".c": (
+        ["infer"],
+        (ROOT / "programs/dispose.c").read_bytes(),
+        b"int x = " + b"(" * 300 + b"1" + b")" * 300 + b";",
+    ),
+    ".jsonl": (["predict"], HEAPS.read_bytes(), b"[" * 100_000),
+    ".smt2": (["entail"], PROBLEM.encode(), b"(and " * 100_000),
+    ".onnx": (["predict", str(HEAPS), "--model"], SHIPPED.read_bytes(), b"\x3a\x7f" * 100_000),
+}
+"""By suffix: the command that reads it, a good file, and one that nests too deeply."""
+COMMENTS = {".c": b"/* \xe9 */\n", ".jsonl": b"", ".smt2": b"; \xe9\n"}
+
+
+def invgen(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.mark.parametrize("damage", ["empty", "cut short", "binary", "deep"])
+@pytest.mark.parametrize("suffix", FILES)
+def test_a_damaged_file_is_named_in_one_line(tmp_path, suffix, damage):
+    command, good, deep = FILES[suffix]
+    contents = {"empty": b"", "cut short": good[:-5], "binary": random.Random(0).randbytes(999), "deep": deep}
+    (path := tmp_path / f"damaged{suffix}").write_bytes(contents[damage])
+    outcome = invgen(*command, path)
+    (line,) = outcome.stderr.splitlines()
+    assert outcome.exit_code == 2 and line.startswith(f"invgen: error: {path}:")
+
+
+@pytest.mark.parametrize("suffix", COMMENTS)
+def test_a_file_saved_on_windows_gives_the_same_answer(tmp_path, suffix):
+    command, good, _ = FILES[suffix]
+    answers = []
+    for name, data in (
+        ("plain", good),
+        ("é b", b"\xef\xbb\xbf" + (good + COMMENTS[suffix]).replace(b"\n", b"\r\n")),
+    ):
+        (path := tmp_path / f"{name}{suffix}").write_bytes(data)
+        outcome = invgen(*command, path)
+        answers.append((outcome.exit_code, outcome.stdout.replace(str(path), "")))
+    assert answers[0] == answers[1] and answers[0][0] == 0
+
+
+@pytest.mark.parametrize(
+    ("connective", "first", "cause"),
+    [
+        ("or", "emp", "4096 cases"),
+        ("sep", "(pto x (c x))", "400 cells"),
+        ("and", "(= x x)", "100,000 conjuncts"),
+    ],
+)
+def test_definitions_that_keep_doubling_are_refused(tmp_path, connective, first, cause):
+    bodies = [first, *(f"({connective} p{n} p{n})" for n in range(60))]
+    definitions = "".join(f"(define-fun p{n} () Bool {body})" for n, body in enumerate(bodies))
+    (path := tmp_path / "a.smt2").write_text(f"{DECLARATIONS}{definitions}(assert p60)(check-sat)")
+    outcome = invgen("entail", path)
+    assert (
+        outcome.exit_code == 3 and cause in outcome.stdout and outcome.stdout.count("the definition of") == 1
+    )
+
+
+def test_a_wide_distinct_is_refused(tmp_path):
+    (path := tmp_path / "a.smt2").write_text(f"{DECLARATIONS}(assert (distinct{' x' * 5000}))(check-sat)")
+    assert "100,000 conjuncts" in invgen("entail", path).stdout
+
+
+def test_empty_problems_are_skipped(tmp_path):
+    (path := tmp_path / "a.smt2").write_text("(reset)\n" * 100_000 + PROBLEM)
+    assert invgen("entail", path).stdout == f"{path}: unsat\n"
+
+
+@pytest.mark.parametrize(("cells", "status"), [(400, 1), (401, 2)])
+def test_a_formula_has_at_most_400_cells(cells, status):
+    outcome = invgen("entail", " * ".join(f"a{n} |-> {{next: a{n + 1}}}" for n in range(cells)), "emp")
+    assert (outcome.exit_code, "more than 400" in outcome.stderr) == (status, status == 2)
