@@ -25,13 +25,13 @@ class Assembly:
     def __init__(self, draft: Draft, names: Sequence[Field], detail: Detail, describe: Describe) -> None:
         self.draft, self.names, self.detail, self.describe = draft, names, detail, describe
         self.table = draft.table.copy()
-        self.blocks = [forest.snapshot.blocks for forest in draft.forests]
+        self.blocks = [snapshot.blocks for snapshot in draft.snapshots]
         self.exists = list(draft.exists)
         self.integers: dict[str, list[int]] = {}
         self.lengths: list[str] = []
 
     def case(self) -> Case | None:
-        values = [forest.snapshot.values for forest in self.draft.forests]
+        values = [snapshot.values for snapshot in self.draft.snapshots]
         facts, pointers = [], []
         for name in self.names:
             column = tuple(row[name.name] for row in values)

@@ -27,16 +27,16 @@ class Batch(NamedTuple):
     """[G]: the first node of each graph."""
 
 
-_POSITIONS = np.arange(len(Bit))
+_ROWS = (np.arange(1 << len(Bit))[:, None] >> np.arange(len(Bit)) & 1).astype(np.float32)
+"""The bits of each mask."""
 
 
 def batch(graphs: Sequence[Graph]) -> Batch:
     sizes = np.array([len(graph.bits) for graph in graphs])
     first = sizes.cumsum() - sizes
     masks = np.fromiter(chain.from_iterable(graph.bits for graph in graphs), np.int64)
-    flat = chain.from_iterable(edge for graph in graphs for edge in graph.edges)
+    flat = chain.from_iterable(chain.from_iterable(graph.edges for graph in graphs))
     edges = np.fromiter(flat, np.int64).reshape(-1, 3)
     shift = first.repeat([len(graph.edges) for graph in graphs])
-    bits = (masks[:, None] >> _POSITIONS & 1).astype(np.float32)
     owner = np.arange(len(graphs)).repeat(sizes)
-    return Batch(bits, edges[:, 0] + shift, edges[:, 1] + shift, edges[:, 2].copy(), owner, first)
+    return Batch(_ROWS[masks], edges[:, 0] + shift, edges[:, 1] + shift, edges[:, 2].copy(), owner, first)

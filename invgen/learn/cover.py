@@ -186,11 +186,11 @@ class Cover:
         tails = [
             sym
             for sym in (names if detail.tails else ())
-            if is_tail(zip(found, (value.sym for value in table.columns[sym]), strict=True), learner.roles)
+            if is_tail(zip(found, (value.sym for value in table.columns[sym]), strict=True))
         ]
         for hidden in (tails, []) if tails else ([],):
             shown = [sym for sym in names if sym not in hidden]
-            start = Draft.start(found, learner.roles, table, shown, f"%{self.depth}/")
+            start = Draft.start(rows, found, learner.roles, table, shown, f"%{self.depth}/")
             explicit = frozenset(shown if detail.explicit and not self.depth else ())
             drafts = (
                 decode.search(start, learner.model, explicit)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from math import exp, log
-from typing import NamedTuple
+from operator import attrgetter
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from invgen.learn.draft import Draft, Stretch
@@ -20,7 +21,7 @@ MARGIN = 2.0
 """A draft is dropped when its log-probability falls this far below the best one's."""
 
 
-class Decision(NamedTuple):
+class Decision(Struct, frozen=True):
     score: float
     predicate: Predicate | None
     """None asks for another existential."""
@@ -110,7 +111,7 @@ def _decisions(draft: Draft, outputs: Sequence[Outputs]) -> list[Decision]:
             decisions.extend(Decision(score + more, predicate, end) for end, more in pairs)
         else:
             decisions.append(Decision(score, predicate))
-    return sorted(decisions, key=lambda decision: -decision.score)
+    return sorted(decisions, key=attrgetter("score"), reverse=True)
 
 
 def _apply(draft: Draft, decision: Decision, outputs: Sequence[Outputs]) -> Draft | None:
@@ -133,5 +134,5 @@ def _total(rows: Sequence[Sequence[float]]) -> list[float]:
 
 def _log_softmax(scores: Sequence[float]) -> list[float]:
     top = max(scores)
-    norm = top + log(sum(exp(score - top) for score in scores))
+    norm = top + log(sum([exp(score - top) for score in scores]))
     return [score - norm for score in scores]

@@ -13,6 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from invgen.heap.evaluate import Walk, walk
+from invgen.heap.snapshot import Snapshot
 from invgen.layout import Layout
 from invgen.learn.graph import NAMED, Bit, Forest, Graph, Predicate, contract
 from invgen.learn.roles import Roles, Spine
@@ -39,6 +40,7 @@ class Stretch(NamedTuple):
 
 
 class Draft(Struct, frozen=True):
+    snapshots: Sequence[Snapshot]
     forests: Sequence[Forest]
     roles: Roles
     prefix: str
@@ -60,7 +62,13 @@ class Draft(Struct, frozen=True):
 
     @classmethod
     def start(
-        cls, forests: Sequence[Forest], roles: Roles, table: Table, names: Sequence[str], prefix: str
+        cls,
+        snapshots: Sequence[Snapshot],
+        forests: Sequence[Forest],
+        roles: Roles,
+        table: Table,
+        names: Sequence[str],
+        prefix: str,
     ) -> Draft:
         """`names` are to be described. Other columns of the table can end a segment if a link leads there."""
         outside = [set(forest.exits) for forest in forests]
@@ -74,7 +82,7 @@ class Draft(Struct, frozen=True):
         ]
         ends = (NULL, *map(Term, (*addresses, *names, *others)))
         nothing = (frozenset[str](),) * len(forests)
-        draft = cls(forests, roles, prefix, table, ends, (), nothing, nothing)
+        draft = cls(snapshots, forests, roles, prefix, table, ends, (), nothing, nothing)
         return replace(
             draft, pending=tuple(sorted(names, key=lambda sym: not draft._is_header(sym)))
         )._redrawn()
@@ -82,16 +90,13 @@ class Draft(Struct, frozen=True):
     def _is_header(self, sym: str) -> bool:
         """Headers are described first, so that all their fields have names before a list is cut."""
         return all(
-            f.kind.get(value.sym) == Bit.RECORD
+            value.sym in f.types and f.types[value.sym].kind == Bit.RECORD
             for value, f in zip(self.table.columns[sym], self.forests, strict=True)
         )
 
     def _redrawn(self) -> Draft:
-        rows = zip(*(self.table.column(end) for end in self.ends), strict=True)
-        graphs = [
-            contract(forest, [v.sym for v in row]) for forest, row in zip(self.forests, rows, strict=True)
-        ]
-        return replace(self, graphs=graphs)
+        rows = zip(*([value.sym for value in self.table.column(end)] for end in self.ends), strict=True)
+        return replace(self, graphs=list(map(contract, self.forests, rows)))
 
     @property
     def active(self) -> Column | None:
@@ -126,12 +131,12 @@ class Draft(Struct, frozen=True):
         named = (graph.bits[graph.node[sym]] & NAMED for graph, sym in zip(self.graphs, symbols, strict=True))
         if all(named) or len(self.exists) >= MAX_EXISTENTIALS:
             return None
-        column = tuple(self._pointer(forest, sym) for forest, sym in zip(self.forests, symbols, strict=True))
+        column = tuple(self._pointer(row, sym) for row, sym in enumerate(symbols))
         return self._naming([column], after=1)
 
-    def _pointer(self, forest: Forest, sym: str) -> Term:
+    def _pointer(self, row: int, sym: str) -> Term:
         """The value by which links refer to `sym`."""
-        blocks = forest.snapshot.blocks
+        forest, blocks = self.forests[row], self.snapshots[row].blocks
         for parent in forest.parents.get(sym) or forest.guests.get(sym, []):
             return next(value for value in blocks[parent].fields.values() if value.sym == sym)
         return Term(sym, self.roles[blocks[sym].layout].entry if sym in blocks else 0)
@@ -177,7 +182,7 @@ class Draft(Struct, frozen=True):
         rows = list(zip(active, self.forests, strict=True))
         if any(value.sym not in forest.links or value.off != active[0].off for value, forest in rows):
             return None
-        blocks = [forest.snapshot.blocks[value.sym] for value, forest in rows]
+        blocks = [heap.blocks[value.sym] for value, heap in zip(active, self.snapshots, strict=True)]
         layout = blocks[0].layout
         if any(block.layout != layout and (layout.pointers or block.layout.pointers) for block in blocks):
             return None
@@ -212,21 +217,28 @@ class Draft(Struct, frozen=True):
         row = next((row for row, value in enumerate(starts) if value.sym != ends[row].sym), None)
         if row is None or starts[row].sym not in self.forests[row].links:
             return None
-        layout = self.forests[row].snapshot.blocks[starts[row].sym].layout
+        layout = self.snapshots[row].blocks[starts[row].sym].layout
         spine = self.roles[layout]
         if not spine.links or tree != (len(spine.links) > 1):
             return None
         start = name.plus(spine.entry - starts[row].off)
         if end != NULL:
-            reached = _ahead(self.forests[row], spine, starts[row].sym, ends[row].sym)
+            reached = _ahead(self.snapshots[row], self.forests[row], spine, starts[row].sym, ends[row].sym)
             if reached is None:
                 return None
             end = end.plus(reached.off - ends[row].off)
         links = [link.offset for link in spine.links]
         walks, cells = [], []
-        rows = zip(self.forests, self.graphs, shifted(starts, start.off), self.table.column(end), strict=True)
-        for forest, graph, first, stop in rows:
-            found = walk(forest.snapshot.blocks, layout.name, spine.entry, links, first, stop)
+        rows = zip(
+            self.snapshots,
+            self.forests,
+            self.graphs,
+            shifted(starts, start.off),
+            self.table.column(end),
+            strict=True,
+        )
+        for heap, forest, graph, first, stop in rows:
+            found = walk(heap.blocks, layout.name, spine.entry, links, first, stop)
             if found is None or any(graph.bits[graph.node[sym]] & NAMED for sym in found.cells[1:]):
                 return None
             nested = [inner for sym in found.cells if sym in forest.owns for inner in forest.nested(sym)]
@@ -237,12 +249,12 @@ class Draft(Struct, frozen=True):
         return self._adding(Stretch(start, end, layout, spine, tuple(walks)), cells)
 
 
-def _ahead(forest: Forest, spine: Spine, start: str, target: str) -> Term | None:
+def _ahead(heap: Snapshot, forest: Forest, spine: Spine, start: str, target: str) -> Term | None:
     """The link by which the structure at `start` reaches `target`."""
     found, seen = [start], {start}
     for sym in found:
         for link in spine.links:
-            value = forest.snapshot.blocks[sym].fields[link.offset]
+            value = heap.blocks[sym].fields[link.offset]
             if value.sym == target:
                 return value
             if value.sym not in seen and forest.structure.get(value.sym) == forest.structure[start]:

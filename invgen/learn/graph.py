@@ -8,12 +8,17 @@ names, not of cells.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from copy import copy
 from enum import IntEnum
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from invgen.heap.snapshot import Snapshot
-from invgen.learn.roles import Roles
+from invgen.layout import Field
+from invgen.learn.roles import Roles, Spine
 
 VOCABULARY = 1
 """The version of the bits, edge types and classes below. A model records the one it was trained on."""
@@ -60,49 +65,62 @@ NAMED, ALIASED, RUN = (1 << bit for bit in (Bit.NAMED, Bit.ALIASED, Bit.RUN))
 """As masks."""
 
 
-class Forest:
-    """Who links to whom in one snapshot, and which cell owns each linked structure."""
+SMALL = 64
+"""The forest of a heap with at most this many cells is kept for the next heap that is linked alike."""
+Slot = tuple[str, int]
+"""A field, by the name of its layout and its offset."""
 
-    def __init__(self, snapshot: Snapshot, roles: Roles, names: Sequence[str]) -> None:
-        self.snapshot = snapshot
-        self.named = dict.fromkeys(
-            sym for name in names if (sym := snapshot.values[name].sym) in snapshot.blocks
-        )
-        blocks = snapshot.blocks
-        self.kind: dict[str, Bit] = {}
+
+class _Type(Struct, frozen=True, eq=False):
+    """A layout with its roles. Equal ones are one object."""
+
+    name: str
+    kind: Bit
+    has_back: bool
+    offsets: tuple[int, ...]
+    """Of the pointers other than the back link."""
+    links: frozenset[int]
+
+
+@lru_cache(maxsize=1024)
+def _type(name: str, pointers: tuple[Field, ...], spine: Spine) -> _Type:
+    offsets = tuple(field.offset for field in pointers if field != spine.back)
+    links = frozenset(field.offset for field in spine.links)
+    return _Type(name, _KINDS[min(len(links), 2)], spine.back is not None, offsets, links)
+
+
+class Forest:
+    """Who links to whom in a heap, and which cell owns each linked structure. Many snapshots share one."""
+
+    def __init__(self, cells: Sequence[tuple[Any, ...]]) -> None:
+        """Each cell is its symbol, its `_Type`, and the symbols at that type's offsets."""
+        self.types: dict[str, _Type] = {cell[0]: cell[1] for cell in cells}
         self.links: dict[str, list[str]] = {}
-        self.payloads: list[tuple[str, tuple[str, int], str]] = []
+        self.payloads: list[tuple[str, Slot, str]] = []
         self.parents: dict[str, list[str]] = defaultdict(list)
         self.guests: dict[str, list[str]] = defaultdict(list)
         """The cells of another type that link to a block: it holds the sentinel of their list."""
         neighbours: dict[str, list[str]] = defaultdict(list)
-        layout = None
-        for sym, block in blocks.items():
-            if block.layout is not layout:
-                layout, spine = block.layout, roles[block.layout]
-                kind = _KINDS[min(len(spine.links), 2)]
-                pointers = [(f.offset, f in spine.links) for f in layout.pointers if f != spine.back]
-            self.kind[sym] = kind
+        for sym, own, *pointed in cells:
             self.links[sym] = targets = []
-            for offset, is_link in pointers:
-                target = block.fields[offset].sym
-                other = blocks.get(target)
-                if not is_link:
+            for offset, target in zip(own.offsets, pointed, strict=True):
+                other = self.types.get(target)
+                if offset not in own.links:
                     if other:
-                        self.payloads.append((sym, (layout.name, offset), target))
-                elif other and other.layout.name == layout.name:
+                        self.payloads.append((sym, (own.name, offset), target))
+                elif other is own:
                     targets.append(target)
                     self.parents[target].append(sym)
                     neighbours[sym].append(target)
                     neighbours[target].append(sym)
-                elif target or len(spine.links) == 1:
+                elif target or own.kind == Bit.LIST:
                     targets.append(target)
                     (self.guests if other else self.parents)[target].append(sym)
-        self.exits = [sym for sym in self.parents if sym and sym not in blocks]
+        self.exits = [sym for sym in self.parents if sym and sym not in self.links]
         """The outside addresses that links lead to."""
         self.structure: dict[str, str] = {}
         self.members: dict[str, list[str]] = {}
-        for root in blocks:
+        for root in self.links:
             if root not in self.structure:
                 self.structure[root] = root
                 self.members[root] = members = [root]
@@ -114,21 +132,31 @@ class Forest:
         self.owner: dict[str, str] = {}
         self.owns: dict[str, list[str]] = {}
         self.owning: set[tuple[str, int]] = set()
+        self.graphs: dict[tuple[str, ...], Graph] = {}
+        """Its contractions so far."""
+        self._owned: dict[object, Forest] = {}
 
-    def references(self) -> Iterator[tuple[str, int]]:
+    def references(self, named: Collection[str]) -> Iterator[Slot]:
         """Fields that cannot own what they point to: cells share it, or it is the cell's own structure.
 
         A named cell may be half updated, so it is no evidence of sharing.
         """
-        holders: dict[tuple[tuple[str, int], str], str] = {}
+        holders: dict[tuple[Slot, str], str] = {}
         for sym, field, target in self.payloads:
             structure = self.structure[target]
             if target != sym and structure == self.structure[sym]:
                 yield field
-            if target != sym and sym not in self.named and holders.setdefault((field, structure), sym) != sym:
+            if target != sym and sym not in named and holders.setdefault((field, structure), sym) != sym:
                 yield field
 
-    def assign_owners(self, references: set[tuple[str, int]]) -> None:
+    def with_owners(self, named: tuple[str, ...], references: frozenset[Slot]) -> Forest:
+        if (named, references) not in self._owned:
+            twin = self._owned[named, references] = copy(self)
+            twin.owner, twin.owns, twin.owning, twin.graphs, twin._owned = {}, {}, set(), {}, {}
+            twin._assign_owners(named, references)
+        return self._owned[named, references]
+
+    def _assign_owners(self, named: Collection[str], references: frozenset[Slot]) -> None:
         """Outwards from the variables, the first cell that points to the front of a structure owns it."""
         pointers = [item for item in self.payloads if item[1] not in references]
         if not pointers:
@@ -140,14 +168,14 @@ class Forest:
             if (inner := self.structure[target]) not in entered or (sym, inner) in fronts:
                 outgoing[self.structure[sym]].append((sym, field[1], target))
         done = set()
-        for root in (*(self.structure[sym] for sym in self.named), *self.members):
+        for root in (*(self.structure[sym] for sym in named), *self.members):
             queue = [root]
             for structure in queue:
                 if structure in done:
                     continue
                 done.add(structure)
                 for sym, offset, target in sorted(
-                    outgoing.get(structure, ()), key=lambda item: item[0] in self.named
+                    outgoing.get(structure, ()), key=lambda item: item[0] in named
                 ):
                     inner = self.structure[target]
                     if inner not in self._above(structure) and self.owner.setdefault(inner, sym) == sym:
@@ -181,13 +209,13 @@ class Forest:
         return shown
 
 
-def is_tail(targets: Iterable[tuple[Forest, str]], roles: Roles) -> bool:
+def is_tail(targets: Iterable[tuple[Forest, str]]) -> bool:
     """Whether these all point to the last cell of a doubly linked list, and some list is longer than that."""
     longer = False
     for forest, sym in targets:
         if sym in forest.links:
-            spine, following = roles[forest.snapshot.blocks[sym].layout], forest.links[sym]
-            if forest.kind[sym] != Bit.LIST or not spine.back:
+            own, following = forest.types[sym], forest.links[sym]
+            if own.kind != Bit.LIST or not own.has_back:
                 return False
             if forest.structure.get(following[0]) == forest.structure[sym]:
                 return False
@@ -197,20 +225,31 @@ def is_tail(targets: Iterable[tuple[Forest, str]], roles: Roles) -> bool:
     return longer
 
 
+_shared_forest = lru_cache(maxsize=512)(Forest)
+
+
 def forests(
     snapshots: Sequence[Snapshot], roles: Roles, names: Sequence[str], tails: bool = False
 ) -> list[Forest]:
     """With `tails`, a field that points to the end of a doubly linked list does not own it."""
-    found = [Forest(snapshot, roles, names) for snapshot in snapshots]
-    references = {field for forest in found for field in forest.references()}
+    types: dict[str, _Type] = {}
+    found, named, references = [], [], set[Slot]()
+    for values, blocks in snapshots:
+        cells = []
+        for sym, (layout, _, fields) in blocks.items():
+            if (own := types.get(layout.name)) is None:
+                own = types[layout.name] = _type(layout.name, layout.pointers, roles[layout])
+            cells.append((sym, own, *[fields[offset].sym for offset in own.offsets]))
+        forest = _shared_forest(tuple(cells)) if len(cells) <= SMALL else Forest(cells)
+        found.append(forest)
+        named.append(tuple(sym for n in names if (sym := values[n].sym) in blocks) if forest.payloads else ())
+        references.update(forest.references(named[-1]))
     targets = defaultdict(list)
     for forest in found if tails else ():
         for _, field, target in forest.payloads:
             targets[field].append((forest, target))
-    references.update(field for field, pointed in targets.items() if is_tail(pointed, roles))
-    for forest in found:
-        forest.assign_owners(references)
-    return found
+    shared = frozenset(references).union(field for field, pointed in targets.items() if is_tail(pointed))
+    return [f.with_owners(syms, shared) if f.payloads else f for f, syms in zip(found, named, strict=True)]
 
 
 class Graph(NamedTuple):
@@ -269,8 +308,14 @@ def _skeleton(
     return kept | {root: None for root in roots if root not in anchored}, leads
 
 
-def contract(forest: Forest, named: Sequence[str]) -> Graph:
+def contract(forest: Forest, named: tuple[str, ...]) -> Graph:
     """The graph of a snapshot in which `named` holds the symbol of each name's value, NULL first."""
+    if named not in forest.graphs:
+        forest.graphs[named] = _contracted(forest, named)
+    return forest.graphs[named]
+
+
+def _contracted(forest: Forest, named: Sequence[str]) -> Graph:
     links, structure = forest.links, forest.structure
     shown = forest.visible(named)
     kept, leads = _skeleton(forest, named, shown)
@@ -285,7 +330,7 @@ def contract(forest: Forest, named: Sequence[str]) -> Graph:
     def node_of(sym: str) -> int:
         if sym not in node:
             node[sym] = add(
-                sym, 1 << (forest.kind[sym] if sym in links else Bit.OUTSIDE if sym else Bit.NULL)
+                sym, 1 << (forest.types[sym].kind if sym in links else Bit.OUTSIDE if sym else Bit.NULL)
             )
         return node[sym]
 
@@ -294,14 +339,14 @@ def contract(forest: Forest, named: Sequence[str]) -> Graph:
         bits[index] |= ALIASED if bits[index] & NAMED else NAMED
     for sym in kept:
         source = node_of(sym)
-        kind = Edge.TREE if forest.kind[sym] == Bit.TREE else Edge.LIST
+        kind = Edge.TREE if forest.types[sym].kind == Bit.TREE else Edge.LIST
         plain = None
         for target in links[sym]:
             if target in kept or structure.get(target) != structure[sym]:
                 edges.append((source, node_of(target), kind))
                 continue
             if target in leads or plain is None:
-                run = add(target, 1 << forest.kind[target] | RUN)
+                run = add(target, 1 << forest.types[target].kind | RUN)
                 edges.append((source, run, kind))
                 plain = plain if target in leads else run
             else:

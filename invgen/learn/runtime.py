@@ -30,11 +30,11 @@ class Model:
         if len(self._known) > REMEMBERED:
             self._known.clear()
         keys = [(tuple(graph.bits), tuple(graph.edges)) for graph in graphs]
-        new = {key: graph for key, graph in zip(keys, graphs, strict=True) if key not in self._known}
-        if new:
+        found = list(map(self._known.get, keys))
+        if new := {key: graph for key, graph, known in zip(keys, graphs, found, strict=True) if not known}:
             self._session = self._session or _open(SHIPPED)
             self._known.update(zip(new, self._session.run(list(new.values())), strict=True))
-        return [self._known[key] for key in keys]
+        return [known or self._known[key] for key, known in zip(keys, found, strict=True)]
 
 
 def _open(path: Path) -> Session:

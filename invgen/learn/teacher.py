@@ -52,8 +52,9 @@ def _teach(item: Example, models: Sequence[Model], roles: Roles, rng: Random) ->
     for name in rng.sample(item.names, len(item.names)):
         if table.find(column(Term(name))) is None:
             table.add(name, column(Term(name)))
+    shown = [model.snapshot for model in models]
     draft: Draft | None = Draft.start(
-        forests([m.snapshot for m in models], roles, item.names), roles, table, list(table.columns), "e"
+        shown, forests(shown, roles, item.names), roles, table, list(table.columns), "e"
     )
     left = {
         shape_of(column(atom.terms()[0])): atom

@@ -10,7 +10,7 @@ from invgen.learn import dataset, runtime
 from invgen.learn.cover import Cover, Learner
 from invgen.learn.evaluation import skeleton
 from invgen.learn.excerpt import excerpt
-from invgen.learn.graph import Forest, contract
+from invgen.learn.graph import contract, forests
 from invgen.learn.predict import predict
 from invgen.learn.roles import Roles
 from invgen.logic.scope import Scope
@@ -48,7 +48,8 @@ def test_the_shipped_model_recovers_a_formula_from_its_heaps(text, search):
 def test_a_graph_does_not_grow_with_its_heap(text):
     item = dataset.example(text)
     (heap,) = snapshots(item, lambda segment, depth: 500, count=1)
-    graph = contract(Forest(heap, Roles([heap]), item.names), ["", *(v.sym for v in heap.values.values())])
+    (forest,) = forests([heap], Roles([heap]), item.names)
+    graph = contract(forest, ("", *(v.sym for v in heap.values.values())))
     assert len(heap.blocks) >= 1000
     assert len(graph.bits) <= 12
 
