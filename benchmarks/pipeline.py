@@ -8,13 +8,12 @@ The default folder is a copy of programs/*.c.
 from __future__ import annotations
 
 import os
-import resource
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,19 +31,26 @@ QUIET = {"OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
 class Cost(NamedTuple):
     wall: float
     cpu: float
+    megabytes: float
 
 
-def cost(*arguments: str) -> Cost:
+def cost(*arguments: str, statuses: Container[int] = (0, 1, 3)) -> Cost:
+    """Of one run of Python, which must end with one of these statuses."""
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    done = subprocess.run(
-        [sys.executable, *arguments], env=environment | QUIET, capture_output=True, text=True
-    )
-    if done.returncode not in (0, 1, 3):
-        raise click.ClickException(done.stderr)
-    return Cost(
-        time.perf_counter() - start, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2])
-    )
+    start = time.perf_counter()
+    with subprocess.Popen(
+        [sys.executable, *arguments],
+        env=environment | QUIET,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+    ) as process:
+        assert process.stderr
+        errors = process.stderr.read().decode()
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in statuses:
+        raise click.ClickException(f"{' '.join(arguments):.200}: status {process.returncode}\n{errors}")
+    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def least(rounds: int, *commands: Sequence[str]) -> list[Cost]:
@@ -74,8 +80,8 @@ def main(context: click.Context, folder: str | None, rounds: int) -> None:
         "first run / cached rerun": (first, again),
     }
     rows = [
-        (name, *(f"{a:.2f} s / {b:.2f} s = {a / b:.2f}" for a, b in zip(*pair, strict=True)))
-        for name, pair in pairs.items()
+        (name, *(f"{a:.3f} s / {b:.3f} s = {a / b:.2f}" for a, b in zip(over[:2], under[:2], strict=True)))
+        for name, (over, under) in pairs.items()
     ]
     print(*table([("", "wall", "CPU"), *rows]), f"load average {os.getloadavg()[0]:.1f}", sep="\n")
 
