@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import chain
 from typing import NamedTuple
 
-from invgen.errors import Deadline
+from invgen.errors import Deadline, OutOfWork
 from invgen.inference.guesses import Guesses
 from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
@@ -18,6 +18,9 @@ from invgen.prove.checker import FUEL, Checker, Failed, Proved
 
 UNROLL_FUEL = 60_000
 INLINE_FUEL = 1_000
+ROUNDS, ROUNDS_PER_POINT = 350, 70
+"""An attempt is given up after this many predictions, or executions."""
+WORK, WORK_PER_POINT, WORK_PER_INSTRUCTION = 2_000, 1_200, 10
 
 
 class Attempt(NamedTuple):
@@ -26,7 +29,8 @@ class Attempt(NamedTuple):
     checker: Checker
 
 
-def attempt(task: Task, strategy: Strategy, deadline: Deadline) -> Attempt:
+def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0, scale: float = 1) -> Attempt:
+    """Its allowance of work grows with the program, and by `spare`. The whole is multiplied by `scale`."""
     naming, settings = task.naming, task.settings
     detail = strategy.detail
     if detail.integers:
@@ -54,6 +58,15 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline) -> Attempt:
     )
     if not (detail.integers or detail.keys):
         checker.tolerance = Blur.UNKNOWNS if detail.explicit else Blur.DIFFERENCES
+    size = sum(len(function.code) for function in naming.program.functions.values())
+
+    def allow(points: int) -> None:
+        learner.limit = ROUNDS + ROUNDS_PER_POINT * points
+        if not strategy.unroll:
+            deadline.allowed = scale * (spare + WORK + WORK_PER_POINT * points + WORK_PER_INSTRUCTION * size)
+
+    guesses.on_point = allow
+    allow(0)
     try:
         outcome = checker.verify()
         while isinstance(outcome, Failed):
@@ -66,4 +79,7 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline) -> Attempt:
             outcome = (checker.probe(loop) if loop[-1][1] >= 0 else None) or checker.verify()
     except Unexplained as problem:
         return Attempt(problem, guesses, checker)
+    except OutOfWork:
+        spent = TooLarge("the candidate invariants did not settle; a longer --timeout allows more work")
+        return Attempt(spent, guesses, checker)
     return Attempt(outcome, guesses, checker)

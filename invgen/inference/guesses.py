@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from random import Random
 
-from invgen.c import facts
 from invgen.c.points import ENTRY, EXIT, Name, Point
 from invgen.heap.snapshot import Snapshot, is_junk
 from invgen.inference import footprint, sites
@@ -22,8 +21,6 @@ from invgen.prove.checker import Escape
 
 MAX_VERBATIM = 6
 """How many symbolic states may be added to one formula as they are."""
-WORK, WORK_PER_POINT = 350, 70
-"""An attempt is given up after this many predictions, or executions, so that no machine's speed decides."""
 
 
 class Guess:
@@ -159,7 +156,9 @@ class Guesses:
         )
         self.rng = Random(task.settings.seed)
         self.guesses: dict[Point, Guess] = {}
-        self.modular = set() if strategy.unroll or strategy.inline else set(facts.recursive(self.program))
+        self.on_point: Callable[[int], None] = lambda count: None
+        """Told how many points there are, whenever the checker reaches a new one."""
+        self.modular = set() if strategy.unroll or strategy.inline else set(task.recursive)
         self.modular -= {name for name in self.modular if self.written.clauses(name).unroll}
         if self.requires is None:
             self.modular.discard(self.program.entry)
@@ -173,7 +172,7 @@ class Guesses:
 
     def guess(self, point: Point) -> Guess:
         if point not in self.guesses:
-            self.learner.limit = WORK + WORK_PER_POINT * (len(self.guesses) + 1)
+            self.on_point(len(self.guesses) + 1)
             function, entering = point[0][0], point[-1][1] == ENTRY
             given = self.requires if function == self.program.entry else self.written.contract(function)[0]
             self.guesses[point] = Guess(point, self, (given or ()) if entering else ())

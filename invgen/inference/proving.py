@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from invgen.c import facts, ir
 from invgen.c.points import ENTRY, EXIT
 from invgen.errors import Deadline, OutOfTime
-from invgen.inference import outcome, strategies
+from invgen.inference import outcome, prospects, strategies
 from invgen.inference.attempt import Attempt, attempt
 from invgen.inference.outcome import Analysis
 from invgen.inference.simplify import simplified
@@ -23,7 +22,10 @@ Plan = Sequence[Strategy | int]
 """Strategies for a proof, and between them efforts for a bug hunt."""
 QUICK: Plan = strategies.QUICK
 FULL: Plan = (*QUICK, 2, *strategies.THOROUGH, 3)
-FAR = 64
+POOL = 36_000
+"""Work that the attempts share. Each may take two thirds of what is left, beside an allowance of its own."""
+USUAL_TIMEOUT = 20
+"""Beyond this many seconds, a longer time limit buys more work in proportion."""
 
 
 def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
@@ -31,19 +33,20 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
     tried: list[str] = []
     best: Attempt | None = None
     hopeless: list[Strategy] = []
-    expired = False
+    expired, pool = False, POOL
+    scale = max(1.0, task.settings.timeout / USUAL_TIMEOUT)
     for index, step in enumerate(plan):
         share = deadline.share(1.0 if index == len(plan) - 1 else 0.5)
         try:
             if isinstance(step, int):
-                if (step < 3 or _counts_far(task)) and (bug := task.hunt(step, share)) is not None:
+                if (step < 3 or prospects.counts_far(task)) and (bug := task.hunt(step, share)) is not None:
                     return Analysis(bug)
-            elif _is_worth_trying(step, task, best) and not any(map(step.refines, hopeless)):
+            elif prospects.may_help(step, task, best) and not any(map(step.refines, hopeless)):
                 tried.append(step.label)
-                latest = attempt(task, step, share)
+                latest = attempt(task, step, share, 2 * pool // 3, scale)
+                pool = max(0, pool - int(share.spent / scale))
                 if isinstance(latest.outcome, Proved):
-                    latest.checker.extend(deadline)
-                    proof = simplified(latest, latest.outcome)
+                    proof = simplified(latest, latest.outcome, deadline)
                     return Analysis(outcome.safe(task.naming, task.path, task.settings, proof), proof)
                 if isinstance(latest.outcome, TooLarge) and step is not strategies.COARSE:
                     hopeless.append(step)
@@ -54,51 +57,6 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
         except OutOfTime:
             expired = True
     return Analysis(_undecided(task, best, tried, expired))
-
-
-def _counts_far(task: Task) -> bool:
-    """Whether the program compares against a number that only the longest runs can count up to."""
-    return any(number > FAR for number in facts.constants(task.naming.program))
-
-
-def _is_worth_trying(strategy: Strategy, task: Task, best: Attempt | None) -> bool:
-    """Whether the strategy would differ from those before it."""
-    program = task.naming.program
-    if strategy.unroll:
-        return task.deterministic and task.requires is None
-    if best is None:
-        return True
-    if task.stuck:
-        return False  # A real run reaches what is not modelled, so no invariant can keep the checker from it.
-    if strategy.roles:
-        return best.guesses.learner.roles.ambiguous
-    if strategy.detail.lengths and not strategy.detail.parity:
-        return bool(task.relevance.fields) or _has_numbers(task, best)
-    if strategy.detail.keys:
-        return task.relevance.compares_keys or bool(facts.recursive(program))
-    if strategy.inline:
-        return task.requires is None and any(_may_be_bounded(task, name) for name in facts.recursive(program))
-    if strategy.detail.successors and not strategy.dead and not task.relevance.fields:
-        return _has_numbers(task, best)
-    if strategy.detail.integers and not (strategy.detail.explicit or task.relevance.fields):
-        return _has_numbers(task, best)
-    return True
-
-
-def _has_numbers(task: Task, made: Attempt) -> bool:
-    return any(
-        name.live and not name.field.scalar.pointer and task.relevance.matters(point[name.frame][0], name)
-        for point in made.guesses.guesses
-        for name in task.naming.site(point).names.values()
-    )
-
-
-def _may_be_bounded(task: Task, name: str) -> bool:
-    """A number may bound the recursion, or it may be none at all: a pointer is taken to reach any function."""
-    function = task.naming.program.functions[name]
-    numbers = (n for n in task.naming.site(((name, ENTRY),)).names.values() if not n.field.scalar.pointer)
-    indirect = (isinstance(i, ir.Call) and not isinstance(i.callee, ir.Addr) for i in function.code)
-    return any(task.relevance.matters(name, number) for number in numbers) or any(indirect)
 
 
 def _progress(made: Attempt) -> tuple[bool, bool, int]:

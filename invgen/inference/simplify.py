@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from math import inf
 
 from invgen.c.points import EXIT, Point
-from invgen.errors import OutOfTime
+from invgen.errors import Deadline, OutOfTime
 from invgen.inference import sites
 from invgen.inference.attempt import Attempt
 from invgen.layout import Field
@@ -17,17 +18,20 @@ from invgen.learn.detail import Detail
 from invgen.logic.formula import EMP, Atom, Case, Cell, Contract, Formula, Segment, segment
 from invgen.prove.checker import Failed, Proved
 
-WORK = 120
-"""How many sources may be executed again for the sake of shorter formulas."""
+WORK = 2_000
+"""What shorter formulas may cost, beside half of what the proof did."""
 MAX_CASES = 60
 """Larger proofs only lose the cases that nothing reaches."""
 
 Edit = Callable[[Case], Case]
 
 
-def simplified(attempt: Attempt, proof: Proved) -> Proved:
+def simplified(attempt: Attempt, proof: Proved, deadline: Deadline) -> Proved:
+    deadline = deadline.share(1.0)
+    deadline.allowed = WORK + attempt.checker.deadline.spent // 2
+    attempt.checker.extend(deadline)
     editor = _Editor(attempt, proof)
-    with suppress(OutOfTime, _Spent):
+    with suppress(OutOfTime):
         editor.drop_unreached_cases()
         if sum(map(len, editor.formulas.values())) <= MAX_CASES:
             editor.coarsen()
@@ -35,10 +39,6 @@ def simplified(attempt: Attempt, proof: Proved) -> Proved:
             editor.drop_details()
             editor.drop_cases()
     return editor.proof
-
-
-class _Spent(Exception):
-    pass
 
 
 class _Editor:
@@ -56,7 +56,6 @@ class _Editor:
         )
         self.loops = [point for point in self.free if point[-1][1] != EXIT]
         self.contracts = dict(proof.contracts)
-        self.limit = self.checker.executed + WORK
         self.checker.annotations = self
 
     def invariant(self, point: Point) -> Formula:
@@ -68,12 +67,10 @@ class _Editor:
         return self.contracts[function]._replace(ensures=self.formulas[((function, EXIT),)])
 
     def trial(self, changes: dict[Point, Formula]) -> Failed | None:
-        if self.checker.executed > self.limit:
-            raise _Spent
         before, self.formulas = self.formulas, self.formulas | changes
         if self.formulas == before:
             return None
-        outcome = self.checker.verify(first_only=True)
+        outcome = self.checker.verify(quick=True)
         if isinstance(outcome, Failed):
             self.formulas = before
             return outcome
@@ -104,7 +101,7 @@ class _Editor:
         if not learner.detail.explicit:
             return
         learner.detail, learner.deadline = Detail(), self.checker.deadline
-        learner.limit = learner.predictions + WORK
+        learner.limit = inf
         changes = {}
         for point in self.free:
             guess = self.guesses.guess(point)

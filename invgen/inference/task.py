@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from invgen.c import facts
 from invgen.c.frontend import Unit
 from invgen.c.points import ENTRY, Point
 from invgen.errors import Deadline, Span
@@ -46,6 +47,10 @@ class Task:
     @cached_property
     def relevance(self) -> Relevance:
         return Relevance(self.naming.program)
+
+    @cached_property
+    def recursive(self) -> frozenset[str]:
+        return facts.recursive(self.naming.program)
 
     def hunt(self, effort: int, deadline: Deadline) -> Result | None:
         """Run the program, keeping the heaps of the first search. A result is `unsafe`, and was replayed."""

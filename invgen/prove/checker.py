@@ -116,9 +116,11 @@ class Checker:
         """How many sources have been executed: a measure of work that is the same on every machine."""
         self.tolerance = Blur.NOTHING
         """A state that escapes is reported even if it may have done so only because this much was forgotten."""
-        self._blur: dict[Source, Blur] = {}
+        self._blur: dict[Source | Point, Blur] = {}
+        """The most that may be forgotten from a source, and at each point, the least that a source needed."""
         self._shown: dict[Source, Obligations] = {}
         self._asked: dict[str, Contract | None] = {}
+        self._latest: tuple[Formula, Sequence[str]] = (), ()
         self._valid: set[tuple[Point, Case]] = set()
 
     def extend(self, deadline: Deadline) -> None:
@@ -128,17 +130,18 @@ class Checker:
         self._asked[function] = self.annotations.contract(function)
         return self._asked[function]
 
-    def verify(self, first_only: bool = False) -> Proved | Failed:
+    def verify(self, quick: bool = False) -> Proved | Failed:
         """Sources are taken in program order, and the first that fails ends the check.
 
-        All of its entailments that fail are reported, up to a limit, or with `first_only` just one.
+        All of its entailments that fail are reported, up to a limit. A `quick` check reports just one, and
+        does not try a source again with less forgotten.
         """
         entry = self.naming.program.entry
         reached = _Reached()
         self._use(reached, entry, self.annotations.contract(entry))
         if entry not in reached.contracts:
             reached.add(((entry, ENTRY),), [None])
-        if failure := self._follow(reached, 1 if first_only else MAX_ESCAPES):
+        if failure := self._follow(reached, quick):
             return failure
         assumptions = (*self.naming.program.functions[entry].assumptions, *self.executor.assumptions)
         return Proved(
@@ -150,7 +153,7 @@ class Checker:
         reached = _Reached()
         reached.invariants[point] = self._validated(point, self.annotations.invariant(point))
         reached.add(point, reached.invariants[point])
-        return self._follow(reached, MAX_ESCAPES)
+        return self._follow(reached, quick=False)
 
     def _use(self, reached: _Reached, function: str, contract: Contract | None) -> None:
         if contract is not None and function not in reached.contracts:
@@ -158,18 +161,21 @@ class Checker:
             reached.add(((function, ENTRY),), self._validated(((function, ENTRY),), contract.requires))
             self._validated(((function, EXIT),), contract.ensures)
 
-    def _follow(self, reached: _Reached, most: int) -> Failed | None:
+    def _follow(self, reached: _Reached, quick: bool) -> Failed | None:
         while reached.queue:
             source = heapq.heappop(reached.queue)[2]
-            failure = self._check(reached, source, most)
-            while failure and (blurred := reached.record[source].blurred) > (
-                Blur.NOTHING if failure.alarm else self.tolerance
-            ):
+            failure = self._check(reached, source, 1 if quick else MAX_ESCAPES)
+            while failure and not quick:
+                blurred = reached.record[source].blurred
+                if blurred <= (Blur.NOTHING if failure.alarm else self.tolerance):
+                    break
                 self._blur[source] = Blur(blurred - 1)
                 del self._shown[source]
-                failure = self._check(reached, source, most)
+                failure = self._check(reached, source, MAX_ESCAPES)
             if failure:
                 return failure
+            if source in self._blur:
+                self._blur[source.point] = min(self._blur[source], self._blur.get(source.point, max(Blur)))
         return None
 
     def _check(self, reached: _Reached, source: Source, most: int) -> Failed | None:
@@ -215,8 +221,9 @@ class Checker:
             self.executed += 1
             events: list[Event] = []
             self.executor.blurred, self.executor.shapes = Blur.NOTHING, self._shapes(source, events)
+            blur = self._blur.get(source, self._blur.get(source.point, max(Blur)))
             for path in start_of(self.naming, source, self.ghosts(source.point)):
-                for event in self.executor.run(path, self.fuel, self._blur.get(source, max(Blur))):
+                for event in self.executor.run(path, self.fuel, blur):
                     events.append(event)
                     if isinstance(event, Alarm):
                         break
@@ -242,6 +249,11 @@ class Checker:
 
         return shapes
 
+    def _mentioned(self, formula: Formula) -> Sequence[str]:
+        if formula is not self._latest[0]:
+            self._latest = formula, mentioned(formula)
+        return self._latest[1]
+
     def _arrive(
         self, arrival: Arrival, formula: Formula, shown: dict[int, list[Matched]], index: int
     ) -> list[Escape]:
@@ -254,7 +266,7 @@ class Checker:
             if name.kind != "address" or name.frame != GLOBAL or (GLOBAL, name.key) in state.env
         ]
         values = self.naming.values(
-            state, site.point, (*texts, *self.ghosts(site.point), *mentioned(formula))
+            state, site.point, (*texts, *self.ghosts(site.point), *self._mentioned(formula))
         )
         state.env = dict(values.items())
         state.record("arrive", site.point)

@@ -58,6 +58,8 @@ def entail(
         asked: list[tuple[float, Question, Case]] = []
         missed = Missed(state, unproved := {}, inside := [])
         for case in cases:
+            if _is_ruled_out(case, values):
+                continue
             matcher = Matcher(state, includes, framing)
             instance = case.instantiate(values, matcher.fresh)
             goal = matcher.match(case, instance)
@@ -79,6 +81,17 @@ def entail(
                 pending += [(branch, hopeful, unfolds + _cost(rank, question)) for branch in branches]
             elif not state.is_contradictory():
                 yield missed
+
+
+def _is_ruled_out(case: Case, values: Mapping[str, Term]) -> bool:
+    """A quick test: the case gives a name one constant, and the state another."""
+    for op, terms, const in case.facts:
+        if op == "==" and len(terms) == 1:
+            ((sym, factor),) = terms
+            value = values.get(sym)
+            if value and not value.sym and factor * value.off + const and sym not in case.exists:
+                return True
+    return False
 
 
 def _cost(rank: float, question: Question) -> int:

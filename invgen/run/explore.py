@@ -38,7 +38,7 @@ class _Plan(NamedTuple):
 
 
 _PLANS = {
-    1: _Plan(10_000, 30_000, 4_000, 100_000, 12, (0, 1, 2, 3, 2, 4, 3, 5, 1, 6, 8, 3, 7)),
+    1: _Plan(10_000, 30_000, 4_000, 250_000, 12, (0, 1, 2, 3, 2, 4, 3, 5, 1, 6, 8, 3, 7)),
     2: _Plan(500_000, 0, 60_000, 1_000_000, 150, (0, 1, 2, 3, 5, 8, 4, 12, 6, 20, 3, 70)),
     3: _Plan(5_000_000, 0, 600_000, 5_000_000, 1_000, (2, 4, 8, 16, 3, 6, 40, 5, 130, 10, 7, 24, 520)),
 }
@@ -53,7 +53,7 @@ class Exploration:
     stuck: tuple[str, Span] | None
     snapshots: dict[Point, list[Snapshot]]
     deterministic: bool
-    """No run passed a branch that an input, an uninitialised value or a failed allocation may decide."""
+    """Runs end, and none passed a branch that an input, an uninitialised value or a failed allocation may decide."""
     visits: dict[Point, int]
     """The most visits in one run."""
     pairs: list[tuple[Snapshot, Snapshot]]
@@ -80,7 +80,7 @@ def explore(
     if not settings.malloc_never_fails:
         search.fail_allocations()
     passed = {search.interpreter.compiler.branches[index // 2] for index, _ in search.coverage}
-    deterministic = not search.chose_otherwise and (
+    deterministic = search.ended and not search.chose_otherwise and (
         not search.read_input or not passed & taint.steered(program)
     )
     return Exploration(
@@ -108,7 +108,7 @@ class _Search:
         self.corpus: list[tuple[Run, Snapshot | None]] = []
         """The runs that added to the coverage."""
         self.pairs: list[tuple[Snapshot, Snapshot]] = []
-        self.read_input = self.chose_otherwise = False
+        self.read_input = self.chose_otherwise = self.ended = False
         self.runs = self.steps = 0
 
     @property
@@ -173,6 +173,7 @@ class _Search:
         self.collector.end_run()
         self.runs += 1
         self.steps += run.steps
+        self.ended |= not isinstance(run.outcome, Cut)
         self.read_input |= bool(run.replay.inputs)
         self.chose_otherwise |= bool(run.replay.garbage or run.replay.failed_allocations)
         hits = self.interpreter.compiler.hits

@@ -1,0 +1,58 @@
+"""Whether a further strategy or a longer search can find anything that the earlier ones did not."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from invgen.c import facts, ir
+from invgen.c.points import ENTRY
+from invgen.inference import strategies
+from invgen.inference.attempt import Attempt
+from invgen.inference.strategies import Strategy
+from invgen.inference.task import Task
+
+FAR = 64
+
+
+def counts_far(task: Task) -> bool:
+    """Whether the program compares against a number that only the longest runs can count up to."""
+    return any(number > FAR for number in facts.constants(task.naming.program))
+
+
+def may_help(strategy: Strategy, task: Task, best: Attempt | None) -> bool:
+    """`best` is the attempt that got furthest."""
+    if strategy.unroll:
+        return task.deterministic and task.requires is None
+    if best is None:
+        return True
+    if task.stuck:
+        return False  # A real run reaches what is not modelled, so no invariant can keep the checker from it.
+    return strategy not in _NEEDS or _NEEDS[strategy](task, best)
+
+
+def _has_numbers(task: Task, made: Attempt) -> bool:
+    return bool(task.relevance.fields) or any(
+        name.live and not name.field.scalar.pointer and task.relevance.matters(point[name.frame][0], name)
+        for point in made.guesses.guesses
+        for name in task.naming.site(point).names.values()
+    )
+
+
+def _may_be_bounded(task: Task, name: str) -> bool:
+    """A number may bound the recursion, or it may be none at all: a pointer is taken to reach any function."""
+    function = task.naming.program.functions[name]
+    numbers = (n for n in task.naming.site(((name, ENTRY),)).names.values() if not n.field.scalar.pointer)
+    indirect = (isinstance(i, ir.Call) and not isinstance(i.callee, ir.Addr) for i in function.code)
+    return any(task.relevance.matters(name, number) for number in numbers) or any(indirect)
+
+
+_NEEDS: dict[Strategy, Callable[[Task, Attempt], bool]] = {
+    strategies.FLAGS: _has_numbers,
+    strategies.TAGS: _has_numbers,
+    strategies.LENGTHS: _has_numbers,
+    strategies.KEYS: lambda task, _: task.relevance.compares_keys or bool(task.recursive),
+    strategies.INLINE: lambda task, _: (
+        task.requires is None and any(_may_be_bounded(task, name) for name in task.recursive)
+    ),
+    strategies.OTHER_ROLES: lambda _, best: best.guesses.learner.roles.ambiguous,
+}
