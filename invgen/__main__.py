@@ -13,10 +13,12 @@ def run() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads cost more than a small proof.
     status = 1
     atexit.register(lambda: _leave(status))  # The first to be registered is the last to run.
-    from invgen.cli import main
-
     try:
+        from invgen.cli import main
+
         main(prog_name="invgen")
+    except KeyboardInterrupt:  # It came before a command began.
+        status = 130
     except SystemExit as end:
         status = int(end.code or 0)
         raise

@@ -38,11 +38,13 @@ _PYTHON_FRAMES = 12_000
 
 
 @contextmanager
-def _deep_recursion() -> Iterator[None]:
+def _deep_recursion(path: str) -> Iterator[None]:
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, _PYTHON_FRAMES))
     try:
         yield
+    except RecursionError:
+        raise InputError(f"{path}: a declaration nests too deeply") from None
     finally:
         sys.setrecursionlimit(limit)
 
@@ -50,7 +52,7 @@ def _deep_recursion() -> Iterator[None]:
 def load(path: str, settings: Settings) -> Unit:
     """Reads a file, and `settings.units` for their definitions."""
     linker = Linker()
-    with _deep_recursion():
+    with _deep_recursion(path):
         defined = _read(linker, path, settings)
         for other in settings.units:
             _read(linker, other, settings)
@@ -141,7 +143,7 @@ class Unit:
     def program(self, entry: str) -> ir.Program:
         if not self.has(entry):
             raise InputError(f"no function `{entry}` is defined")
-        with _deep_recursion():
+        with _deep_recursion(self._path):
             return self._program(entry)
 
     def _lower(self, key: str, conflicts: frozenset[Node] = frozenset()) -> statements.Lowered:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 from pycparser import c_ast
 
 from invgen.c import literals, types
-from invgen.c.syntax import Node
+from invgen.c.syntax import RANGE, Node
 from invgen.c.types import Array, Member, NotModelled, Record, Type
 
 
@@ -120,6 +120,8 @@ def _designate(context: Context, whole: Member, designators: list[Node]) -> list
     part: Member | None = whole
     for designator in designators:
         if isinstance(designator, c_ast.ArrayDesignator):
+            if getattr(designator.expr, "op", None) == RANGE:
+                raise NotModelled("a range of indexes in an initialiser")
             path = [context.constant(designator.expr)]
         else:
             path = part.type.path(designator.name) if part and isinstance(part.type, Record) else []

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from invgen import clock
+from invgen import clock, interrupts
 from invgen.learn.graph import Graph, Outputs
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Model:
 
 def _open(path: Path) -> Session:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Otherwise onnxruntime reports to its maker.
-    with clock.paused():
+    with clock.paused(), interrupts.postponed():
         from invgen.learn.session import Session
     return Session(path)
 

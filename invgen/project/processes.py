@@ -10,14 +10,13 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
+from invgen import interrupts
 from invgen.project.analysis import Job, fault
 from invgen.results import Result
 
 Work = Callable[[Job], list[Result]]
 Outcomes = Generator[tuple[int, list[Result]], None, None]
 """The number of each job with its results, as they finish. Closing it stops all work."""
-
-_STOPS = {signal.SIGINT, signal.SIGTERM}
 
 
 def in_processes(work: Work, jobs: list[Job], count: int) -> Outcomes:
@@ -50,13 +49,9 @@ def _start(work: Work, workers: dict[Connection, BaseProcess]) -> Connection:
     context = multiprocessing.get_context("fork")
     ours, theirs = context.Pipe()
     process = context.Process(target=_serve, args=(work, theirs, [ours, *workers]), daemon=True)
-    # An interruption waits until the worker is on the list of those to stop.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
-    try:
+    with interrupts.postponed():  # until the worker is on the list of those to stop
         process.start()
         workers[ours] = process
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     theirs.close()
     return ours
 
@@ -76,7 +71,7 @@ def _serve(work: Work, pipe: Connection, inherited: list[Connection]) -> None:
         other.close()
     signal.signal(signal.SIGINT, lambda *_: None)
     signal.signal(signal.SIGTERM, _leave)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, interrupts.STOPS)
     with suppress(EOFError, OSError):
         while True:
             pipe.send(work(pipe.recv()))

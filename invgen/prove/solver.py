@@ -14,6 +14,7 @@ from functools import lru_cache
 from math import inf
 from typing import NamedTuple, cast, get_args
 
+from invgen import interrupts
 from invgen.c import integers, ir
 from invgen.errors import Deadline
 from invgen.layout import Scalar
@@ -171,13 +172,14 @@ def query(constraints: Sequence[Constraint], ranges: Mapping[str, Range], syms: 
 
 
 @lru_cache(maxsize=20_000)
+@interrupts.postponed()
 def _ask(text: str, count: int) -> tuple[Answer, tuple[int, ...]]:
     import z3
 
     deadline = _deadline.get()
     solver = z3.SimpleSolver()
     timeout = int(min(TIMEOUT_MS, 1000 * max(deadline.left, 0) + 5))
-    solver.set("rlimit", WORK, "timeout", timeout, "random_seed", 0)
+    solver.set("rlimit", WORK, "timeout", timeout, "random_seed", 0, "ctrl_c", False)
     solver.from_string(text)
     answer = Answer(str(solver.check()))
     if answer is Answer.UNKNOWN:

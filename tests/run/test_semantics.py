@@ -83,6 +83,7 @@ REFUSED = [
     ("variable-length", "", "int n = 2; typedef int row[n++]; assert(n == 3);"),
     ("unsequenced", "", "int i = 0, a[2]; a[i] = i++;"),
     ("different objects", "", "int a, b; if (&a < &b) abort();"),
+    ("range of indexes", "", "int a[4] = {[0 ... 3] = 1};"),
     ("generic selection", "", "_Generic(1L, long: 1);"),
     ("__builtin_popcount", "", "assert(__builtin_popcount(3) == 2);"),
     ("syntax", "", "void *to = &&end; goto *to; end:;"),

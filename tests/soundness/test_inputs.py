@@ -88,3 +88,12 @@ def test_empty_problems_are_skipped(tmp_path):
 def test_a_formula_has_at_most_400_cells(cells, status):
     outcome = invgen("entail", " * ".join(f"a{n} |-> {{next: a{n + 1}}}" for n in range(cells)), "emp")
     assert (outcome.exit_code, "more than 400" in outcome.stderr) == (status, status == 2)
+
+
+def test_a_declaration_that_nests_too_deeply_is_refused(tmp_path):
+    (path := tmp_path / "a.i").write_text(f"int {'*' * 20_000}p; int main(void) {{ p = 0; }}")
+    outcome = invgen("infer", path)
+    assert (outcome.exit_code, outcome.stderr) == (
+        2,
+        f"invgen: error: {path}: a declaration nests too deeply\n",
+    )

@@ -2,8 +2,10 @@
 
 import json
 import resource
+import signal
 import subprocess
 import sys
+import time
 
 import pytest
 from soundness.twins import source
@@ -49,3 +51,45 @@ def results(tmp_path_factory):
 def test_an_answer_comes_within_the_timeout_and_a_second(results, name):
     assert results[name]["verdict"] in ("unknown", "unsafe")
     assert results[name]["stats"]["seconds"] < TIMEOUT + 1
+
+
+ANNOUNCING = """import sys, z3
+from invgen.__main__ import run
+
+def check(solver, check=z3.Solver.check):
+    print(flush=True)
+    return check(solver)
+
+z3.Solver.check = check
+run()
+"""
+"""invgen, printing a line whenever it is about to ask z3."""
+
+
+def test_ctrl_c_stops_the_solver_and_keeps_the_old_report(tmp_path):
+    (tmp_path / "hard.i").write_text(source(PROGRAMS["hard straight code"]))
+    (tmp_path / "report").write_text("old")
+    with subprocess.Popen(
+        [
+            sys.executable,
+            "-c",
+            ANNOUNCING,
+            "check",
+            tmp_path / "hard.i",
+            "-o",
+            tmp_path / "report",
+            "--timeout",
+            "9",
+        ],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        process.stdout.readline()
+        time.sleep(0.1)
+        process.send_signal(signal.SIGINT)
+        errors = process.communicate(timeout=30)[1]
+    assert (process.returncode, errors) == (130, "invgen: interrupted\n")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["hard.i", "report"]
+    assert (tmp_path / "report").read_text() == "old"
