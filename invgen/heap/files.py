@@ -62,12 +62,15 @@ def _records(traces: Iterable[Trace]) -> Iterator[Record]:
                 {"members": members} if members else {}
             )
 
+    layouts = None
     for label, scope, snapshots in traces:
-        for layout in list(scope.layouts.named.values()):
-            yield from declare(layout)
+        if scope.layouts is not layouts:
+            layouts = scope.layouts
+            for layout in list(layouts.named.values()):
+                yield from declare(layout)
         yield {
             "point": label,
-            "names": [_typed(field._replace(name=name)) for name, field in scope.names.items()],
+            "names": [_typed(field) | {"name": name} for name, field in scope.names.items()],
         }
         for values, blocks in snapshots:
             yield {"snapshot": label, "values": {name: _value(value) for name, value in values.items()}}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
-from functools import reduce
+from functools import cache, reduce
 from typing import Literal as OneOf
 from typing import NamedTuple
 
@@ -326,5 +326,13 @@ def walk(node: object) -> Iterator[object]:
         yield (node := pending.pop())
         if type(node) in (list, tuple):
             pending += reversed(node)  # type: ignore[call-overload]
-        elif is_dataclass(node) and not isinstance(node, Struct | Signature):
-            pending += (getattr(node, part.name) for part in reversed(fields(node)))
+        else:
+            kind: type = type(node)
+            pending += [getattr(node, part) for part in _parts(kind)]
+
+
+@cache
+def _parts(kind: type) -> list[str]:
+    """The fields to walk, last first."""
+    is_open = is_dataclass(kind) and kind not in (Struct, Signature)
+    return [part.name for part in reversed(fields(kind))] if is_open else []

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import count
 
 from invgen.export.proof.language import Type, Var
@@ -12,12 +13,15 @@ from invgen.export.proof.language import Type, Var
 class Names:
     def __init__(self, reserved: Iterable[str]) -> None:
         self._taken = set(reserved)
+        self._counts: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
         self._given: dict[Hashable, str] = {}
 
     def fresh(self, hint: str) -> str:
         stem = re.sub(r"[^A-Za-z0-9]+", "_", hint).strip("_")
         stem = stem if stem[:1].isalpha() else "t" + stem
-        name = next(n for i in count(1) if (n := f"{stem}_{i}" if i > 1 else stem) not in self._taken)
+        name = next(
+            n for i in self._counts[stem] if (n := f"{stem}_{i}" if i > 1 else stem) not in self._taken
+        )
         self._taken.add(name)
         return name
 
