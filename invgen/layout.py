@@ -118,6 +118,21 @@ STRING = Layout("string", 0)
 """A block of bytes that holds a terminating zero."""
 
 
+_UNTYPED_POINTER = Layout("void *", 8, (Field("[0]", 0, POINTER),))
+
+
+def is_typed(label: Layout) -> bool:
+    """Whether a block's label says what it holds. A `char` buffer may hold anything."""
+    return label not in (BYTES, STRING) and not label.name.partition("[")[0].endswith("char")
+
+
+def untyped(label: Layout, size: int | None, holds_pointers: bool, is_text: bool) -> Layout:
+    """How to show a block that is not typed, going by its contents."""
+    if holds_pointers and size and size % POINTER.size == 0:
+        return _UNTYPED_POINTER.array(size // POINTER.size)
+    return STRING if is_text else label if label.size == 1 else BYTES
+
+
 class Layouts:
     """The layouts of one program, by name. Array layouts are derived on demand."""
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from invgen.c import ir
 from invgen.errors import Span
@@ -32,8 +33,7 @@ class Name(NamedTuple):
     live: bool
 
 
-@dataclass(frozen=True)
-class Site:
+class Site(Struct, frozen=True):
     point: Point
     span: Span
     names: dict[str, Name]

@@ -21,6 +21,8 @@ from invgen.settings import Settings
 
 MAX_ENDINGS = 200
 """How many different states a function with no `ensures` may end in."""
+LAST_LOOK = 0.2
+"""Seconds for the search for a failing run, if the proof has used up the time limit."""
 
 
 class _Missing(Exception):
@@ -113,6 +115,7 @@ def analyse(unit: Unit, path: str, entry: str, settings: Settings) -> Analysis:
     from invgen.inference.starts import starts
     from invgen.inference.task import Task
 
+    deadline = Deadline.after(max(deadline.left, LAST_LOOK))
     requires = None if written.is_whole_program() else written.contract(entry)[0]
     task = Task(naming, path, written, settings, requires, starts(naming, requires or (), settings.seed))
     try:

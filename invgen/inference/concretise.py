@@ -7,7 +7,7 @@ from random import Random
 
 from invgen.heap.sample import Sizes, sample
 from invgen.heap.snapshot import Snapshot
-from invgen.layout import BYTES, POINTER, STRING, Field, Layout
+from invgen.layout import Layout, is_typed, untyped
 from invgen.logic.formula import Case, Cell, counter
 from invgen.logic.terms import NULL, Fact, Term, constant, equal
 from invgen.prove import memory, solver
@@ -16,22 +16,15 @@ from invgen.prove.state import Block, Kind, State, bounds
 
 ENOUGH_CELLS = 80
 LONGEST = 6
-_UNTYPED_POINTER = Layout("void *", 8, (Field("[0]", 0, POINTER),))
 
 
 def _layout(state: State, sym: str) -> Layout:
     block = state.blocks[sym]
-    if block.layout not in (BYTES, STRING) and not block.layout.name.partition("[")[0].endswith("char"):
+    if is_typed(block.layout):
         return block.layout
-    if (
-        not block.size.sym
-        and block.size.off % POINTER.size == 0
-        and any(s.pointer and term.sym for s, term in block.slots.values())
-    ):
-        return _UNTYPED_POINTER.array(block.size.off // POINTER.size)
-    if block.text or (not block.zero and memory.string_length(state, sym, 0)):
-        return STRING
-    return block.layout if block.layout.size == 1 else BYTES
+    pointers = any(scalar.pointer and term.sym for scalar, term in block.slots.values())
+    text = block.text or (not block.zero and memory.string_length(state, sym, 0))
+    return untyped(block.layout, None if block.size.sym else block.size.off, pointers, bool(text))
 
 
 def cell_of(state: State, sym: str, start: int = 0, layout: Layout | None = None) -> Cell:

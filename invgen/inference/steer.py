@@ -10,10 +10,11 @@ from random import Random
 
 from invgen.c.points import ENTRY, Point
 from invgen.errors import Deadline
+from invgen.heap.describe import literal
 from invgen.heap.sample import sample, small
 from invgen.heap.snapshot import Snapshot
-from invgen.logic.formula import Case, Cell, Formula
-from invgen.logic.terms import Term, constant, equal
+from invgen.logic.formula import Formula
+from invgen.logic.terms import constant
 from invgen.prove import solver
 from invgen.prove.checker import Source, start_of
 from invgen.prove.effects import INPUT
@@ -68,15 +69,7 @@ def _starts(naming: Naming, requires: Formula | None, rng: Random) -> Iterator[t
     for case, size in ((case, size) for case in requires or () for size in START_SIZES):
         if (model := sample(case, names, small(rng, size), rng)) is None:
             continue
-        values, blocks = model.snapshot
-        facts = tuple(equal(Term(name), value) for name, value in values.items())
-        cells = tuple(
-            Cell(
-                Term(sym), b.layout, constant(b.size), tuple((f, b.fields[f.offset]) for f in b.layout.fields)
-            )
-            for sym, b in blocks.items()
-        )
-        shape = Case((), facts, cells)
+        shape = literal(model.snapshot)
         ghosts = [sym for sym in shape.free() if sym not in naming.site(point).names]
         for path in start_of(naming, Source(point, shape), ghosts):
             known = naming.values(path.state, point, [sym for sym in ghosts if sym[0] == "?"])

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from math import inf
+
+from msgspec import Struct, field
 
 from invgen.errors import Deadline
 from invgen.heap.evaluate import witness
@@ -29,8 +30,7 @@ ROUNDS = 6
 """How often the snapshots that an answer missed are added before the group is split."""
 
 
-@dataclass
-class Learner:
+class Learner(Struct):
     """What all the predictions for one program share."""
 
     model: Model
@@ -46,8 +46,7 @@ class Learner:
     """On the number of predictions."""
 
 
-@dataclass
-class Group:
+class Group(Struct):
     members: list[Snapshot]
     examples: list[Snapshot]
     case: Case

@@ -125,7 +125,7 @@ class Join:
             holders = [*state.env.values(), *(segment.end for segment in segments)]
             holders += [term for other in blocks.values() for _, term in other.slots.values()]
             alone = holders.count(start) == 1
-            links = (block.slots[link.offset][1] for link in found.shape.links) if block else ()
+            links = (memory.read(state, start.sym, f.offset, f.scalar) for f in found.shape.links)
             if not block or any(link not in (NULL, found.end) for link in links):
                 if alone and found.end == NULL:
                     self._structures[place.path] = found.shape

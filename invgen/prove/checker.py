@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
+
+from msgspec import Struct, field
 
 from invgen.c.points import ENTRY, EXIT, GLOBAL, Point
 from invgen.errors import Deadline, Span
@@ -57,8 +58,7 @@ class Escape(NamedTuple):
     span: Span
 
 
-@dataclass
-class Obligations:
+class Obligations(Struct):
     """The paths from one source, and the entailments that were proved for their ends."""
 
     events: list[Event]
@@ -68,16 +68,14 @@ class Obligations:
     leaves: dict[int, list[Matched]] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Proved:
+class Proved(Struct, frozen=True):
     invariants: Mapping[Point, Formula]
     contracts: Mapping[str, Contract]
     assumptions: tuple[str, ...]
     record: Mapping[Source, Obligations]
 
 
-@dataclass(frozen=True)
-class Failed:
+class Failed(Struct, frozen=True):
     """The obligations of one source that could not be shown."""
 
     source: Source

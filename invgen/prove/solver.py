@@ -5,6 +5,7 @@ Callers rely on `UNSAT` alone, so an unknown answer or an ignored constraint err
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -24,6 +25,8 @@ WORK = 400_000
 """z3's resource limit for one query. Unlike a timeout, it gives the same answer on every machine."""
 TIMEOUT_MS = 800
 """A backstop for work that z3 does not count."""
+FRUITLESS = 2_000
+"""What a query that reaches that limit costs, in a `Deadline`'s units of work."""
 
 Range = tuple[float, float]
 ANY: Range = (-inf, inf)
@@ -155,6 +158,7 @@ def check(
     _deadline.get().check(10 + len(constraints))
     syms = list(dict.fromkeys([*(sym for c in constraints for sym in symbols(c)), *extra]))
     answer, values = _ask(query(constraints, ranges, syms), len(syms))
+    _deadline.get().check(FRUITLESS * (answer is Answer.UNKNOWN))
     return answer, dict(zip(syms, values, strict=False))
 
 
@@ -209,6 +213,13 @@ def _fact(fact: Fact, names: Mapping[str, str]) -> str:
     return forms[fact.op].format(total)
 
 
+def _masked(value: str, mask: int) -> str:
+    """`value & mask` as a sum over the mask's runs of ones. z3 is far slower with bit vectors."""
+    runs = (run.span() for run in re.finditer("1+", f"{mask:b}"[::-1]))
+    parts = (f"(* {1 << low} (mod (div {value} {1 << low}) {1 << high - low}))" for low, high in runs)
+    return f"(+ 0 0 {' '.join(parts)})"
+
+
 def _definition(definition: Definition, names: Mapping[str, str]) -> str:
     op, scalar, args = definition.operation
     a, b = _term(args[0], names), _term(args[-1], names)
@@ -223,8 +234,9 @@ def _definition(definition: Definition, names: Mapping[str, str]) -> str:
         exact = quotient if op == "/" else f"(- {a} (* {b} {quotient}))"
     elif op in ("<<", ">>") and known is not None and 0 <= known < bits:
         exact = f"({'*' if op == '<<' else 'div'} {a} {1 << known})"
-    elif op == "&" and known is not None and known >= 0 and not known & (known + 1):
-        exact = f"(mod {a} {known + 1})"
+    elif op in ("&", "|", "^") and not (args[0].sym and args[1].sym):
+        both = _masked(b, args[0].off % (1 << bits)) if known is None else _masked(a, known % (1 << bits))
+        exact = both if op == "&" else f"(- (+ {a} {b}) (* {1 + (op == '^')} {both}))"
     elif op in ("&", "|", "^"):
         name = {"&": "bvand", "|": "bvor", "^": "bvxor"}[op]
         exact = f"(bv2nat ({name} ((_ int2bv {bits}) {a}) ((_ int2bv {bits}) {b})))"

@@ -6,8 +6,10 @@ import itertools
 import random
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from invgen.c import ir
 from invgen.c.points import Point
@@ -45,8 +47,7 @@ _PLANS = {
 _RUN_COST = 60
 
 
-@dataclass(frozen=True)
-class Exploration:
+class Exploration(Struct, frozen=True):
     bug: Bug | None
     """Shrunk, and confirmed by a replay. It needs a failed allocation only if no other bug was found."""
     bug_start: Snapshot | None
@@ -80,8 +81,10 @@ def explore(
     if not settings.malloc_never_fails:
         search.fail_allocations()
     passed = {search.interpreter.compiler.branches[index // 2] for index, _ in search.coverage}
-    deterministic = search.ended and not search.chose_otherwise and (
-        not search.read_input or not passed & taint.steered(program)
+    deterministic = (
+        search.ended
+        and not search.chose_otherwise
+        and (not search.read_input or not passed & taint.steered(program))
     )
     return Exploration(
         search.bug,

@@ -5,9 +5,10 @@ from __future__ import annotations
 import bisect
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from invgen.c import ir
 from invgen.c.points import ENTRY, EXIT, Site, site
@@ -28,29 +29,25 @@ _SHOWN_CALLS = 12
 _NEVER = Deadline()
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(Struct, frozen=True):
     """The entry function returned, or the program halted."""
 
     halted: bool = False
 
 
-@dataclass(frozen=True)
-class Stuck:
+class Stuck(Struct, frozen=True):
     reason: str
     span: Span
 
 
-@dataclass(frozen=True)
-class Cut:
+class Cut(Struct, frozen=True):
     """The run reached its limit of steps, calls or memory."""
 
 
 Outcome = Finished | Bug | Stuck | Cut
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(Struct, frozen=True):
     outcome: Outcome
     replay: Replay
     steps: int

@@ -9,12 +9,10 @@ from invgen.c import ir
 from invgen.c.points import GLOBAL, REMEMBERED, Name, Site
 from invgen.heap import snapshot
 from invgen.heap.snapshot import Snapshot, is_junk
-from invgen.layout import BYTE, BYTES, POINTER, STRING, Field, Layout, Scalar
+from invgen.layout import BYTE, BYTES, STRING, Field, Layout, Scalar, is_typed, untyped
 from invgen.logic.terms import Term
 from invgen.run.machine import Machine
 from invgen.run.memory import Block, Value, number_of, read_bytes
-
-_UNTYPED_POINTER = Layout("void *", 8, (Field("[0]", 0, POINTER),))
 
 
 class Start(NamedTuple):
@@ -45,14 +43,12 @@ def _peek(block: Block, leaf: Field) -> Value:
 
 
 def _layout(block: Block) -> Layout:
-    layout = block.layout
-    if layout and not layout.name.partition("[")[0].endswith("char"):
-        return layout
-    if any(type(value) is tuple for _, value in block.cells.values()):
-        return _UNTYPED_POINTER.array(block.size // POINTER.size)
-    if block.text and (block.fill == 0 or any(value == 0 for _, value in block.cells.values())):
-        return STRING
-    return layout if layout and layout.size == 1 else BYTES
+    label = block.layout or BYTES
+    if is_typed(label):
+        return label
+    values = [value for _, value in block.cells.values()]
+    pointers = any(type(value) is tuple for value in values)
+    return untyped(label, block.size, pointers, block.text and (block.fill == 0 or 0 in values))
 
 
 def take(machine: Machine, site: Site, start: Start | None = None) -> Snapshot:

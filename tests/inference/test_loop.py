@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import invgen
+from invgen.errors import Deadline
 
 PROGRAMS = Path(__file__).parents[2] / "programs"
 PRELUDE = """
@@ -95,3 +96,42 @@ def test_the_same_seed_gives_the_same_formulas_in_any_process():
 def test_infer_does_not_import_torch():
     code = f"import sys, invgen; invgen.infer({str(PROGRAMS / 'dispose.c')!r}); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+MAYBE = "if (__VERIFIER_nondet_int()) "
+PUSH = "{{ struct node *n = malloc(sizeof *n); n->next = {0}; {0} = n; }}"
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        MAYBE + PUSH.format("list") + "else if (list) { struct node *n = list; list = n->next; free(n); }",
+        "if (p && __VERIFIER_nondet_int()) p = p->next;",
+        MAYBE + "sum += __COUNTER__ * __COUNTER__;",
+        MAYBE + PUSH.format("list") + MAYBE + PUSH.format("other"),
+    ],
+)
+def test_branches_in_sequence_cost_work_in_proportion(infer, monkeypatch, step):
+    work = []
+    monkeypatch.setattr(Deadline, "check", lambda _, amount=0: work.append(amount))
+
+    def cost(count):
+        work.clear()
+        start = f"{BUILD} struct node *p = list, *other = NULL; int sum = 0;"
+        end = f"{FREE} {FREE.replace('list', 'other')} return sum;"
+        assert infer(f"int main(void) {{ {start} {step * count} {end} }}").verdict == "safe"
+        return sum(work)
+
+    assert cost(60) < 4 * cost(20)
+
+
+def test_an_attempt_that_uses_up_its_work_says_so(infer, monkeypatch):
+    monkeypatch.setattr("invgen.inference.attempt.WORK", -(10**9))
+    result = infer(f"int main(void) {{ {BUILD} {FREE} }}")
+    assert result.verdict == "unknown" and "a longer --timeout allows more work" in result.reason
+
+
+def test_a_program_whose_run_does_not_end_is_not_unrolled(infer):
+    grow = f"for (unsigned i = 1; i; i++) {PUSH.format('list')}"
+    result = infer(f"int main(void) {{ struct node *list = NULL; {grow} list = NULL; }}")
+    assert result.verdict == "unknown" and "in full" not in result.notes[0]

@@ -69,3 +69,15 @@ def test_no_answer_from_z3_proves_nothing(monkeypatch):
     assert claim()
     monkeypatch.setattr(solver, "check", lambda *_: (Answer.UNKNOWN, {}))
     assert not claim()
+
+
+@pytest.mark.parametrize("op", "&|^")
+def test_a_mask_on_either_side_of_an_unknown(op):
+    for scalar, mask in itertools.product(TYPES, (0, 256, 0b1011_0110, -8, -(1 << 31))):
+        for number, flip in itertools.product(edges(scalar), (1, -1)):
+            state = State()
+            unknown, result = state.unknown(scalar), state.unknown(scalar)
+            operation = Operation(op, scalar, (unknown, constant(scalar.wrap(mask)))[::flip])
+            constraints = [Definition(result, operation), equal(unknown, constant(number))]
+            model = solver.check(constraints, state.ranges)[1]
+            assert model[result.sym] == integers.binary(op, scalar, number, scalar.wrap(mask))

@@ -23,6 +23,8 @@ struct node { struct node *next; int key; };
 SHORT = {"ANY": "__VERIFIER_nondet_int()", "WIDE": "__VERIFIER_nondet_long()", "FAIL": "reach_error()"}
 SHORT |= {"NEW": "calloc(1, sizeof(struct node))", "Node": "struct node"}
 SHORT["FORKS"] = "if (__VERIFIER_nondet_int()) {} else {} " * 40  # so many that paths are merged and blurred
+SHORT["PUSHES"] = "if (__VERIFIER_nondet_int()) { n = calloc(1, sizeof *n); n->next = l; l = n; } " * 30
+SHORT["COUNTS"] = "if (__VERIFIER_nondet_int()) i++; " * 40
 DIFFERENCE = re.compile(r"\[\[(.*?)~~(.*?)\]\](?!\])", re.S)
 
 
