@@ -127,3 +127,8 @@ def test_a_list_of_lists_is_not_blamed_for_being_no_tree(infer):
     lists = infer(text % ("next", "down", "down", "down", "next"))
     assert (lists.verdict, "a list of lists" in lists.reason) == ("unknown", True)
     assert infer(text % ("right", "left", "left", "left", "right")).bug.kind == "leak"
+
+
+def test_a_block_may_start_before_the_pointer_that_is_given(infer):
+    result = infer("void f(void *p) { free((char *)p - 16); }")
+    assert (result.verdict, "a larger block" in result.reason) == ("unknown", True)

@@ -85,8 +85,17 @@ def test_half_a_contract_is_refused(infer):
         "void f(void (*emit)(struct node *)) { struct node *n = calloc(1, sizeof *n); if (n) emit(n); }",
         "void f(struct node *x, void (*take)(struct node *)) {"
         " while (x && x->next) { struct node *n = x->next; x->next = n->next; take(n); } }",
+        "void f(struct node *(*make)(int)) { struct node *n = make(1); if (n) n->key = 0; }",
+        "void f(struct node *x, void (*destroy)(struct node *)) {"
+        " while (x) { struct node *n = x->next; destroy(x); free(x); x = n; } }",
     ],
 )
 def test_a_run_that_counts_on_a_callback_to_act_is_no_bug(infer, text):
     result = infer(text)
     assert (result.verdict, "a callback may" in result.reason) == ("unknown", True)
+
+
+def test_a_pointer_that_is_known_to_free_is_believed(infer, tmp_path):
+    text = "void f(struct node *x, void (*destroy)(struct node *)) { if (x) { destroy(x); free(x); } }"
+    (tmp_path / "invgen.toml").write_text('deallocators = ["destroy"]')
+    assert infer(text).bug.kind == "free"

@@ -14,10 +14,14 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
     has_inputs = bool(inventory.nodes or inventory.numbers or inventory.parts)
     if bug.kind == "assert":
         return "the assertion may state a precondition" if has_inputs else None
-    if "invalid address" in bug.message and habits.own.callbacks:
-        return "a callback may promise more about its result"
     if why := _callback_effect(habits, bug):
         return why
+    if (
+        bug.kind == "free"
+        and "invalid address" in bug.message
+        and habits.program.functions[habits.program.entry].params
+    ):
+        return "a pointer may lead into a larger block than was guessed"
     if ("outside" in bug.message or "at offset" in bug.message) and has_inputs:
         return "a block may be larger, or an index smaller, than was guessed"
     used = [slot for slot in planner.slots if slot.uses & (Use.FOLLOWED | Use.FREED)]
@@ -65,8 +69,16 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
 
 
 def _callback_effect(habits: Habits, bug: Bug) -> str | None:
-    """The stand-in does nothing with its arguments, but the function may count on a real callback to."""
-    calls = (call for call in habits.own.callbacks if habits.role(call.callee) == "callback")
+    """How a real callback may differ from its stand-in, in a way that the function counts on."""
+    calls = [call for call in habits.own.callbacks if habits.role(call.callee) == "callback"]
+    gives_pointers = any(call.type[1] and call.type[1].pointer for call in calls)
+    if ("invalid address" in bug.message and habits.own.callbacks) or (
+        "NULL" in bug.message and gives_pointers
+    ):
+        return "a callback may promise more about its result"
+    pointers = (call.callee for call in habits.own.callbacks if not habits.evident_role(call.callee))
+    if ("freed" in bug.message or "double free" in bug.message) and "free" in map(habits.role, pointers):
+        return "a callback may not free what its name suggests"
     given = [value for call in calls for values in call.arguments for value in values]
     if any(value.path.is_new or value.path.root.startswith("local ") for value in given):
         return "a callback may fill in or keep what it is given"

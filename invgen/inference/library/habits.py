@@ -39,6 +39,10 @@ def is_struct(layout: Layout | None) -> bool:
     return layout is not None and bool(layout.fields) and not layout.fields[0].name.startswith("[")
 
 
+def _name_of(pointer: Value) -> str:
+    return pointer.member[0] if pointer.member[1] == "[0]" else pointer.member[1] or pointer.path.root
+
+
 class Spine(NamedTuple):
     """One reading of the fields with which a struct points to its own kind."""
 
@@ -152,8 +156,10 @@ class Habits:
 
     def role(self, pointer: Value) -> ir.Role:
         """What a function pointer stands for: what the file puts there, or else what its calls look like."""
-        name = pointer.member[0] if pointer.member[1] == "[0]" else pointer.member[1] or pointer.path.root
-        if role := stand_ins.named_role(re.split("[.&%]", name)[-1], self.settings):
+        return self.evident_role(pointer) or self._role_by_name(pointer)
+
+    def evident_role(self, pointer: Value) -> ir.Role | None:
+        if role := stand_ins.named_role(re.split("[.&%]", _name_of(pointer))[-1], self.settings):
             return role
         members, work = {pointer.member}, [pointer.member]
         while work and pointer.member[0]:
@@ -169,6 +175,10 @@ class Habits:
             sources = {value.member for value in self.stored(member) if value.member[0]} - members
             members |= sources
             work += sources
+        return None
+
+    def _role_by_name(self, pointer: Value) -> ir.Role:
+        name = _name_of(pointer)
         for callee, (_, result), arguments in self.own.callbacks:
             if callee.path != pointer.path:
                 continue
