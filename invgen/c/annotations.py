@@ -32,7 +32,7 @@ class CallSite(NamedTuple):
         return self[:2] == call[:2] and self.nth in (None, call.nth or 1)
 
 
-class LoopAnnotation(NamedTuple):
+class LoopAnnotation(Struct, frozen=True):
     span: Span
     context: tuple[CallSite, ...]
     """The innermost calls that must lead to the loop, outermost first. Empty for any caller."""

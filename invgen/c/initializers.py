@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
+from msgspec import Struct
 from pycparser import c_ast
 
 from invgen.c import literals, types
@@ -18,7 +19,7 @@ class Context(Protocol):
     def type_of(self, node: Node) -> Type: ...
 
 
-class Flat(NamedTuple):
+class Flat(Struct, frozen=True):
     items: list[tuple[Member, Node]]
     """Each a scalar, a struct with an expression of its type, or an array with the bytes of a string."""
     length: int

@@ -278,8 +278,7 @@ class Global(Struct, frozen=True):
     """A string literal or a `const` object. Writing to it is a `deref` bug."""
 
 
-@dataclass(frozen=True, eq=False)
-class Function:
+class Function(Struct, frozen=True, eq=False):
     name: str
     """Also its key in `Addr`."""
     span: Span

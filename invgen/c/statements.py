@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
+from msgspec import Struct
 from pycparser import c_ast
 
 from invgen.c import calls, facts, flow, ir, types
@@ -16,7 +16,7 @@ from invgen.c.syntax import RANGE, Node, Parser
 from invgen.c.types import Array, NotModelled, Opaque, Record, Signature, Type
 
 
-class Lowered(NamedTuple):
+class Lowered(Struct, frozen=True):
     function: ir.Function
     unsequenced: dict[Node, list[list[ir.Instruction]]]
 

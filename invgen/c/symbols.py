@@ -27,13 +27,13 @@ def integer(value: int, kind: Type = types.INT) -> Value:
     return Value(ir.Const(value), kind)
 
 
-class Local(NamedTuple):
+class Local(Struct, frozen=True):
     key: str
     type: Type
     declaration: Node
 
 
-class Alias(NamedTuple):
+class Alias(Struct, frozen=True):
     """A typedef."""
 
     type: Type
@@ -63,7 +63,7 @@ class Symbol(Struct, eq=False):
     """False if it is declared `noreturn`."""
 
 
-class Linked(NamedTuple):
+class Linked(Struct, frozen=True):
     """A symbol, with the type that one translation unit gives it."""
 
     symbol: Symbol

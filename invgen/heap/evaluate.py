@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, product
 from math import inf
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from invgen.heap.snapshot import Block, Snapshot, is_junk
 from invgen.layout import BYTES, STRING
@@ -37,7 +38,7 @@ def witness(snapshot: Snapshot, case: Case, *, junk_is_any: bool = False) -> Val
     return _Evaluation(snapshot, junk_is_any).witness(case)
 
 
-class Walk(NamedTuple):
+class Walk(Struct, frozen=True):
     """The cells of a segment, parents first."""
 
     cells: list[str]

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from invgen.learn.graph import Bit, Graph
 
-Floats = NDArray[np.float32]
-Integers = NDArray[np.int64]
+Floats = np.ndarray[Any, np.dtype[np.float32]]
+Integers = np.ndarray[Any, np.dtype[np.int64]]
 
 
 class Batch(NamedTuple):
@@ -27,8 +26,7 @@ class Batch(NamedTuple):
     """[G]: the first node of each graph."""
 
 
-_ROWS = (np.arange(1 << len(Bit))[:, None] >> np.arange(len(Bit)) & 1).astype(np.float32)
-"""The bits of each mask."""
+_POSITIONS = np.arange(len(Bit))
 
 
 def batch(graphs: Sequence[Graph]) -> Batch:
@@ -38,5 +36,6 @@ def batch(graphs: Sequence[Graph]) -> Batch:
     flat = chain.from_iterable(chain.from_iterable(graph.edges for graph in graphs))
     edges = np.fromiter(flat, np.int64).reshape(-1, 3)
     shift = first.repeat([len(graph.edges) for graph in graphs])
+    bits = (masks[:, None] >> _POSITIONS & 1).astype(np.float32)
     owner = np.arange(len(graphs)).repeat(sizes)
-    return Batch(_ROWS[masks], edges[:, 0] + shift, edges[:, 1] + shift, edges[:, 2].copy(), owner, first)
+    return Batch(bits, edges[:, 0] + shift, edges[:, 1] + shift, edges[:, 2].copy(), owner, first)

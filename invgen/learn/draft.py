@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -23,13 +22,13 @@ from invgen.logic.terms import NULL, Term
 MAX_EXISTENTIALS = 40
 
 
-class Single(NamedTuple):
+class Single(Struct, frozen=True):
     """One cell in each snapshot."""
 
     start: Term
 
 
-class Stretch(NamedTuple):
+class Stretch(Struct, frozen=True):
     """A segment in each snapshot."""
 
     start: Term

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from invgen.layout import Field, Layout
 from invgen.logic.terms import NULL, Fact, Term
@@ -36,8 +37,7 @@ class Cell(NamedTuple):
         return Cell(self.address.substitute(values), self.layout, self.size.substitute(values), fields)
 
 
-@dataclass(frozen=True, eq=False)
-class Shape:
+class Shape(Struct, frozen=True, eq=False, dict=True):
     """What each cell of a structure looks like. Build one with `segment`; equal shapes are one object."""
 
     layout: Layout

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from invgen.logic.formula import Atom, Case, Cell, Segment
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal
@@ -11,7 +12,7 @@ from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equa
 Fresh = Callable[[], str]
 
 
-class Opened(NamedTuple):
+class Opened(Struct, frozen=True):
     """A segment that is not empty, with one cell at its front or its back made explicit."""
 
     cell: Cell

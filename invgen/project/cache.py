@@ -10,9 +10,9 @@ import re
 import time
 import types
 import typing
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,6 @@ VERSION = 1
 
 _ENTERS_HEADER = re.compile(r'^# \d+ ".*" 1$', re.MULTILINE)
 _DAMAGE = (InputError, ValueError, TypeError, KeyError, AttributeError, RecursionError)
-_hints = cache(typing.get_type_hints)
 
 
 def default_folder() -> Path:
@@ -79,7 +78,7 @@ def _stored(path: Path) -> list[Result]:
     stored = json.loads(read_text(path))
     if stored["version"] != VERSION:
         raise ValueError(stored["version"])
-    results = _decode(tuple[Result, ...], stored["results"])
+    results = map(_decoder(Result), stored["results"])
     return [dataclasses.replace(result, stats={**result.stats, "cached": 1}) for result in results]
 
 
@@ -116,22 +115,29 @@ def _installation() -> bytes:
     parts = []
     for folder, subfolders, files in os.walk(PACKAGE):
         subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
-        parts += [Path(folder, name).read_bytes() for name in sorted(files)]
-    return _hash(parts)
+        parts += [footprint.digest(os.path.join(folder, name)).encode() for name in sorted(files)]
+    return _hash([b"".join(parts)])
 
 
-def _decode(kind: Any, data: Any) -> Any:
-    """The value of type `kind` that `dataclasses.asdict` and JSON turned into `data`."""
+@cache
+def _decoder(kind: Any) -> Callable[[Any], Any]:
+    """Gives the value of type `kind` that `dataclasses.asdict` and JSON turned into some data."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):
-        return None if data is None else _decode(arguments[0], data)
+        return lambda data: None if data is None else _decoder(arguments[0])(data)
+    if origin is typing.Literal:
+        return {value: value for value in arguments}.__getitem__
+    if origin is tuple and arguments[-1] is ...:
+        return lambda data: tuple(map(_decoder(arguments[0]), data))
     if origin is tuple:
-        kinds = arguments[:1] * len(data) if arguments[-1] is ... else arguments
-        return tuple(_decode(*pair) for pair in zip(kinds, data, strict=True))
-    if origin is typing.Literal and data not in arguments:
-        raise ValueError(data)
-    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        return kind(**{name: _decode(hint, data[name]) for name, hint in _hints(kind).items()})
+        return partial(_items, tuple(map(_decoder, arguments)))
+    if not dataclasses.is_dataclass(kind) and not hasattr(kind, "_fields"):
+        return lambda data: data
+    parts = {name: _decoder(hint) for name, hint in typing.get_type_hints(kind).items()}
     if hasattr(kind, "_fields"):
-        return kind(*(_decode(*pair) for pair in zip(_hints(kind).values(), data, strict=True)))
-    return data
+        return lambda data: kind(*_items(parts.values(), data))
+    return lambda data: kind(**{name: decode(data[name]) for name, decode in parts.items()})
+
+
+def _items(decoders: Iterable[Callable[[Any], Any]], data: Any) -> tuple[Any, ...]:
+    return tuple([decode(item) for decode, item in zip(decoders, data, strict=True)])

@@ -18,9 +18,9 @@ KEYS = ("allocators", "zeroing_allocators", "deallocators", "never_fail")
 def configured(path: str, settings: Settings) -> Settings:
     """With the names in the nearest settings file beside or above the C file, inside its repository."""
     for folder in Path(os.path.abspath(path)).parents:
-        if os.path.isfile(folder / NAME):
+        if os.path.isfile(f"{folder}/{NAME}"):
             return _extended(settings, folder / NAME)
-        if os.path.exists(folder / ".git"):
+        if os.path.exists(f"{folder}/.git"):
             break
     return settings
 

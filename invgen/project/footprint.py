@@ -28,10 +28,12 @@ def surroundings() -> bytes:
 def digest(path: str) -> str:
     """Empty for what is missing."""
     try:
-        data = ascii(sorted(os.listdir(path))).encode() if os.path.isdir(path) else Path(path).read_bytes()
+        if os.path.isdir(path):
+            return hashlib.sha256(ascii(sorted(os.listdir(path))).encode()).hexdigest()
+        with open(path, "rb", buffering=0) as stream:
+            return hashlib.sha256(stream.read()).hexdigest()
     except OSError:
         return ""
-    return hashlib.sha256(data).hexdigest()
 
 
 def take(files: Sequence[str], flags: Sequence[str]) -> Footprint | None:
