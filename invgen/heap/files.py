@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from invgen.errors import InputError
@@ -149,6 +150,12 @@ def _field(record: Any, offset: int) -> Field:
     return Field(name, _get(record, "offset", int, offset), _SCALARS[scalar], target)
 
 
+@lru_cache(maxsize=4096)
+def _integer(value: int) -> Term:
+    """A large heap repeats its numbers."""
+    return Term("", int(value))
+
+
 class _Reader:
     def __init__(self) -> None:
         self.started = False
@@ -243,31 +250,32 @@ class _Reader:
         size, given = _get(record, "size", int, layout.size), _get(record, "fields", dict, {})
         if size < layout.size:
             raise _Malformed(f"a block of `{name}` has at least {layout.size} bytes")
-        if not given.keys() <= layout.by_name.keys():
-            raise _Malformed(f"`{name}` has no field `{min(given.keys() - layout.by_name.keys())}`")
-        contents = {field.offset: self.value(given.get(field.name, "?")) for field in layout.fields}
+        contents = {field.offset: self.value(given.pop(field.name, "?")) for field in layout.fields}
+        if given:
+            raise _Malformed(f"`{name}` has no field `{min(given)}`")
         self.snapshot.blocks[key] = Block(layout, size, contents)
 
     def value(self, value: Any) -> Term:
         match value:
             case str():
                 return self.pointer(value)
+            case int():
+                return _integer(value)
             case None | 0:
                 return NULL
-            case int():
-                return Term("", int(value))
             case [str(base), int(offset)]:
                 return self.pointer(base).plus(offset)
         raise _Malformed("a value must be an integer, null, a block's name or [name, offset]")
 
     def pointer(self, text: str) -> Term:
+        if term := self.pointers.get(text):
+            return term
         if text == "?":
             return Term(f"? {next(self.junk)}")
-        if text not in self.pointers:
-            if text.startswith("&") and text not in self.names:
-                raise _Malformed(f"`{text}` is not among the names of the point")
-            self.pointers[text] = Term(text if text.startswith(("@", "&", "?")) else "@" + text)
-        return self.pointers[text]
+        if text.startswith("&") and text not in self.names:
+            raise _Malformed(f"`{text}` is not among the names of the point")
+        term = self.pointers[text] = Term(text if text.startswith(("@", "&", "?")) else "@" + text)
+        return term
 
     def finish_snapshot(self) -> None:
         """A pointer to a block that the snapshot does not list is junk."""

@@ -90,8 +90,12 @@ def _turns(blocks: Mapping[str, Block], named: list[str]) -> Iterator[str]:
             for target, _ in blocks[sym].fields.values():
                 if target in blocks and target not in before:
                     before[target] = sym
-                    if target not in ends:
+                    if target in ends:
+                        ends.remove(target)
+                    else:
                         queue.append(target)
+            if not ends:
+                break
         for sym in (end for end in named if end in before):
             onwards = None
             while sym != start:
