@@ -6,10 +6,12 @@ import os
 import sys
 from contextlib import suppress
 
+from invgen.garbage import THRESHOLDS
+
 
 def run() -> None:
-    """Most objects live to the end, so the collector runs rarely, and nothing is freed on the way out."""
-    gc.set_threshold(200_000, 20, 20)
+    """The process ends without freeing its objects one by one."""
+    gc.set_threshold(*THRESHOLDS)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads cost more than a small proof.
     status = 1
     atexit.register(lambda: _leave(status))  # The first to be registered is the last to run.

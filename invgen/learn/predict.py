@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from invgen.garbage import seldom_collected
 from invgen.heap.snapshot import Snapshot
 from invgen.learn import runtime
 from invgen.learn.cover import Cover, Learner, Unexplained
@@ -17,6 +18,7 @@ EXCERPTS = (250, 10_000)
 """The sizes that are tried before the whole of a snapshot that is many times as large."""
 
 
+@seldom_collected()
 def predict(snapshots: Sequence[Snapshot], scope: Scope, model: str | None = None) -> Formula | None:
     """A formula that holds of every snapshot, or None if the network finds none."""
     for size in EXCERPTS:

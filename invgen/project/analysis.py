@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from invgen import clock
 from invgen.errors import InputError, OutOfTime
+from invgen.garbage import seldom_collected
 from invgen.project.faults import describe
 from invgen.project.sources import Source
 from invgen.results import Result
@@ -45,6 +46,7 @@ def fault(path: str, entry: str | None, cause: str) -> Result:
     return Result(path, entry, "error", f"{path}: {cause}", fault=True, stats={"seconds": 0.0})
 
 
+@seldom_collected()
 def analyse(job: Job, prove: Prover | None = None) -> list[Result]:
     """`prove` stands in for the prover of the job's command."""
     from invgen.c.frontend import load
