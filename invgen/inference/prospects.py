@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from invgen.c import facts, ir
 from invgen.c.points import ENTRY
@@ -19,8 +19,10 @@ def counts_far(task: Task) -> bool:
     return any(number > FAR for number in facts.constants(task.naming.program))
 
 
-def may_help(strategy: Strategy, task: Task, best: Attempt | None) -> bool:
-    """`best` is the attempt that got furthest."""
+def may_help(strategy: Strategy, task: Task, best: Attempt | None, hopeless: Iterable[Strategy]) -> bool:
+    """`best` is the attempt that got furthest. The `hopeless` strategies needed too many cases."""
+    if any(strategy.refines(other, task.relevance.has_counters) for other in hopeless):
+        return False
     if strategy.unroll:
         return task.deterministic and task.requires is None
     if best is None:

@@ -41,7 +41,7 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
             if isinstance(step, int):
                 if (step < 3 or prospects.counts_far(task)) and (bug := task.hunt(step, share)) is not None:
                     return Analysis(bug)
-            elif prospects.may_help(step, task, best) and not any(map(step.refines, hopeless)):
+            elif prospects.may_help(step, task, best, hopeless):
                 tried.append(step.label)
                 latest = attempt(task, step, share, 2 * pool // 3, scale)
                 pool = max(0, pool - int(share.spent / scale))

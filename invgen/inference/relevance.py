@@ -36,7 +36,7 @@ class Relevance:
             {*map(self._find, self._marks[mark])} for mark in ("fixed", "counts", "compared")
         )
         self._counting, self._mattering = counted, fixed | (counted & compared)
-        self.compares_keys = bool(compared)
+        self.compares_keys, self.has_counters = bool(compared), bool(counted)
 
     def matters(self, function: str, name: Name) -> bool:
         return any(self._find(node) in self._mattering for node in self._nodes(function, name))

@@ -41,11 +41,9 @@ def suspects(
     queue = [
         (0, 0, next(order), path, start) for path, start in _starts(naming, requires, Random(settings.seed))
     ]
-    tries = 0
-    for _ in range(work):
-        if not queue or tries > MAX_TRIES:
-            return
-        deadline.check()
+    tries, limit = 0, deadline.spent + work
+    while queue and tries <= MAX_TRIES and deadline.spent < limit:
+        deadline.check(2)
         _, depth, _, path, start = heapq.heappop(queue)
         with solver.until(deadline):
             items = list(executor.advance(path))

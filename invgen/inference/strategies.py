@@ -23,12 +23,14 @@ class Strategy(NamedTuple):
     inline: bool = False
     """Execute recursive calls in full, for recursion that a constant bounds."""
 
-    def refines(self, other: "Strategy") -> bool:
-        """Whether it tells apart all that the other does, and so needs at least as many cases."""
+    def refines(self, other: "Strategy", counters: bool) -> bool:
+        """Whether it tells apart all that the other does, and so needs at least as many cases.
+
+        Lengths take the place of a case for each value of a counter, if the program has `counters`.
+        """
         mine, theirs = self.detail, other.detail
-        finer = (
-            mine.split >= theirs.split and mine.integers >= theirs.integers and mine.lengths == theirs.lengths
-        )
+        lengths = mine.lengths == theirs.lengths or (mine.lengths and not counters)
+        finer = mine.split >= theirs.split and mine.integers >= theirs.integers and lengths
         return finer and (self.roles, self.inline, self.unroll) == (other.roles, other.inline, other.unroll)
 
 

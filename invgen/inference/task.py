@@ -24,8 +24,8 @@ from invgen.run.interpreter import Interpreter
 from invgen.run.machine import Hook, Replayer, refuse_call
 from invgen.settings import Settings
 
-STEERING_WORK = {2: 1_500, 3: 15_000}
-"""Stretches of code that the symbolic search may follow, by effort."""
+STEERING_WORK = {2: 6_000, 3: 60_000}
+"""What the symbolic search may spend, by effort."""
 
 
 @dataclass
