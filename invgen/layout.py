@@ -80,6 +80,11 @@ class Layout:
     def by_offset(self) -> dict[int, Field]:
         return {f.offset: f for f in self.fields}
 
+    @cached_property
+    def is_typed(self) -> bool:
+        """Whether it says what a block holds. A `char` buffer may hold anything."""
+        return self not in (BYTES, STRING) and not self.name.partition("[")[0].endswith("char")
+
     @property
     def is_lent(self) -> bool:
         return self.name.startswith(LENT)
@@ -119,11 +124,6 @@ STRING = Layout("string", 0)
 
 
 _UNTYPED_POINTER = Layout("void *", 8, (Field("[0]", 0, POINTER),))
-
-
-def is_typed(label: Layout) -> bool:
-    """Whether a block's label says what it holds. A `char` buffer may hold anything."""
-    return label not in (BYTES, STRING) and not label.name.partition("[")[0].endswith("char")
 
 
 def untyped(label: Layout, size: int | None, holds_pointers: bool, is_text: bool) -> Layout:

@@ -7,7 +7,7 @@ from random import Random
 
 from invgen.heap.sample import Sizes, sample
 from invgen.heap.snapshot import Snapshot
-from invgen.layout import Layout, is_typed, untyped
+from invgen.layout import Layout, untyped
 from invgen.logic.formula import Case, Cell, counter
 from invgen.logic.terms import NULL, Fact, Term, constant, equal
 from invgen.prove import memory, solver
@@ -20,7 +20,7 @@ LONGEST = 6
 
 def _layout(state: State, sym: str) -> Layout:
     block = state.blocks[sym]
-    if is_typed(block.layout):
+    if block.layout.is_typed:
         return block.layout
     pointers = any(scalar.pointer and term.sym for scalar, term in block.slots.values())
     text = block.text or (not block.zero and memory.string_length(state, sym, 0))

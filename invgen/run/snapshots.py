@@ -9,7 +9,7 @@ from invgen.c import ir
 from invgen.c.points import GLOBAL, REMEMBERED, Name, Site
 from invgen.heap import snapshot
 from invgen.heap.snapshot import Snapshot, is_junk
-from invgen.layout import BYTE, BYTES, STRING, Field, Layout, Scalar, is_typed, untyped
+from invgen.layout import BYTE, BYTES, STRING, Field, Layout, Scalar, untyped
 from invgen.logic.terms import Term
 from invgen.run.machine import Machine
 from invgen.run.memory import Block, Value, number_of, read_bytes
@@ -44,7 +44,7 @@ def _peek(block: Block, leaf: Field) -> Value:
 
 def _layout(block: Block) -> Layout:
     label = block.layout or BYTES
-    if is_typed(label):
+    if label.is_typed:
         return label
     values = [value for _, value in block.cells.values()]
     pointers = any(type(value) is tuple for value in values)
