@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -39,10 +40,11 @@ class Site(Struct, frozen=True):
     names: dict[str, Name]
 
 
-def site(program: ir.Program, point: Point) -> Site:
+def site(program: ir.Program, point: Point, functions: Iterable[str] | None = None) -> Site:
     """The names at `point`. A caller's are written `caller::name`; a hidden variable gains a `'`.
 
     In a contract a parameter stands for its value on entry. At a loop that value is `old(name)`.
+    The addresses of `functions` are named too; by default those of all.
     """
     names: dict[str, Name] = {}
     taken: set[str] = {"result"} if point[-1][1] == EXIT else set()
@@ -82,7 +84,7 @@ def site(program: ir.Program, point: Point) -> Site:
             names[text] = Name(variable.value._replace(name=text), "old", 0, key, False)
     for item in program.globals.values():
         add(item.variable, GLOBAL, "", True, leaves=not item.constant)
-    for key in (*program.functions, *program.externs):
+    for key in (*program.functions, *program.externs) if functions is None else functions:
         text = "&" + key
         while text in names:
             text += "'"

@@ -52,7 +52,7 @@ def trace(path: str, settings: Settings) -> Tracing:
         outcome.bugs.extend([exploration.bug] if exploration.bug else [])
         outcome.gaps.extend([exploration.stuck] if exploration.stuck else [])
         for point, snapshots in exploration.snapshots.items():
-            site = points.site(program, point)
+            site = points.site(program, point, naming.functions)
             label = _label(program, site)
             labels[label] += 1
             scope = _scope(program, site)

@@ -31,6 +31,17 @@ class Naming:
     def _taken(self) -> frozenset[str]:
         return facts.address_taken(self.program)
 
+    @cached_property
+    def functions(self) -> tuple[str, ...]:
+        """Those that a formula may name. From `main`, one that is only called by name is nobody's value."""
+        program = self.program
+        code = (instruction for function in program.functions.values() for instruction in function.code)
+        direct = all(isinstance(i.callee, ir.Addr) for i in code if isinstance(i, ir.Call))
+        closed = direct and program.entry == "main"
+        return tuple(
+            key for key in (*program.functions, *program.externs) if not closed or key in self._taken
+        )
+
     def _reached(self, function: str) -> Collection[str]:
         """The functions and globals that the function or its callees can name."""
         program = self.program
@@ -61,7 +72,7 @@ class Naming:
     def site(self, point: Point) -> Site:
         """A constant that holds an address is hidden like a global, since it could lead to one."""
         if point not in self._sites:
-            full, reached = site(self.program, point), self._reached(point[0][0])
+            full, reached = site(self.program, point, self.functions), self._reached(point[0][0])
             hidden = {
                 k
                 for k, item in self.program.globals.items()

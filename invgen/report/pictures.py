@@ -160,7 +160,7 @@ def _variables(rerun: Rerun, machine: Machine) -> Iterator[tuple[Name, Value]]:
     """Those of the innermost calls, and the globals. After the entry has returned, what its caller keeps."""
     frames = machine.frames[-3:]
     point = tuple((frame.function.name, frame.pc) for frame in frames) or ((rerun.program.entry, EXIT),)
-    for text, name in site(rerun.program, point).names.items():
+    for text, name in site(rerun.program, point, ()).names.items():
         if "$" in text or name.kind == "address" or (name.kind == "old" and frames):
             continue
         if name.kind in ("old", "result"):
