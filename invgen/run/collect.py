@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Hashable
-from dataclasses import replace
 
 from invgen.c import facts, ir
 from invgen.c.points import Point, Site, site
@@ -30,7 +29,6 @@ class Collector:
         self._sites: dict[Point, Site] = {}
         self._seen: dict[Point, dict[Hashable, Snapshot]] = defaultdict(dict)
         self._current: Counter[Point] = Counter()
-        self.visits: dict[Point, int] = {}
         self.work = 0
         """The cost so far, in about the time of one interpreter step."""
         self.news = 0
@@ -46,8 +44,7 @@ class Collector:
         if point not in self._sites:
             # No value can be the address of any other function, and a site pays for each that it names.
             named = self._taken.union(name for name, _ in point)
-            functions = {name: self._program.functions[name] for name in sorted(named)}
-            self._sites[point] = site(replace(self._program, functions=functions), point)
+            self._sites[point] = site(self._program, point, (*sorted(named), *self._program.externs))
         snapshot = snapshots.take(machine, self._sites[point])
         key = _outline(snapshot)
         self.work += 20 + 4 * len(key)
@@ -57,8 +54,6 @@ class Collector:
             self.news += len(seen) <= self._max_snapshots
 
     def end_run(self) -> None:
-        for point, count in self._current.items():
-            self.visits[point] = max(count, self.visits.get(point, 0))
         self._current.clear()
 
     def sample(self) -> dict[Point, list[Snapshot]]:

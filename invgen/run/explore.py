@@ -56,10 +56,6 @@ class Exploration(Struct, frozen=True):
     snapshots: dict[Point, list[Snapshot]]
     deterministic: bool
     """Runs end, and none passed a branch that an input, an uninitialised value or a failed allocation may decide."""
-    visits: dict[Point, int]
-    """The most visits in one run."""
-    pairs: list[tuple[Snapshot, Snapshot]]
-    """With starts: `Run.start` and `Run.exit` of the runs that returned."""
     runs: int
 
 
@@ -93,8 +89,6 @@ def explore(
         search.stuck,
         collector.sample(),
         deterministic,
-        collector.visits,
-        search.pairs,
         search.runs,
     )
 
@@ -111,7 +105,6 @@ class _Search:
         """The directions of branches, each with the magnitudes of how often one run took it."""
         self.corpus: list[tuple[Run, Snapshot | None]] = []
         """The runs that added to the coverage."""
-        self.pairs: list[tuple[Snapshot, Snapshot]] = []
         self.read_input = self.chose_otherwise = self.ended = False
         self.runs = self.steps = 0
 
@@ -189,8 +182,6 @@ class _Search:
         if not self.corpus or not covered <= self.coverage:
             self.coverage |= covered
             self.corpus.append((run, start))
-        if run.start and run.exit:
-            self.pairs.append((run.start, run.exit))
         if isinstance(run.outcome, Stuck):
             self.stuck = self.stuck or (run.outcome.reason, run.outcome.span)
         elif isinstance(run.outcome, Bug):

@@ -57,13 +57,11 @@ class Run(Struct, frozen=True):
     allocations: list[Location]
     start: Snapshot | None = None
     """The start that was given, with the numbers that its junk integers took."""
-    exit: Snapshot | None = None
-    """When a function on its own returned: the heap at `EXIT`, in the symbols of `start`."""
 
 
 class _Ending(NamedTuple):
     machine: Machine
-    start: snapshots.Start | None
+    start: Snapshot | None
     steps: int
     cause: Exception | None
     """None if the entry function returned, or the steps ran out."""
@@ -96,10 +94,6 @@ class Interpreter:
     def _entry(self) -> Site:
         return site(self.program, ((self.program.entry, ENTRY),))
 
-    @cached_property
-    def _exit(self) -> Site:
-        return site(self.program, ((self.program.entry, EXIT),))
-
     def run(
         self,
         chooser: Chooser,
@@ -117,21 +111,18 @@ class Interpreter:
         ending = self._execute(chooser, start, steps, deadline, observe, watch_leaks=True)
         machine, cause = ending.machine, ending.cause
         outcome: Outcome
-        exit = None
         if (lost := ending.lost) or isinstance(cause, memory.Fault):
             outcome = self._bug(ending, lost, start, deadline, explain)
         elif isinstance(cause, memory.Stuck):
             outcome = Stuck(str(cause), _span(machine.frames[-1]))
         elif isinstance(cause, Halted) or not machine.frames:
             outcome = Finished(halted=bool(machine.frames))
-            if ending.start and not machine.frames:
-                exit = snapshots.take(machine, self._exit, ending.start)
-                if observe:
-                    observe(machine, self._exit.point)
+            if ending.start and not machine.frames and observe:
+                observe(machine, ((self.program.entry, EXIT),))
         else:
             outcome = Cut()
-        work, settled = ending.steps + machine.memory.bulk, ending.start.snapshot if ending.start else None
-        return Run(outcome, machine.replay, work, machine.result, machine.allocations, settled, exit)
+        work = ending.steps + machine.memory.bulk
+        return Run(outcome, machine.replay, work, machine.result, machine.allocations, ending.start)
 
     def replay(self, replay: Replay, start: Snapshot | None = None, deadline: Deadline = _NEVER) -> Run:
         return self.run(Replayer(replay), start=start, deadline=deadline)
@@ -144,7 +135,7 @@ class Interpreter:
             _burst(machine, 1)
             yield machine
 
-    def _set_up(self, machine: Machine, start: Snapshot | None) -> snapshots.Start | None:
+    def _set_up(self, machine: Machine, start: Snapshot | None) -> Snapshot | None:
         self.compiler.machine = machine
         self.compiler.hits[:] = [0] * len(self.compiler.hits)
         fresh = {

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from typing import NamedTuple
 
 from invgen.c import ir
 from invgen.c.points import GLOBAL, REMEMBERED, Name, Site
@@ -13,14 +12,6 @@ from invgen.layout import BYTE, BYTES, STRING, Field, Layout, Scalar, untyped
 from invgen.logic.terms import Term
 from invgen.run.machine import Machine
 from invgen.run.memory import Block, Value, number_of, read_bytes
-
-
-class Start(NamedTuple):
-    """The input of a function on its own, as it was set up."""
-
-    snapshot: Snapshot
-    """With the numbers that its junk integers took."""
-    symbols: dict[Block, str]
 
 
 def _address(machine: Machine, name: Name) -> Block:
@@ -51,13 +42,10 @@ def _layout(block: Block) -> Layout:
     return untyped(label, block.size, pointers, block.text and (block.fill == 0 or 0 in values))
 
 
-def take(machine: Machine, site: Site, start: Start | None = None) -> Snapshot:
-    """Blocks are numbered in the order that the names reach them. Those of `start` keep their symbols."""
+def take(machine: Machine, site: Site) -> Snapshot:
+    """Blocks are numbered in the order that the names reach them."""
     symbols = {_address(machine, n): text for text, n in site.names.items() if n.kind == "address"}
-    kept = start.symbols if start else {}
-    reserved = set(kept.values())
-    cells = (s for n in itertools.count(1) if (s := f"@{n}") not in reserved)
-    junk = (s for n in itertools.count(1) if (s := f"?{n}") not in reserved)
+    junk = map("?{}".format, itertools.count(1))
     queue: list[Block] = []
 
     def term(value: Value) -> Term:
@@ -68,10 +56,10 @@ def take(machine: Machine, site: Site, start: Start | None = None) -> Snapshot:
         block = value[0]
         if block not in symbols:
             if block.kind == "heap" and block.alive:
-                symbols[block] = kept.get(block) or next(cells)
                 queue.append(block)
+                symbols[block] = f"@{len(queue)}"
             else:
-                symbols[block] = (block.kind == "opaque" and kept.get(block)) or next(junk)
+                symbols[block] = next(junk)
         return Term(symbols[block], value[1])
 
     values = {}
@@ -94,8 +82,8 @@ def take(machine: Machine, site: Site, start: Start | None = None) -> Snapshot:
     return Snapshot(values, blocks)
 
 
-def restore(machine: Machine, site: Site, start: Snapshot) -> Start:
-    """Sets the heap, the arguments and the globals that `start` lists."""
+def restore(machine: Machine, site: Site, start: Snapshot) -> Snapshot:
+    """Sets the heap, the arguments and the globals that `start` lists. Gives it with numbers for its junk."""
     memory = machine.memory
     blocks = {symbol: memory.allocate(item.size, None) for symbol, item in start.blocks.items()}
     numbers: dict[str, int] = {}
@@ -143,7 +131,7 @@ def restore(machine: Machine, site: Site, start: Snapshot) -> Start:
             block.cells[offset] = scalar, value(term, scalar)
             fields[offset] = settled(term, block.cells[offset][1])
         heap[symbol] = item._replace(fields=fields)
-    return Start(Snapshot(values, heap), {block: symbol for symbol, block in blocks.items()})
+    return Snapshot(values, heap)
 
 
 def global_block(item: ir.Global) -> Block:

@@ -86,7 +86,7 @@ def test_snapshots_name_callers_and_untyped_blocks(tmp_path):
     result = explored(tmp_path, in_main(body + "deep(1); spin(2, &x); exit(0);", before))
     ((point, heaps),) = result.snapshots.items()
     assert [name for name, _ in point] == ["main", "spin"]
-    assert (result.visits[point], result.deterministic) == (3, True)
+    assert len(heaps) == 3 and result.deterministic
     values = heaps[0].values
     assert (values["at"], values["main::x"]) == (Term("&main::x"), Term("", 4))
     layouts = [heaps[0].blocks[values["main::" + name].sym].layout for name in ("s", "raw", "box")]
@@ -107,18 +107,17 @@ def cell(program, following):
     return Block(layout, layout.size, {0: following, 8: Term("?9")})
 
 
-def test_a_function_on_its_own_keeps_the_symbols_of_its_start(tmp_path):
+def test_a_function_on_its_own_shows_its_input_and_the_heap_at_its_exit(tmp_path):
     text = """struct node *push(struct node *l) {
         struct node *n = malloc(sizeof *n); *n = *l; n->next = l; return n; }"""
     program = lowered(tmp_path, text, "push")
     start = Snapshot({"l": Term("@1")}, {"@1": cell(program, Term("?1"))})
     run = Interpreter(program, NEVER_FAILS).replay(Replay(garbage=(5,)), start)
     assert run.outcome == Finished()
-    assert run.exit.values == {"l": Term("@1"), "result": Term("@2")}
-    assert run.exit.blocks["@1"] == run.start.blocks["@1"]
-    assert run.exit.blocks["@2"].fields == {0: Term("@1"), 8: Term("", 5)}
-    result = explored(tmp_path, text, entry="push", starts=[start])
-    assert result.pairs and (("push", EXIT),) in result.snapshots
+    assert run.start.blocks["@1"].fields == {0: Term("?1"), 8: Term("", 5)}
+    values, blocks = explored(tmp_path, text, entry="push", starts=[start]).snapshots[(("push", EXIT),)][0]
+    assert values == {"l": Term("@1"), "result": Term("@2")}
+    assert blocks["@2"].fields == {0: Term("@1"), 8: blocks["@1"].fields[8]}
 
 
 def test_starts_give_bugs_and_unknown_pointers_give_none(tmp_path):
