@@ -52,11 +52,14 @@ class Kind(NamedTuple):
     builds: tuple[str, ...]
     changes: tuple[str, ...]
     ends: tuple[str, ...]
+    sign: str = ""
+    """A step without which a function on its own could be meant for another kind."""
 
 
 _PUSH = "while (ANY) { p = NEW; p->next = x; p->key = 0; x = p; }"
 _DROP = "while (x) { p = x; x = x->next; free(p); }"
 _WALK = "p = x; while (p) { p->key = 1; p = p->next; }"
+_ROUND = "p = x->next; while (p != x) { p->key = 1; p = p->next; }"
 KINDS = (
     Kind(
         "list",
@@ -89,13 +92,14 @@ KINDS = (
         ("x = NEW; x->next = x; while (ANY) { p = NEW; p->next = x->next; x->next = p; }",),
         (
             "while (ANY) { x = x->next; }",
-            "p = x->next; while (p != x) { p->key = 1; p = p->next; }",
+            _ROUND,
             "while (x->next != x && ANY) { p = x->next; x->next = p->next; free(p); }",
         ),
         (
             "p = x->next; while (p != x) { q = p->next; free(p); p = q; } free(x);",
             "p = x->next; x->next = 0; x = p; " + _DROP,
         ),
+        _ROUND,
     ),
     Kind(
         "dll",
@@ -246,7 +250,9 @@ class _Writer:
     def function(self) -> list[str]:
         header, body = self.rng.choice(list(_ENTRIES.items()))
         change = self.changes(1, 1 if "END" in body else 2, ["exit(1);"])
-        body = body.replace("CHANGE", change).replace("END", self.rng.choice(self.kind.ends))
+        body = body.replace("CHANGE", f"{self.kind.sign} {change}").replace(
+            "END", self.rng.choice(self.kind.ends)
+        )
         body = body.replace("free(", "release(") if "release" in header else body
         return [*self.helpers(body), *_function(header, body)]
 
