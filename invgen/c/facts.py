@@ -6,6 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from invgen.c import ir
 
+_LEAVES = {ir.Const, ir.Reg, ir.Addr}
+_ENDINGS = {ir.Return, ir.Halt, ir.Fail, ir.Unsupported}
+
 
 def operands(instruction: ir.Instruction) -> tuple[ir.Expr, ...]:
     match instruction:
@@ -36,10 +39,12 @@ def parts(expressions: Iterable[ir.Expr]) -> Iterator[ir.Expr]:
     while work:
         expression = work.pop()
         yield expression
-        if isinstance(expression, ir.Binary | ir.Compare):
-            work += expression.left, expression.right
-        elif isinstance(expression, ir.Offset):
+        if type(expression) in _LEAVES:
+            continue
+        if isinstance(expression, ir.Offset):
             work += expression.base, expression.index
+        elif isinstance(expression, (ir.Compare, ir.Binary)):
+            work += expression.left, expression.right
         elif isinstance(expression, ir.Cast):
             work.append(expression.value)
         elif isinstance(expression, ir.Float):
@@ -64,7 +69,7 @@ def successors(instruction: object, pc: int) -> tuple[int, ...]:
         return (instruction.target,)
     if isinstance(instruction, ir.Branch):
         return instruction.then, instruction.otherwise
-    return () if isinstance(instruction, ir.Return | ir.Halt | ir.Fail | ir.Unsupported) else (pc + 1,)
+    return () if type(instruction) in _ENDINGS else (pc + 1,)
 
 
 def constants(program: ir.Program) -> tuple[int, ...]:

@@ -9,6 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from invgen.layout import POINTER, STRING
 from invgen.logic import unfold
 from invgen.logic.formula import Case, Cell, Segment, counter
@@ -34,7 +37,7 @@ class Partial(NamedTuple):
     """The cells (by the pointer to each) and the heap's segments (by index) that it has taken."""
 
 
-class Goal(NamedTuple):
+class Goal(Struct, frozen=True):
     atoms: tuple[Cell | Segment | Partial, ...]
     facts: tuple[tuple[Fact, Fact | None], ...]
     """Each with the fact of the case that it came from, if it did."""
@@ -48,10 +51,10 @@ class Goal(NamedTuple):
         return None if term.sym[:1] == "!" else term
 
     def binding(self, term: Term, value: Term) -> Goal:
-        return self._replace(values={**self.values, term.sym: value.plus(-term.off)})
+        return replace(self, values={**self.values, term.sym: value.plus(-term.off)})
 
     def noting(self, rule: str, *data: object) -> Goal:
-        return self._replace(derivation=Step(rule, data, self.derivation))
+        return replace(self, derivation=Step(rule, data, self.derivation))
 
 
 class Matcher:
@@ -117,7 +120,7 @@ class Matcher:
             return goal if left == right or self.holds(goal, equal(left, right)) else None
         if left is not None or right is not None:
             return goal.binding(b, left) if left is not None else goal.binding(a, right or NULL)
-        return goal._replace(facts=(*goal.facts, (equal(a, b), None)))
+        return replace(goal, facts=(*goal.facts, (equal(a, b), None)))
 
     # Facts
 
@@ -134,7 +137,7 @@ class Matcher:
                 waiting.append(item)
             elif not self.holds(goal, fact):
                 return None
-        return goal._replace(facts=tuple(waiting)) if len(waiting) < len(goal.facts) else goal
+        return replace(goal, facts=tuple(waiting)) if len(waiting) < len(goal.facts) else goal
 
     def _is_numeric(self, fact: Fact) -> bool:
         return len(fact.terms) > 1 and fact.terms[0][0] in self.state.ranges
@@ -188,7 +191,7 @@ class Matcher:
             ready[0],
         )
         atom = goal.atoms[index]
-        rest = goal._replace(atoms=goal.atoms[:index] + goal.atoms[index + 1 :])
+        rest = replace(goal, atoms=goal.atoms[:index] + goal.atoms[index + 1 :])
         if isinstance(atom, Cell):
             if (done := self.cell(rest, atom)) is not None:
                 yield done.noting("cell", atom)
@@ -254,7 +257,7 @@ class Matcher:
                 result = self.unify(
                     result, term, memory.read(state, address.sym, offset + field.offset, field.scalar)
                 )
-        return result and result._replace(used=result.used.union(taken))
+        return result and replace(result, used=result.used.union(taken))
 
     def segment(self, goal: Goal, partial: Partial) -> Iterator[Goal]:
         at, end = partial.at.substitute(goal.values), goal.value(partial.segment.end)
@@ -281,7 +284,7 @@ class Matcher:
                 rest = Partial(partial.segment, opened.rest.start, opened.rest.prev, (*partial.passed, at))
                 atoms = (*opened.body.atoms, rest, *opened.sides, *longer.atoms)
                 facts = (*longer.facts, *((fact, None) for fact in opened.body.facts))
-                yield longer._replace(atoms=atoms, facts=facts).noting("fold", partial, opened)
+                yield replace(longer, atoms=atoms, facts=facts).noting("fold", partial, opened)
 
     def join(self, goal: Goal, partial: Partial, index: int) -> Iterator[Goal]:
         """`P(x, y) * Q(y, z) |- Q(x, z)` if each cell of P is one of Q. `close` checks that `z` is not in P."""
@@ -302,7 +305,7 @@ class Matcher:
             if longer is not None:
                 before = partial.before and (piece.last or self.state.unknown(POINTER))
                 rest = Partial(wanted, piece.end, before, (*partial.passed, index))
-                yield longer._replace(atoms=(rest, *longer.atoms), used=longer.used | {index}).noting(
+                yield replace(longer, atoms=(rest, *longer.atoms), used=longer.used | {index}).noting(
                     "join", partial, piece
                 )
                 return
@@ -341,7 +344,7 @@ class Matcher:
                 for piece in pieces
             ]
             counted = linear("==", [*parts, (segment.length, -1)], len(passed) - len(pieces))
-            result = result._replace(facts=(*result.facts, (counted, None)))
+            result = replace(result, facts=(*result.facts, (counted, None)))
         return result.noting("close", partial)
 
     def avoids(self, goal: Goal, index: int, end: Term) -> bool:
