@@ -50,6 +50,8 @@ class Picture(NamedTuple):
 
 @dataclass(frozen=True)
 class Bug:
+    """A failing run."""
+
     kind: BugKind
     span: Span
     message: str
@@ -68,6 +70,8 @@ class Bug:
 
 @dataclass(frozen=True)
 class Invariant:
+    """The formula of one loop, for one chain of calls."""
+
     function: str
     span: Span
     formula: str
@@ -83,6 +87,8 @@ class Invariant:
 
 @dataclass(frozen=True)
 class FunctionContract:
+    """What a function needs and what it leaves."""
+
     function: str
     span: Span
     requires: str

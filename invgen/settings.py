@@ -6,6 +6,8 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Settings:
+    """Everything but the source that a verdict depends on."""
+
     cpp_flags: tuple[str, ...] = ()
     """`-I`, `-D`, `-U` and `-include`, in the order given."""
     units: tuple[str, ...] = ()
