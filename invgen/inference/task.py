@@ -85,12 +85,15 @@ class Task:
             point = ((entry, ENTRY),)
             scope = self.naming.scope(point, start.values.keys() - self.naming.site(point).names.keys())
             bug = replace(bug, heap=printer.show(exact(start), scope))
+        program = self.naming.program
+        functions = (f for name, f in program.functions.items() if name not in program.stand_ins.values())
+        trusted = dict.fromkeys(text for function in functions for text in function.assumptions)
         return Result(
             self.path,
             entry,
             "unsafe",
             bug.message,
             bug.span,
-            assumptions=outcome.assumptions(self.settings),
+            assumptions=(*outcome.assumptions(self.settings), *trusted),
             bug=bug,
         )

@@ -99,3 +99,8 @@ def test_a_pointer_that_is_known_to_free_is_believed(infer, tmp_path):
     text = "void f(struct node *x, void (*destroy)(struct node *)) { if (x) { destroy(x); free(x); } }"
     (tmp_path / "invgen.toml").write_text('deallocators = ["destroy"]')
     assert infer(text).bug.kind == "free"
+
+
+def test_a_bug_lists_what_was_assumed_of_functions_with_no_body(infer):
+    result = infer("void die(int); int f(struct node *x) { if (!x) die(1); return x->key; }")
+    assert (result.verdict, result.assumptions) == ("unsafe", ("`die` has no body: it does nothing",))
