@@ -45,20 +45,41 @@ def functions(count: int) -> str:
     )
 
 
+def callees(count: int) -> str:
+    calls = "".join(f"length{i}(l);\n" for i in range(count))
+    return functions(count) + _main(["l"], BUILD.format("l") + calls)
+
+
 def loops(count: int) -> str:
     walk = "for (struct node *p = l; p; p = p->next) p->data = 0;\n"
     return _main(["l"], (BUILD.format("l") + walk) * (count // 2))
 
 
 def lists(count: int) -> str:
+    """Two loops, whatever the number of lists."""
     names = [f"l{i}" for i in range(count)]
+    start = "".join(f"struct node *{name} = NULL;\n" for name in names)
     pushes = "".join(f"if (__VERIFIER_nondet_int()) PUSH({name}) else\n" for name in names)
-    return _main(names, f"while (__VERIFIER_nondet_int()) {{ {pushes} ; }}\n")
+    pops = "".join(f"if ({name}) POP({name}) else\n" for name in names)
+    return (
+        f"int main(void) {{ {start} while (__VERIFIER_nondet_int()) {pushes};\nfor (;;) {pops} return 0; }}"
+    )
+
+
+def lists_and_loops(count: int) -> str:
+    """Two loops for each list, so the invariants alone grow with the square."""
+    names = [f"l{i}" for i in range(count)]
+    return _main(names, "".join(map(BUILD.format, names)))
 
 
 def branches(count: int) -> str:
     step = "if (__VERIFIER_nondet_int()) PUSH(l) else if (l) POP(l)\n"
     return _main(["l"], BUILD.format("l") + step * count)
+
+
+def sums(count: int) -> str:
+    steps = "".join(f"if (__VERIFIER_nondet_int()) l->data += {i};\n" for i in range(count))
+    return _main(["l"], BUILD.format("l") + "PUSH(l) l->data = 0;\n" + steps)
 
 
 def infer(source: Callable[[int], str], size: int) -> Callable[[], bool]:
@@ -80,10 +101,13 @@ def prediction(count: int, cells: int) -> Callable[[], bool]:
 
 
 INPUTS: dict[str, tuple[int, Callable[[int], Callable[[], bool]]]] = {
-    "functions in a file": (1000, lambda size: infer(functions, size)),
+    "functions, each on its own": (1000, lambda size: infer(functions, size)),
+    "functions that main calls": (1000, lambda size: infer(callees, size)),
     "loops in sequence": (200, lambda size: infer(loops, size)),
     "independent lists": (20, lambda size: infer(lists, size)),
-    "branches in sequence": (100, lambda size: infer(branches, size)),
+    "independent lists with their own loops": (20, lambda size: infer(lists_and_loops, size)),
+    "branches that push or pop": (100, lambda size: infer(branches, size)),
+    "branches that add": (100, lambda size: infer(sums, size)),
     "cells in a snapshot": (1_000_000, lambda size: prediction(1, size)),
     "snapshots at a point": (10_000, lambda size: prediction(size, 30)),
 }

@@ -72,6 +72,10 @@ def successors(instruction: object, pc: int) -> tuple[int, ...]:
     return () if type(instruction) in _ENDINGS else (pc + 1,)
 
 
+def size(program: ir.Program) -> int:
+    return sum(len(function.code) for function in program.functions.values())
+
+
 def constants(program: ir.Program) -> tuple[int, ...]:
     """The integer constants that are compared against."""
     found = {

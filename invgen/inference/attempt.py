@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import chain
 from typing import NamedTuple
 
+from invgen.c import facts
 from invgen.errors import Deadline, OutOfWork
 from invgen.inference.guesses import Guesses
 from invgen.inference.strategies import Strategy
@@ -58,7 +59,7 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0, 
     )
     if not (detail.integers or detail.keys):
         checker.tolerance = Blur.UNKNOWNS if detail.explicit else Blur.DIFFERENCES
-    size = sum(len(function.code) for function in naming.program.functions.values())
+    size = facts.size(naming.program)
 
     def allow(points: int) -> None:
         learner.limit = ROUNDS + ROUNDS_PER_POINT * points

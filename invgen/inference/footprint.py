@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from functools import cache
+from functools import lru_cache
 from typing import TypeVar
 
 from invgen.c import facts, ir
@@ -56,7 +56,7 @@ def of(snapshot: Snapshot, callee: ir.Function, site: Site, roles: Roles, strate
     return Snapshot(_renamed(values, outside), blocks)
 
 
-@cache
+@lru_cache(maxsize=4096)
 def _fields_read(function: ir.Function, key: str) -> frozenset[int] | None:
     """The offsets loaded through a parameter. None if it is also copied, so that more may be."""
     parameter, offsets = ir.Reg(key), set()
@@ -72,7 +72,7 @@ def _fields_read(function: ir.Function, key: str) -> frozenset[int] | None:
     return frozenset(offsets)
 
 
-@cache
+@lru_cache(maxsize=4096)
 def _only_stored(function: ir.Function, key: str) -> set[int] | None:
     """The offsets of the fields that a parameter is stored in, if that and comparing are all its uses."""
     offsets = set()

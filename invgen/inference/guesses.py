@@ -107,6 +107,7 @@ class Guess:
                 }
                 if counters:
                     self.wrapping |= counters
+                    self.guesses.wraps = True
                     return self._refresh()
             dropped = {fact for facts in failed for fact in facts}
             dropped |= {
@@ -164,6 +165,8 @@ class Guesses:
             self.modular.discard(self.program.entry)
         else:
             self.modular.add(self.program.entry)
+        self.wraps = False
+        """Some counter was seen to overflow."""
         self._stale: dict[Point, set[str]] = {}
         self._roots: set[tuple[str, str, bool]] = set()
         self._ghosts: dict[str, tuple[str, ...]] = {}
@@ -229,10 +232,9 @@ class Guesses:
         return changed
 
     def _widen(self, guess: Guess, missed: Sequence[Escape]) -> bool:
-        wraps = any(other.wrapping for other in self.guesses.values())
         try:
             return (
-                (wraps and any(map(guess.weaken, missed)))
+                (self.wraps and any(map(guess.weaken, missed)))
                 or guess.learn([heap for escape in missed for heap in self._heaps(escape)])
                 or any(map(guess.weaken, missed))
                 or guess.learn(list(self._heaps(missed[0], thorough=True)))

@@ -2,40 +2,46 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
+from functools import lru_cache
 
 from invgen.c import facts, ir
 from invgen.c.annotations import CallSite
 from invgen.c.points import Point
+from invgen.errors import Span
 from invgen.logic.formula import Case, Formula
 from invgen.logic.terms import Fact, Term, equal
 from invgen.prove.naming import Naming
 
 
-@cache
+@lru_cache(maxsize=4096)
 def assigned(function: ir.Function) -> frozenset[str]:
     """The parameters that the function writes to."""
     return frozenset(function.params).intersection(map(facts.written, function.code))
 
 
+@lru_cache(maxsize=4096)
+def _calls_by_line(function: ir.Function) -> dict[Span, list[int]]:
+    places = defaultdict(list)
+    for pc, instruction in enumerate(function.code):
+        if isinstance(instruction, ir.Call):
+            places[function.spans[pc]].append(pc)
+    return places
+
+
 def call_sites(program: ir.Program, point: Point) -> tuple[CallSite, ...]:
     found = []
     for name, pc in point[:-1]:
-        function = program.functions[name]
-        span = function.spans[pc]
-        same = [
-            at
-            for at, other in enumerate(function.spans)
-            if other == span and isinstance(function.code[at], ir.Call)
-        ]
+        span = program.functions[name].spans[pc]
+        same = _calls_by_line(program.functions[name])[span]
         found.append(CallSite(name, span.line, same.index(pc) + 1 if len(same) > 1 else None))
     return tuple(found)
 
 
 def _passed(function: ir.Function, pc: int, argument: ir.Expr) -> str | None:
     """The variable that was copied into this argument just before the call."""
-    for instruction in reversed(function.code[:pc]):
+    for instruction in (function.code[at] for at in reversed(range(pc))):
         if not isinstance(argument, ir.Reg) or not isinstance(instruction, ir.Assign | ir.Load | ir.Label):
             break
         if facts.written(instruction) == argument.var:

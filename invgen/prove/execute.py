@@ -286,7 +286,7 @@ class Executor:
         if (contract := self.contract(callee.name)) is not None:
             yield from self._by_contract(state, callee, args, contract, stack)
             return
-        if len(stack) >= MAX_CALL_DEPTH:
+        if len(stack) >= MAX_CALL_DEPTH and any(name == callee.name for name, _ in stack):
             raise Unproved("limit", f"`{callee.name}` is recursive and has no contract")
         if self._skipping and self._only_observes(callee):
             # The caller goes on as it was, with any result. The callee's paths are followed for their faults.

@@ -44,6 +44,16 @@ def lies_within(state: State, parts: list[tuple[Term, int]], low: int, high: int
 
 
 def _fits(state: State, parts: list[tuple[Term, int]], scalar: Scalar) -> bool:
+    """False is always safe, and is the answer for a sum that may already have wrapped and was never tested."""
+    summed = {term.sym for term, _ in parts} if len(parts) > 1 else set()
+    for operation, result in state.definitions.items():
+        if (
+            result.sym in summed
+            and operation.op in ("+", "-", "*")
+            and state.range(result) == (scalar.low, scalar.high)
+            and not any(result.sym in dict(fact.terms) for fact in state.facts)
+        ):
+            return False
     return lies_within(state, parts, scalar.low, scalar.high)
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from invgen.c import ir
+from invgen.c import facts, ir
 from invgen.c.points import Point
 from invgen.errors import Deadline, OutOfTime, Span
 from invgen.heap.snapshot import Snapshot
@@ -37,6 +37,13 @@ class _Plan(NamedTuple):
     patience: int
     """Stop after this many runs in a row with nothing new."""
     sizes: tuple[int, ...]
+
+    def stretched(self, instructions: int) -> _Plan:
+        """So that runs reach the end of a long program."""
+        return self._replace(
+            steps=max(self.steps, 6 * instructions),
+            watching=self.watching and max(self.watching, 20 * instructions),
+        )
 
 
 _PLANS = {
@@ -71,7 +78,7 @@ def explore(
     hook: Hook = refuse_call,
 ) -> Exploration:
     """Stops at the first bug. Every start is run at least once. Raises `OutOfTime` at the deadline."""
-    plan = _PLANS[min(effort, 3)]
+    plan = _PLANS[min(effort, 3)].stretched(facts.size(program))
     collector = Collector(program, max_snapshots, max_blocks, plan.watching + 300 * len(starts))
     search = _Search(Interpreter(program, settings, hook), collector, plan, deadline)
     search.vary_inputs(random.Random(f"{settings.seed} {effort}"), starts or [None])
