@@ -248,9 +248,7 @@ class Bench:
             return
         (self.folder / "driver.c").write_text(c_driver.emit(unit, self.path, result, self.settings))
         subprocess.run(c_driver.command(self.settings, bug), cwd=self.folder, check=True)
-        command, environment = [self.folder / "driver"], {"ASAN_OPTIONS": "symbolize=0"}
-        done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=60)
-        trial.confirm(bug.kind, complaint(done))
+        trial.confirm(bug.kind, complaint([str(self.folder / "driver")], {"ASAN_OPTIONS": "symbolize=0"}))
 
     def blindly(self, naming: Naming, unit: frontend.Unit, requires: Formula | None) -> Proved | None:
         """Learns from the checker's objections alone."""

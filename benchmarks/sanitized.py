@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -37,7 +37,7 @@ static long input(void *site) {{
 int __VERIFIER_nondet_int(void) {{ return input(__builtin_return_address(0)); }}
 long __VERIFIER_nondet_long(void) {{ return input(__builtin_return_address(0)); }}
 void reach_error(void) {{ fputs("Sanitizer: assertion\\n", stderr); _exit(1); }}
-void step(void) {{ if (++steps > 20000) exit(0); }}
+void step(void) {{ if (++steps > 50000) exit(0); }}
 
 int allocation_fails(void) {{
     static const int odds[] = {{2, 4, 10, 40, 1000}};
@@ -74,6 +74,7 @@ int main(int argc, char **argv) {{
 """
 _HOOKS = """void step(void), leave(void *, void *, void *, void *); int allocation_fails(void);
 #define while(test) while (step(), test)
+#define if(test) if (step(), test)
 #define exit(status) leave(x, y, p, q)
 #define malloc(size) (allocation_fails() ? 0 : malloc(size))
 #define calloc(count, size) (allocation_fails() ? 0 : calloc(count, size))
@@ -81,7 +82,14 @@ _HOOKS = """void step(void), leave(void *, void *, void *, void *); int allocati
 """
 
 
-def complaint(done: subprocess.CompletedProcess[str]) -> str | None:
+def complaint(command: Sequence[str], environment: Mapping[str, str], given: str = "") -> str | None:
+    """What the sanitizers report, or else a status that is not 0."""
+    try:
+        done = subprocess.run(
+            command, input=given, capture_output=True, text=True, env=environment, timeout=60
+        )
+    except subprocess.TimeoutExpired:
+        return "status: still running"
     report = re.search(r"Sanitizer: ([a-zA-Z -]+)", done.stderr)
     return (report[1] if report else f"status {done.returncode}") if done.returncode else None
 
@@ -117,6 +125,4 @@ class Binary:
             "LSAN_OPTIONS": leak_options,
         }
         command = [str(self.path), *map(str, arguments)]
-        return complaint(
-            subprocess.run(command, input=heaps, capture_output=True, text=True, env=environment, timeout=60)
-        )
+        return complaint(command, environment, heaps)
