@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
 from random import Random
 
 from invgen.c.points import ENTRY, EXIT, Name, Point
@@ -19,6 +20,8 @@ from invgen.logic.formula import Case, Contract, Formula, Segment
 from invgen.logic.terms import NULL, Term, at_most, constant
 from invgen.prove.checker import Escape
 
+MAX_HEAPS = 42
+"""About how many heaps are drawn from all the states that escaped one formula."""
 MAX_VERBATIM = 6
 """How many symbolic states may be added to one formula as they are."""
 
@@ -232,10 +235,11 @@ class Guesses:
         return changed
 
     def _widen(self, guess: Guess, missed: Sequence[Escape]) -> bool:
+        each = max(2, MAX_HEAPS // len(missed))
         try:
             return (
                 (self.wraps and any(map(guess.weaken, missed)))
-                or guess.learn([heap for escape in missed for heap in self._heaps(escape)])
+                or guess.learn([heap for escape in missed for heap in islice(self._heaps(escape), each)])
                 or any(map(guess.weaken, missed))
                 or guess.learn(list(self._heaps(missed[0], thorough=True)))
                 or guess.admit(missed[0])

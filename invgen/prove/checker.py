@@ -27,7 +27,7 @@ from invgen.settings import Settings
 
 FUEL = 200_000
 """How many stretches of straight code are executed from one source."""
-MAX_ESCAPES = 6
+MAX_ESCAPES = 24
 """How many failed entailments are reported at once."""
 
 
