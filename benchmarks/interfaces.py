@@ -111,7 +111,7 @@ INTERFACES = (
     Interface("`trace`", "stages", 500, lambda n: (*INVGEN, "trace", program(n))),
     Interface("`predict`", "cells", 1_000_000, lambda n: predict(1, n)),
     Interface("`predict`", "snapshots", 10_000, lambda n: predict(n, 40)),
-    Interface("`entail`", "segments", 1000, entail),
+    Interface("`entail`", "segments", 300, entail),
     Interface("`train`", "steps", 200, lambda n: (*INVGEN, "train", f"--formulas={DATA}", f"--steps={n}")),
     *(
         Interface(f"`--emit {target}`", "stages", 500, partial(emit, target, "return 0;"))

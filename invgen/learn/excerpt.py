@@ -14,14 +14,15 @@ LEAST = 8
 """How many cells a structure keeps, however many structures there are."""
 
 
-def excerpt(snapshot: Snapshot, size: int) -> Snapshot:
-    """About `size` cells for each level of nesting: those near a variable, a join or a turn.
+def excerpt(snapshot: Snapshot, size: int, far: bool = True) -> Snapshot:
+    """About `size` cells for each level of nesting: those near a variable, or if `far` a join or a turn.
 
     A pointer to a cell that is left out takes the value of the same field in that cell.
     """
     blocks = snapshot.blocks
     named = list(dict.fromkeys(value.sym for value in snapshot.values.values() if value.sym in blocks))
-    kept = _around(blocks, list(dict.fromkeys((*named, *_joins(blocks), *_turns(blocks, named)))), size)
+    landmarks = (*_joins(blocks), *_turns(blocks, named)) if far else ()
+    kept = _around(blocks, list(dict.fromkeys((*named, *landmarks))), size)
 
     def skipping(value: Term, offset: int) -> Term:
         for _ in range(len(blocks)):

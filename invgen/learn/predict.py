@@ -14,15 +14,15 @@ from invgen.logic.formula import Formula
 from invgen.logic.scope import Scope
 from invgen.logic.validate import validate
 
-EXCERPTS = (250, 10_000)
-"""The sizes that are tried before the whole of a snapshot that is many times as large."""
+EXCERPTS = (250, False), (250, True), (10_000, True)
+"""What is tried before the whole of a snapshot that is many times as large."""
 
 
 @seldom_collected()
 def predict(snapshots: Sequence[Snapshot], scope: Scope, model: str | None = None) -> Formula | None:
     """A formula that holds of every snapshot, or None if the network finds none."""
-    for size in EXCERPTS:
-        parts = {row: excerpt(s, size) for row, s in enumerate(snapshots) if len(s.blocks) > 8 * size}
+    for size, far in EXCERPTS:
+        parts = {row: excerpt(s, size, far) for row, s in enumerate(snapshots) if len(s.blocks) > 8 * size}
         if not parts:
             break
         formula = _learned([parts.get(row, s) for row, s in enumerate(snapshots)], scope, model)
