@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+SHORT_TIMEOUT = 20
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -25,3 +27,7 @@ class Settings:
     deallocators: tuple[str, ...] = ()
     never_fail: tuple[str, ...] = ()
     """The allocator functions that end the program where they would return NULL."""
+
+    def patience(self) -> float:
+        """The factor on the search's allowances of work: a longer time limit buys more, in proportion."""
+        return max(1.0, self.timeout / SHORT_TIMEOUT)

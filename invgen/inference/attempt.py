@@ -30,8 +30,8 @@ class Attempt(NamedTuple):
     checker: Checker
 
 
-def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0, scale: float = 1) -> Attempt:
-    """Its allowance of work grows with the program, and by `spare`. The whole is multiplied by `scale`."""
+def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0) -> Attempt:
+    """Its allowance of work grows with the program, and by `spare`."""
     naming, settings = task.naming, task.settings
     detail = strategy.detail
     if detail.integers:
@@ -64,7 +64,8 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0, 
     def allow(points: int) -> None:
         learner.limit = ROUNDS + ROUNDS_PER_POINT * points
         if not strategy.unroll:
-            deadline.allowed = scale * (spare + WORK + WORK_PER_POINT * points + WORK_PER_INSTRUCTION * size)
+            own = WORK + WORK_PER_POINT * points + WORK_PER_INSTRUCTION * size
+            deadline.allowed = settings.patience() * (own + spare)
 
     guesses.on_point = allow
     allow(0)

@@ -24,8 +24,6 @@ QUICK: Plan = strategies.QUICK
 FULL: Plan = (*QUICK, 2, *strategies.THOROUGH, 3)
 POOL = 36_000
 """Work that the attempts share. Each may take two thirds of what is left, beside an allowance of its own."""
-USUAL_TIMEOUT = 20
-"""Beyond this many seconds, a longer time limit buys more work in proportion."""
 
 
 def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
@@ -34,7 +32,6 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
     best: Attempt | None = None
     hopeless: list[Strategy] = []
     expired, pool = False, POOL
-    scale = max(1.0, task.settings.timeout / USUAL_TIMEOUT)
     for index, step in enumerate(plan):
         share = deadline.share(1.0 if index == len(plan) - 1 else 0.5)
         try:
@@ -43,8 +40,8 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
                     return Analysis(bug)
             elif prospects.may_help(step, task, best, hopeless):
                 tried.append(step.label)
-                latest = attempt(task, step, share, 2 * pool // 3, scale)
-                pool = max(0, pool - int(share.spent / scale))
+                latest = attempt(task, step, share, 2 * pool // 3)
+                pool = max(0, pool - int(share.spent / task.settings.patience()))
                 if isinstance(latest.outcome, Proved):
                     proof = simplified(latest, latest.outcome, deadline)
                     return Analysis(outcome.safe(task.naming, task.path, task.settings, proof), proof)

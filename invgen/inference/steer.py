@@ -32,7 +32,7 @@ START = -6
 
 
 def suspects(
-    naming: Naming, settings: Settings, requires: Formula | None, deadline: Deadline, work: int
+    naming: Naming, settings: Settings, requires: Formula | None, deadline: Deadline, work: float
 ) -> Iterator[tuple[Replay, Snapshot | None]]:
     """Inputs that may make the program fail, each with the heap to start from. Only a replay can tell."""
     executor = Executor(naming, settings, deadline, lambda _: None, lambda _: True)

@@ -24,7 +24,7 @@ from invgen.run.interpreter import Interpreter
 from invgen.run.machine import Hook, Replayer, refuse_call
 from invgen.settings import Settings
 
-STEERING_WORK = {2: 6_000, 3: 60_000}
+STEERING_WORK = {2: 4_000, 3: 60_000}
 """What the symbolic search may spend, by effort."""
 
 
@@ -63,9 +63,8 @@ class Task:
             return self.unsafe(found.bug, found.bug_start)
         if effort > 1:
             interpreter = Interpreter(program, self.settings, self.hook)
-            for replay, start in steer.suspects(
-                self.naming, self.settings, self.requires, deadline, STEERING_WORK[effort]
-            ):
+            work = STEERING_WORK[effort] * self.settings.patience()
+            for replay, start in steer.suspects(self.naming, self.settings, self.requires, deadline, work):
                 if isinstance(bug := interpreter.replay(replay, start, deadline).outcome, Bug):
                     return self.unsafe(bug, start)
         return None

@@ -27,7 +27,7 @@ from invgen.settings import Settings
 class _Plan(NamedTuple):
     """Budgets count steps, not time, so that a seed fixes the result."""
 
-    work: int
+    work: float
     watching: int
     """What snapshots may cost, beside `work`."""
     steps: int
@@ -48,7 +48,7 @@ class _Plan(NamedTuple):
 
 _PLANS = {
     1: _Plan(10_000, 30_000, 4_000, 250_000, 12, (0, 1, 2, 3, 2, 4, 3, 5, 1, 6, 8, 3, 7)),
-    2: _Plan(500_000, 0, 60_000, 1_000_000, 150, (0, 1, 2, 3, 5, 8, 4, 12, 6, 20, 3, 70)),
+    2: _Plan(250_000, 0, 60_000, 1_000_000, 150, (0, 1, 2, 3, 5, 8, 4, 12, 6, 20, 3, 70)),
     3: _Plan(5_000_000, 0, 600_000, 5_000_000, 1_000, (2, 4, 8, 16, 3, 6, 40, 5, 130, 10, 7, 24, 520)),
 }
 _RUN_COST, _BLOCK_COST = 60, 30
@@ -79,6 +79,8 @@ def explore(
 ) -> Exploration:
     """Stops at the first bug. Every start is run at least once. Raises `OutOfTime` at the deadline."""
     plan = _PLANS[min(effort, 3)].stretched(facts.size(program))
+    if effort > 1:
+        plan = plan._replace(work=plan.work * settings.patience())
     collector = Collector(program, max_snapshots, max_blocks, plan.watching + 300 * len(starts))
     search = _Search(Interpreter(program, settings, hook), collector, plan, deadline)
     search.vary_inputs(random.Random(f"{settings.seed} {effort}"), starts or [None])
