@@ -1,7 +1,7 @@
 """Compares what invgen proves of generated programs with their runs under gcc's sanitizers.
 
 Usage: python -m benchmarks.checker_vs_runs [--count N] [--first SEED] [--timeout SECONDS] [--random-weights]
-       [--sum FILE]
+       [--crowded] [--sum FILE]
 
 `infer` runs a program before it tries a proof, which hides the checker from most faulty programs. So the
 checker also gets each program alone: with predicted invariants whatever the runs showed, with the invariants
@@ -42,6 +42,7 @@ from invgen.inference.written import Written
 from invgen.learn import runtime
 from invgen.logic.formula import Contract, Formula
 from invgen.logic.terms import NULL, Term
+from invgen.prove import execute
 from invgen.prove.checker import Checker, Proved
 from invgen.prove.naming import Naming
 from invgen.results import Bug, BugKind, Replay, Result
@@ -328,10 +329,13 @@ def main() -> int:
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--timeout", type=float, default=1.0)
     parser.add_argument("--random-weights", action="store_true")
+    parser.add_argument("--crowded", action="store_true", help="weaken the states at every join")
     parser.add_argument("--sum", type=Path, metavar="FILE")
     options = parser.parse_args()
     seeds, counts = range(options.first, options.first + options.count), Counter[str]()
     settings = Settings(timeout=options.timeout)
+    if options.crowded:
+        execute.MERGE_AFTER = execute.BLUR_AFTER = execute.CROWD = -1
     with tempfile.TemporaryDirectory() as name:
         if options.random_weights:
             settings = replace(settings, model=random_weights(Path(name, "model.onnx")))

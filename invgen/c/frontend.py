@@ -103,7 +103,7 @@ def _without_body(parser: syntax.Parser, chunk: source.Chunk, error: InputError)
             return []
         raise error
     where = str(error).partition(": ")[0].rpartition(":")[2]
-    body = f'{{ {syntax.UNSUPPORTED}("the syntax or depth of nesting at line {where}"); }}'
+    body = f'{{ {syntax.UNSUPPORTED}("the syntax, size or depth of nesting at line {where}"); }}'
     return parser.parse(chunk._replace(text=chunk.text[: chunk.body] + body))
 
 

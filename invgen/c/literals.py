@@ -5,6 +5,7 @@ import re
 from invgen.c import floats, types
 from invgen.c.types import NotModelled
 
+MAX_LITERAL = 100_000
 _ESCAPE = re.compile(r"\\(?:([0-7]{1,3})|x([0-9a-fA-F]+)|u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|(.))|(.)", re.S)
 _NAMED = {"a": 7, "b": 8, "e": 27, "E": 27, "f": 12, "n": 10, "r": 13, "t": 9, "v": 11}
 _INTEGER = re.compile(r"(0x[0-9a-f]+|0b[01]+|0[0-7]*|[1-9]\d{0,30})([ul]*)")
@@ -27,6 +28,8 @@ def string(text: str) -> bytes:
     """The bytes of adjacent string literals, without the terminator."""
     if not text.removeprefix("u8").startswith('"'):
         raise NotModelled("a wide string literal")
+    if len(text) > MAX_LITERAL:
+        raise NotModelled(f"a string literal of more than {MAX_LITERAL:,} characters")
     parts = re.findall(r'"((?:[^"\\]|\\.)*)"', text)
     return bytes(code & 255 for part in parts for code in unescape(part))
 

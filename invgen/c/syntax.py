@@ -23,6 +23,9 @@ OMITTED = "__invgen_omitted"
 RANGE = "..."
 """The operator of a `BinaryOp` that stands for GNU's `case a ... b`. It is parsed like `||`."""
 MAX_NESTING = 256
+"""Of brackets, and of array dimensions or subscripts in a row."""
+MAX_CHARACTERS = 1_000_000
+"""In one function or declaration."""
 
 _TOKEN = re.compile(
     rf"[ \t\r\f\v]*(?:(\n)|((?:u8|[LuU])?(?:{QUOTED}))|([A-Za-z_$\x80-\xff\\][\w$\x80-\xff\\]*)"
@@ -118,9 +121,11 @@ class Parser:
         return list(nodes)
 
     def _scan(self, chunk: Chunk) -> list[Token]:
-        tokens = []
+        tokens: list[Token] = []
         file, line = chunk.start
-        depth = 0
+        if len(chunk.text) > MAX_CHARACTERS:
+            raise InputError(f"{file}:{line}: a declaration has more than {MAX_CHARACTERS:,} characters")
+        depth = in_a_row = 0
         for newline, quoted, word, number, directive, other in _TOKEN.findall(chunk.text):
             if newline:
                 line += 1
@@ -133,7 +138,9 @@ class Parser:
             elif other:
                 text, kind = other, _PUNCTUATION.get(other, "STRAY")
                 depth += _BRACKETS.get(kind, 0)
-                if depth > MAX_NESTING:
+                if text == "[":
+                    in_a_row = in_a_row + 1 if tokens and tokens[-1].value == "]" else 0
+                if max(depth, in_a_row) > MAX_NESTING:
                     raise InputError(f"{file}:{line}: brackets are nested more than {MAX_NESTING} deep")
             elif directive:
                 if found := marker(directive, file):

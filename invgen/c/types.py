@@ -9,6 +9,8 @@ from msgspec import Struct
 from invgen.layout import POINTER, Field, Layout, Scalar
 
 MAX_FIELDS = 1024
+MAX_DEPTH = 256
+"""Of structs and unions inside one another."""
 
 
 class NotModelled(Exception):
@@ -68,9 +70,13 @@ class Record(Struct, eq=False):
     size: int = 0
     align: int = 1
     problem: str | None = None
+    depth: int = 1
 
     def define(self, members: list[Member], pack: int | None, align: int) -> None:
         """Places the members as the System V ABI does."""
+        self.depth = 1 + max((_depth(member.type) for member in members), default=0)
+        if self.depth > MAX_DEPTH:
+            raise NotModelled(f"a struct that nests more than {MAX_DEPTH} deep")
         placed = []
         end = size = 0  # in bits
         for name, kind, _, bits in members:
@@ -133,6 +139,10 @@ RANKED = list(INTEGERS.values())[4:]
 INT, UNSIGNED, LONG, SIZE = RANKED[:4]
 UCHAR = INTEGERS["unsigned char"]
 VOID_POINTER, STRING = Pointer(VOID), Pointer(CHAR)
+
+
+def _depth(kind: Type) -> int:
+    return _depth(kind.item) if isinstance(kind, Array) else kind.depth if isinstance(kind, Record) else 0
 
 
 def _round_up(value: int, step: int) -> int:

@@ -16,6 +16,7 @@ from invgen.report.terminal import printable
 if TYPE_CHECKING:
     from invgen.heap.files import Trace
 
+MAX_NAMED = 400
 CAVEAT = "These formulas fit the snapshots. No program was read and nothing is proved."
 
 
@@ -60,7 +61,7 @@ def predict(paths: tuple[str, ...], model: str | None, form: str, output: str | 
     statuses = []
     for path in paths:
         try:
-            traces += files.read(path)
+            traces += [_within_limits(item, path) for item in files.read(path)]
         except InputError as problem:
             complain(str(problem))
             statuses.append(status.BAD_INPUT)
@@ -70,6 +71,15 @@ def predict(paths: tuple[str, ...], model: str | None, form: str, output: str | 
     elif predictions or not statuses:
         deliver((printable(line) + "\n" for line in _lines(predictions)), output)
     sys.exit(status.worst(statuses + [status.UNDECIDED for item in predictions if item["formula"] is None]))
+
+
+def _within_limits(item: Trace, path: str) -> Trace:
+    for snapshot in item.snapshots:
+        if len({value.sym for value in snapshot.values.values()} & snapshot.blocks.keys()) > MAX_NAMED:
+            raise InputError(
+                f"{path}: at `{item.label}`, names point to more than {MAX_NAMED} different blocks"
+            )
+    return item
 
 
 def _prediction(item: Trace, model: str | None) -> dict[str, Any]:

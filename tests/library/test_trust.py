@@ -95,6 +95,20 @@ def test_a_run_that_counts_on_a_callback_to_act_is_no_bug(infer, text):
     assert (result.verdict, "a callback may" in result.reason) == ("unknown", True)
 
 
+@pytest.mark.parametrize(
+    ("body", "verdict"),
+    [
+        ("while (x->key) x = x->next; return 0;", "unknown"),
+        ("switch (x->key) { case 3: return f(x->next, k); default: return 0; }", "unknown"),
+        ("while (x->key != k) x = x->next; return 0;", "unsafe"),
+        ("while (x) { x = x->next; if (x->key == 3) k++; } return k;", "unsafe"),
+    ],
+)
+def test_a_tag_may_say_that_a_link_is_set(infer, body, verdict):
+    result = infer(f"int f(struct node *x, int k) {{ {body} }}")
+    assert (result.verdict, "which links are set" in result.reason) == (verdict, verdict == "unknown")
+
+
 def test_a_pointer_that_is_known_to_free_is_believed(infer, tmp_path):
     text = "void f(struct node *x, void (*destroy)(struct node *)) { if (x) { destroy(x); free(x); } }"
     (tmp_path / "invgen.toml").write_text('deallocators = ["destroy"]')

@@ -1,5 +1,6 @@
 """Damaged and oversized files of each kind, through the command line."""
 
+import json
 import random
 from pathlib import Path
 
@@ -97,3 +98,36 @@ def test_a_declaration_that_nests_too_deeply_is_refused(tmp_path):
         2,
         f"invgen: error: {path}: a declaration nests too deeply\n",
     )
+
+
+NESTED = "struct s0 { int a; };" + "".join(f"struct s{n + 1} {{ struct s{n} a; }};" for n in range(300))
+
+
+@pytest.mark.parametrize(
+    ("before", "body", "status", "cause"),
+    [
+        ("int a" + "[1]" * 300 + ";", "", 2, "256 deep"),
+        ("int a[] = {" + "1, " * 400_000 + "};", "return a[0];", 2, "1,000,000 characters"),
+        ("", f'"{"a" * 1_000_000}";', 3, "size"),
+        ("", f'return "{"a" * 100_000}"[1];', 3, "100,000 characters"),
+        (NESTED, "struct s300 x; return sizeof x;", 3, "256 deep"),
+    ],
+    ids=["dimensions", "declaration", "function", "literal", "structs"],
+)
+def test_c_beyond_a_limit_is_refused_by_name(tmp_path, before, body, status, cause):
+    (path := tmp_path / "a.c").write_text(f"{before} int main(void) {{ {body} }}")
+    outcome = invgen("infer", path, "--no-cache")
+    assert outcome.exit_code == status and cause in outcome.output
+
+
+def test_a_snapshot_with_too_many_named_blocks_is_refused(tmp_path):
+    names = [f"p{n}" for n in range(401)]
+    records = [
+        {"point": "wide", "names": [{"name": name} for name in names]},
+        {"snapshot": "wide", "values": {name: name for name in names}},
+        *({"block": name, "type": "bytes", "size": 1} for name in names),
+    ]
+    header = HEAPS.read_text().splitlines()[0]
+    (path := tmp_path / "a.jsonl").write_text("\n".join([header, *map(json.dumps, records)]))
+    outcome = invgen("predict", path)
+    assert outcome.exit_code == 2 and "more than 400 different blocks" in outcome.stderr

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from invgen.inference.library.habits import Habits, is_struct, words
+from invgen.inference.library.habits import Habits, Spine, is_struct, words
 from invgen.inference.library.plans import Planner
-from invgen.inference.library.usage import Use
+from invgen.inference.library.usage import CONSTANT, Use
+from invgen.layout import Field
 from invgen.results import Bug
 
 
@@ -56,6 +57,8 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
     if bug.kind == "deref" and "NULL" in bug.message:
         for leaf in (leaf for slot in used for leaf in planner.bookkeeping(planner.spine(slot))):
             return f"the field `{leaf.name}` may have to agree with the shape"
+        for leaf in (leaf for slot in used for leaf in _tags(habits, planner.spine(slot))):
+            return f"the field `{leaf.name}` may say which links are set"
     tied = [header.size for header in planner.headers.values()]
     for slot in inventory.numbers:
         if (
@@ -66,6 +69,21 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
         ):
             return f"`{slot.text}` may have to agree with the shape"
     return None
+
+
+def _tags(habits: Habits, spine: Spine) -> list[Field]:
+    """The numbers in a cell that are compared with a constant, if a link is followed and never tested."""
+    usage, name = habits.own, spine.layout.name
+    uses = (usage.members[name, link.name] for link in spine.links)
+    if not any(Use.FOLLOWED in use and Use.TESTED not in use for use in uses):
+        return []
+    fixed = {value.member for one, other in usage.comparisons if other == {CONSTANT} for value in one}
+    return [
+        leaf
+        for leaf in spine.layout.fields
+        if not leaf.scalar.pointer
+        and (Use.TESTED in usage.members[name, leaf.name] or (name, leaf.name) in fixed)
+    ]
 
 
 def _callback_effect(habits: Habits, bug: Bug) -> str | None:
