@@ -8,7 +8,7 @@ from typing import Any
 from invgen.c.frontend import Unit
 from invgen.errors import Deadline, OutOfTime
 from invgen.inference import outcome
-from invgen.inference.proving import Analysis, prove
+from invgen.inference.proving import AFTER_A_GLANCE, Analysis, prove
 from invgen.inference.task import Task
 from invgen.inference.written import Written
 from invgen.learn import runtime
@@ -61,5 +61,5 @@ def _decide(task: Task, deadline: Deadline) -> Analysis:
         from invgen.inference.library.function import decide
 
         return decide(task, deadline)
-    bug = task.hunt(1, deadline)
-    return Analysis(bug) if bug else prove(task, deadline)
+    bug = task.hunt(0, deadline)
+    return Analysis(bug) if bug else prove(task, deadline, AFTER_A_GLANCE)

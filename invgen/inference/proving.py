@@ -22,12 +22,14 @@ Plan = Sequence[Strategy | int]
 """Strategies for a proof, and between them efforts for a bug hunt."""
 QUICK: Plan = strategies.QUICK
 FULL: Plan = (*QUICK, 2, *strategies.THOROUGH, 3)
+AFTER_A_GLANCE: Plan = (FULL[0], 1, *FULL[1:])
+"""Most programs need only the first strategy, and the few heaps of the shortest search."""
 POOL = 36_000
 """Work that the attempts share. Each may take two thirds of what is left, beside an allowance of its own."""
 
 
 def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
-    """Follows a `task.hunt(1)` that found no bug. The verdict is `unknown` when the time runs out."""
+    """Follows a `task.hunt` that found no bug. The verdict is `unknown` when the time runs out."""
     tried: list[str] = []
     best: Attempt | None = None
     hopeless: list[Strategy] = []
