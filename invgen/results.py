@@ -52,6 +52,8 @@ class Picture(NamedTuple):
 class Bug:
     """A failing run."""
 
+    """A failing run."""
+
     kind: BugKind
     span: Span
     message: str
@@ -72,6 +74,8 @@ class Bug:
 class Invariant:
     """The formula of one loop, for one chain of calls."""
 
+    """The formula of one loop, for one chain of calls."""
+
     function: str
     span: Span
     formula: str
@@ -87,6 +91,8 @@ class Invariant:
 
 @dataclass(frozen=True)
 class FunctionContract:
+    """What a function needs, and what it leaves."""
+
     """What a function needs and what it leaves."""
 
     function: str

@@ -12,7 +12,7 @@ from invgen.c.points import ENTRY, Point
 from invgen.errors import Deadline, Span
 from invgen.heap.describe import exact
 from invgen.heap.snapshot import Snapshot
-from invgen.inference import outcome, steer
+from invgen.inference import outcome
 from invgen.inference.relevance import Relevance
 from invgen.inference.written import Written
 from invgen.logic import printer
@@ -70,6 +70,8 @@ class Task:
         if found.bug:
             return self.unsafe(found.bug, found.bug_start)
         if effort > 1:
+            from invgen.inference import steer
+
             interpreter = Interpreter(program, self.settings, self.hook)
             work = STEERING_WORK[effort] * self.settings.patience()
             for replay, start in steer.suspects(self.naming, self.settings, self.requires, deadline, work):

@@ -130,6 +130,9 @@ class Cover:
 
     def _merge(self, groups: Sequence[Group], members: list[Snapshot]) -> bool:
         for group in groups:
+            if self.learner.search and (case := _without_refuted(group.case, members)) is not None:
+                group.members, group.case = group.members + members, case
+                return True
             if (wider := self._fit(group.members + members, group.examples, len(group.members))) is not None:
                 group.members, group.examples, group.case = wider.members, wider.examples, wider.case
                 return True
@@ -307,6 +310,21 @@ def _size(snapshots: Iterable[Snapshot]) -> int:
 
 def _holds(snapshot: Snapshot, case: Case) -> bool:
     return witness(snapshot, case, junk_is_any=True) is not None
+
+
+def _without_refuted(case: Case, snapshots: Sequence[Snapshot]) -> Case | None:
+    """The case less its disequalities that fail in these snapshots, if nothing else of it does."""
+    apart = {fact for fact in case.facts if fact.op == "!="}
+    rest = case._replace(facts=tuple(fact for fact in case.facts if fact not in apart))
+    refuted = set()
+    for snapshot in snapshots:
+        if not apart or (values := witness(snapshot, rest, junk_is_any=True)) is None:
+            return None
+        refuted.update(
+            fact for fact in apart if not fact.substitute(values).terms and not fact.substitute(values).const
+        )
+    weaker = case._replace(facts=tuple(fact for fact in case.facts if fact not in refuted))
+    return weaker if all(_holds(snapshot, weaker) for snapshot in snapshots) else None
 
 
 def _uncovered(groups: Sequence[Group], snapshots: Iterable[Snapshot]) -> list[Snapshot]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from fractions import Fraction
 from itertools import combinations
 from math import lcm
 
@@ -77,6 +76,10 @@ def _compared(columns: Mapping[str, Sequence[int]], a: str, b: str, apart: bool 
 
 def _equations(columns: Mapping[str, Sequence[int]]) -> Iterator[Fact]:
     """Each column that is a linear function of those before it, by Gaussian elimination."""
+    if not columns:
+        return
+    from fractions import Fraction
+
     rows = list(dict.fromkeys(zip(*columns.values(), strict=True)))
     basis: list[tuple[int, list[Fraction], dict[str, Fraction]]] = []
     for place, sym in enumerate(("", *columns)):
