@@ -8,7 +8,7 @@ from random import Random
 from invgen.heap.sample import Sizes, sample
 from invgen.heap.snapshot import Snapshot
 from invgen.layout import Layout, untyped
-from invgen.logic.formula import Case, Cell, counter
+from invgen.logic.formula import Case, Cell, Segment, Shape, counter
 from invgen.logic.terms import NULL, Fact, Term, constant, equal
 from invgen.prove import memory, solver
 from invgen.prove.solver import ANY, TYPE_RANGES, Answer, Definition
@@ -103,11 +103,7 @@ class Concretiser:
         )
         cells = 0
         for choices in plans if self.state.segments else plans[:2]:
-
-            def sizes(_: object, depth: int, choices: Sequence[int] = choices) -> int:
-                return min(rng.choice(choices), 3 if depth < 1 else 2 if depth < 2 or thorough else 1)
-
-            if (snapshot := self.heap(sizes, rng)) is not None:
+            if (snapshot := self.heap(_sizes(choices, rng, thorough), rng)) is not None:
                 yield snapshot
                 if (cells := cells + len(snapshot.blocks)) > ENOUGH_CELLS * (5 if thorough else 1):
                     return
@@ -144,6 +140,21 @@ class Concretiser:
             if syms
             else {}
         )
+
+
+def _sizes(choices: Sequence[int], rng: Random, thorough: bool) -> Sizes:
+    """Within a structure, one nested structure of each shape may have two cells, so that sizes do not multiply."""
+    shown: set[Shape] = set()
+
+    def size(segment: Segment, depth: int) -> int:
+        if not depth:
+            shown.clear()
+        most = 3 if not depth else 2 if thorough or segment.shape not in shown else 1
+        count = min(rng.choice(choices), most)
+        shown.update([segment.shape] * (count > 1))
+        return count
+
+    return size
 
 
 def _by_chance(
