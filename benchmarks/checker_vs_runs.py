@@ -42,7 +42,7 @@ from invgen.inference.written import Written
 from invgen.learn import runtime
 from invgen.logic.formula import Contract, Formula
 from invgen.logic.terms import NULL, Term
-from invgen.prove import execute
+from invgen.prove import merging
 from invgen.prove.checker import Checker, Proved
 from invgen.prove.naming import Naming
 from invgen.results import Bug, BugKind, Replay, Result
@@ -335,7 +335,7 @@ def main() -> int:
     seeds, counts = range(options.first, options.first + options.count), Counter[str]()
     settings = Settings(timeout=options.timeout)
     if options.crowded:
-        execute.MERGE_AFTER = execute.BLUR_AFTER = execute.CROWD = -1
+        merging.MERGE_AFTER = merging.BLUR_AFTER = merging.CROWD = -1
     with tempfile.TemporaryDirectory() as name:
         if options.random_weights:
             settings = replace(settings, model=random_weights(Path(name, "model.onnx")))

@@ -20,13 +20,10 @@ from random import Random
 import click
 from tqdm import tqdm
 
+from benchmarks import native_heaps
 from benchmarks.functions import Row, printed_precondition, rows
 from benchmarks.programs import FOLDER, LIMIT
 from benchmarks.sanitized import FLAGS
-from invgen.c.points import ENTRY, REMEMBERED
-from invgen.heap.snapshot import Snapshot
-from invgen.inference.starts import starts
-from invgen.logic.terms import Term
 from invgen.prove.naming import Naming
 from invgen.report.terminal import table
 from invgen.results import Result
@@ -40,44 +37,20 @@ extern long *invgen_kept;
 void invgen_call(void) {{ {call}; }}
 """
 DRIVER = r"""#include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 long *invgen_kept;
 void invgen_call(void);
 static void stop(int number) { _exit(0); }
 
-static long value(char **blocks, FILE *line) {
-    long block, offset;
-    fscanf(line, "%ld %ld", &block, &offset);
-    return (block < 0 ? 0 : (long)blocks[block]) + offset;
-}
-
-/* A line has the sizes of the blocks, then what to store in them, then the values that the caller keeps. */
-static void build(FILE *line) {
-    long count, size, kept;
-    fscanf(line, "%ld", &count);
-    char *blocks[count + 1];
-    for (long i = 0; i < count; i++) fscanf(line, "%ld", &size), blocks[i] = malloc(size);
-    for (fscanf(line, "%ld %ld", &count, &kept); count--;) {
-        long address = value(blocks, line), stored = value(blocks, line);
-        fscanf(line, "%ld", &size);
-        memcpy((void *)address, &stored, size);
-    }
-    invgen_kept = calloc(kept + 1, sizeof(long));
-    for (long i = 1; i <= kept; i++) invgen_kept[i] = value(blocks, line);
-}
-
 int main(void) {
-    static char text[1 << 16];
+    static char text[1 << 20];
     setvbuf(stdin, 0, _IONBF, 0);
     for (int run = 0, status; fgets(text, sizeof text, stdin); run++) {
         if (!fork()) {
             signal(SIGALRM, stop), signal(SIGABRT, stop), ualarm(200000, 0), srand(run);
             FILE *line = fmemopen(text, strlen(text), "r");
-            build(line), fclose(line), invgen_call(), ualarm(0, 0), exit(0);
+            invgen_kept = build(line), fclose(line), invgen_call(), ualarm(0, 0), exit(0);
         }
         wait(&status);
         if (status) return 1;
@@ -110,39 +83,10 @@ def mutants(text: str, function: str, links: set[str]) -> Iterator[tuple[str, in
             )
 
 
-def _line(start: Snapshot, names: list[str], rng: Random) -> str:
-    """Junk becomes a small number, or for a pointer an address that cannot be read."""
-    blocks, junk = list(start.blocks), dict[str, int]()
-
-    def value(term: Term) -> str:
-        if term.sym in start.blocks:
-            return f"{blocks.index(term.sym)} {term.off}"
-        return f"-1 {term.off + (junk.setdefault(term.sym, rng.randint(0, 4)) if term.sym else 0)}"
-
-    stores = [
-        f"{value(Term(sym, leaf.offset))} {value(block.fields[leaf.offset])} {leaf.scalar.size}"
-        for sym, block in start.blocks.items()
-        for leaf in block.layout.fields
-    ]
-    kept = names + [name for name in start.values if name not in names and not name.startswith(REMEMBERED)]
-    sizes = [block.size for block in start.blocks.values()]
-    parts = [
-        len(blocks),
-        *sizes,
-        len(stores),
-        len(kept),
-        *stores,
-        *(value(start.values[name]) for name in kept),
-    ]
-    return " ".join(map(str, parts)) + "\n"
-
-
 def inputs(result: Result, naming: Naming) -> str:
-    names = [
-        t for t, n in naming.site(((naming.program.entry, ENTRY),)).names.items() if n.kind == "register"
-    ]
     requires, rng = printed_precondition(result, naming), Random(0)
-    return "".join(_line(start, names, rng) for seed in (1, 2) for start in starts(naming, requires, seed))
+    heaps = [heap for _ in range(2) for heap in native_heaps.drawn(naming, requires, rng)]
+    return "".join(native_heaps.line(naming, heap, (), rng) for heap in heaps)
 
 
 def compiled(row: Row, naming: Naming, original: Result, folder: Path) -> Path:
@@ -155,7 +99,7 @@ def compiled(row: Row, naming: Naming, original: Result, folder: Path) -> Path:
         "".join(f"long {name}() {{ return rand() % 7 - 2; }}\n" for name in bodiless)
     )
     if not (folder / "driver.o").exists():
-        (folder / "driver.c").write_text(DRIVER)
+        (folder / "driver.c").write_text(native_heaps.BUILDER + DRIVER)
         subprocess.run(["gcc", *FLAGS, "-c", "driver.c"], cwd=folder, check=True)
     lenient = ["-Wno-error=int-conversion", "-Wno-error=implicit-function-declaration", "-Wl,--gc-sections"]
     command = ["gcc", *FLAGS, *lenient, "-ffunction-sections", *row.flags, "harness.c", "stubs.c", "driver.o"]

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import csv
 import json
+import os
 import re
 import resource
 import shlex
@@ -48,6 +49,7 @@ class Run(NamedTuple):
     seconds: float
     """From source to verdict."""
     disjuncts: Sequence[int] = ()
+    megabytes: float = 0
 
     @property
     def mark(self) -> str:
@@ -67,26 +69,32 @@ def rows(yardsticks: Path, corpora: Path) -> Iterator[Row]:
             yield Row(corpora / row["repo"], row["path"], flags, expected, row["shape"])
 
 
-def _timed(command: Sequence[str], row: Row) -> tuple[str, float]:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    output = subprocess.run(
-        [*command, row.path, *row.flags], cwd=row.root, capture_output=True, text=True
-    ).stdout
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return output, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+def _timed(command: Sequence[str], row: Row) -> tuple[str, resource.struct_rusage]:
+    with subprocess.Popen(
+        [*command, row.path, *row.flags],
+        cwd=row.root,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
+    ) as process:
+        assert process.stdout
+        output = process.stdout.read()
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+    return output, usage
 
 
 def own_process(row: Row) -> Run:
     options = f"infer --malloc-never-fails --property memory --timeout {LIMIT} --no-cache --format json"
-    output, cpu = _timed([sys.executable, "-m", "invgen", *options.split()], row)
+    output, usage = _timed([sys.executable, "-m", "invgen", *options.split()], row)
     (result,) = json.loads(output)["results"]
     verdict = result["verdict"] + (":" + result["bug"]["kind"] if result["bug"] else "")
     return Run(
         row,
         verdict,
-        cpu,
+        usage.ru_utime + usage.ru_stime,
         result["stats"]["seconds"],
         [i["disjuncts"] for i in result["invariants"] if i["proved"]],
+        usage.ru_maxrss / 1024,
     )
 
 
@@ -123,6 +131,10 @@ def report(name: str, runs: Sequence[Run]) -> None:
     print(f"safe tree programs proved: {sum(run.mark == 'right' for run in trees)} of {len(trees)}")
     if disjuncts := [count for run in runs for count in run.disjuncts]:
         print(f"disjuncts in an invariant: median {statistics.median(disjuncts):g}, largest {max(disjuncts)}")
+    undecided = [run.cpu for run in runs if run.mark == "undecided"]
+    print(f"undecided: {sum(undecided):.1f} s in all, {max(undecided, default=0):.1f} s at most")
+    if peak := max(run.megabytes for run in runs):
+        print(f"peak memory: {peak:.0f} MB")
     for run in runs:
         if run.verdict != run.row.expected or run.cpu > 1.5:
             print(f"  {run.row.path}: {run.verdict}, expected {run.row.expected} ({run.cpu:.1f} s)")

@@ -24,7 +24,7 @@ from invgen.run.interpreter import Interpreter
 from invgen.run.machine import Hook, Replayer, refuse_call
 from invgen.settings import Settings
 
-STEERING_WORK = {2: 4_000, 3: 60_000}
+STEERING_WORK = {2: 4_000, 3: 20_000}
 """What the symbolic search may spend, by effort."""
 
 

@@ -22,7 +22,7 @@ from invgen.learn.roles import Roles
 from invgen.learn.runtime import Model
 from invgen.learn.table import Table
 from invgen.logic.formula import Case, Formula, Segment
-from invgen.logic.terms import Term
+from invgen.logic.terms import NULL, Fact, Term, differ
 
 EXAMPLES = 12
 """How many snapshots the network is shown at first. The others test its answer."""
@@ -316,13 +316,11 @@ def _without_refuted(case: Case, snapshots: Sequence[Snapshot]) -> Case | None:
     """The case less its disequalities that fail in these snapshots, if nothing else of it does."""
     apart = {fact for fact in case.facts if fact.op == "!="}
     rest = case._replace(facts=tuple(fact for fact in case.facts if fact not in apart))
-    refuted = set()
+    refuted: set[Fact] = set()
     for snapshot in snapshots:
         if not apart or (values := witness(snapshot, rest, junk_is_any=True)) is None:
             return None
-        refuted.update(
-            fact for fact in apart if not fact.substitute(values).terms and not fact.substitute(values).const
-        )
+        refuted.update(fact for fact in apart if fact.substitute(values) == differ(NULL, NULL))
     weaker = case._replace(facts=tuple(fact for fact in case.facts if fact not in refuted))
     return weaker if all(_holds(snapshot, weaker) for snapshot in snapshots) else None
 

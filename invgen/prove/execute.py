@@ -2,30 +2,26 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from invgen.c import facts, ir
-from invgen.c.points import ENTRY, EXIT, GLOBAL, Point
+from invgen.c.points import ENTRY, EXIT, Point
 from invgen.errors import Deadline, Span
 from invgen.layout import BYTES, Scalar
 from invgen.logic.formula import Contract, Shape
 from invgen.logic.terms import NULL, Term, at_most, constant
-from invgen.prove import calls, canonical, effects, externs, leaks, solver, values
+from invgen.prove import calls, effects, externs, leaks, solver, values
 from invgen.prove.access import Access, Trouble, Undecided, Unproved
-from invgen.prove.blur import Blur, Join, forget_unknowns
+from invgen.prove.blur import Blur
 from invgen.prove.entail import Missed
+from invgen.prove.merging import Merger
 from invgen.prove.naming import RESULT, Naming
 from invgen.prove.state import LARGEST, Block, Kind, State, Step
 from invgen.settings import Settings
 
 MAX_CALL_DEPTH = 300
-MERGE_AFTER = 12
-"""Looking for equal states costs more than it saves until this many paths have forked."""
-BLUR_AFTER = 24
-CROWD = 8
-"""With more states than this at one join, their differences are forgotten at all joins."""
 ASIDE = -8
 """In `State.env`: the depth at which this path ends, since its caller has already gone on."""
 
@@ -98,33 +94,27 @@ class Executor:
 
         Once there are many paths, states are weakened at joins as far as `blur` allows, so that more merge.
         """
-        pending, forks, crowded = [start._replace(state=start.state.copy())], 0, False
-        seen: dict[Point, set[Hashable]] = defaultdict(set)
-        joins: dict[Point, Join] = defaultdict(lambda: Join(self.shapes))
+        pending = [start._replace(state=start.state.copy())]
+        merger = Merger(self.program, blur if self.merging else Blur.NOTHING, self.shapes)
         while pending:
             state, stack = path = pending.pop()
             self.deadline.check(2)
             if (fuel := fuel - 1) < 0:
                 yield Alarm(state, "limit", self.span(stack), "too many paths lead through here")
                 return
-            self._skipping = self.merging and blur > Blur.NOTHING and forks > BLUR_AFTER
-            if (
-                self.merging
-                and forks > MERGE_AFTER
-                and not isinstance(path, Retry)
-                and stack[-1][1] in self.joins(stack[-1][0])
-            ):
-                if not crowded and self._skipping and blur is Blur.DIFFERENCES and len(seen[stack]) > CROWD:
-                    pending, crowded = [start], True  # Starting again keeps every state small.
-                    seen.clear()
+            at_join = stack[-1][1] in self.joins(stack[-1][0]) and not isinstance(path, Retry)
+            if self.merging and merger.is_active and at_join:
+                if merger.starts_again(stack):
+                    pending = [start]
                     continue
+                self.deadline.check((len(state.blocks) + len(state.segments)) * max(1, merger.blur))
+                self.blurred = max(self.blurred, merger.blur)
                 with solver.until(self.deadline):
-                    self._weaken(path, joins[stack] if crowded else None)
-                if (key := canonical.key(state)) in seen[stack]:
+                    met = merger.has_met(state, stack)
+                if met:
                     yield self._leak(state, stack) or Ended(state)
                     continue
-                seen[stack].add(key)
-            before = len(pending)
+            before, self._skipping = len(pending), merger.blur > Blur.NOTHING
             with solver.until(self.deadline):
                 items = list(self.advance(path))
             for item in items:
@@ -132,22 +122,7 @@ class Executor:
                     pending.append(item)
                 else:
                     yield item
-            forks += len(pending) > before + 1
-
-    def _weaken(self, path: Path, join: Join | None) -> None:
-        state, needed = path.state, self._needed(path)
-        self.deadline.check((len(state.blocks) + len(state.segments)) * (2 if join else 1))
-        if self._skipping:
-            self.blurred = max(self.blurred, Blur.UNKNOWNS)
-            forget_unknowns(state)
-        if join is not None:
-            self.blurred = Blur.DIFFERENCES
-            live = [key for key, (is_live, _) in needed.items() if is_live]
-            if leaks.leaking(state, live) is None:
-                needed = {key: needed[key] for key in live}
-            state.env = {key: state.env[key] for key in needed if key in state.env}
-            join.forget_differences(state, ((key, p) for key, (_, p) in needed.items() if p is not None))
-        canonical.prune(state, needed)
+            merger.forks += len(pending) > before + 1
 
     def span(self, stack: Point) -> Span:
         return self.program.functions[stack[-1][0]].spans[stack[-1][1]]
@@ -161,26 +136,6 @@ class Executor:
             returns = {pc + 1 for pc, instruction in enumerate(code) if isinstance(instruction, ir.Call)}
             self._joins[name] = {pc for pc, count in counts.items() if count > 1} | returns
         return self._joins[name]
-
-    def _needed(self, path: Path) -> dict[Hashable, tuple[bool, bool | None]]:
-        """The keys of `env` that matter from here on: dead integers do not.
-
-        Each comes with whether it is live, and whether it holds a pointer; None if it is no variable.
-        """
-        keys: dict[Hashable, tuple[bool, bool | None]] = {
-            key: (True, key[0] == GLOBAL or None)
-            for key in sorted(key for key in path.state.env if isinstance(key, tuple) and key[0] < 0)
-        }
-        for frame, (name, pc) in enumerate(path.stack):
-            function = self.program.functions[name]
-            live = function.live[pc] | (function.live[pc + 1] if frame < len(path.stack) - 1 else frozenset())
-            for key in sorted(live.union(function.scope[pc])):
-                variable = function.variables[key]
-                if variable.in_memory:
-                    keys[frame, key] = True, True
-                elif key in live or variable.value.scalar.size == 8:
-                    keys[frame, key] = key in live, variable.value.scalar.pointer
-        return keys
 
     def advance(self, path: Path) -> Iterator[Path | Event]:
         """Execute straight code, changing the path's state, until control forks, joins or leaves."""

@@ -81,7 +81,7 @@ def explore(
 ) -> Exploration:
     """Stops at the first bug. Every start is run at least once. Raises `OutOfTime` at the deadline."""
     plan = _PLANS[min(effort, 3)].stretched(facts.size(program))
-    if effort > 1:
+    if effort == 2:
         plan = plan._replace(work=plan.work * settings.patience())
     collector = Collector(program, max_snapshots, max_blocks, plan.watching + 300 * len(starts))
     search = _Search(Interpreter(program, settings, hook), collector, plan, deadline)
