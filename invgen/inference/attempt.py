@@ -65,7 +65,7 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0) 
         learner.limit = ROUNDS + ROUNDS_PER_POINT * points
         if not strategy.unroll:
             own = WORK + WORK_PER_POINT * points + WORK_PER_INSTRUCTION * size
-            deadline.allowed = settings.patience() * (own + spare)
+            deadline.allowed = task.patience * (own + spare)
 
     guesses.on_point = allow
     allow(0)

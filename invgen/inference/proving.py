@@ -43,7 +43,7 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
             elif prospects.may_help(step, task, best, hopeless):
                 tried.append(step.label)
                 latest = attempt(task, step, share, 2 * pool // 3)
-                pool = max(0, pool - int(share.spent / task.settings.patience()))
+                pool = max(0, pool - int(share.spent / task.patience))
                 if isinstance(latest.outcome, Proved):
                     proof = simplified(latest, latest.outcome, deadline)
                     return Analysis(outcome.safe(task.naming, task.path, task.settings, proof), proof)

@@ -24,6 +24,8 @@ from invgen.run.interpreter import Interpreter
 from invgen.run.machine import Hook, Replayer, refuse_call
 from invgen.settings import Settings
 
+CONTRACT_PATIENCE = 4
+"""A function on its own has few loops to earn work by, and every case of its precondition to prove."""
 STEERING_WORK = {2: 4_000, 3: 20_000}
 """What the symbolic search may spend, by effort."""
 
@@ -51,6 +53,11 @@ class Task:
     @cached_property
     def recursive(self) -> frozenset[str]:
         return facts.recursive(self.naming.program)
+
+    @property
+    def patience(self) -> float:
+        """The factor on the work of its attempts."""
+        return self.settings.patience() * (1 if self.requires is None else CONTRACT_PATIENCE)
 
     def hunt(self, effort: int, deadline: Deadline) -> Result | None:
         """Run the program, keeping the heaps of efforts 0 and 1. A result is `unsafe`, and was replayed."""
