@@ -53,8 +53,7 @@ _PLANS = {
     2: _Plan(250_000, 0, 60_000, 1_000_000, 150, (0, 1, 2, 3, 5, 8, 4, 12, 6, 20, 3, 70)),
     3: _Plan(5_000_000, 0, 600_000, 5_000_000, 1_000, (2, 4, 8, 16, 3, 6, 40, 5, 130, 10, 7, 24, 520)),
 }
-_RUN_COST, _BLOCK_COST = 60, 30
-"""In steps: starting a run, and setting up and reading back one block of its input."""
+_RUN_COST = 60
 
 
 class Exploration(Struct, frozen=True):
@@ -180,7 +179,7 @@ class _Search:
         )
         self.collector.end_run()
         self.runs += 1
-        self.steps += run.steps + (_BLOCK_COST * len(start.blocks) if start else 0)
+        self.steps += run.steps
         self.ended |= not isinstance(run.outcome, Cut)
         self.read_input |= bool(run.replay.inputs)
         self.chose_otherwise |= bool(run.replay.garbage or run.replay.failed_allocations)
