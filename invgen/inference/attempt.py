@@ -21,7 +21,7 @@ UNROLL_FUEL = 60_000
 INLINE_FUEL = 1_000
 ROUNDS, ROUNDS_PER_POINT = 350, 70
 """An attempt is given up after this many predictions, or executions."""
-WORK, WORK_PER_POINT, WORK_PER_INSTRUCTION = 2_000, 1_500, 10
+WORK, WORK_PER_POINT, WORK_PER_INSTRUCTION = 2_000, 2_500, 10
 
 
 class Attempt(NamedTuple):

@@ -25,7 +25,7 @@ from invgen.run.machine import Hook, Replayer, refuse_call
 from invgen.settings import Settings
 
 CONTRACT_PATIENCE = 4
-"""A function on its own has few loops to earn work by, and every case of its precondition to prove."""
+"""A contract earns work like two loops, but has far more cases to prove."""
 STEERING_WORK = {2: 4_000, 3: 20_000}
 """What the symbolic search may spend, by effort."""
 
@@ -57,7 +57,7 @@ class Task:
     @property
     def patience(self) -> float:
         """The factor on the work of its attempts."""
-        return self.settings.patience() * (1 if self.requires is None else CONTRACT_PATIENCE)
+        return self.settings.patience() * (CONTRACT_PATIENCE if self.requires is not None or self.recursive else 1)
 
     def hunt(self, effort: int, deadline: Deadline) -> Result | None:
         """Run the program, keeping the heaps of efforts 0 and 1. A result is `unsafe`, and was replayed."""
