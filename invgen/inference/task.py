@@ -57,7 +57,9 @@ class Task:
     @property
     def patience(self) -> float:
         """The factor on the work of its attempts."""
-        return self.settings.patience() * (CONTRACT_PATIENCE if self.requires is not None or self.recursive else 1)
+        return self.settings.patience() * (
+            CONTRACT_PATIENCE if self.requires is not None or self.recursive else 1
+        )
 
     def hunt(self, effort: int, deadline: Deadline) -> Result | None:
         """Run the program, keeping the heaps of efforts 0 and 1. A result is `unsafe`, and was replayed."""

@@ -146,9 +146,17 @@ class _Search:
             run = self._try(choices.RandomChooser(rng, uses, size, prefix), start, plan.steps)
             if run.replay.inputs or run.replay.garbage:
                 waiting.append(start)
-            if isinstance(run.outcome, Cut) and index == 0 and len(starts) == 1:
+            if isinstance(run.outcome, Cut) and index == 0 and len(starts) == 1 and not self._wanders():
                 self._try(Replayer(run.replay), start, plan.lone_steps)
             idle = 0 if len(self.coverage) + self.collector.news > before else idle + 1
+
+    def _wanders(self) -> bool:
+        """Whether inputs steered the last run so often that it says nothing of how long others take."""
+        compiler = self.interpreter.compiler
+        steered = taint.steered(self.interpreter.program)
+        return (
+            sum(n for index, n in enumerate(compiler.hits) if compiler.branches[index // 2] in steered) > 100
+        )
 
     def fail_allocations(self) -> None:
         """Repeats runs with one allocation failing: the first few at each place, after each other place."""

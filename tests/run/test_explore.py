@@ -142,3 +142,11 @@ def test_an_endless_loop_meets_the_deadline(tmp_path):
     with pytest.raises(OutOfTime):
         interpreter.replay(Replay(), deadline=Deadline.after(0.02))
     assert time.monotonic() - began < 1
+
+
+@pytest.mark.parametrize(("step", "long_run"), [("n++;", True), ("if (ANY) n++;", False)])
+def test_only_a_run_that_inputs_do_not_steer_is_followed_far(tmp_path, monkeypatch, step, long_run):
+    limits, run = [], Interpreter.run
+    monkeypatch.setattr(Interpreter, "run", lambda *a, **k: limits.append(k["steps"]) or run(*a, **k))
+    assert not explored(tmp_path, in_main(f"for (unsigned n = 0;;) {step}")).deterministic
+    assert (max(limits) > min(limits)) == long_run
