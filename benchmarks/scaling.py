@@ -12,15 +12,10 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from random import Random
 
 import click
 
 import invgen
-from invgen.layout import POINTER, Field, Layouts
-from invgen.learn import dataset
-from invgen.learn.predict import predict
-from invgen.logic.scope import Scope
 from invgen.report.terminal import table
 
 PRELUDE = """#include <stdlib.h>
@@ -92,14 +87,6 @@ def infer(source: Callable[[int], str], size: int) -> Callable[[], bool]:
     return work
 
 
-def prediction(count: int, cells: int) -> Callable[[], bool]:
-    item, rng = dataset.example("x != y * y != NULL * ls(x, y) * ls(y, NULL) * tree(z)"), Random(0)
-    models = dataset.heaps(item, count, lambda *_: rng.randint(cells // 6, cells // 2), rng)
-    snapshots = [model.snapshot for model in models]
-    scope = Scope({name: Field(name, 0, POINTER) for name in item.names}, Layouts())
-    return lambda: predict(snapshots, scope) is not None
-
-
 INPUTS: dict[str, tuple[int, Callable[[int], Callable[[], bool]]]] = {
     "functions, each on its own": (1000, lambda size: infer(functions, size)),
     "functions that main calls": (1000, lambda size: infer(callees, size)),
@@ -108,8 +95,6 @@ INPUTS: dict[str, tuple[int, Callable[[int], Callable[[], bool]]]] = {
     "independent lists with their own loops": (20, lambda size: infer(lists_and_loops, size)),
     "branches that push or pop": (100, lambda size: infer(branches, size)),
     "branches that add": (100, lambda size: infer(sums, size)),
-    "cells in a snapshot": (1_000_000, lambda size: prediction(1, size)),
-    "snapshots at a point": (10_000, lambda size: prediction(size, 30)),
 }
 
 
