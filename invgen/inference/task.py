@@ -64,15 +64,7 @@ class Task:
     def hunt(self, effort: int, deadline: Deadline) -> Result | None:
         """Run the program, keeping the heaps of efforts 0 and 1. A result is `unsafe`, and was replayed."""
         program = self.naming.program
-        found = explore(
-            program,
-            self.settings,
-            deadline,
-            starts=self.starts,
-            effort=effort,
-            max_snapshots=60 if effort else 24,
-            hook=self.hook,
-        )
+        found = explore(program, self.settings, deadline, starts=self.starts, effort=effort, hook=self.hook)
         self.stuck = self.stuck or found.stuck
         if effort <= 1:
             self.snapshots, self.deterministic = found.snapshots, found.deterministic

@@ -7,6 +7,7 @@ import random
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -19,7 +20,7 @@ from invgen.results import Bug, Replay
 from invgen.run import choices, taint
 from invgen.run.collect import Collector
 from invgen.run.interpreter import Cut, Interpreter, Run, Stuck
-from invgen.run.machine import Chooser, Hook, Replayer, refuse_call
+from invgen.run.machine import Chooser, Hook, Location, Replayer, refuse_call
 from invgen.run.shrink import shrink
 from invgen.settings import Settings
 
@@ -37,6 +38,8 @@ class _Plan(NamedTuple):
     patience: int
     """Stop after this many runs in a row with nothing new."""
     sizes: tuple[int, ...]
+    snapshots: int = 60
+    """How many are kept at each point."""
 
     def stretched(self, instructions: int) -> _Plan:
         """So that runs reach the end of a long program."""
@@ -48,7 +51,7 @@ class _Plan(NamedTuple):
 
 _FIRST_SIZES = (0, 1, 2, 3, 2, 4, 3, 5, 1, 6, 8, 3, 7)
 _PLANS = {
-    0: _Plan(5_000, 10_000, 4_000, 4_000, 8, _FIRST_SIZES),
+    0: _Plan(5_000, 10_000, 4_000, 4_000, 8, _FIRST_SIZES, snapshots=24),
     1: _Plan(10_000, 30_000, 4_000, 250_000, 12, _FIRST_SIZES),
     2: _Plan(250_000, 0, 60_000, 1_000_000, 150, (0, 1, 2, 3, 5, 8, 4, 12, 6, 20, 3, 70)),
     3: _Plan(5_000_000, 0, 600_000, 5_000_000, 1_000, (2, 4, 8, 16, 3, 6, 40, 5, 130, 10, 7, 24, 520)),
@@ -74,7 +77,7 @@ def explore(
     *,
     starts: Sequence[Snapshot] = (),
     effort: int = 1,
-    max_snapshots: int = 60,
+    max_snapshots: int | None = None,
     max_blocks: int = 60,
     hook: Hook = refuse_call,
 ) -> Exploration:
@@ -82,16 +85,16 @@ def explore(
     plan = _PLANS[min(effort, 3)].stretched(facts.size(program))
     if effort == 2:
         plan = plan._replace(work=plan.work * settings.patience())
-    collector = Collector(program, max_snapshots, max_blocks, plan.watching + 300 * len(starts))
+    collector = Collector(
+        program, max_snapshots or plan.snapshots, max_blocks, plan.watching + 300 * len(starts)
+    )
     search = _Search(Interpreter(program, settings, hook), collector, plan, deadline)
     search.vary_inputs(random.Random(f"{settings.seed} {effort}"), starts or [None])
     if not settings.malloc_never_fails:
         search.fail_allocations()
     passed = {search.interpreter.compiler.branches[index // 2] for index, _ in search.coverage}
     deterministic = (
-        search.ended
-        and not search.chose_otherwise
-        and (not search.read_input or not passed & taint.steered(program))
+        search.ended and not search.chose_otherwise and (not search.read_input or not passed & search.steered)
     )
     return Exploration(
         search.bug,
@@ -117,6 +120,10 @@ class _Search:
         """The runs that added to the coverage."""
         self.read_input = self.chose_otherwise = self.ended = False
         self.runs = self.steps = 0
+
+    @cached_property
+    def steered(self) -> set[Location]:
+        return taint.steered(self.interpreter.program)
 
     @property
     def work(self) -> int:
@@ -153,10 +160,8 @@ class _Search:
     def _wanders(self) -> bool:
         """Whether inputs steered the last run so often that it says nothing of how long others take."""
         compiler = self.interpreter.compiler
-        steered = taint.steered(self.interpreter.program)
-        return (
-            sum(n for index, n in enumerate(compiler.hits) if compiler.branches[index // 2] in steered) > 100
-        )
+        taken = (n for index, n in enumerate(compiler.hits) if compiler.branches[index // 2] in self.steered)
+        return sum(taken) > 100
 
     def fail_allocations(self) -> None:
         """Repeats runs with one allocation failing: the first few at each place, after each other place."""
