@@ -30,7 +30,6 @@ from benchmarks.functions import printed_precondition
 from benchmarks.pointer_programs import FORMS, Probe, Program, structure
 from benchmarks.sanitized import LEAK, SET_FIRST, Binary, complaint
 from invgen.c import frontend
-from invgen.c.points import Point
 from invgen.errors import Deadline, InputError, OutOfTime, Span
 from invgen.export import driver as c_driver
 from invgen.heap.evaluate import judge
@@ -39,6 +38,7 @@ from invgen.inference import driver, outcome, proving
 from invgen.inference.starts import starts
 from invgen.inference.task import Task
 from invgen.inference.written import Written
+from invgen.ir.points import Point
 from invgen.learn import runtime
 from invgen.logic.formula import Contract, Formula
 from invgen.logic.terms import NULL, Term

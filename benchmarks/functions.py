@@ -21,10 +21,10 @@ from tqdm import tqdm
 
 from benchmarks.programs import FOLDER, LIMIT
 from invgen.c import frontend
-from invgen.c.points import ENTRY, EXIT
 from invgen.heap.evaluate import satisfies
 from invgen.heap.sample import sample, small
 from invgen.heap.snapshot import Snapshot
+from invgen.ir.points import ENTRY, EXIT
 from invgen.layout import LENT
 from invgen.logic.formula import Cell, Formula
 from invgen.logic.parser import parse, parse_contract

@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.c_generator import PRELUDE, Generator
-from invgen.c import frontend, ir
+from invgen import ir
+from invgen.c import frontend
 from invgen.results import Bug, Replay
 from invgen.run.interpreter import Finished, Interpreter
 from invgen.run.machine import Machine, Replayer

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from random import Random
 
-from invgen.c.points import ENTRY, REMEMBERED
 from invgen.heap.sample import sample, small
 from invgen.heap.snapshot import Snapshot
 from invgen.inference.starts import starts
+from invgen.ir.points import ENTRY, REMEMBERED
 from invgen.layout import LONG, Scalar
 from invgen.logic.formula import Formula
 from invgen.logic.terms import Term

@@ -10,26 +10,19 @@ from dataclasses import replace
 
 from pycparser import c_ast
 
-from invgen.c import (
-    calls,
-    facts,
-    flow,
-    initializers,
-    ir,
-    libc,
-    order,
-    source,
-    stand_ins,
-    statements,
-    syntax,
-    types,
-)
-from invgen.c.annotations import Annotations, read
-from invgen.c.builder import carrier
+from invgen import ir
+from invgen.c import types
+from invgen.c.library import libc, stand_ins
+from invgen.c.lower import calls, initializers, statements
+from invgen.c.lower.builder import carrier
+from invgen.c.read import source, syntax
+from invgen.c.read.annotations import Annotations, read
+from invgen.c.read.syntax import Node
 from invgen.c.symbols import Alias, Linker, Scope, Symbol
-from invgen.c.syntax import Node
 from invgen.c.types import NotModelled, Signature
 from invgen.errors import InputError, Span
+from invgen.ir import effects as order
+from invgen.ir import facts, flow
 from invgen.layout import BYTE, Layouts, Scalar
 from invgen.settings import Settings
 

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from invgen.c import fold, ir, types
-from invgen.c.syntax import Node, Parser
+from invgen import ir
+from invgen.c import types
+from invgen.c.read.syntax import Node, Parser
 from invgen.c.types import Type
 from invgen.errors import Span
+from invgen.ir import fold
 
 
 class Value(NamedTuple):

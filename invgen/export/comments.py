@@ -6,16 +6,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from invgen.c import ir
-from invgen.c.annotations import parse
+from invgen import ir
 from invgen.c.frontend import Unit
-from invgen.c.points import EXIT
+from invgen.c.read.annotations import parse
 from invgen.errors import Deadline, InputError
 from invgen.export import Inexpressible
 from invgen.export.placement import Note, Text
 from invgen.inference import annotated
 from invgen.inference.outcome import Analysis
 from invgen.inference.written import Written
+from invgen.ir.points import EXIT
 from invgen.logic import printer
 from invgen.prove.naming import Naming
 from invgen.results import Invariant, Result

@@ -8,13 +8,16 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from invgen.c import facts, ir, libc, types
-from invgen.c.calls import is_inline
+from invgen import ir
+from invgen.c import types
 from invgen.c.frontend import Unit
-from invgen.c.points import ENTRY, Name
+from invgen.c.library import libc
+from invgen.c.lower.calls import is_inline
 from invgen.c.symbols import Linked, Symbol
 from invgen.export import Inexpressible
 from invgen.heap.snapshot import Snapshot
+from invgen.ir import facts
+from invgen.ir.points import ENTRY, Name
 from invgen.layout import INT, STRING, Scalar
 from invgen.logic.terms import Term
 from invgen.report.rerun import Input, Rerun

@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from invgen.c import ir
-from invgen.c.annotations import CALL, MARK, parse
+from invgen import ir
 from invgen.c.frontend import Unit
-from invgen.c.outline import Outline, scan
+from invgen.c.read.annotations import CALL, MARK, parse
+from invgen.c.read.outline import Outline, scan
 from invgen.errors import InputError, Span
 from invgen.inference.written import loop_number
 from invgen.report.words import cases

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple, cast
 
 from invgen.c.frontend import Unit
-from invgen.c.points import ENTRY, EXIT, Point
 from invgen.errors import Deadline
 from invgen.export import Inexpressible
 from invgen.export.slcomp import Problem
 from invgen.inference.concretise import cell_of
+from invgen.ir.points import ENTRY, EXIT, Point
 from invgen.logic.formula import Atom, Case, Cell, Formula, counter
 from invgen.logic.terms import NULL, Fact, Term, equal
 from invgen.prove.checker import Proved

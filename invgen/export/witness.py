@@ -12,10 +12,9 @@ from typing import Any
 
 import yaml
 
-from invgen import __version__
-from invgen.c import ir
+from invgen import __version__, ir
 from invgen.c.frontend import Unit
-from invgen.c.outline import Outline, scan
+from invgen.c.read.outline import Outline, scan
 from invgen.errors import Span
 from invgen.export import Inexpressible
 from invgen.report.rerun import Input, Rerun

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import cached_property
 
-from invgen.c import facts
 from invgen.c.frontend import Unit
-from invgen.c.points import EXIT, Point
 from invgen.errors import Deadline, OutOfTime, Span
 from invgen.inference import outcome
 from invgen.inference.concretise import Concretiser
 from invgen.inference.outcome import Analysis
 from invgen.inference.written import Written
+from invgen.ir import facts
+from invgen.ir.points import EXIT, Point
 from invgen.logic.formula import EMP, Contract, Formula
 from invgen.prove.checker import Checker, Failed, Proved
 from invgen.prove.naming import Naming

@@ -5,11 +5,11 @@ from __future__ import annotations
 from itertools import chain
 from typing import NamedTuple
 
-from invgen.c import facts
 from invgen.errors import Deadline, OutOfWork
 from invgen.inference.guesses import Guesses
 from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
+from invgen.ir import facts
 from invgen.learn import runtime
 from invgen.learn.cover import Learner, TooLarge, Unexplained
 from invgen.learn.roles import Roles

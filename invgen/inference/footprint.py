@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import TypeVar
 
-from invgen.c import facts, ir
-from invgen.c.points import REMEMBERED, Site
+from invgen import ir
 from invgen.heap.snapshot import Snapshot
 from invgen.inference.strategies import Strategy
+from invgen.ir import facts
+from invgen.ir.points import REMEMBERED, Site
 from invgen.layout import Field, Layouts
 from invgen.learn.roles import Roles
 from invgen.logic.terms import NULL, Term

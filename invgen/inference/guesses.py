@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from random import Random
 
-from invgen.c.points import ENTRY, EXIT, Name, Point
 from invgen.heap.snapshot import Snapshot, is_junk
 from invgen.inference import footprint, sites
 from invgen.inference.concretise import Concretiser
 from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
+from invgen.ir.points import ENTRY, EXIT, Name, Point
 from invgen.layout import LONG, POINTER, Field
 from invgen.learn import numbers
 from invgen.learn.assemble import without_unused

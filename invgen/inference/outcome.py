@@ -8,12 +8,13 @@ from dataclasses import replace
 from random import Random
 from typing import NamedTuple, cast
 
-from invgen.c import facts, ir
-from invgen.c.points import ENTRY, EXIT, Point
+from invgen import ir
 from invgen.errors import Span
 from invgen.heap.describe import exact
 from invgen.inference import sites
 from invgen.inference.concretise import Concretiser
+from invgen.ir import facts
+from invgen.ir.points import ENTRY, EXIT, Point
 from invgen.logic import printer
 from invgen.logic.formula import Contract, Formula
 from invgen.logic.terms import Fact

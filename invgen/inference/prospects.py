@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from invgen.c import facts, ir
-from invgen.c.points import ENTRY
+from invgen import ir
 from invgen.inference import strategies
 from invgen.inference.attempt import Attempt
 from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
+from invgen.ir import facts
+from invgen.ir.points import ENTRY
 
 FAR = 64
 

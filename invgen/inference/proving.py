@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from invgen.c.points import ENTRY, EXIT
 from invgen.errors import Deadline, OutOfTime
 from invgen.inference import outcome, prospects, strategies
 from invgen.inference.attempt import Attempt, attempt
@@ -13,6 +12,7 @@ from invgen.inference.outcome import Analysis
 from invgen.inference.simplify import simplified
 from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
+from invgen.ir.points import ENTRY, EXIT
 from invgen.learn.cover import TooLarge
 from invgen.logic.formula import Contract
 from invgen.prove.checker import Failed, Proved

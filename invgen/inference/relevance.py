@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
 
-from invgen.c import facts, ir
-from invgen.c.points import Name
+from invgen import ir
+from invgen.ir import facts
+from invgen.ir.points import Name
 from invgen.layout import Scalar
 from invgen.learn.detail import Detail
 

@@ -7,10 +7,10 @@ from contextlib import suppress
 from functools import partial
 from math import inf
 
-from invgen.c.points import EXIT, Point
 from invgen.errors import Deadline, OutOfTime
 from invgen.inference import sites
 from invgen.inference.attempt import Attempt
+from invgen.ir.points import EXIT, Point
 from invgen.layout import Field
 from invgen.learn.assemble import without_unused
 from invgen.learn.cover import Cover, Unexplained

@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
-from invgen.c import facts, ir
-from invgen.c.annotations import CallSite
-from invgen.c.points import Point
+from invgen import ir
+from invgen.c.read.annotations import CallSite
 from invgen.errors import Span
+from invgen.ir import facts
+from invgen.ir.points import Point
 from invgen.logic.formula import Case, Formula
 from invgen.logic.terms import Fact, Term, equal
 from invgen.prove.naming import Naming

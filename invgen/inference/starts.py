@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from random import Random
 
-from invgen.c.points import ENTRY
 from invgen.heap.sample import Sizes, sample, small
 from invgen.heap.snapshot import Snapshot, is_junk
+from invgen.ir.points import ENTRY
 from invgen.logic.formula import Case, Formula, Segment
 from invgen.logic.terms import NULL, Term
 from invgen.prove.naming import Naming

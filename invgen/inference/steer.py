@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from itertools import count
 from random import Random
 
-from invgen.c.points import ENTRY, Point
 from invgen.errors import Deadline
 from invgen.heap.describe import literal
 from invgen.heap.sample import sample, small
 from invgen.heap.snapshot import Snapshot
+from invgen.ir.points import ENTRY, Point
 from invgen.logic.formula import Formula
 from invgen.logic.terms import constant
 from invgen.prove import solver

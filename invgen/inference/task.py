@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from invgen.c import facts
 from invgen.c.frontend import Unit
-from invgen.c.points import ENTRY, Point
 from invgen.errors import Deadline, Span
 from invgen.heap.describe import exact
 from invgen.heap.snapshot import Snapshot
 from invgen.inference import outcome
 from invgen.inference.relevance import Relevance
 from invgen.inference.written import Written
+from invgen.ir import facts
+from invgen.ir.points import ENTRY, Point
 from invgen.logic import printer
 from invgen.logic.formula import Formula
 from invgen.prove.naming import Naming

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
-from invgen.c import ir
-from invgen.c.annotations import Annotations, Clause, ContractAnnotation, LoopAnnotation, best, read
-from invgen.c.points import EXIT, Point
+from invgen import ir
+from invgen.c.read.annotations import Annotations, Clause, ContractAnnotation, LoopAnnotation, best, read
 from invgen.errors import InputError, Span
 from invgen.inference import sites
+from invgen.ir.points import EXIT, Point
 from invgen.logic.formula import Contract, Formula
 from invgen.prove.naming import Naming
 from invgen.settings import Settings

@@ -90,7 +90,7 @@ def _analyse_entry(job: Job, unit: Unit, entry: str, loading: float, prove: Prov
 
 
 def _with_caveat(result: Result) -> Result:
-    from invgen.c.annotations import MARK, read
+    from invgen.c.read.annotations import MARK, read
 
     if not read(result.file).foreign:
         return result

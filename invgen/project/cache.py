@@ -90,7 +90,7 @@ def _store(path: Path, content: dict[str, Any]) -> None:
 
 def _key(job: Job) -> tuple[str, list[str]] | None:
     """The hash, and the files that went into it. None if one cannot be read: the analysis will say why."""
-    from invgen.c.source import marker, preprocess
+    from invgen.c.read.source import marker, preprocess
 
     paths = [job.source.path, *job.settings.units]
     try:

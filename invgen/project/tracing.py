@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from typing import NamedTuple
 
-from invgen.c import frontend, ir, points
+from invgen import ir
+from invgen.c import frontend
 from invgen.errors import Deadline, InputError, OutOfTime, Span
 from invgen.heap.files import Trace
 from invgen.inference.library.search import inputs
 from invgen.inference.task import Task
 from invgen.inference.written import Written
+from invgen.ir import points
 from invgen.logic.scope import Scope
 from invgen.project.analysis import entries, undefined
 from invgen.prove.naming import Naming

@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Literal, NamedTuple, assert_never
 
-from invgen.c import ir
-from invgen.c.points import GLOBAL
+from invgen import ir
+from invgen.ir.points import GLOBAL
 from invgen.layout import BYTES, LONG, SIZE
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, equal, linear
 from invgen.prove import memory, solver, values

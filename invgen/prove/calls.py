@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 
-from invgen.c import ir
-from invgen.c.points import ENTRY, EXIT, GLOBAL
+from invgen import ir
 from invgen.errors import Deadline
+from invgen.ir.points import ENTRY, EXIT, GLOBAL
 from invgen.logic.formula import Case, Cell, Contract
 from invgen.logic.terms import NULL, Term
 from invgen.prove import leaks, memory

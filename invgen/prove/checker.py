@@ -12,8 +12,8 @@ from typing import NamedTuple, Protocol
 
 from msgspec import Struct, field
 
-from invgen.c.points import ENTRY, EXIT, GLOBAL, Point
 from invgen.errors import Deadline, Span
+from invgen.ir.points import ENTRY, EXIT, GLOBAL, Point
 from invgen.logic.formula import Case, Contract, Formula, Segment, Shape
 from invgen.logic.validate import validate
 from invgen.prove import solver

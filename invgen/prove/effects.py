@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from invgen.c import ir
+from invgen import ir
 from invgen.layout import BYTES
 from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal
 from invgen.prove import memory

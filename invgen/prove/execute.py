@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from invgen.c import facts, ir
-from invgen.c.points import ENTRY, EXIT, Point
+from invgen import ir
 from invgen.errors import Deadline, Span
+from invgen.ir import facts
+from invgen.ir.points import ENTRY, EXIT, Point
 from invgen.layout import BYTES, Scalar
 from invgen.logic.formula import Contract, Shape
 from invgen.logic.terms import NULL, Term, at_most, constant

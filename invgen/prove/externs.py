@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from invgen.c import ir
-from invgen.c.points import Point
+from invgen import ir
+from invgen.ir.points import Point
 from invgen.layout import Scalar
 from invgen.logic.terms import Term
 from invgen.prove.access import Access, Unproved

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple
 
-from invgen.c import ir
-from invgen.c.points import GLOBAL, Point
+from invgen import ir
+from invgen.ir.points import GLOBAL, Point
 from invgen.logic.formula import Shape
 from invgen.prove import canonical, leaks
 from invgen.prove.blur import Blur, Join, forget_unknowns

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from functools import cached_property
 
-from invgen.c import facts, ir
-from invgen.c.points import ENTRY, GLOBAL, REMEMBERED, Name, Point, Site, site
+from invgen import ir
+from invgen.ir import facts
+from invgen.ir.points import ENTRY, GLOBAL, REMEMBERED, Name, Point, Site, site
 from invgen.layout import POINTER, Field
 from invgen.logic.formula import Formula
 from invgen.logic.scope import Scope

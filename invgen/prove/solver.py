@@ -15,9 +15,9 @@ from functools import lru_cache
 from math import inf
 from typing import NamedTuple, cast, get_args
 
-from invgen import interrupts
-from invgen.c import integers, ir
+from invgen import interrupts, ir
 from invgen.errors import Deadline
+from invgen.ir import integers
 from invgen.layout import Scalar
 from invgen.logic.terms import Fact, Term
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 from random import Random
 
 from invgen.c.frontend import Unit
-from invgen.c.points import EXIT, GLOBAL, Name, site
 from invgen.errors import InputError, Span
 from invgen.heap.evaluate import walk
 from invgen.heap.sample import Model, Sizes, sample, small
+from invgen.ir.points import EXIT, GLOBAL, Name, site
 from invgen.layout import Field
 from invgen.logic import printer
 from invgen.logic.formula import Case, Cell, Formula

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from random import Random
 from typing import NamedTuple
 
-from invgen.c import ir
-from invgen.c.points import ENTRY
+from invgen import ir
 from invgen.heap.sample import sample, small
 from invgen.heap.snapshot import Snapshot
+from invgen.ir.points import ENTRY
 from invgen.logic.parser import parse_contract, words
 from invgen.prove.naming import Naming
 from invgen.results import Bug

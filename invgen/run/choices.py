@@ -6,7 +6,8 @@ import random
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from invgen.c import facts, ir
+from invgen import ir
+from invgen.ir import facts
 from invgen.layout import Scalar
 from invgen.run.machine import Location
 

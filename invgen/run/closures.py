@@ -6,7 +6,8 @@ from collections.abc import Callable
 from operator import itemgetter
 from typing import assert_never
 
-from invgen.c import facts, floats, integers, ir
+from invgen import ir
+from invgen.ir import facts, floats, integers
 from invgen.layout import POINTER, SIZE, Scalar
 from invgen.run import scans
 from invgen.run.machine import SWITCH, Frame, Hook, Location, Machine, Registers, Step

@@ -6,9 +6,10 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 
-from invgen.c import facts, ir
-from invgen.c.points import Point, Site, site
+from invgen import ir
 from invgen.heap.snapshot import Snapshot
+from invgen.ir import facts
+from invgen.ir.points import Point, Site, site
 from invgen.logic.terms import Term
 from invgen.run import snapshots
 from invgen.run.machine import Machine

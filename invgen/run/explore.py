@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from invgen.c import facts, ir
-from invgen.c.points import Point
+from invgen import ir
 from invgen.errors import Deadline, OutOfTime, Span
 from invgen.heap.snapshot import Snapshot
+from invgen.ir import facts
+from invgen.ir.points import Point
 from invgen.results import Bug, Replay
 from invgen.run import choices, taint
 from invgen.run.collect import Collector

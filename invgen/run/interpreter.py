@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from invgen.c import ir
-from invgen.c.points import ENTRY, EXIT, Site, site
+from invgen import ir
 from invgen.errors import Deadline, Span
 from invgen.heap.snapshot import Snapshot
+from invgen.ir.points import ENTRY, EXIT, Site, site
 from invgen.results import Bug, Replay
 from invgen.run import memory, snapshots
 from invgen.run.closures import Compiler, Halted

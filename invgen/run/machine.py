@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
-from invgen.c import ir
-from invgen.c.points import Point
+from invgen import ir
+from invgen.ir.points import Point
 from invgen.layout import Scalar
 from invgen.results import Replay
 from invgen.run.memory import Block, Memory, Stuck, Value

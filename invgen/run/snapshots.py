@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import itertools
 
-from invgen.c import ir
-from invgen.c.points import GLOBAL, REMEMBERED, Name, Site
+from invgen import ir
 from invgen.heap import snapshot
 from invgen.heap.snapshot import Snapshot, is_junk
+from invgen.ir.points import GLOBAL, REMEMBERED, Name, Site
 from invgen.layout import BYTE, BYTES, STRING, Field, Layout, Scalar, untyped
 from invgen.logic.terms import Term
 from invgen.run.machine import Machine

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Hashable
 
-from invgen.c import facts, ir
+from invgen import ir
+from invgen.ir import facts
 from invgen.run.machine import Location
 
 

@@ -2,8 +2,8 @@ from random import Random
 
 import pytest
 
-from invgen.c import annotations
-from invgen.c.annotations import CallSite, Clause
+from invgen.c.read import annotations
+from invgen.c.read.annotations import CallSite, Clause
 from invgen.errors import InputError, Span
 
 

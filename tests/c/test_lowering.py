@@ -1,7 +1,8 @@
 import pytest
 from c.helpers import in_main, instructions, load, lowered
 
-from invgen.c import facts, integers, ir
+from invgen import ir
+from invgen.ir import facts, integers
 from invgen.layout import INT, POINTER
 
 

@@ -109,7 +109,7 @@ def test_an_unchanged_file_is_not_preprocessed_unless_a_new_header_hides_one(fol
 
     assert entries() == ["far"]
     with monkeypatch.context() as patch:
-        patch.setattr("invgen.c.source.preprocess", None)
+        patch.setattr("invgen.c.read.source.preprocess", None)
         assert entries() == ["far"]
     (folder.parent / "near/sub/h.h").write_text("#define NAME near\n")
     assert entries() == ["near"]

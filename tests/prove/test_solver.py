@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from invgen.c import integers
+from invgen.ir import integers
 from invgen.layout import INT, LONG, SIZE, Scalar
 from invgen.logic.terms import constant, equal
 from invgen.prove import solver, values

@@ -3,9 +3,9 @@ import time
 import pytest
 from c.helpers import NEVER_FAILS, explored, in_main, lowered, outcome
 
-from invgen.c.points import EXIT
 from invgen.errors import Deadline, OutOfTime
 from invgen.heap.snapshot import Block, Snapshot, is_junk
+from invgen.ir.points import EXIT
 from invgen.layout import BYTES, STRING
 from invgen.logic.terms import NULL, Term
 from invgen.results import Replay

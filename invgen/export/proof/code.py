@@ -8,8 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from invgen.c import facts, ir
-from invgen.c.points import ENTRY, Point
+from invgen import ir
 from invgen.export.proof.instructions import Instructions
 from invgen.export.proof.language import (
     ABSURD,
@@ -25,6 +24,8 @@ from invgen.export.proof.language import (
 )
 from invgen.export.proof.paths import guarded
 from invgen.export.proof.replay import Replay
+from invgen.ir import facts
+from invgen.ir.points import ENTRY, Point
 from invgen.settings import Settings
 
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import assert_never
 
-from invgen.c import ir
-from invgen.c.points import ENTRY, Point
+from invgen import ir
 from invgen.export import Inexpressible
 from invgen.export.proof.language import (
     ABSURD,
@@ -32,6 +31,7 @@ from invgen.export.proof.language import (
 )
 from invgen.export.proof.replay import Replay
 from invgen.export.proof.values import ARITHMETIC, MIXED
+from invgen.ir.points import ENTRY, Point
 from invgen.layout import Layout, Scalar
 from invgen.settings import Settings
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from invgen.c import ir
+from invgen import ir
 from invgen.c.frontend import Unit
-from invgen.c.points import ENTRY
 from invgen.errors import OutOfTime
 from invgen.export import Inexpressible
 from invgen.export.proof.code import Code
@@ -18,6 +17,7 @@ from invgen.export.proof.record import retrace
 from invgen.export.proof.replay import Replay
 from invgen.export.proof.theory import Theory
 from invgen.inference.outcome import Analysis
+from invgen.ir.points import ENTRY
 from invgen.prove.naming import Naming
 from invgen.settings import Settings
 

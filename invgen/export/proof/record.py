@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from invgen.c.points import Point
 from invgen.errors import Deadline
 from invgen.export import Inexpressible
+from invgen.ir.points import Point
 from invgen.logic.formula import Contract, Formula
 from invgen.prove.checker import Checker, Proved, Source
 from invgen.prove.entail import Matched

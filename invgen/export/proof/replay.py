@@ -6,8 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from invgen.c import ir
-from invgen.c.points import ENTRY, EXIT, GLOBAL, Point
+from invgen import ir
 from invgen.export import Inexpressible
 from invgen.export.proof.cursor import SPLITS, Cursor, is_evident
 from invgen.export.proof.folding import Folding
@@ -27,6 +26,7 @@ from invgen.export.proof.lemmas import Lemmas
 from invgen.export.proof.record import Node
 from invgen.export.proof.theory import Alternatives, is_case, is_instance
 from invgen.export.proof.values import ARITHMETIC
+from invgen.ir.points import ENTRY, EXIT, GLOBAL, Point
 from invgen.layout import BYTES, Layout
 from invgen.logic.formula import Case, counter
 from invgen.logic.terms import Term

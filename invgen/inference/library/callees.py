@@ -10,13 +10,14 @@ from contextlib import suppress
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from invgen.c import facts, ir
+from invgen import ir
 from invgen.c.frontend import Unit
-from invgen.c.points import Point
 from invgen.errors import Deadline, OutOfTime
 from invgen.inference.outcome import Analysis
 from invgen.inference.task import Task
 from invgen.inference.written import Written
+from invgen.ir import facts
+from invgen.ir.points import Point
 from invgen.logic.formula import Contract, Formula
 from invgen.prove.checker import Proved
 from invgen.prove.naming import Naming

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, islice, permutations
 
-from invgen.c.points import Site
 from invgen.inference import footprint
 from invgen.inference.library import cases
 from invgen.inference.library.cases import every, joined, same
@@ -15,6 +14,7 @@ from invgen.inference.library.habits import COUNT, Habits, Spine, words
 from invgen.inference.library.inventory import Inventory, Slot
 from invgen.inference.library.plans import HEAD, HELD, KEPT, LOOSE, MIDDLE, Header, Plan, Planner, Role
 from invgen.inference.library.usage import Use
+from invgen.ir.points import Site
 from invgen.layout import BYTES, Field
 from invgen.logic.formula import EMP, THIS, Case, Cell, Formula, counter, field_symbol
 from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal, linear

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
-from invgen.c import ir, stand_ins
+from invgen import ir
 from invgen.c.frontend import Unit
+from invgen.c.library import stand_ins
 from invgen.errors import Deadline
 from invgen.inference.library import usage
 from invgen.inference.library.usage import COMPUTED, CONSTANT, ZERO, Member, Path, Store, Usage, Use, Value

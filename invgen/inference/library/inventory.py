@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from invgen.c.points import Site
 from invgen.inference.library.habits import COUNT, TAIL, Habits, is_struct, words
 from invgen.inference.library.usage import Member, Path, Use
+from invgen.ir.points import Site
 from invgen.layout import BYTES, STRING, Field, Layout
 from invgen.logic.formula import Case, Cell
 from invgen.logic.terms import Term, constant, equal

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, permutations, product
 from typing import Literal, NamedTuple
 
-from invgen.c import facts
 from invgen.inference.library.habits import BACK, COUNT, CURSOR, FIRST, TAIL, Spine, words
 from invgen.inference.library.inventory import GLOBALS, Inventory, Slot
 from invgen.inference.library.usage import Use, has_loop
+from invgen.ir import facts
 from invgen.layout import Field
 
 MAX_COMBINATIONS = 3000

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from invgen.c.points import ENTRY
 from invgen.errors import Deadline
 from invgen.heap.evaluate import satisfies
 from invgen.heap.snapshot import Snapshot
@@ -16,6 +15,7 @@ from invgen.inference.library.trials import Failure, Fit, Trials
 from invgen.inference.library.usage import Path
 from invgen.inference.starts import starts
 from invgen.inference.task import Task
+from invgen.ir.points import ENTRY
 from invgen.logic.formula import Case, Formula
 from invgen.logic.terms import Term, equal
 from invgen.results import Bug

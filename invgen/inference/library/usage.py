@@ -12,8 +12,10 @@ from dataclasses import dataclass, field
 from enum import Flag, auto
 from typing import NamedTuple
 
-from invgen.c import facts, ir, stand_ins
+from invgen import ir
+from invgen.c.library import stand_ins
 from invgen.errors import Deadline
+from invgen.ir import facts
 from invgen.layout import Field
 
 MAX_STEPS = 4

@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from invgen.c import facts, fold, ir
+from invgen import ir
+from invgen.ir import facts, fold
 from invgen.layout import Scalar
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from invgen.c import ir, types
-from invgen.c.operations import Operations, Place
+from invgen import ir
+from invgen.c import types
+from invgen.c.lower.operations import Operations, Place
 from invgen.c.symbols import Value, integer
 from invgen.c.types import SIZE, Type
 

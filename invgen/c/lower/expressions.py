@@ -11,15 +11,20 @@ from functools import partial
 
 from pycparser import c_ast
 
-from invgen.c import facts, fold, initializers, ir, literals, stdio, types
-from invgen.c.builder import carrier
-from invgen.c.declarations import Declarations
-from invgen.c.flow import Mark
-from invgen.c.operations import Place
+from invgen import ir
+from invgen.c import types
+from invgen.c.library import stdio
+from invgen.c.lower import initializers
+from invgen.c.lower.builder import carrier
+from invgen.c.lower.declarations import Declarations
+from invgen.c.lower.operations import Place
+from invgen.c.read import literals
+from invgen.c.read.syntax import OMITTED, Node, span_of
 from invgen.c.symbols import NOTHING, Linked, Linker, Local, Scope, Value, integer
-from invgen.c.syntax import OMITTED, Node, span_of
 from invgen.c.types import NotModelled, Pointer, Record, Type
 from invgen.errors import Span
+from invgen.ir import facts, fold
+from invgen.ir.flow import Mark
 
 MAX_ORDERED_OPERANDS = 3
 MAX_EXPRESSION_PARTS = 48

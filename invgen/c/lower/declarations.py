@@ -7,10 +7,12 @@ from abc import ABC, abstractmethod
 
 from pycparser import c_ast
 
-from invgen.c import initializers, ir, types
-from invgen.c.operations import Operations
+from invgen import ir
+from invgen.c import types
+from invgen.c.lower import initializers
+from invgen.c.lower.operations import Operations
+from invgen.c.read.syntax import Attributes, Node, span_of
 from invgen.c.symbols import Alias, Binding, Linked, Linker, Scope, Symbol, Value, integer
-from invgen.c.syntax import Attributes, Node, span_of
 from invgen.c.types import Array, Member, NotModelled, Opaque, Pointer, Record, Signature, Type
 from invgen.errors import Span
 

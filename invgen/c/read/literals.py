@@ -2,8 +2,9 @@
 
 import re
 
-from invgen.c import floats, types
+from invgen.c import types
 from invgen.c.types import NotModelled
+from invgen.ir import floats
 
 MAX_LITERAL = 100_000
 _ESCAPE = re.compile(r"\\(?:([0-7]{1,3})|x([0-9a-fA-F]+)|u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|(.))|(.)", re.S)

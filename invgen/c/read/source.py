@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from invgen.c.literals import unescape
+from invgen.c.read.literals import unescape
 from invgen.errors import InputError, Span
 from invgen.settings import Settings
 

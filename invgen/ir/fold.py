@@ -1,6 +1,7 @@
 """Builds IR expressions, folding what is constant."""
 
-from invgen.c import floats, integers, ir
+from invgen import ir
+from invgen.ir import floats, integers
 from invgen.layout import POINTER, SIZE, Scalar
 
 ZERO, ONE = ir.Const(0), ir.Const(1)

@@ -8,11 +8,13 @@ from contextlib import contextmanager
 
 from msgspec import structs
 
-from invgen.c import fold, ir, types
-from invgen.c.flow import Line, Mark
+from invgen import ir
+from invgen.c import types
 from invgen.c.symbols import Linker, Value
 from invgen.c.types import NotModelled, Type
 from invgen.errors import Span
+from invgen.ir import fold
+from invgen.ir.flow import Line, Mark
 
 
 class Builder:

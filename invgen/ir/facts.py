@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from invgen.c import ir
+from invgen import ir
 
 _LEAVES = {ir.Const, ir.Reg, ir.Addr}
 _ENDINGS = {ir.Return, ir.Halt, ir.Fail, ir.Unsupported}

@@ -8,10 +8,11 @@ from __future__ import annotations
 import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 
-from invgen.c import flow, ir
+from invgen import ir
 from invgen.c.symbols import Symbol
 from invgen.c.types import Signature
 from invgen.errors import InputError
+from invgen.ir import flow
 from invgen.layout import LONG, POINTER, SIZE, Field, Layout, Scalar
 from invgen.settings import Settings
 

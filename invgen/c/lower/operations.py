@@ -5,11 +5,13 @@ from __future__ import annotations
 import typing
 from typing import NamedTuple
 
-from invgen.c import fold, ir, types
-from invgen.c.builder import Builder
-from invgen.c.fold import ZERO
+from invgen import ir
+from invgen.c import types
+from invgen.c.lower.builder import Builder
 from invgen.c.symbols import NOTHING, Value, integer
 from invgen.c.types import Array, Integer, NotModelled, Pointer, Real, Record, Signature, Type, scalar_of
+from invgen.ir import fold
+from invgen.ir.fold import ZERO
 from invgen.layout import INT, LONG, POINTER
 
 RELATIONS = ("==", "!=", "<", "<=", ">", ">=")

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from pycparser import c_ast
 
-from invgen.c import fold, ir, libc, literals, types
-from invgen.c.builder import carrier
-from invgen.c.expressions import Expressions
-from invgen.c.operations import Operations, Place
+from invgen import ir
+from invgen.c import types
+from invgen.c.library import libc
+from invgen.c.lower.builder import carrier
+from invgen.c.lower.expressions import Expressions
+from invgen.c.lower.operations import Operations, Place
+from invgen.c.read import literals
+from invgen.c.read.syntax import UNSUPPORTED, Node
 from invgen.c.symbols import NOTHING, Linked, Symbol, Value, integer
-from invgen.c.syntax import UNSUPPORTED, Node
 from invgen.c.types import NotModelled, Pointer, Record, Signature, Type
+from invgen.ir import fold
 
 
 class Calls(Expressions):

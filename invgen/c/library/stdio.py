@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from invgen.c import fold, ir, types
-from invgen.c.models import (
+from invgen import ir
+from invgen.c import types
+from invgen.c.library.models import (
     Invocation,
     bounded_length,
     length,
@@ -18,9 +19,10 @@ from invgen.c.models import (
     scan,
     within,
 )
-from invgen.c.operations import Operations, Place
+from invgen.c.lower.operations import Operations, Place
 from invgen.c.symbols import NOTHING, Value, integer
 from invgen.c.types import CHAR, INT, LONG, SIZE, STRING, VOID_POINTER, Array, NotModelled, Pointer
+from invgen.ir import fold
 
 STREAMS = ("stdin", "stdout", "stderr")
 _PRINTED = re.compile(r"%([-+ #0']*)(\*|\d*)(?:\.(\*|\d*))?(hh|h|ll|l|z|j|t|)(.?)|[^%]+", re.S)

@@ -13,7 +13,7 @@ from invgen.errors import InputError, Span
 from invgen.storage import read_text
 
 if TYPE_CHECKING:
-    from invgen.c.outline import Loop, Token
+    from invgen.c.read.outline import Loop, Token
 
 
 class Clause(NamedTuple):
@@ -116,7 +116,7 @@ def read(path: str) -> Annotations:
 def parse(source: str, file: str) -> Annotations:
     if "/*@" not in source and "//@" not in source:
         return Annotations()
-    from invgen.c.outline import Outline, scan
+    from invgen.c.read.outline import Outline, scan
 
     tokens, comments = scan(source, file)
     code = Outline(tokens)

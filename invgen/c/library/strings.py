@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from invgen.c import fold, ir
-from invgen.c.models import (
+from invgen import ir
+from invgen.c.library.models import (
     Invocation,
     allocate,
     bounded_length,
@@ -14,9 +14,10 @@ from invgen.c.models import (
     scan,
     within,
 )
-from invgen.c.operations import Operations
+from invgen.c.lower.operations import Operations
 from invgen.c.symbols import NOTHING, Value, integer
 from invgen.c.types import CHAR, INT, LONG, SIZE, STRING, UCHAR, UNSIGNED, VOID_POINTER, Array, Type
+from invgen.ir import fold
 
 
 @model("memcpy memmove", VOID_POINTER, VOID_POINTER, SIZE)

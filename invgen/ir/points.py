@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from invgen.c import ir
+from invgen import ir
 from invgen.errors import Span
 from invgen.layout import POINTER, Field
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from invgen.c import fold, ir, stdio, strings, types
-from invgen.c.fold import ZERO
-from invgen.c.models import MODELS, Invocation, allocate, model
-from invgen.c.operations import Operations
+from invgen import ir
+from invgen.c import types
+from invgen.c.library import stdio, strings
+from invgen.c.library.models import MODELS, Invocation, allocate, model
+from invgen.c.lower.operations import Operations
 from invgen.c.symbols import NOTHING, Value, integer
 from invgen.c.types import INT, LONG, SIZE, VOID, VOID_POINTER, NotModelled, Signature, Type
+from invgen.ir import fold
+from invgen.ir.fold import ZERO
 
 __all__ = ["stdio", "strings"]  # imported for the models that they register
 

@@ -8,12 +8,15 @@ from contextlib import contextmanager
 from msgspec import Struct
 from pycparser import c_ast
 
-from invgen.c import calls, facts, flow, ir, types
-from invgen.c.builder import carrier
-from invgen.c.operations import Place
+from invgen import ir
+from invgen.c import types
+from invgen.c.lower import calls
+from invgen.c.lower.builder import carrier
+from invgen.c.lower.operations import Place
+from invgen.c.read.syntax import RANGE, Node, Parser
 from invgen.c.symbols import NOTHING, Linker, Local, Scope, Symbol, Value, integer
-from invgen.c.syntax import RANGE, Node, Parser
 from invgen.c.types import Array, NotModelled, Opaque, Record, Signature, Type
+from invgen.ir import facts, flow
 
 
 class Lowered(Struct, frozen=True):

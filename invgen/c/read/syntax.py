@@ -10,7 +10,7 @@ from typing import Any
 from pycparser import c_ast, c_parser
 from pycparser.c_lexer import Token
 
-from invgen.c.source import QUOTED, Chunk, marker
+from invgen.c.read.source import QUOTED, Chunk, marker
 from invgen.errors import InputError, Span
 
 Node = Any

@@ -8,8 +8,9 @@ from typing import Protocol
 from msgspec import Struct
 from pycparser import c_ast
 
-from invgen.c import literals, types
-from invgen.c.syntax import RANGE, Node
+from invgen.c import types
+from invgen.c.read import literals
+from invgen.c.read.syntax import RANGE, Node
 from invgen.c.types import Array, Member, NotModelled, Record, Type
 
 

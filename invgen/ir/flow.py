@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from invgen.c import facts, ir
+from invgen import ir
 from invgen.errors import Span
+from invgen.ir import facts
 
 
 class Mark(Struct, frozen=True):

@@ -1,0 +1,1 @@
+"""What functions with no body in the program do."""
