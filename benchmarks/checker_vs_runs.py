@@ -181,13 +181,16 @@ class Bench:
         self.note(trial, way, naming, answer if isinstance(answer, Proved) else None)
 
     def note(self, trial: Trial, way: str, naming: Naming, proof: Proved | None) -> None:
+        result, proof = (
+            outcome.concluded(Written(naming, self.path, self.settings), proof) if proof else (None, None)
+        )
         trial.counts[f"{way}: {'proved' if proof else 'not proved'}"] += 1
         if proof is None:
             return
         trial.proved.append(way)
         inputs: Sequence[Snapshot | None] = [None] * len(LONG_RUNS)
         if trial.program.entry != "main":
-            rng, result = random.Random(trial.seed), outcome.safe(naming, self.path, self.settings, proof)
+            rng = random.Random(trial.seed)
             heaps = list(native_heaps.drawn(naming, printed_precondition(result, naming), rng))
             if way == "infer" and not heaps:
                 trial.objections.append("no input satisfies the precondition")

@@ -1,4 +1,4 @@
-"""How values lie in memory (LP64). Shared by the C front end, the heaps and the formulas."""
+"""How values lie in memory. Shared by the C front end, the heaps and the formulas."""
 
 from __future__ import annotations
 
@@ -24,11 +24,13 @@ class Scalar(NamedTuple):
 
     @property
     def low(self) -> int:
+        if self.pointer and self.size == 4:
+            return -(1 << 16)  # Blocks lie in the upper half too, and only the last addresses are never used.
         return -(1 << 8 * self.size - 1) if self.signed else 0
 
     @property
     def high(self) -> int:
-        return (1 << 8 * self.size - self.signed) - 1
+        return self.low + (1 << 8 * self.size) - 1
 
     def wrap(self, value: int) -> int:
         """The value of this type that is congruent to `value`."""
@@ -42,6 +44,21 @@ LONG = Scalar(8, True)
 SIZE = Scalar(8, False)
 POINTER = Scalar(8, True, True)
 """Signed, so that `container_of(NULL)` is a small negative number on both sides of a comparison."""
+
+
+class DataModel(NamedTuple):
+    """What the width of an address decides."""
+
+    name: str
+    pointer: Scalar
+    size: Scalar
+    difference: Scalar
+    largest: int
+    """No block has more bytes, and no list more cells."""
+
+
+LP64 = DataModel("LP64", POINTER, SIZE, LONG, 1 << 60)
+ILP32 = DataModel("ILP32", Scalar(4, True, True), Scalar(4, False), INT, INT.high)
 
 
 class Field(NamedTuple):
@@ -86,6 +103,10 @@ class Layout:
         return self not in (BYTES, STRING) and not self.name.partition("[")[0].endswith("char")
 
     @property
+    def is_scalar(self) -> bool:
+        return [f.name for f in self.fields] == ["[0]"] and not self.name.endswith("]")
+
+    @property
     def is_lent(self) -> bool:
         return self.name.startswith(LENT)
 
@@ -123,13 +144,10 @@ STRING = Layout("string", 0)
 """A block of bytes that holds a terminating zero."""
 
 
-_UNTYPED_POINTER = Layout("void *", 8, (Field("[0]", 0, POINTER),))
-
-
-def untyped(label: Layout, size: int | None, holds_pointers: bool, is_text: bool) -> Layout:
-    """How to show a block that is not typed, going by its contents."""
-    if holds_pointers and size and size % POINTER.size == 0:
-        return _UNTYPED_POINTER.array(size // POINTER.size)
+def untyped(label: Layout, size: int | None, pointer: Scalar | None, is_text: bool) -> Layout:
+    """How to show a block that is not typed, going by its contents. `pointer` is the type of one that it holds."""
+    if pointer and size and size % pointer.size == 0:
+        return Layout("void *", pointer.size, (Field("[0]", 0, pointer),)).array(size // pointer.size)
     return STRING if is_text else label if label.size == 1 else BYTES
 
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from invgen.errors import Span
 
-BugKind = Literal["deref", "free", "leak", "assert"]
+BugKind = Literal["deref", "free", "leak", "assert", "arithmetic"]
 Verdict = Literal["safe", "unsafe", "unknown", "error"]
 
 
@@ -52,8 +52,6 @@ class Picture(NamedTuple):
 class Bug:
     """A failing run."""
 
-    """A failing run."""
-
     kind: BugKind
     span: Span
     message: str
@@ -66,14 +64,14 @@ class Bug:
     """For a function on its own, the input that triggers the bug, as a formula."""
     steps: int = 0
     """How many instructions the run starts. The last of them is the failure."""
+    stdin: str = ""
+    """What the run read from its standard input, one character for each byte."""
     pictures: tuple[tuple[Span, Picture], ...] = ()
     """If asked for: the heap after each of the last lines."""
 
 
 @dataclass(frozen=True)
 class Invariant:
-    """The formula of one loop, for one chain of calls."""
-
     """The formula of one loop, for one chain of calls."""
 
     function: str
@@ -92,8 +90,6 @@ class Invariant:
 @dataclass(frozen=True)
 class FunctionContract:
     """What a function needs, and what it leaves."""
-
-    """What a function needs and what it leaves."""
 
     function: str
     span: Span

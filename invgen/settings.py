@@ -11,7 +11,7 @@ class Settings:
     """Everything but the source that a verdict depends on."""
 
     cpp_flags: tuple[str, ...] = ()
-    """`-I`, `-D`, `-U` and `-include`, in the order given."""
+    """The compiler's flags, in the order given."""
     units: tuple[str, ...] = ()
     """Other translation units of the same program."""
     functions: tuple[str, ...] = ()
@@ -27,6 +27,10 @@ class Settings:
     deallocators: tuple[str, ...] = ()
     never_fail: tuple[str, ...] = ()
     """The allocator functions that end the program where they would return NULL."""
+    cc: str | None = None
+    """The compiler, as a shell would spell the command. By default `$CC`, or else `cc`."""
+    directory: str = ""
+    """Where the compiler runs, if not in the working directory."""
 
     def patience(self) -> float:
         """The factor on the search's allowances of work: a longer time limit buys more, in proportion."""

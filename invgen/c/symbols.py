@@ -9,7 +9,11 @@ from msgspec import Struct, field
 
 from invgen import ir
 from invgen.c import types
+from invgen.c.layouts import Flattener
+from invgen.c.read.claims import Claims
+from invgen.c.read.pragmas import Pragmas
 from invgen.c.read.syntax import Node, Parser
+from invgen.c.target import Target
 from invgen.c.types import Type
 from invgen.errors import Span
 from invgen.ir import fold
@@ -40,6 +44,10 @@ class Alias(Struct, frozen=True):
 
     type: Type
     constant: bool = False
+    align: int | None = None
+    """What an attribute gives it in place of the type's own."""
+    signed: bool = False
+    """It was spelt with `signed`, or names an enum, so no flag makes a bit-field of it unsigned."""
 
 
 class Symbol(Struct, eq=False):
@@ -63,26 +71,49 @@ class Symbol(Struct, eq=False):
     """The names that a function's prototype gives them."""
     returns: bool = True
     """False if it is declared `noreturn`."""
+    nonnull: frozenset[int] = frozenset()
+    """The positions of the parameters that must not be NULL, and -1 for the result."""
+    purity: str | None = None
+    """`pure` or `const`, if it is declared so."""
+    system: bool = False
+    """A system header declares it, and nothing else defines it."""
+    inline: bool = False
+    offset: int = 0
+    """Where its definition ends in the text of its translation unit."""
+    spoilt: tuple[Span, str] | None = None
+    """What keeps a function's whole body from being modelled."""
 
 
 class Linked(Struct, frozen=True):
-    """A symbol, with the type that one translation unit gives it."""
+    """A symbol, with the type that one declaration gives it."""
 
     symbol: Symbol
     type: Type
+    offset: int = 0
+    earlier: Linked | None = None
+    """The declaration before this one, which is all that a function between the two can see."""
 
 
 Binding = Local | Alias | Linked | Value | Type
 """An enumerator is a `Value`. A tag, under a name such as `struct node`, is a `Type`."""
 
 
-class Scope(Struct, eq=False):
+class Origin(NamedTuple):
+    """A translation unit. The library's models have no compiler to confirm anything."""
+
+    target: Target
     parser: Parser
+    pragmas: Pragmas
+    claims: Claims | None
+
+
+class Scope(Struct, eq=False):
+    origin: Origin
     parent: Scope | None = None
     names: dict[str, Binding] = field(default_factory=dict)
 
     def child(self) -> Scope:
-        return Scope(self.parser, self)
+        return Scope(self.origin, self)
 
     def find(self, name: str) -> Binding | None:
         scope: Scope | None = self
@@ -92,9 +123,10 @@ class Scope(Struct, eq=False):
 
 
 class Linker:
-    def __init__(self) -> None:
+    def __init__(self, target: Target, checks_assertions: bool) -> None:
+        self.target, self.checks_assertions = target, checks_assertions
         self.symbols: dict[str, Symbol] = {}
-        self.flattener = types.Flattener()
+        self.flattener = Flattener(target)
         self.tagged: dict[Node, Type] = {}
         """The type made for each struct, union or enum definition, which may be read several times."""
         self.startup: list[tuple[Span, str]] = []
@@ -112,7 +144,13 @@ class Linker:
             self.symbols[key] = self._by_identity[identity] = Symbol(key, name, kind, span)
         return self._by_identity[identity]
 
+    def defines(self, name: str) -> bool:
+        """Whether the program has its own definition of this external name."""
+        symbol = self._by_identity.get(name)
+        return symbol is not None and symbol.defined and not symbol.system
+
     def string(self, text: bytes, span: Span) -> Symbol:
-        symbol = self.symbol(text, f"$str{len(self.symbols)}", types.Array(types.CHAR, len(text) + 1), span)
+        kind = types.Array(self.target.char, len(text) + 1)
+        symbol = self.symbol(text, f"$str{len(self.symbols)}", kind, span)
         symbol.text, symbol.defined, symbol.constant = text, True, True
         return symbol

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import os
-import shutil
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import click
 
-from invgen.cli.output import check_output, complain
+from invgen.cli.output import check_output, complain, standard_output
 from invgen.errors import InputError
 from invgen.export.targets import Document, export
 from invgen.project.analysis import Job
@@ -77,20 +75,13 @@ def _into_folder(documents: Sequence[Document], folder: str, inputs: Sequence[st
 
 
 def _write(data: bytes, path: str | None) -> None:
-    """A file keeps its permissions, and is left alone if it already holds this."""
+    """A file is left alone if it already holds this."""
     if path is None or path == "-":
-        try:
-            sys.stdout.buffer.write(data)
-            sys.stdout.buffer.flush()
-        except BrokenPipeError:
-            raise
-        except OSError as problem:
-            raise InputError(f"standard output cannot be written: {problem.strerror}") from None
+        with standard_output() as stream:
+            stream.buffer.write(data)
         return
     with suppress(OSError):
         if os.path.isfile(path) and Path(path).read_bytes() == data:
             return
     with writing(path) as stream:
         stream.buffer.write(data)
-        if os.path.isfile(path):
-            shutil.copymode(path, stream.name)

@@ -2,47 +2,55 @@
 
 from __future__ import annotations
 
+import itertools
+import re
 from collections.abc import Callable
 from typing import Any
 
 import click
 
+from invgen.c.read import flags
+
 Decorator = Callable[[Any], Any]
 
-_PREPROCESSOR = {
-    "include_dir": ("-I", "DIR", "Search this folder for headers."),
-    "define": ("-D", "X[=V]", "Define a macro."),
-    "undefine": ("-U", "X", "Undefine a macro."),
-    "include": ("-include", "FILE", "Read this header first."),
+_FLAGS = {
+    "-I DIR": "Search this folder for headers.",
+    "-D X[=V]": "Define a macro.",
+    "-U X": "Undefine a macro.",
+    "-include FILE": "Read this header first.",
+    "-m32, -std=X, -O2, -f...": "Other flags of the compiler. All are passed on in their order.",
 }
+_WITH_VALUE = ("-D", "-U", "-target", "-arch", *flags.PATHS)
+_ALONE = re.compile(r"-(?:[fmO]|W[\w,]|std=|-target=|-?specs=).*|-(?:pthread|ansi|nostdinc|g\w*)")
 
 
 class CompilerCommand(click.Command):
-    """Takes a C compiler's preprocessor flags, and passes them on in their order as `cpp_flags`."""
+    """Takes a C compiler's flags, and passes them on in their order as `cpp_flags`."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.params[:0] = [
-            click.Option([flag, name], multiple=True, metavar=metavar, help=text)
-            for name, (flag, metavar, text) in _PREPROCESSOR.items()
-        ]
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        super().format_options(ctx, formatter)
+        with formatter.section("Compiler flags"):
+            formatter.write_dl(list(_FLAGS.items()))
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        end = args.index("--") if "--" in args else len(args)
-        args = [part for arg in args[:end] for part in _unjoined(arg)] + args[end:]
-        rest = super().parse_args(ctx, list(args))
-        _, _, order = self.make_parser(ctx).parse_args(args)
-        values = {name: iter(ctx.params.pop(name)) for name in _PREPROCESSOR}
-        names = [param.name for param in order if param.name and param.name in values]
-        ctx.params["cpp_flags"] = tuple(
-            part for name in names for part in (_PREPROCESSOR[name][0], next(values[name]))
-        )
-        return rest
-
-
-def _unjoined(arg: str) -> list[str]:
-    file = arg.removeprefix("-include")
-    return ["-include", file] if file and file != arg else [arg]
+        valued = {name for param in self.params if not getattr(param, "is_flag", True) for name in param.opts}
+        own: list[str] = []
+        passed: list[str] = []
+        rest = iter(args)
+        for arg in rest:
+            if arg in valued or arg == "--":
+                own += [arg, *itertools.islice(rest, None if arg == "--" else 1)]
+            elif arg in _WITH_VALUE:
+                if (value := next(rest, None)) is None:
+                    raise click.BadOptionUsage(arg, f"Option '{arg}' requires an argument.", ctx)
+                passed += arg, value
+            elif name := next((name for name in _WITH_VALUE if arg.startswith(name)), None):
+                passed += name, arg.removeprefix(name).removeprefix("=" * name.startswith("--"))
+            else:
+                (passed if _ALONE.fullmatch(arg) else own).append(arg)
+        left = super().parse_args(ctx, own)
+        ctx.params["cpp_flags"] = tuple(passed)
+        return left
 
 
 def _all(*decorators: Decorator) -> Decorator:
@@ -89,6 +97,7 @@ model = click.option(
     help="A model from `invgen train`, in place of the shipped one.",
 )
 program = _all(
+    click.option("--cc", metavar="COMPILER", help="The C compiler. Default: $CC, or else cc."),
     click.option(
         "--with",
         "units",

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TextIO
 
 import click
 
 from invgen.errors import InputError
 from invgen.report.terminal import printable
-from invgen.storage import writing
+from invgen.storage import check_writable, writing
 
 
 def complain(cause: str) -> None:
@@ -26,9 +28,17 @@ def deliver(pieces: Iterable[str], output: str | None) -> None:
         with writing(output or "") as stream:
             stream.writelines(pieces)
         return
-    encoding = sys.stdout.encoding
+    with standard_output() as stream:
+        encoding = stream.encoding
+        stream.writelines(piece.encode(encoding, "backslashreplace").decode(encoding) for piece in pieces)
+
+
+@contextmanager
+def standard_output() -> Iterator[TextIO]:
+    if sys.stdout is None:
+        raise InputError("standard output cannot be written: it is closed")
     try:
-        sys.stdout.writelines(piece.encode(encoding, "backslashreplace").decode(encoding) for piece in pieces)
+        yield sys.stdout
         sys.stdout.flush()
     except BrokenPipeError:
         raise
@@ -46,7 +56,12 @@ def check_output(output: str | None, inputs: Iterable[str]) -> None:
         raise InputError(f"{output}: cannot be written: there is no such folder")
     if os.path.isfile(output) and any(os.path.exists(p) and os.path.samefile(p, output) for p in inputs):
         raise InputError(f"{output}: is an input, and the output would replace it")
+    check_writable(output)
 
 
 def wants_colour(output: str | None) -> bool:
-    return output is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    return output is None and is_terminal(sys.stdout) and not os.environ.get("NO_COLOR")
+
+
+def is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty()

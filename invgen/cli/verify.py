@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from invgen.cli import options
-from invgen.cli.output import check_output, complain, deliver, wants_colour
+from invgen.cli.output import check_output, complain, deliver, is_terminal, wants_colour
 from invgen.report.status import exit_status
 
 if TYPE_CHECKING:
@@ -85,7 +85,8 @@ def _verify(
         if form != "text" or given["scheduler"]:
             raise click.UsageError("--emit goes with neither --format nor --scheduler")
         settings, _ = api.configure(given)
-        sys.exit(emit(target, runner.plan(command, sources.find(list(paths)), settings), output, in_place))
+        found = sources.find(list(paths), settings.cc is not None)
+        sys.exit(emit(target, runner.plan(command, found, settings), output, in_place))
     if output:
         check_output(
             output, [*paths, *given["units"], *(source.path for source in sources.find(list(paths)))]
@@ -96,7 +97,7 @@ def _verify(
         cache = default_folder()
     given |= {
         "cache": None if no_cache else cache,
-        "progress": sys.stderr.isatty(),
+        "progress": is_terminal(sys.stderr),
         "pictures": form == "html",
     }
     results = runner.run(command, list(paths), *api.configure(given))

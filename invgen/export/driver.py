@@ -11,14 +11,15 @@ from typing import NamedTuple
 from invgen import ir
 from invgen.c import types
 from invgen.c.frontend import Unit
-from invgen.c.library import libc
-from invgen.c.lower.calls import is_inline
+from invgen.c.library import catalogue
+from invgen.c.lower.calls import is_opaque
+from invgen.c.read import flags
 from invgen.c.symbols import Linked, Symbol
 from invgen.export import Inexpressible
 from invgen.heap.snapshot import Snapshot
-from invgen.ir import facts
+from invgen.ir import facts, fold
 from invgen.ir.points import ENTRY, Name
-from invgen.layout import INT, STRING, Scalar
+from invgen.layout import STRING, Scalar
 from invgen.logic.terms import Term
 from invgen.report.rerun import Input, Rerun
 from invgen.report.templates import fill
@@ -26,10 +27,19 @@ from invgen.report.terminal import printable
 from invgen.results import Bug, Result
 from invgen.settings import Settings
 
-_FLAGS = ("-g", "-w", "-fsanitize=address", "-fno-builtin", "-ffunction-sections", "-Wl,--gc-sections")
+_FLAGS = (
+    *("-O0", "-g", "-w", "-fsanitize=address", "-fno-sanitize-recover=all", "-fno-builtin"),
+    *("-ffunction-sections", "-Wl,--gc-sections"),
+)
+_CHECKS = {
+    "outside an array": "bounds",
+    "`nonnull`": "nonnull-attribute",
+    "division": "integer-divide-by-zero",
+}
+"""What the address sanitizer does not see, by the words of the bug's message."""
 _OPTIONS = "detect_stack_use_after_return=1:strict_string_checks=1:allocator_may_return_null=1:redzone=256"
 _STUBS = {
-    "input": "rand random getchar getc fgetc",
+    "input": "rand random clock getpid",
     "time": "time",
     "nothing": "__VERIFIER_plot",
     "assume": "__VERIFIER_assume assume_abort_if_not",
@@ -38,16 +48,16 @@ _STUBS = {
 }
 _STUB_KINDS = {name: kind for kind, names in _STUBS.items() for name in names.split()}
 _ALLOCATORS = (
-    ("malloc", "void *", "unsigned long size", "size"),
-    ("calloc", "void *", "unsigned long count, unsigned long size", "count, size"),
-    ("realloc", "void *", "void *old, unsigned long size", "old, size"),
+    ("malloc", "void *", "__SIZE_TYPE__ size", "size"),
+    ("calloc", "void *", "__SIZE_TYPE__ count, __SIZE_TYPE__ size", "count, size"),
+    ("realloc", "void *", "void *old, __SIZE_TYPE__ size", "old, size"),
     ("strdup", "char *", "const char *text", "text"),
-    ("strndup", "char *", "const char *text, unsigned long size", "text, size"),
+    ("strndup", "char *", "const char *text, __SIZE_TYPE__ size", "text, size"),
 )
 _ENDINGS = ("exit", "_exit", "quick_exit", "abort", "__assert_fail")
 """Not all of these look for leaks, and those that do see stale pointers."""
 _BLOCKS_PER_STEP = 50
-_INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long"}
+_INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long long"}
 
 
 class _Stub(NamedTuple):
@@ -57,27 +67,18 @@ class _Stub(NamedTuple):
 
 def command(settings: Settings, bug: Bug) -> list[str]:
     """Compiles `driver.c`. Uninitialised variables are zero if they were in the run, or else wild."""
-    flags, rest = [], iter(settings.cpp_flags)
-    for flag in rest:
-        takes_path = flag in ("-I", "-include", "-imacros", "-isystem", "-iquote", "-idirafter")
-        flags += [flag, _absolute(next(rest, ""))] if takes_path else [flag]
-    flags += ["-fsanitize-coverage=trace-pc"] if bug.kind == "leak" else []
-    start = f"-ftrivial-auto-var-init={'zero' if _zeroed(bug) else 'pattern'}"
+    extra = ["-fsanitize-coverage=trace-pc"] if bug.kind == "leak" else []
+    extra += [f"-fsanitize={check}" for words, check in _CHECKS.items() if words in bug.message]
     return [
-        "cc",
+        *flags.compiler_of(settings.cc),
+        *flags.absolute(flags.essential(settings.cpp_flags), settings.directory),
         *_FLAGS,
-        start,
-        *flags,
+        f"-ftrivial-auto-var-init={'zero' if _zeroed(bug) else 'pattern'}",
+        *extra,
         "driver.c",
         *map(os.path.abspath, settings.units),
-        "-lm",
-        "-o",
-        "driver",
+        *("-lm", "-o", "driver"),
     ]
-
-
-def _absolute(path: str) -> str:
-    return os.path.abspath(path) if os.path.exists(path) else path
 
 
 def _zeroed(bug: Bug) -> bool:
@@ -96,6 +97,8 @@ def emit(unit: Unit, path: str, result: Result, settings: Settings) -> str:
     rerun = Rerun(unit.program(result.entry), bug, settings)
     if not rerun.is_faithful:
         raise Inexpressible("the run depends on a function that has no body")
+    if "outside an array" in bug.message and not _is_subscript(rerun):
+        raise Inexpressible("no sanitizer sees this overrun, which stays inside its block")
     inputs = [_literal(value) for _, value in _read(rerun.program, rerun.inputs)]
     undefined = [symbol for symbol in unit.symbols.values() if not symbol.defined]
     asserts = bug.kind == "assert"
@@ -110,7 +113,7 @@ def emit(unit: Unit, path: str, result: Result, settings: Settings) -> str:
         input_count=len(inputs),
         stubs=[_Stub(symbol.name, kind) for symbol in undefined if (kind := _stub_kind(symbol, bug))],
         failure="__builtin_abort()" if asserts else "invgen_stop()",
-        reads_text=any(symbol.name in ("scanf", "fscanf", "fgets") for symbol in undefined),
+        stdin=list(bug.stdin.encode("latin-1")),
         failed=bug.replay.failed_allocations,
         allocators=[allocator for allocator in _ALLOCATORS if not unit.has(allocator[0])],
         definitions=_definitions(unit, rerun.program),
@@ -123,16 +126,22 @@ def _literal(value: int) -> str:
     return str(value) if abs(value) < 1 << 63 else hex(value % (1 << 64))
 
 
+def _is_subscript(rerun: Rerun) -> bool:
+    frame = next(rerun.last_steps(1)).frames[-1]
+    failing = frame.function.code[frame.pc]
+    return isinstance(failing, ir.Load | ir.Store) and fold.array_of(failing.address) is not None
+
+
 def _read(program: ir.Program, inputs: Sequence[Input]) -> Iterator[Input]:
-    """Without the results of output functions, which the driver leaves to the real library."""
+    """Without what the real library gives: the standard input, and the results of output."""
     for item in inputs:
-        instruction = program.functions[item.at[0]].code[item.at[1]]
-        if not isinstance(instruction, ir.Input) or (instruction.low, instruction.high) != (-1, INT.high):
+        name, pc = item.at
+        if pc >= 0 and not getattr(program.functions[name].code[pc], "reads", ""):
             yield item
 
 
 def _is_plain(symbol: Symbol) -> bool:
-    return isinstance(symbol.type, types.Signature) and is_inline(symbol, symbol.type)
+    return isinstance(symbol.type, types.Signature) and is_opaque(symbol, symbol.type)
 
 
 def _stub_kind(symbol: Symbol, bug: Bug) -> str | None:
@@ -144,7 +153,7 @@ def _stub_kind(symbol: Symbol, bug: Bug) -> str | None:
         return "stop"
     if symbol.name in _STUB_KINDS:
         return _STUB_KINDS[symbol.name]
-    if libc.knows(symbol.name) and not symbol.name.startswith("__VERIFIER_nondet_"):
+    if catalogue.knows(symbol.name) and not symbol.name.startswith(catalogue.NONDET):
         return None
     if not _is_plain(symbol):
         return None
@@ -181,11 +190,11 @@ def _definitions(unit: Unit, program: ir.Program) -> Iterator[str]:
     yield from (f'__asm__(".weak {name}");' for name in program.externs if name in unit.symbols)
     for name, function in program.functions.items():
         symbol = unit.symbols.get(name)
-        if symbol is None or not (symbol.defined or libc.knows(name) or _is_plain(symbol)):
+        if symbol is None or not (symbol.defined or catalogue.knows(name) or _is_plain(symbol)):
             yield _stand_in(function) or f'__asm__(".weak {name}");'
     for item in program.globals.values():
         name, size = item.variable.name, item.variable.layout.size
-        if item.initial is None and name != "errno":
+        if item.initial is None:
             yield f'char invgen_{name}[{max(size, 8)}] __asm__("{name}") __attribute__((aligned(16)));'
 
 
@@ -268,7 +277,7 @@ class _Call:
                 value = f"*({field.target} *){value}"
             elif isinstance(kind, types.Real):
                 number = "float" if field.scalar.size == 4 else "double"
-                value = f"(union {{ long bits; {number} number; }}){{{value}}}.number"
+                value = f"(union {{ long long bits; {number} number; }}){{{value}}}.number"
             elif field.scalar.pointer:
                 yield self._keep(value)
             args.append(value)

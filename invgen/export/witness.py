@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -27,8 +28,8 @@ PROPERTIES = {
     "deref": "G valid-deref",
     "free": "G valid-free",
     "leak": "G valid-memtrack",
-    "assert": "G ! call(reach_error())",
 }
+_REACHED = re.compile(r"`(reach_error|__VERIFIER_error)` is reached")
 
 
 def emit(unit: Unit, path: str, result: Result, settings: Settings) -> str:
@@ -40,6 +41,10 @@ def emit(unit: Unit, path: str, result: Result, settings: Settings) -> str:
         raise Inexpressible(
             "in SV-COMP allocation never fails, and this bug needs it to: add --malloc-never-fails"
         )
+    reached = _REACHED.fullmatch(bug.message)
+    if not reached and bug.kind not in PROPERTIES:
+        raise Inexpressible(f"no property of SV-COMP is about this bug: {bug.message}")
+    violated = f"G ! call({reached[1]}())" if reached else PROPERTIES[bug.kind]
     rerun = Rerun(unit.program("main"), bug, settings)
     inputs: Sequence[Input] = ()
     if rerun.is_faithful:  # A run goes on after a leak, but the witness ends there.
@@ -71,8 +76,8 @@ def emit(unit: Unit, path: str, result: Result, settings: Settings) -> str:
             "input_file_hashes": {
                 file: hashlib.sha256(Path(file).read_bytes()).hexdigest() for file in files
             },
-            "specification": f"CHECK( init(main()), LTL({PROPERTIES[bug.kind]}) )",
-            "data_model": "LP64",
+            "specification": f"CHECK( init(main()), LTL({violated}) )",
+            "data_model": rerun.program.model.name,
             "language": "C",
         },
     }

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from invgen.errors import InputError
 from invgen.heap.snapshot import Block, Snapshot
-from invgen.layout import BYTES, POINTER, STRING, Field, Layout, Layouts, Scalar
+from invgen.layout import BYTES, ILP32, POINTER, STRING, Field, Layout, Layouts, Scalar
 from invgen.logic.scope import Scope
 from invgen.logic.terms import NULL, Term
 from invgen.storage import StrPath, reading, writing
@@ -22,6 +22,7 @@ Record = dict[str, Any]
 
 _SCALARS = {
     "pointer": POINTER,
+    "pointer32": ILP32.pointer,
     **{
         f"{'' if signed else 'u'}int{8 * size}": Scalar(size, signed)
         for size in (1, 2, 4, 8, 16)

@@ -106,7 +106,7 @@ def check_entry(unit: Unit, path: str, entry: str, settings: Settings) -> Result
 
 def analyse(unit: Unit, path: str, entry: str, settings: Settings) -> Analysis:
     """When the proof fails, a search for a failing run follows."""
-    deadline = Deadline.after(settings.timeout)
+    deadline = unit.deadline(entry)
     naming = Naming(unit.program(entry))
     written = Written(naming, path, settings)
     analysis = prove(written, deadline)
@@ -138,12 +138,13 @@ def prove(written: Written, deadline: Deadline) -> Analysis:
         note = "write it in a comment, or let `invgen infer --emit c` add it"
         return Analysis(Result(path, naming.program.entry, "unknown", missing.what, missing.span, (note,)))
     if isinstance(verdict, Proved):
-        result = outcome.safe(naming, path, settings, verdict)
+        result, proof = outcome.concluded(written, verdict)
     else:
+        proof = None
         result = outcome.unknown(naming, path, settings, verdict, checker.ghosts(verdict.source.point))
         result = _with_formulas(result, verdict, annotations)
     result = replace(result, notes=(*result.notes, *annotations.notes(result)))
-    return Analysis(result, verdict if isinstance(verdict, Proved) else None)
+    return Analysis(result, proof)
 
 
 def _with_formulas(result: Result, failure: Failed, annotations: _AsWritten) -> Result:

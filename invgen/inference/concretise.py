@@ -22,9 +22,9 @@ def _layout(state: State, sym: str) -> Layout:
     block = state.blocks[sym]
     if block.layout.is_typed:
         return block.layout
-    pointers = any(scalar.pointer and term.sym for scalar, term in block.slots.values())
+    pointer = next((scalar for scalar, term, _ in block.slots.values() if scalar.pointer and term.sym), None)
     text = block.text or (not block.zero and memory.string_length(state, sym, 0))
-    return untyped(block.layout, None if block.size.sym else block.size.off, pointers, bool(text))
+    return untyped(block.layout, None if block.size.sym else block.size.off, pointer, bool(text))
 
 
 def cell_of(state: State, sym: str, start: int = 0, layout: Layout | None = None) -> Cell:
@@ -125,7 +125,7 @@ class Concretiser:
             fact for fact in facts if fact.op != "!=" or any(sym in ranges for sym, _ in fact.terms)
         ]
         held = {find(term).sym for term in state.env.values()}
-        held.update(find(term).sym for block in state.blocks.values() for _, term in block.slots.values())
+        held.update(find(term).sym for block in state.blocks.values() for term in block.values())
         for operation, result in state.definitions.items():
             args = tuple(map(find, operation.args))
             if any(not arg.sym or ranges.get(arg.sym, ANY) not in TYPE_RANGES for arg in args[:1]) or len(

@@ -22,7 +22,7 @@ def infer_entry(unit: Unit, path: str, entry: str, settings: Settings) -> Result
 
 
 def analyse(unit: Unit, path: str, entry: str, settings: Settings) -> Analysis:
-    deadline = Deadline.after(settings.timeout)
+    deadline = unit.deadline(entry)
     runtime.load(settings.model)  # A missing model is an error even where a run finds a bug first.
     naming = Naming(unit.program(entry))
     task = Task(naming, path, Written(naming, path, settings), settings, unit=unit)

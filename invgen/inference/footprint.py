@@ -16,7 +16,7 @@ from invgen.layout import Field, Layouts
 from invgen.learn.roles import Roles
 from invgen.logic.terms import NULL, Term
 from invgen.prove import memory
-from invgen.prove.state import Block, Kind, State
+from invgen.prove.state import Block, Kind, Slot, State
 
 Key = TypeVar("Key")
 
@@ -132,7 +132,7 @@ def lending(state: State, site: Site, layouts: Layouts) -> State:
             if pointer not in loans:
                 loans[pointer] = Term(state.fresh())
                 slots = {
-                    f.offset: (f.scalar, memory.read(state, pointer.sym, offset + f.offset, f.scalar))
+                    f.offset: Slot(f.scalar, memory.read(state, pointer.sym, offset + f.offset, f.scalar))
                     for f in layout.fields
                 }
                 state.blocks[loans[pointer].sym] = Block(
@@ -140,8 +140,7 @@ def lending(state: State, site: Site, layouts: Layouts) -> State:
                 )
             state.env[text] = loans[pointer]
     for sym, block in state.blocks.items():
-        slots = {at: (scalar, loans.get(term, term)) for at, (scalar, term) in block.slots.items()}
-        state.blocks[sym] = block._replace(slots=slots)
+        state.blocks[sym] = block.changed(lambda term: loans.get(term, term))
     state.segments = [
         segment._replace(
             end=loans.get(segment.end, segment.end),

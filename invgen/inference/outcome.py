@@ -11,8 +11,9 @@ from typing import NamedTuple, cast
 from invgen import ir
 from invgen.errors import Span
 from invgen.heap.describe import exact
-from invgen.inference import sites
+from invgen.inference import premises, sites, vacuity
 from invgen.inference.concretise import Concretiser
+from invgen.inference.written import Written
 from invgen.ir import facts
 from invgen.ir.points import ENTRY, EXIT, Point
 from invgen.logic import printer
@@ -40,10 +41,19 @@ def assumptions(settings: Settings) -> tuple[str, ...]:
     )
 
 
-def safe(naming: Naming, path: str, settings: Settings, proof: Proved) -> Result:
-    result = Result(path, naming.program.entry, "safe", assumptions=assumptions(settings) + proof.assumptions)
+def concluded(written: Written, proof: Proved) -> Analysis:
+    naming, path, settings = written.naming, written.path, written.settings
+    if why := vacuity.objection(written, proof):
+        return Analysis(
+            Result(path, naming.program.entry, "unknown", *why, assumptions=assumptions(settings))
+        )
+    trusted = (*assumptions(settings), *proof.assumptions, *premises.of(naming, proof))
+    result = Result(path, naming.program.entry, "safe", assumptions=trusted)
     result = _with_unrolled(result, naming.program, proof)
-    return annotated(result, naming, proof.invariants, proof.contracts, proved=True)
+    contracts = {
+        name: premises.spelled_out(naming, name, contract) for name, contract in proof.contracts.items()
+    }
+    return Analysis(annotated(result, naming, proof.invariants, contracts, proved=True), proof)
 
 
 def _with_unrolled(result: Result, program: ir.Program, proof: Proved) -> Result:
@@ -160,6 +170,7 @@ _ALARMS = {
     "free": "a bad free",
     "leak": "a leak",
     "assert": "a failed assertion",
+    "arithmetic": "a failed division",
 }
 
 

@@ -46,7 +46,7 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
                 pool = max(0, pool - int(share.spent / task.patience))
                 if isinstance(latest.outcome, Proved):
                     proof = simplified(latest, latest.outcome, deadline)
-                    return Analysis(outcome.safe(task.naming, task.path, task.settings, proof), proof)
+                    return outcome.concluded(task.written, proof)
                 if isinstance(latest.outcome, TooLarge) and step is not strategies.COARSE:
                     hopeless.append(step)
                 if best is None or (

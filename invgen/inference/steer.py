@@ -36,7 +36,7 @@ def suspects(
 ) -> Iterator[tuple[Replay, Snapshot | None]]:
     """Inputs that may make the program fail, each with the heap to start from. Only a replay can tell."""
     executor = Executor(naming, settings, deadline, lambda _: None, lambda _: True)
-    executor.record_inputs = True
+    executor.as_run = True
     order, visits = count(), Counter[Point]()
     queue = [
         (0, 0, next(order), path, start) for path, start in _starts(naming, requires, Random(settings.seed))

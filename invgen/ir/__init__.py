@@ -15,7 +15,7 @@ from typing import Literal
 from msgspec import Struct
 
 from invgen.errors import Span
-from invgen.layout import Field, Layout, Layouts, Scalar
+from invgen.layout import LP64, DataModel, Field, Layout, Layouts, Scalar
 
 Arithmetic = Literal["+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^"]
 Relation = Literal["==", "!=", "<", "<="]
@@ -23,6 +23,10 @@ Role = Literal["callback", "malloc", "calloc", "free"]
 """What a function is trusted to act like."""
 CallType = tuple[tuple[Scalar, ...], Scalar | None]
 """Of the arguments, and of the result if it is used."""
+Convention = tuple[tuple[int, str], ...]
+"""The arguments, by position, and the result, as -1, that are not passed as an integer or a pointer is.
+At -2 is the calling convention, if an attribute names one."""
+ERRNO = "errno"
 PROMISE = "$promise"
 """The extern that stands for the missing body of a function with a contract."""
 
@@ -49,18 +53,22 @@ class Offset(Struct, frozen=True):
     base: Expr
     index: Expr
     scale: int
+    extent: int = 0
+    """If not 0, the result starts an array of this many bytes inside a larger object, and must stay in it."""
 
 
 class Binary(Struct, frozen=True):
     """Integer arithmetic that wraps into `type`. Lowering guards divisors and shift counts.
 
-    With `type` POINTER and `-` it is the distance in bytes between two pointers.
+    With a pointer's `type` and `-` it is the distance in bytes between two pointers.
     """
 
     op: Arithmetic
     type: Scalar
     left: Expr
     right: Expr
+    wraps: bool = True
+    """If not, an overflow is undefined: a run wraps, and a proof takes any value."""
 
 
 class Compare(Struct, frozen=True):
@@ -98,16 +106,25 @@ class Load(Struct, frozen=True):
     dst: str
     address: Expr
     type: Scalar
+    alias: str = ""
+    """Names the type, if the compiler may assume that no store of another type wrote these bytes."""
 
 
 class Store(Struct, frozen=True):
     address: Expr
     value: Expr
     type: Scalar
+    alias: str = ""
 
 
 class Declare(Struct, frozen=True):
     """A local starts its life, uninitialised. One in memory gets a new block."""
+
+    var: str
+
+
+class Protect(Struct, frozen=True):
+    """A `const` local in memory has its value, and may no longer be written."""
 
     var: str
 
@@ -165,6 +182,17 @@ class Fill(Struct, frozen=True):
     size: Expr
 
 
+class Apart(Struct, frozen=True):
+    """Fails if two ranges of bytes overlap. Each has been checked by an access."""
+
+    first: Expr
+    first_size: Expr
+    second: Expr
+    second_size: Expr
+    or_same: bool = False
+    """They may also be the very same."""
+
+
 class Measure(Struct, frozen=True):
     """`strlen`: fails unless a zero byte follows `pointer` inside its block.
 
@@ -189,6 +217,7 @@ class Scan(Struct, frozen=True):
     size: Expr | None
     limit: Expr | None = None
     """For `strncmp`: two strings are read in step, up to their first difference or this many bytes."""
+    numbers: tuple[Expr, ...] = ()
 
 
 class Input(Struct, frozen=True):
@@ -197,6 +226,45 @@ class Input(Struct, frozen=True):
     dst: str
     low: int
     high: int
+    reads: str = ""
+    """What of the standard input it stands for. A run then takes the nearest value that some text gives."""
+    limit: Expr | None = None
+    """For a line, its most characters."""
+
+
+class Unspecified(Struct, frozen=True):
+    """Any value from `low` to `high` that the C library may choose. A run takes `usual`."""
+
+    dst: str
+    usual: Expr
+    low: int
+    high: int
+
+
+class Format(Struct, frozen=True):
+    """The length of the text that one conversion of `printf` makes. The text is kept for `Receive`."""
+
+    dst: str
+    conversion: str
+    args: tuple[Expr, ...]
+
+
+class Receive(Struct, frozen=True):
+    """Writes the first bytes of the text that was last read or formatted. The checker lets them be any."""
+
+    target: Expr
+    size: Expr
+
+
+class Unmodelled(Struct, frozen=True):
+    """A call, with no pointer in or out, of a function that has no body and no model.
+
+    It may change the globals that other files can name. A failure after it need not be the real program's.
+    """
+
+    name: str
+    system: bool
+    """A system header declares it, so it names no global that the program defines."""
 
 
 class Call(Struct, frozen=True):
@@ -210,6 +278,7 @@ class Call(Struct, frozen=True):
     args: tuple[Expr, ...]
     types: tuple[Scalar, ...]
     """The type of each argument. A call whose sizes differ from the callee's is not modelled."""
+    convention: Convention = ()
 
 
 class Head(Struct, frozen=True):
@@ -236,11 +305,18 @@ class Return(Struct, frozen=True):
 class Halt(Struct, frozen=True):
     """The run ends and loses nothing: `exit`, `abort`, a failed assumption."""
 
+    impossible: bool = False
+    """No run comes here: it tells the checker what a model guarantees."""
+
 
 class Fail(Struct, frozen=True):
-    """An assertion failed."""
+    """A bug. Where only memory is checked, a failed assertion or division just ends the run."""
 
     message: str
+    kind: Literal["assert", "arithmetic", "deref"] = "assert"
+
+    def counts(self, property: str) -> bool:
+        return property == "all" or self.kind == "deref"
 
 
 class Unsupported(Struct, frozen=True):
@@ -250,8 +326,9 @@ class Unsupported(Struct, frozen=True):
 
 
 Instruction = (
-    Assign | Load | Store | Declare | Release | Alloc | Free | BlockSize | Label | Copy | Fill | Measure
-    | Scan | Input | Call | Head | Jump | Branch | Return | Halt | Fail | Unsupported
+    Assign | Load | Store | Declare | Protect | Release | Alloc | Free | BlockSize | Label | Copy | Fill
+    | Apart | Measure | Scan | Input | Unspecified | Format | Receive | Unmodelled
+    | Call | Head | Jump | Branch | Return | Halt | Fail | Unsupported
 )  # fmt: skip
 
 
@@ -276,6 +353,9 @@ class Global(Struct, frozen=True):
     """Constant expressions by offset, over zeros. None for an `extern` with no definition: any bytes."""
     constant: bool
     """A string literal or a `const` object. Writing to it is a `deref` bug."""
+    exposed: bool = False
+    """Other files can name it and write to it."""
+    holds_pointers: bool = False
 
 
 class Function(Struct, frozen=True, eq=False):
@@ -297,6 +377,22 @@ class Function(Struct, frozen=True, eq=False):
     """Before each instruction: the registers that may be read before they are next written."""
     assumptions: tuple[str, ...]
     """What its lowering took on trust, for the report."""
+    convention: Convention | None = ()
+    """None for a stand-in, which takes any."""
+
+    @property
+    def is_promised(self) -> bool:
+        """It has a contract and no body."""
+        return isinstance(first := self.code[0], Call) and first.callee == Addr(PROMISE)
+
+    def takes(self, call: Call) -> bool:
+        """Whether the floats and the structs of a call are passed as it expects them."""
+        if self.convention is None:
+            return True
+        given, expected = dict(call.convention), dict(self.convention)
+        if not call.dst and self.result:  # A result that is dropped may lie anywhere.
+            given[-1] = expected[-1] = ""
+        return all(given.get(place) == expected.get(place) for place in range(-2, len(self.params)))
 
 
 class Extern(Struct, frozen=True, eq=False):
@@ -319,3 +415,4 @@ class Program:
     layouts: Layouts
     stand_ins: Mapping[tuple[Role, CallType], str] = field(default_factory=dict)
     """For a function on its own: the functions that a precondition can give to its function pointers."""
+    model: DataModel = LP64

@@ -1,25 +1,39 @@
-"""Finds the expressions in which the order of the operands can change what happens."""
+"""What functions may do to memory, and so which orders of an expression's operands must be told apart."""
 
 from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from invgen import ir
-from invgen.ir import facts, fold
+from invgen.ir import facts, flow, fold
 from invgen.layout import Scalar
 
+MAX_PERMUTED = 3
+"""How many operands with conflicting effects are run in every order."""
+_INFALLIBLE = (
+    ir.Assign,
+    ir.Input,
+    ir.Unspecified,
+    ir.Declare,
+    ir.Label,
+    ir.Branch,
+    ir.Jump,
+    ir.Halt,
+    ir.Alloc,
+)
 
-class Access(NamedTuple):
+
+class Touch(NamedTuple):
     writes: bool
     variable: str | None
     """None for whatever a pointer reaches."""
     pointer: bool | None
     """Whether it moves a pointer or a number, which may not alias (C11 6.5p7). None for raw bytes."""
 
-    def conflicts(self, other: Access) -> bool:
+    def conflicts(self, other: Touch) -> bool:
         return (
             (self.writes or other.writes)
             and (self.variable == other.variable or None in (self.variable, other.variable))
@@ -27,34 +41,76 @@ class Access(NamedTuple):
         )
 
 
+class Orders(NamedTuple):
+    """How to run the operands of an expression, by their positions."""
+
+    orders: tuple[tuple[int, ...], ...]
+    """Of those that have code. None at all if there are too many."""
+    rehearsed: tuple[int, ...] = ()
+    """These only read, and are also run beforehand: an operand before them may end the program."""
+
+
 class Effects:
     """What each function may read and write of the memory that exists when it is called."""
 
-    def __init__(self, program: ir.Program) -> None:
-        self._taken = facts.address_taken(program)
-        self._summaries: dict[str, set[Access]] = {
-            name: {Access(True, None, None)} for name in program.externs
+    def __init__(self, program: ir.Program, assertions_end_runs: bool) -> None:
+        self._program, self._taken = program, facts.address_taken(program)
+        self._endings = (ir.Halt, ir.Fail) if assertions_end_runs else (ir.Halt,)
+        self._touches_of: dict[str, set[Touch]] = {
+            name: {Touch(True, None, None)} for name in program.externs
         }
         self._constructors: set[str] = set()
+        self._stoppers: set[str] = set()
         for group in facts.components(facts.call_graph(program)):
             functions = [program.functions[name] for name in group]
             self._constructors.update(group)  # assumed for the recursive calls, then checked
             if not all(self._returns_fresh(function) for function in functions):
                 self._constructors.difference_update(group)
-            summary: set[Access] = set()
+            summary: set[Touch] = set()
             for function in functions:
-                accesses = self._accesses(function.code, self._old(function))
-                summary.update(access for access in accesses if access.variable not in function.variables)
-            self._summaries.update(dict.fromkeys(group, summary))
+                touches = self._touches(function.code, self._old(function))
+                summary.update(touch for touch in touches if touch.variable not in function.variables)
+            self._touches_of.update(dict.fromkeys(group, summary))
+            if any(self._may_stop(function) for function in functions):
+                self._stoppers.update(group)
 
-    def conflict(self, operands: list[list[ir.Instruction]]) -> bool:
-        accesses = [self._accesses(code, None) for code in operands if code]
-        return any(
-            a.conflicts(b)
-            for first, second in itertools.permutations(accesses, 2)
-            for a in first
-            if a.writes
-            for b in second
+    def orders(self, operands: Sequence[Sequence[ir.Instruction]]) -> Orders | None:
+        """None if running them from left to right shows all that any order can do."""
+        active = tuple(index for index, code in enumerate(operands) if code)
+        touches = [self._touches(operands[index], None) for index in active]
+        pairs = itertools.permutations(touches, 2)
+        if any(a.conflicts(b) for first, second in pairs for a in first if a.writes for b in second):
+            return Orders(tuple(itertools.permutations(active)) if len(active) <= MAX_PERMUTED else ())
+        stopping = [index for index in active if any(map(self._stops, operands[index]))]
+        hidden = [n for n in active if stopping and n > stopping[0] and not all(map(_is_safe, operands[n]))]
+        if not hidden:
+            return None
+        if all(_only_reads(item) for index in hidden for item in operands[index]):
+            return Orders((active,), tuple(hidden))
+        others = tuple(index for index in active if index not in stopping)
+        return Orders(tuple((*others, *stopping[n:], *stopping[:n]) for n in range(len(stopping))))
+
+    def is_pure(self, name: str, is_const: bool) -> bool:
+        """It writes nothing that outlives a call, and if it `is_const`, reads only constants too."""
+        fixed = {key for key, item in self._program.globals.items() if item.constant}
+        return not any(
+            touch.writes or (is_const and touch.variable not in fixed) for touch in self._touches_of[name]
+        )
+
+    def _stops(self, instruction: ir.Instruction) -> bool:
+        if isinstance(instruction, ir.Call):
+            return not self._stoppers.isdisjoint(facts.callees(instruction, self._taken))
+        return isinstance(instruction, self._endings) and not getattr(instruction, "impossible", False)
+
+    def _may_stop(self, function: ir.Function) -> bool:
+        """It may end the program or never return, even if every allocation succeeds."""
+        code = function.code
+        edges = [_after_success(code, pc) for pc in range(len(code))]
+        passed = flow.reached(edges, 0)
+        return any(self._stops(code[pc]) for pc in passed) or any(
+            not any(isinstance(code[later], ir.Return) for later in flow.reached(edges, pc))
+            for pc in passed
+            if isinstance(code[pc], ir.Head)
         )
 
     def _returns_fresh(self, function: ir.Function) -> bool:
@@ -82,22 +138,22 @@ class Effects:
             work += copies.pop(key, ())
         return old
 
-    def _accesses(self, code: Iterable[ir.Instruction], old: set[str] | None) -> set[Access]:
-        found: set[Access] = set()
+    def _touches(self, code: Iterable[ir.Instruction], old: set[str] | None) -> set[Touch]:
+        found: set[Touch] = set()
 
         def touch(writes: bool, address: ir.Expr, scalar: Scalar | None = None) -> None:
             base = fold.root(address)
             if old is None or not _is_fresh(base, old):
                 variable = base.var if isinstance(base, ir.Addr) else None
-                found.add(Access(writes, variable, scalar.pointer if scalar and scalar.size > 1 else None))
+                found.add(Touch(writes, variable, scalar and scalar.pointer))
 
         for instruction in code:
             match instruction:
-                case ir.Load(_, address, scalar):
-                    touch(False, address, scalar)
-                case ir.Store(address, _, scalar):
-                    touch(True, address, scalar)
-                case ir.Free(address) | ir.Fill(address):
+                case ir.Load(_, address, scalar, alias):
+                    touch(False, address, scalar if alias else None)
+                case ir.Store(address, _, scalar, alias):
+                    touch(True, address, scalar if alias else None)
+                case ir.Free(address) | ir.Fill(address) | ir.Receive(address):
                     touch(True, address)
                 case ir.Copy(target, source):
                     touch(True, target)
@@ -107,11 +163,39 @@ class Effects:
                 case ir.Scan(_, _, pointers):
                     for address in pointers:
                         touch(False, address)
+                case ir.Unmodelled():
+                    found.update(
+                        Touch(True, key, None) for key in facts.changed_by(instruction, self._program)
+                    )
                 case ir.Call():
                     for callee in facts.callees(instruction, self._taken):
-                        found |= self._summaries.get(callee, set())
+                        found |= self._touches_of.get(callee, set())
         return found
 
 
 def _is_fresh(base: ir.Expr, old: set[str]) -> bool:
     return isinstance(base, ir.Const) or (isinstance(base, ir.Reg) and base.var not in old)
+
+
+def _is_safe(instruction: ir.Instruction) -> bool:
+    """It cannot fail."""
+    return isinstance(instruction, _INFALLIBLE) or (
+        isinstance(instruction, ir.Load) and isinstance(instruction.address, ir.Addr)
+    )
+
+
+def _after_success(code: Sequence[ir.Instruction], pc: int) -> tuple[int, ...]:
+    """The successors, less the way that a test takes when the allocation just before it has failed."""
+    match code[pc]:
+        case ir.Branch(ir.Compare("==" | "!=" as op, _, ir.Reg(key), ir.Const(0)), then, otherwise):
+            before = pc - 1
+            while before > 0 and isinstance(code[before], ir.Label):
+                before -= 1
+            if pc and isinstance(alloc := code[before], ir.Alloc) and alloc.dst == key:
+                return (then if op == "!=" else otherwise,)
+    return facts.successors(code[pc], pc)
+
+
+def _only_reads(instruction: ir.Instruction) -> bool:
+    reading = (ir.Assign, ir.Load, ir.Measure, ir.Scan, ir.Branch, ir.Jump, ir.Label)
+    return isinstance(instruction, reading) and (facts.written(instruction) or "$").startswith("$")

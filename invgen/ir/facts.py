@@ -18,18 +18,22 @@ def operands(instruction: ir.Instruction) -> tuple[ir.Expr, ...]:
             return (a, limit) if limit else (a,)
         case ir.Branch(test):
             return (test,)
-        case ir.Store(a, b):
+        case ir.Store(a, b) | ir.Receive(a, b):
             return a, b
-        case ir.Free(a) | ir.Label(a):
+        case ir.Free(a) | ir.Label(a) | ir.Unspecified(_, a):
             return (a,)
         case ir.Copy(a, b, c) | ir.Fill(a, b, c):
             return a, b, c
         case ir.Call(_, callee, args):
             return callee, *args
-        case ir.Scan(_, _, pointers, size, limit):
-            return (*pointers, *filter(None, (size, limit)))
-        case ir.Return(value) if value:
+        case ir.Scan(_, _, pointers, size, limit, numbers):
+            return (*pointers, *filter(None, (size, limit)), *numbers)
+        case ir.Return(value) | ir.Input(limit=value) if value:
             return (value,)
+        case ir.Apart(a, b, c, d):
+            return a, b, c, d
+        case ir.Format(_, _, args):
+            return args
     return ()
 
 
@@ -97,6 +101,15 @@ def address_taken(program: ir.Program) -> frozenset[str]:
             used += instruction.args if isinstance(instruction, ir.Call) else operands(instruction)
     taken = (key for key in addresses(used) if key in program.functions or key in program.externs)
     return frozenset((*taken, *program.stand_ins.values()))
+
+
+def changed_by(call: ir.Unmodelled, program: ir.Program) -> list[str]:
+    """The globals that a function with no body may write to."""
+    return [
+        key
+        for key, item in program.globals.items()
+        if item.exposed and (not call.system or item.initial is None or key == ir.ERRNO)
+    ]
 
 
 def callees(call: ir.Call, taken: frozenset[str]) -> frozenset[str]:

@@ -37,6 +37,40 @@ _ARITHMETIC: dict[str, Callable[..., float]] = {
     "negate": lambda a: -a,
     "resize": lambda a: a,
 }
+
+
+def _whole(to_integer: Callable[[float], int]) -> Callable[[float], float]:
+    return lambda a: math.copysign(to_integer(a), a) if math.isfinite(a) else a
+
+
+def _rounded(a: float) -> int:
+    """Halves go away from zero."""
+    return math.floor(abs(a)) + (abs(a) % 1 >= 0.5)
+
+
+def _logarithm(plain: Callable[[float], float]) -> Callable[[float], float]:
+    return lambda a: plain(a) if a else -math.inf
+
+
+def _power(a: float, b: float) -> float:
+    try:
+        return math.pow(a, b) if a or b >= 0 else _divide(1, math.pow(a, -b))
+    except OverflowError:
+        return math.copysign(math.inf, a) if b % 2 == 1 else math.inf
+
+
+FUNCTIONS: dict[str, tuple[int, Callable[..., float]]] = {
+    **{name: (1, getattr(math, name)) for name in ("sqrt", "fabs", "exp", "tanh", "cosh")},
+    **{name: (1, getattr(math, name)) for name in ("sin", "cos", "tan", "asin", "acos", "atan")},
+    **{name: (1, _logarithm(getattr(math, name))) for name in ("log", "log2", "log10")},
+    **{name: (1, _whole(getattr(math, name))) for name in ("floor", "ceil", "trunc")},
+    **{name: (2, getattr(math, name)) for name in ("atan2", "fmod", "copysign")},
+    "round": (1, _whole(_rounded)),
+    "pow": (2, _power),
+    "fmin": (2, lambda a, b: a if a < b or math.isnan(b) else b),
+    "fmax": (2, lambda a, b: a if a > b or math.isnan(b) else b),
+}
+"""Those of `<math.h>`, each with the number of its arguments."""
 _RELATIONS: dict[str, Callable[[float, float], bool]] = {
     "==": lambda a, b: a == b,
     "!=": lambda a, b: a != b,
@@ -55,4 +89,7 @@ def evaluate(op: str, type: Scalar, args: Sequence[int]) -> int | None:
         return int(values[0]) if type.low - 1 < values[0] < type.high + 1 else None
     if name in _RELATIONS:
         return int(_RELATIONS[name](*values))
-    return to_bits(_ARITHMETIC[name](*values), type.size)
+    try:
+        return to_bits((_ARITHMETIC.get(name) or FUNCTIONS[name][1])(*values), type.size)
+    except (ValueError, OverflowError) as problem:
+        return to_bits(math.nan if isinstance(problem, ValueError) else math.inf, type.size)

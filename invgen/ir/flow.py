@@ -100,7 +100,7 @@ def _transition(line: Line, target: tuple[str, ...], variables: Mapping[str, ir.
     return steps
 
 
-def _reached(edges: list[tuple[int, ...]], start: int, goal: int = -1) -> set[int]:
+def reached(edges: list[tuple[int, ...]], start: int, goal: int = -1) -> set[int]:
     seen, work = {start}, [start]
     while work and goal not in seen:
         for pc in reversed(edges[work.pop()]):
@@ -115,9 +115,9 @@ def _heads(code: list[ir.Instruction | Mark]) -> set[int]:
     edges = [facts.successors(instruction, pc) for pc, instruction in enumerate(code)]
     return {
         target
-        for pc in _reached(edges, 0)
+        for pc in reached(edges, 0)
         for target in edges[pc]
-        if target <= pc and pc in _reached(edges, target, pc)
+        if target <= pc and pc in reached(edges, target, pc)
     }
 
 
@@ -129,7 +129,7 @@ def _compact(code: list[ir.Instruction], lines: list[Line], variables: Mapping[s
             pc = jump.target
         return pc
 
-    alive = _reached([facts.successors(instruction, pc) for pc, instruction in enumerate(code)], 0)
+    alive = reached([facts.successors(instruction, pc) for pc, instruction in enumerate(code)], 0)
     kept: list[int] = []
     for pc in sorted(alive, reverse=True):
         if isinstance(code[pc], ir.Jump):

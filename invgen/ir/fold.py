@@ -2,35 +2,60 @@
 
 from invgen import ir
 from invgen.ir import floats, integers
-from invgen.layout import POINTER, SIZE, Scalar
+from invgen.layout import Scalar
 
 ZERO, ONE = ir.Const(0), ir.Const(1)
 
 
-def offset(base: ir.Expr, index: ir.Expr, scale: int = 1) -> ir.Expr:
+def offset(pointer: Scalar, base: ir.Expr, index: ir.Expr, scale: int = 1) -> ir.Expr:
     if not isinstance(index, ir.Const):
         return ir.Offset(base, index, scale)
     amount = index.value * scale
     match base:
         case ir.Const(value):
-            return ir.Const(POINTER.wrap(value + amount))
-        case ir.Offset(inner, ir.Const(value), 1):
+            return ir.Const(pointer.wrap(value + amount))
+        case ir.Offset(inner, ir.Const(value), 1, 0):
             base, amount = inner, amount + value
-    amount = POINTER.wrap(amount)
+    amount = Scalar(pointer.size, True).wrap(amount)
     return ir.Offset(base, ir.Const(amount), 1) if amount else base
 
 
-def binary(op: ir.Arithmetic, type: Scalar, left: ir.Expr, right: ir.Expr) -> ir.Expr:
+def bounded(address: ir.Expr, extent: int) -> ir.Expr:
+    """The same address, as the start of an array of `extent` bytes."""
+    if isinstance(address, ir.Const):
+        return address
+    if isinstance(address, ir.Offset) and not address.extent:
+        return ir.Offset(address.base, address.index, address.scale, extent)
+    return ir.Offset(address, ZERO, 1, extent)
+
+
+def unbounded(pointer: Scalar, address: ir.Expr) -> ir.Expr:
+    """The same address, free to move in its whole block."""
+    if not isinstance(address, ir.Offset):
+        return address
+    return offset(pointer, unbounded(pointer, address.base), address.index, address.scale)
+
+
+def array_of(address: ir.Expr) -> ir.Offset | None:
+    """The start of the array that the address must stay in, if the expression shows one."""
+    while isinstance(address, ir.Offset):
+        if address.extent:
+            return address
+        address = address.base
+    return None
+
+
+def binary(op: ir.Arithmetic, type: Scalar, left: ir.Expr, right: ir.Expr, wraps: bool = True) -> ir.Expr:
     if isinstance(left, ir.Const) and isinstance(right, ir.Const):
         return ir.Const(integers.binary(op, type, left.value, right.value))
     if not type.pointer and ((right == ZERO and op in ("+", "-")) or (right == ONE and op in ("*", "/"))):
         return left
-    return right if left == ONE and op == "*" else ir.Binary(op, type, left, right)
+    return right if left == ONE and op == "*" else ir.Binary(op, type, left, right, wraps)
 
 
 def compare(op: ir.Relation, type: Scalar, left: ir.Expr, right: ir.Expr) -> ir.Expr:
     if isinstance(left, ir.Const) and isinstance(right, ir.Const):
-        mask = SIZE.high if type.pointer else -1  # addresses have no sign
+        mask = type.high - type.low if type.pointer else -1  # addresses have no sign
         return ir.Const(int(integers.compare(op, left.value & mask, right.value & mask)))
     if right == ZERO and op in ("==", "!="):
         if isinstance(left, ir.Compare):
@@ -51,19 +76,19 @@ def cast(source: Scalar, type: Scalar, value: ir.Expr) -> ir.Expr:
         return ir.Const(type.wrap(value.value))
     if source == type or (isinstance(value, ir.Compare) and not type.pointer):
         return value
-    if type.pointer and (pointer := _as_pointer(value)):
-        return pointer
+    if type.pointer and (pointer := _as_pointer(type, value)):
+        return unbounded(type, pointer)
     return ir.Cast(source, type, value)
 
 
-def _as_pointer(value: ir.Expr) -> ir.Expr | None:
+def _as_pointer(pointer: Scalar, value: ir.Expr) -> ir.Expr | None:
     """The pointer behind `(long)p`, `(long)p + C` or `(long)p - C`."""
     match value:
-        case ir.Cast(source, Scalar(size=8), inner) if source.size == 8:
-            return inner if source.pointer else _as_pointer(inner)
-        case ir.Binary("+" | "-" as op, Scalar(size=8, pointer=False), left, ir.Const() as amount):
-            base = _as_pointer(left)
-            return base and offset(base, amount, 1 if op == "+" else -1)
+        case ir.Cast(source, type, inner) if source.size == type.size == pointer.size:
+            return inner if source.pointer else _as_pointer(pointer, inner)
+        case ir.Binary("+" | "-" as op, Scalar(pointer.size, _, False), left, ir.Const() as amount):
+            base = _as_pointer(pointer, left)
+            return base and offset(pointer, base, amount, 1 if op == "+" else -1)
     return None
 
 

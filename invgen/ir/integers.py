@@ -1,4 +1,4 @@
-"""The one table of integer semantics. Signed overflow wraps, and `>>` on a negative value keeps the sign."""
+"""The one table of integer semantics. Results wrap, and `>>` on a negative value keeps the sign."""
 
 import operator
 from collections.abc import Callable

@@ -25,7 +25,7 @@ from invgen.storage import read_text, writing
 
 VERSION = 1
 
-_ENTERS_HEADER = re.compile(r'^# \d+ ".*" 1$', re.MULTILINE)
+_ENTERS_HEADER = re.compile(r'^# \d+ ".*" 1\b.*$', re.MULTILINE)
 _DAMAGE = (InputError, ValueError, TypeError, KeyError, AttributeError, RecursionError)
 
 
@@ -35,10 +35,12 @@ def default_folder() -> Path:
 
 def unchanged(jobs: Sequence[Job], folder: Path) -> dict[int, list[Result]]:
     """By number, the stored results of the jobs that need not even be preprocessed."""
-    found, digest, surroundings = {}, cache(footprint.digest), footprint.surroundings()
+    found, digest, surroundings = {}, cache(footprint.digest), cache(footprint.surroundings)
     for number, job in enumerate(jobs):
         with suppress(*_DAMAGE):
-            known = json.loads(read_text(_footprint_path(job, folder, surroundings)))
+            known = json.loads(
+                read_text(_footprint_path(job, folder, surroundings(job.settings.cc, job.settings.directory)))
+            )
             if all(digest(path) == value for path, value in known["paths"].items()):
                 found[number] = _stored(folder / f"{known['key']}.json")
     return found
@@ -50,10 +52,10 @@ def analyse_cached(job: Job, folder: Path) -> list[Result]:
     hashed = None if job.source.refusal else _key(job)
     if hashed is None:
         return analyse(job)
-    key, files = hashed
+    key, files, searched = hashed
     path, results, read = folder / f"{key}.json", None, None
     with suppress(OSError):
-        read = footprint.take(files, job.settings.cpp_flags)
+        read = footprint.take(files, searched, job.settings)
     with suppress(*_DAMAGE):
         results = _stored(path)
     is_new = results is None
@@ -66,7 +68,8 @@ def analyse_cached(job: Job, folder: Path) -> list[Result]:
             if is_new:
                 _store(path, {"version": VERSION, "results": [dataclasses.asdict(r) for r in results]})
             if read is not None:
-                _store(_footprint_path(job, folder, footprint.surroundings()), {"key": key, "paths": read})
+                around = footprint.surroundings(job.settings.cc, job.settings.directory)
+                _store(_footprint_path(job, folder, around), {"key": key, "paths": read})
     return results
 
 
@@ -88,19 +91,25 @@ def _store(path: Path, content: dict[str, Any]) -> None:
         stream.write(json.dumps(content))
 
 
-def _key(job: Job) -> tuple[str, list[str]] | None:
-    """The hash, and the files that went into it. None if one cannot be read: the analysis will say why."""
-    from invgen.c.read.source import marker, preprocess
+def _key(job: Job) -> tuple[str, list[str], list[str]] | None:
+    """The hash, the files that went into it and the folders of headers. None if the analysis will give an error."""
+    from invgen.c.read.compiler import Compiler
+    from invgen.c.read.source import marker
 
-    paths = [job.source.path, *job.settings.units]
+    paths, settings = [job.source.path, *job.settings.units], job.settings
     try:
-        texts = [preprocess(path, job.settings) for path in paths]
+        sources = [Compiler(path, settings).preprocess() for path in paths]
         # Preprocessing drops comments, so the annotations are hashed with the files that hold them.
-        markers = (marker(line, "") for text in texts for line in _ENTERS_HEADER.findall(text))
-        names = {*paths, job.settings.model or "", *(found[0].file for found in markers if found)}
-        files = sorted(filter(os.path.isfile, names))
-        parts = [_installation(), ascii(job).encode(), *(text.encode("latin-1") for text in texts)]
-        return _hash(parts + [Path(file).read_bytes() for file in files]).hex(), files
+        markers = (marker(line, "") for source in sources for line in _ENTERS_HEADER.findall(source.text))
+        names = {*paths, settings.model or "", *(found[0].file for found in markers if found)}
+        files = sorted(filter(os.path.isfile, names | footprint.named_by(settings)))
+        parts = [_installation(), ascii(job).encode(), footprint.identity(settings.cc, settings.directory)]
+        parts += [(source.text + ascii(source.target.macros)).encode("latin-1") for source in sources]
+        return (
+            _hash(parts + [Path(file).read_bytes() for file in files]).hex(),
+            files,
+            list(sources[0].searched),
+        )
     except (InputError, OSError):
         return None
 

@@ -4,25 +4,45 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 from pathlib import Path
 
-_SEARCH_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
-_SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH")
-_UNFORESEEABLE = (b"__DATE__", b"__TIME", b"__has_include")
-_SYSTEM = "/usr/"
+from invgen.c.read import flags
+from invgen.settings import Settings
+
+_VARIABLES = re.compile(
+    r".*PATH|GCC_.*|CCC_.*|CLANG_.*|NIX_.*|ZIG_.*|SDKROOT|DEVELOPER_DIR|.*_DEPLOYMENT_TARGET"
+)
+"""Those of the environment that compilers read."""
+_UNFORESEEABLE = re.compile(
+    rb"__(?:DATE|TIME|TIMESTAMP)__|#\s*embed|__has_embed|__has_include\w*\s*\(\s*[A-Z]"
+)
+_ASKED_FOR = re.compile(rb"__has_include(?:_next)?\s*\(\s*[<\"]([^>\"\n]*)")
 
 Footprint = dict[str, str]
 """A digest by path: of a file's bytes, or of the names in a folder where a header could hide another."""
 
 
-def surroundings() -> bytes:
+def identity(cc: str | None, directory: str) -> bytes:
+    """Changes when the compiler is replaced."""
+    found = (
+        shutil.which(os.path.join(directory, word) if os.sep in word else word)
+        for word in flags.compiler_of(cc)
+    )
+    return ascii([(stat.st_size, stat.st_mtime_ns) for stat in map(os.stat, filter(None, found))]).encode()
+
+
+def surroundings(cc: str | None, directory: str) -> bytes:
     """What else decides the preprocessor's output."""
-    compiler = os.stat(shutil.which("cc") or os.devnull)
-    variables = [os.environ.get(name) for name in _SEARCH_VARIABLES]
-    return ascii((os.getcwd(), compiler.st_size, compiler.st_mtime_ns, variables)).encode()
+    variables = sorted(item for item in os.environ.items() if _VARIABLES.fullmatch(item[0]))
+    return identity(cc, directory) + ascii((os.getcwd(), variables)).encode()
+
+
+def named_by(settings: Settings) -> set[str]:
+    """Any file that a flag may name, such as one of specs."""
+    return {os.path.join(settings.directory, flag.rpartition("=")[2]) for flag in settings.cpp_flags}
 
 
 def digest(path: str) -> str:
@@ -36,27 +56,29 @@ def digest(path: str) -> str:
         return ""
 
 
-def take(files: Sequence[str], flags: Sequence[str]) -> Footprint | None:
-    """None if the user's files ask the preprocessor about more than the files that it read."""
-    own = [Path(file).read_bytes() for file in files if not file.startswith(_SYSTEM)]
-    if any(word in text for text in (*own, *map(os.fsencode, flags)) for word in _UNFORESEEABLE):
+def take(files: Sequence[str], searched: Sequence[str], settings: Settings) -> Footprint | None:
+    """None if the text may depend on more than the files that were read and the names in some folders."""
+    texts = [
+        *(Path(file).read_bytes() for file in files if file != settings.model),
+        *map(os.fsencode, settings.cpp_flags),
+    ]
+    if any(_UNFORESEEABLE.search(text) for text in texts):
         return None
-    return {path: digest(path) for path in (*files, *sorted(_folders(files, flags)))}
+    asked = [os.fsdecode(name) for text in texts for name in _ASKED_FOR.findall(text)]
+    roots = {os.path.dirname(file) or "." for file in files} | set(searched)
+    if any(re.match("--?i(?:nclude|macros)", flag) for flag in settings.cpp_flags):
+        roots.add(settings.directory or ".")
+    return {path: digest(path) for path in (*files, *sorted(_folders(roots, [*files, *asked])))}
 
 
-def _folders(files: Sequence[str], flags: Sequence[str]) -> Iterable[str]:
+def _folders(roots: set[str], headers: Iterable[str]) -> set[str]:
     """Where `#include` looks, and the folders below that are named like those of the headers."""
-    roots = {os.path.dirname(file) or "." for file in files} | {"/usr/local/include"}
-    for flag, following in pairwise((*flags, "")):
-        roots.update(flag.removeprefix(name) or following for name in _SEARCH_FLAGS if flag.startswith(name))
-        roots.update(["."] if flag.startswith(("-include", "-imacros")) else [])
-    roots.update(
-        part or "."
-        for name in _SEARCH_VARIABLES
-        if name in os.environ
-        for part in os.environ[name].split(":")
-    )
-    parents = {Path(file).parent.parts for file in files}
-    below = {os.path.join(*parts[start:]) for parts in parents for start in range(len(parts))}
-    inner = (os.path.join(root, path) for root in roots for path in below)
+    parents = {Path(file).parent.parts for file in headers}
+    below = {
+        os.path.join(*parts[start:stop])
+        for parts in parents
+        for stop in range(len(parts) + 1)
+        for start in range(stop)
+    }
+    inner = (os.path.join(root, path) for root in roots for path in below if not os.path.isabs(path))
     return roots | set(filter(os.path.isdir, inner))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import shlex
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
@@ -11,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from invgen.c.read import flags
 from invgen.errors import InputError
 from invgen.project import configuration, sources
 from invgen.project.analysis import Command, Job, analyse, undefined
@@ -38,7 +40,7 @@ class Execution(NamedTuple):
 
 
 def run(command: Command, paths: list[str], settings: Settings, execution: Execution) -> list[Result]:
-    found = sources.find(paths)
+    found = sources.find(paths, settings.cc is not None)
     if not found:
         raise InputError("no path is given")
     processes = execution.jobs or min(os.cpu_count() or 1, len(found))
@@ -73,8 +75,14 @@ def plan(command: Command, found: list[sources.Source], settings: Settings) -> l
 
 
 def _configured(source: sources.Source, settings: Settings) -> tuple[sources.Source, Settings]:
-    settings = replace(settings, cpp_flags=source.flags + settings.cpp_flags)
     try:
+        given = flags.essential(settings.cpp_flags)
+        settings = replace(
+            settings,
+            cpp_flags=(*source.flags, *(flags.absolute(given) if source.directory else given)),
+            cc=source.compiler or shlex.join(flags.compiler_of(settings.cc)),
+            directory=source.directory,
+        )
         return source, configuration.configured(source.path, settings)
     except InputError as problem:
         return source._replace(refusal=source.refusal or str(problem)), settings

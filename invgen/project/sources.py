@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from invgen.c.read import flags
 from invgen.errors import InputError
 from invgen.storage import read_text
-
-_FLAG = re.compile(r"(-[IDU]|-include|-imacros|-isystem|-iquote|-idirafter)(.*)", re.DOTALL)
-_CHANGES_TYPES = re.compile(r"-m(?:16|32|x32)|-funsigned-char|-fshort-(?:enums|wchar)|-fpack-struct.*")
 
 
 class Source(NamedTuple):
@@ -24,33 +21,41 @@ class Source(NamedTuple):
     """The user named this very file, so it is an error if it holds no function."""
     refusal: str | None = None
     """Why it cannot be analysed."""
+    compiler: str | None = None
+    """The build's own, and next the folder in which it runs."""
+    directory: str = ""
 
 
 def is_collection(path: str) -> bool:
     return os.path.isdir(path) or path.endswith(".json")
 
 
-def find(paths: list[str]) -> list[Source]:
-    """Each file once, in the order of `paths`."""
+def find(paths: list[str], has_compiler: bool = False) -> list[Source]:
+    """Each build of a file once, in the order of `paths`. With `has_compiler`, the user has named one."""
     sources: list[Source] = []
     for path in paths:
         if not is_collection(path):
             sources.append(Source(path))
             continue
         try:
-            found = list(_folder(path) if os.path.isdir(path) else _database(path))
+            found = list(_folder(path) if os.path.isdir(path) else _database(path, has_compiler))
             sources += found or [Source(path, refusal=f"{path}: holds no C file")]
         except InputError as problem:
             sources.append(Source(path, refusal=str(problem)))
-    unique: dict[tuple[str, tuple[str, ...]], Source] = {}
+    unique: dict[object, Source] = {}
     for source in sources:
-        unique.setdefault((os.path.abspath(source.path), source.flags), source)
+        unique.setdefault((os.path.realpath(source.path), source.flags, source.compiler), source)
     return list(unique.values())
 
 
 def _folder(path: str) -> Iterator[Source]:
     problems: list[OSError] = []
-    for folder, subfolders, files in os.walk(path, onerror=problems.append):
+    seen = set()
+    for folder, subfolders, files in os.walk(path, onerror=problems.append, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:  # Links may lead in a circle.
+            subfolders.clear()
+            continue
+        seen.add(real)
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         for name in sorted(files):
             if name.endswith(".c") and not name.startswith("."):
@@ -59,7 +64,7 @@ def _folder(path: str) -> Iterator[Source]:
         yield Source(problem.filename, refusal=f"{problem.filename}: cannot be read: {problem.strerror}")
 
 
-def _database(path: str) -> Iterator[Source]:
+def _database(path: str, has_compiler: bool) -> Iterator[Source]:
     """The C files of a `compile_commands.json`."""
     try:
         entries = json.loads(read_text(path))
@@ -74,12 +79,19 @@ def _database(path: str) -> Iterator[Source]:
             directory, file, arguments = _entry(entry)
         except ValueError as problem:
             raise InputError(f"{path}: entry {number}: {problem}") from None
-        directory = os.path.join(os.path.dirname(path), directory)
+        directory = str(Path(os.path.dirname(path), directory))
         file = str(Path(directory, file))
         if file.endswith(".c"):
-            odd = next(filter(_CHANGES_TYPES.fullmatch, arguments), None)
-            refusal = odd and f"{file}: is compiled with {odd}, and invgen models only the usual LP64 types"
-            yield Source(file, tuple(_flags(arguments, directory)), False, refusal)
+            yield _built(file, arguments, "" if directory == "." else directory, has_compiler)
+
+
+def _built(file: str, command: list[str], directory: str, has_compiler: bool) -> Source:
+    try:
+        compiler, arguments = ([], command[1:]) if has_compiler else flags.split_command(command)
+        kept = tuple(flags.essential(arguments, directory))
+    except InputError as problem:
+        return Source(file, named=False, refusal=f"{file}: {problem}")
+    return Source(file, kept, False, None, shlex.join(compiler) or None, directory)
 
 
 def _entry(entry: object) -> tuple[str, str, list[str]]:
@@ -93,16 +105,3 @@ def _entry(entry: object) -> tuple[str, str, list[str]]:
     if "\0" in "".join([directory, file, *words]):
         raise ValueError("holds a NUL character")
     return directory, file, words
-
-
-def _flags(arguments: list[str], directory: str) -> Iterator[str]:
-    """Only the flags that bear on preprocessing. No other part of the command is ever run."""
-    rest = iter(arguments)
-    for argument in rest:
-        if argument.startswith("-std="):
-            yield argument
-        elif flag := _FLAG.fullmatch(argument):
-            name, value = flag[1], flag[2] or next(rest, "")
-            beside = os.path.join(directory, value)
-            on_search_path = name in ("-include", "-imacros") and not os.path.exists(beside)
-            yield from (name, value if name in ("-D", "-U") or on_search_path else beside)

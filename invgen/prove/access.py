@@ -10,18 +10,17 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple, assert_never
 
 from invgen import ir
+from invgen.ir import fold
 from invgen.ir.points import GLOBAL
-from invgen.layout import BYTES, LONG, SIZE
+from invgen.layout import BYTES
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, equal, linear
 from invgen.prove import memory, solver, values
 from invgen.prove.solver import Operation
-from invgen.prove.state import FIRST_ADDRESS, Block, Kind, Question, State
+from invgen.prove.state import FIRST_ADDRESS, Block, Kind, Question, Slot, State
 from invgen.results import BugKind
 
 MAX_INDEX_CASES = 64
 """An index into an array of pointers is split into its values up to this many."""
-FARTHEST = 1 << 62
-"""A pointer this near to a block has not wrapped around."""
 
 Trouble = BugKind | Literal["unsupported", "limit"]
 
@@ -58,7 +57,7 @@ def static_address(state: State, program: ir.Program, key: str, initial: bool = 
             kind = Kind.CONSTANT if item.constant else Kind.VARIABLE
             state.blocks["&" + key] = block = Block(0, constant(layout.size), kind, layout, {}, zero=known)
             for offset, scalar, value in item.initial or () if known else ():
-                block.slots[offset] = (scalar, Access(state, program, 0, {}, initial).value(value))
+                block.slots[offset] = Slot(scalar, Access(state, program, 0, {}, initial).value(value))
     return state.env[GLOBAL, key]
 
 
@@ -70,7 +69,10 @@ class Access:
         frame: int,
         variables: Mapping[str, ir.Variable],
         initial: bool = False,
+        as_run: bool = False,
     ) -> None:
+        """With `as_run`, what C leaves open is taken as the interpreter takes it. That proves nothing."""
+        self.as_run = as_run
         self.state, self.program, self.frame, self.variables, self.initial = (
             state,
             program,
@@ -94,10 +96,16 @@ class Access:
                 if var in self.variables:
                     return state.env[self.frame, var]
                 return static_address(state, self.program, var, self.initial)
-            case ir.Binary(op, scalar, left, right):
-                return values.binary(state, op, scalar, self.value(left), self.value(right))
+            case ir.Binary(op, scalar, left, right, wraps):
+                result = values.binary(
+                    state, op, scalar, self.value(left), self.value(right), wraps or self.as_run
+                )
+                return values.convert(state, result, state.model.difference) if scalar.pointer else result
             case ir.Compare():
-                return constant(int(self.decide(self.condition(expression))))
+                fact = self.condition(expression)
+                if self.is_unreliable(fact) or self.is_unreliable(fact.negated()):
+                    return state.between(0, 1)
+                return constant(int(self.decide(fact)))
             case ir.Cast(_, scalar, inner):
                 return values.convert(state, self.value(inner), scalar)
             case ir.Float(op, scalar, args):
@@ -108,8 +116,14 @@ class Access:
     def condition(self, test: ir.Compare) -> Fact:
         sides = [self.value(test.left), self.value(test.right)]
         if test.type.pointer and test.op in ("<", "<=") and any(map(self._is_number, sides)):
-            sides = [values.convert(self.state, side, SIZE) for side in sides]  # Addresses have no sign.
+            sides = [
+                values.convert(self.state, side, self.state.model.size) for side in sides
+            ]  # Addresses have no sign.
         return values.relation(test.op, *sides)
+
+    def is_unreliable(self, fact: Fact) -> bool:
+        """Whether compiled code may find the fact true although it is not."""
+        return bool(fact.terms) and values.may_be_deleted(self.state, fact) and not self.state.proves(fact)
 
     def decide(self, fact: Fact) -> bool:
         if self.state.proves(fact):
@@ -119,11 +133,13 @@ class Access:
         raise Undecided(fact)
 
     def _offset(self, base: Term, index: Term, scale: int) -> Term:
-        """An exact sum where the address cannot wrap around, and otherwise 64-bit arithmetic."""
+        """An exact sum where the address cannot wrap around, and otherwise any value if it does."""
         state = self.state
+        if not base.sym and not index.sym:
+            return constant(state.model.pointer.wrap(base.off + index.off * scale))
         if not index.sym:
             moved = base.plus(index.off * scale)
-            if abs(moved.off) <= FARTHEST and not self._is_number(base):
+            if abs(moved.off) <= self._farthest and not self._is_number(base):
                 return moved
         elif base.sym:
             self._bring_out(base)
@@ -131,13 +147,23 @@ class Access:
                 return item
             if (sym := self._block_of(base)) and self._is_near([(base, 1), (index, scale), (Term(sym), -1)]):
                 return values.total(state, [(base, 1), (index, scale)])
-        amount = values.binary(state, "*", LONG, values.convert(state, index, LONG), constant(scale))
-        return values.binary(state, "+", LONG, base, amount)
+        return values.binary(
+            state, "+", state.model.pointer, base, values.total(state, [(index, scale)]), False
+        )
+
+    @property
+    def _farthest(self) -> int:
+        """A pointer this near to a block has not come round to it again."""
+        return min(1 << 62, self.state.model.difference.high)
 
     def _item(self, base: Term, index: Term, scale: int) -> Term | None:
         """Split an index into a block of pointers into its values, so that they can be told apart."""
         block = self.state.blocks.get(base.sym)
-        if block and scale and (block.layout.pointers or any(s.pointer for s, _ in block.slots.values())):
+        if (
+            block
+            and scale
+            and (block.layout.pointers or any(slot.scalar.pointer for slot in block.slots.values()))
+        ):
             first = -((base.off - block.start) // abs(scale))
             for number in range(first, first + min(block.extent // abs(scale), MAX_INDEX_CASES)):
                 if self.decide(equal(index, constant(number))):
@@ -145,7 +171,7 @@ class Access:
         return None
 
     def _is_near(self, distance: list[tuple[Term, int]]) -> bool:
-        return values.lies_within(self.state, distance, -FARTHEST, FARTHEST)
+        return values.lies_within(self.state, distance, -self._farthest, self._farthest)
 
     def _is_number(self, pointer: Term) -> bool:
         """It is a constant or was made from an integer, so it may lie anywhere among the addresses."""
@@ -166,6 +192,25 @@ class Access:
         related = solver.connected([fact for fact in state.facts if fact.op == "=="], [pointer.sym])
         return next((sym for fact in related for sym in solver.symbols(fact) if sym in state.blocks), None)
 
+    def at(self, expression: ir.Expr, size: Term, writing: bool) -> Place:
+        """Like `place`, and the bytes must lie in each array that the expression goes through."""
+        address = self.value(expression)
+        found = self.place(address, size, writing)
+        self.stay_inside(expression, address, size)
+        return found
+
+    def stay_inside(self, expression: ir.Expr, address: Term, size: Term) -> None:
+        while array := fold.array_of(expression):
+            start, expression = self.value(array), array.base
+            beyond = linear("<=", [(address, 1), (size, 1), (start, -1)], -array.extent)
+            if not self.decide(at_most(start, address)) or not self.decide(beyond):
+                raise Unproved("deref", "an access outside its array")
+
+    def nothing_at(self, pointer: Term) -> None:
+        """A library function that touches no byte may still be assumed not to get NULL."""
+        if self.decide(equal(pointer, NULL)):
+            raise Unproved("unsupported", "NULL with a size of 0, which C leaves undefined, is not modelled")
+
     def place(self, address: Term, size: Term, writing: bool) -> Place:
         """Prove that `size` bytes at `address` can be read or written."""
         state, verb = self.state, "write" if writing else "read"
@@ -178,7 +223,7 @@ class Access:
         if sym is None:
             raise Unproved("deref", f"a {verb} through a pointer that may not point to a live block")
         block = state.blocks[sym]
-        if block.kind is Kind.FUNCTION or (writing and block.kind is Kind.CONSTANT):
+        if block.kind is Kind.FUNCTION or (writing and not block.is_writable):
             raise Unproved("deref", f"a {verb} of memory that does not allow it")
         if sym == address.sym:
             offset = address.off - block.start
@@ -194,10 +239,19 @@ class Access:
             raise Unproved("deref", f"a {verb} outside its block")
         return Place(sym, offset)
 
-    def string(self, pointer: Term, limit: Term | None) -> Term:
+    def string(self, expression: ir.Expr, limit: Term | None) -> Term:
         """Prove that a string, or its first `limit` characters, can be read. Gives how many there are."""
+        pointer = self.value(expression)
         if limit == NULL:
+            self.nothing_at(pointer)
             return NULL
+        length = self._length(pointer, limit)
+        if array := fold.array_of(expression):
+            is_cut = limit is not None and self.state.proves(at_most(limit, constant(array.extent)))
+            self.stay_inside(expression, pointer, limit if limit and is_cut else length.plus(1))
+        return length
+
+    def _length(self, pointer: Term, limit: Term | None) -> Term:
         sym, offset = self.place(pointer, constant(1), writing=False)
         length = None if offset is None else memory.string_length(self.state, sym, offset)
         if limit is None:

@@ -29,7 +29,7 @@ def forget_unknowns(state: State) -> None:
         if isinstance(key, tuple) and key[0] >= 0 and state.env[key].sym not in state.blocks:
             del state.env[key]
     for sym, block in state.blocks.items():
-        for offset, (scalar, term) in block.slots.items():
+        for offset, (scalar, term, _) in block.slots.items():
             if term.sym in state.ranges and not scalar.pointer:
                 state.blocks[sym] = memory.forgotten(state.blocks[sym], offset, scalar.size)
 
@@ -57,9 +57,9 @@ class _Place(NamedTuple):
             state.env[self.path[0]] = value
         elif self.block is not None:
             block = state.blocks[self.block]
-            scalar = block.slots[self.offset][0]
+            scalar, _, alias = block.slots[self.offset]
             state.blocks[self.block] = (
-                memory.written(block, self.offset, scalar, value)
+                memory.written(block, self.offset, scalar, value, alias)
                 if value
                 else memory.forgotten(block, self.offset, scalar.size)
             )
@@ -82,7 +82,7 @@ class Join:
         places = [_Place((key,), pointer) for key, pointer in registers if key in state.env]
         cells = {shape.layout for shape in self._shapes()}
         headers = (b for b in state.blocks.values() if b.kind is not Kind.HEAP or b.layout not in cells)
-        held = [*state.env.values(), *(term for block in headers for _, term in block.slots.values())]
+        held = [*state.env.values(), *(term for block in headers for term in block.values())]
         named, entered = dict.fromkeys(held), set()
         for place in places:
             if (value := place.read(state)) is None:
@@ -99,7 +99,7 @@ class Join:
                     entered.add(value.sym)
                     places += [
                         _Place((*place.path, offset), scalar.pointer, value.sym, offset)
-                        for offset, (scalar, _) in sorted(block.slots.items())
+                        for offset, (scalar, *_) in sorted(block.slots.items())
                     ]
 
     def _widen_null(self, state: State, place: _Place) -> None:
@@ -123,7 +123,7 @@ class Join:
             segments = [s for index, s in enumerate(state.segments) if index not in goal.used]
             blocks = {sym: block for sym, block in state.blocks.items() if sym not in goal.used}
             holders = [*state.env.values(), *(segment.end for segment in segments)]
-            holders += [term for other in blocks.values() for _, term in other.slots.values()]
+            holders += [term for other in blocks.values() for term in other.values()]
             alone = holders.count(start) == 1
             links = (memory.read(state, start.sym, f.offset, f.scalar) for f in found.shape.links)
             if not block or any(link not in (NULL, found.end) for link in links):

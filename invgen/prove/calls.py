@@ -8,7 +8,7 @@ from invgen import ir
 from invgen.errors import Deadline
 from invgen.ir.points import ENTRY, EXIT, GLOBAL
 from invgen.logic.formula import Case, Cell, Contract
-from invgen.logic.terms import NULL, Term
+from invgen.logic.terms import NULL, Term, differ
 from invgen.prove import leaks, memory
 from invgen.prove.entail import Matched, Missed, entail
 from invgen.prove.naming import RESULT, Naming, is_kept, mentioned
@@ -60,7 +60,7 @@ def frame_of(leaf: Matched, naming: Naming, callee: ir.Function) -> State:
     state.segments = [segment for index, segment in enumerate(state.segments) if index not in leaf.goal.used]
     for sym in leaf.goal.used:
         if isinstance(sym, str):
-            del state.blocks[sym]
+            state.facts[differ(Term(sym, state.blocks.pop(sym).start), NULL)] = None
     for sym, start, stop in _loans(leaf):
         state.blocks[sym] = memory.forgotten(state.blocks[sym], start, stop - start)
     for key in naming.globals_of(callee.name):
@@ -85,7 +85,7 @@ def may_lose(leaf: Matched, frame: State, roots: Sequence[Hashable]) -> bool:
         if term and term != segment.prev
     )
     held = {frame.env[key].sym for key in roots if key in frame.env}
-    held.update(term.sym for block in frame.blocks.values() for _, term in block.slots.values())
+    held.update(term.sym for block in frame.blocks.values() for term in block.values())
     kept = {
         term.sym
         for key, term in frame.env.items()

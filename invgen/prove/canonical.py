@@ -62,8 +62,9 @@ def key(state: State) -> Hashable:
             term(b.size),
             b.kind,
             b.zero,
+            b.protected,
             term(b.text),
-            frozenset((at, s, term(v)) for at, (s, v) in b.slots.items()),
+            frozenset((at, s, term(v), alias) for at, (s, v, alias) in b.slots.items()),
         )
         for sym, b in state.blocks.items()
     )

@@ -65,6 +65,7 @@ class Obligations(Struct):
     contracts: dict[str, Contract | None]
     blurred: Blur
     """What was forgotten on the way. If anything was, a failure may not be a real one."""
+    promises: Mapping[tuple[Point, str], bool]
     leaves: dict[int, list[Matched]] = field(default_factory=dict)
 
 
@@ -216,6 +217,7 @@ class Checker:
             self.annotations.contract(name) != used for name, used in known.contracts.items()
         ):
             self._asked = {}
+            self.executor.promises = {}
             self.executed += 1
             events: list[Event] = []
             self.executor.blurred, self.executor.shapes = Blur.NOTHING, self._shapes(source, events)
@@ -225,7 +227,9 @@ class Checker:
                     events.append(event)
                     if isinstance(event, Alarm):
                         break
-            self._shown[source] = known = Obligations(events, self._asked, self.executor.blurred)
+            self._shown[source] = known = Obligations(
+                events, self._asked, self.executor.blurred, self.executor.promises
+            )
         return known
 
     def _shapes(self, source: Source, events: Sequence[Event]) -> Callable[[], Iterable[Shape]]:
@@ -285,7 +289,7 @@ def start_of(naming: Naming, source: Source, ghosts: Sequence[str]) -> Iterator[
     """The path that leaves a source, unless its case is contradictory."""
     point, case = source
     name, pc = point[-1]
-    state = State() if case is None else naming.blank(point)
+    state = State(naming.program.model) if case is None else naming.blank(point)
     for key in naming.globals_of(name) if case is None else ():
         static_address(state, naming.program, key, initial=True)
     for parameter in naming.site(point).names.values() if pc == ENTRY else ():

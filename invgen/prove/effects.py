@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from invgen import ir
+from invgen.ir import facts, formats
 from invgen.layout import BYTES
-from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal
+from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal, linear
 from invgen.prove import memory
-from invgen.prove.access import Access
+from invgen.prove.access import Access, Unproved, static_address
 from invgen.prove.naming import declare
-from invgen.prove.state import LARGEST, Kind, State
+from invgen.prove.state import RAW, Kind, State
 
 REMEMBERED_NEIGHBOURS = 12
 """A freed address is remembered to differ from the other blocks if there are no more than this."""
@@ -16,23 +17,23 @@ INPUT = -5
 """The part of `State.env` that holds the run's inputs, in order, when they are recorded."""
 
 
-def apply(access: Access, instruction: ir.Instruction, record_inputs: bool) -> bool:
+def apply(access: Access, instruction: ir.Instruction) -> bool:
     """An instruction with one successor. False if it shows the path to be impossible."""
     state, frame, value = access.state, access.frame, access.value
     blocks = state.blocks
     match instruction:
         case ir.Assign(dst, expression):
             state.env[frame, dst] = value(expression)
-        case ir.Load(dst, address, scalar):
-            sym, offset = access.place(value(address), constant(scalar.size), writing=False)
+        case ir.Load(dst, address, scalar, alias):
+            sym, offset = access.at(address, constant(scalar.size), writing=False)
             state.env[frame, dst] = (
-                state.unknown(scalar) if offset is None else memory.read(state, sym, offset, scalar)
+                state.unknown(scalar) if offset is None else memory.read(state, sym, offset, scalar, alias)
             )
-        case ir.Store(address, expression, scalar):
+        case ir.Store(address, expression, scalar, alias):
             stored = value(expression)
-            sym, offset = access.place(value(address), constant(scalar.size), writing=True)
+            sym, offset = access.at(address, constant(scalar.size), writing=True)
             if offset is not None:
-                blocks[sym] = memory.written(blocks[sym], offset, scalar, stored)
+                blocks[sym] = memory.written(blocks[sym], offset, scalar, stored, alias)
                 return True
             blocks[sym] = memory.forgotten(blocks[sym])
             if stored == NULL:
@@ -41,6 +42,9 @@ def apply(access: Access, instruction: ir.Instruction, record_inputs: bool) -> b
             state.env.pop((frame, var), None)
             if access.variables[var].in_memory:
                 declare(state, frame, access.variables[var])
+        case ir.Protect(var):
+            sym = state.env[frame, var].sym
+            blocks[sym] = blocks[sym]._replace(protected=True)
         case ir.Release(var):
             del blocks[state.env.pop((frame, var)).sym]
         case ir.Free(pointer, moved):
@@ -53,21 +57,35 @@ def apply(access: Access, instruction: ir.Instruction, record_inputs: bool) -> b
             if block and block.layout == BYTES and block.start == at.off and not block.size.sym:
                 blocks[at.sym] = block._replace(layout=layout.filling(block.size.off) or BYTES)
         case ir.Copy(target, source, size):
-            return _copy(access, value(target), value(source), value(size))
+            return _copy(access, target, source, value(size))
         case ir.Fill(target, byte, size):
-            return _fill(access, value(target), value(byte), value(size))
+            return _fill(access, target, value(byte) == NULL, value(size))
+        case ir.Receive(target, size):
+            return _fill(access, target, False, value(size))
+        case ir.Apart():
+            _apart(access, *map(value, facts.operands(instruction)), or_same=instruction.or_same)
+        case ir.Unmodelled():
+            _unmodelled(access, instruction)
+        case ir.Unspecified(dst, usual, low, high):
+            state.env[frame, dst] = value(usual) if access.as_run else state.between(low, high)
+        case ir.Format(dst, conversion, args):
+            state.env[frame, dst] = state.between(
+                *formats.lengths(conversion, [_limits(state, value(a)) for a in args])
+            )
         case ir.Measure(dst, pointer, limit):
-            state.env[frame, dst] = access.string(value(pointer), value(limit) if limit else None)
+            state.env[frame, dst] = access.string(pointer, value(limit) if limit else None)
         case ir.Scan(dst, _, pointers, size, limit):
             for pointer in pointers:
                 if size is None:
-                    access.string(value(pointer), value(limit) if limit else None)
-                elif value(size) != NULL:
-                    access.place(value(pointer), value(size), writing=False)
+                    access.string(pointer, value(limit) if limit else None)
+                elif value(size) == NULL:
+                    access.nothing_at(value(pointer))
+                else:
+                    access.at(pointer, value(size), writing=False)
             state.env[frame, dst] = state.unknown(access.variables[dst].value.scalar)
         case ir.Input(dst, low, high):
             state.env[frame, dst] = state.between(low, high)
-            if record_inputs:
+            if access.as_run:
                 state.env[INPUT, state.fresh()] = state.env[frame, dst]
         case _:
             raise AssertionError(instruction)
@@ -91,14 +109,52 @@ def _free(access: Access, pointer: Term, moved: bool) -> bool:
     return True
 
 
-def _fill(access: Access, target: Term, filler: Term, count: Term) -> bool:
+def _limits(state: State, term: Term) -> tuple[int, int]:
+    low, high = state.range(term)
+    return int(max(low, -(1 << 63))), int(min(high, (1 << 64) - 1))
+
+
+def _apart(
+    access: Access, first: Term, first_size: Term, second: Term, second_size: Term, *, or_same: bool
+) -> None:
+    if NULL in (first_size, second_size):
+        return
+    if access.place(first, first_size, False).sym == access.place(second, second_size, False).sym:
+        ways = (
+            linear("<=", [(first, 1), (first_size, 1), (second, -1)]),
+            linear("<=", [(second, 1), (second_size, 1), (first, -1)]),
+            *(equal(size, NULL) for size in (first_size, second_size)),
+            *[equal(first, second)] * or_same,
+        )
+        if not any(map(access.decide, ways)):
+            raise Unproved("deref", "a copy between bytes that may overlap")
+
+
+def _unmodelled(access: Access, call: ir.Unmodelled) -> None:
+    """It could free or change whatever a global leads it to, so each must lead nowhere."""
+    state = access.state
+    for key in facts.changed_by(call, access.program):
+        item, sym = access.program.globals[key], static_address(state, access.program, key).sym
+        pointers = item.variable.layout.pointers
+        held = (memory.read(state, sym, field.offset, field.scalar, RAW) for field in pointers)
+        if item.holds_pointers and not call.system and (not pointers or any(term != NULL for term in held)):
+            what = f"`{call.name}`, which has no body, can do to the memory that `{item.variable.name}` points to"
+            raise Unproved("unsupported", f"what {what} is not modelled")
+        state.blocks[sym] = memory.forgotten(state.blocks[sym])
+
+
+def _fill(access: Access, target: ir.Expr, zero: bool, count: Term) -> bool:
     if count == NULL:
+        access.nothing_at(access.value(target))
         return True
-    state, zero = access.state, filler == NULL
-    sym, offset = access.place(target, count, writing=True)
+    state = access.state
+    sym, offset = access.at(target, count, writing=True)
     block = state.blocks[sym]
     if offset is not None and not count.sym:
-        state.blocks[sym] = (memory.zeroed if zero else memory.forgotten)(block, offset, count.off)
+        size, pointer = count.off, state.model.pointer
+        state.blocks[sym] = (
+            memory.zeroed(block, offset, size, pointer) if zero else memory.forgotten(block, offset, size)
+        )
         return True
     state.blocks[sym] = memory.forgotten(block, offset or 0)._replace(
         zero=zero and offset == 0 and count == block.size
@@ -106,16 +162,20 @@ def _fill(access: Access, target: Term, filler: Term, count: Term) -> bool:
     return _terminated(state, sym) if zero and state.proves(at_most(constant(1), count)) else True
 
 
-def _copy(access: Access, target: Term, source: Term, size: Term) -> bool:
+def _copy(access: Access, target: ir.Expr, source: ir.Expr, size: Term) -> bool:
     if size == NULL:
+        access.nothing_at(access.value(target))
+        access.nothing_at(access.value(source))
         return True
     state = access.state
-    origin, place = access.place(source, size, writing=False), access.place(target, size, writing=True)
+    origin, place = access.at(source, size, writing=False), access.at(target, size, writing=True)
     block, text = state.blocks[place.sym], state.blocks[origin.sym].text
     if place.offset is None or origin.offset is None or size.sym:
         block = memory.forgotten(block, place.offset or 0)
     else:
-        block = memory.copied(block, place.offset, state.blocks[origin.sym], origin.offset, size.off)
+        block = memory.copied(
+            block, place.offset, state.blocks[origin.sym], origin.offset, size.off, state.model.pointer
+        )
     state.blocks[place.sym] = block
     if text is not None and origin.offset == 0 and state.proves(at_most(text.plus(1), size)):
         if place.offset != 0:
@@ -126,6 +186,6 @@ def _copy(access: Access, target: Term, source: Term, size: Term) -> bool:
 
 def _terminated(state: State, sym: str) -> bool:
     """Note that the block holds a zero byte somewhere."""
-    text = state.between(0, LARGEST)
+    text = state.between(0, state.model.largest)
     state.blocks[sym] = state.blocks[sym]._replace(text=text)
     return state.assume(at_most(text.plus(1), state.blocks[sym].size))

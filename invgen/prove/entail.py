@@ -13,7 +13,7 @@ from invgen.logic.formula import EMP, Case, Formula, Segment, Shape
 from invgen.logic.terms import NULL, Fact, Term, constant
 from invgen.prove import memory
 from invgen.prove.matching import Goal, Matcher
-from invgen.prove.state import LARGEST, Block, Kind, Question, State, Unfold
+from invgen.prove.state import Block, Kind, Question, State, Unfold
 
 MAX_SPLITS = 500
 MAX_UNFOLDS = 10
@@ -52,7 +52,7 @@ def entail(
         for index, segment in enumerate(state.segments if measured else ()):
             if not segment.length and not segment.shape.is_tree:
                 state.segments[index] = segment._replace(
-                    length=state.between(state.is_nonempty(segment), LARGEST)
+                    length=state.between(state.is_nonempty(segment), state.longest(segment))
                 )
         values = {key: term for key, term in state.env.items() if isinstance(key, str)}
         asked: list[tuple[float, Question, Case]] = []

@@ -19,7 +19,7 @@ from invgen.prove.blur import Blur
 from invgen.prove.entail import Missed
 from invgen.prove.merging import Merger
 from invgen.prove.naming import RESULT, Naming
-from invgen.prove.state import LARGEST, Block, Kind, State, Step
+from invgen.prove.state import Block, Kind, State, Step
 from invgen.settings import Settings
 
 MAX_CALL_DEPTH = 300
@@ -80,7 +80,8 @@ class Executor:
     ) -> None:
         self.naming, self.program, self.settings, self.deadline = naming, naming.program, settings, deadline
         self.contract, self.unrolled = contract, unrolled
-        self.record_inputs = False
+        self.as_run = False
+        """For the search for inputs: they are recorded, and overflow wraps."""
         self.merging = True
         self.blurred = Blur.NOTHING
         self.shapes: Callable[[], Iterable[Shape]] = tuple
@@ -88,6 +89,8 @@ class Executor:
         self._skipping = False
         self._observers: dict[str, bool] = {}
         self.assumptions: dict[str, None] = {}
+        self.promises: dict[tuple[Point, str], bool] = {}
+        """The calls of functions that have a contract and no body, each with whether any path came back."""
         self._joins: dict[str, set[int]] = {}
 
     def run(self, start: Path, fuel: int, blur: Blur = Blur.NOTHING) -> Iterator[Event]:
@@ -143,7 +146,7 @@ class Executor:
         state, stack = path
         name, pc = stack[-1]
         function, joins = self.program.functions[name], self.joins(name)
-        access = Access(state, self.program, len(stack) - 1, function.variables)
+        access = Access(state, self.program, len(stack) - 1, function.variables, as_run=self.as_run)
         try:
             while True:
                 instruction = function.code[pc]
@@ -151,7 +154,7 @@ class Executor:
                 if isinstance(instruction, _CONTROL):
                     yield from list(self._control(access, instruction, (*stack[:-1], (name, pc))))
                     return
-                if not effects.apply(access, instruction, self.record_inputs):
+                if not effects.apply(access, instruction):
                     return
                 if (pc := pc + 1) in joins:
                     yield Path(state, (*stack[:-1], (name, pc)))
@@ -177,9 +180,11 @@ class Executor:
                 if not fact.terms:
                     yield to(then if fact.holds_at(fact.const) else otherwise)
                     return
-                for target, answer, part in ((otherwise, fact.negated(), state.copy()), (then, fact, state)):
+                ways = ((otherwise, fact.negated()), (then, fact))
+                blind = [access.is_unreliable(answer) for _, answer in ways]
+                for (target, answer), part, is_blind in zip(ways, (state.copy(), state), blind, strict=True):
                     part.record("branch", target, answer)
-                    if part.assume(answer):
+                    if is_blind or part.assume(answer):
                         yield to(target, part)
             case ir.Head():
                 yield (
@@ -192,21 +197,21 @@ class Executor:
                     failed.env[access.frame, dst] = NULL
                     failed.record("allocate", False)
                     yield to(pc + 1, failed)
-                elif not state.proves(at_most(count, constant(LARGEST))) and (
+                elif not state.proves(at_most(count, constant(state.model.largest))) and (
                     alarm := self._leak(state, stack)
                 ):
                     yield alarm  # The runs in which the size is impossible end here.
                 state.env[access.frame, dst] = Term(sym := state.fresh())
                 state.blocks[sym] = Block(0, count, Kind.HEAP, BYTES, {}, zeroed)
                 state.record("allocate", True)
-                if state.assume(at_most(count, constant(LARGEST))):
+                if state.assume(at_most(count, constant(state.model.largest))):
                     yield to(pc + 1)
             case ir.Call():
                 yield from self._call(access, instruction, stack)
             case ir.Return(result):
                 yield self._return(access, None if result is None else access.value(result), stack)
-            case ir.Fail(message) if self.settings.property == "all":
-                raise Unproved("assert", message)
+            case ir.Fail(message, kind) if instruction.counts(self.settings.property):
+                raise Unproved(kind, message)
             case ir.Halt() | ir.Fail():
                 yield self._leak(state, stack) or Ended(state)
             case ir.Unsupported(reason):
@@ -232,7 +237,9 @@ class Executor:
                 yield self._resume(after, result, stack)
             return
         scalars = [callee.variables[key].value.scalar for key in callee.params]
-        if [scalar.size for scalar in scalars] != [scalar.size for scalar in call.types[: len(scalars)]]:
+        if [scalar.size for scalar in scalars] != [
+            scalar.size for scalar in call.types[: len(scalars)]
+        ] or not callee.takes(call):
             raise Unproved("unsupported", f"the arguments do not fit the parameters of `{callee.name}`")
         typed = zip(args, call.types, scalars, strict=False)
         args = [
@@ -282,7 +289,14 @@ class Executor:
                     leaf.state, "leak", self.span(stack), "a block may be lost before or during this call"
                 )
                 continue
-            for after in calls.produce(frame, leaf, self.naming, callee, contract):
+            outcomes = list(calls.produce(frame, leaf, self.naming, callee, contract))
+            following = self.program.functions[stack[-1][0]].code[stack[-1][1] + 1]
+            if callee.is_promised and following != ir.Halt(impossible=True) and not frame.is_contradictory():
+                comes_back = any(not after.is_contradictory() for after in outcomes)
+                self.promises[stack, callee.name] = comes_back or self.promises.get(
+                    (stack, callee.name), False
+                )
+            for after in outcomes:
                 result = after.env.get((calls.CALL, RESULT))
                 _drop_frame(after, calls.CALL)
                 yield self._resume(after, _typed(callee, result), stack)

@@ -35,9 +35,7 @@ def leaking(state: State, roots: Iterable[Hashable]) -> State | None:
 def _unreached(state: State, pointers: list[Term]) -> tuple[bool, Segment | None]:
     """Whether something was not reached, and a segment whose emptiness might change that."""
     blocks = {sym: block for sym, block in state.blocks.items() if block.kind is Kind.HEAP}
-    pointers += [
-        term for b in state.blocks.values() if b.kind is not Kind.HEAP for _, term in b.slots.values()
-    ]
+    pointers += [term for b in state.blocks.values() if b.kind is not Kind.HEAP for term in b.values()]
     unseen, doubtful = dict(enumerate(state.segments)), []
     by_symbol: dict[str, list[int]] = {}
     for index, segment in unseen.items():
@@ -52,7 +50,7 @@ def _unreached(state: State, pointers: list[Term]) -> tuple[bool, Segment | None
         block = blocks.get(pointer.sym)
         if block is not None and 0 <= pointer.off - block.start < block.extent:
             del blocks[pointer.sym]
-            pointers += [term for _, term in block.slots.values()]
+            pointers += block.values()
         for index in by_symbol.get(pointer.sym, ()):
             segment = state.segments[index]
             shape, start, end, prev, last = segment[:5]

@@ -17,7 +17,7 @@ from invgen.logic import unfold
 from invgen.logic.formula import Case, Cell, Segment, counter
 from invgen.logic.terms import NULL, Fact, Term, constant, differ, equal, linear
 from invgen.prove import memory
-from invgen.prove.state import LARGEST, Kind, Question, State, Step, Unfold
+from invgen.prove.state import Kind, Question, State, Step, Unfold
 from invgen.prove.values import total
 
 MAX_GOALS = 6000
@@ -237,11 +237,7 @@ class Matcher:
         result: Goal | None = goal
         if cell.layout.is_lent and self.framing:
             stop = offset + max(cell.layout.size, 1)
-            if (
-                block.kind in (Kind.CONSTANT, Kind.FUNCTION)
-                or offset < 0
-                or stop > state.range(block.size)[0]
-            ):
+            if not block.is_writable or offset < 0 or stop > state.range(block.size)[0]:
                 return None
             if any(offset < end and start < stop for _, start, end in parts):
                 return None
@@ -340,7 +336,11 @@ class Matcher:
                 return None
         if segment.length:
             parts = [
-                (piece.length or self.state.between(self.state.is_nonempty(piece), LARGEST), 1)
+                (
+                    piece.length
+                    or self.state.between(self.state.is_nonempty(piece), self.state.longest(piece)),
+                    1,
+                )
                 for piece in pieces
             ]
             counted = linear("==", [*parts, (segment.length, -1)], len(passed) - len(pieces))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from invgen.layout import BYTE, POINTER, Scalar
+from invgen.layout import BYTE, LP64, Scalar
 from invgen.logic.terms import NULL, Term, constant
-from invgen.prove.state import LARGEST, Block, State
+from invgen.prove.state import RAW, TYPED, Block, Slot, State
 from invgen.prove.values import convert
 
 MAX_SPELLED = 4096
@@ -21,7 +21,7 @@ def known_bytes(block: Block, offset: int, size: int) -> int | None:
     """The unsigned little-endian number in these bytes, if each of them is known."""
     number, covered = 0, 0
     for at in _overlapping(block, offset, size):
-        scalar, term = block.slots[at]
+        scalar, term, _ = block.slots[at]
         if term.sym:
             return None
         bits = term.off % (1 << 8 * scalar.size)
@@ -30,17 +30,31 @@ def known_bytes(block: Block, offset: int, size: int) -> int | None:
     return number % (1 << 8 * size) if block.zero or covered == size else None
 
 
-def read(state: State, sym: str, offset: int, scalar: Scalar) -> Term:
+def _is_punned(slot: Slot, scalar: Scalar, alias: str) -> bool:
+    """Whether the compiler may assume that this read does not see that write (C11 6.5p7)."""
+    if RAW in (slot.alias, alias) or (alias == TYPED and scalar.size == 1):
+        return False
+    alike = (slot.scalar.size, slot.scalar.pointer) == (scalar.size, scalar.pointer)
+    return not alike or (slot.alias != alias and TYPED not in (slot.alias, alias))
+
+
+def read(state: State, sym: str, offset: int, scalar: Scalar, alias: str = TYPED) -> Term:
     """The value at `offset`. An unknown one is remembered, so that reading twice gives the same."""
     block = state.blocks[sym]
     slot = block.slots.get(offset)
-    if slot is not None and slot[0].size == scalar.size:
-        return slot[1] if slot[0] == scalar else convert(state, slot[1], scalar)
+    if slot is not None and slot.scalar.size == scalar.size:
+        if slot.scalar == scalar and (alias == TYPED or slot.alias in (alias, TYPED)):
+            return slot.value
+        if not _is_punned(slot, scalar, alias):
+            return slot.value if slot.scalar == scalar else convert(state, slot.value, scalar)
+    hit = _overlapping(block, offset, scalar.size)
+    if any(_is_punned(block.slots[at], scalar, alias) for at in hit):
+        return state.unknown(scalar)
     if (number := known_bytes(block, offset, scalar.size)) is not None:
         return constant(scalar.wrap(number))
     value = state.unknown(scalar)
-    if not _overlapping(block, offset, scalar.size):
-        state.blocks[sym] = block._replace(slots={**block.slots, offset: (scalar, value)})
+    if not hit:
+        state.blocks[sym] = block._replace(slots={**block.slots, offset: Slot(scalar, value, alias)})
     return value
 
 
@@ -49,7 +63,7 @@ def _spelled(block: Block) -> Block:
     if not block.zero:
         return block
     zeros = {
-        f.offset: (f.scalar, NULL)
+        f.offset: Slot(f.scalar, NULL, RAW)
         for f in block.layout.fields
         if not _overlapping(block, f.offset, f.scalar.size)
     }
@@ -68,42 +82,42 @@ def _cleared(block: Block, offset: int, size: int) -> Block:
     return block._replace(slots=slots, text=None)
 
 
-def written(block: Block, offset: int, scalar: Scalar, value: Term) -> Block:
+def written(block: Block, offset: int, scalar: Scalar, value: Term, alias: str = TYPED) -> Block:
     block = _cleared(block, offset, scalar.size)
-    block.slots[offset] = (scalar, value)
+    block.slots[offset] = Slot(scalar, value, alias)
     return block
 
 
-def forgotten(block: Block, offset: int = 0, size: int = LARGEST) -> Block:
+def forgotten(block: Block, offset: int = 0, size: int = LP64.largest) -> Block:
     """The block after anything was written to these bytes."""
     return _cleared(_spelled(block), offset, size)
 
 
-def zeroed(block: Block, offset: int, size: int) -> Block:
+def zeroed(block: Block, offset: int, size: int, pointer: Scalar) -> Block:
     if offset == 0 and block.size == constant(size):
         return block._replace(slots={}, zero=True, text=None)
     block = _cleared(block, offset, size)
     at, stop = offset, offset + size
     while not block.zero and at < stop and size <= MAX_SPELLED:
-        scalar = POINTER if at % 8 == 0 and at + 8 <= stop else BYTE
-        block.slots[at] = (scalar, NULL)
+        scalar = pointer if at % pointer.size == 0 and at + pointer.size <= stop else BYTE
+        block.slots[at] = Slot(scalar, NULL, RAW)
         at += scalar.size
     return block
 
 
-def copied(target: Block, offset: int, source: Block, origin: int, size: int) -> Block:
+def copied(target: Block, offset: int, source: Block, origin: int, size: int, pointer: Scalar) -> Block:
     hit = _overlapping(source, origin, size)
     whole = [at for at in hit if origin <= at and at + source.slots[at][0].size <= origin + size]
     if not source.zero or len(whole) < len(hit):
         target = forgotten(target, offset, size)
-        target.slots.update((at - origin + offset, source.slots[at]) for at in whole)
+        target.slots.update((at - origin + offset, source.slots[at]._replace(alias=RAW)) for at in whole)
         return target
     target, done = _cleared(target, offset, size), origin
     for at in [*sorted(whole), origin + size]:
         if at > done:
-            target = zeroed(target, done - origin + offset, at - done)
+            target = zeroed(target, done - origin + offset, at - done, pointer)
         if at < origin + size:
-            target = written(target, at - origin + offset, *source.slots[at])
+            target = written(target, at - origin + offset, *source.slots[at][:2], RAW)
             done = at + source.slots[at][0].size
     return target
 

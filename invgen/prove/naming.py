@@ -56,6 +56,9 @@ class Naming:
                     found += [
                         n for i in code if isinstance(i, ir.Call) for n in facts.callees(i, self._taken)
                     ]
+                    found += [
+                        n for i in code if isinstance(i, ir.Unmodelled) for n in facts.changed_by(i, program)
+                    ]
                 else:
                     found = _pointed_to(program.globals[key]) if key in program.globals else []
                 work += set(found) - reached
@@ -94,14 +97,14 @@ class Naming:
 
     def blank(self, point: Point) -> State:
         """The state at a point in which only the variables' blocks exist, with any contents."""
-        state = State()
+        state = State(self.program.model)
         for key in self.globals_of(point[0][0]):
             static_address(state, self.program, key)
         for frame, (name, pc) in enumerate(point):
             function = self.program.functions[name]
             for key in function.scope[pc] if pc >= 0 else ():
                 if function.variables[key].in_memory:
-                    declare(state, frame, function.variables[key])
+                    declare(state, frame, function.variables[key], ir.Protect(key) in function.code[:pc])
         return state
 
     def value(self, state: State, name: Name) -> Term:
@@ -145,9 +148,11 @@ def _pointed_to(item: ir.Global) -> list[str]:
     return facts.addresses(value for _, _, value in item.initial or ())
 
 
-def declare(state: State, frame: int, variable: ir.Variable) -> None:
+def declare(state: State, frame: int, variable: ir.Variable, protected: bool = False) -> None:
     sym = state.fresh()
-    state.blocks[sym] = Block(0, constant(variable.layout.size), Kind.VARIABLE, variable.layout, {})
+    state.blocks[sym] = Block(
+        0, constant(variable.layout.size), Kind.VARIABLE, variable.layout, {}, protected=protected
+    )
     state.env[frame, variable.key] = Term(sym)
 
 

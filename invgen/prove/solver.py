@@ -28,6 +28,9 @@ TIMEOUT_MS = 800
 FRUITLESS = 2_000
 """What a query that reaches that limit costs, in a `Deadline`'s units of work."""
 
+OR_ANY, EXACT = "?", "!"
+"""After an operator: an overflow gives any value, or does not happen."""
+
 Range = tuple[float, float]
 ANY: Range = (-inf, inf)
 TYPE_RANGES = {ANY} | {
@@ -77,6 +80,13 @@ def symbols(constraint: Constraint) -> list[str]:
     return [term.sym for term in (constraint.result, *constraint.operation.args) if term.sym]
 
 
+def without_overflow(constraint: Constraint) -> Constraint:
+    if isinstance(constraint, Fact):
+        return constraint
+    operation = constraint.operation
+    return Definition(constraint.result, operation._replace(op=operation.op.replace(OR_ANY, EXACT)))
+
+
 def fold(operation: Operation) -> int | None:
     """The result of an operation on constants."""
     op, scalar, args = operation
@@ -85,6 +95,9 @@ def fold(operation: Operation) -> int | None:
     a, b = args[0].off, args[-1].off
     if op == "cast":
         return scalar.wrap(a)
+    if op.endswith(OR_ANY):
+        exact = integers.ARITHMETIC[op[0]](a, b)
+        return exact if scalar.low <= exact <= scalar.high else None
     undefined = (op in ("/", "%") and b == 0) or (op in ("<<", ">>") and not 0 <= b < 8 * scalar.size)
     return (
         None
@@ -226,6 +239,9 @@ def _definition(definition: Definition, names: Mapping[str, str]) -> str:
     known = None if args[-1].sym else args[-1].off
     bits, low = 8 * scalar.size, _number(scalar.low)
     quotient = f"(ite (<= 0 {a}) (div {a} {b}) (- (div (- {a}) {b})))"  # C truncates; SMT-LIB does not.
+    if op[-1] in (OR_ANY, EXACT):
+        same = f"(= {_term(definition.result, names)} ({op[0]} {a} {b}))"
+        return same if op[-1] == EXACT else f"(=> (<= {low} ({op[0]} {a} {b}) {scalar.high}) {same})"
     if op == "cast":
         exact = a
     elif op in ("+", "-", "*"):

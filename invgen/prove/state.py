@@ -6,11 +6,11 @@ Every method that can find a contradiction returns False for it, after which the
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from enum import Enum
 from typing import NamedTuple
 
-from invgen.layout import BYTES, STRING, Layout, Scalar
+from invgen.layout import BYTES, LP64, STRING, DataModel, Layout, Scalar
 from invgen.logic import unfold
 from invgen.logic.formula import Atom, Case, Cell, Segment
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal
@@ -19,8 +19,8 @@ from invgen.prove.solver import ANY, Definition, Operation, Range
 
 FIRST_ADDRESS = 4096
 """No block lies below this, so a small offset from NULL points into none."""
-LARGEST = 1 << 60
-"""No block has more bytes, and no list more cells."""
+RAW, TYPED = "", "*"
+"""How a slot was written: in a way that any type may read, or as some type with its scalar."""
 
 
 class Kind(Enum):
@@ -32,6 +32,13 @@ class Kind(Enum):
     FUNCTION = "function"
 
 
+class Slot(NamedTuple):
+    scalar: Scalar
+    value: Term
+    alias: str = TYPED
+    """`RAW`, `TYPED`, or the name of the type that it was written as."""
+
+
 class Block(NamedTuple):
     start: int
     """The block's address is its symbol plus this."""
@@ -39,12 +46,27 @@ class Block(NamedTuple):
     kind: Kind
     layout: Layout
     """Only for naming the block in a counterexample."""
-    slots: dict[int, tuple[Scalar, Term]]
+    slots: dict[int, Slot]
     """Known contents, by offset from the start. They never overlap, and the dict is never changed."""
     zero: bool = False
     """The bytes outside the slots are zero."""
     text: Term | None = None
     """The offset of the first zero byte, if there is known to be one."""
+    protected: bool = False
+    """A `const` local that has its value."""
+
+    @property
+    def is_writable(self) -> bool:
+        return self.kind not in (Kind.CONSTANT, Kind.FUNCTION) and not self.protected
+
+    def values(self) -> list[Term]:
+        return [slot.value for slot in self.slots.values()]
+
+    def changed(self, change: Callable[[Term], Term]) -> Block:
+        """With each of its contents replaced."""
+        return self._replace(
+            slots={at: Slot(s, change(value), alias) for at, (s, value, alias) in self.slots.items()}
+        )
 
     @property
     def extent(self) -> int:
@@ -79,9 +101,10 @@ Question = Fact | Unfold
 
 
 class State:
-    __slots__ = ("blocks", "count", "definitions", "env", "facts", "ranges", "segments", "trail")
+    __slots__ = ("blocks", "count", "definitions", "env", "facts", "model", "ranges", "segments", "trail")
 
-    def __init__(self) -> None:
+    def __init__(self, model: DataModel = LP64) -> None:
+        self.model = model
         self.env: dict[Hashable, Term] = {}
         self.blocks: dict[str, Block] = {}
         self.segments: list[Segment] = []
@@ -99,7 +122,7 @@ class State:
             self.ranges.copy(),
             self.definitions.copy(),
         )
-        twin.count, twin.trail = self.count, self.trail
+        twin.count, twin.trail, twin.model = self.count, self.trail, self.model
         return twin
 
     def record(self, rule: str, *data: object) -> None:
@@ -237,11 +260,11 @@ class State:
             if (
                 block.size.sym == sym
                 or block.text
-                or any(term.sym == sym for _, term in block.slots.values())
+                or any(slot.value.sym == sym for slot in block.slots.values())
             ):
-                slots = {at: (scalar, term.substitute(values)) for at, (scalar, term) in block.slots.items()}
+                block = block.changed(lambda term: term.substitute(values))
                 text = block.text and block.text.substitute(values)
-                self.blocks[key] = block._replace(size=block.size.substitute(values), slots=slots, text=text)
+                self.blocks[key] = block._replace(size=block.size.substitute(values), text=text)
         self.segments = [segment.substitute(values) for segment in self.segments]
         definitions, self.definitions = self.definitions, {}
         for operation, result in definitions.items():
@@ -285,6 +308,10 @@ class State:
         block = self.blocks.get(address.sym)
         return block is not None and -max(size, 1) < address.off - block.start < block.extent
 
+    def longest(self, segment: Segment) -> int:
+        """How many of its cells the addresses have room for."""
+        return min(self.model.largest, self.model.size.high // max(segment.shape.layout.size, 1))
+
     def is_nonempty(self, segment: Segment) -> bool:
         return self._settled(differ(segment.start, segment.end)) is True
 
@@ -309,7 +336,7 @@ class State:
                 if atom.shape.back and atom.last is None and not unfold.is_whole(atom):
                     atom = atom._replace(last=Term(self.fresh()))
                 self.segments.append(atom)
-                known += bounds(atom.length, (0, LARGEST)) if atom.length else ()
+                known += bounds(atom.length, (0, self.longest(atom))) if atom.length else ()
             elif not self._add_cell(atom, known):
                 return False
         return self.assume(*known)
@@ -317,13 +344,13 @@ class State:
     def _add_cell(self, cell: Cell, known: list[Fact]) -> bool:
         text = None
         if cell.layout in (BYTES, STRING):
-            known += bounds(cell.size, (0, LARGEST))
+            known += bounds(cell.size, (0, self.model.largest))
         if cell.layout == STRING:
-            text = self.between(0, LARGEST)
+            text = self.between(0, self.model.largest)
             known.append(at_most(text.plus(1), cell.size))
         for field, value in cell.fields:
             known += () if field.scalar.pointer else bounds(value, (field.scalar.low, field.scalar.high))
-        slots = {field.offset: (field.scalar, value) for field, value in cell.fields}
+        slots = {field.offset: Slot(field.scalar, value) for field, value in cell.fields}
         kind = Kind.LENT if cell.layout.is_lent else Kind.HEAP
         return self.allocate(cell.address, Block(0, cell.size, kind, cell.layout, slots, text=text))
 

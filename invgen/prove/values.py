@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from invgen.layout import Scalar
+from invgen.layout import LONG, Scalar
 from invgen.logic.terms import Fact, Term, at_most, constant, differ, equal, linear
 from invgen.prove import solver
 from invgen.prove.solver import Operation, Range
-from invgen.prove.state import LARGEST, State
+from invgen.prove.state import State
 
 
 def relation(op: str, a: Term, b: Term) -> Fact:
@@ -31,7 +31,7 @@ def total(state: State, parts: list[tuple[Term, int]]) -> Term:
 
 def count_up_to(state: State, *limits: Term) -> Term:
     """Any number from zero up to each of these sizes."""
-    count = state.between(0, max(0, min(LARGEST, *(state.range(limit)[1] for limit in limits))))
+    count = state.between(0, max(0, min(state.model.largest, *(state.range(limit)[1] for limit in limits))))
     if count.sym:
         state.facts.update((at_most(count, limit), None) for limit in limits if limit.sym)
     return count
@@ -49,7 +49,7 @@ def _fits(state: State, parts: list[tuple[Term, int]], scalar: Scalar) -> bool:
     for operation, result in state.definitions.items():
         if (
             result.sym in summed
-            and operation.op in ("+", "-", "*")
+            and operation.op[0] in "+-*"
             and state.range(result) == (scalar.low, scalar.high)
             and not any(result.sym in dict(fact.terms) for fact in state.facts)
         ):
@@ -60,23 +60,26 @@ def _fits(state: State, parts: list[tuple[Term, int]], scalar: Scalar) -> bool:
 def convert(state: State, value: Term, scalar: Scalar) -> Term:
     if not value.sym:
         return constant(scalar.wrap(value.off))
-    if scalar.size == 8:
+    word = state.model.pointer.size
+    if scalar.size >= word:
         block = state.blocks.get(value.sym)
-        if block is not None and abs(value.off) < LARGEST and value.off >= block.start:
-            return value  # An address is positive and below 2^63, so every 64-bit type holds it.
+        holds_addresses = scalar.pointer or scalar.size == 8 or not scalar.signed
+        reach = state.model.largest if word == 8 else block.extent if block else 0
+        if block is not None and holds_addresses and 0 <= value.off - block.start <= reach:
+            return value  # An address is positive.
         for (op, through, args), result in state.definitions.items() if scalar.pointer else ():
-            if op == "cast" and through.size == 8 and result == value:
-                value = args[0]  # A cast to 64 bits keeps all the bits.
+            if op == "cast" and through.size >= word and result == value:
+                value = args[0]  # A cast to the width of a pointer keeps all the bits.
                 break
-        if scalar.signed and value.sym not in state.ranges:
-            return value  # A pointer, which is a signed 64-bit number.
+        if (scalar.pointer or scalar == LONG) and value.sym not in state.ranges:
+            return value  # A pointer.
     return (
         value if _fits(state, [(value, 1)], scalar) else defined(state, Operation("cast", scalar, (value,)))
     )
 
 
-def binary(state: State, op: str, scalar: Scalar, a: Term, b: Term) -> Term:
-    operation = Operation(op, scalar, (a, b))
+def binary(state: State, op: str, scalar: Scalar, a: Term, b: Term, wraps: bool = True) -> Term:
+    operation = Operation(op if wraps else op + solver.OR_ANY, scalar, (a, b))
     if (folded := solver.fold(operation)) is not None:
         return constant(folded)
     parts = None
@@ -84,9 +87,22 @@ def binary(state: State, op: str, scalar: Scalar, a: Term, b: Term) -> Term:
         parts = [(a, 1), (b, 1 if op == "+" else -1)]
     elif op == "*" and not (a.sym and b.sym):
         parts = [(a, b.off) if a.sym else (b, a.off)]
-    if parts and operation not in state.definitions and (scalar.pointer or _fits(state, parts, scalar)):
+    if (
+        parts
+        and operation not in state.definitions
+        and ((scalar.pointer and wraps) or _fits(state, parts, scalar))
+    ):
         return total(state, parts)
     return defined(state, operation)
+
+
+def may_be_deleted(state: State, test: Fact) -> bool:
+    """Whether only an overflow makes the fact false, so that a compiler may take it for true."""
+    if not any(operation.op.endswith(solver.OR_ANY) for operation in state.definitions):
+        return False
+    near = solver.connected(state.constraints(), dict(test.terms))
+    exact = [solver.without_overflow(constraint) for constraint in near]
+    return exact != near and solver.check([*exact, test.negated()], state.ranges)[0] is not solver.Answer.SAT
 
 
 def defined(state: State, operation: Operation) -> Term:

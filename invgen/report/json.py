@@ -72,6 +72,7 @@ def _bug(bug: Bug) -> dict[str, Any]:
         "inputs": bug.replay.inputs,
         "failed_allocations": bug.replay.failed_allocations,
         "garbage": bug.replay.garbage,
+        "stdin": bug.stdin,
         "heap": bug.heap,
         "notes": [{**_place(span), "message": message} for span, message in bug.notes],
         "trace": [_place(span) for span in bug.trace],

@@ -21,6 +21,7 @@ RULES = {
     "free": "Something other than a live heap block is freed",
     "leak": "A heap block is lost",
     "assert": "An assertion fails",
+    "arithmetic": "A number is divided by zero",
     "unknown": "Safety was neither proved nor refuted",
 }
 _ROOT = "SRCROOT"

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from operator import itemgetter
+from operator import itemgetter, sub
 from typing import assert_never
 
 from invgen import ir
 from invgen.ir import facts, floats, integers
-from invgen.layout import POINTER, SIZE, Scalar
-from invgen.run import scans
+from invgen.layout import Scalar
+from invgen.run import library
+from invgen.run.addresses import Exhausted
 from invgen.run.machine import SWITCH, Frame, Hook, Location, Machine, Registers, Step
-from invgen.run.memory import MAX_BLOCK_BYTES, Block, Exhausted, Fault, Stuck, Value
+from invgen.run.memory import MAX_BLOCK_BYTES, Block, Bounded, Bounds, Fault, Stuck, Value
 from invgen.settings import Settings
 
 Getter = Callable[[Registers], Value]
@@ -73,19 +74,32 @@ class Compiler:
 
     def _offset(self, expr: ir.Offset) -> Getter:
         base, index, scale = self.expression(expr.base), self.expression(expr.index), expr.scale
+        model, extent = self.program.model, expr.extent
+        low, high = model.difference.low, model.difference.high
 
         def moved(r: Registers) -> Value:
             pointer, amount = base(r), index(r) * scale
             if type(pointer) is int:
-                return self.machine.memory.reinterpret(pointer + amount, POINTER)
-            return pointer[0], (pointer[1] + amount + 2**63) % 2**64 - 2**63
+                return self.machine.memory.reinterpret(pointer + amount, model.pointer)
+            offset = pointer[1] + amount
+            return pointer[0], offset if low <= offset <= high else model.difference.wrap(offset)
 
-        return moved
+        def bounded(r: Registers) -> Value:
+            pointer = moved(r)
+            if type(pointer) is int:
+                return pointer
+            block, offset = pointer
+            if type(offset) is Bounded and not offset.bounds.start <= offset <= offset.bounds.stop - extent:
+                return pointer  # It has already left an outer array.
+            return block, Bounded(offset, Bounds(int(offset), int(offset) + extent))
+
+        return bounded if extent else moved
 
     def _binary(self, expr: ir.Binary) -> Getter:
         left, right = self.expression(expr.left), self.expression(expr.right)
         if expr.type.pointer:
-            return lambda r: _distance(left(r), right(r))
+            model = self.program.model
+            return lambda r: model.difference.wrap(sub(*_positions(left(r), right(r), model.size)))
         apply, low, mask = integers.ARITHMETIC[expr.op], expr.type.low, expr.type.high - expr.type.low
         return lambda r: (apply(left(r), right(r)) - low & mask) + low
 
@@ -93,7 +107,7 @@ class Compiler:
         left, right = self.expression(test.left), self.expression(test.right)
         holds = integers.RELATIONS[test.op]
         if test.type.pointer and test.op in ("<", "<="):
-            return lambda r: holds(*_positions(left(r), right(r)))
+            return lambda r: holds(*_positions(left(r), right(r), self.program.model.size))
         if isinstance(test.right, ir.Const):
             value = test.right.value
             return lambda r: holds(left(r), value)
@@ -123,11 +137,21 @@ class Compiler:
                 return _setting(key, self._declaration(function, pc, function.variables[key]), following)
             case ir.Alloc():
                 return _setting(instruction.dst, self._allocation(function, pc, instruction), following)
-            case ir.Release() | ir.Free() | ir.Label() | ir.Copy() | ir.Fill():
+            case ir.Release() | ir.Protect() | ir.Free() | ir.Label() | ir.Unmodelled():
                 effect = self._effect(function, pc, instruction)
                 return lambda r: effect(r) or following
-            case ir.BlockSize() | ir.Measure() | ir.Scan() | ir.Input():
-                return _setting(instruction.dst, self._query(function, pc, instruction), following)
+            case ir.Copy() | ir.Fill() | ir.Apart() | ir.Receive():
+                act, args = library.effect(instruction), self._operands(instruction)
+                return lambda r: act(self.machine, *[arg(r) for arg in args]) or following
+            case ir.BlockSize() | ir.Measure() | ir.Scan() | ir.Input() | ir.Unspecified() | ir.Format():
+                scalar = function.variables[instruction.dst].value.scalar
+                ask, args = (
+                    library.query(instruction, (function.name, pc), scalar),
+                    self._operands(instruction),
+                )
+                return _setting(
+                    instruction.dst, lambda r: ask(self.machine, *[arg(r) for arg in args]), following
+                )
             case ir.Call():
                 return self._call(function, pc, instruction)
             case ir.Head():
@@ -140,19 +164,22 @@ class Compiler:
                 return self._return(function, pc, instruction)
             case ir.Halt():
                 return _raising(Halted)
-            case ir.Fail(message):
+            case ir.Fail(message, kind):
                 return (
-                    _raising(Halted)
-                    if self.settings.property == "memory"
-                    else _raising(Fault, "assert", message)
+                    _raising(Fault, kind, message)
+                    if instruction.counts(self.settings.property)
+                    else _raising(Halted)
                 )
             case ir.Unsupported(reason):
                 return _raising(Stuck, reason)
         assert_never(instruction)
 
+    def _operands(self, instruction: ir.Instruction) -> list[Getter]:
+        return [self.expression(operand) for operand in facts.operands(instruction)]
+
     def _address(self, address: ir.Expr) -> tuple[Getter, int]:
         """Splits off a constant offset, so that a field access builds no pointer."""
-        if isinstance(address, ir.Offset) and isinstance(address.index, ir.Const):
+        if isinstance(address, ir.Offset) and isinstance(address.index, ir.Const) and not address.extent:
             return self.expression(address.base), address.index.value * address.scale
         return self.expression(address), 0
 
@@ -161,7 +188,7 @@ class Compiler:
 
         def step(r: Registers) -> int:
             pointer = base(r)
-            if type(pointer) is tuple:
+            if type(pointer) is tuple and type(pointer[1]) is int:
                 cell = pointer[0].cells.get(pointer[1] + amount)  # only a live block has cells
                 if cell and cell[0] == scalar and cell[1] is not None:
                     r[dst] = cell[1]
@@ -176,7 +203,7 @@ class Compiler:
 
         def step(r: Registers) -> int:
             pointer = base(r)
-            if type(pointer) is tuple:
+            if type(pointer) is tuple and type(pointer[1]) is int:
                 block, offset = pointer
                 cell = block.cells.get(offset + amount)
                 if cell and cell[0] == scalar and not block.constant:
@@ -201,15 +228,16 @@ class Compiler:
     def _allocation(self, function: ir.Function, pc: int, alloc: ir.Alloc) -> Getter:
         size, at, span = self.expression(alloc.size), (function.name, pc), function.spans[pc]
         may_fail, fill = not self.settings.malloc_never_fails, 0 if alloc.zeroed else None
+        most = min(MAX_BLOCK_BYTES, self.program.model.largest)
 
         def allocate(r: Registers) -> Value:
             machine, amount = self.machine, size(r)
             index = len(machine.allocations)
             machine.allocations.append(at)
-            if may_fail and (machine.chooser.fails(index) or amount > MAX_BLOCK_BYTES):
+            if may_fail and (machine.chooser.fails(index) or amount > most):
                 machine.failures.append(index)
                 return 0
-            if amount > MAX_BLOCK_BYTES:
+            if amount > most:
                 raise Exhausted
             block = machine.memory.allocate(amount, span)
             block.fill = fill
@@ -218,49 +246,36 @@ class Compiler:
         return allocate
 
     def _effect(
-        self, function: ir.Function, pc: int, instruction: ir.Release | ir.Free | ir.Label | ir.Copy | ir.Fill
+        self,
+        function: ir.Function,
+        pc: int,
+        instruction: ir.Release | ir.Protect | ir.Free | ir.Label | ir.Unmodelled,
     ) -> Getter:
         span = function.spans[pc]
-        if isinstance(instruction, ir.Release):
-            key = instruction.var
-            return lambda r: r[key][0].end(span)
-        first, *rest = map(self.expression, facts.operands(instruction))
+        match instruction:
+            case ir.Release(key):
+                return lambda r: r[key][0].end(span)
+            case ir.Protect(key):
+                return lambda r: setattr(r[key][0], "constant", True)
+            case ir.Unmodelled(name):
+                return lambda r: setattr(self.machine, "unmodelled", self.machine.unmodelled or name)
+        target = self.expression(instruction.pointer)
         if isinstance(instruction, ir.Free):
-            return lambda r: self.machine.memory.free(first(r), span)
-        if isinstance(instruction, ir.Label):
-            layout = instruction.layout
+            return lambda r: self.machine.memory.free(target(r), span)
+        layout = instruction.layout
 
-            def label(r: Registers) -> None:
-                pointer = first(r)
-                if type(pointer) is tuple and not pointer[1]:
-                    block = pointer[0]
-                    if block.layout is None and block.kind == "heap":
-                        block.layout = layout.filling(block.size)
+        def label(r: Registers) -> None:
+            if type(pointer := target(r)) is tuple:
+                block, offset = pointer
+                if (
+                    type(offset) is Bounded
+                    and not offset.bounds.start <= offset <= offset.bounds.stop - layout.size
+                ):
+                    offset.bounds.holds &= layout.is_scalar  # `container_of` may lead out of an array.
+                if not offset and block.layout is None and block.kind == "heap":
+                    block.layout = layout.filling(block.size)
 
-            return label
-        second, size = rest
-        if isinstance(instruction, ir.Copy):
-            return lambda r: self.machine.memory.copy(first(r), second(r), size(r))
-        return lambda r: self.machine.memory.fill(first(r), second(r) & 255, size(r))
-
-    def _query(
-        self, function: ir.Function, pc: int, instruction: ir.BlockSize | ir.Measure | ir.Scan | ir.Input
-    ) -> Getter:
-        if isinstance(instruction, ir.Input):
-            at, low, high = (function.name, pc), instruction.low, instruction.high
-            return lambda r: self.machine.input(at, low, high)
-        args = [self.expression(operand) for operand in facts.operands(instruction)]
-        if isinstance(instruction, ir.BlockSize):
-            return lambda r: self.machine.memory.heap_block(args[0](r)).size
-        if isinstance(instruction, ir.Measure):
-            return lambda r: len(self.machine.memory.string(*(arg(r) for arg in args)))
-        if instruction.limit:
-            return lambda r: self.machine.memory.difference(*(arg(r) for arg in args))
-        op = instruction.op
-        if instruction.size is None:
-            return lambda r: scans.evaluate(op, [self.machine.memory.string(arg(r)) for arg in args])
-        size = args.pop()
-        return lambda r: scans.evaluate(op, [self.machine.memory.read(arg(r), size(r)) for arg in args])
+        return label
 
     def _branch(self, function: ir.Function, pc: int, branch: ir.Branch) -> Step:
         test, then, otherwise = self._test(branch.condition), branch.then, branch.otherwise
@@ -361,15 +376,10 @@ def _plus(pointer: Value, amount: int) -> Value:
     return pointer + amount if type(pointer) is int else (pointer[0], pointer[1] + amount)
 
 
-def _distance(a: Value, b: Value) -> int:
-    first, second = _positions(a, b)
-    return POINTER.wrap(first - second)
-
-
-def _positions(a: Value, b: Value) -> tuple[int, int]:
+def _positions(a: Value, b: Value, size: Scalar) -> tuple[int, int]:
     """Where two pointers lie in the block that they share, or two numbers among the addresses."""
     if type(a) is int and type(b) is int:
-        return SIZE.wrap(a), SIZE.wrap(b)
+        return size.wrap(a), size.wrap(b)
     if type(a) is int or type(b) is int or a[0] is not b[0]:
         raise Stuck("pointers into different objects are ordered or subtracted")
     return a[1], b[1]
@@ -388,5 +398,5 @@ def _check_types(caller: ir.Function, call: ir.Call, callee: ir.Function) -> Non
     if call.dst:
         expected.append(callee.result.scalar if callee.result else None)
         given.append(caller.variables[call.dst].value.scalar)
-    if given != expected:
+    if given != expected or not callee.takes(call):
         raise Stuck(f"`{callee.name}` is called with types other than those of its definition")

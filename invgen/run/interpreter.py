@@ -16,6 +16,7 @@ from invgen.heap.snapshot import Snapshot
 from invgen.ir.points import ENTRY, EXIT, Site, site
 from invgen.results import Bug, Replay
 from invgen.run import memory, snapshots
+from invgen.run.addresses import Exhausted
 from invgen.run.closures import Compiler, Halted
 from invgen.run.machine import Chooser, Frame, Hook, Location, Machine, Observer, Replayer, refuse_call
 from invgen.run.memory import Block, Value
@@ -112,7 +113,9 @@ class Interpreter:
         machine, cause = ending.machine, ending.cause
         outcome: Outcome
         if (lost := ending.lost) or isinstance(cause, memory.Fault):
-            outcome = self._bug(ending, lost, start, deadline, explain)
+            outcome = self._bug(ending, lost, start, deadline, explain and not machine.doubt)
+            if machine.doubt:
+                outcome = Stuck(f"a run fails ({outcome.message}), but {machine.doubt}", outcome.span)
         elif isinstance(cause, memory.Stuck):
             outcome = Stuck(str(cause), _span(machine.frames[-1]))
         elif isinstance(cause, Halted) or not machine.frames:
@@ -170,7 +173,7 @@ class Interpreter:
         observe: Observer | None = None,
         watch_leaks: bool = False,
     ) -> _Ending:
-        machine = Machine(chooser, observe)
+        machine = Machine(self.program.model, chooser, observe)
         restored = self._set_up(machine, start)
         done, cause, next_look = 0, None, _BURST
         while machine.frames and done < limit and not cause:
@@ -187,6 +190,7 @@ class Interpreter:
         self, ending: _Ending, lost: list[Block], start: Snapshot | None, deadline: Deadline, explain: bool
     ) -> Bug:
         replay, fault = ending.machine.replay, ending.cause
+        stdin = ending.machine.stdin.text.decode("latin-1")
         wanted = {block.serial for block in lost}
 
         def gone(machine: Machine) -> list[Block]:
@@ -207,10 +211,21 @@ class Interpreter:
             more = f", and {len(lost) - 1} more with it" if len(lost) > 1 else ""
             span = trace[-1] if trace else lost[0].born or self._entry.span
             message = f"{lost[0]} becomes unreachable{more}"
-            return Bug("leak", span, message, replay, _history(lost[0]) + calls, trace, steps=steps)
+            return Bug(
+                "leak", span, message, replay, _history(lost[0]) + calls, trace, steps=steps, stdin=stdin
+            )
         assert isinstance(fault, memory.Fault)
         span = _span(ending.machine.frames[-1])
-        return Bug(fault.kind, span, fault.message, replay, _history(fault.block) + calls, trace, steps=steps)
+        return Bug(
+            fault.kind,
+            span,
+            fault.message,
+            replay,
+            _history(fault.block) + calls,
+            trace,
+            steps=steps,
+            stdin=stdin,
+        )
 
     def _retrace(
         self, replay: Replay, start: Snapshot | None, steps: int, deadline: Deadline
@@ -248,7 +263,7 @@ def _burst(machine: Machine, limit: int) -> tuple[int, Exception | None]:
                     return count, None
                 frame = frames[-1]
                 code, registers, pc = frame.code, frame.registers, frame.pc
-    except (memory.Fault, memory.Stuck, memory.Exhausted, Halted) as cause:
+    except (memory.Fault, memory.Stuck, Exhausted, Halted) as cause:
         return count, cause.with_traceback(None)
     finally:
         frame.pc = pc

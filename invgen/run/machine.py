@@ -7,9 +7,10 @@ from typing import Protocol
 
 from invgen import ir
 from invgen.ir.points import Point
-from invgen.layout import Scalar
+from invgen.layout import BYTE, DataModel, Scalar
 from invgen.results import Replay
 from invgen.run.memory import Block, Memory, Stuck, Value
+from invgen.run.stdin import Stdin
 
 Registers = dict[str, Value]
 """A local in memory has its address here."""
@@ -61,9 +62,14 @@ class Frame:
 
 
 class Machine:
-    def __init__(self, chooser: Chooser, observe: Observer | None) -> None:
+    def __init__(self, model: DataModel, chooser: Chooser, observe: Observer | None) -> None:
         self.chooser, self.observe = chooser, observe
-        self.memory = Memory(self.garbage)
+        self.memory = Memory(model, self.garbage)
+        self.stdin = Stdin(lambda: self.garbage(BYTE))
+        self.text = b""
+        """What was last read or formatted."""
+        self.unmodelled: str | None = None
+        """The first function with no body and no model that was called."""
         self.frames: list[Frame] = []
         self.globals: dict[str, Value] = {}
         """The address of each global and function."""
@@ -90,6 +96,17 @@ class Machine:
     @property
     def replay(self) -> Replay:
         return Replay(tuple(self.inputs), tuple(self.failures), tuple(self.drawn))
+
+    @property
+    def doubt(self) -> str | None:
+        """What the run made up, so that the real program may not be able to repeat it."""
+        if self.unmodelled:
+            return f"only after a call of `{self.unmodelled}`, which has no body and no model"
+        if self.memory.guessed and not self.has_caller:
+            return (
+                f"only with some value of `{self.memory.guessed.name}`, which no file that was given defines"
+            )
+        return None
 
     def roots(self) -> Iterator[Value]:
         for frame in self.frames:

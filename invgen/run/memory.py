@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal
 
 from invgen.errors import Span
-from invgen.layout import BYTE, POINTER, SIZE, Layout, Scalar
+from invgen.layout import BYTE, SIZE, DataModel, Layout, Scalar
 from invgen.results import BugKind
+from invgen.run.addresses import Addresses, Exhausted
 
 Value = Any
 """`int | tuple[Block, int]`, left unchecked so that the inner loop needs no casts."""
@@ -19,8 +20,6 @@ Kind = Literal["heap", "local", "global", "function", "uninitialised", "opaque"]
 MAX_BLOCK_BYTES = 1 << 40
 MAX_BULK_CELLS = 1 << 20
 """What `Copy`, `Fill` and the string operations may touch in one run."""
-_SPACING = 42
-"""A block whose address is turned into a number gets a range of `2 ** _SPACING` addresses."""
 
 
 class Fault(Exception):
@@ -34,8 +33,27 @@ class Stuck(Exception):
     """The program does something that is not modelled."""
 
 
-class Exhausted(Exception):
-    """The run needs more memory or stack than it may have."""
+class Bounds:
+    """An array inside a block, which the pointers that come from it may not leave."""
+
+    __slots__ = ("start", "stop", "holds")
+
+    def __init__(self, start: int, stop: int) -> None:
+        self.start, self.stop, self.holds = start, stop, True
+
+
+class Bounded(int):
+    """The offset of such a pointer. It is equal to the plain number."""
+
+    bounds: Bounds
+
+    def __new__(cls, offset: int, bounds: Bounds) -> Bounded:
+        made = super().__new__(cls, offset)
+        made.bounds = bounds
+        return made
+
+    def __add__(self, amount: int) -> Bounded:
+        return Bounded(int(self) + amount, self.bounds)
 
 
 class Block:
@@ -75,13 +93,14 @@ class Block:
 
 
 class Memory:
-    def __init__(self, garbage: Callable[[Scalar], int]) -> None:
+    def __init__(self, model: DataModel, garbage: Callable[[Scalar], int]) -> None:
+        self.model = model
         self.heap: dict[Block, None] = {}
         """The live heap blocks, oldest first."""
-        self.exposed: list[Block] = []
-        """The blocks whose address became a number."""
         self.bulk = 0
-        self._places: dict[Block, int] = {}
+        self.guessed: Block | None = None
+        """A global that another file defines, and whose value was made up."""
+        self._addresses = Addresses(model)
         self._serials = itertools.count()
         self._garbage = garbage
 
@@ -94,7 +113,7 @@ class Memory:
     def heap_block(self, pointer: Value) -> Block:
         """The block that `pointer` may free."""
         if type(pointer) is int:
-            raise Fault("free", f"free of the invalid address {SIZE.wrap(pointer):#x}")
+            raise Fault("free", f"free of the invalid address {self.model.size.wrap(pointer):#x}")
         block: Block = pointer[0]
         if block.kind == "opaque":
             raise Stuck("a pointer to memory that the precondition does not describe is freed")
@@ -116,7 +135,11 @@ class Memory:
 
     def check(self, pointer: Value, size: int, verb: str) -> tuple[Block, int]:
         if type(pointer) is int:
-            what = "a NULL pointer" if abs(pointer) < 4096 else f"the invalid address {SIZE.wrap(pointer):#x}"
+            what = (
+                "a NULL pointer"
+                if abs(pointer) < 4096
+                else f"the invalid address {self.model.size.wrap(pointer):#x}"
+            )
             raise Fault("deref", f"{verb} through {what}")
         block, offset = pointer
         if not block.alive:
@@ -127,24 +150,35 @@ class Memory:
             when = "it was freed" if block.kind == "heap" else "its scope ended"
             raise Fault("deref", f"{verb} of {block} after {when}", block)
         if offset < 0 or offset + size > block.size:
-            amount = f"{size} byte{'s' * (size != 1)}"
-            raise Fault("deref", f"{verb} of {amount} at offset {offset}, outside {block}", block)
+            raise Fault("deref", f"{verb} of {_amount(size)} at offset {offset:d}, outside {block}", block)
+        if type(offset) is Bounded:
+            array, offset = offset.bounds, int(offset)
+            if array.holds and not array.start <= offset <= array.stop - size:
+                where = (
+                    f"offset {offset - array.start}, outside an array of {_amount(array.stop - array.start)}"
+                )
+                raise Fault("deref", f"{verb} of {_amount(size)} at {where} in {block}", block)
         if block.constant and verb == "write":
             raise Fault("deref", f"write to {block}, which is read-only", block)
         return block, offset
 
+    def check_nothing(self, *pointers: Value) -> None:
+        """A library function that touches no byte may still be assumed not to get NULL."""
+        if 0 in pointers:
+            raise Stuck("NULL with a size of 0, which C leaves undefined, is not modelled")
+
+    def check_apart(
+        self, first: Value, first_size: int, second: Value, second_size: int, or_same: bool
+    ) -> None:
+        shared = first_size and second_size and first[0] is second[0] and not (or_same and first == second)
+        if shared and -second_size < second[1] - first[1] < first_size:
+            raise Fault("deref", f"copy between overlapping bytes of {first[0]}", first[0])
+
     def to_number(self, value: Value) -> int:
-        if type(value) is int:
-            return value
-        block, offset = value
-        if block not in self._places:
-            self.exposed.append(block)
-            self._places[block] = len(self.exposed)
-        return int(_base(self._places[block]) + offset)
+        return value if type(value) is int else self._addresses.of(value[0]) + int(value[1])
 
     def to_pointer(self, number: int) -> Value:
-        place = (number + (1 << _SPACING - 1)) >> _SPACING
-        return (self.exposed[place - 1], number - _base(place)) if 0 < place <= len(self.exposed) else number
+        return self._addresses.near(number) or number
 
     def reinterpret(self, value: Value, scalar: Scalar) -> Value:
         if scalar.pointer:
@@ -159,6 +193,8 @@ class Memory:
         data = read_bytes(block, offset, scalar.size, self.to_number)
         if None not in data:
             return self.reinterpret(number_of(data), scalar)
+        if block.foreign and block.kind == "global":
+            self.guessed = block
         if scalar.pointer:
             value: Value = Block("opaque" if block.foreign else "uninitialised"), 0
         else:
@@ -204,13 +240,23 @@ class Memory:
             block.cells.update(dict.fromkeys(range(offset + 8 * len(words), offset + size), (BYTE, byte)))
 
     def fill(self, target: Value, byte: int, size: int) -> None:
-        if size:
-            block, offset = self.check(target, size, "write")
-            self._reset(block, offset, size, byte)
-            block.text |= byte == 0 and size == 1
+        if not size:
+            self.check_nothing(target)
+            return
+        block, offset = self.check(target, size, "write")
+        self._reset(block, offset, size, byte)
+        block.text |= byte == 0 and size == 1
+
+    def write(self, target: Value, data: bytes) -> None:
+        if data:
+            block, offset = self.check(target, len(data), "write")
+            self.charge(len(data))
+            self._clear(block, offset, len(data))
+            block.cells.update((at, (BYTE, byte)) for at, byte in enumerate(data, offset))
 
     def copy(self, target: Value, source: Value, size: int) -> None:
         if not size:
+            self.check_nothing(target, source)
             return
         old, start = self.check(source, size, "read")
         new, offset = self.check(target, size, "write")
@@ -231,23 +277,32 @@ class Memory:
         new.text |= old.text and read_bytes(new, offset + size - 1, 1, self.to_number) == [0]
 
     def read(self, pointer: Value, size: int) -> bytes:
-        block, offset = self.check(pointer, size, "read") if size else (None, 0)
+        if not size:
+            self.check_nothing(pointer)
+            return b""
+        block, offset = self.check(pointer, size, "read")
         self.charge(size)
         return bytes(self.load((block, offset + index), BYTE) for index in range(size))
 
     def string(self, pointer: Value, limit: int | None = None) -> bytes:
         return bytes(itertools.takewhile(bool, self._characters(pointer, limit)))
 
-    def difference(self, first: Value, second: Value, limit: int) -> int:
-        """`strncmp`."""
-        pairs = zip(self._characters(first, limit), self._characters(second, limit), strict=False)
-        return next((a - b for a, b in pairs if a != b or not a), 0)
+    def prefixes(self, first: Value, second: Value, limit: int, folded: bool) -> tuple[bytes, bytes]:
+        """The first characters in which two strings differ, as `strncmp` reads them."""
+        for pair in zip(self._characters(first, limit), self._characters(second, limit), strict=False):
+            a, b = (bytes([byte]).lower() if folded else bytes([byte]) for byte in pair)
+            if a != b or not pair[0]:
+                return a, b
+        self.check_nothing(second)
+        return b"", b""
 
     def _characters(self, pointer: Value, limit: int | None) -> Iterator[int]:
         """Each byte is read, and checked, only when it is asked for."""
+        if limit == 0:
+            self.check_nothing(pointer)
         for index in itertools.count() if limit is None else range(limit):
-            block, offset = pointer if index else self.check(pointer, 1, "read")
-            byte = self.load((block, offset + index), BYTE)
+            block = pointer[0] if index else self.check(pointer, 1, "read")[0]
+            byte = self.load((block, pointer[1] + index), BYTE)
             self.charge(1)
             block.text |= not byte
             yield byte
@@ -258,7 +313,9 @@ class Memory:
         Until the program is `over`, it may rebuild any exposed address from numbers, however disguised.
         Then only a number that is the address counts.
         """
-        work = [value[0] for value in roots if type(value) is tuple] + ([] if over else self.exposed)
+        work = [value[0] for value in roots if type(value) is tuple] + (
+            [] if over else self._addresses.blocks
+        )
         seen = set(work)
         while work:
             block = work.pop()
@@ -271,9 +328,8 @@ class Memory:
         return [block for block in self.heap if block not in seen]
 
 
-def _base(place: int) -> int:
-    """Aligned as `malloc` aligns, and still distinct when cut to 32 bits."""
-    return (place << _SPACING) + place * 0x1010
+def _amount(size: int) -> str:
+    return f"{size} byte{'s' * (size != 1)}"
 
 
 def number_of(data: list[Any]) -> int:
@@ -284,7 +340,7 @@ def _overlapping(block: Block, offset: int, size: int) -> list[tuple[int, Cell]]
     cells, end = block.cells, offset + size
     if len(cells) < size + 7:
         return [(at, cell) for at, cell in cells.items() if at < end and at + cell[0].size > offset]
-    starts = range(offset - POINTER.size + 1, end)
+    starts = range(offset - SIZE.size + 1, end)
     return [(at, cells[at]) for at in starts if at in cells and at + cells[at][0].size > offset]
 
 

@@ -38,8 +38,10 @@ def _layout(block: Block) -> Layout:
     if label.is_typed:
         return label
     values = [value for _, value in block.cells.values()]
-    pointers = any(type(value) is tuple for value in values)
-    return untyped(label, block.size, pointers, block.text and (block.fill == 0 or 0 in values))
+    pointer = next(
+        (s._replace(signed=True, pointer=True) for s, v in block.cells.values() if type(v) is tuple), None
+    )
+    return untyped(label, block.size, pointer, block.text and (block.fill == 0 or 0 in values))
 
 
 def take(machine: Machine, site: Site) -> Snapshot:
@@ -60,7 +62,7 @@ def take(machine: Machine, site: Site) -> Snapshot:
                 symbols[block] = f"@{len(queue)}"
             else:
                 symbols[block] = next(junk)
-        return Term(symbols[block], value[1])
+        return Term(symbols[block], int(value[1]))
 
     values = {}
     for text, name in site.names.items():

@@ -19,8 +19,8 @@ def steered(program: ir.Program) -> set[Location]:
             sources: list[Hashable] = [(name, key) for key in facts.registers(facts.operands(instruction))]
             target: Hashable = name, facts.written(instruction)
             match instruction:
-                case ir.Input():
-                    sources = ["input"]
+                case ir.Input() | ir.Receive():
+                    sources, target = ["input"], "bytes" if isinstance(instruction, ir.Receive) else target
                 case ir.Load(_, _, scalar):
                     sources += ["bytes", "pointers" if scalar.pointer else "numbers"]
                 case ir.Store(_, _, scalar):

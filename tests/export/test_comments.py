@@ -129,6 +129,6 @@ def test_an_interruption_leaves_the_old_file(tmp_path, monkeypatch):
         raise KeyboardInterrupt
 
     output = written(tmp_path, "old", "out.c")
-    monkeypatch.setattr("shutil.copymode", interrupt)
+    monkeypatch.setattr("shutil.copystat", interrupt)
     assert invgen("infer", PROGRAMS / "reverse.c", "--emit", "c", "-o", output).exit_code == 130
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out.c", "old")]

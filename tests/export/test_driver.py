@@ -12,7 +12,7 @@ def built(tmp_path, path, *options):
     """Compiles the driver with the command in its first comment, and gives what runs it."""
     outcome = invgen("infer", path, *options, "--emit", "driver", "-o", tmp_path / "driver.c")
     assert outcome.exit_code == 1, outcome.stderr
-    command = shlex.split(re.search(r"cc -g .*", (tmp_path / "driver.c").read_text())[0])
+    command = shlex.split(re.search(r"cc .*-fsanitize.*", (tmp_path / "driver.c").read_text())[0])
 
     def run():
         subprocess.run(command, cwd=tmp_path, check=True)

@@ -56,3 +56,9 @@ def test_invariants_are_as_short_as_the_published_ones(name, renamed, tmp_path):
 def test_the_solver_finds_the_one_key_that_fails():
     (result,) = invgen.infer(PROGRAMS / "rare_key_bug.c")
     assert 123456789 in result.bug.replay.inputs
+
+
+@pytest.mark.parametrize(("flags", "verdict"), [(["-fwrapv"], "safe"), ([], "unknown")])
+def test_a_counter_that_overflows_bounds_a_walk_only_if_it_wraps(flags, verdict):
+    (result,) = invgen.infer(Path(__file__).with_name("counted_int.c"), cpp_flags=flags)
+    assert result.verdict == verdict

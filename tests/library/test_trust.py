@@ -115,6 +115,6 @@ def test_a_pointer_that_is_known_to_free_is_believed(infer, tmp_path):
     assert infer(text).bug.kind == "free"
 
 
-def test_a_bug_lists_what_was_assumed_of_functions_with_no_body(infer):
+def test_a_failure_after_a_function_with_no_body_is_no_bug(infer):
     result = infer("void die(int); int f(struct node *x) { if (!x) die(1); return x->key; }")
-    assert (result.verdict, result.assumptions) == ("unsafe", ("`die` has no body: it does nothing",))
+    assert result.verdict == "unknown" and "`die`, which has no body" in result.reason

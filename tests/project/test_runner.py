@@ -58,13 +58,13 @@ def test_a_compilation_database_gives_each_file_its_flags(folder, checked):
     entries = [
         {"directory": str(folder), "file": "a.c", "command": "cc -c -I 'my inc' -DNAME=one -o a.o a.c"},
         {"directory": "src", "file": "a.c", "arguments": ["cc", "-Imy inc", "-D", "NAME=two", "a.c"]},
-        {"directory": "src", "file": "b.c", "arguments": ["cc", "-m32", "b.c"]},
+        {"directory": "src", "file": "a.c", "arguments": ["no-such-gcc", "a.c"]},
         {"directory": "src", "file": "c.cpp", "arguments": ["c++", "c.cpp"]},
     ]
     (folder.parent / "compile_commands.json").write_text(json.dumps(entries))
     results = invgen.check("compile_commands.json")
     assert [result.entry for result in results] == ["one", "from_header", "two", "from_header", None]
-    assert "-m32" in results[-1].reason
+    assert "no-such-gcc" in results[-1].reason
 
 
 @pytest.mark.parametrize("text", ["", "{}", "[]", "[1]", '[{"file": "a.c"', "[" * 100_000], ids=range(6))
@@ -109,7 +109,7 @@ def test_an_unchanged_file_is_not_preprocessed_unless_a_new_header_hides_one(fol
 
     assert entries() == ["far"]
     with monkeypatch.context() as patch:
-        patch.setattr("invgen.c.read.source.preprocess", None)
+        patch.setattr("invgen.c.read.compiler.Compiler.preprocess", None)
         assert entries() == ["far"]
     (folder.parent / "near/sub/h.h").write_text("#define NAME near\n")
     assert entries() == ["near"]

@@ -64,9 +64,9 @@ BUGS = [
     ("leak", "unreachable", "long n = (long)malloc(1);"),
     ("assert", "1 > 2", "assert(1 > 2);"),
     ("assert", "reach_error", "reach_error();"),
+    ("arithmetic", "division by zero", "int n = 0; n = 1 / n;"),
 ]
 REFUSED = [
-    ("division by zero", "", "int n = 0; n = 1 / n;"),
     ("overflows", "", "int n = -2147483647 - 1, m = -1; n %= m;"),
     ("shift", "", "int n = 32; n = 1 << n;"),
     ("float", "", "double d = 1e30; int n = d;"),
@@ -75,8 +75,6 @@ REFUSED = [
     ("threads", "#include <pthread.h>\n", "pthread_t t; pthread_create(&t, 0, 0, 0);"),
     ("cleanup", "void drop(int *p) {}", "__attribute__((cleanup(drop))) int x = 0;"),
     ("constructor", "static void __attribute__((constructor)) early(void) {}", ""),
-    ("aligned", "struct s { char c; int n __attribute__((aligned(16))); };", "struct s x;"),
-    ("mode", "typedef int small __attribute__((mode(QI)));", "small x;"),
     ("alias", 'int f(void) { return 0; } int g(void) __attribute__((alias("f")));', "g();"),
     ("va_list", "#include <stdarg.h>\nvoid f(int n, ...) { va_list a; va_start(a, n); }", "f(1, 2);"),
     ("variable-length", "", "int n = 2; int a[n];"),
@@ -84,13 +82,11 @@ REFUSED = [
     ("unsequenced", "", "int i = 0, a[2]; a[i] = i++;"),
     ("different objects", "", "int a, b; if (&a < &b) abort();"),
     ("range of indexes", "", "int a[4] = {[0 ... 3] = 1};"),
-    ("generic selection", "", "_Generic(1L, long: 1);"),
     ("__builtin_popcount", "", "assert(__builtin_popcount(3) == 2);"),
     ("syntax", "", "void *to = &&end; goto *to; end:;"),
     ("`keep` has no body", "void keep(void *);", "keep(malloc(1));"),
     ("types other than", "int f(long n) { return 0; }", "((int (*)(char))f)(1);"),
     ("size 0", "", "realloc(malloc(1), 0);"),
-    ("`goto` back", "", "again:; int x[1]; if (ANY == 0) goto again;"),
 ]
 
 

@@ -10,7 +10,7 @@ from msgspec import structs
 
 from invgen import ir
 from invgen.c import types
-from invgen.c.symbols import Linker, Value
+from invgen.c.symbols import Linker, Scope, Value
 from invgen.c.types import NotModelled, Type
 from invgen.errors import Span
 from invgen.ir import fold
@@ -18,15 +18,20 @@ from invgen.ir.flow import Line, Mark
 
 
 class Builder:
-    def __init__(self, linker: Linker, span: Span) -> None:
-        self.linker = linker
-        self.span = span
+    def __init__(self, linker: Linker, scope: Scope, span: Span) -> None:
+        self.linker, self.scope, self.span = linker, scope, span
+        self.target = scope.origin.target
+        self.pointer = self.target.model.pointer
         self.lines: list[Line] = []
         self.variables: dict[str, ir.Variable] = {}
         self.alive: tuple[str, ...] = ()
         """The locals in scope, and the temporaries that have a block."""
         self.assumptions: dict[str, None] = {}
         self.named_labels: dict[str, int] = {}
+        self.in_model = False
+        """The code comes from the library's models, and stands at the line of the call."""
+        self.pinned: set[str] = set()
+        """The temporaries that have a name in a model, and so may be read, or written, more than once."""
         self._labels = itertools.count()
 
     def emit(self, instruction: ir.Instruction | Mark) -> None:
@@ -89,9 +94,16 @@ class Builder:
                 self.emit(ir.Release(key))
             self.alive = tuple(other for other in self.alive if other != key)
 
+    def moved(self, address: ir.Expr, amount: int) -> ir.Expr:
+        return fold.offset(self.pointer, address, ir.Const(amount))
+
+    def _is_spent(self, value: ir.Expr) -> bool:
+        """It is a temporary that is written once and read once."""
+        return isinstance(value, ir.Reg) and value.var.startswith("$") and value.var not in self.pinned
+
     def assign(self, key: str, value: ir.Expr) -> None:
         """Where `value` is a temporary that was just computed, computes it straight into `key`."""
-        if isinstance(value, ir.Reg) and value.var.startswith("$"):
+        if isinstance(value, ir.Reg) and self._is_spent(value):
             place = len(self.lines) - 1
             while place > 0 and isinstance(label := self.lines[place].instruction, ir.Label):
                 if label.pointer != value:
@@ -107,8 +119,7 @@ class Builder:
 
     def hold(self, value: Value) -> Value:
         """The same value in a form that later assignments do not change."""
-        expr = value.expr
-        if isinstance(expr, ir.Const | ir.Addr) or (isinstance(expr, ir.Reg) and expr.var.startswith("$")):
+        if isinstance(value.expr, ir.Const | ir.Addr) or self._is_spent(value.expr):
             return value
         return self.copy(value)
 
@@ -120,13 +131,13 @@ class Builder:
     @contextmanager
     def guard(self) -> Iterator[None]:
         """Turns a construct that is not modelled into an `Unsupported` where it would run."""
-        start, alive = len(self.lines), self.alive
+        start, alive, scope = len(self.lines), self.alive, self.scope
         first = self.label()
         try:
             yield
         except NotModelled as problem:
             placed = {line.instruction for line in self.lines[start:] if isinstance(line.instruction, Mark)}
-            self.alive = alive
+            self.alive, self.scope = alive, scope
             for label in range(first, self.label()):
                 if Mark(label) not in placed and label not in self.named_labels.values():
                     self.place(label)

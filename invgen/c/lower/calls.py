@@ -1,72 +1,121 @@
-"""Lowers calls: of functions with a body, of modelled library functions, and of compiler built-ins."""
+"""Lowers calls: of functions with a body, of the library's models, and of the compiler's built-ins."""
 
 from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
 
 from pycparser import c_ast
 
 from invgen import ir
 from invgen.c import types
-from invgen.c.library import libc
+from invgen.c.library import catalogue
+from invgen.c.library.catalogue import Model
 from invgen.c.lower.builder import carrier
 from invgen.c.lower.expressions import Expressions
-from invgen.c.lower.operations import Operations, Place
+from invgen.c.lower.operations import Place
 from invgen.c.read import literals
-from invgen.c.read.syntax import UNSUPPORTED, Node
+from invgen.c.read.syntax import Node
+from invgen.c.read.tokens import UNSUPPORTED
 from invgen.c.symbols import NOTHING, Linked, Symbol, Value, integer
-from invgen.c.types import NotModelled, Pointer, Record, Signature, Type
+from invgen.c.types import NotModelled, Pointer, Real, Record, Signature, Type
 from invgen.ir import fold
 
 
 class Calls(Expressions):
+    @abstractmethod
+    def apply(self, model: Model, values: Sequence[Value], used: bool) -> Value:
+        """Lowers a model in place."""
+
     def call(self, node: Node, used: bool) -> Value:
         args = node.args.exprs if node.args else []
         if not isinstance(node.name, c_ast.ID):
             return self._indirect(node, args, used)
         name = node.name.name
-        if (special := self._builtin(name, args)) is not None:
+        if self.in_model:
+            return self.apply(catalogue.internal(name), self.values(node, args), used)
+        if (special := self._builtin(node, name, args)) is not None:
             return special
-        bound = self.scope.find(name)
-        if bound is None:
-            if name.startswith("__builtin_") and not libc.knows(name.removeprefix("__builtin_")):
-                raise NotModelled(f"`{name}`")
-            name = name.removeprefix("__builtin_")
-            signature = libc.implicit_signature(name)
-            bound = Linked(self.linker.symbol(name, name, signature, self.span), signature)
+        bound = self.lookup(name) or self._implicit(name)
         if not isinstance(bound, Linked) or not isinstance(bound.type, Signature):
             return self._indirect(node, args, used)
         symbol, signature = bound.symbol, bound.type
-        if symbol.problem:
+        model = catalogue.model_of(symbol)
+        if symbol.defined and symbol.name == "reach_error" and self.linker.checks_assertions:
+            return catalogue.fail(self, symbol.name, ())
+        if symbol.problem and not (model and symbol.system):
             raise NotModelled(symbol.problem)
-        if is_inline(symbol, signature) and not self.linker.is_promised(symbol):
-            if symbol.name in libc.FAILURES:
-                text = [literals.string(a.value) for a in args[:1] if getattr(a, "type", "") == "string"]
-                return libc.fail(self, symbol.name, text)
-            values = self.values(node, args)
-            result = inline(self, symbol, signature, self._converted(signature, values), used)
+        if model and model.name in catalogue.FAILURES:
+            texts = [literals.string(a.value) for a in args if getattr(a, "type", "") == "string"]
+            return catalogue.fail(self, model.name, texts)
+        values = self._converted(signature, self.values(node, args))
+        if model or (is_opaque(symbol, signature) and not self.linker.is_promised(symbol)):
+            result = self.without_body(symbol, signature, values, used)
             if symbol.name in ("malloc", "calloc") and (kind := self._measured(args)):
                 self.name_block(result.expr, kind)
             return result
-        return self._emit(ir.Addr(symbol.key), signature, self.values(node, args), used)
+        for index, value in enumerate(values):
+            if index in symbol.nonnull and isinstance(value.type, Pointer):
+                fault = ir.Fail(f"NULL is passed to `{name}`, which is declared `nonnull`", "deref")
+                self.stop_if(self.compare("==", value, integer(0)), fault)
+        result = self._emit(ir.Addr(symbol.key), signature, values, used)
+        if not symbol.returns and not symbol.defined:
+            self.emit(ir.Halt(impossible=True))
+        return result
+
+    def _implicit(self, name: str) -> Linked:
+        """A function that is called with no declaration returns `int`, unless the compiler knows better."""
+        symbol = self.linker.symbol(name, name, Signature(types.INT, None), self.span)
+        if name.startswith(("__builtin_", "__sync_", "__atomic_")) and not catalogue.model_of(symbol):
+            raise NotModelled(f"`{name}`")
+        return Linked(symbol, Signature(catalogue.implicit_result(self, symbol), None))
+
+    def without_body(self, symbol: Symbol, signature: Signature, values: list[Value], used: bool) -> Value:
+        name, result = symbol.name, signature.result
+        if model := catalogue.model_of(symbol):
+            catalogue.check_use(self, model, signature, values, used)
+            value = (
+                self.apply(model, values, used) if model.name != catalogue.NONDET else self._any(name, result)
+            )
+            return self.convert(value, result) if used and value.type != types.VOID else value
+        if any(isinstance(value.type, Pointer | Record) for value in values):
+            raise NotModelled(f"a call with a pointer of `{name}`, which has no body and no prototype,")
+        if not symbol.returns:
+            self.assumptions[f"`{name}` has no body: it ends the program"] = None
+            self.emit(ir.Halt())
+            return Value(fold.ZERO, result)
+        owner = "the C library's variables" if symbol.system else "globals that other files can name"
+        gives = "" if result == types.VOID else "returns any value, and "
+        self.assumptions[f"`{name}` has no body: it {gives}changes nothing but {owner}"] = None
+        self.emit(ir.Unmodelled(name, symbol.system))
+        return self.input(result) if used and result != types.VOID else Value(fold.ZERO, result)
+
+    def _any(self, name: str, kind: Type) -> Value:
+        if not isinstance(kind, types.Integer | Real):
+            raise NotModelled(f"an arbitrary pointer from `{name}`")
+        return self.input(kind)
 
     def _indirect(self, node: Node, args: list[Node], used: bool) -> Value:
         callee, *values = self.values(node, [node.name, *args])
         if not isinstance(callee.type, Pointer) or not isinstance(callee.type.to, Signature):
             raise NotModelled("a call of a value that is not a function")
-        return self._emit(callee.expr, callee.type.to, values, used)
+        return self._emit(callee.expr, callee.type.to, self._converted(callee.type.to, values), used)
 
     def _converted(self, signature: Signature, values: list[Value]) -> list[Value]:
         params = signature.params or ()
         if len(values) < len(params):
             raise NotModelled("a call with too few arguments")
-        rest = (
-            types.DOUBLE if v.type == types.FLOAT else types.promoted(v.type) for v in values[len(params) :]
-        )
+        rest = (types.passed(value.type) for value in values[len(params) :])
         return [self.convert(value, kind) for value, kind in zip(values, (*params, *rest), strict=True)]
 
     def _emit(self, callee: ir.Expr, signature: Signature, values: list[Value], used: bool) -> Value:
-        values = self._converted(signature, values)
-        if signature.variadic:
-            values = values[: len(signature.params or ())] + self._extra(callee, values, signature)
+        if (
+            signature.params is not None
+            and isinstance(callee, ir.Addr)
+            and self.linker.symbols[callee.var].defined
+        ):
+            values = values[: len(signature.params or ())]  # Its body cannot read the rest.
+        passing = self.convention(signature, [value.type for value in values])
         for index, value in enumerate(values):
             if isinstance(value.type, Record):
                 values[index] = self.write(Place(value.type, self.scratch(value.type)), value)
@@ -78,13 +127,16 @@ class Calls(Expressions):
             dst = self.temporary(signature.result)
             result = Value(ir.Reg(dst), signature.result)
         args = tuple(self.hold(value).expr for value in values)
-        self.emit(ir.Call(dst, callee, args, tuple(types.scalar_of(carrier(v.type)) for v in values)))
+        scalars = tuple(self.target.scalar_of(carrier(value.type)) for value in values)
+        self.emit(ir.Call(dst, callee, args, scalars, passing))
         return result
 
-    def _extra(self, callee: ir.Expr, values: list[Value], signature: Signature) -> list[Value]:
-        """A body cannot read its variable arguments, since `va_start` is refused, so it gets none."""
-        defined = isinstance(callee, ir.Addr) and self.linker.symbols[callee.var].defined
-        return [] if defined else values[len(signature.params or ()) :]
+    def convention(self, signature: Signature, params: Sequence[Type]) -> ir.Convention:
+        kinds = enumerate((signature.result, *params), -1)
+        found = tuple(
+            (n, self.linker.flattener.name(kind)) for n, kind in kinds if isinstance(kind, Real | Record)
+        )
+        return ((-2, signature.convention), *found) if signature.convention else found
 
     def _measured(self, sizes: list[Node]) -> Type | None:
         """`T`, if the product of the sizes has the factor `sizeof(T)`."""
@@ -96,16 +148,30 @@ class Calls(Expressions):
                 return kind
         return None
 
-    def _builtin(self, name: str, args: list[Node]) -> Value | None:
-        """The built-ins whose arguments are not values."""
+    def _builtin(self, node: Node, name: str, args: list[Node]) -> Value | None:
+        """The built-ins whose arguments are not evaluated."""
         if name == UNSUPPORTED:
-            raise NotModelled(literals.string(args[0].value).decode())
+            raise NotModelled(literals.string(args[0].value).decode(errors="replace"))
         if name.startswith("__builtin_va_"):
             raise NotModelled("access to variable arguments")
         if name == "__builtin_offsetof":
-            return integer(self._offset(self.resolve(args[0]), args[1])[0], types.SIZE)
-        if name == "__builtin_constant_p" and args:
-            return integer(int(self._folds(args[0])))
+            return integer(
+                self.confirmed(node, self._offset(self.resolve(args[0]), args[1])[0]), self.target.size
+            )
+        if name == "__builtin_types_compatible_p":
+            guess = int(types.may_be_compatible(*map(self.resolve, args)))
+            return integer(guess if self.agrees_on(node, guess) else self.confirmed(node, 1 - guess))
+        if name == "__builtin_constant_p" and args:  # The optimiser may find a constant where C has none.
+            return (
+                integer(1)
+                if self.folds(args[0])
+                else self.unspecified(integer(0), 0, 1)
+                if self.name
+                else integer(0)
+            )
+        if name in ("__builtin_object_size", "__builtin_dynamic_object_size") and len(args) == 2:
+            unknown = self.target.size.scalar.high * (self.constant(args[1]) < 2)
+            return self.unspecified(integer(unknown, self.target.size))
         return None
 
     def _offset(self, kind: Type, node: Node) -> tuple[int, Type]:
@@ -113,33 +179,14 @@ class Calls(Expressions):
         if not isinstance(node, c_ast.ID):
             offset, kind = self._offset(kind, node.name)
         if isinstance(node, c_ast.ArrayRef) and isinstance(kind, types.Array):
-            return offset + self.constant(node.subscript) * types.size_of(kind.item), kind.item
+            return offset + self.constant(node.subscript) * self.target.size_of(kind.item), kind.item
         if isinstance(node, c_ast.ArrayRef) or not isinstance(kind, Record):
             raise NotModelled("this `offsetof`")
         member = kind.member(node.name if isinstance(node, c_ast.ID) else node.field.name)
         return offset + member.offset, member.type
 
 
-def is_inline(symbol: Symbol, signature: Signature) -> bool:
-    """Whether its calls are lowered in place: it has a model, or no body and no pointer in or out."""
-    if symbol.defined:
-        return symbol.name == "reach_error"
+def is_opaque(symbol: Symbol, signature: Signature) -> bool:
+    """It has no body, and no pointer goes in or out."""
     kinds = (signature.result, *(signature.params or ()))
-    return libc.knows(symbol.name) or not any(isinstance(kind, Pointer | Record) for kind in kinds)
-
-
-def inline(out: Operations, symbol: Symbol, signature: Signature, values: list[Value], used: bool) -> Value:
-    name, result = symbol.name, signature.result
-    if libc.knows(name):
-        value = libc.call(out, name, values, result, used)
-        # Without a prototype, compilers give a library function its true type.
-        return out.convert(value, result) if used and signature.params is not None else value
-    if any(isinstance(value.type, Pointer | Record) for value in values):
-        raise NotModelled(f"a call with a pointer of `{name}`, which has no body and no prototype,")
-    if not symbol.returns:
-        out.assumptions[f"`{name}` has no body: it ends the program"] = None
-        out.emit(ir.Halt())
-        return Value(fold.ZERO, result)
-    effect = "does nothing" if result == types.VOID else "returns any value and does nothing else"
-    out.assumptions[f"`{name}` has no body: it {effect}"] = None
-    return Value(fold.ZERO, result) if result == types.VOID or not used else out.input(result)
+    return not symbol.defined and not any(isinstance(kind, Pointer | Record) for kind in kinds)

@@ -1,195 +1,99 @@
-"""Reads declarators into types, and binds the names that declarations introduce."""
+"""Binds the names that declarations introduce, and links them."""
 
 from __future__ import annotations
 
 import re
-from abc import ABC, abstractmethod
 
 from pycparser import c_ast
 
-from invgen import ir
 from invgen.c import types
 from invgen.c.lower import initializers
-from invgen.c.lower.operations import Operations
-from invgen.c.read.syntax import Attributes, Node, span_of
-from invgen.c.symbols import Alias, Binding, Linked, Linker, Scope, Symbol, Value, integer
-from invgen.c.types import Array, Member, NotModelled, Opaque, Pointer, Record, Signature, Type
-from invgen.errors import Span
+from invgen.c.lower.declarators import CONVENTIONS, INFERRED, Declarators
+from invgen.c.read import attributes
+from invgen.c.read.attributes import Attribute
+from invgen.c.read.syntax import Node, span_of
+from invgen.c.symbols import Alias, Binding, Linked, Scope, Symbol
+from invgen.c.types import Array, Integer, NotModelled, Opaque, Pointer, Record, Signature, Type
 
-_CHANGES_TYPE = ("mode", "vector_size", "transparent_union", "scalar_storage_order", "ms_struct", "copy")
-_VARIABLE_LENGTH = Opaque("a variable-length array")
 _RUN_SECTION = re.compile("init|fini|[cd]tors")
 
 
-class Declarations(Operations, ABC):
-    def __init__(self, linker: Linker, scope: Scope, span: Span) -> None:
-        super().__init__(linker, span)
-        self.scope = scope
+class Declarations(Declarators):
+    offset = 0
+    """Where in its translation unit the function or the declaration that is being read ends."""
+    system = False
+    """It lies in a system header."""
 
-    @abstractmethod
-    def value(self, node: Node) -> Value: ...
-
-    @abstractmethod
-    def type_of(self, node: Node) -> Type:
-        """The type of an expression, before arrays and functions decay."""
-
-    def constant(self, node: Node) -> int:
-        with self.unevaluated() as emitted:
-            value = self.value(node)
-        if emitted or not isinstance(value.expr, ir.Const):
-            raise NotModelled("a constant expression of this form")
-        return value.expr.value
-
-    def resolve(self, node: Node) -> Type:
-        """The type that a declarator or type name spells."""
-        match node:
-            case c_ast.TypeDecl() | c_ast.Typename() | c_ast.Decl() | c_ast.Typedef():
-                return self.resolve(node.type)
-            case c_ast.IdentifierType():
-                named = self.scope.find(node.names[0])
-                if isinstance(named, Alias):
-                    return named.type
-                return types.basic(node.names)
-            case c_ast.PtrDecl():
-                return Pointer(self.resolve(node.type))
-            case c_ast.ArrayDecl():
-                return self._array(node)
-            case c_ast.FuncDecl():
-                return self._signature(node)
-            case c_ast.Struct() | c_ast.Union():
-                return self._record(node)
-            case c_ast.Enum():
-                return self._enum(node)
-            case c_ast.TypeOf():
-                return (
-                    self.resolve(node.expr)
-                    if isinstance(node.expr, c_ast.Typename)
-                    else self.type_of(node.expr)
-                )
-        return Opaque(f"a type of the form {type(node).__name__}")
-
-    def attributes(self, declaration: Node) -> Attributes:
-        node = declaration.type
-        while isinstance(node, c_ast.PtrDecl | c_ast.ArrayDecl | c_ast.FuncDecl):
-            node = node.type
-        return self.scope.parser.attributes(node) if isinstance(node, c_ast.TypeDecl) else {}
-
-    def declared_type(self, declaration: Node, affects_layout: bool = False) -> Type:
-        """The type with its attributes. Alignment matters only for members and typedefs."""
-        try:
-            kind = self.resolve(declaration)
-            attributes = self.attributes(declaration)
-            _refuse(attributes, _CHANGES_TYPE)
-            if affects_layout:
-                _refuse(attributes, ("packed",))
-                if "aligned" in attributes and _alignment(attributes) != types.align_of(kind):
-                    raise NotModelled("the attribute `aligned` on a member or typedef")
-                if getattr(declaration, "align", None):
-                    raise NotModelled("`_Alignas` on a member")
-        except NotModelled as problem:
-            return Opaque(str(problem))
-        return kind
-
-    def _array(self, node: Node) -> Type:
-        item = self.resolve(node.type)
-        try:
-            count = self.constant(node.dim) if node.dim else None
-        except NotModelled:
-            return _VARIABLE_LENGTH
-        return Opaque("an array of negative size") if count and count < 0 else Array(item, count)
-
-    def refuse_variable_length(self, kind: Type) -> None:
-        """Even behind a pointer, the size of such an array is code that runs where the type is written."""
-        while isinstance(kind, Pointer | Array):
-            kind = kind.to if isinstance(kind, Pointer) else kind.item
-        if kind == _VARIABLE_LENGTH:
-            raise NotModelled(_VARIABLE_LENGTH.reason)
-
-    def parameter_type(self, declaration: Node) -> Type:
-        if isinstance(declaration.type, c_ast.ArrayDecl):
-            return Pointer(self.resolve(declaration.type.type))
-        return types.decayed(self.declared_type(declaration))
-
-    def _signature(self, node: Node) -> Type:
-        result = self.resolve(node.type)
-        params = node.args.params if node.args else []
-        if not params or isinstance(params[0], c_ast.ID):
-            return Signature(result, None)
-        kinds = [self.parameter_type(p) for p in params if not isinstance(p, c_ast.EllipsisParam)]
-        return Signature(result, () if kinds == [types.VOID] else tuple(kinds), len(kinds) < len(params))
-
-    def _record(self, node: Node) -> Type:
-        union = isinstance(node, c_ast.Union)
-        tag = node.name and f"{'union' if union else 'struct'} {node.name}"
-        known = self.linker.tagged.get(node)
-        visible = tag and (self.scope.find(tag) if node.decls is None else self.scope.names.get(tag))
-        if node.decls is None and isinstance(visible, Record):
-            return visible
-        record = known or visible
-        if not isinstance(record, Record):
-            record = Record(union, tag)
-        self.linker.tagged[node] = record
-        if tag:
-            self.scope.names[tag] = record
-        if node.decls is not None:
-            # Read again even if known: the members may declare tags and enumerators in this scope.
-            declared = [(d, self.declared_type(d, True)) for d in node.decls if isinstance(d, c_ast.Decl)]
-            try:
-                self._define(record, declared, self.scope.parser.attributes(node))
-            except NotModelled as problem:
-                record.problem = str(problem)
-        return record
-
-    def _define(self, record: Record, declared: list[tuple[Node, Type]], attributes: Attributes) -> None:
-        _refuse(attributes, _CHANGES_TYPE)
-        members = [
-            Member(d.name, kind, bits=(0, self.constant(d.bitsize)) if d.bitsize else None)
-            for d, kind in declared
-            if d.name or d.bitsize or (isinstance(kind, Record) and kind.name is None)
-        ]
-        pack = 1 if "packed" in attributes else int(attributes.get("pack", 0)) or None
-        record.define(members, pack, _alignment(attributes) if "aligned" in attributes else 1)
-
-    def _enum(self, node: Node) -> Type:
-        tag = f"enum {node.name}"
-        if node.values is None:
-            known = self.scope.find(tag)
-            return known if isinstance(known, types.Integer | Opaque) else Opaque(f"the incomplete {tag}")
-        values = [-1]
-        kind: Type
-        try:
-            for item in node.values.enumerators:
-                values.append(self.constant(item.value) if item.value else values[-1] + 1)
-                self.scope.names[item.name] = integer(values[-1])
-            low, high = min(values[1:]), max(values[1:])
-            fitting = (types.UNSIGNED, types.INT, types.SIZE, types.LONG)
-            kind = next((t for t in fitting if t.scalar.low <= low and high <= t.scalar.high), types.LONG)
-            for item, value in zip(node.values.enumerators, values[1:], strict=True):
-                if value != types.INT.scalar.wrap(value):
-                    self.scope.names[item.name] = integer(value, kind)
-            if node.underlying_type or self.scope.parser.attributes(node):
-                raise NotModelled("an enum with an attribute or a fixed type")
-        except NotModelled as problem:
-            kind = Opaque(str(problem))
-        self.scope.names[tag] = kind
-        return kind
+    def lookup(self, name: str) -> Binding | None:
+        """A function's body is read after the whole file, but sees only what was declared before it."""
+        found = self.scope.find(name)
+        while isinstance(found, Linked) and found.offset > self.offset:
+            found = found.earlier
+        return found
 
     def is_constant(self, node: Node) -> bool:
         """Whether the declarator makes a `const` object."""
+        alias = self.alias_of(node)
         while isinstance(node, c_ast.ArrayDecl):
             node = node.type
-        if "const" in getattr(node, "quals", ()):
+        inner = node.type if isinstance(node, c_ast.TypeDecl) else None
+        copies = (
+            isinstance(inner, c_ast.TypeOf)
+            and inner.op == "typeof"
+            and isinstance(inner.expr, c_ast.Typename)
+        )
+        if inner and copies and self.is_constant(inner.expr.type):
             return True
-        if isinstance(node, c_ast.TypeDecl) and isinstance(node.type, c_ast.IdentifierType):
-            named = self.scope.find(node.type.names[0])
-            return isinstance(named, Alias) and named.constant
-        return False
+        return "const" in getattr(node, "quals", ()) or bool(alias and alias.constant)
 
     def typedef(self, node: Node) -> None:
-        kind = self.declared_type(node, affects_layout=True)
+        kind = self.declared_type(node)
+        alias, constant, signed = (
+            self.alias_of(node.type),
+            self.is_constant(node.type),
+            self.is_signed(node.type),
+        )
         if isinstance(kind, Record) and kind.name is None:
             kind.name = node.name
-        self.scope.names[node.name] = Alias(kind, self.is_constant(node.type))
+        try:
+            align = self.stated_alignment(node) or (alias.align if alias else None)
+            self.confirm_size(node, kind)
+        except NotModelled as problem:
+            kind, align = Opaque(str(problem)), None
+        self.scope.names[node.name] = Alias(kind, constant, align, signed)
+
+    def confirm_size(self, node: Node, kind: Type) -> None:
+        """For what is declared in a way that leaves room for doubt."""
+        base = getattr(node.type, "type", None)
+        computed = isinstance(base, c_ast.TypeOf | c_ast.InferredType) or getattr(base, "names", ()) == [
+            "__auto_type"
+        ]
+        doubtful = computed or isinstance(kind, Array) or self.attributes(node) or "_Atomic" in node.quals
+        if doubtful and types.is_object(kind):
+            conditions = [f"sizeof({node.name}) == {self.target.size_of(kind)}"]
+            if isinstance(kind, Integer):
+                conditions.append(f"((__typeof__({node.name}))-1 < 0) == {kind.scalar.signed:d}")
+            if not self.agrees(*conditions):
+                raise NotModelled(f"the type that the compiler gives to `{node.name}`")
+
+    def object_type(self, node: Node) -> Type:
+        """The type of a variable or a function, as far as its initialiser completes it."""
+        if (
+            node.name is None
+            and isinstance(node.type, c_ast.Struct | c_ast.Union)
+            and node.type.decls is None
+        ):
+            tag = f"{type(node.type).__name__.lower()} {node.type.name}"  # This hides the tag of an outer scope.
+            self.scope.names.setdefault(
+                tag, self.linker.tagged.setdefault(node.type, Record("union " in tag, tag))
+            )
+        kind = self.declared_type(node, None)
+        if kind == INFERRED and node.init:
+            try:
+                return types.decayed(self.type_of(node.init))
+            except NotModelled as problem:
+                return Opaque(str(problem))
+        return kind
 
     def completed(self, kind: Type, initializer: Node) -> Type:
         """An array of unknown size takes it from its initialiser."""
@@ -200,41 +104,90 @@ class Declarations(Operations, ABC):
                 return Opaque(str(problem))
         return kind
 
+    def name_constant(self, node: Node, kind: Type) -> bool:
+        """Binds a `constexpr` number to its value."""
+        if "constexpr" not in node.storage or not isinstance(kind, Integer | types.Real):
+            return False
+        try:
+            self.constant(node.init)
+        except NotModelled:
+            return False
+        self.scope.names[node.name] = self.convert(self.value(node.init), kind)
+        return True
+
     def link(self, node: Node, kind: Type) -> Symbol:
         """Declares a function, a global or a static local."""
         span = span_of(node) or self.span
-        earlier = self.scope.find(node.name)
-        function = isinstance(kind, Signature)
-        if "static" in node.storage and self.scope.parent:
-            symbol, earlier = self.linker.symbol(node, node.name, kind, span), None
-        elif isinstance(earlier, Linked):
-            symbol = earlier.symbol
+        earlier, function = self.lookup(node.name), isinstance(kind, Signature)
+        is_static = "static" in node.storage or "constexpr" in node.storage
+        if not isinstance(earlier, Linked) or earlier.offset < 0:  # A static local has no linkage.
+            earlier = None
+        if is_static and self.scope.parent:
+            symbol, earlier, offset = self.linker.symbol(node, node.name, kind, span), None, -1
         else:
-            identity = (self.scope, node.name) if "static" in node.storage else node.name
-            symbol = self.linker.symbol(identity, node.name, kind, span)
+            identity = (self.scope, node.name) if is_static else node.name
+            symbol = earlier.symbol if earlier else self.linker.symbol(identity, node.name, kind, span)
+            offset = self.offset
         vague = kind.params is None if isinstance(kind, Signature) else not types.is_object(kind)
-        if vague and isinstance(earlier, Linked):
+        if vague and earlier and not isinstance(kind, Opaque):
             kind = earlier.type
-        self.scope.names[node.name] = Linked(symbol, kind)
+        self.scope.names[node.name] = Linked(symbol, kind, offset, earlier)
         if not function and (node.init or "extern" not in node.storage):
             symbol.type = kind = self.completed(kind, node.init)
-            symbol.defined, symbol.constant = True, self.is_constant(node.type)
-            self.scope.names[node.name] = Linked(symbol, kind)
+            symbol.defined, symbol.constant = True, self.is_constant(node.type) or "constexpr" in node.storage
+            self.scope.names[node.name] = Linked(symbol, kind, offset, earlier)
             if node.init:
                 symbol.definition, symbol.scope, symbol.span = node.init, self._frozen_scope(), span
+                symbol.offset = self.offset
         elif not symbol.defined:
-            symbol.type = kind
+            symbol.type, symbol.constant = kind, not function and self.is_constant(node.type)
         if isinstance(node.type, c_ast.FuncDecl) and node.type.args:
             names = tuple(getattr(param, "name", None) for param in node.type.args.params)
             symbol.parameters = names if any(names) else symbol.parameters
-        symbol.static |= "static" in node.storage
-        symbol.returns &= "_Noreturn" not in node.funcspec and "noreturn" not in self.attributes(node)
-        for name, argument in self.attributes(node).items():
-            if name in ("constructor", "destructor") or (name == "section" and _RUN_SECTION.search(argument)):
-                self.linker.startup.append((span, f"the attribute `{name}`"))
-            elif name in ("alias", "weakref", "ifunc", "asm", "weak"):
-                symbol.problem = f"`{name}` on the declaration of `{node.name}`"
+            symbol.nonnull |= {n for n, param in enumerate(node.type.args.params) if self._is_nonnull(param)}
+        symbol.static |= is_static
+        symbol.system |= self.system and not symbol.defined
+        symbol.returns &= "_Noreturn" not in node.funcspec
+        symbol.problem = symbol.problem or self.scope.origin.pragmas.problems.get(node.name)
+        try:
+            for attribute in self.attributes(node):
+                self._apply(attribute, symbol, kind)
+            self.confirm_size(node, kind)
+        except NotModelled as problem:
+            symbol.problem = str(problem)
         return symbol
+
+    def _is_nonnull(self, param: Node) -> bool:
+        is_promised = "static" in getattr(getattr(param, "type", None), "dim_quals", ())
+        return is_promised or attributes.has(self.attributes(param), "nonnull")
+
+    def _apply(self, attribute: Attribute, symbol: Symbol, kind: Type) -> None:
+        name, text = attribute.name, "".join(getattr(arg, "value", "") for arg in attribute.args)
+        if name in ("constructor", "destructor") or (name == "section" and _RUN_SECTION.search(text)):
+            self.linker.startup.append((symbol.span, f"the attribute `{name}`"))
+        elif not isinstance(kind, Signature) and name in ("noreturn", "nonnull", "returns_nonnull"):
+            raise NotModelled(f"the attribute `{name}` on the pointer `{symbol.name}`")
+        elif name == "noreturn":
+            symbol.returns = False
+        elif name == "returns_nonnull":
+            symbol.nonnull |= {-1}
+        elif name == "nonnull" and isinstance(kind, Signature):
+            every = (
+                n
+                for n, param in enumerate(kind.params or (types.VOID_POINTER,) * 64)
+                if isinstance(param, Pointer)
+            )
+            symbol.nonnull |= {self.constant(arg) - 1 for arg in attribute.args} or set(every)
+        elif name in ("pure", "const"):
+            symbol.purity = name
+        elif name == "asm" and (
+            self.system or re.fullmatch(rf'"+(?:__isoc\d\d_)?{symbol.name}"', text.replace(" ", ""))
+        ):
+            pass  # The C library picks one of its versions.
+        elif name == "optimize" and self.target.strict_aliasing and not self.target.wraps:
+            pass  # It can only take away from what the compiler is taken to assume.
+        elif name not in ("aligned", "packed", "mode", "section", *CONVENTIONS):
+            raise NotModelled(f"`{name}` on the declaration of `{symbol.name}`")
 
     def _frozen_scope(self) -> Scope:
         """The names visible now, unaffected by later declarations in the enclosing blocks."""
@@ -243,17 +196,4 @@ class Declarations(Operations, ABC):
         while scope.parent:
             names = scope.names | names
             scope = scope.parent
-        return Scope(scope.parser, scope, names)
-
-
-def _refuse(attributes: Attributes, names: tuple[str, ...]) -> None:
-    for name in names:
-        if name in attributes:
-            raise NotModelled(f"the attribute `{name}`")
-
-
-def _alignment(attributes: Attributes) -> int:
-    text = attributes["aligned"].strip("() ") or "16"
-    if not text.isdigit() or not int(text):
-        raise NotModelled("the attribute `aligned` with a computed argument")
-    return int(text)
+        return Scope(scope.origin, scope, names)

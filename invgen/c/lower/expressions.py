@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -13,36 +13,34 @@ from pycparser import c_ast
 
 from invgen import ir
 from invgen.c import types
-from invgen.c.library import stdio
+from invgen.c.library import streams
 from invgen.c.lower import initializers
 from invgen.c.lower.builder import carrier
-from invgen.c.lower.declarations import Declarations
 from invgen.c.lower.operations import Place
+from invgen.c.lower.sequencing import Sequencing
 from invgen.c.read import literals
-from invgen.c.read.syntax import OMITTED, Node, span_of
+from invgen.c.read.syntax import Node, span_of
+from invgen.c.read.tokens import OMITTED
 from invgen.c.symbols import NOTHING, Linked, Linker, Local, Scope, Value, integer
-from invgen.c.types import NotModelled, Pointer, Record, Type
-from invgen.errors import Span
+from invgen.c.types import Array, NotModelled, Pointer, Record, Type
+from invgen.errors import Deadline, Span
 from invgen.ir import facts, fold
-from invgen.ir.flow import Mark
 
-MAX_ORDERED_OPERANDS = 3
 MAX_EXPRESSION_PARTS = 48
 """A larger expression goes through a temporary, so that code that walks the IR may recurse."""
 _FUNCTION_NAMES = ("__func__", "__FUNCTION__", "__PRETTY_FUNCTION__")
 
 
-class Expressions(Declarations):
+class Expressions(Sequencing):
     def __init__(self, linker: Linker, scope: Scope, span: Span) -> None:
         super().__init__(linker, scope, span)
         self.name = ""
         """Of the function being lowered; empty at file scope."""
         self.addressed: set[Node] = set()
         """The declarations of the locals whose address is taken."""
-        self.unsequenced: dict[Node, list[list[ir.Instruction]]] = {}
-        """The code of the operands of each expression that leaves their order open."""
-        self.conflicts: frozenset[Node] = frozenset()
-        """The expressions whose operands are run in every order."""
+        self.deadline = Deadline()
+        self._punned: set[Node] = set()
+        """The arrays that were reached through a union."""
         self._types: dict[Node, Type] = {}
 
     @abstractmethod
@@ -55,20 +53,49 @@ class Expressions(Declarations):
     def at(self, node: Node) -> Iterator[None]:
         """Gives what is emitted inside the line of `node`. An `Unsupported` keeps the innermost line."""
         outer = self.span
-        self.span = span_of(node) or outer
+        self.span = outer if self.in_model else span_of(node) or outer
         yield
         self.span = outer
 
     def type_of(self, node: Node) -> Type:
-        if node not in self._types:
+        if node not in self._types or self.in_model:
             addressed = set(self.addressed)
             with self.unevaluated():
-                found = self.locate(node) if self._is_place(node) else self.value(node)
+                chosen = self._selected(node)
+                found = self.locate(chosen) if self._is_place(chosen) else self.value(chosen)
                 if isinstance(found, Place) and found.bits:
                     found = self.read(found)  # a bit-field is promoted by its width
                 self._types[node] = found.type
             self.addressed = addressed
         return self._types[node]
+
+    def _selected(self, node: Node) -> Node:
+        """What `_Generic` or `__builtin_choose_expr` stands for, or else the node itself."""
+        if isinstance(node, c_ast.GenericSelection):
+            return self._selected(self._association(node))
+        if isinstance(node, c_ast.FuncCall) and getattr(node.name, "name", "") == "__builtin_choose_expr":
+            test, first, second = node.args.exprs
+            return self._selected(first if self.constant(test) else second)
+        return node
+
+    def _association(self, node: Node) -> Node:
+        """Types here have no qualifiers, so the compiler has the last word among those that may fit."""
+        claims, extents = self.scope.origin.claims, self.scope.origin.parser.extents
+        assert claims
+        given, items = types.decayed(self.type_of(node.expr)), node.associations
+        opening = claims.text((extents[node][0], extents[items[0]][0]))
+        question = (
+            opening + ", ".join(f"{claims.text(extents[item])}: {n}" for n, item in enumerate(items)) + ")"
+        )
+
+        def doubt(number: int) -> int:
+            named = items[number].type
+            return 1 if named is None else 0 if types.may_be_compatible(given, self.resolve(named)) else 2
+
+        for number in sorted(range(len(items)), key=doubt):
+            if self.agrees_on(node, number, question):
+                return items[number].expr
+        raise NotModelled("this generic selection")
 
     def _is_place(self, node: Node) -> bool:
         match node:
@@ -80,21 +107,20 @@ class Expressions(Declarations):
                 return bool(node.type == "string")
         return isinstance(node, c_ast.StructRef | c_ast.ArrayRef | c_ast.CompoundLiteral)
 
-    def locate(self, node: Node) -> Place:
-        match node:
+    def locate(self, node: Node, accessed: bool = True) -> Place:
+        """If it is not `accessed`, only its address is wanted."""
+        match node := self._selected(node):
             case c_ast.ID():
                 return self._named(node.name)
             case c_ast.StructRef():
-                base = self.value(node.name)
-                record = base.type.to if isinstance(base.type, Pointer) and node.type == "->" else base.type
-                if not isinstance(record, Record):
-                    raise NotModelled(
-                        record.reason if isinstance(record, types.Opaque) else "this member access"
-                    )
-                member = record.member(node.field.name)
-                return Place(member.type, fold.offset(base.expr, ir.Const(member.offset)), member.bits)
+                return self._member(node)
             case c_ast.ArrayRef():
-                return self._pointee(self.binary("+", *self.values(node, [node.name, node.subscript])))
+                base, index = self.values(node, [node.name, node.subscript])
+                row = self.type_of(node.name) if accessed and isinstance(node.name, c_ast.ArrayRef) else None
+                if isinstance(row, Array) and row.count:
+                    base = Value(fold.bounded(base.expr, self.target.size_of(row)), base.type)
+                place = self._pointee(self.binary("+", base, index))
+                return self._noted(node, place._replace(punned=node.name in self._punned))
             case c_ast.UnaryOp(op="*"):
                 return self._pointee(self.value(node.expr))
             case c_ast.Constant(type="string"):
@@ -103,8 +129,35 @@ class Expressions(Declarations):
                 return self._compound_literal(node)
         raise NotModelled("an assignment to, or the address of, this kind of expression")
 
+    def _noted(self, node: Node, place: Place) -> Place:
+        if place.punned and isinstance(place.type, Array):
+            self._punned.add(node)
+        return place
+
+    def _member(self, node: Node) -> Place:
+        if node.type == "->":
+            whole = self._pointee(self.value(node.name))
+        elif self._is_place(node.name):
+            with self.at(node.name):
+                whole = self.locate(node.name)
+        else:
+            address, kind = self.value(node.name)
+            whole = Place(kind, address)
+        if not isinstance(whole.type, Record) or isinstance(whole.where, str):
+            raise NotModelled(
+                whole.type.reason if isinstance(whole.type, types.Opaque) else "this member access"
+            )
+        steps, member = whole.type.steps(node.field.name), whole.type.member(node.field.name)
+        punned = whole.punned or any(record.union for record, _ in steps)
+        followed = whole.followed or any(
+            not record.union and step is not record.complete()[-1] for record, step in steps
+        )
+        where = self.moved(whole.where, member.offset)
+        return self._noted(node, Place(member.type, where, member.bits, punned, followed and not punned))
+
     def _pointee(self, pointer: Value) -> Place:
         if not isinstance(pointer.type, Pointer):
+            self.target.scalar_of(pointer.type)  # It may have a better reason.
             raise NotModelled("a dereference of a value that is not a pointer")
         return Place(pointer.type.to, pointer.expr)
 
@@ -113,9 +166,9 @@ class Expressions(Declarations):
         return Place(symbol.type, ir.Addr(symbol.key))
 
     def _named(self, name: str) -> Place:
-        match self.scope.find(name):
+        match self.lookup(name):
             case Local(key, kind, _):
-                if isinstance(kind, types.Opaque):
+                if isinstance(kind, types.Opaque) and not kind.size:
                     raise NotModelled(kind.reason)
                 if key not in self.variables:
                     raise NotModelled(f"the local `{name}` in a static initialiser")
@@ -123,32 +176,40 @@ class Expressions(Declarations):
             case Linked(symbol, kind):
                 if symbol.problem:
                     raise NotModelled(symbol.problem)
+                if streams.is_standard(symbol):
+                    raise NotModelled(f"a change of `{name}`, or its address,")
                 if not isinstance(symbol.type, types.Signature):
-                    types.size_of(symbol.type)
+                    self.target.size_of(symbol.type)
                 return Place(kind, ir.Addr(symbol.key))
+        if name == "__PRETTY_FUNCTION__" and self.target.is_clang:
+            raise NotModelled("the text that clang gives `__PRETTY_FUNCTION__`")
         if name in _FUNCTION_NAMES:
             return self._string(self.name.encode("latin-1"))
         raise NotModelled(f"the undeclared name `{name}`")
 
     def _compound_literal(self, node: Node) -> Place:
         kind = self.completed(self.resolve(node.type), node.init)
-        if not self.name:
-            types.size_of(kind)
+        constant = self.is_constant(node.type.type) or "constexpr" in node.storage
+        if not self.name or "static" in node.storage:
+            self.target.size_of(kind)
             symbol = self.linker.symbol(node, "$literal", kind, self.span)
             symbol.defined, symbol.definition, symbol.scope = True, node.init, self.scope
+            symbol.constant, symbol.static, symbol.offset = constant, True, self.offset
             return Place(kind, ir.Addr(symbol.key))
-        place = Place(kind, self.scratch(kind, "$literal"))
-        self.initialize(place, node.init)
-        return place
+        address = self.scratch(kind, "$literal")
+        self.initialize(Place(kind, address), node.init)
+        if constant:
+            self.emit(ir.Protect(address.var))
+        return Place(kind, address)
 
     def initialize(self, place: Place, node: Node) -> None:
         items = initializers.flatten(self, place.type, node).items
         if isinstance(place.where, str):
             self.write(place, self.value(items[0][1]) if items else integer(0))
             return
-        size = types.size_of(place.type)
+        size = self.target.size_of(place.type)
         covered = {
-            part.offset: len(item) if isinstance(item, bytes) else types.size_of(part.type)
+            part.offset: len(item) if isinstance(item, bytes) else self.target.size_of(part.type)
             for part, item in items
             if not part.bits
         }
@@ -157,7 +218,7 @@ class Expressions(Declarations):
             self.emit(ir.Fill(place.where, fold.ZERO, ir.Const(size)))
         values = iter(self.values(node, [item for _, item in items if not isinstance(item, bytes)]))
         for part, item in items:
-            address = fold.offset(place.where, ir.Const(part.offset))
+            address = self.moved(place.where, part.offset)
             if isinstance(item, bytes):
                 text = self.read(self._string(item.removesuffix(b"\0")))
                 self.emit(ir.Copy(address, text.expr, ir.Const(len(item))))
@@ -167,88 +228,27 @@ class Expressions(Declarations):
     def values(self, node: Node, operands: Sequence[Node]) -> list[Value]:
         return self.in_any_order(node, [partial(self.value, operand) for operand in operands])
 
-    def in_any_order(self, node: Node, operands: Sequence[Callable[[], Value]]) -> list[Value]:
-        """Evaluates operands whose order C leaves open: left to right, unless the order matters."""
-        if len(operands) < 2:
-            return [operand() for operand in operands]
-        if node in self.conflicts:
-            return self._in_every_order(node, operands)
-        values, code = [], []
-        for operand in operands:
-            start = len(self.lines)
-            values.append(operand())
-            code.append([i for i, _, _ in self.lines[start:] if not isinstance(i, Mark)])
-            if isinstance(values[-1].type, Record):  # its bytes are read later, but belong to the operand
-                code[-1].append(ir.Scan("$", "read", (values[-1].expr,), None))
-        if any(code):
-            self._refuse_races(values, code)
-            self.unsequenced[node] = code
-        return values
-
-    def _refuse_races(self, values: list[Value], code: list[list[ir.Instruction]]) -> None:
-        """A variable that one operand sets and another uses is undefined (C11 6.5p2)."""
-        sets = [{key for i in part if (key := facts.written(i)) and key[0] == "%"} for part in code]
-        if any(sets):
-            for index, (value, part) in enumerate(zip(values, code, strict=True)):
-                used = facts.registers([value.expr, *(e for i in part for e in facts.operands(i))])
-                for key in (used | sets[index]) & set().union(*sets[:index], *sets[index + 1 :]):
-                    raise NotModelled(f"an unsequenced change and use of `{self.variables[key].name}`")
-
-    def _in_every_order(self, node: Node, operands: Sequence[Callable[[], Value]]) -> list[Value]:
-        """An uninitialised temporary picks the order, so the choice is not among the run's inputs."""
-        probes = []
-        for operand in operands:
-            with self.unevaluated() as emitted:
-                kind = operand().type
-                probes.append((kind, bool(emitted) or isinstance(kind, Record)))
-        active = [index for index, (_, emits) in enumerate(probes) if emits]
-        if len(active) > MAX_ORDERED_OPERANDS:
-            raise NotModelled(f"the order of {len(active)} operands whose effects conflict")
-        self.assumptions[f"the operands at {self.span} run in any order, but are not interleaved"] = None
-        keys = {i: self.temporary(carrier(probes[i][0])) for i in active}
-        copies = {
-            i: Place(kind, self.scratch(kind))
-            for i, (kind, _) in enumerate(probes)
-            if isinstance(kind, Record)
-        }
-        choice, end = self.temporary(types.INT), self.label()
-        self.emit(ir.Declare(choice))
-        orders = list(itertools.permutations(active))
-        for number, order in enumerate(orders):
-            picked = self.compare("==", Value(ir.Reg(choice), types.INT), integer(number))
-            with self.when(fold.ONE if order is orders[-1] else picked):
-                for index in order:
-                    value = operands[index]()
-                    self.assign(
-                        keys[index], (self.write(copies[index], value) if index in copies else value).expr
-                    )
-                self.jump(end)
-        self.place(end)
-        return [
-            Value(ir.Reg(keys[index]), probes[index][0]) if index in keys else operand()
-            for index, operand in enumerate(operands)
-        ]
-
     def value(self, node: Node) -> Value:
         value = self.evaluate(node, True)
         large = next(itertools.islice(facts.parts([value.expr]), MAX_EXPRESSION_PARTS, None), None)
         return self.hold(value) if large and value.type != types.VOID else value
 
     def evaluate(self, node: Node, used: bool) -> Value:
+        self.deadline.check()
         with self.at(node):
-            if isinstance(node, c_ast.ID) and node.name in stdio.STREAMS:
-                bound = self.scope.find(node.name)
-                if isinstance(bound, Linked) and not bound.symbol.defined:
-                    return Value(stdio.standard_stream(self, node.name).expr, bound.type)
+            node = self._selected(node)
+            bound = self.scope.find(node.name) if isinstance(node, c_ast.ID) else None
+            if isinstance(bound, Value):
+                if isinstance(bound.type, types.Opaque):
+                    raise NotModelled(bound.type.reason)
+                return bound
+            if isinstance(bound, Linked) and streams.is_standard(bound.symbol):
+                return Value(streams.standard(self, node.name).expr, bound.type)
             if self._is_place(node):
                 return self.read(self.locate(node))
             match node:
-                case c_ast.ID():
-                    enumerator = self.scope.find(node.name)
-                    assert isinstance(enumerator, Value)
-                    return enumerator
                 case c_ast.Constant():
-                    return integer(*literals.number(node.value))
+                    return integer(*literals.number(node.value, self.target))
                 case c_ast.Assignment():
                     return self._assignment(node)
                 case c_ast.FuncCall():
@@ -295,14 +295,13 @@ class Expressions(Declarations):
 
     def _unary(self, node: Node, used: bool) -> Value:
         op = node.op
-        if op in ("sizeof", "_Alignof"):
-            kind = self.operand_type(node.expr)
-            return integer(types.size_of(kind) if op == "sizeof" else types.align_of(kind), types.SIZE)
+        if op in ("sizeof", "_Alignof", "__alignof__"):
+            return integer(self._measure(node), self.target.size)
         if op == "&":
-            place = self.locate(node.expr)
+            place = self.locate(node.expr, accessed=False)
             if not isinstance(place.where, str):
                 return Value(place.where, Pointer(place.type))
-            local = self.scope.find(node.expr.name)
+            local = self.scope.find(self._selected(node.expr).name)
             assert isinstance(local, Local)
             self.addressed.add(local.declaration)  # the function is then lowered again
             return Value(ir.Addr(place.where), Pointer(place.type))
@@ -317,16 +316,25 @@ class Expressions(Declarations):
         if op == "!":
             return Value(fold.compare("==", types.INT.scalar, self.truth(value), fold.ZERO), types.INT)
         value = self.convert(value, types.promoted(value.type))
-        scalar = types.scalar_of(value.type)
+        scalar = self.target.scalar_of(value.type)
         if op == "-" and isinstance(value.type, types.Real):
             return Value(fold.real(f"negate:{scalar.size}", scalar, value.expr), value.type)
         if op == "+":
             return value
-        return self.binary("-", integer(0 if op == "-" else scalar.wrap(-1), value.type), value)
+        return self.binary(
+            "-", integer(0 if op == "-" else scalar.wrap(-1), value.type), value, wraps=op == "~"
+        )
 
-    def operand_type(self, node: Node) -> Type:
-        """The type of an operand that is a type name or an expression."""
-        return self.resolve(node) if isinstance(node, c_ast.Typename) else self.type_of(node)
+    def _measure(self, node: Node) -> int:
+        """A size or an alignment. That of a variable, and GNU's of a type, may be more than that of a member."""
+        kind = self.operand_type(node.expr)
+        options = [self.target.size_of(kind)]
+        if node.op != "sizeof":
+            is_type = isinstance(node.expr, c_ast.Typename)
+            options = [self.natural_alignment(node.expr, kind) if is_type else self.target.align_of(kind), 8]
+        return next((value for value in options if self.agrees_on(node, value)), None) or self.confirmed(
+            node, options[0]
+        )
 
     def condition(self, node: Node, then: int, otherwise: int) -> None:
         if isinstance(node, c_ast.BinaryOp) and node.op in ("&&", "||"):
@@ -362,7 +370,7 @@ class Expressions(Declarations):
         kind = self._joined(node.cond if omitted else node.iftrue, node.iffalse) if used else types.VOID
         labels, end = (self.label(), self.label()), self.label()
         first = NOTHING
-        if not omitted and self.name and isinstance(node.cond, c_ast.BinaryOp) and not self._folds(node.cond):
+        if not omitted and self.name and isinstance(node.cond, c_ast.BinaryOp) and not self.folds(node.cond):
             self.condition(node.cond, *labels)
         else:
             first = self.value(node.cond)
@@ -385,7 +393,7 @@ class Expressions(Declarations):
         self.place(end)
         return Value(ir.Reg(key), kind) if key else NOTHING
 
-    def _folds(self, node: Node) -> bool:
+    def folds(self, node: Node) -> bool:
         try:
             self.constant(node)
         except NotModelled:
@@ -398,10 +406,10 @@ class Expressions(Declarations):
         if types.VOID in kinds or isinstance(kinds[0], Record):
             return types.VOID if types.VOID in kinds else kinds[0]
         if not any(isinstance(kind, Pointer) for kind in kinds):
-            return types.common(*kinds)
+            return self.target.common(*kinds)
         pointers = [
             kind
             for kind, arm in zip(kinds, arms, strict=True)
-            if isinstance(kind, Pointer) and not (kind == types.VOID_POINTER and self._folds(arm))
+            if isinstance(kind, Pointer) and not (kind == types.VOID_POINTER and self.folds(arm))
         ]
         return pointers[0] if len(set(pointers)) == 1 else types.VOID_POINTER

@@ -10,11 +10,15 @@ from pycparser import c_ast
 
 from invgen.c import types
 from invgen.c.read import literals
-from invgen.c.read.syntax import RANGE, Node
+from invgen.c.read.syntax import Node
+from invgen.c.read.tokens import RANGE
+from invgen.c.target import Target
 from invgen.c.types import Array, Member, NotModelled, Record, Type
 
 
 class Context(Protocol):
+    target: Target
+
     def constant(self, node: Node) -> int: ...
 
     def type_of(self, node: Node) -> Type: ...
@@ -31,20 +35,20 @@ def flatten(context: Context, kind: Type, node: Node) -> Flat:
     items: list[tuple[Member, Node]] = []
     count = _fill(context, Member(None, kind), node, items)
     if any(not types.is_object(part.type) and part.type is not kind for part, _ in items) or (
-        types.is_object(kind) and any(part.offset >= types.size_of(kind) for part, _ in items)
+        types.is_object(kind) and any(part.offset >= context.target.size_of(kind) for part, _ in items)
     ):
         raise NotModelled("an initialiser for a flexible array member")
-    if _overlap(items):
+    if _overlap(context, items):
         raise NotModelled("an initialiser that sets part of an object twice")
     return Flat(items, count)
 
 
-def _overlap(items: list[tuple[Member, Node]]) -> bool:
+def _overlap(context: Context, items: list[tuple[Member, Node]]) -> bool:
     extents = []
     for part, item in items:
         shift, width = part.bits or (
             0,
-            8 * (len(item) if isinstance(item, bytes) else types.size_of(part.type)),
+            8 * (len(item) if isinstance(item, bytes) else context.target.size_of(part.type)),
         )
         extents.append((8 * part.offset + shift, width))
     return any(
@@ -56,17 +60,22 @@ def _text(kind: Type, node: Node) -> bytes | None:
     """The string that initialises an array of characters."""
     if isinstance(node, c_ast.InitList) and len(node.exprs) == 1:
         node = node.exprs[0]
-    characters = isinstance(kind, Array) and isinstance(kind.item, types.Integer)
-    if characters and isinstance(node, c_ast.Constant) and node.type == "string":
+    if not isinstance(node, c_ast.Constant) or node.type != "string":
+        return None
+    if isinstance(kind, Array) and isinstance(kind.item, types.Integer) and kind.item != types.BOOL:
         return literals.string(node.value) + b"\0"
     return None
 
 
-def _child(parent: Member, index: int) -> Member | None:
+def _child(context: Context, parent: Member, index: int) -> Member | None:
     kind = parent.type
     if isinstance(kind, Array):
         inside = kind.count is None or 0 <= index < kind.count
-        return Member(None, kind.item, parent.offset + index * types.size_of(kind.item)) if inside else None
+        return (
+            Member(None, kind.item, parent.offset + index * context.target.size_of(kind.item))
+            if inside
+            else None
+        )
     if isinstance(kind, Record):
         members = kind.complete()
         if index < len(members):
@@ -88,16 +97,23 @@ def _fill(context: Context, whole: Member, node: Node, items: list[tuple[Member,
     for item in node.exprs:
         if isinstance(item, c_ast.NamedInitializer):
             cursor, item = _designate(context, whole, item.name), item.expr
-            if isinstance(item, c_ast.InitList) and (part := _child(*cursor[-1])) and part.offset < reached:
-                inside = range(part.offset, part.offset + types.size_of(part.type))
+            if (
+                isinstance(item, c_ast.InitList)
+                and (part := _child(context, *cursor[-1]))
+                and part.offset < reached
+            ):
+                inside = range(part.offset, part.offset + context.target.size_of(part.type))
                 items[:] = [earlier for earlier in items if earlier[0].offset not in inside]
-        while (part := _child(*cursor[-1])) and _elides_braces(context, part.type, item):
+        while (part := _child(context, *cursor[-1])) and _elides_braces(context, part.type, item):
             cursor.append((part, 0))
         if part is None:
             raise NotModelled("an initialiser with excess elements")
         _fill(context, part, item, items)
-        count, reached = max(count, cursor[0][1] + 1), max(reached, part.offset + types.size_of(part.type))
-        _advance(cursor)
+        count, reached = (
+            max(count, cursor[0][1] + 1),
+            max(reached, part.offset + context.target.size_of(part.type)),
+        )
+        _advance(context, cursor)
     return count
 
 
@@ -107,12 +123,12 @@ def _elides_braces(context: Context, kind: Type, node: Node) -> bool:
     return isinstance(kind, Array) or context.type_of(node) is not kind
 
 
-def _advance(cursor: list[tuple[Member, int]]) -> None:
+def _advance(context: Context, cursor: list[tuple[Member, int]]) -> None:
     while True:
         parent, index = cursor.pop()
         kind = parent.type
         index = len(kind.complete()) if isinstance(kind, Record) and kind.union else index + 1
-        if not cursor or _child(parent, index):
+        if not cursor or _child(context, parent, index):
             cursor.append((parent, index))
             return
 
@@ -131,5 +147,5 @@ def _designate(context: Context, whole: Member, designators: list[Node]) -> list
             if part is None or index < 0:
                 raise NotModelled("a designator that names no member")
             cursor.append((part, index))
-            part = _child(part, index)
+            part = _child(context, part, index)
     return cursor

@@ -91,6 +91,8 @@ _FOREIGN = (
     r"|[@;]\s*(?:(?:assigns|decreases|predicate|lemma|fixpoint|inductive)\s|(?:requires|ensures)\s+true\s*;)"
 )
 """What only VeriFast or ACSL would write."""
+_OURS = re.compile(r"\b(ls|dll|p?tree)\s*[(\[]|\|->\s*(?:lent\b|string\b|bytes\(|[\w\s*]*\{)")
+"""What only invgen would read, unless the file defines a predicate of that name for another verifier."""
 _NUMBER = "[1-9][0-9]{0,8}"
 CALL = re.compile(rf"([\w$]+):([0-9]{{1,9}})(?:#({_NUMBER}))?")
 """No part of a formula looks like this."""
@@ -123,6 +125,8 @@ def parse(source: str, file: str) -> Annotations:
     loops: dict[Loop | NamedLoop, tuple[LoopAnnotation, ...]] = {}
     contracts: dict[str | tuple[str, str], ContractAnnotation] = {}
     foreign = any(re.search(_FOREIGN, comment.text) for group in comments.values() for comment in group)
+    if foreign:
+        _refuse_mixture([comment for group in comments.values() for comment in group])
     for position, group in comments.items():
         group = [
             comment._replace(text=comment.text.replace(MARK, "", 1))
@@ -153,6 +157,21 @@ def parse(source: str, file: str) -> Annotations:
     return Annotations(loops, contracts, foreign)
 
 
+def _refuse_mixture(comments: list[Token]) -> None:
+    """A clause for invgen must not be dropped because another comment seems to be for another verifier."""
+    other = next(comment for comment in comments if re.search(_FOREIGN, comment.text))
+    theirs = re.findall(
+        r"(?:predicate|fixpoint|inductive|logic)\s[^(;]*?(\w+)\s*[({]", " ".join(c.text for c in comments)
+    )
+    for text, span, _ in comments:
+        ours = any(found[1] not in theirs for found in _OURS.finditer(text))
+        if ours and re.search(_KEYWORD, text) and not re.match(_MARKED, text):
+            raise InputError(
+                f"{other.span}: invgen does not know this clause, and would skip the annotation at line {span.line}"
+                f" with it; remove the clause, or start invgen's comments with `{MARK}`"
+            )
+
+
 def _clauses(comments: list[Token]) -> Iterator[tuple[str, Clause]]:
     """Split neighbouring comments into clauses. Those of other tools, such as `/*@null@*/`, are skipped."""
     clauses: list[tuple[str, Span, list[str]]] = []
@@ -165,6 +184,10 @@ def _clauses(comments: list[Token]) -> Iterator[tuple[str, Clause]]:
 
             if close := get_close_matches(opening.partition(" ")[0], _KEYWORDS, 1, 0.8):
                 raise InputError(f"{file}:{first_line}: unknown annotation; did you mean `{close[0]}`?")
+            if _OURS.search(opening) and re.search(_KEYWORD, opening):
+                raise InputError(
+                    f"{file}:{first_line}: a clause must start with one of {', '.join(_KEYWORDS)}"
+                )
             continue
         for number, line in enumerate(lines, first_line):
             for index, piece in enumerate(part.strip() for part in line.split(";")):

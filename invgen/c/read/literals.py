@@ -3,6 +3,7 @@
 import re
 
 from invgen.c import types
+from invgen.c.target import Target
 from invgen.c.types import NotModelled
 from invgen.ir import floats
 
@@ -35,23 +36,27 @@ def string(text: str) -> bytes:
     return bytes(code & 255 for part in parts for code in unescape(part))
 
 
-def number(text: str) -> tuple[int, types.Type]:
+def number(text: str, target: Target) -> tuple[int, types.Type]:
     """The value (for a float, the bits) and type of a number or character (C11 6.4.4)."""
     if text.endswith("'"):
         if not text.startswith("'"):
             raise NotModelled("a wide character literal")
         data = bytes(code & 255 for code in unescape(text[1:-1]))
-        return types.INT.scalar.wrap(int.from_bytes(data, "big", signed=len(data) == 1)), types.INT
-    if match := _INTEGER.fullmatch(text.lower()):
+        signed = len(data) == 1 and target.char.scalar.signed
+        return types.INT.scalar.wrap(int.from_bytes(data, "big", signed=signed)), types.INT
+    if text in ("true", "false", "nullptr"):
+        return int(text == "true"), types.VOID_POINTER if text == "nullptr" else types.BOOL
+    plain = text.lower().replace("'", "")
+    if match := _INTEGER.fullmatch(plain):
         digits, suffix = match.groups()
         value = int(digits, 8 if digits[0] == "0" and digits.isdigit() else 0)
-        for kind in types.RANKED[2 * suffix.count("l") :]:
-            allowed = "u" not in suffix if kind.scalar.signed else "u" in suffix or digits[0] == "0"
-            if allowed and value <= kind.scalar.high:
+        for kind in target.ranked[2 * suffix.count("l") :]:
+            in_c89 = not target.standard and kind.name == "unsigned long"
+            unsigned = "u" in suffix or digits[0] == "0" or in_c89
+            if ("u" not in suffix if kind.scalar.signed else unsigned) and value <= kind.scalar.high:
                 return value, kind
-    elif match := _FLOAT.fullmatch(text.lower()):
+    elif (match := _FLOAT.fullmatch(plain)) and target.double_constants:
         real = types.FLOAT if match[2] else types.DOUBLE
-        return floats.to_bits(
-            float.fromhex(match[1]) if "x" in match[1] else float(match[1]), real.size
-        ), real
+        number = float.fromhex(match[1]) if "x" in match[1] else float(match[1])
+        return floats.to_bits(number, real.size), real
     raise NotModelled(f"the constant {text[:40]}")

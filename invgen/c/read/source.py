@@ -1,37 +1,33 @@
-"""Preprocesses a file and cuts it into top-level declarations, leaving out unused ones from headers."""
+"""Cuts a preprocessed text into top-level declarations, leaving out unused ones from system headers."""
 
 from __future__ import annotations
 
 import os
 import re
-import subprocess
 from collections import defaultdict
 from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple
 
 from invgen.c.read.literals import unescape
-from invgen.errors import InputError, Span
-from invgen.settings import Settings
+from invgen.errors import Span
 
-QUOTED = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
+QUOTED = r""""(?:[^"\\\n]|\\.)*"|(?:(?<!\w)|(?<=\b[LuU])|(?<=\bu8))'(?:[^'\\\n]|\\.)*'"""
+"""A string or a character. An apostrophe inside a number only separates digits."""
 _BOUNDARY = re.compile(rf"\{{|\}}|;|{QUOTED}|#.*")
-_COMMENT = re.compile(rf"({QUOTED})|//.*|/\*[\s\S]*?\*/")
 _MARKER = re.compile(r'#\s*(?:line\s+)?(\d+)(?:\s+"(.*)"(.*))?')
-_PACK = re.compile(r"#\s*pragma\s+pack\s*\((.*)\)")
-_DIRECTIVE = re.compile(r"#.*")
+_DIRECTIVE = re.compile(r"^[ \t]*#.*", re.M)
 _WORD = re.compile(r"[A-Za-z_$][\w$]*")
 _ATTRIBUTE = re.compile(r"__attribute(?:__)?\s*\(\((?:[^()]++|\((?:[^()]++|\([^()]*\))*+\))*+\)\s*\)")
 _PARAMETERS = re.compile(r"\((?!\s*\*)[^()]*\)(?!\s*\()")
 _DECLARED = re.compile(r"\b([\w$]++)\s*+(?:[;,)\[={]|\((?!\s*\*)|__asm|asm\b)")
 _TAG = re.compile(r"\b(?:struct|union)\s+(\w+)\s*\{")
+_HEADS_BODY = re.compile(r"\)\s*(?:\[[^=]*\])?$")
+_STANDARD_ATTRIBUTE = re.compile(r"\[\s*\[.*?\]\s*\]", re.S)
 _OLD_STYLE = re.compile(r"\w\s*\([\w\s,]*\)\s*\w")
 _NOT_NAMES = frozenset(
     {"int", "void", "char", "long", "short", "unsigned", "double", "float", "struct", "union", "enum"}
     | {"sizeof", "const", "__asm__", "__attribute__", "__typeof__"}
 )
-_PLAIN_LIBC = ("-D__NO_CTYPE", "-U_FORTIFY_SOURCE")
-"""With these, glibc's headers declare functions, which have models, in place of macros over its internals."""
 
 
 class Chunk(NamedTuple):
@@ -44,45 +40,21 @@ class Chunk(NamedTuple):
     own: bool
     """It lies in the file itself, not in a header."""
     system: bool
-    pack: int | None
-    """The alignment limit set by `#pragma pack`."""
+    offset: int = 0
+    """Where it starts in the whole text."""
+
+    @property
+    def end(self) -> int:
+        return self.offset + len(self.text)
 
 
-def preprocess(path: str, settings: Settings) -> str:
-    """The text after `cc -E`, one character per byte."""
-    try:
-        data = Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    if b"\0" in data:
-        raise InputError(f"{path}: not C source: it holds NUL bytes (binary, or UTF-16)")
-    if not path.endswith(".i"):
-        return compiler(path, settings, "-E")
-    text = data.removeprefix(b"\xef\xbb\xbf").decode("latin-1")
-    return _COMMENT.sub(lambda m: m[1] or " " + "\n" * m[0].count("\n"), text)
+class Directive(NamedTuple):
+    """A line that starts with `#` and is no line marker."""
 
-
-def compiler(path: str, settings: Settings, mode: str) -> str:
-    """What `cc` prints in this mode. Its first error becomes an `InputError`."""
-    argument = f"./{path}" if path.startswith("-") else path
-    command = ["cc", mode, "-w", *_PLAIN_LIBC, *settings.cpp_flags, "-x", "c", argument]
-    try:
-        done = subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=max(settings.timeout, 5),
-            env={**os.environ, "LC_ALL": "C"},
-        )
-    except OSError as error:
-        raise InputError(f"{path}: cannot run the C compiler `cc`: {error.strerror}") from error
-    except subprocess.TimeoutExpired as error:
-        raise InputError(f"{path}: the C compiler did not finish in time") from error
-    if done.returncode:
-        lines = done.stderr.decode(errors="replace").splitlines() or [f"{path}: the C compiler failed"]
-        first = next((line for line in lines if "error: " in line), lines[0])
-        raise InputError(re.sub(r"(?:fatal )?error: ", "", first, count=1))
-    return done.stdout.decode("latin-1")
+    text: str
+    offset: int
+    span: Span
+    system: bool
 
 
 def marker(directive: str, file: str) -> tuple[Span, str] | None:
@@ -98,13 +70,13 @@ def _file_name(quoted: str) -> str:
     return os.fsdecode(bytes(c & 255 for c in unescape(quoted)))
 
 
-def split(text: str, path: str) -> list[Chunk]:
+def split(text: str, path: str) -> tuple[list[Chunk], list[Directive]]:
     chunks: list[Chunk] = []
+    directives: list[Directive] = []
     begin, start = 0, Span(path, 1)
     seen, here = 0, start
     depth, includes, system = 0, 0, False
     body: int | None = None
-    packs: list[int | None] = [None]
     for match in _BOUNDARY.finditer(text):
         token = match[0]
         if token[0] == "#":
@@ -112,8 +84,9 @@ def split(text: str, path: str) -> list[Chunk]:
                 (here, flags), seen = found, match.end() + 1
                 includes += ("1" in flags) - ("2" in flags)
                 system = "3" in flags
-            elif pack := _PACK.match(token):
-                _set_pack(packs, pack[1])
+            else:
+                span = Span(here.file, here.line + text.count("\n", seen, match.start()))
+                directives.append(Directive(token, match.start(), span, system and includes > 0))
         elif token == "{":
             if depth == 0:
                 head = _bare(text[begin : match.start()]).strip()
@@ -121,33 +94,27 @@ def split(text: str, path: str) -> list[Chunk]:
                     last = chunks.pop()
                     begin, start = begin - len(last.text), last.start
                     head = ")" if _OLD_STYLE.search(last.text) else ""
-                body = match.start() - begin if head.endswith(")") and "=" not in head else None
+                body = match.start() - begin if _HEADS_BODY.search(head) and "=" not in head else None
             depth += 1
         elif token in "};":
             depth -= token == "}"
             if depth <= 0 and (token == ";" or body is not None):
                 end = match.end()
                 own = includes <= 0
-                chunks.append(Chunk(text[begin:end], start, body, own, system and not own, packs[-1]))
+                chunks.append(Chunk(text[begin:end], start, body, own, system and not own, begin))
                 here = Span(here.file, here.line + text.count("\n", seen, end))
                 begin, seen, start, body, depth = end, end, here, None, 0
     if _bare(text[begin:]).strip():
-        chunks.append(Chunk(text[begin:], start, None, True, False, None))
-    return chunks
-
-
-def _set_pack(packs: list[int | None], arguments: str) -> None:
-    if "push" in arguments:
-        packs.append(packs[-1])
-    elif "pop" in arguments and len(packs) > 1:
-        packs.pop()
-    number = re.search(r"\b\d+", arguments)
-    if number or not arguments.strip():
-        packs[-1] = int(number[0]) if number else None
+        chunks.append(Chunk(text[begin:], start, None, True, False, begin))
+    return chunks, directives
 
 
 def _bare(text: str) -> str:
-    return _ATTRIBUTE.sub(" ", _DIRECTIVE.sub("", text))
+    return _STANDARD_ATTRIBUTE.sub(" ", _ATTRIBUTE.sub(" ", without_directives(text)))
+
+
+def without_directives(text: str) -> str:
+    return _DIRECTIVE.sub("", text)
 
 
 @lru_cache(maxsize=1 << 14)  # The files of a project share their headers.

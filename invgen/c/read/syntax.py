@@ -1,73 +1,27 @@
-"""Parses top-level declarations one at a time, translating GNU C into what pycparser reads."""
+"""Parses top-level declarations one at a time, and finds what each attribute stands on.
+
+pycparser knows no GNU attribute and keeps no extents, so some rules of its grammar are wrapped here.
+"""
 
 from __future__ import annotations
 
-import itertools
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pycparser import c_ast, c_parser
 from pycparser.c_lexer import Token
 
-from invgen.c.read.source import QUOTED, Chunk, marker
+from invgen.c.read import tokens
+from invgen.c.read.attributes import Attribute
+from invgen.c.read.source import Chunk
 from invgen.errors import InputError, Span
 
 Node = Any
-"""A pycparser node. None leaves this package."""
-
-UNSUPPORTED = "__invgen_unsupported"
-"""A call of this, with a string, stands for a construct that is not modelled."""
-OMITTED = "__invgen_omitted"
-"""The middle operand of GNU's `a ?: b`."""
-RANGE = "..."
-"""The operator of a `BinaryOp` that stands for GNU's `case a ... b`. It is parsed like `||`."""
-MAX_NESTING = 256
-"""Of brackets, and of array dimensions or subscripts in a row."""
-MAX_CHARACTERS = 1_000_000
-"""In one function or declaration."""
-
-_TOKEN = re.compile(
-    rf"[ \t\r\f\v]*(?:(\n)|((?:u8|[LuU])?(?:{QUOTED}))|([A-Za-z_$\x80-\xff\\][\w$\x80-\xff\\]*)"
-    r"|(\.?\d(?:[eEpP][-+]|[\w.])*)|(#.*)|(\.\.\.|<<=?|>>=?|\+\+|--|->|&&|\|\||[-+*/%&|^<>=!]=|\S))"
-)
-_OPERATORS = """... ELLIPSIS <<= LSHIFTEQUAL >>= RSHIFTEQUAL ++ PLUSPLUS -- MINUSMINUS -> ARROW && LAND
-    || LOR << LSHIFT >> RSHIFT <= LE >= GE == EQ != NE *= TIMESEQUAL /= DIVEQUAL %= MODEQUAL
-    += PLUSEQUAL -= MINUSEQUAL &= ANDEQUAL |= OREQUAL ^= XOREQUAL = EQUALS + PLUS - MINUS
-    * TIMES / DIVIDE % MOD | OR & AND ~ NOT ^ XOR ! LNOT < LT > GT ? CONDOP ( LPAREN ) RPAREN
-    [ LBRACKET ] RBRACKET { LBRACE } RBRACE , COMMA . PERIOD ; SEMI : COLON"""
-_PUNCTUATION = dict(re.findall(r"(\S+) (\S+)", _OPERATORS))
-_STANDARD = """auto break case char const continue default do double else enum extern float for goto if inline
-    int long register restrict return short signed sizeof static struct switch typedef union unsigned void
-    volatile while typeof __builtin_va_arg __int128 _Bool _Complex _Generic _Noreturn _Thread_local
-    _Static_assert _Atomic _Alignof _Alignas"""
-_KEYWORDS = {word: word.upper() for word in _STANDARD.split()} | {"__builtin_offsetof": "OFFSETOF"}
-_SPELLINGS = {
-    f"__{word}{tail}": word
-    for word in ("const", "inline", "restrict", "signed", "volatile", "typeof", "asm")
-    for tail in ("", "__")
-} | {"__alignof__": "_Alignof", "__alignof": "_Alignof", "__thread": "_Thread_local"}
-_SPELLINGS["__attribute"] = "__attribute__"
-BUILTIN_TYPES = ("__builtin_va_list", "__int128_t", "__uint128_t", "__float128", "__auto_type") + tuple(
-    f"_Float{width}" for width in ("16", "32", "64", "128", "32x", "64x")
-)
-_MEANINGFUL = frozenset(
-    {"aligned", "packed", "cleanup", "constructor", "destructor", "mode", "vector_size", "alias", "weakref"}
-    | {
-        "ifunc",
-        "transparent_union",
-        "scalar_storage_order",
-        "ms_struct",
-        "section",
-        "weak",
-        "copy",
-        "noreturn",
-    }
-)
-_BRACKETS = {"LPAREN": 1, "LBRACE": 1, "LBRACKET": 1, "RPAREN": -1, "RBRACE": -1, "RBRACKET": -1}
-
-Attributes = dict[str, str]
-"""The attributes that change what a program does, each with the text of its argument."""
+"""A pycparser node. None leaves the package `c`."""
+Extent = tuple[int, int]
+"""Offsets in the preprocessed text."""
+DECLARATORS = (c_ast.PtrDecl, c_ast.ArrayDecl, c_ast.FuncDecl)
+_WITH_TYPES = ("__builtin_types_compatible_p",)
 
 
 class _Feed:
@@ -88,162 +42,201 @@ class _Feed:
         return token
 
 
-class Parser:
-    """A token's column is its serial number, by which attributes are found again."""
+class Parser(c_parser.CParser):
+    _tokens: Any
 
-    def __init__(self) -> None:
-        self._parser = c_parser.CParser(lexer=_Feed)
-        self._serial = itertools.count(1)
-        self._typedefs = set(BUILTIN_TYPES)
-        self._attributes: dict[int, Attributes] = {}
+    def __init__(self, dialect: tokens.Dialect, typedefs: Iterable[str]) -> None:
+        super().__init__(lexer=_Feed, dialect="c23")
+        self.extents: dict[Node, Extent] = {}
+        """Of block items, struct bodies, constant expressions, and what the compiler is asked about."""
         self.end = Span("", 0)
         """Where the last chunk ended."""
+        self._infers = dialect.c23
+        self._keywords = tokens.keywords(dialect)
+        self._typedefs = set(typedefs)
+        self._attributes: dict[Node, tuple[Attribute, ...]] = {}
+        self._list: list[Token] = []
+        self._written: dict[int, list[tokens.Written]] = {}
+        self._owners: dict[int, tuple[str, int]] = {}
 
-    def attributes(self, node: Node) -> Attributes:
-        """Those of a struct, union or enum, or of the name in a `TypeDecl`."""
-        return self._attributes.get(node.coord.column, {}) if node.coord else {}
+    def attributes(self, node: Node) -> tuple[Attribute, ...]:
+        """Those of a declaration, a type name, a struct, a union or an enum, less the harmless ones."""
+        return self._attributes.get(node, ())
 
-    def parse(self, chunk: Chunk) -> list[Node]:
-        tokens = self._translate(self._scan(chunk), chunk)
-        # pycparser forgets type names between calls, so each chunk is preceded by those that it uses.
-        names = self._typedefs.intersection(token.value for token in tokens)
-        prefix = self._scan(chunk._replace(text=f"typedef int {','.join(names)};")) if names else []
-        if tokens:
-            self.end = Span(tokens[-1].filename, tokens[-1].lineno)
-        feed = self._parser.clex
-        feed.tokens = iter(prefix + tokens)
+    def read(self, chunk: Chunk) -> list[Node]:
+        body = None if chunk.body is None else chunk.offset + chunk.body
+        self._list, self._written = tokens.translate(tokens.scan(chunk, self._keywords), body)
+        self._owners = {}
+        if self._list:
+            self.end = Span(self._list[-1].filename, self._list[-1].lineno)
+        self.clex.tokens = iter(self._list)
         try:
-            nodes = self._parser.parse("", self.end.file).ext[len(names) :]
+            nodes = self.parse("", self.end.file).ext
         except (c_parser.ParseError, ValueError, RecursionError) as error:
             cause = str(error).partition(": ")[2] or "it is too deeply nested"
-            raise InputError(f"{self.end.file}:{feed.line}: cannot parse this C ({cause})") from error
+            raise InputError(f"{self.end.file}:{self.clex.line}: cannot parse this C ({cause})") from error
+        for index in self._written.keys() - self._owners.keys():
+            name, token = self._written[index][0].name, self._list[min(index, len(self._list) - 1)]
+            if not chunk.system:
+                raise Misplaced(Span(token.filename, token.lineno), f"`{name}` in this place")
         self._typedefs.update(node.name for node in nodes if isinstance(node, c_ast.Typedef))
         return list(nodes)
 
-    def _scan(self, chunk: Chunk) -> list[Token]:
-        tokens: list[Token] = []
-        file, line = chunk.start
-        if len(chunk.text) > MAX_CHARACTERS:
-            raise InputError(f"{file}:{line}: a declaration has more than {MAX_CHARACTERS:,} characters")
-        depth = in_a_row = 0
-        for newline, quoted, word, number, directive, other in _TOKEN.findall(chunk.text):
-            if newline:
-                line += 1
-                continue
-            if word:
-                if word == "__extension__":
-                    continue
-                text = _SPELLINGS.get(word, word)
-                kind = _KEYWORDS.get(text, "ID")
-            elif other:
-                text, kind = other, _PUNCTUATION.get(other, "STRAY")
-                depth += _BRACKETS.get(kind, 0)
-                if text == "[":
-                    in_a_row = in_a_row + 1 if tokens and tokens[-1].value == "]" else 0
-                if max(depth, in_a_row) > MAX_NESTING:
-                    raise InputError(f"{file}:{line}: brackets are nested more than {MAX_NESTING} deep")
-            elif directive:
-                if found := marker(directive, file):
-                    file, line = found[0].file, found[0].line - 1
-                continue
-            else:
-                text = quoted or number
-                kind = "STRING_LITERAL" if text.endswith('"') else "CHAR_CONST"  # `literals` reads numbers
-            tokens.append(Token(kind, text, line, next(self._serial), file))
-        return tokens
+    def _is_type_in_scope(self, name: str) -> bool:
+        for scope in reversed(self._scope_stack):
+            if name in scope:
+                return bool(scope[name])
+        return name in self._typedefs
 
-    def _translate(self, tokens: list[Token], chunk: Chunk) -> list[Token]:
-        out: list[Token] = []
-        found: list[tuple[int, Attributes]] = []
-        braces = index = 0
+    def _is_inferred_auto(self, spec: Any) -> bool:
+        return self._infers and super()._is_inferred_auto(spec)
 
-        def insert(text: str) -> None:
-            out.extend(self._scan(chunk._replace(text=text, start=Span(token.filename, token.lineno))))
+    # Attributes. An inner rule ends first, so it takes its own before an outer one can.
 
-        while index < len(tokens):
-            token = tokens[index]
-            index += 1
-            if token.value == "__attribute__":
-                end = _after_group(tokens, index)
-                if attributes := _meaningful(tokens[index + 2 : end - 2]):
-                    found.append((len(out), attributes))
-                index = end
-            elif token.value == "asm":
-                index = _after_group(tokens, index)
-                if braces:
-                    insert(f'{UNSUPPORTED}("inline assembly")')
-                elif not chunk.system:
-                    found.append((len(out), {"asm": ""}))
-            else:
-                braces += (token.type == "LBRACE") - (token.type == "RBRACE")
-                if token.type == "COLON" and out and out[-1].type == "CONDOP":
-                    insert(OMITTED)
-                elif token.type == "ELLIPSIS" and braces and out[-1].type not in ("COMMA", "LPAREN"):
-                    token.type, token.value = "LOR", RANGE
-                if chunk.pack and token.type in ("STRUCT", "UNION"):
-                    found.append((len(out) + 1, {"pack": str(chunk.pack)}))
-                out.append(token)
-        for place, attributes in found:
-            for token in _owners(out, place):
-                self._attributes.setdefault(token.column, {}).update(attributes)
-        return out
+    def _take(self, indexes: Iterable[int], owner: tuple[str, int]) -> tuple[Attribute, ...]:
+        """pycparser may go back and read a type name again, so an owner may come twice."""
+        places = [at for at in indexes if at in self._written and self._owners.setdefault(at, owner) == owner]
+        return tuple(
+            Attribute(item.name, tuple(map(self._argument, item.args)))
+            for at in places
+            for item in self._written[at]
+        )
+
+    def _argument(self, items: list[Token]) -> Node:
+        saved = self._tokens, self._list, self._written
+        self._tokens = c_parser._TokenStream(iter([*items, *[None] * 4]).__next__)
+        self._list, self._written = items, {}
+        try:
+            return self._parse_assignment_expression()
+        except c_parser.ParseError:
+            return None
+        finally:
+            self._tokens, self._list, self._written = saved
+
+    def _attach(self, node: Node, found: tuple[Attribute, ...]) -> None:
+        if found:
+            self._attributes[node] = self._attributes.get(node, ()) + found
+
+    def _parse_specifiers(self, *, allow_storage_and_function: bool) -> Any:
+        start = self._mark()
+        spec, *rest = super()._parse_specifiers(allow_storage_and_function=allow_storage_and_function)
+        if spec is not None and self._written:
+            spec["attributes"] = self._take(range(start, self._mark() + 1), ("specifiers", start))
+        return spec, *rest
+
+    def _declarator(self, node: Node, start: int) -> Node:
+        if node is not None and self._written:
+            self._attach(_innermost(node), self._take(range(start, self._mark() + 1), ("declarator", start)))
+        return node
+
+    def _parse_declarator_kind(self, kind: str, allow_paren: bool) -> Node:
+        start = self._mark()
+        return self._declarator(super()._parse_declarator_kind(kind, allow_paren), start)
+
+    def _parse_abstract_declarator_opt(self) -> Node:
+        start = self._mark()
+        return self._declarator(super()._parse_abstract_declarator_opt(), start)
+
+    def _parse_struct_declarator(self) -> Any:
+        found = super()._parse_struct_declarator()
+        self._declarator(found["decl"], self._mark())
+        return found
+
+    def _declared(self, node: Node, spec: Any) -> Node:
+        self._attach(node, spec.get("attributes", ()))
+        if self._written and isinstance(node.type, (*DECLARATORS, c_ast.TypeDecl)):
+            self._attach(node, self.attributes(_innermost(node.type)))
+        return node
+
+    def _build_declarations(self, spec: Any, decls: Any, typedef_namespace: bool = False) -> list[Node]:
+        return [
+            self._declared(node, spec) for node in super()._build_declarations(spec, decls, typedef_namespace)
+        ]
+
+    def _build_type_name(self, spec: Any, decl: Node, coord: Any) -> Node:
+        return self._declared(super()._build_type_name(spec, decl, coord), spec)
+
+    def _tagged(self, node: Node, start: int) -> Node:
+        end = self._mark()
+        defines = self._list[end - 1].type == "RBRACE"
+        self._attach(node, self._take((start + 1, end)[: 1 + defines], ("tag", start)))
+        if defines:
+            opening = next(at for at in range(start, end) if self._list[at].type == "LBRACE")
+            self.extents[node] = self._list[opening].column, self._list[end - 1].column + 1
+        return node
+
+    def _parse_struct_or_union_specifier(self) -> Node:
+        start = self._mark()
+        return self._tagged(super()._parse_struct_or_union_specifier(), start)
+
+    def _parse_enum_specifier(self) -> Node:
+        start = self._mark()
+        return self._tagged(super()._parse_enum_specifier(), start)
+
+    # Extents
+
+    def _measured(self, node: Node, start: int) -> Node:
+        last = self._list[self._mark() - 1]
+        for item in node if isinstance(node, list) else (node,):
+            self.extents.setdefault(item, (self._list[start].column, last.column + len(last.value)))
+        return node
+
+    def _parse_block_item(self) -> Any:
+        start = self._mark()
+        item = super()._parse_block_item()
+        # An expression may have an extent of its own, so a statement's is kept under a key beside it.
+        self._measured([(node,) for node in (item if isinstance(item, list) else (item,))], start)
+        return item
+
+    def after(self, item: Node) -> int | None:
+        """Where a block item ends, with its `;`. None for any other statement."""
+        extent = self.extents.get((item,))
+        return extent and extent[1]
+
+    def _parse_constant_expression(self) -> Node:
+        start = self._mark()
+        return self._measured(super()._parse_constant_expression(), start)
+
+    def _parse_unary_expression(self) -> Node:
+        start = self._mark()
+        node = super()._parse_unary_expression()
+        return self._measured(node, start) if self._list[start].type in _ASKED else node
+
+    def _parse_generic_association(self) -> Node:
+        """Its extent ends before the `:`."""
+        start = self._mark()
+        node = super()._parse_generic_association()
+        colon = next(token for token in self._list[start:] if token.type == "COLON")
+        self.extents[node] = self._list[start].column, colon.column
+        return node
+
+    def _parse_primary_expression(self) -> Node:
+        start, token = self._mark(), self._peek()
+        if token is None or token.value not in _WITH_TYPES:
+            node = super()._parse_primary_expression()
+            return self._measured(node, start) if token.type in ("OFFSETOF", "_GENERIC") else node
+        name = self._parse_identifier()
+        self._expect("LPAREN")
+        first, _, second = self._parse_type_name(), self._expect("COMMA"), self._parse_type_name()
+        self._expect("RPAREN")
+        return self._measured(c_ast.FuncCall(name, c_ast.ExprList([first, second]), name.coord), start)
 
 
-def _after_group(tokens: list[Token], index: int) -> int:
-    """The place after the next parenthesised group."""
-    depth = 0
-    for place in range(index, len(tokens)):
-        depth += _BRACKETS.get(tokens[place].type, 0)
-        if depth == 0 and tokens[place].type == "RPAREN":
-            return place + 1
-    return len(tokens)
+_ASKED = ("SIZEOF", "_ALIGNOF")
 
 
-def _meaningful(tokens: list[Token]) -> Attributes:
-    attributes = {}
-    index = 0
-    while index < len(tokens):
-        name = tokens[index].value.strip("_")
-        index += 1
-        end = _after_group(tokens, index) if index < len(tokens) and tokens[index].value == "(" else index
-        if name in _MEANINGFUL:
-            attributes[name] = " ".join(token.value for token in tokens[index + 1 : end - 1])
-        index = end
-    return attributes
+class Misplaced(InputError):
+    """An attribute or `asm` stands on nothing that could carry it."""
+
+    def __init__(self, span: Span, what: str) -> None:
+        super().__init__(f"{span}: {what} is not modelled")
+        self.what = what
 
 
-def _owners(tokens: list[Token], place: int) -> list[Token]:
-    """The tokens that an attribute before `tokens[place]` may belong to.
-
-    That is the tag or `{` of a struct, union or enum if it stands next to one, and otherwise every name
-    in the declaration around it. The second kind is never relied on, only refused, so too many is safe.
-    """
-    tagged = ("STRUCT", "UNION", "ENUM")
-    before = tokens[place - 1].type if place else ""
-    if before in tagged:
-        return tokens[place : place + 1]
-    if before == "RBRACE":
-        depth, opening = -1, place - 1
-        while depth and opening:
-            opening -= 1
-            depth += _BRACKETS.get(tokens[opening].type, 0)
-        for owner in (opening, opening - 1):
-            if owner > 0 and tokens[owner - 1].type in tagged:
-                return [tokens[owner]]
-    owners = []
-    for token in reversed(tokens[:place]):
-        if token.type in ("SEMI", "LBRACE", "RBRACE"):
-            break
-        owners.append(token)
-    depth = 0
-    for token in tokens[place:]:
-        depth += (token.type == "LBRACE") - (token.type == "RBRACE")
-        if depth < 0 or (depth == 0 and token.type == "SEMI"):
-            break
-        if depth == 0:
-            owners.append(token)
-    tags = {b.column for a, b in itertools.pairwise(tokens) if a.type in tagged}
-    return [token for token in owners if token.type == "ID" and token.column not in tags]
+def _innermost(declarator: Node) -> Node:
+    while isinstance(declarator, DECLARATORS) and declarator.type is not None:
+        declarator = declarator.type
+    return declarator
 
 
 def span_of(node: Node) -> Span | None:

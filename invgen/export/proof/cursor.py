@@ -107,7 +107,7 @@ class Cursor(Values):
         for segment in state.segments:
             self._measure(segment)
         for sym, block in state.blocks.items():
-            for offset, (_, term) in block.slots.items() if sym in self.known and not block.start else ():
+            for offset, (_, term, _) in block.slots.items() if sym in self.known and not block.start else ():
                 field = block.layout.by_offset.get(offset)
                 if (
                     field is not None

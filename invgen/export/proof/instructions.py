@@ -31,6 +31,7 @@ from invgen.export.proof.language import (
 )
 from invgen.export.proof.replay import Replay
 from invgen.export.proof.values import ARITHMETIC, MIXED
+from invgen.ir import facts
 from invgen.ir.points import ENTRY, Point
 from invgen.layout import Layout, Scalar
 from invgen.settings import Settings
@@ -99,7 +100,7 @@ class Instructions:
                     if layout
                     else Ghost([Assert(Op("==", value_, NULL))])
                 ]
-            case ir.Input(dst, low, high):
+            case ir.Input(dst, low, high) | ir.Unspecified(dst, _, low, high):
                 target = self._variable(point, dst)
                 if target.type.pointer:
                     raise Inexpressible(MIXED)
@@ -108,9 +109,21 @@ class Instructions:
                 return self._call(point, instruction)
             case ir.Return(result):
                 return self._return(point, result) + self._leave(point)
-            case ir.Fail() if self.settings.property == "all":
+            case ir.Fail() if instruction.counts(self.settings.property):
                 return [Ghost([ABSURD])]
-            case ir.Label() | ir.Head() | ir.Jump() | ir.Halt() | ir.Fail() | ir.Branch():
+            case ir.Unmodelled() if facts.changed_by(instruction, self.program):
+                raise Inexpressible(f"a call of `{instruction.name}`, which may change globals")
+            case (
+                ir.Label()
+                | ir.Protect()
+                | ir.Apart()
+                | ir.Unmodelled()
+                | ir.Head()
+                | ir.Jump()
+                | ir.Halt()
+                | ir.Fail()
+                | ir.Branch()
+            ):
                 return []
             case ir.Release(key):
                 return [self._release(point, key)]
@@ -120,7 +133,7 @@ class Instructions:
                 ]
             case ir.Copy():
                 return self._copy(point, instruction)
-            case ir.BlockSize() | ir.Fill() | ir.Measure() | ir.Scan():
+            case ir.BlockSize() | ir.Fill() | ir.Measure() | ir.Scan() | ir.Format() | ir.Receive():
                 raise Inexpressible("`realloc`, a string function, or `memset` with a byte that is not zero")
             case ir.Unsupported(reason):
                 raise Inexpressible(reason)

@@ -317,6 +317,7 @@ class Module(NamedTuple):
     lemmas: Sequence[Procedure]
     functions: Sequence[Procedure]
     assumptions: Sequence[str]
+    data_model: str
 
 
 def walk(node: object) -> Iterator[object]:

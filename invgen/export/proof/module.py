@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from invgen import ir
 from invgen.c.frontend import Unit
 from invgen.errors import OutOfTime
 from invgen.export import Inexpressible
@@ -20,11 +19,6 @@ from invgen.inference.outcome import Analysis
 from invgen.ir.points import ENTRY
 from invgen.prove.naming import Naming
 from invgen.settings import Settings
-
-
-def _is_promised(function: ir.Function) -> bool:
-    """It has a contract and no body, which the verdict lists as an assumption."""
-    return isinstance(first := function.code[0], ir.Call) and first.callee == ir.Addr(ir.PROMISE)
 
 
 def build(
@@ -46,7 +40,7 @@ def build(
         for owner in dict.fromkeys((result.entry, *proof.contracts)):
             replay = Replay(frames, lemmas, owner)
             signature = frames.interface(owner).signature
-            if _is_promised(naming.program.functions[owner]):
+            if naming.program.functions[owner].is_promised:
                 functions.append(Procedure(signature, []))
                 continue
             for point in (((owner, ENTRY),), *(point for point in proof.invariants if point[0][0] == owner)):
@@ -54,4 +48,11 @@ def build(
             functions.append(Code(replay, settings).procedure())
         assumptions += result.assumptions
     structs = list(theory.structs.values())
-    return Module(structs, theory.predicates, lemmas.proved, functions, list(dict.fromkeys(assumptions)))
+    return Module(
+        structs,
+        theory.predicates,
+        lemmas.proved,
+        functions,
+        list(dict.fromkeys(assumptions)),
+        unit.target.model.name,
+    )

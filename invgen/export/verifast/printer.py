@@ -53,7 +53,7 @@ from invgen.export.proof.names import Names, comment
 from invgen.export.proof.printer import INDENT, TIGHTEST, Printer, header, indented
 from invgen.export.verifast import integers
 
-FLAGS = "-c -enforce_annotations -allow_dead_code -target LP64 -fwrapv"
+FLAGS = "-c -enforce_annotations -allow_dead_code -target {} -fwrapv"
 BY_ADDRESS = " -fno-strict-aliasing -assume_no_provenance"
 """invgen takes pointers that compare equal to be the same. VeriFast does so only with these."""
 PREFIX = "c_"
@@ -101,7 +101,11 @@ class VeriFast(Printer):
         ]
         theory = [*predicates, list(self.carriers.values()), *lemmas]
         parts: list[Iterable[str]] = [
-            header(path, f"verifast {FLAGS}{BY_ADDRESS * self.compares_pointers} FILE.c", module.assumptions),
+            header(
+                path,
+                f"verifast {FLAGS.format(module.data_model)}{BY_ADDRESS * self.compares_pointers} FILE.c",
+                module.assumptions,
+            ),
             ["#include <stdlib.h>"],
             [f"struct {name};" for name in self.opaque()],
             *map(self.struct, module.structs),

@@ -15,6 +15,8 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
     has_inputs = bool(inventory.nodes or inventory.numbers or inventory.parts)
     if bug.kind == "assert":
         return "the assertion may state a precondition" if has_inputs else None
+    if bug.kind == "arithmetic":
+        return "a divisor may be promised not to be 0" if has_inputs else None
     if why := _callback_effect(habits, bug):
         return why
     if (

@@ -1,5 +1,4 @@
-// expect: safe
-// A signed counter, which may wrap, bounds a walk.
+// A signed counter bounds a walk, and may overflow.
 #include <stdlib.h>
 
 extern int __VERIFIER_nondet_int(void);

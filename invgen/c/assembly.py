@@ -1,0 +1,206 @@
+"""Puts together the functions and globals that an entry point reaches."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from invgen import ir
+from invgen.c import objects, types
+from invgen.c.library import catalogue, stand_ins
+from invgen.c.lower import calls, functions
+from invgen.c.lower.builder import carrier
+from invgen.c.lower.functions import Lowered, Variant
+from invgen.c.read.annotations import Annotations, read
+from invgen.c.symbols import Linker, Symbol
+from invgen.c.types import NotModelled, Signature
+from invgen.errors import InputError, Span
+from invgen.ir import facts, stack
+from invgen.ir.effects import Effects
+from invgen.layout import Layouts
+from invgen.settings import Settings
+
+Problem = tuple[Span, str]
+
+
+@dataclass
+class _Parts:
+    """What one symbol adds to a program."""
+
+    used: list[str] = field(default_factory=list)
+    function: ir.Function | None = None
+    trusted: ir.Function | None = None
+    """A stand-in for the body of `extern`."""
+    extern: ir.Extern | None = None
+    variable: ir.Global | None = None
+    is_promised: bool = False
+    problem: Problem | None = None
+
+
+class Assembler:
+    def __init__(self, linker: Linker, path: str, settings: Settings) -> None:
+        self._linker, self._path, self._settings, self._model = linker, path, settings, linker.target.model
+        self._comments: dict[str, Annotations] = {}
+        self._lowered: dict[tuple[str, Variant], Lowered] = {}
+        self._parts: dict[tuple[str, bool, bool], _Parts] = {}
+        self._seconds: dict[str, float] = {}
+        linker.is_promised = lambda symbol: self._contract(symbol) is not None
+
+    def prepare(self, entries: Iterable[str]) -> None:
+        """Lowers all that they reach, and so makes every claim that their programs rest on."""
+        self._closure(list(entries), False)
+
+    def seconds(self, entry: str) -> float:
+        return sum(self._seconds.get(key, 0) for key in self._closure([entry], False))
+
+    def _lower(self, key: str, variant: Variant) -> Lowered:
+        if (key, variant) not in self._lowered:
+            left = self._settings.timeout - self._seconds.get(key, 0)
+            self._lowered[key, variant] = done = functions.lower(
+                self._linker, self._linker.symbols[key], variant, left
+            )
+            self._seconds[key] = self._seconds.get(key, 0) + done.seconds
+        return self._lowered[key, variant]
+
+    def _closure(self, entries: list[str], watches_errno: bool) -> dict[str, _Parts]:
+        found: dict[str, _Parts] = {}
+        work, seen, roots = list(entries), set(entries), set(entries)
+        for key in work:
+            is_trusted = key not in roots and bool(
+                stand_ins.named_role(self._linker.symbols[key].name, self._settings)
+            )
+            if (use := (key, is_trusted, watches_errno)) not in self._parts:
+                self._parts[use] = self._part(self._linker.symbols[key], is_trusted, watches_errno)
+            found[key] = self._parts[use]
+            work += (fresh := [other for other in found[key].used if other not in seen])
+            seen.update(fresh)
+        return found
+
+    def _part(self, symbol: Symbol, is_trusted: bool, watches_errno: bool) -> _Parts:
+        part, signature, used = _Parts(), symbol.type, list[ir.Expr]()
+        try:
+            if not isinstance(signature, Signature):
+                part.variable = objects.lower(self._linker, symbol)
+                used = [value for _, _, value in part.variable.initial or ()]
+            elif is_trusted and (role := stand_ins.named_role(symbol.name, self._settings)):
+                part.extern, sure = self._extern(symbol, signature), symbol.name in self._settings.never_fail
+                part.trusted = stand_ins.acting(role, part.extern, symbol.name, self._model, sure)
+            elif (contract := self._contract(symbol)) is not None:
+                part.extern, part.is_promised = self._extern(symbol, signature), True
+                used = stand_ins.named_globals(contract, part.extern, self._linker.symbols.values())
+                part.trusted = stand_ins.promising(part.extern, used, self._model)
+            elif symbol.defined or catalogue.model_of(symbol) or calls.is_opaque(symbol, signature):
+                part.function = self._lower(symbol.key, Variant(watches_errno=watches_errno)).function
+                used = [e for instruction in part.function.code for e in facts.operands(instruction)]
+            else:
+                part.extern = self._extern(symbol, signature)
+        except NotModelled as problem:
+            part.problem = symbol.span, f"{problem} (in `{symbol.name}`)"
+        part.used = list(
+            dict.fromkeys(key for key in reversed(facts.addresses(used)) if key in self._linker.symbols)
+        )
+        return part
+
+    def program(self, entry: str) -> ir.Program:
+        parts = self._closure([entry], False)
+        if watches_errno := ir.ERRNO in parts:
+            parts = self._closure([entry], True)
+        bodies = {key: part.function for key, part in parts.items() if part.function}
+        externs = {key: part.extern for key, part in parts.items() if part.extern}
+        variables = {key: part.variable for key, part in parts.items() if part.variable}
+        program = ir.Program(entry, bodies, externs, variables, Layouts(), model=self._model)
+        problems = [*self._linker.startup, *(part.problem for part in parts.values() if part.problem)]
+        if entry == "main" and bodies[entry].live[0]:
+            problems.append((bodies[entry].span, "the use of the parameters of `main`"))
+        if (
+            problem := next(iter(problems), None)
+            or stack.overflow(program)
+            or self._settle(program, bodies, watches_errno)
+        ):
+            function = self._lower(entry, Variant(refusal=problem)).function
+            program = ir.Program(entry, {entry: function}, {}, {}, Layouts(), model=self._model)
+        else:
+            program = self._with_stand_ins(program, parts)
+        self._collect_layouts(program)
+        return program
+
+    def _with_stand_ins(self, program: ir.Program, parts: dict[str, _Parts]) -> ir.Program:
+        trusted = {key: part.trusted for key, part in parts.items() if part.trusted}
+        externs = {key: extern for key, extern in program.externs.items() if key not in trusted}
+        for key in (key for key, part in parts.items() if part.is_promised):
+            externs[ir.PROMISE] = ir.Extern(ir.PROMISE, trusted[key].span, (), None)
+        callers = () if program.entry == "main" else program.functions.values()
+        hooks = dict(stand_ins.for_pointers(callers, self._linker.symbols, self._model))
+        return replace(
+            program,
+            functions={
+                **program.functions,
+                **trusted,
+                **{function.name: function for function in hooks.values()},
+            },
+            externs=externs,
+            stand_ins={use: function.name for use, function in hooks.items()},
+        )
+
+    def _contract(self, symbol: Symbol) -> str | None:
+        """The text of both clauses, for a function with neither a body nor a model."""
+        for file in () if symbol.defined or catalogue.knows(symbol.name) else (self._path, symbol.span.file):
+            if file not in self._comments and os.path.isfile(file):
+                self._comments[file] = read(file)
+            if file in self._comments and (found := self._comments[file].contracts.get(symbol.key)):
+                if not found.requires or not found.ensures:
+                    raise InputError(
+                        f"{symbol.span}: `{symbol.name}` has no body, so it needs both `requires` and `ensures`"
+                    )
+                return f"{found.requires.text} {found.ensures.text}"
+        return None
+
+    def _settle(
+        self, program: ir.Program, bodies: dict[str, ir.Function], watches_errno: bool
+    ) -> Problem | None:
+        """Lowers again where the order of operands matters. A function must be as pure as it is declared."""
+        symbols, plain = self._linker.symbols, {key: self._lower(key, Variant()) for key in bodies}
+        open_ = {
+            key: [(node, item) for node, item in lowered.unsequenced.items() if sum(map(bool, item.code)) > 1]
+            for key, lowered in plain.items()
+        }
+        if not any(open_.values()) and not any(symbols[key].purity for key in bodies):
+            return None
+        bare = replace(program, functions={key: lowered.function for key, lowered in plain.items()})
+        effects = Effects(bare, self._settings.property == "memory")
+        for key, items in open_.items():
+            if (purity := symbols[key].purity) and not effects.is_pure(key, purity == "const"):
+                return symbols[key].span, f"`{symbols[key].name}`, which does more than `{purity}` allows,"
+            orders = ((node, effects.orders(item.code), item.types) for node, item in items)
+            variant = Variant(
+                frozenset((node, (plan, kinds)) for node, plan, kinds in orders if plan), watches_errno
+            )
+            bodies[key] = self._lower(key, variant).function
+        return None
+
+    def _extern(self, symbol: Symbol, signature: Signature) -> ir.Extern:
+        field = self._linker.flattener.field
+        kinds, result = list(signature.params or ()), signature.result
+        names = dict(enumerate(symbol.parameters))
+        if isinstance(result, types.Record):
+            kinds, result, names = [result, *kinds], types.VOID, dict(enumerate(symbol.parameters, 1))
+        params = tuple(field(names.get(i) or f"arg{i}", carrier(kind)) for i, kind in enumerate(kinds))
+        return ir.Extern(
+            symbol.key, symbol.span, params, None if result == types.VOID else field("result", result)
+        )
+
+    def _collect_layouts(self, program: ir.Program) -> None:
+        flattener = self._linker.flattener
+        work = [item.variable.layout for item in program.globals.values()]
+        fields = [field for extern in program.externs.values() for field in (*extern.params, extern.result)]
+        for function in program.functions.values():
+            work += [variable.layout for variable in function.variables.values()]
+            work += [i.layout for i in function.code if isinstance(i, ir.Label)]
+            fields.append(function.result)
+        work += [flattener.layout(flattener.types[f.target]) for f in fields if f and f.target]
+        for layout in work:
+            if layout.name not in program.layouts.named:
+                program.layouts.add(layout)
+                names = [f.target for f in layout.pointers if f.target] + [m[2] for m in layout.members]
+                work += [flattener.layout(flattener.types[name]) for name in names]

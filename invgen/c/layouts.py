@@ -1,0 +1,110 @@
+"""How C's types flatten into layouts."""
+
+from __future__ import annotations
+
+from invgen.c.target import Target
+from invgen.c.types import Array, Integer, Opaque, Pointer, Real, Record, Type, is_object
+from invgen.layout import Field, Layout
+
+MAX_FIELDS = 1024
+
+
+class Flattener:
+    """Makes layouts, and remembers the type behind each name that it gives out."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.types: dict[str, Type] = {}
+        self._layouts: dict[Type, Layout] = {}
+        self._names: dict[object, str] = {}
+
+    def name(self, kind: Type) -> str:
+        match kind:
+            case Integer() | Real():
+                name = kind.name
+            case Pointer(to):
+                inner = self.name(to)
+                name = inner + ("*" if inner.endswith("*") else " *")
+            case Array(item, count) if count is not None:
+                name = f"{self.name(item)}[{count}]"
+            case Record() if kind.members is not None:
+                name = self._record_name(kind)
+            case Opaque(reason, size) if size:
+                name = reason.removeprefix("the type ")
+            case _:
+                return "void"
+        self.types.setdefault(name, kind)
+        return name
+
+    def _record_name(self, record: Record) -> str:
+        """Definitions in two units share a name if they agree; other namesakes are numbered."""
+        if record not in self._names:
+            base = record.name or ("union anonymous" if record.union else "struct anonymous")
+            shape = (base, record.size, *((m.name, m.offset, _outline(m.type)) for m in record.complete()))
+            name, number = base, 1
+            while shape not in self._names and name in self.types:
+                number += 1
+                name = f"{base}__{number}"
+            self._names[record] = self._names.setdefault(shape, name)
+        return self._names[record]
+
+    def field(self, name: str, kind: Type) -> Field:
+        target = self.name(kind.to) if isinstance(kind, Pointer) and is_object(kind.to) else None
+        return Field(name, 0, self.target.scalar_of(kind), target)
+
+    def layout(self, kind: Type) -> Layout:
+        if kind not in self._layouts:
+            size = self.target.size_of(kind)
+            if isinstance(kind, Array):
+                self._layouts[kind] = _bounded(self.layout(kind.item).array(kind.count or 0))
+            elif isinstance(kind, Record):
+                self._layouts[kind] = _bounded(self._record(kind))
+            elif isinstance(kind, Opaque):
+                self._layouts[kind] = Layout(self.name(kind), size)
+            else:
+                self._layouts[kind] = Layout(self.name(kind), size, (self.field("[0]", kind),))
+        return self._layouts[kind]
+
+    def _record(self, record: Record) -> Layout:
+        fields: list[Field] = []
+        members: list[tuple[str, int, str]] = []
+        for name, kind, offset, bits in record.complete():
+            if bits or not is_object(kind):
+                continue
+            inner = self.layout(kind)
+            prefix = (name or "") + ("." if name and isinstance(kind, Record) else "")
+            for leaf in inner.fields:
+                path = prefix + leaf.name if isinstance(kind, Record | Array) else prefix
+                fields.append(leaf._replace(name=path, offset=offset + leaf.offset))
+            if name and isinstance(kind, Record):
+                members.append((name, offset, inner.name))
+            members += [(prefix + path, offset + at, layout) for path, at, layout in inner.members]
+        if record.union:
+            fields = _without_overlap(fields)
+        return Layout(self.name(record), record.size, tuple(fields), tuple(members))
+
+
+def _bounded(layout: Layout) -> Layout:
+    """Nested arrays and structs multiply. Past the limit they have no fields, like a long array."""
+    return (
+        layout if len(layout.fields) + len(layout.members) <= MAX_FIELDS else Layout(layout.name, layout.size)
+    )
+
+
+def _outline(kind: Type) -> object:
+    if isinstance(kind, Pointer):
+        return "*", _outline(kind.to)
+    if isinstance(kind, Array):
+        return kind.count, _outline(kind.item)
+    return kind.name if isinstance(kind, Record | Integer | Real) else None
+
+
+def _without_overlap(fields: list[Field]) -> list[Field]:
+    kept = []
+    taken: set[int] = set()
+    for leaf in sorted(fields, key=lambda leaf: not leaf.scalar.pointer):
+        covered = range(leaf.offset, leaf.offset + leaf.scalar.size)
+        if taken.isdisjoint(covered):
+            taken.update(covered)
+            kept.append(leaf)
+    return sorted(kept, key=lambda leaf: leaf.offset)

@@ -1,0 +1,220 @@
+"""The steps from which the models are built. Most are one instruction."""
+
+from __future__ import annotations
+
+from invgen import ir
+from invgen.c import types
+from invgen.c.library import streams
+from invgen.c.library.invocation import Invocation, intrinsic, literal, number, word
+from invgen.c.lower.operations import Operations
+from invgen.c.symbols import NOTHING, Value, integer
+from invgen.c.types import INT, VOID_POINTER, Pointer, Type
+from invgen.ir import fold
+
+# What is known while lowering
+
+
+@intrinsic
+def _used(c: Invocation) -> Value:
+    return integer(int(c.used))
+
+
+@intrinsic
+def _watches_errno(c: Invocation) -> Value:
+    return integer(int(c.watches_errno))
+
+
+@intrinsic
+def _is_constant(c: Invocation, value: Value) -> Value:
+    return integer(int(isinstance(value.expr, ir.Const)))
+
+
+@intrinsic
+def _defines(c: Invocation, name: Value) -> Value:
+    return integer(int(c.out.linker.defines(word(c, name))))
+
+
+@intrinsic
+def _errno(c: Invocation) -> Value:
+    symbol = c.out.linker.symbol(ir.ERRNO, ir.ERRNO, INT, c.out.span)
+    symbol.defined = True
+    return Value(ir.Addr(symbol.key), Pointer(INT))
+
+
+@intrinsic
+def _standard(c: Invocation, name: Value) -> Value:
+    return streams.standard(c.out, word(c, name))
+
+
+# Ending a run
+
+
+def _emit(c: Invocation, instruction: ir.Instruction) -> Value:
+    c.out.emit(instruction)
+    return NOTHING
+
+
+@intrinsic
+def _halt(c: Invocation) -> Value:
+    return _emit(c, ir.Halt())
+
+
+@intrinsic
+def _fail(c: Invocation, message: Value) -> Value:
+    return _emit(c, ir.Fail(word(c, message)))
+
+
+@intrinsic
+def _refuse(c: Invocation, what: Value) -> Value:
+    return _emit(c, ir.Unsupported(f"{word(c, what)} is not modelled"))
+
+
+@intrinsic
+def _guarantee(c: Invocation, holds: Value) -> Value:
+    c.out.stop_if(c.out.compare("==", holds, integer(0)), ir.Halt(impossible=True))
+    return NOTHING
+
+
+# Memory
+
+
+def _size(c: Invocation, value: Value) -> ir.Expr:
+    return c.out.convert(value, c.out.target.size).expr
+
+
+@intrinsic
+def _allocate(c: Invocation, size: Value, zeroed: Value) -> Value:
+    key = c.out.temporary(VOID_POINTER)
+    c.out.emit(ir.Alloc(key, _size(c, size), bool(number(zeroed))))
+    return Value(ir.Reg(key), VOID_POINTER)
+
+
+@intrinsic
+def _free(c: Invocation, block: Value) -> Value:
+    return _emit(c, ir.Free(block.expr))
+
+
+@intrinsic
+def _free_moved(c: Invocation, block: Value) -> Value:
+    return _emit(c, ir.Free(block.expr, moved=True))
+
+
+@intrinsic
+def _block_size(c: Invocation, block: Value) -> Value:
+    key = c.out.temporary(c.out.target.size)
+    c.out.emit(ir.BlockSize(key, block.expr))
+    return Value(ir.Reg(key), c.out.target.size)
+
+
+@intrinsic
+def _copy(c: Invocation, target: Value, source: Value, size: Value) -> Value:
+    return _emit(c, ir.Copy(target.expr, source.expr, _size(c, size)))
+
+
+@intrinsic
+def _fill(c: Invocation, target: Value, byte: Value, size: Value) -> Value:
+    return _emit(c, ir.Fill(target.expr, byte.expr, _size(c, size)))
+
+
+@intrinsic
+def _receive(c: Invocation, target: Value, size: Value) -> Value:
+    return _emit(c, ir.Receive(target.expr, _size(c, size)))
+
+
+def keep_apart(
+    out: Operations, first: Value, first_size: Value, second: Value, second_size: Value, same: bool = False
+) -> None:
+    roots = {fold.root(first.expr), fold.root(second.expr)}
+    named = [root for root in roots if isinstance(root, ir.Addr)]
+    if len(named) < 2 and literal(out, second) is None:
+        sizes = (out.convert(size, out.target.size).expr for size in (first_size, second_size))
+        out.emit(ir.Apart(first.expr, next(sizes), second.expr, next(sizes), same))
+
+
+@intrinsic
+def _apart(c: Invocation, first: Value, first_size: Value, second: Value, second_size: Value) -> Value:
+    keep_apart(c.out, first, first_size, second, second_size)
+    return NOTHING
+
+
+@intrinsic
+def _apart_or_same(c: Invocation, first: Value, second: Value, size: Value) -> Value:
+    keep_apart(c.out, first, size, second, size, same=True)
+    return NOTHING
+
+
+def measure(out: Operations, text: Value, limit: Value | None = None) -> Value:
+    kind, known = out.target.size, literal(out, text)
+    bound = limit and out.convert(limit, kind).expr
+    if known is not None and (bound is None or isinstance(bound, ir.Const)):
+        return integer(len(known[: bound.value if bound else None]), kind)
+    key = out.temporary(kind)
+    out.emit(ir.Measure(key, text.expr, bound))
+    return Value(ir.Reg(key), kind)
+
+
+@intrinsic
+def _measure(c: Invocation, text: Value, limit: Value | None = None) -> Value:
+    return measure(c.out, text, limit)
+
+
+def _scanned(
+    c: Invocation,
+    kind: Type,
+    op: Value,
+    args: tuple[Value, ...],
+    size: Value | None = None,
+    limit: Value | None = None,
+) -> Value:
+    key = c.out.temporary(kind)
+    pointers = tuple(arg.expr for arg in args if isinstance(arg.type, Pointer))
+    numbers = tuple(arg.expr for arg in args if not isinstance(arg.type, Pointer))
+    c.out.emit(
+        ir.Scan(key, word(c, op), pointers, size and _size(c, size), limit and _size(c, limit), numbers)
+    )
+    return Value(ir.Reg(key), kind)
+
+
+@intrinsic
+def _scan(c: Invocation, op: Value, *args: Value) -> Value:
+    return _scanned(c, INT, op, args)
+
+
+@intrinsic
+def _scan_wide(c: Invocation, op: Value, *args: Value) -> Value:
+    return _scanned(c, types.INT64, op, args)
+
+
+@intrinsic
+def _scan_index(c: Invocation, op: Value, *args: Value) -> Value:
+    return _scanned(c, c.out.target.difference, op, args)
+
+
+@intrinsic
+def _scan_bytes(c: Invocation, op: Value, size: Value, *args: Value) -> Value:
+    return _scanned(c, INT, op, args, size=size)
+
+
+@intrinsic
+def _scan_prefixes(c: Invocation, op: Value, limit: Value, *args: Value) -> Value:
+    return _scanned(c, INT, op, args, limit=limit)
+
+
+# Values from outside
+
+
+@intrinsic
+def _input(c: Invocation, low: Value, high: Value) -> Value:
+    return c.out.input(high.type, number(low), number(high))
+
+
+@intrinsic
+def _read(c: Invocation, what: Value, low: Value, high: Value, limit: Value | None = None) -> Value:
+    key = c.out.temporary(high.type)
+    c.out.emit(ir.Input(key, number(low), number(high), word(c, what), limit and limit.expr))
+    return Value(ir.Reg(key), high.type)
+
+
+@intrinsic
+def _unspecified(c: Invocation, usual: Value, low: Value, high: Value) -> Value:
+    return c.out.unspecified(usual, number(low), number(high))

@@ -1,0 +1,50 @@
+"""What the functions that are lowered by Python code share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from invgen import ir
+from invgen.c.lower.operations import Operations
+from invgen.c.symbols import Value
+
+
+class Invocation(NamedTuple):
+    """The program's call of a library function."""
+
+    out: Operations
+    name: str
+    used: bool
+    """Whether the caller uses the result."""
+    watches_errno: bool
+    rest: tuple[Value, ...]
+    """The variable arguments."""
+
+
+Lowering = Callable[..., Value]
+"""Takes the `Invocation`, and then its own arguments."""
+INTRINSICS: dict[str, Lowering] = {}
+
+
+def intrinsic(lower: Lowering) -> Lowering:
+    """Lets the models call it by its name."""
+    INTRINSICS[lower.__name__] = lower
+    return lower
+
+
+def literal(out: Operations, pointer: Value) -> bytes | None:
+    """The string, if `pointer` is the start of a literal."""
+    symbol = out.linker.symbols.get(pointer.expr.var) if isinstance(pointer.expr, ir.Addr) else None
+    return symbol.text.partition(b"\0")[0] if symbol and symbol.text is not None else None
+
+
+def word(c: Invocation, pointer: Value) -> str:
+    """A string literal that a model passes."""
+    return (literal(c.out, pointer) or b"").decode()
+
+
+def number(value: Value) -> int:
+    """A constant that a model passes."""
+    assert isinstance(value.expr, ir.Const)
+    return value.expr.value

@@ -1,0 +1,84 @@
+static void *_new(size_t size, _Bool zeroed) {
+    void *const block = _allocate(size, zeroed);
+    _set_errno(!block, ENOMEM);
+    return block;
+}
+
+void *malloc(size_t size) { return _new(size, 0); }
+
+static void *_too_large(void) {
+    _set_errno(1, ENOMEM);
+    return 0;
+}
+
+/* Dividing by the constant, if there is one, keeps the test linear. */
+static _Bool _overflows(size_t count, size_t size) {
+    if (_is_constant(count) && !_is_constant(size))
+        return count > 1 && size > SIZE_MAX / count;
+    return size > 1 && count > SIZE_MAX / size;
+}
+
+void *calloc(size_t count, size_t size) {
+    if (_overflows(count, size))
+        return _too_large();
+    return _new(count * size, 1);
+}
+
+/* The old pointer always dies. In a run the block moves; a proof lets it keep its address. */
+void *realloc(void *old, size_t size) {
+    size_t kept = 0;
+    if (old) {
+        kept = _block_size(old);
+        if (size == 0)
+            _refuse("`realloc` to size 0");
+    }
+    void *const block = _new(size, 0);
+    if (block && old) {
+        if (size < kept)
+            kept = size;
+        _copy(block, old, kept);
+        _free_moved(old);
+    }
+    return block;
+}
+
+void *reallocarray(void *old, size_t count, size_t size) {
+    if (_overflows(count, size))
+        return _too_large();
+    return realloc(old, count * size);
+}
+
+void free(void *block) {
+    _free(block);
+    _touch_errno();
+}
+
+void exit(int status) { _halt(); }
+void _exit(int status) { _halt(); }
+void _Exit(int status) { _halt(); }
+void quick_exit(int status) { _halt(); }
+void abort(void) { _halt(); }
+
+int abs(int number) { return number < 0 ? -number : number; }
+long labs(long number) { return number < 0 ? -number : number; }
+long long llabs(long long number) { return number < 0 ? -number : number; }
+
+int rand(void) { return _input(0, INT_MAX); }
+long random(void) { return _input(0L, (long)INT_MAX); }
+void srand(unsigned seed) {}
+void srandom(unsigned seed) {}
+
+int atoi(const char *text) {
+    _touch_errno();
+    return _scan("signed", text, 10, LONG_MAX);
+}
+
+long atol(const char *text) {
+    _touch_errno();
+    return _scan_wide("signed", text, 10, LONG_MAX);
+}
+
+long long atoll(const char *text) {
+    _touch_errno();
+    return _scan_wide("signed", text, 10, LLONG_MAX);
+}

@@ -1,0 +1,161 @@
+"""`printf` and its kin, whose code depends on the format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from invgen import ir
+from invgen.c import types
+from invgen.c.library.intrinsics import keep_apart, measure
+from invgen.c.library.invocation import Invocation, intrinsic, literal
+from invgen.c.lower.operations import Operations
+from invgen.c.symbols import NOTHING, Value, integer
+from invgen.c.types import BYTE_POINTER, INT, Integer, NotModelled, Pointer, Type
+from invgen.ir import fold, formats
+from invgen.ir.formats import Printed
+
+
+class Piece(NamedTuple):
+    """Part of the output: bytes that lie in memory, or a conversion with its arguments."""
+
+    text: Value = NOTHING
+    length: Value = NOTHING
+    conversion: str = ""
+    args: tuple[Value, ...] = ()
+
+
+def format_of(c: Invocation, pointer: Value) -> str:
+    text = literal(c.out, pointer)
+    if text is None:
+        raise NotModelled(f"`{c.name}` with a format that is not a literal")
+    return text.decode("latin-1")
+
+
+def integer_type(out: Operations, modifier: str, signed: bool) -> Integer:
+    return out.target.sized(formats.integer(modifier, signed, out.target.model).size, signed)
+
+
+def mismatch(c: Invocation) -> NotModelled:
+    return NotModelled(f"`{c.name}` with arguments that do not match its format")
+
+
+def _argument(c: Invocation, args: Iterator[Value], kind: Type, is_shown: bool) -> Value:
+    """Where every argument takes a word, one of another size only changes what is printed."""
+    value, target = next(args, None), c.out.target
+    if value is None or not isinstance(value.type, Integer | Pointer | types.Real):
+        raise mismatch(c)
+    if types.DOUBLE in (kind, value.type) or kind == BYTE_POINTER:
+        fits = type(value.type) is type(kind)
+    else:
+        fits = target.size_of(value.type) == target.size_of(types.promoted(kind))
+        if not fits and not is_shown and c.out.pointer.size == 8:
+            return NOTHING
+    if not fits:
+        raise mismatch(c)
+    return value if kind == BYTE_POINTER or isinstance(kind, Pointer) else c.out.convert(value, kind)
+
+
+def _pieces(c: Invocation, format: str, is_shown: bool) -> Iterator[Piece | None]:
+    """Checks the strings that the format reads. None stands for a part whose text is not known."""
+    out, args = c.out, iter(c.rest)
+    for item in formats.printed(format):
+        if isinstance(item, str):
+            text = out.linker.string(item.encode("latin-1"), out.span)
+            yield Piece(Value(ir.Addr(text.key), BYTE_POINTER), integer(len(item), out.target.size))
+            continue
+        if not item.is_modelled:
+            raise NotModelled(f"the conversion `{item.text}`")
+        stars = [_argument(c, args, INT, True) for part in (item.width, item.precision) if part == "*"]
+        if item.letter == "s":
+            yield from _string(c, item, stars, _argument(c, args, BYTE_POINTER, True))
+            continue
+        if item.letter in "fFeEgGaA":
+            kind: Type = types.DOUBLE
+        elif item.letter in "cp":
+            kind = types.UCHAR if item.letter == "c" else types.VOID_POINTER
+        else:
+            kind = integer_type(out, item.modifier, item.letter in "di")
+        value = _argument(c, args, kind, is_shown)
+        known = value is not NOTHING and item.letter not in "paA"
+        yield Piece(conversion=item.text, args=(*stars, value)) if known else None
+
+
+def _string(c: Invocation, item: Printed, stars: Sequence[Value], text: Value) -> Iterator[Piece]:
+    out, limit = c.out, None
+    if item.precision is not None:
+        limit = stars[-1] if item.precision == "*" else integer(int(item.precision or 0))
+    length = measure(out, text, limit)
+    if not item.width:
+        yield Piece(text, length)
+        return
+    width = stars[0] if item.width == "*" else integer(int(item.width))
+    sign = "-" if "-" in item.flags else "+"
+    yield Piece(conversion=f"before {sign}", args=(width, length))
+    yield Piece(text, length)
+    yield Piece(conversion=f"after {sign}", args=(width, length))
+
+
+def _length(out: Operations, piece: Piece) -> Value:
+    if not piece.conversion:
+        return piece.length
+    key = out.temporary(out.target.size)
+    out.emit(ir.Format(key, piece.conversion, tuple(arg.expr for arg in piece.args)))
+    return Value(ir.Reg(key), out.target.size)
+
+
+def _least(out: Operations, a: Value, b: Value) -> Value:
+    if isinstance(test := out.compare("<", b, a), ir.Const):
+        return b if test.value else a
+    key = out.temporary(a.type)
+    out.emit(ir.Assign(key, a.expr))
+    with out.when(test):
+        out.emit(ir.Assign(key, b.expr))
+    return Value(ir.Reg(key), a.type)
+
+
+def _result(out: Operations, total: Value) -> Value:
+    """A count that no `int` holds is a failure."""
+    if isinstance(test := out.compare("<=", total, integer(INT.scalar.high, total.type)), ir.Const):
+        return out.convert(total, INT) if test.value else integer(-1)
+    key = out.temporary(INT)
+    out.emit(ir.Assign(key, ir.Const(-1)))
+    with out.when(test):
+        out.emit(ir.Assign(key, out.convert(total, INT).expr))
+    return Value(ir.Reg(key), INT)
+
+
+@intrinsic
+def _print(c: Invocation, format: Value, target: Value | None = None, room: Value | None = None) -> Value:
+    """The number of characters. With a `target` they are written there, as far as there is `room`."""
+    out = c.out
+    found = list(_pieces(c, format_of(c, format), target is not None))
+    pieces = [piece for piece in found if piece]
+    if len(pieces) < len(found) and (target or c.used):
+        raise NotModelled(f"the text that `{c.name}` makes of these arguments")
+    if target is None and not c.used:
+        return integer(0)
+    total = done = integer(0, out.target.size)
+    is_open = out.truth(room) if room else fold.ONE if target else fold.ZERO
+    last = room and out.binary("-", room, integer(1))
+    for piece in pieces:
+        count = _length(out, piece)
+        total = out.binary("+", total, count)
+        if target:
+            count = _least(out, count, out.binary("-", last, done)) if last else count
+            at = out.binary("+", Value(target.expr, BYTE_POINTER), done).expr
+            with out.when(is_open):
+                out.emit(
+                    ir.Receive(at, count.expr)
+                    if piece.conversion
+                    else ir.Copy(at, piece.text.expr, count.expr)
+                )
+            done = out.binary("+", done, count)
+    with out.when(is_open):
+        if target:
+            out.emit(
+                ir.Fill(out.binary("+", Value(target.expr, BYTE_POINTER), done).expr, fold.ZERO, fold.ONE)
+            )
+            for piece in (piece for piece in pieces if not piece.conversion):
+                keep_apart(out, target, out.binary("+", done, integer(1)), piece.text, piece.length)
+    return _result(out, total) if c.used else integer(0)

@@ -1,0 +1,21 @@
+"""The standard streams. Each is a constant block of its own."""
+
+from __future__ import annotations
+
+from invgen import ir
+from invgen.c import types
+from invgen.c.lower.operations import Operations
+from invgen.c.symbols import Symbol, Value
+
+_NAMES = {spelling: name for name in ("stdin", "stdout", "stderr") for spelling in (name, f"__{name}p")}
+
+
+def is_standard(symbol: Symbol) -> bool:
+    return symbol.name in _NAMES and not symbol.defined and isinstance(symbol.type, types.Pointer)
+
+
+def standard(out: Operations, name: str) -> Value:
+    key = "$" + _NAMES[name]
+    symbol = out.linker.symbol(key, key, out.target.char, out.span)
+    symbol.defined = symbol.constant = True
+    return Value(ir.Addr(symbol.key), types.VOID_POINTER)

@@ -1,0 +1,58 @@
+"""The initial contents of globals, static locals and string literals."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from invgen import ir
+from invgen.c import types
+from invgen.c.lower import functions, initializers
+from invgen.c.symbols import Linker, Symbol
+from invgen.c.types import NotModelled
+from invgen.layout import BYTE, Scalar
+
+Initial = tuple[int, Scalar, ir.Expr]
+
+
+def lower(linker: Linker, symbol: Symbol) -> ir.Global:
+    variable = ir.Variable(symbol.key, symbol.name, linker.flattener.layout(symbol.type), True)
+    exposed = not symbol.static and not symbol.constant
+    return ir.Global(
+        variable, _initial(linker, symbol), symbol.constant, exposed, types.holds_pointers(symbol.type)
+    )
+
+
+def _initial(linker: Linker, symbol: Symbol) -> tuple[Initial, ...] | None:
+    char = linker.target.char.scalar
+    if symbol.text is not None:
+        return tuple(_characters(0, symbol.text, char))
+    if not symbol.definition:
+        return () if symbol.defined else None
+    assert symbol.scope
+    reader = functions.reader(linker, symbol.scope, symbol.span)
+    reader.offset = symbol.offset
+    initial: dict[int, Initial] = {}
+    for part, item in initializers.flatten(reader, symbol.type, symbol.definition).items:
+        if isinstance(item, bytes):
+            initial.update((cell[0], cell) for cell in _characters(part.offset, item, char))
+            continue
+        value = reader.convert(reader.value(item), part.type)
+        if part.bits and isinstance(value.expr, ir.Const):
+            _set_bits(initial, 8 * part.offset + part.bits[0], part.bits[1], value.expr.value)
+            continue
+        if reader.lines or part.bits or isinstance(part.type, types.Record):
+            raise NotModelled("a static initialiser of this form")
+        initial[part.offset] = part.offset, reader.target.scalar_of(part.type), value.expr
+    return tuple(initial.values())
+
+
+def _set_bits(initial: dict[int, Initial], first: int, width: int, value: int) -> None:
+    for index in range(width):
+        offset, shift = divmod(first + index, 8)
+        old = initial.get(offset, (0, BYTE, ir.Const(0)))[2]
+        byte = old.value if isinstance(old, ir.Const) else 0
+        initial[offset] = offset, BYTE, ir.Const(byte & ~(1 << shift) & 255 | (value >> index & 1) << shift)
+
+
+def _characters(offset: int, text: bytes, char: Scalar) -> Iterator[Initial]:
+    return ((offset + index, char, ir.Const(char.wrap(code))) for index, code in enumerate(text))
