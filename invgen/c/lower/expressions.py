@@ -242,8 +242,8 @@ class Expressions(Sequencing):
                 if isinstance(bound.type, types.Opaque):
                     raise NotModelled(bound.type.reason)
                 return bound
-            if isinstance(bound, Linked) and streams.is_standard(bound.symbol):
-                return Value(streams.standard(self, node.name).expr, bound.type)
+            if isinstance(bound, Linked) and (fixed := streams.value_of(self, bound.symbol)):
+                return fixed
             if self._is_place(node):
                 return self.read(self.locate(node))
             match node:

@@ -22,8 +22,8 @@ _RELATIVE = re.compile(r'^(# \d+ ")(?![/<])(?:\./)?', re.M)
 _SEARCHED = re.compile(r"search starts here:\n((?: .*\n)*)")
 _MISSING = re.compile(r'ignoring nonexistent directory "(.*)"')
 _DIAGNOSTIC = re.compile(r"^<stdin>:(\d+):(?:\d+:)? (?:fatal )?(error|warning): (.*)", re.M)
-_PLAIN_LIBC = ("-D__NO_CTYPE", "-D_DONT_USE_CTYPE_INLINE_")
-"""With these, `<ctype.h>` declares functions, which have models, in place of macros over the library's tables."""
+_PLAIN_LIBC = "-D__NO_CTYPE"
+"""With this, glibc's `<ctype.h>` declares functions, which have models, in place of macros over its tables."""
 
 
 class Preprocessed(NamedTuple):
@@ -62,7 +62,7 @@ class Compiler:
         if b"\0" in data:
             raise InputError(f"{path}: not C source: it holds NUL bytes (binary, or UTF-16)")
         ready = path.endswith(".i")
-        options = ["-E", "-w", "-v", "-include", str(_PROBE), *_PLAIN_LIBC]
+        options = ["-E", "-w", "-v", "-include", str(_PROBE), _PLAIN_LIBC]
         done = self._run(options, ["-x", "c", "-" if ready else self._argument()])
         if done.returncode:
             raise self._failure(done.stderr)

@@ -64,7 +64,7 @@ _DROPPED = re.compile(
 )
 _LOADS_CODE = re.compile(r"-fplugin=.*|-fpass-plugin=.*|--?wrapper|-load|-(?:add-)?plugin")
 _LAUNCHERS = re.compile(r"s?ccache|distcc|icecc|buildcache|env|\w+=.*")
-_COMPILER = re.compile(r"(?:.*[-_.])?(?:cc|gcc|clang|c89|c99|icx|emcc|armclang|mpicc)(?:-[\w.-]+|[\d.]*)|zig")
+_COMPILER = re.compile(r"(?:.*[-_.])?(?:cc|gcc|clang|c89|c99|icx|emcc|armclang|mpicc)(?:-[\w.-]+|[\d.]*)")
 
 
 def compiler_of(cc: str | None) -> list[str]:
@@ -90,8 +90,7 @@ def split_command(words: Sequence[str]) -> tuple[list[str], list[str]]:
     words = _without_launchers(words)
     count = next((n + 1 for n, word in enumerate(words) if not re.match(r"\w+=", word)), 0)
     name = os.path.basename(words[count - 1]) if count else ""
-    count += name == "zig"
-    if not _COMPILER.fullmatch(name) or (name == "zig" and words[count - 1 : count] != ["cc"]):
+    if not _COMPILER.fullmatch(name):
         raise InputError(f"is built by `{name}`, which is not known as a C compiler; name one with --cc")
     return words[:count], words[count:]
 
