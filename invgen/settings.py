@@ -1,9 +1,32 @@
 """The options of one analysis."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 SHORT_TIMEOUT = 20
+
+
+class Build(NamedTuple):
+    """A file, and how it is compiled."""
+
+    path: str
+    flags: tuple[str, ...] = ()
+    cc: str | None = None
+    directory: str = ""
+
+
+class Link(NamedTuple):
+    """A file that a program takes some of its names from."""
+
+    build: Build
+    provides: tuple[str, ...]
+    runs_uncalled: bool = False
+
+
+class Linkage(NamedTuple):
+    links: tuple[Link, ...] = ()
+    ambiguous: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """The names with several definitions, each with their files."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +54,11 @@ class Settings:
     """The compiler, as a shell would spell the command. By default `$CC`, or else `cc`."""
     directory: str = ""
     """Where the compiler runs, if not in the working directory."""
+    linkage: Linkage = Linkage()
+    """How `units` are linked, once a project's files have been surveyed."""
+
+    def build(self, path: str) -> Build:
+        return Build(path, self.cpp_flags, self.cc, self.directory)
 
     def patience(self) -> float:
         """The factor on the search's allowances of work: a longer time limit buys more, in proportion."""

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache, partial
 
 from invgen import ir
 from invgen.c.assembly import Assembler
+from invgen.c.linking import Member, Project
 from invgen.c.reading import File
 from invgen.c.symbols import Linker, Symbol
 from invgen.c.types import Signature
 from invgen.errors import Deadline, InputError
-from invgen.settings import Settings
+from invgen.settings import Build, Settings
 
 _PYTHON_FRAMES = 16_000
 """Enough for `tokens.MAX_NESTING` brackets, and for chains of a few thousand operators or `else if`s."""
 
+Opener = Callable[[Build], File]
+
 
 @contextmanager
-def _deep_recursion(path: str) -> Iterator[None]:
+def deep_recursion(path: str) -> Iterator[None]:
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, _PYTHON_FRAMES))
     try:
@@ -30,27 +34,42 @@ def _deep_recursion(path: str) -> Iterator[None]:
         sys.setrecursionlimit(limit)
 
 
-def load(path: str, settings: Settings) -> Unit:
-    """Reads a file, and `settings.units` for their definitions."""
-    with _deep_recursion(path):
-        return Unit(path, settings)
+def load(path: str, settings: Settings, opener: Opener | None = None) -> Unit:
+    """Reads a file. The files that it is linked with are read when a name leads to them."""
+    with deep_recursion(path):
+        return Unit(path, settings, opener or cache(partial(File, timeout=settings.timeout)))
 
 
 class Unit:
     """A parsed program. No code leaves it before the compiler has confirmed what its lowering worked out."""
 
-    def __init__(self, path: str, settings: Settings) -> None:
-        self._path, self._settings = path, settings
-        self._files = [File(name, settings) for name in (path, *settings.units)]
-        self.target = self._files[0].target
+    def __init__(self, path: str, settings: Settings, opener: Opener) -> None:
+        self._path, self._settings, self._open = path, settings, opener
+        self._root = opener(settings.build(path))
+        self.target, self._linkage = self._root.target, settings.linkage
+        if settings.units and not self._linkage.links:
+            builds = map(settings.build, dict.fromkeys((path, *settings.units)))
+            members = [Member(build, opener(build).survey().exports, True) for build in builds]
+            self._linkage = Project(members).linkage(members[0])
         self._read()
         self._confirmed(self._likely())
 
     def _read(self) -> None:
-        self._linker = Linker(self.target, self._settings.property == "all")
-        self.defined = [file.read(self._linker) for file in self._files][0]
+        self._linker = Linker(self.target, self._settings.property == "all", dict(self._linkage.ambiguous))
+        self._files: dict[Build, File] = {}
+        for link in self._linkage.links:
+            self._linker.providers.update(dict.fromkeys(link.provides, partial(self._link, link.build)))
+        self.defined = self._root.read(self._linker)
         """The functions that the file itself defines, in order."""
+        for link in self._linkage.links:
+            if link.runs_uncalled:
+                self._link(link.build)
         self._assembler = Assembler(self._linker, self._path, self._settings)
+
+    def _link(self, build: Build) -> None:
+        if build not in self._files:
+            self._files[build] = self._open(build)
+            self._files[build].read(self._linker)
 
     def _likely(self) -> list[str]:
         """The entry points to expect, so that the compiler is asked only once."""
@@ -60,7 +79,7 @@ class Unit:
     def _confirmed(self, entries: list[str]) -> None:
         while True:
             self._assembler.prepare(entries)
-            if all([file.claims.confirm() for file in self._files]):  # noqa: C419
+            if all([file.claims.confirm() for file in (self._root, *self._files.values())]):  # noqa: C419
                 return
             self._read()
 
@@ -76,7 +95,7 @@ class Unit:
     def program(self, entry: str) -> ir.Program:
         if not self.has(entry):
             raise InputError(f"no function `{entry}` is defined")
-        with _deep_recursion(self._path):
+        with deep_recursion(self._path):
             self._confirmed([entry])
             return self._assembler.program(entry)
 

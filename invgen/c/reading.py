@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import bisect
+import re
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import NamedTuple
 
 from pycparser import c_ast
 
 from invgen.c import types
+from invgen.c.linking import Exports
 from invgen.c.lower import functions
 from invgen.c.lower.functions import Functions
 from invgen.c.read import source, syntax
@@ -20,47 +25,97 @@ from invgen.c.symbols import Alias, Linker, Origin, Scope, Symbol
 from invgen.c.target import Target
 from invgen.c.types import Signature
 from invgen.errors import InputError, Span
-from invgen.settings import Settings
+from invgen.settings import Build
 
+_WORD = re.compile(r"[A-Za-z_$][\w$]*")
+_CALLED = re.compile(r"(?<![\w$.])(?<!->)([A-Za-z_$][\w$]*)\s*\(")
+_EXTERN = re.compile(r"\bextern\b[^;]*")
 _KINDS = ("short", "long long", "long double", "double")
 
 
-class File:
-    """It is preprocessed once, and read again whenever the compiler has refused a claim."""
+class Survey(NamedTuple):
+    defined: tuple[str, ...]
+    """The functions that the file itself defines, in order."""
+    exports: Exports
 
-    def __init__(self, path: str, settings: Settings) -> None:
-        compiler = Compiler(path, settings)
-        self.path, self.source = path, compiler.preprocess()
+
+class File:
+    """It is preprocessed and parsed once, and declared again for each program that it is part of."""
+
+    def __init__(self, build: Build, timeout: float) -> None:
+        compiler = Compiler(build, timeout)
+        self.path, self.source = build.path, compiler.preprocess()
         self.target, self.claims = self.source.target, Claims(compiler, self.source)
-        self._chunks, directives = source.split(self.source.text, path)
-        self._needed = source.needed(self._chunks)
+        self._chunks, directives = source.split(self.source.text, self.path)
         self._pragmas = Pragmas(directives, self.target.wraps or not self.target.strict_aliasing)
+        dialect = Dialect(self.target.is_gnu, self.target.standard > 199900, self.target.is_c23)
+        self._parser = syntax.Parser(dialect, self.target.builtin_types)
+        self._misplaced: list[tuple[Span, str]] = []
+        self._bodies: dict[int, tuple[Node, Span]] = {}
+
+    @cached_property
+    def _declarations(self) -> list[tuple[Chunk, Node]]:
+        """A function's body is left out until it is needed."""
+        return [
+            (chunk, node)
+            for chunk in source.needed(self._chunks)
+            for node in self._parsed(chunk, chunk if chunk.body is None else _with_body(chunk, ""))
+        ]
 
     def read(self, linker: Linker) -> tuple[str, ...]:
         """Gives the functions that the file itself defines."""
-        dialect = Dialect(self.target.is_gnu, self.target.standard > 199900, self.target.is_c23)
-        parser = syntax.Parser(dialect, self.target.builtin_types)
-        scope = Scope(Origin(self.target, parser, self._pragmas, self.claims))
+        scope = Scope(Origin(self.target, self._parser, self._pragmas, self.claims, self.path))
         scope.names.update((name, Alias(kind)) for name, kind in self.target.builtin_types.items())
         reader = functions.reader(linker, scope, Span(self.path, 1))
         reader.after = 0
         if not reader.agrees(*_basics(self.target)):
             raise InputError(f"{self.path}: the target's basic types, or its character set, are not modelled")
         spoilt, defined = self._spoilt(linker), []
-        for chunk in self._needed:
+        for chunk, node in self._declarations:
             reader.after, reader.offset, reader.system = chunk.end, chunk.end, chunk.system
-            for node in self._parsed(parser, chunk, linker):
-                if isinstance(node, c_ast.Typedef):
-                    reader.typedef(node)
-                elif isinstance(node, c_ast.FuncDef):
-                    symbol = _define(reader, node, parser.end)
-                    symbol.spoilt = spoilt.get(chunk.offset)
-                    defined += [symbol.key] * chunk.own
-                elif isinstance(node, c_ast.Decl):
-                    kind = reader.object_type(node)
-                    if node.name and not reader.name_constant(node, kind):
-                        reader.link(node, kind)
+            if isinstance(node, c_ast.Typedef):
+                reader.typedef(node)
+            elif isinstance(node, c_ast.FuncDef):
+                symbol = _define(reader, node, partial(self._body, chunk), spoilt.get(chunk.offset))
+                defined += [symbol.key] * chunk.own
+            elif isinstance(node, c_ast.Decl):
+                kind = reader.object_type(node)
+                if node.name and not reader.name_constant(node, kind):
+                    reader.link(node, kind)
+        linker.startup += self._misplaced
         return tuple(dict.fromkeys(defined))
+
+    def survey(self) -> Survey:
+        """What it defines and needs, without a look inside its functions but for their words."""
+        linker = Linker(self.target, False, {})
+        defined = self.read(linker)
+        code = dict.fromkeys(
+            chunk for chunk, node in self._declarations if chunk.body or getattr(node, "init", None)
+        )
+        text = " ".join(chunk.text[chunk.body :] for chunk in code if not chunk.system)
+        symbols = {symbol.name: symbol for symbol in linker.symbols.values() if not symbol.static}
+        local = (name for found in _EXTERN.findall(text) for name in _WORD.findall(found))
+        undeclared = {*_CALLED.findall(text), *local} - {symbol.name for symbol in linker.symbols.values()}
+        needs = sorted(
+            undeclared
+            | {name for name in _WORD.findall(text) if name in symbols and not symbols[name].defined}
+        )
+        given = [
+            s for s in symbols.values() if s.defined and not s.system and (not s.inline or s.key in defined)
+        ]
+        data = [symbol for symbol in given if not isinstance(symbol.type, Signature)]
+        return Survey(
+            defined,
+            Exports(
+                tuple(symbol.name for symbol in given if isinstance(symbol.type, Signature)),
+                tuple(symbol.name for symbol in data if symbol.definition),
+                tuple(symbol.name for symbol in data if not symbol.definition),
+                tuple(needs),
+                tuple(name for name in needs if name in symbols and symbols[name].system),
+                bool(linker.startup),
+                f"{self.target.model.name} {self.target.char.scalar.signed}",
+            ),
+        )
 
     def _spoilt(self, linker: Linker) -> dict[int, tuple[Span, str]]:
         """By their offset, the functions that hold an error or a directive that is not modelled."""
@@ -97,32 +152,30 @@ class File:
             span = found[0] if found else Span(span.file, span.line + 1)
         return span
 
-    def _parsed(self, parser: syntax.Parser, chunk: Chunk, linker: Linker) -> list[Node]:
-        """Valid C that the parser cannot read spoils only the function that holds it."""
+    def _parsed(self, chunk: Chunk, part: Chunk) -> list[Node]:
         try:
-            return parser.read(chunk)
+            return self._parser.read(part)
         except InputError as error:
-            if chunk.system and chunk.body is None:
+            if chunk.system:
                 return []
             if chunk.body is None and isinstance(error, syntax.Misplaced):
-                linker.startup.append((parser.end, error.what))
+                self._misplaced.append((self._parser.end, error.what))
                 return []
-            if not isinstance(error, syntax.Misplaced) and (complaint := self._complaint(chunk)):
-                raise InputError(complaint) from None
-            if chunk.body is None:
-                raise
-            where = str(error).partition(": ")[0].rpartition(":")[2]
-            what = getattr(error, "what", "the syntax, size or depth of nesting")
+            raise InputError(self._complaint(chunk) or str(error)) from None
+
+    def _body(self, chunk: Chunk) -> tuple[Node, Span]:
+        """A definition and its last line. Valid C that the parser cannot read spoils only this function."""
+        if chunk.offset not in self._bodies:
             try:
-                return parser.read(
-                    chunk._replace(
-                        text=f'{chunk.text[: chunk.body]}{{ {UNSUPPORTED}("{what} at line {where}"); }}'
-                    )
-                )
-            except InputError:
-                if chunk.system:
-                    return []
-                raise
+                nodes = self._parser.read(chunk)
+            except InputError as error:
+                if not isinstance(error, syntax.Misplaced) and (complaint := self._complaint(chunk)):
+                    raise InputError(complaint) from None
+                where = str(error).partition(": ")[0].rpartition(":")[2]
+                what = getattr(error, "what", "the syntax, size or depth of nesting")
+                nodes = self._parser.read(_with_body(chunk, f'{UNSUPPORTED}("{what} at line {where}");'))
+            self._bodies[chunk.offset] = nodes[-1], self._parser.end
+        return self._bodies[chunk.offset]
 
     def _complaint(self, chunk: Chunk) -> str | None:
         """The compiler's first error in a chunk, which says more than the parser's."""
@@ -142,18 +195,23 @@ def _basics(target: Target) -> list[str]:
     ]
 
 
-def _define(reader: Functions, node: Node, end: Span) -> Symbol:
-    kind = reader.object_type(node.decl)
+def _with_body(chunk: Chunk, statements: str) -> Chunk:
+    return chunk._replace(text=f"{chunk.text[: chunk.body]}{{ {statements} }}")
+
+
+def _define(
+    reader: Functions, head: Node, body: Callable[[], tuple[Node, Span]], spoilt: tuple[Span, str] | None
+) -> Symbol:
+    kind = reader.object_type(head.decl)
     if not isinstance(kind, Signature):
-        kind = Signature(types.Opaque(f"the type of `{node.decl.name}`"), None)
-    symbol = reader.link(node.decl, kind)
-    span = syntax.span_of(node.decl) or end
-    is_inline = "inline" in node.decl.funcspec
-    if symbol.defined and not is_inline and not symbol.inline:
-        raise InputError(f"{span}: `{symbol.name}` is already defined at {symbol.span}")
-    if symbol.defined and is_inline and not symbol.inline:
+        kind = Signature(types.Opaque(f"the type of `{head.decl.name}`"), None)
+    symbol = reader.link(head.decl, kind)
+    span, is_inline = syntax.span_of(head.decl) or symbol.span, "inline" in head.decl.funcspec
+    if symbol.defined and is_inline:
         return symbol
-    symbol.type, symbol.span, symbol.end, symbol.offset = kind, span, end, reader.offset
-    symbol.defined, symbol.definition, symbol.scope = True, node, reader.scope
+    if symbol.defined and not symbol.inline:
+        raise InputError(f"{span}: `{symbol.name}` is already defined at {symbol.span}")
+    symbol.type, symbol.span, symbol.offset, symbol.spoilt = kind, span, reader.offset, spoilt
+    symbol.defined, symbol.definition, symbol.scope = True, body, reader.scope
     symbol.system, symbol.inline = reader.system, is_inline
     return symbol

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -60,9 +60,8 @@ class Symbol(Struct, eq=False):
     defined: bool = False
     constant: bool = False
     definition: Node = None
-    """The function definition or the initialiser, with the scope that it is read in."""
+    """The initialiser, or what parses the function's definition. It is read in `scope`."""
     scope: Scope | None = None
-    end: Span | None = None
     text: bytes | None = None
     """For a string literal, its bytes."""
     problem: str | None = None
@@ -82,6 +81,11 @@ class Symbol(Struct, eq=False):
     """Where its definition ends in the text of its translation unit."""
     spoilt: tuple[Span, str] | None = None
     """What keeps a function's whole body from being modelled."""
+
+    @property
+    def path(self) -> str | None:
+        """The translation unit that defines it."""
+        return self.scope.origin.path if self.scope else None
 
 
 class Linked(Struct, frozen=True):
@@ -105,6 +109,7 @@ class Origin(NamedTuple):
     parser: Parser
     pragmas: Pragmas
     claims: Claims | None
+    path: str = ""
 
 
 class Scope(Struct, eq=False):
@@ -123,8 +128,12 @@ class Scope(Struct, eq=False):
 
 
 class Linker:
-    def __init__(self, target: Target, checks_assertions: bool) -> None:
-        self.target, self.checks_assertions = target, checks_assertions
+    def __init__(
+        self, target: Target, checks_assertions: bool, ambiguous: Mapping[str, Sequence[str]]
+    ) -> None:
+        self.target, self.checks_assertions, self._ambiguous = target, checks_assertions, ambiguous
+        self.providers: dict[str, Callable[[], None]] = {}
+        """For a name that another file defines, what reads that file."""
         self.symbols: dict[str, Symbol] = {}
         self.flattener = Flattener(target)
         self.tagged: dict[Node, Type] = {}
@@ -138,16 +147,30 @@ class Linker:
     def symbol(self, identity: object, name: str, kind: Type, span: Span) -> Symbol:
         """An external name is its own identity. Static namesakes get numbered keys."""
         if identity not in self._by_identity:
-            key = name if name not in self.symbols else f"{name}__{len(self.symbols)}"
+            key, number = name, 1
             while key in self.symbols:
-                key += "_"
+                number += 1
+                key = f"{name}__{number}"
             self.symbols[key] = self._by_identity[identity] = Symbol(key, name, kind, span)
         return self._by_identity[identity]
+
+    def external(self, name: str, path: str, kind: Type, span: Span) -> Symbol:
+        """What the name means in this file: its own definition, or else the only one."""
+        files = self._ambiguous.get(name, ())
+        symbol = self.symbol((path, name) if path in files else name, name, kind, span)
+        if files and path not in files:
+            symbol.problem = f"`{name}`, which is defined in {' and in '.join(files)},"
+        return symbol
+
+    def provide(self, symbol: Symbol) -> None:
+        """Reads the file that defines it."""
+        if not symbol.static and symbol.name in self.providers:
+            self.providers.pop(symbol.name)()
 
     def defines(self, name: str) -> bool:
         """Whether the program has its own definition of this external name."""
         symbol = self._by_identity.get(name)
-        return symbol is not None and symbol.defined and not symbol.system
+        return name in self.providers or (symbol is not None and symbol.defined and not symbol.system)
 
     def string(self, text: bytes, span: Span) -> Symbol:
         kind = types.Array(self.target.char, len(text) + 1)

@@ -102,8 +102,8 @@ program = _all(
         "--with",
         "units",
         multiple=True,
-        metavar="FILE.c",
-        help="Another file of the same program; repeatable.",
+        metavar="PATH",
+        help="More of the project, which is linked and gets no verdicts; repeatable.",
     ),
     click.option(
         "--function",

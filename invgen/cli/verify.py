@@ -75,7 +75,8 @@ def _verify(
     **given: Any,
 ) -> None:
     from invgen import api
-    from invgen.project import runner, sources
+    from invgen.project import planning, runner, sources
+    from invgen.project.shelf import Shelf
 
     if in_place and (target != "c" or output):
         raise click.UsageError("--in-place goes with --emit c, and without -o")
@@ -85,12 +86,16 @@ def _verify(
         if form != "text" or given["scheduler"]:
             raise click.UsageError("--emit goes with neither --format nor --scheduler")
         settings, _ = api.configure(given)
-        found = sources.find(list(paths), settings.cc is not None)
-        sys.exit(emit(target, runner.plan(command, found, settings), output, in_place))
-    if output:
-        check_output(
-            output, [*paths, *given["units"], *(source.path for source in sources.find(list(paths)))]
+        sys.exit(
+            emit(
+                target,
+                planning.plan(command, paths, settings, Shelf(settings.timeout)).jobs,
+                output,
+                in_place,
+            )
         )
+    if output:
+        check_output(output, [*paths, *(source.path for source in sources.find([*paths, *given["units"]]))])
     if cache is None and any(map(sources.is_collection, paths)):
         from invgen.project.cache import default_folder
 

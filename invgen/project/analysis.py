@@ -1,8 +1,8 @@
-"""Analyses one file. Whatever goes wrong, the outcome is a list of results."""
+"""Analyses entry points of one file. Whatever goes wrong, the outcome is a list of results."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -10,6 +10,7 @@ from invgen import clock
 from invgen.errors import InputError, OutOfTime
 from invgen.garbage import seldom_collected
 from invgen.project.faults import describe
+from invgen.project.shelf import Shelf
 from invgen.project.sources import Source
 from invgen.results import Result
 from invgen.settings import Settings
@@ -23,19 +24,17 @@ Prover = Callable[["Unit", str, str, Settings], Result]
 
 
 class Job(NamedTuple):
-    """Every `shards`-th entry point of a file, starting with number `shard`."""
-
     command: Command
     source: Source
     settings: Settings
-    shard: int = 0
-    shards: int = 1
+    part: tuple[str, ...] | None = None
+    """Some of the file's entry points; by default all."""
     pictures: bool = False
 
 
-def entries(unit: Unit, settings: Settings) -> tuple[str, ...]:
+def entries(defined: Sequence[str], settings: Settings) -> tuple[str, ...]:
     """The functions that were asked for, or else `main`, or else all that the file defines."""
-    return tuple(dict.fromkeys(settings.functions)) or (("main",) if "main" in unit.defined else unit.defined)
+    return tuple(dict.fromkeys(settings.functions)) or (("main",) if "main" in defined else tuple(defined))
 
 
 def undefined(path: str, entry: str) -> Result:
@@ -47,17 +46,15 @@ def fault(path: str, entry: str | None, cause: str) -> Result:
 
 
 @seldom_collected()
-def analyse(job: Job, prove: Prover | None = None) -> list[Result]:
+def analyse(job: Job, prove: Prover | None = None, shelf: Shelf | None = None) -> list[Result]:
     """`prove` stands in for the prover of the job's command."""
-    from invgen.c.frontend import load
-
-    path, settings = job.source.path, job.settings
+    path, settings, shelf = job.source.path, job.settings, shelf or Shelf(job.settings.timeout)
     start = clock.now()
     try:
         if job.source.refusal:
             raise InputError(job.source.refusal)
-        unit = load(path, settings)
-        names = entries(unit, settings)
+        unit, seconds = shelf.unit(path, settings)
+        names = entries(unit.defined, settings)
         if not names and job.source.named:
             raise InputError(f"{path}: defines no function")
         if settings.requires is not None and len(names) > 1:
@@ -65,15 +62,14 @@ def analyse(job: Job, prove: Prover | None = None) -> list[Result]:
                 f"{path}: --requires is the precondition of one function; name it with --function"
             )
     except Exception as problem:
-        return [_timed(_failure(path, None, problem), clock.now() - start)] if job.shard == 0 else []
-    loading = (clock.now() - start) / max(len(names), 1)
-    return [_analyse_entry(job, unit, name, loading, prove) for name in names[job.shard :: job.shards]]
+        return [_timed(_failure(path, None, problem), clock.now() - start)]
+    return [_analyse_entry(job, unit, name, seconds / len(names), prove) for name in job.part or names]
 
 
 def _analyse_entry(job: Job, unit: Unit, entry: str, loading: float, prove: Prover | None) -> Result:
     """`loading` is this entry point's share of the time that reading the file took."""
     path = job.source.path
-    if not unit.has(entry):
+    if not unit.has(entry) or unit.symbols[entry].path != path:
         return undefined(path, entry)
     start = clock.now()
     try:

@@ -6,11 +6,11 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from invgen.c.read import flags
-from invgen.settings import Settings
+from invgen.settings import Build
 
 _VARIABLES = re.compile(
     r".*PATH|GCC_.*|CCC_.*|CLANG_.*|NIX_.*|ZIG_.*|SDKROOT|DEVELOPER_DIR|.*_DEPLOYMENT_TARGET"
@@ -40,9 +40,9 @@ def surroundings(cc: str | None, directory: str) -> bytes:
     return identity(cc, directory) + ascii((os.getcwd(), variables)).encode()
 
 
-def named_by(settings: Settings) -> set[str]:
+def named_by(build: Build) -> set[str]:
     """Any file that a flag may name, such as one of specs."""
-    return {os.path.join(settings.directory, flag.rpartition("=")[2]) for flag in settings.cpp_flags}
+    return {os.path.join(build.directory, flag.rpartition("=")[2]) for flag in build.flags}
 
 
 def digest(path: str) -> str:
@@ -56,18 +56,20 @@ def digest(path: str) -> str:
         return ""
 
 
-def take(files: Sequence[str], searched: Sequence[str], settings: Settings) -> Footprint | None:
+def take(
+    files: Sequence[str], searched: Sequence[str], build: Build, digest: Callable[[str], str]
+) -> Footprint | None:
     """None if the text may depend on more than the files that were read and the names in some folders."""
     texts = [
-        *(Path(file).read_bytes() for file in files if file != settings.model),
-        *map(os.fsencode, settings.cpp_flags),
+        *(Path(file).read_bytes() for file in files),
+        *map(os.fsencode, build.flags),
     ]
     if any(_UNFORESEEABLE.search(text) for text in texts):
         return None
     asked = [os.fsdecode(name) for text in texts for name in _ASKED_FOR.findall(text)]
     roots = {os.path.dirname(file) or "." for file in files} | set(searched)
-    if any(re.match("--?i(?:nclude|macros)", flag) for flag in settings.cpp_flags):
-        roots.add(settings.directory or ".")
+    if any(re.match("--?i(?:nclude|macros)", flag) for flag in build.flags):
+        roots.add(build.directory or ".")
     return {path: digest(path) for path in (*files, *sorted(_folders(roots, [*files, *asked])))}
 
 

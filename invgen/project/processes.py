@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import multiprocessing
 import signal
-from collections import deque
-from collections.abc import Callable, Generator
+from collections import defaultdict, deque
+from collections.abc import Callable, Generator, Iterable, Mapping, Sized
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
@@ -20,14 +20,20 @@ Outcomes = Generator[tuple[int, list[Result]], None, None]
 
 
 def in_processes(work: Work, jobs: list[Job], count: int) -> Outcomes:
-    waiting = deque(range(len(jobs)))
+    waiting: dict[object, deque[int]] = defaultdict(deque)
+    for number, job in enumerate(jobs):
+        waiting[job.source].append(number)
+    loaded: dict[Connection, object] = {}
     workers: dict[Connection, BaseProcess] = {}
     running: dict[Connection, int] = {}
     try:
         while waiting or running:
             while waiting and len(running) < count:
                 idle = next((pipe for pipe in workers if pipe not in running), None) or _start(work, workers)
-                running[idle] = waiting.popleft()
+                loaded[idle] = file = _next_file(waiting, loaded.get(idle), loaded.values())
+                running[idle] = waiting[file].popleft()
+                if not waiting[file]:
+                    del waiting[file]
                 with suppress(OSError):  # a dead worker shows when its answer is read
                     idle.send(jobs[running[idle]])
             for pipe in wait(list(running)):
@@ -38,11 +44,23 @@ def in_processes(work: Work, jobs: list[Job], count: int) -> Outcomes:
                 except (EOFError, OSError):
                     status = _stop(pipe, workers.pop(pipe))
                     cause = f"internal error: its worker process ended with status {status}"
-                    results = [fault(jobs[number].source.path, None, cause)]
+                    results = [
+                        fault(jobs[number].source.path, entry, cause) for entry in jobs[number].part or [None]
+                    ]
                 yield number, results
     finally:
         for pipe, process in workers.items():
             _stop(pipe, process)
+
+
+def _next_file(waiting: Mapping[object, Sized], own: object, taken: Iterable[object]) -> object:
+    """A worker stays with the file that it has read. It joins another only when no file is left to start."""
+    if own in waiting:
+        return own
+    started = set(taken)
+    return next((file for file in waiting if file not in started), None) or max(
+        waiting, key=lambda f: len(waiting[f])
+    )
 
 
 def _start(work: Work, workers: dict[Connection, BaseProcess]) -> Connection:

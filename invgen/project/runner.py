@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 import os
-import shlex
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
@@ -12,10 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from invgen.c.read import flags
-from invgen.errors import InputError
-from invgen.project import configuration, sources
-from invgen.project.analysis import Command, Job, analyse, undefined
+from invgen.project.analysis import Command, Job, analyse, entries, undefined
+from invgen.project.planning import Plan, Surveyed, plan
+from invgen.project.shelf import Shelf
 from invgen.results import Result
 from invgen.settings import Settings
 from invgen.storage import StrPath
@@ -23,12 +21,15 @@ from invgen.storage import StrPath
 if TYPE_CHECKING:
     from invgen.project.processes import Outcomes, Work
 
+FUNCTIONS_FOR_A_PROCESS = 8
+"""Fewer than these do not pay for starting a process, or for reading a file on a cluster's worker."""
+
 
 class Execution(NamedTuple):
     """How the work is done. None of it changes a verdict."""
 
     jobs: int | None = 1
-    """Local processes. None is one for each core, and at most one for each file."""
+    """Local processes. None is one for each core, as far as there is work for them."""
     cache: StrPath | None = None
     """The folder that keeps results."""
     scheduler: str | None = None
@@ -40,72 +41,67 @@ class Execution(NamedTuple):
 
 
 def run(command: Command, paths: list[str], settings: Settings, execution: Execution) -> list[Result]:
-    found = sources.find(paths, settings.cc is not None)
-    if not found:
-        raise InputError("no path is given")
-    processes = execution.jobs or min(os.cpu_count() or 1, len(found))
-    shards = max(1, processes // len(found))
-    jobs = [
-        job._replace(shard=shard, shards=shards, pictures=execution.pictures)
-        for job in plan(command, found, settings)
-        for shard in range(shards)
-    ]
-    done: dict[int, list[Result]] = {}
+    shelf, cache = Shelf(settings.timeout), None
     if execution.cache is not None:
-        from invgen.project.cache import unchanged
+        from invgen.project.cache import Cache
 
-        done = unchanged(jobs, Path(execution.cache))
-    if left := [number for number in range(len(jobs)) if number not in done]:
-        with closing(_start([jobs[number] for number in left], processes, execution)) as outcomes:
-            shown = _with_bar(outcomes, len(left)) if execution.progress and len(left) > 1 else outcomes
-            done.update((left[index], results) for index, results in shown)
-    results = [
-        result
-        for first in range(0, len(jobs), shards)
-        for row in itertools.zip_longest(*(done[first + shard] for shard in range(shards)))
-        for result in row
-        if result
-    ]
-    return gathered(results, paths[0])
+        cache = Cache(Path(execution.cache))
+    planned = plan(command, paths, settings, shelf, cache)
+    files = [job._replace(pictures=execution.pictures) for job in planned.jobs]
+    done = {
+        n: known
+        for n, job in enumerate(files)
+        if cache and (known := cache.results(job, planned.surveys)) is not None
+    }
+    size = FUNCTIONS_FOR_A_PROCESS if execution.scheduler else 1
+    parts = [(n, part) for n, job in enumerate(files) if n not in done for part in _parts(job, planned, size)]
+    left, pieces = Counter(n for n, _ in parts), dict[int, list[Result]]()
+    with closing(_start(partial(analyse, shelf=shelf), [part for _, part in parts], execution)) as outcomes:
+        for index, results in (
+            _with_bar(outcomes, len(parts)) if execution.progress and len(parts) > 1 else outcomes
+        ):
+            pieces[index], number = results, parts[index][0]
+            left[number] -= 1
+            if not left[number]:
+                done[number] = _joined(
+                    files[number], (pieces[at] for at, (n, _) in enumerate(parts) if n == number)
+                )
+                if cache:
+                    cache.keep_results(files[number], planned.surveys, done[number])
+    return gathered([result for number in range(len(files)) for result in done[number]], paths[0])
 
 
-def plan(command: Command, found: list[sources.Source], settings: Settings) -> list[Job]:
-    """One job for each file."""
-    return [Job(command, *_configured(source, settings)) for source in found]
+def _parts(job: Job, planned: Plan, size: int) -> list[Job]:
+    """The job, cut into some with at most `size` entry points."""
+    survey = planned.surveys.get(job.settings.build(job.source.path), Surveyed())
+    names = entries(survey.defined, job.settings) if survey.exports else ()
+    return [job._replace(part=names[at : at + size]) for at in range(0, len(names), size)] or [job]
 
 
-def _configured(source: sources.Source, settings: Settings) -> tuple[sources.Source, Settings]:
-    try:
-        given = flags.essential(settings.cpp_flags)
-        settings = replace(
-            settings,
-            cpp_flags=(*source.flags, *(flags.absolute(given) if source.directory else given)),
-            cc=source.compiler or shlex.join(flags.compiler_of(settings.cc)),
-            directory=source.directory,
-        )
-        return source, configuration.configured(source.path, settings)
-    except InputError as problem:
-        return source._replace(refusal=source.refusal or str(problem)), settings
+def _joined(job: Job, pieces: Iterable[list[Result]]) -> list[Result]:
+    """Each part of a file that cannot be read has said so."""
+    results = [replace(result, build=job.source.label) for piece in pieces for result in piece]
+    return next(([result] for result in results if result.entry is None), results)
 
 
 def gathered(results: list[Result], path: str) -> list[Result]:
     """A function that was asked for by name need only be in one of the files."""
-    defined = {r.entry for r in results if r.entry and r != undefined(r.file, r.entry)}
-    results = [r for r in results if not (r.entry and r.entry in defined and r == undefined(r.file, r.entry))]
+
+    def is_missing(result: Result) -> bool:
+        return bool(result.entry) and result.reason == undefined(result.file, result.entry or "").reason
+
+    defined = {result.entry for result in results if not is_missing(result)}
+    results = [result for result in results if not (is_missing(result) and result.entry in defined)]
     return results or [Result(path, None, "error", f"{path}: defines no function", stats={"seconds": 0.0})]
 
 
-def _start(jobs: list[Job], processes: int, execution: Execution) -> Outcomes:
-    work: Work = analyse
-    if execution.cache is not None:
-        from invgen.project.cache import analyse_cached
-
-        work = partial(analyse_cached, folder=Path(execution.cache))
-    if execution.scheduler:
+def _start(work: Work, jobs: list[Job], execution: Execution) -> Outcomes:
+    if jobs and execution.scheduler:
         from invgen.project.cluster import on_cluster
 
         return on_cluster(work, jobs, execution.scheduler)
-    if processes > 1:
+    worthwhile = max(len({job.source for job in jobs}), len(jobs) // FUNCTIONS_FOR_A_PROCESS)
+    if (processes := min(len(jobs), execution.jobs or min(os.cpu_count() or 1, worthwhile))) > 1:
         from invgen.project.processes import in_processes
 
         return in_processes(work, jobs, processes)
@@ -116,4 +112,4 @@ def _with_bar(outcomes: Outcomes, total: int) -> Iterable[tuple[int, list[Result
     from tqdm import tqdm
 
     tqdm.monitor_interval = 0  # no thread, since workers are forked
-    return tqdm(outcomes, total=total, unit="file", leave=False, miniters=1)
+    return tqdm(outcomes, total=total, unit="function", leave=False, miniters=1)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shlex
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,13 +26,15 @@ class Source(NamedTuple):
     compiler: str | None = None
     """The build's own, and next the folder in which it runs."""
     directory: str = ""
+    label: str = ""
+    """What tells it from the other builds of the same file."""
 
 
 def is_collection(path: str) -> bool:
     return os.path.isdir(path) or path.endswith(".json")
 
 
-def find(paths: list[str], has_compiler: bool = False) -> list[Source]:
+def find(paths: Sequence[str], has_compiler: bool = False) -> list[Source]:
     """Each build of a file once, in the order of `paths`. With `has_compiler`, the user has named one."""
     sources: list[Source] = []
     for path in paths:
@@ -45,7 +49,23 @@ def find(paths: list[str], has_compiler: bool = False) -> list[Source]:
     unique: dict[object, Source] = {}
     for source in sources:
         unique.setdefault((os.path.realpath(source.path), source.flags, source.compiler), source)
-    return list(unique.values())
+    builds = defaultdict(list)
+    for source in unique.values():
+        builds[source.path].append(source)
+    return [_labelled(source, builds[source.path]) for source in unique.values()]
+
+
+def _labelled(source: Source, builds: list[Source]) -> Source:
+    if len(builds) == 1:
+        return source
+    words = [[build.compiler or "", *_paired(build.flags)] for build in (source, *builds)]
+    own = [word for word in words[0] if not all(word in others for others in words)]
+    return source._replace(label=" ".join(filter(None, own)) or f"build {builds.index(source) + 1}")
+
+
+def _paired(words: Sequence[str]) -> list[str]:
+    """Each flag with its value."""
+    return [flag.replace("\0", " ") for flag in re.split(r"\0(?=-)", "\0".join(words))]
 
 
 def _folder(path: str) -> Iterator[Source]:

@@ -31,7 +31,7 @@ class Tracing(NamedTuple):
 
 def trace(path: str, settings: Settings) -> Tracing:
     unit = frontend.load(path, settings)
-    names = entries(unit, settings)
+    names = entries(unit.defined, settings)
     if not names:
         raise InputError(f"{path}: defines no function")
     outcome = Tracing([], [], [])

@@ -74,6 +74,6 @@ def test_an_interruption_leaves_no_process_and_no_file(folder, send, number):
         send(process.pid, number)
         errors = process.communicate(timeout=30)[1]
     assert process.returncode == 128 + number and "Traceback" not in errors
-    assert os.listdir() == ["src"]
+    assert sorted(os.listdir()) == ["cache", "src"] and not list(folder.parent.glob("**/.*.tmp"))
     with pytest.raises(ProcessLookupError):
         os.killpg(process.pid, 0)

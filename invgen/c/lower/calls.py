@@ -40,6 +40,7 @@ class Calls(Expressions):
         if not isinstance(bound, Linked) or not isinstance(bound.type, Signature):
             return self._indirect(node, args, used)
         symbol, signature = bound.symbol, bound.type
+        self.linker.provide(symbol)
         model = catalogue.model_of(symbol)
         if symbol.defined and symbol.name == "reach_error" and self.linker.checks_assertions:
             return catalogue.fail(self, symbol.name, ())
@@ -65,7 +66,8 @@ class Calls(Expressions):
 
     def _implicit(self, name: str) -> Linked:
         """A function that is called with no declaration returns `int`, unless the compiler knows better."""
-        symbol = self.linker.symbol(name, name, Signature(types.INT, None), self.span)
+        symbol = self.linker.external(name, self.scope.origin.path, Signature(types.INT, None), self.span)
+        self.linker.provide(symbol)
         if name.startswith(("__builtin_", "__sync_", "__atomic_")) and not catalogue.model_of(symbol):
             raise NotModelled(f"`{name}`")
         return Linked(symbol, Signature(catalogue.implicit_result(self, symbol), None))

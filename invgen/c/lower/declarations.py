@@ -125,8 +125,12 @@ class Declarations(Declarators):
         if is_static and self.scope.parent:
             symbol, earlier, offset = self.linker.symbol(node, node.name, kind, span), None, -1
         else:
-            identity = (self.scope, node.name) if is_static else node.name
-            symbol = earlier.symbol if earlier else self.linker.symbol(identity, node.name, kind, span)
+            if earlier:
+                symbol = earlier.symbol
+            elif is_static:
+                symbol = self.linker.symbol((self.scope, node.name), node.name, kind, span)
+            else:
+                symbol = self.linker.external(node.name, self.scope.origin.path, kind, span)
             offset = self.offset
         vague = kind.params is None if isinstance(kind, Signature) else not types.is_object(kind)
         if vague and earlier and not isinstance(kind, Opaque):

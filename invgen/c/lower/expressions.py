@@ -174,6 +174,7 @@ class Expressions(Sequencing):
                     raise NotModelled(f"the local `{name}` in a static initialiser")
                 return Place(kind, ir.Addr(key) if self.variables[key].in_memory else key)
             case Linked(symbol, kind):
+                self.linker.provide(symbol)
                 if symbol.problem:
                     raise NotModelled(symbol.problem)
                 if streams.is_standard(symbol):

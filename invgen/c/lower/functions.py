@@ -117,14 +117,16 @@ class Functions(Inlining):
     def _body(self, only_parameters: bool) -> None:
         if isinstance(self.signature.result, Record):
             self._parameter("$result", self.signature.result)
-        node = self.symbol.definition
-        if node is None or catalogue.model_of(self.symbol):  # a library function whose address is taken
+        if self.symbol.definition is None or catalogue.model_of(
+            self.symbol
+        ):  # a library function whose address is taken
             self._passed = list(self.signature.params or ())
             values = [self._parameter(f"arg{index}", kind) for index, kind in enumerate(self._passed)]
             if self.signature.variadic:
                 raise NotModelled(f"a call of `{self.name}` through a pointer")
             self.leave(self.without_body(self.symbol, self.signature, values, True))
             return
+        node, end = self.symbol.definition()
         declared = self._parameters(node)
         self._passed = [item.passed for item in declared]
         values = [self._parameter(item.name, item.passed) for item in declared]
@@ -140,7 +142,7 @@ class Functions(Inlining):
             with self.block(node.body, own_scope=False):
                 for statement in node.body.block_items or ():
                     self.statement(statement)
-                self.span = self.symbol.end or self.span
+                self.span = end
                 self.leave(integer(0) if self.name == "main" else NOTHING)
 
     def _receive(self, item: _Parameter, value: Value, nonnull: bool) -> None:

@@ -13,7 +13,7 @@ from invgen.c.read import flags
 from invgen.c.read.source import QUOTED
 from invgen.c.target import Target
 from invgen.errors import InputError
-from invgen.settings import Settings
+from invgen.settings import Build
 
 _PROBE = Path(__file__).with_name("probe.h")
 _PROBED = re.compile(r"__invgen_target\s*\((.*?)\)", re.S)
@@ -41,17 +41,17 @@ class Diagnostic(NamedTuple):
 
 
 class Compiler:
-    def __init__(self, path: str, settings: Settings) -> None:
-        self.path, self.directory, self.timeout = path, settings.directory, max(settings.timeout, 5)
-        command = flags.compiler_of(settings.cc)
+    def __init__(self, build: Build, timeout: float) -> None:
+        self.path, self.directory, self.timeout = build.path, build.directory, max(timeout, 5)
+        command = flags.compiler_of(build.cc)
         self.variables = dict(word.split("=", 1) for word in command if re.match(r"\w+=", word))
         command = command[len(self.variables) :]
         count = next((n for n, word in enumerate(command) if word[0] in "-@"), len(command))
         self.program = command[:count]
         try:
-            self.flags = flags.essential([*command[count:], *settings.cpp_flags], self.directory)
+            self.flags = flags.essential([*command[count:], *build.flags], self.directory)
         except InputError as problem:
-            raise InputError(f"{path}: {problem}") from None
+            raise InputError(f"{self.path}: {problem}") from None
 
     def preprocess(self) -> Preprocessed:
         path = self.path

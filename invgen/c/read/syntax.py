@@ -53,7 +53,9 @@ class Parser(c_parser.CParser):
         """Where the last chunk ended."""
         self._infers = dialect.c23
         self._keywords = tokens.keywords(dialect)
-        self._typedefs = set(typedefs)
+        self._typedefs = dict.fromkeys(typedefs, -1)
+        """Each with the offset of its declaration, since bodies are parsed later."""
+        self._offset = 0
         self._attributes: dict[Node, tuple[Attribute, ...]] = {}
         self._list: list[Token] = []
         self._written: dict[int, list[tokens.Written]] = {}
@@ -66,7 +68,7 @@ class Parser(c_parser.CParser):
     def read(self, chunk: Chunk) -> list[Node]:
         body = None if chunk.body is None else chunk.offset + chunk.body
         self._list, self._written = tokens.translate(tokens.scan(chunk, self._keywords), body)
-        self._owners = {}
+        self._owners, self._offset = {}, chunk.offset
         if self._list:
             self.end = Span(self._list[-1].filename, self._list[-1].lineno)
         self.clex.tokens = iter(self._list)
@@ -79,14 +81,16 @@ class Parser(c_parser.CParser):
             name, token = self._written[index][0].name, self._list[min(index, len(self._list) - 1)]
             if not chunk.system:
                 raise Misplaced(Span(token.filename, token.lineno), f"`{name}` in this place")
-        self._typedefs.update(node.name for node in nodes if isinstance(node, c_ast.Typedef))
+        for node in nodes:
+            if isinstance(node, c_ast.Typedef):
+                self._typedefs.setdefault(node.name, chunk.offset)
         return list(nodes)
 
     def _is_type_in_scope(self, name: str) -> bool:
         for scope in reversed(self._scope_stack):
             if name in scope:
                 return bool(scope[name])
-        return name in self._typedefs
+        return self._typedefs.get(name, self._offset) < self._offset
 
     def _is_inferred_auto(self, spec: Any) -> bool:
         return self._infers and super()._is_inferred_auto(spec)
