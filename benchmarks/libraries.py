@@ -52,7 +52,7 @@ def results(path: Path, settings: Settings, only: str) -> list[Result]:
 
 
 def cause(result: Result) -> str:
-    return re.sub("`[^`]*`", "`…`", result.reason or "")[:110]
+    return result.cause.code if result.cause else result.verdict
 
 
 @click.command(help=__doc__)

@@ -5,10 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from invgen.causes import MEANINGS, Cause
 from invgen.errors import Span
 
 BugKind = Literal["deref", "free", "leak", "assert", "arithmetic"]
 Verdict = Literal["safe", "unsafe", "unknown", "error"]
+Basis = Literal["written", "proved", "observed", "guessed"]
+"""Why a precondition can be believed. docs/cli.md explains each."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,8 @@ class Bug:
     """What the run read from its standard input, one character for each byte."""
     pictures: tuple[tuple[Span, Picture], ...] = ()
     """If asked for: the heap after each of the last lines."""
+    calls: tuple[str, ...] = ()
+    """For a library, the shortest sequence of calls that fails, as C statements."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +103,7 @@ class FunctionContract:
     proved: bool
     pictures: tuple[tuple[Picture, ...], ...] = ()
     """If asked for: heaps that satisfy `requires`, and heaps that satisfy `ensures`."""
+    basis: Basis = "guessed"
 
 
 @dataclass(frozen=True)
@@ -126,3 +132,31 @@ class Result:
     fault: bool = False
     """With the verdict `error`: the cause lies in invgen, not in the input."""
     stats: dict[str, float] = field(default_factory=dict)
+    cause: Cause | None = None
+    """Set exactly when the verdict is `unknown`."""
+    build: str = ""
+    """Tells apart the builds of a file that is built more than once."""
+
+    def __post_init__(self) -> None:
+        if (self.verdict == "unknown") != (self.cause is not None):
+            raise ValueError("a result has a cause exactly when it is `unknown`")
+
+    @property
+    def contract(self) -> FunctionContract | None:
+        """That of the entry point itself."""
+        return next((item for item in self.contracts if item.function == self.entry), None)
+
+
+def undecided(
+    file: str,
+    entry: str | None,
+    cause: Cause,
+    reason: str,
+    span: Span | None = None,
+    notes: tuple[str, ...] = (),
+    assumptions: tuple[str, ...] = (),
+    counterexample: str | None = None,
+) -> Result:
+    """An `unknown`. The advice that goes with its cause follows the `notes`."""
+    notes += tuple(filter(None, [MEANINGS[cause.code].advice]))
+    return Result(file, entry, "unknown", reason, span, notes, counterexample, assumptions, cause=cause)

@@ -6,8 +6,9 @@ from dataclasses import replace
 from functools import cached_property
 
 from invgen.c.frontend import Unit
+from invgen.causes import Cause
 from invgen.errors import Deadline, OutOfTime, Span
-from invgen.inference import outcome
+from invgen.inference import obligation, outcome
 from invgen.inference.concretise import Concretiser
 from invgen.inference.outcome import Analysis
 from invgen.inference.written import Written
@@ -16,7 +17,7 @@ from invgen.ir.points import EXIT, Point
 from invgen.logic.formula import EMP, Contract, Formula
 from invgen.prove.checker import Checker, Failed, Proved
 from invgen.prove.naming import Naming
-from invgen.results import Result
+from invgen.results import Result, undecided
 from invgen.settings import Settings
 
 MAX_ENDINGS = 200
@@ -26,8 +27,8 @@ LAST_LOOK = 0.2
 
 
 class _Missing(Exception):
-    def __init__(self, what: str, span: Span) -> None:
-        self.what, self.span = what, span
+    def __init__(self, cause: Cause, what: str, span: Span) -> None:
+        self.cause, self.what, self.span = cause, what, span
 
 
 class _AsWritten:
@@ -46,7 +47,8 @@ class _AsWritten:
         if formula is None:
             callers = " > ".join(outcome.context(self.program, point))
             where = f" for its call from {callers}" if callers else ""
-            raise _Missing(f"this loop has no invariant{where}", self.naming.site(point).span)
+            cause = Cause("missing-invariant", point[-1][0])
+            raise _Missing(cause, f"this loop has no invariant{where}", self.naming.site(point).span)
         return formula
 
     def contract(self, function: str) -> Contract | None:
@@ -56,7 +58,8 @@ class _AsWritten:
             return None
         if ensures is None and function in self._circular:
             what = "no contract" if requires is None else "no `ensures`"
-            raise _Missing(f"`{function}` is recursive and has {what}", self.program.functions[function].span)
+            cause, span = Cause("missing-contract", function), self.program.functions[function].span
+            raise _Missing(cause, f"`{function}` is recursive and has {what}", span)
         if requires is None and ensures is None and not is_entry:
             return None
         if ensures is None:
@@ -135,33 +138,17 @@ def prove(written: Written, deadline: Deadline) -> Analysis:
     except OutOfTime:
         return Analysis(outcome.timed_out(naming, path, settings))
     except _Missing as missing:
-        note = "write it in a comment, or let `invgen infer --emit c` add it"
-        return Analysis(Result(path, naming.program.entry, "unknown", missing.what, missing.span, (note,)))
+        return Analysis(undecided(path, naming.program.entry, missing.cause, missing.what, missing.span))
     if isinstance(verdict, Proved):
         result, proof = outcome.concluded(written, verdict)
     else:
         proof = None
-        result = outcome.unknown(naming, path, settings, verdict, checker.ghosts(verdict.source.point))
-        result = _with_formulas(result, verdict, annotations)
-    result = replace(result, notes=(*result.notes, *annotations.notes(result)))
-    return Analysis(result, proof)
-
-
-def _with_formulas(result: Result, failure: Failed, annotations: _AsWritten) -> Result:
-    """Shows the annotation that may not hold, or else the one that is too weak to rule out an error."""
-    naming, start = annotations.naming, failure.source
-    if failure.alarm and start.case is None:
-        return result
-    point = start.point if failure.alarm else failure.escapes[0].point
-    contract = annotations.contract(point[0][0])
-    invariants = {point: annotations.invariant(point)} if point[-1][1] >= 0 else {}
-    shown = outcome.annotated(result, naming, invariants, {point[0][0]: contract} if contract else {}, False)
-    if invariants or point[0][0] in annotations.endings:
-        shown = replace(shown, contracts=())
-    if start.case is None or (start.point == point and not failure.alarm):
-        return shown
-    origin = (
-        f"the {'invariant' if start.point[-1][1] >= 0 else 'precondition'} at {naming.site(start.point).span}"
+        result = obligation.unknown(written, verdict, annotations, checker.ghosts)
+    # Nothing is guessed here: a missing `requires` is the user's `emp`.
+    contracts = tuple(
+        replace(item, basis="written")
+        for item in result.contracts
+        if proof or item.function not in annotations.endings
     )
-    heap = ", with the heap that is shown" if failure.alarm and result.counterexample else ""
-    return replace(shown, notes=(f"the failing path starts from {origin}{heap}",))
+    notes = (*result.notes, *annotations.notes(result))
+    return Analysis(replace(result, contracts=contracts, notes=notes), proof)

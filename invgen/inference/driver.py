@@ -52,7 +52,7 @@ def _analyse(task: Task, deadline: Deadline) -> Analysis:
 
 
 def _verdict_of(result: Result) -> dict[str, Any]:
-    names = ("verdict", "reason", "reason_span", "bug", "assumptions", "counterexample")
+    names = ("verdict", "cause", "reason", "reason_span", "bug", "assumptions", "counterexample")
     return {name: getattr(result, name) for name in names}
 
 

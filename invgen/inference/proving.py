@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from invgen.causes import Cause
 from invgen.errors import Deadline, OutOfTime
-from invgen.inference import outcome, prospects, strategies
+from invgen.inference import obligation, outcome, prospects, strategies
 from invgen.inference.attempt import Attempt, attempt
 from invgen.inference.outcome import Analysis
 from invgen.inference.simplify import simplified
 from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
-from invgen.ir.points import ENTRY, EXIT
+from invgen.ir.points import ENTRY, Point
 from invgen.learn.cover import TooLarge
-from invgen.logic.formula import Contract
 from invgen.prove.checker import Failed, Proved
-from invgen.results import Result
+from invgen.results import Result, undecided
 
 Plan = Sequence[Strategy | int]
 """Strategies for a proof, and between them efforts for a bug hunt."""
@@ -64,31 +64,38 @@ def _progress(made: Attempt) -> tuple[bool, bool, int]:
 
 
 def _undecided(task: Task, best: Attempt | None, tried: Sequence[str], expired: bool) -> Result:
-    naming, path, settings = task.naming, task.path, task.settings
-    result = outcome.timed_out(naming, path, settings)
-    if task.stuck:
-        result = replace(result, reason=task.stuck[0], reason_span=task.stuck[1], notes=())
-    elif best is not None:
-        failure = best.outcome
-        if isinstance(failure, Failed):
-            result = outcome.unknown(
-                naming, path, settings, failure, best.checker.ghosts(failure.source.point)
-            )
-        else:
-            result = replace(result, reason=str(failure))
-        notes = (
-            "no run failed; tried " + "; ".join(tried),
-            "write an invariant for the loop, as in docs/formulas.md; the others are still inferred",
-        )
-        result = replace(result, notes=notes + ("some attempts ran out of time: raise --timeout",) * expired)
+    written, entry = task.written, task.naming.program.entry
+    assumptions = outcome.assumptions(task.settings)
+    if stuck := task.stuck:
+        return undecided(task.path, entry, stuck.cause, stuck.reason, stuck.span, assumptions=assumptions)
     if best is None:
-        return result
-    guessed = {point: guess.formula for point, guess in best.guesses.guesses.items()}
-    contracts = {
-        p[0][0]: Contract(f, guessed.get(((p[0][0], EXIT),), ()))
-        for p, f in guessed.items()
-        if p[-1][1] == ENTRY
-    }
-    return outcome.annotated(
-        result, naming, {p: f for p, f in guessed.items() if p[-1][1] >= 0}, contracts, proved=False
-    )
+        return outcome.timed_out(task.naming, task.path, task.settings)
+    failure, notes = best.outcome, ["no run failed; tried " + "; ".join(tried)]
+    if isinstance(failure, Failed):
+        result = obligation.unknown(written, failure, best.guesses, best.checker.ghosts)
+        blamed = [obligation.blamed(failure)] if obligation.is_about_formulas(failure) else []
+    else:
+        span = task.naming.program.functions[entry].span
+        result = undecided(task.path, entry, Cause("no-formula"), str(failure), span, assumptions=assumptions)
+        sizes = {point: len(guess.formula) for point, guess in best.guesses.guesses.items()}
+        blamed = sorted(sizes, key=lambda point: (point[-1][1] < 0, -sizes[point]))[:1]
+    if isinstance(failure, Failed) and failure.alarm and failure.alarm.kind == "unsupported":
+        return result  # No other strategy would have modelled it.
+    notes += [*result.notes, *filter(None, (_advice(task, point) for point in blamed))]
+    return replace(result, notes=(*notes, *["some attempts ran out of time: raise --timeout"] * expired))
+
+
+def _advice(task: Task, point: Point) -> str | None:
+    """What the user can write in place of the formula at this point."""
+    written, (function, place) = task.written, point[-1]
+    if place >= 0:
+        span = task.naming.site(point).span
+        if written.loop(point):
+            return f"correct the invariant of the loop at {span}, or remove it to have one inferred"
+        return f"write an invariant for the loop at {span}, as in docs/formulas.md; the others are still inferred"
+    if function == written.program.entry and written.is_whole_program():
+        return None
+    keyword = "requires" if place == ENTRY else "ensures"
+    if getattr(written.clauses(function), keyword):
+        return f"check the `{keyword}` of `{function}`"
+    return f"write a `{keyword}` for `{function}` in a comment, as in docs/formulas.md"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from invgen.c.frontend import Unit
-from invgen.errors import Deadline, Span
+from invgen.errors import Deadline
 from invgen.heap.describe import exact
 from invgen.heap.snapshot import Snapshot
 from invgen.inference import outcome
@@ -20,7 +20,7 @@ from invgen.logic.formula import Formula
 from invgen.prove.naming import Naming
 from invgen.results import Bug, Result
 from invgen.run.explore import explore
-from invgen.run.interpreter import Interpreter
+from invgen.run.interpreter import Interpreter, Stuck
 from invgen.run.machine import Hook, Replayer, refuse_call
 from invgen.settings import Settings
 
@@ -44,7 +44,7 @@ class Task:
     unit: Unit | None = None
     snapshots: Mapping[Point, Sequence[Snapshot]] = field(default_factory=dict)
     deterministic: bool = False
-    stuck: tuple[str, Span] | None = None
+    stuck: Stuck | None = None
 
     @cached_property
     def relevance(self) -> Relevance:

@@ -12,6 +12,7 @@ from invgen.inference import sites
 from invgen.ir.points import EXIT, Point
 from invgen.logic.formula import Contract, Formula
 from invgen.prove.naming import Naming
+from invgen.results import Basis
 from invgen.settings import Settings
 
 
@@ -98,6 +99,16 @@ class Written:
                     parsed.ensures if ensures else None,
                 )
         return self._contracts[name]
+
+    def basis(self, name: str, proved: bool) -> Basis:
+        """Why the precondition that a proof gives this function can be believed.
+
+        One that was neither given nor taken from another proof was inferred from the calls, which meet it.
+        """
+        if self.clauses(name).requires:
+            return "written"
+        from_calls = name != self.program.entry and self.contract(name)[0] is None
+        return "proved" if proved and from_calls else "guessed"
 
     def _parse(self, name: str, span: Span, requires: Clause | None, ensures: Clause | None) -> Contract:
         from invgen.logic.parser import parse_contract

@@ -14,6 +14,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from invgen.causes import UNSUPPORTED, Cause
 from invgen.errors import Span
 from invgen.layout import LP64, DataModel, Field, Layout, Layouts, Scalar
 
@@ -323,6 +324,11 @@ class Unsupported(Struct, frozen=True):
     """Reaching this gives `unknown`."""
 
     reason: str
+    cause: Cause = UNSUPPORTED
+
+    @classmethod
+    def of(cls, construct: str) -> Unsupported:
+        return cls(f"{construct} is not modelled", Cause("unsupported", construct.removesuffix(",")))
 
 
 Instruction = (

@@ -7,11 +7,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from invgen import clock
+from invgen.causes import TIMEOUT
 from invgen.errors import InputError, OutOfTime
 from invgen.garbage import seldom_collected
 from invgen.project.faults import describe
 from invgen.project.sources import Source
-from invgen.results import Result
+from invgen.results import Result, undecided
 from invgen.settings import Settings
 
 if TYPE_CHECKING:
@@ -115,7 +116,7 @@ def _timed(result: Result, seconds: float) -> Result:
 
 def _failure(path: str, entry: str | None, problem: Exception) -> Result:
     if isinstance(problem, OutOfTime):
-        return Result(path, entry, "unknown", "the time limit passed", notes=("raise it with --timeout",))
+        return undecided(path, entry, TIMEOUT, "the time limit passed")
     if isinstance(problem, InputError):
         return Result(path, entry, "error", str(problem))
     return fault(path, entry, describe(problem))

@@ -52,7 +52,7 @@ def trace(path: str, settings: Settings) -> Tracing:
             outcome.gaps.append(("the time limit passed", function.span))
             continue
         outcome.bugs.extend([exploration.bug] if exploration.bug else [])
-        outcome.gaps.extend([exploration.stuck] if exploration.stuck else [])
+        outcome.gaps.extend([(stuck.reason, stuck.span)] if (stuck := exploration.stuck) else [])
         for point, snapshots in exploration.snapshots.items():
             site = points.site(program, point, naming.functions)
             label = _label(program, site)

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple, assert_never
 
 from invgen import ir
+from invgen.causes import NULL_RANGE, Cause
 from invgen.ir import fold
 from invgen.ir.points import GLOBAL
 from invgen.layout import BYTES
@@ -33,8 +34,9 @@ class Undecided(Exception):
 class Unproved(Exception):
     """The instruction may fail, or is not modelled."""
 
-    def __init__(self, kind: Trouble, message: str) -> None:
-        self.kind, self.message = kind, message
+    def __init__(self, kind: Trouble, message: str, cause: Cause | None = None) -> None:
+        """`cause` is for where it is more than `kind` says."""
+        self.kind, self.message, self.cause = kind, message, cause
 
 
 class Place(NamedTuple):
@@ -209,7 +211,9 @@ class Access:
     def nothing_at(self, pointer: Term) -> None:
         """A library function that touches no byte may still be assumed not to get NULL."""
         if self.decide(equal(pointer, NULL)):
-            raise Unproved("unsupported", "NULL with a size of 0, which C leaves undefined, is not modelled")
+            raise Unproved(
+                "unsupported", "NULL with a size of 0, which C leaves undefined, is not modelled", NULL_RANGE
+            )
 
     def place(self, address: Term, size: Term, writing: bool) -> Place:
         """Prove that `size` bytes at `address` can be read or written."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from invgen import ir
+from invgen.causes import Cause
 from invgen.ir import facts, formats
 from invgen.layout import BYTES
 from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal, linear
@@ -139,7 +140,7 @@ def _unmodelled(access: Access, call: ir.Unmodelled) -> None:
         held = (memory.read(state, sym, field.offset, field.scalar, RAW) for field in pointers)
         if item.holds_pointers and not call.system and (not pointers or any(term != NULL for term in held)):
             what = f"`{call.name}`, which has no body, can do to the memory that `{item.variable.name}` points to"
-            raise Unproved("unsupported", f"what {what} is not modelled")
+            raise Unproved("unsupported", f"what {what} is not modelled", Cause("no-body", call.name))
         state.blocks[sym] = memory.forgotten(state.blocks[sym])
 
 

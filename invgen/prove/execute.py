@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from invgen import ir
+from invgen.causes import Cause
 from invgen.errors import Deadline, Span
 from invgen.ir import facts
 from invgen.ir.points import ENTRY, EXIT, Point
@@ -50,6 +51,7 @@ class Alarm(NamedTuple):
     kind: Trouble
     span: Span
     message: str
+    cause: Cause | None = None
 
 
 class Refusal(NamedTuple):
@@ -164,7 +166,7 @@ class Executor:
             yield from (Retry(part, (*stack[:-1], (name, pc))) for part in state.split(undecided.question))
         except Unproved as problem:
             if not state.is_contradictory():
-                yield Alarm(state, problem.kind, function.spans[pc], problem.message)
+                yield Alarm(state, problem.kind, function.spans[pc], problem.message, problem.cause)
 
     def _control(self, access: Access, instruction: ir.Instruction, stack: Point) -> Iterator[Path | Event]:
         state, (name, pc) = access.state, stack[-1]
@@ -214,8 +216,8 @@ class Executor:
                 raise Unproved(kind, message)
             case ir.Halt() | ir.Fail():
                 yield self._leak(state, stack) or Ended(state)
-            case ir.Unsupported(reason):
-                raise Unproved("unsupported", reason)
+            case ir.Unsupported(reason, cause):
+                raise Unproved("unsupported", reason, cause)
             case _:
                 raise AssertionError(instruction)
 
@@ -250,7 +252,8 @@ class Executor:
             yield from self._by_contract(state, callee, args, contract, stack)
             return
         if len(stack) >= MAX_CALL_DEPTH and any(name == callee.name for name, _ in stack):
-            raise Unproved("limit", f"`{callee.name}` is recursive and has no contract")
+            cause = Cause("missing-contract", callee.name)
+            raise Unproved("limit", f"`{callee.name}` is recursive and has no contract", cause)
         if self._skipping and self._only_observes(callee):
             # The caller goes on as it was, with any result. The callee's paths are followed for their faults.
             self.blurred = max(self.blurred, Blur.UNKNOWNS)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from invgen import ir
+from invgen.causes import Cause
 from invgen.ir.points import Point
 from invgen.layout import Scalar
 from invgen.logic.terms import Term
@@ -24,4 +25,5 @@ def call(
         return iter(())  # The contract of a function with no body is an axiom, listed as an assumption.
     known = target.sym[1:] in executor.program.externs
     what = f"`{target.sym[1:]}`, which has no body," if known else "an unknown function"
-    raise Unproved("unsupported", f"a call of {what} is not modelled")
+    cause = Cause("no-body", target.sym[1:]) if known else Cause("unknown-callee")
+    raise Unproved("unsupported", f"a call of {what} is not modelled", cause)

@@ -27,8 +27,11 @@ def _place(span: Span) -> dict[str, Any]:
 def _result(result: Result) -> dict[str, Any]:
     return {
         "file": result.file,
+        "build": result.build,
         "entry": result.entry,
         "verdict": result.verdict,
+        "cause": result.cause and result.cause.code,
+        "cause_subject": result.cause and result.cause.subject,
         "reason": result.reason,
         "reason_at": result.reason_span and _place(result.reason_span),
         "fault": result.fault,
@@ -52,6 +55,7 @@ def _result(result: Result) -> dict[str, Any]:
                 "function": item.function,
                 **_place(item.span),
                 "proved": item.proved,
+                "basis": item.basis,
                 "requires": item.requires,
                 "ensures": item.ensures,
             }
@@ -74,6 +78,7 @@ def _bug(bug: Bug) -> dict[str, Any]:
         "garbage": bug.replay.garbage,
         "stdin": bug.stdin,
         "heap": bug.heap,
+        "calls": bug.calls,
         "notes": [{**_place(span), "message": message} for span, message in bug.notes],
         "trace": [_place(span) for span in bug.trace],
     }

@@ -7,6 +7,7 @@ from operator import itemgetter, sub
 from typing import assert_never
 
 from invgen import ir
+from invgen.causes import Cause
 from invgen.ir import facts, floats, integers
 from invgen.layout import Scalar
 from invgen.run import library
@@ -119,7 +120,7 @@ class Compiler:
         def compute(r: Registers) -> int:
             result = floats.evaluate(expr.op, expr.type, [arg(r) for arg in args])
             if result is None:
-                raise Stuck("a float is converted to an integer type that cannot hold it")
+                raise _unsupported("a float is converted to an integer type that cannot hold it")
             return result
 
         return compute
@@ -170,8 +171,8 @@ class Compiler:
                     if instruction.counts(self.settings.property)
                     else _raising(Halted)
                 )
-            case ir.Unsupported(reason):
-                return _raising(Stuck, reason)
+            case ir.Unsupported(reason, cause):
+                return _raising(Stuck, reason, cause)
         assert_never(instruction)
 
     def _operands(self, instruction: ir.Instruction) -> list[Getter]:
@@ -365,11 +366,15 @@ def _setting(dst: str, value: Getter, following: int) -> Step:
     return step
 
 
-def _raising(ending: type[Exception], *args: str) -> Step:
+def _raising(ending: type[Exception], *args: object) -> Step:
     def step(r: Registers) -> int:
         raise ending(*args)
 
     return step
+
+
+def _unsupported(what: str) -> Stuck:
+    return Stuck(what, Cause("unsupported", what))
 
 
 def _plus(pointer: Value, amount: int) -> Value:
@@ -381,7 +386,7 @@ def _positions(a: Value, b: Value, size: Scalar) -> tuple[int, int]:
     if type(a) is int and type(b) is int:
         return size.wrap(a), size.wrap(b)
     if type(a) is int or type(b) is int or a[0] is not b[0]:
-        raise Stuck("pointers into different objects are ordered or subtracted")
+        raise _unsupported("pointers into different objects are ordered or subtracted")
     return a[1], b[1]
 
 
@@ -399,4 +404,4 @@ def _check_types(caller: ir.Function, call: ir.Call, callee: ir.Function) -> Non
         expected.append(callee.result.scalar if callee.result else None)
         given.append(caller.variables[call.dst].value.scalar)
     if given != expected or not callee.takes(call):
-        raise Stuck(f"`{callee.name}` is called with types other than those of its definition")
+        raise _unsupported(f"`{callee.name}` is called with types other than those of its definition")

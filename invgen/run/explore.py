@@ -13,7 +13,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from invgen import ir
-from invgen.errors import Deadline, OutOfTime, Span
+from invgen.errors import Deadline, OutOfTime
 from invgen.heap.snapshot import Snapshot
 from invgen.ir import facts
 from invgen.ir.points import Point
@@ -64,7 +64,7 @@ class Exploration(Struct, frozen=True):
     bug: Bug | None
     """Shrunk, and confirmed by a replay. It needs a failed allocation only if no other bug was found."""
     bug_start: Snapshot | None
-    stuck: tuple[str, Span] | None
+    stuck: Stuck | None
     snapshots: dict[Point, list[Snapshot]]
     deterministic: bool
     """Runs end, and none passed a branch that an input, an uninitialised value or a failed allocation may decide."""
@@ -114,7 +114,7 @@ class _Search:
         self.interpreter, self.collector, self.plan, self.deadline = interpreter, collector, plan, deadline
         self.bug: Bug | None = None
         self.bug_start: Snapshot | None = None
-        self.stuck: tuple[str, Span] | None = None
+        self.stuck: Stuck | None = None
         self.coverage: set[tuple[int, int]] = set()
         """The directions of branches, each with the magnitudes of how often one run took it."""
         self.corpus: list[tuple[Run, Snapshot | None]] = []
@@ -207,7 +207,7 @@ class _Search:
             self.coverage |= covered
             self.corpus.append((run, start))
         if isinstance(run.outcome, Stuck):
-            self.stuck = self.stuck or (run.outcome.reason, run.outcome.span)
+            self.stuck = self.stuck or run.outcome
         elif isinstance(run.outcome, Bug):
             self._report(run.outcome, start, run.steps)
         return run

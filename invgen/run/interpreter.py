@@ -11,6 +11,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from invgen import ir
+from invgen.causes import Cause
 from invgen.errors import Deadline, Span
 from invgen.heap.snapshot import Snapshot
 from invgen.ir.points import ENTRY, EXIT, Site, site
@@ -39,6 +40,7 @@ class Finished(Struct, frozen=True):
 class Stuck(Struct, frozen=True):
     reason: str
     span: Span
+    cause: Cause
 
 
 class Cut(Struct, frozen=True):
@@ -115,9 +117,10 @@ class Interpreter:
         if (lost := ending.lost) or isinstance(cause, memory.Fault):
             outcome = self._bug(ending, lost, start, deadline, explain and not machine.doubt)
             if machine.doubt:
-                outcome = Stuck(f"a run fails ({outcome.message}), but {machine.doubt}", outcome.span)
+                why, missing = machine.doubt
+                outcome = Stuck(f"a run fails ({outcome.message}), but {why}", outcome.span, missing)
         elif isinstance(cause, memory.Stuck):
-            outcome = Stuck(str(cause), _span(machine.frames[-1]))
+            outcome = Stuck(cause.reason, _span(machine.frames[-1]), cause.cause)
         elif isinstance(cause, Halted) or not machine.frames:
             outcome = Finished(halted=bool(machine.frames))
             if ending.start and not machine.frames and observe:

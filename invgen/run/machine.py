@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
 from invgen import ir
+from invgen.causes import Cause
 from invgen.ir.points import Point
 from invgen.layout import BYTE, DataModel, Scalar
 from invgen.results import Replay
@@ -98,14 +99,14 @@ class Machine:
         return Replay(tuple(self.inputs), tuple(self.failures), tuple(self.drawn))
 
     @property
-    def doubt(self) -> str | None:
+    def doubt(self) -> tuple[str, Cause] | None:
         """What the run made up, so that the real program may not be able to repeat it."""
-        if self.unmodelled:
-            return f"only after a call of `{self.unmodelled}`, which has no body and no model"
+        if name := self.unmodelled:
+            return f"only after a call of `{name}`, which has no body and no model", Cause("no-body", name)
         if self.memory.guessed and not self.has_caller:
-            return (
-                f"only with some value of `{self.memory.guessed.name}`, which no file that was given defines"
-            )
+            name = self.memory.guessed.name
+            why = f"only with some value of `{name}`, which no file that was given defines"
+            return why, Cause("no-definition", name)
         return None
 
     def roots(self) -> Iterator[Value]:
@@ -132,7 +133,8 @@ It must make its choices through the machine, so that the run can be replayed.
 
 def refuse_call(machine: Machine, extern: ir.Extern | None, args: list[Value]) -> Value:
     if extern is None:
-        raise Stuck("a call through a function pointer whose target is not known")
+        raise Stuck("a call through a function pointer whose target is not known", Cause("unknown-callee"))
     if extern.name == ir.PROMISE:
         return None
-    raise Stuck(f"`{extern.name}` has no body and no model, and takes or returns a pointer")
+    why = f"`{extern.name}` has no body and no model, and takes or returns a pointer"
+    raise Stuck(why, Cause("no-body", extern.name))

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal
 
+from invgen.causes import NULL_RANGE, UNSUPPORTED, Cause
 from invgen.errors import Span
 from invgen.layout import BYTE, SIZE, DataModel, Layout, Scalar
 from invgen.results import BugKind
@@ -31,6 +32,12 @@ class Fault(Exception):
 
 class Stuck(Exception):
     """The program does something that is not modelled."""
+
+    def __init__(self, reason: str, cause: Cause = UNSUPPORTED) -> None:
+        self.reason, self.cause = reason, cause
+
+
+_UNDESCRIBED = Cause("undescribed-memory")
 
 
 class Bounds:
@@ -116,7 +123,7 @@ class Memory:
             raise Fault("free", f"free of the invalid address {self.model.size.wrap(pointer):#x}")
         block: Block = pointer[0]
         if block.kind == "opaque":
-            raise Stuck("a pointer to memory that the precondition does not describe is freed")
+            raise Stuck("a pointer to memory that the precondition does not describe is freed", _UNDESCRIBED)
         if block.kind == "uninitialised":
             raise Fault("free", "free of an uninitialised pointer")
         if block.kind != "heap":
@@ -144,7 +151,7 @@ class Memory:
         block, offset = pointer
         if not block.alive:
             if block.kind in ("opaque", "function"):
-                raise Stuck(f"a {verb} of memory whose extent is not known")
+                raise Stuck(f"a {verb} of memory whose extent is not known", _UNDESCRIBED)
             if block.kind == "uninitialised":
                 raise Fault("deref", f"{verb} through an uninitialised pointer")
             when = "it was freed" if block.kind == "heap" else "its scope ended"
@@ -165,7 +172,7 @@ class Memory:
     def check_nothing(self, *pointers: Value) -> None:
         """A library function that touches no byte may still be assumed not to get NULL."""
         if 0 in pointers:
-            raise Stuck("NULL with a size of 0, which C leaves undefined, is not modelled")
+            raise Stuck("NULL with a size of 0, which C leaves undefined, is not modelled", NULL_RANGE)
 
     def check_apart(
         self, first: Value, first_size: int, second: Value, second_size: int, or_same: bool

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from invgen.causes import Cause
 from invgen.errors import Span
 from invgen.report import json as json_report
 from invgen.report import sarif, text
@@ -36,7 +37,15 @@ BUG = Bug(
     (*map(at, (2, 3, 2, 4)),),
 )
 UNSAFE = Result(FILE, "g", "unsafe", bug=BUG)
-UNKNOWN = Result(FILE, "h", "unknown", "the invariant is not kept", at(2), counterexample="p |-> {}")
+UNKNOWN = Result(
+    FILE,
+    "h",
+    "unknown",
+    "the invariant is not kept",
+    at(2),
+    counterexample="p |-> {}",
+    cause=Cause("unproved-invariant", "h"),
+)
 ERROR = Result("gone.c", None, "error", "gone.c: No such file or directory")
 FAULT = replace(ERROR, fault=True)
 

@@ -66,7 +66,7 @@ def _fail(c: Invocation, message: Value) -> Value:
 
 @intrinsic
 def _refuse(c: Invocation, what: Value) -> Value:
-    return _emit(c, ir.Unsupported(f"{word(c, what)} is not modelled"))
+    return _emit(c, ir.Unsupported.of(word(c, what)))
 
 
 @intrinsic

@@ -141,7 +141,7 @@ class Builder:
             for label in range(first, self.label()):
                 if Mark(label) not in placed and label not in self.named_labels.values():
                     self.place(label)
-            self.emit(ir.Unsupported(f"{problem} is not modelled"))
+            self.emit(ir.Unsupported.of(str(problem)))
 
     @contextmanager
     def unevaluated(self) -> Iterator[list[Line]]:

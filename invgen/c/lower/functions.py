@@ -92,9 +92,7 @@ class Functions(Inlining):
         except OutOfTime:
             refusal = self.span, "code that takes longer than the time limit to read"
         if refusal:
-            self.lines = [
-                flow.Line(ir.Unsupported(f"{refusal[1]} is not modelled"), refusal[0], tuple(self.params))
-            ]
+            self.lines = [flow.Line(ir.Unsupported.of(refusal[1]), refusal[0], tuple(self.params))]
         else:
             self._keep_restrictions()
         body = flow.finish(self.lines, self.variables)
@@ -150,8 +148,8 @@ class Functions(Inlining):
             if _has_effects(size):
                 self.evaluate(size, False)
         if nonnull and isinstance(value.type, Pointer):
-            why = f"NULL for `{item.name}`, which is declared `nonnull`, is not modelled"
-            self.stop_if(self.compare("==", value, integer(0)), ir.Unsupported(why))
+            why = f"NULL for `{item.name}`, which is declared `nonnull`,"
+            self.stop_if(self.compare("==", value, integer(0)), ir.Unsupported.of(why))
         if "restrict" in (getattr(declarator, "dim_quals", None) or getattr(declarator, "quals", ())):
             self._restricted.add(value.expr.var)
         if item.declaration in self.addressed or isinstance(item.type, Record) or item.type != value.type:
@@ -191,8 +189,8 @@ class Functions(Inlining):
             self.emit(ir.Declare(key))
         value = self.convert(value, kind)
         if -1 in self.symbol.nonnull:
-            why = f"NULL from `{self.name}`, which is declared `returns_nonnull`, is not modelled"
-            self.stop_if(self.compare("==", value, integer(0)), ir.Unsupported(why))
+            why = f"NULL from `{self.name}`, which is declared `returns_nonnull`,"
+            self.stop_if(self.compare("==", value, integer(0)), ir.Unsupported.of(why))
         return self.emit(ir.Return(value.expr))
 
     def _keep_restrictions(self) -> None:
@@ -210,8 +208,8 @@ class Functions(Inlining):
             a, b = map(ir.Reg, pair)
             if self._restricted.intersection(pair) and written & {a, b}:
                 with self.when(ir.Compare("==", self.pointer, a, b)):
-                    why = "the same pointer for two parameters, one of them `restrict`, is not modelled"
-                    self.stop_if(ir.Compare("!=", self.pointer, a, fold.ZERO), ir.Unsupported(why))
+                    why = "the same pointer for two parameters, one of them `restrict`,"
+                    self.stop_if(ir.Compare("!=", self.pointer, a, fold.ZERO), ir.Unsupported.of(why))
         self.lines += body
 
 

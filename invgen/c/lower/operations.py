@@ -116,14 +116,14 @@ class Operations(Builder):
             of_lowest = self.compare("==", a, integer(scalar.low, kind))
             if ZERO not in (by_minus_one, of_lowest):
                 with self.when(by_minus_one):  # It traps, unless the compiler has made a negation of it.
-                    self.stop_if(of_lowest, ir.Unsupported("a division that overflows is not modelled"))
+                    self.stop_if(of_lowest, ir.Unsupported.of("a division that overflows"))
         wraps = wraps or self.target.wraps or not scalar.signed or op not in ("+", "-", "*")
         return Value(fold.binary(typing.cast(ir.Arithmetic, op), scalar, a.expr, b.expr, wraps), kind)
 
     def _refuse(self, test: ir.Expr, what: str) -> None:
         if test == fold.ONE:
             raise NotModelled(what)
-        self.stop_if(test, ir.Unsupported(f"{what} is not modelled"))
+        self.stop_if(test, ir.Unsupported.of(what))
 
     def _pointer_arithmetic(self, op: str, left: Value, right: Value) -> Value:
         if op == "+" and isinstance(left.type, Integer):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
 
+from invgen.causes import Cause
 from invgen.errors import Deadline, OutOfTime
 from invgen.heap.snapshot import Snapshot
 from invgen.inference import outcome, strategies
@@ -18,11 +19,10 @@ from invgen.inference.starts import starts
 from invgen.inference.task import Task
 from invgen.logic import printer
 from invgen.logic.formula import Formula, Segment
-from invgen.results import Bug, Result
+from invgen.results import Bug, Result, undecided
 from invgen.run.interpreter import Stuck
 
 MAX_PROOFS = 4
-_ADVICE = "give a precondition with --requires, or in a comment"
 
 
 def decide(task: Task, deadline: Deadline) -> Analysis:
@@ -37,7 +37,7 @@ def _decide(task: Task, deadline: Deadline) -> Analysis:
         return _under(task, completed(task, requires, deadline), deadline)
     search = Search(task, deadline)
     watched = _Watched(**{item.name: getattr(task, item.name) for item in fields(task)})
-    undecided: list[Result] = []
+    failed: list[Result] = []
     try:
         for fit, analysis in _attempts(watched, search, deadline):
             result = analysis.result
@@ -45,13 +45,13 @@ def _decide(task: Task, deadline: Deadline) -> Analysis:
                 return analysis._replace(result=replace(result, notes=result.notes + _exclusions(fit)))
             if result.bug:
                 return Analysis(_judged(search, result, fit.requires))
-            undecided.append(result)
-            if len(undecided) == MAX_PROOFS:
+            failed.append(result)
+            if len(failed) == MAX_PROOFS:
                 break
     except OutOfTime:
-        if not undecided:
+        if not failed:
             raise
-    return Analysis(undecided[0] if undecided else _refuted(search, deadline))
+    return Analysis(failed[0] if failed else _refuted(search, deadline))
 
 
 @dataclass
@@ -100,13 +100,14 @@ def _plan(requires: Formula, plan: Plan) -> Plan:
 def _refuted(search: Search, deadline: Deadline) -> Result:
     """No family passed. The likeliest that shows a bug decides, unless a likelier one is not modelled."""
     task, planner = search.task, search.families.planner
-    reason, span = "no input was found on which it returns", search.site.span
+    cause, reason, span = Cause("no-input"), "no input was found on which it returns", search.site.span
     for fit in search.failed:
         assert fit.failure
         ending = fit.failure.outcome
         if isinstance(ending, Stuck):
-            reason, span = ending.reason, ending.span
+            cause, reason, span = ending.cause, ending.reason, ending.span
             if any(map(planner.has_sentinel, planner.slots)):
+                cause = Cause("inexpressible-shape", "a tree with a sentinel")
                 reason = "no predicate describes a tree whose missing children point to a sentinel cell"
             break
         if isinstance(ending, Bug):
@@ -115,7 +116,7 @@ def _refuted(search: Search, deadline: Deadline) -> Result:
             if isinstance(run.outcome, Bug):
                 return _judged(search, task.unsafe(run.outcome, start), fit.requires)
     entry, assumptions = task.naming.program.entry, outcome.assumptions(task.settings)
-    return Result(task.path, entry, "unknown", reason, span, (_ADVICE,), assumptions=assumptions)
+    return undecided(task.path, entry, cause, reason, span, assumptions=assumptions)
 
 
 def _judged(search: Search, result: Result, requires: Formula) -> Result:
@@ -133,14 +134,12 @@ def _judged(search: Search, result: Result, requires: Formula) -> Result:
             for text in naming.program.functions[name].assumptions
         )
         return replace(result, notes=(*result.notes, guessed), assumptions=(*result.assumptions, *trusted))
-    return replace(
-        result,
-        verdict="unknown",
-        reason=f"fails under every precondition that was guessed, but {why}",
-        notes=(f"the failure: {bug.message}", guessed, _ADVICE),
-        counterexample=bug.heap,
-        bug=None,
+    cause, reason = (
+        Cause("doubtful-precondition"),
+        f"fails under every precondition that was guessed, but {why}",
     )
+    notes = f"the failure: {bug.message}", guessed
+    return undecided(result.file, result.entry, cause, reason, bug.span, notes, result.assumptions, bug.heap)
 
 
 def _exclusions(fit: Fit) -> tuple[str, ...]:
