@@ -73,6 +73,10 @@ class Bug:
     """If asked for: the heap after each of the last lines."""
     calls: tuple[str, ...] = ()
     """For a library, the shortest sequence of calls that fails, as C statements."""
+    function: str = ""
+    """The function that holds the faulty line."""
+    besides_stdin: Replay | None = None
+    """If the run read its standard input: those choices of `replay` that `stdin` does not stand for."""
 
 
 @dataclass(frozen=True)

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from random import Random
 
 from invgen.causes import Cause, Code
 from invgen.errors import Span
-from invgen.heap.describe import exact
 from invgen.inference import outcome
 from invgen.inference.concretise import Concretiser
 from invgen.inference.written import Written
 from invgen.ir.points import ENTRY, EXIT, Point
-from invgen.logic import printer
+from invgen.logic.formula import Formula
 from invgen.logic.terms import Fact
 from invgen.prove.access import Trouble
 from invgen.prove.checker import Annotations, Failed
@@ -53,11 +52,12 @@ def unknown(
     )
     if not is_about_formulas(failure):
         return result
-    if failure.alarm:
-        heap = _origin(naming, point, ghosts(point), failure, failure.alarm.state)
-    else:
-        heap = _shown(naming, point, ghosts(point), failure.escapes[0].missed.state)
     contract = annotations.contract(point[0][0])
+    if failure.alarm:
+        state = _origin(naming, point, ghosts(point), failure, failure.alarm.state)
+    else:
+        state = failure.escapes[0].missed.state
+    heap = None if state is None else _shown(naming, point, contract or (), state)
     invariants = {point: annotations.invariant(point)} if point[-1][1] >= 0 else {}
     result = outcome.annotated(
         result, written, invariants, {point[0][0]: contract} if contract else {}, False
@@ -104,7 +104,7 @@ def _inside(source: Point, loop: Point) -> bool:
     )
 
 
-def _shown(naming: Naming, point: Point, ghosts: tuple[str, ...], state: State) -> str | None:
+def _shown(naming: Naming, point: Point, contract: Iterable[Formula], state: State) -> str | None:
     names = naming.site(point).names
     snapshot = min(Concretiser(state).heaps(Random(0)), key=lambda heap: len(heap.blocks), default=None)
     if snapshot is None:
@@ -114,12 +114,12 @@ def _shown(naming: Naming, point: Point, ghosts: tuple[str, ...], state: State) 
         for text, value in snapshot.values.items()
         if text not in names or names[text].live or value.sym in snapshot.blocks
     }
-    return printer.show(
-        exact(snapshot._replace(values=values)), naming.scope(point, (*ghosts, *values.keys() - names.keys()))
-    )
+    return outcome.described(naming, point, snapshot._replace(values=values), contract)
 
 
-def _origin(naming: Naming, point: Point, ghosts: tuple[str, ...], failure: Failed, end: State) -> str | None:
+def _origin(
+    naming: Naming, point: Point, ghosts: tuple[str, ...], failure: Failed, end: State
+) -> State | None:
     """A heap from which the failing path can start: the source's case, with the path's splits applied."""
     assert failure.source.case is not None
     state = naming.blank(point)
@@ -133,4 +133,4 @@ def _origin(naming: Naming, point: Point, ghosts: tuple[str, ...], failure: Fail
         if isinstance(fact, Fact) and all(s[1:].isdigit() and int(s[1:]) <= known for s, _ in fact.terms):
             narrower = state.copy()
             state = narrower if narrower.assume(fact) else state
-    return _shown(naming, point, ghosts, state)
+    return state

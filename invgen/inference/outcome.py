@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple, cast
 
 from invgen import ir
 from invgen.causes import TIMEOUT, Cause
 from invgen.errors import Span
+from invgen.heap.describe import exact
+from invgen.heap.snapshot import Snapshot
 from invgen.inference import premises, sites, vacuity
 from invgen.inference.written import Written
 from invgen.ir import facts
 from invgen.ir.points import EXIT, Point
-from invgen.logic import printer
+from invgen.logic import printer, sorts
 from invgen.logic.formula import Contract, Formula
 from invgen.prove.checker import Proved
 from invgen.prove.execute import Refusal
@@ -82,6 +84,18 @@ def context(program: ir.Program, point: Point) -> tuple[str, ...]:
     return tuple(f"{call.function}:{call.line}" + (f"#{call.nth}" if call.nth else "") for call in calls)
 
 
+def numbers(naming: Naming, function: str, contract: Iterable[Formula]) -> set[str]:
+    """The logical variables of a function's contract that are integers."""
+    return sorts.numbers(contract, naming.scope(((function, EXIT),)))
+
+
+def described(naming: Naming, point: Point, heap: Snapshot, contract: Iterable[Formula]) -> str:
+    """A heap as the formula that holds of it alone. `contract` tells the types of its logical variables."""
+    formula, logical = exact(heap), heap.values.keys() - naming.site(point).names.keys()
+    counts = numbers(naming, point[0][0], contract) | sorts.numbers([formula], naming.scope(point))
+    return printer.show(formula, naming.scope(point, logical).with_numbers(counts))
+
+
 def annotated(
     result: Result,
     written: Written,
@@ -104,7 +118,9 @@ def annotated(
     in_loops: dict[str, set[str]] = defaultdict(set)
     for point, formula in invariants.items():
         names = ghosts.get(point[0][0], {})
+        counts = numbers(naming, point[0][0], contracts.get(point[0][0], ()))
         scope = naming.scope(point, (term.sym for term in names.values()))
+        scope = scope.with_numbers(term.sym for sym, term in names.items() if sym in counts)
         formula = printer.renamed(
             sites.without_facts(formula, sites.unsaid(sites.aliases(naming, point))), names
         )

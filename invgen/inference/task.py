@@ -8,14 +8,12 @@ from functools import cached_property
 
 from invgen.c.frontend import Unit
 from invgen.errors import Deadline
-from invgen.heap.describe import exact
 from invgen.heap.snapshot import Snapshot
 from invgen.inference import outcome
 from invgen.inference.relevance import Relevance
 from invgen.inference.written import Written
 from invgen.ir import facts
 from invgen.ir.points import ENTRY, Point
-from invgen.logic import printer
 from invgen.logic.formula import Formula
 from invgen.prove.naming import Naming
 from invgen.results import Bug, Result
@@ -86,15 +84,16 @@ class Task:
             Replayer(bug.replay), start=start, steps=0
         )
         garbage = bug.replay.garbage[len(setup.replay.garbage) :]
+        if rest := bug.besides_stdin:
+            bug = replace(bug, besides_stdin=replace(rest, garbage=rest.garbage[len(setup.replay.garbage) :]))
         return replace(bug, replay=replace(bug.replay, garbage=garbage)), setup.start or start
 
     def unsafe(self, bug: Bug, start: Snapshot | None) -> Result:
         entry = self.naming.program.entry
         if start is not None:
             bug, start = self._settled(bug, start)
-            point = ((entry, ENTRY),)
-            scope = self.naming.scope(point, start.values.keys() - self.naming.site(point).names.keys())
-            bug = replace(bug, heap=printer.show(exact(start), scope))
+            contract = filter(None, (self.requires, self.written.contract(entry)[1]))
+            bug = replace(bug, heap=outcome.described(self.naming, ((entry, ENTRY),), start, contract))
         program = self.naming.program
         functions = (f for name, f in program.functions.items() if name not in program.stand_ins.values())
         trusted = dict.fromkeys(text for function in functions for text in function.assumptions)

@@ -391,6 +391,11 @@ class Function(Struct, frozen=True, eq=False):
         """It has a contract and no body."""
         return isinstance(first := self.code[0], Call) and first.callee == Addr(PROMISE)
 
+    @property
+    def is_stand_in(self) -> bool:
+        """It has no source, so what it does happens at the line of its call."""
+        return self.convention is None
+
     def takes(self, call: Call) -> bool:
         """Whether the floats and the structs of a call are passed as it expects them."""
         if self.convention is None:

@@ -131,7 +131,8 @@ class Executor:
             merger.forks += len(pending) > before + 1
 
     def span(self, stack: Point) -> Span:
-        return self.program.functions[stack[-1][0]].spans[stack[-1][1]]
+        name, pc = stack[-2 if self.program.functions[stack[-1][0]].is_stand_in and len(stack) > 1 else -1]
+        return self.program.functions[name].spans[pc]
 
     def joins(self, name: str) -> set[int]:
         if name not in self._joins:
@@ -166,7 +167,9 @@ class Executor:
             yield from (Retry(part, (*stack[:-1], (name, pc))) for part in state.split(undecided.question))
         except Unproved as problem:
             if not state.is_contradictory():
-                yield Alarm(state, problem.kind, function.spans[pc], problem.message, problem.cause)
+                yield Alarm(
+                    state, problem.kind, self.span((*stack[:-1], (name, pc))), problem.message, problem.cause
+                )
 
     def _control(self, access: Access, instruction: ir.Instruction, stack: Point) -> Iterator[Path | Event]:
         state, (name, pc) = access.state, stack[-1]

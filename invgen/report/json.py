@@ -72,6 +72,7 @@ def _bug(bug: Bug) -> dict[str, Any]:
     return {
         "kind": bug.kind,
         **_place(bug.span),
+        "function": bug.function,
         "message": bug.message,
         "inputs": bug.replay.inputs,
         "failed_allocations": bug.replay.failed_allocations,

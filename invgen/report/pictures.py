@@ -12,7 +12,7 @@ from invgen.heap.evaluate import walk
 from invgen.heap.sample import Model, Sizes, sample, small
 from invgen.ir.points import EXIT, GLOBAL, Name, site
 from invgen.layout import Field
-from invgen.logic import printer
+from invgen.logic import printer, sorts
 from invgen.logic.formula import Case, Cell, Formula
 from invgen.logic.parser import parse, parse_contract, words
 from invgen.logic.scope import Scope
@@ -36,7 +36,7 @@ def illustrated(unit: Unit, result: Result, settings: Settings) -> Result:
         return result
     naming = Naming(unit.program(result.entry))
     elsewhere = {word for item in result.invariants for word in words(item.formula)}
-    ghosts, contracts, invariants = {}, [], []
+    ghosts, counts, contracts, invariants = {}, {}, [], []
     for item in result.contracts:
         try:
             scope = naming.scope(((item.function, EXIT),))
@@ -45,10 +45,12 @@ def illustrated(unit: Unit, result: Result, settings: Settings) -> Result:
             contracts.append(item)
             continue
         ghosts[item.function] = naming.ghosts(item.function, contract.requires)
+        counts[item.function] = sorts.numbers(contract, scope)
         contracts.append(replace(item, pictures=tuple(_samples(formula, scope) for formula in contract)))
     for loop in result.invariants:
         try:
             scope = naming.scope(loop.point, ghosts.get(loop.point[0][0], ()))
+            scope = scope.with_numbers(counts.get(loop.point[0][0], ()))
             invariants.append(replace(loop, pictures=_samples(parse(loop.formula, scope), scope)))
         except InputError:
             invariants.append(loop)
@@ -153,7 +155,7 @@ def _film(rerun: Rerun) -> tuple[tuple[Span, Picture], ...]:
 
 
 def _line(machine: Machine) -> Span | None:
-    return machine.frames[-1].function.spans[machine.frames[-1].pc] if machine.frames else None
+    return machine.innermost.span if machine.frames else None
 
 
 def _variables(rerun: Rerun, machine: Machine) -> Iterator[tuple[Name, Value]]:

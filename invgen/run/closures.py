@@ -229,7 +229,7 @@ class Compiler:
     def _allocation(self, function: ir.Function, pc: int, alloc: ir.Alloc) -> Getter:
         size, at, span = self.expression(alloc.size), (function.name, pc), function.spans[pc]
         may_fail, fill = not self.settings.malloc_never_fails, 0 if alloc.zeroed else None
-        most = min(MAX_BLOCK_BYTES, self.program.model.largest)
+        most, is_stand_in = min(MAX_BLOCK_BYTES, self.program.model.largest), function.is_stand_in
 
         def allocate(r: Registers) -> Value:
             machine, amount = self.machine, size(r)
@@ -240,7 +240,7 @@ class Compiler:
                 return 0
             if amount > most:
                 raise Exhausted
-            block = machine.memory.allocate(amount, span)
+            block = machine.memory.allocate(amount, machine.innermost.span if is_stand_in else span)
             block.fill = fill
             return block, 0
 
@@ -261,6 +261,8 @@ class Compiler:
             case ir.Unmodelled(name):
                 return lambda r: setattr(self.machine, "unmodelled", self.machine.unmodelled or name)
         target = self.expression(instruction.pointer)
+        if isinstance(instruction, ir.Free) and function.is_stand_in:
+            return lambda r: self.machine.memory.free(target(r), self.machine.innermost.span)
         if isinstance(instruction, ir.Free):
             return lambda r: self.machine.memory.free(target(r), span)
         layout = instruction.layout

@@ -120,7 +120,7 @@ class Interpreter:
                 why, missing = machine.doubt
                 outcome = Stuck(f"a run fails ({outcome.message}), but {why}", outcome.span, missing)
         elif isinstance(cause, memory.Stuck):
-            outcome = Stuck(cause.reason, _span(machine.frames[-1]), cause.cause)
+            outcome = Stuck(cause.reason, machine.innermost.span, cause.cause)
         elif isinstance(cause, Halted) or not machine.frames:
             outcome = Finished(halted=bool(machine.frames))
             if ending.start and not machine.frames and observe:
@@ -204,21 +204,19 @@ class Interpreter:
 
         trace: tuple[Span, ...] = ()
         calls: tuple[tuple[Span, str], ...] = ()
-        steps = 0
+        steps, function = 0, ""
         if explain:
             # A lost block stays lost, so the step that loses it can be found by bisection.
             steps = bisect.bisect_left(range(ending.steps), True, key=leaks) if lost else ending.steps
-            machine, trace, calls = self._retrace(replay, start, steps, deadline)
+            machine, trace, calls, function = self._retrace(replay, start, steps, deadline)
             lost = gone(machine)
         if lost:
             more = f", and {len(lost) - 1} more with it" if len(lost) > 1 else ""
             span = trace[-1] if trace else lost[0].born or self._entry.span
-            message = f"{lost[0]} becomes unreachable{more}"
-            return Bug(
-                "leak", span, message, replay, _history(lost[0]) + calls, trace, steps=steps, stdin=stdin
-            )
+            fault = memory.Fault("leak", f"{lost[0]} becomes unreachable{more}", lost[0])
+        else:
+            span = ending.machine.innermost.span
         assert isinstance(fault, memory.Fault)
-        span = _span(ending.machine.frames[-1])
         return Bug(
             fault.kind,
             span,
@@ -228,28 +226,33 @@ class Interpreter:
             trace,
             steps=steps,
             stdin=stdin,
+            function=function,
+            besides_stdin=ending.machine.besides_stdin,
         )
 
     def _retrace(
         self, replay: Replay, start: Snapshot | None, steps: int, deadline: Deadline
-    ) -> tuple[Machine, tuple[Span, ...], tuple[tuple[Span, str], ...]]:
-        """The state after `steps`, the last lines passed, and the calls active in the last step."""
+    ) -> tuple[Machine, tuple[Span, ...], tuple[tuple[Span, str], ...], str]:
+        """The state after `steps`, the last lines passed, and the calls and the function of the last step."""
         ending = self._execute(Replayer(replay), start, max(0, steps - 10 * TRACE_LINES), deadline)
         machine = ending.machine
         trace: deque[Span] = deque(maxlen=TRACE_LINES)
-        calls = []
+        calls, function = [], ""
         for step in range(ending.steps, steps):
-            span = _span(machine.frames[-1])
+            span = machine.innermost.span
             if not trace or trace[-1] != span:
                 trace.append(span)
             if step == steps - 1:
                 frames = machine.frames[-_SHOWN_CALLS - 1 :]
                 pairs = zip(frames, frames[1:], strict=False)
                 calls = [
-                    (_span(caller), f"in the call of `{callee.function.name}`") for caller, callee in pairs
+                    (caller.span, f"in the call of `{callee.function.name}`")
+                    for caller, callee in pairs
+                    if not callee.function.is_stand_in
                 ]
+                function = machine.innermost.function.name
             _burst(machine, 1)
-        return machine, tuple(trace), tuple(reversed(calls))
+        return machine, tuple(trace), tuple(reversed(calls)), function
 
 
 def _burst(machine: Machine, limit: int) -> tuple[int, Exception | None]:
@@ -271,10 +274,6 @@ def _burst(machine: Machine, limit: int) -> tuple[int, Exception | None]:
     finally:
         frame.pc = pc
     return count, None
-
-
-def _span(frame: Frame) -> Span:
-    return frame.function.spans[frame.pc]
 
 
 def _history(block: Block | None) -> tuple[tuple[Span, str], ...]:

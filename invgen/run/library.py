@@ -75,7 +75,7 @@ def _input(
     if reads == "field":
         value, machine.text = stdin.fields.popleft()
         return result.wrap(value)
-    wish = machine.input(at, low, high)
+    wish = machine.input(at, low, high, typed=reads not in ("", "status"))
     if reads == "character":
         return stdin.character(wish)
     if reads == "more":
@@ -92,4 +92,4 @@ def _field(machine: Machine, at: Location, item: Scanned) -> int:
     """The value of a conversion, or the length of its text."""
     if not item.is_stored:
         return 1
-    return machine.input((at[0], -1 - at[1]), *formats.choices(item, machine.memory.model))
+    return machine.input((at[0], -1 - at[1]), *formats.choices(item, machine.memory.model), typed=True)

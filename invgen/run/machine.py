@@ -7,6 +7,7 @@ from typing import Protocol
 
 from invgen import ir
 from invgen.causes import Cause
+from invgen.errors import Span
 from invgen.ir.points import Point
 from invgen.layout import BYTE, DataModel, Scalar
 from invgen.results import Replay
@@ -61,12 +62,16 @@ class Frame:
         self.pc = 0
         """In a caller, the place of its call. In the top frame it is only current between bursts."""
 
+    @property
+    def span(self) -> Span:
+        return self.function.spans[self.pc]
+
 
 class Machine:
     def __init__(self, model: DataModel, chooser: Chooser, observe: Observer | None) -> None:
         self.chooser, self.observe = chooser, observe
         self.memory = Memory(model, self.garbage)
-        self.stdin = Stdin(lambda: self.garbage(BYTE))
+        self.stdin = Stdin(self._character)
         self.text = b""
         """What was last read or formatted."""
         self.unmodelled: str | None = None
@@ -85,8 +90,13 @@ class Machine:
         self.drawn: list[int] = []
         self.allocations: list[Location] = []
         self.failures: list[int] = []
+        self.typed_inputs: set[int] = set()
+        self.typed_garbage: set[int] = set()
+        """The places in `inputs` and in `drawn` of the choices that made up the standard input."""
 
-    def input(self, at: Location, low: int, high: int) -> int:
+    def input(self, at: Location, low: int, high: int, typed: bool = False) -> int:
+        if typed:
+            self.typed_inputs.add(len(self.inputs))
         self.inputs.append(self.chooser.input(at, low, high))
         return self.inputs[-1]
 
@@ -97,6 +107,21 @@ class Machine:
     @property
     def replay(self) -> Replay:
         return Replay(tuple(self.inputs), tuple(self.failures), tuple(self.drawn))
+
+    def _character(self) -> int:
+        self.typed_garbage.add(len(self.drawn))
+        return self.garbage(BYTE)
+
+    @property
+    def besides_stdin(self) -> Replay | None:
+        inputs = (value for index, value in enumerate(self.inputs) if index not in self.typed_inputs)
+        garbage = (value for index, value in enumerate(self.drawn) if index not in self.typed_garbage)
+        return Replay(tuple(inputs), tuple(self.failures), tuple(garbage)) if self.typed_inputs else None
+
+    @property
+    def innermost(self) -> Frame:
+        """The top frame, or its caller's if it belongs to a stand-in."""
+        return self.frames[-2 if self.frames[-1].function.is_stand_in and len(self.frames) > 1 else -1]
 
     @property
     def doubt(self) -> tuple[str, Cause] | None:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import Counter
 
 from invgen import ir
+from invgen.export import Inexpressible
 from invgen.export.proof.instructions import Instructions
 from invgen.export.proof.language import (
     ABSURD,
@@ -97,7 +98,12 @@ class Code:
             if isinstance(instruction, ir.Branch):
                 then, otherwise = (self._edge(point, to[-1][1]) + self._from(to) for to in following)
                 return [*block, If(self.instructions.test(point, instruction.condition), then, otherwise)]
-            block += self.instructions.statements(point, instruction) + self._edge(point, None)
+            try:
+                block += self.instructions.statements(point, instruction) + self._edge(point, None)
+            except Inexpressible as what:
+                raise Inexpressible(
+                    f"{what}, at {self.functions[point[-1][0]].spans[point[-1][1]]}"
+                ) from None
             if not following:
                 return [*block, Return() if isinstance(instruction, ir.Return) else Halt()]
             (point,) = following

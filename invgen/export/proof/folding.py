@@ -13,8 +13,9 @@ from invgen.export import Inexpressible
 from invgen.export.proof.cursor import Cursor
 from invgen.export.proof.language import NUMBER, Assign, Close, Expr, If, Invoke, Op, Open, Var
 from invgen.export.proof.theory import kind_of
-from invgen.export.proof.values import Values, has_end
+from invgen.export.proof.values import Values
 from invgen.logic.formula import Segment
+from invgen.logic.sorts import has_end
 from invgen.logic.terms import NULL, Fact, Term, differ, equal
 from invgen.logic.unfold import Opened
 from invgen.prove.entail import Matched

@@ -8,10 +8,10 @@ from invgen import ir
 from invgen.export import Inexpressible
 from invgen.export.proof.language import Assertion, Expr, FieldOf, Owns, Signature, Type, Var
 from invgen.export.proof.theory import Alternatives, Theory
-from invgen.export.proof.values import sorts
 from invgen.ir import facts
 from invgen.ir.points import ENTRY, EXIT, GLOBAL, Point
 from invgen.logic.formula import EMP, Contract, Formula
+from invgen.logic.sorts import sorts
 from invgen.prove.checker import Proved
 from invgen.prove.naming import Naming, mentioned
 

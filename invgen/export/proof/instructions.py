@@ -37,6 +37,15 @@ from invgen.layout import Layout, Scalar
 from invgen.settings import Settings
 
 _UNTYPED = "a union, a bit-field, a long array or a field that is used as another type"
+_BYTEWISE = {
+    ir.BlockSize: "resizing a block",
+    ir.Fill: "filling memory with a byte that may not be zero",
+    ir.Measure: "reading a string",
+    ir.Scan: "searching or comparing bytes",
+    ir.Format: "formatting a value as text",
+    ir.Receive: "storing text that was read or formatted",
+}
+"""By what they do, since many library functions are made of each."""
 
 
 class Instructions:
@@ -134,7 +143,7 @@ class Instructions:
             case ir.Copy():
                 return self._copy(point, instruction)
             case ir.BlockSize() | ir.Fill() | ir.Measure() | ir.Scan() | ir.Format() | ir.Receive():
-                raise Inexpressible("`realloc`, a string function, or `memset` with a byte that is not zero")
+                raise Inexpressible(_BYTEWISE[type(instruction)])
             case ir.Unsupported(reason):
                 raise Inexpressible(reason)
             case _:
@@ -226,7 +235,7 @@ class Instructions:
     def _places(self, point: Point, address: ir.Expr, size: ir.Expr) -> Iterator[tuple[int, FieldOf]]:
         """The members in a range of bytes, by their distance from its start."""
         if not isinstance(size, ir.Const):
-            raise Inexpressible("`memcpy` or `memset` of a size that varies")
+            raise Inexpressible("copying or filling a number of bytes that varies")
         base, layout, start = self._located(point, address)
         for field in layout.fields:
             at = field.offset - start

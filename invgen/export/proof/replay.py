@@ -207,8 +207,11 @@ class Replay:
                     for child in node.children
                 ]
             case ir.Call(_, callee):
-                if not isinstance(callee, ir.Addr) or callee.var not in self.program.functions:
-                    raise Inexpressible("a call through a pointer, or of a function with no body")
+                span = self.program.functions[name].spans[pc]
+                if not isinstance(callee, ir.Addr):
+                    raise Inexpressible(f"a call through a pointer, at {span}")
+                if callee.var not in self.program.functions:
+                    raise Inexpressible(f"a call of `{callee.var}`, which has no body, at {span}")
                 if callee.var in self.frames.proof.contracts:
                     return [(node, at)]
                 stack += (callee.var,)

@@ -34,10 +34,11 @@ from invgen.export.proof.language import (
     type_of,
 )
 from invgen.export.proof.names import Names
-from invgen.export.proof.values import Values, body_sorts, has_end, sorted_terms, sorts
+from invgen.export.proof.values import Values
 from invgen.layout import BYTES, LENT, STRING, Field, Layout
 from invgen.logic import terms, unfold
 from invgen.logic.formula import Atom, Case, Cell, Formula, Segment, Shape, counter
+from invgen.logic.sorts import body_sorts, has_end, sorted_terms, sorts
 from invgen.logic.terms import Fact, Term, differ
 from invgen.logic.unfold import Opened
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from invgen.export import Inexpressible
 from invgen.export.proof.language import NULL, Expr, Literal, Op, joined, plus, type_of
-from invgen.logic.formula import THIS, Case, Cell, Segment, Shape, field_symbol
 from invgen.logic.terms import Fact, Term
 
 ARITHMETIC = "pointer arithmetic, or a pointer into the middle of a block"
@@ -58,42 +57,3 @@ class Values:
             if k * sign > 0
         ]
         return joined("+", parts + [Literal(fact.const * sign)] * (fact.const * sign > 0), Literal(0))
-
-
-def sorts(case: Case, known: Mapping[str, bool]) -> dict[str, bool]:
-    """Whether each symbol of the case is a pointer, from where it is used."""
-    found = {term.sym: pointer for atom in case.atoms for term, pointer in sorted_terms(atom)} | dict(known)
-    found.pop("", None)
-    for fact in 2 * case.facts:
-        symbols = [sym for sym, _ in fact.terms]
-        numeric = [False] if fact.const or fact.op in ("<=", "even") else []
-        for pointer in [found[sym] for sym in symbols if sym in found] + numeric:
-            found = dict.fromkeys(symbols, pointer) | found
-    return {sym: found.get(sym, True) for sym in (*case.exists, *case.symbols())}
-
-
-def body_sorts(shape: Shape) -> dict[str, bool]:
-    """The sorts of the free symbols of a shape's body."""
-    found = {THIS: True} | {field_symbol(field): field.scalar.pointer for field in shape.fields}
-    for case in shape.body:
-        found |= {sym: pointer for sym, pointer in sorts(case, found).items() if sym not in case.exists}
-    return found
-
-
-def sorted_terms(atom: Cell | Segment) -> Iterator[tuple[Term, bool]]:
-    """The terms of an atom, each with whether it is a pointer. For a segment, in its predicate's order."""
-    if isinstance(atom, Cell):
-        yield atom.address, True
-        yield from ((value, field.scalar.pointer) for field, value in atom.fields)
-        return
-    ends = (atom.start, atom.prev, atom.last, atom.end if has_end(atom) else None)
-    yield from ((term, True) for term in ends if term is not None)
-    if atom.length is not None:
-        yield atom.length, False
-    kinds = body_sorts(atom.shape)
-    yield from ((arg, kinds[f"%{index}"]) for index, arg in enumerate(atom.args))
-
-
-def has_end(segment: Segment) -> bool:
-    """All but a whole tree with parent pointers, which has no cell above a hole to name."""
-    return segment.shape.back is None or segment.last is not None
