@@ -4,14 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from invgen.api import check, infer
+    from invgen.api import check, compare, infer
     from invgen.errors import InputError
-    from invgen.results import Result
+    from invgen.results import Comparison, Result
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Result", "check", "infer"]
+__all__ = ["Comparison", "InputError", "Result", "check", "compare", "infer"]
 
-_HOMES = {"InputError": "errors", "Result": "results", "check": "api", "infer": "api"}
+_HOMES = {
+    "InputError": "errors",
+    "Comparison": "results",
+    "Result": "results",
+    "check": "api",
+    "compare": "api",
+    "infer": "api",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -6,9 +6,10 @@ import os
 from typing import Any
 
 from invgen.errors import InputError
+from invgen.project import sources
 from invgen.project.analysis import Command
-from invgen.project.runner import Execution, run
-from invgen.results import Result
+from invgen.project.runner import Execution, plan, run
+from invgen.results import Comparison, Result
 from invgen.settings import Settings
 from invgen.storage import StrPath
 
@@ -25,6 +26,19 @@ def infer(*paths: StrPath, **options: Any) -> list[Result]:
 def check(*paths: StrPath, **options: Any) -> list[Result]:
     """Like `infer`, but prove only the annotations that the source holds."""
     return _analyse("check", paths, options)
+
+
+def compare(baseline: StrPath, *paths: StrPath, command: Command = "infer", **options: Any) -> Comparison:
+    """Like `infer` or `check`, and say what has changed since the JSON report `baseline`."""
+    from invgen.baseline import changes, stored
+
+    if command not in ("infer", "check"):
+        raise InputError("the command must be `infer` or `check`")
+    earlier, names = stored.read(baseline), [os.fspath(path) for path in paths]
+    settings, execution = configure(options)
+    results = run(command, names, settings, execution)
+    jobs = plan(command, sources.find(names, settings.cc is not None), settings)
+    return changes.compare(os.fspath(baseline), earlier, results, jobs)
 
 
 def _analyse(command: Command, paths: tuple[StrPath, ...], options: dict[str, Any]) -> list[Result]:

@@ -108,6 +108,8 @@ class FunctionContract:
     pictures: tuple[tuple[Picture, ...], ...] = ()
     """If asked for: heaps that satisfy `requires`, and heaps that satisfy `ensures`."""
     basis: Basis = "guessed"
+    parameters: tuple[str, ...] = ()
+    """Their names in order, by which a baseline follows one that is renamed."""
 
 
 @dataclass(frozen=True)
@@ -140,6 +142,8 @@ class Result:
     """Set exactly when the verdict is `unknown`."""
     build: str = ""
     """Tells apart the builds of a file that is built more than once."""
+    span: Span | None = None
+    """If pictures were asked for: where the entry point is defined."""
 
     def __post_init__(self) -> None:
         if (self.verdict == "unknown") != (self.cause is not None):
@@ -164,3 +168,43 @@ def undecided(
     """An `unknown`. The advice that goes with its cause follows the `notes`."""
     notes += tuple(filter(None, [MEANINGS[cause.code].advice]))
     return Result(file, entry, "unknown", reason, span, notes, counterexample, assumptions, cause=cause)
+
+
+ChangeKind = Literal[
+    "new-bug", "new-error", "no-longer-safe", "admits-less", "new-verdict", "new-precondition", "added", "removed"
+]  # fmt: skip
+REGRESSIONS: tuple[ChangeKind, ...] = ("new-bug", "new-error", "no-longer-safe", "admits-less")
+
+
+@dataclass(frozen=True)
+class Change:
+    """How one entry point differs from a baseline."""
+
+    kind: ChangeKind
+    file: str
+    entry: str | None
+    build: str = ""
+    before: Verdict | None = None
+    """None if the baseline lacks it."""
+    result: Result | None = None
+    """None if it was removed."""
+    required: str | None = None
+    """The precondition in the baseline, where that is what changed."""
+    reason: str | None = None
+    """Why the new precondition does not cover it."""
+    counterexample: str | None = None
+    """An input of the old precondition for which that could not be shown, as a formula."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The results of a run, and what has changed since an earlier report."""
+
+    baseline: str
+    results: tuple[Result, ...]
+    changes: tuple[Change, ...]
+
+    @property
+    def regressions(self) -> tuple[Change, ...]:
+        """The changes that fail the run."""
+        return tuple(change for change in self.changes if change.kind in REGRESSIONS)

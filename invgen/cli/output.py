@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from typing import TextIO
 import click
 
 from invgen.errors import InputError
-from invgen.report.terminal import printable
+from invgen.report.terminal import WIDTH, printable
 from invgen.storage import check_writable, writing
 
 
@@ -61,6 +62,11 @@ def check_output(output: str | None, inputs: Iterable[str]) -> None:
 
 def wants_colour(output: str | None) -> bool:
     return output is None and is_terminal(sys.stdout) and not os.environ.get("NO_COLOR")
+
+
+def line_width(output: str | None) -> int:
+    """That of the terminal, or `$COLUMNS`. A file gets the same wherever it is written."""
+    return max(40, shutil.get_terminal_size((WIDTH, 0)).columns) if output in (None, "-") else WIDTH
 
 
 def is_terminal(stream: TextIO | None) -> bool:

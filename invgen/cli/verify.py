@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from invgen.cli import options
-from invgen.cli.output import check_output, complain, deliver, is_terminal, wants_colour
-from invgen.report.status import exit_status
+from invgen.cli.output import check_output, complain, deliver, is_terminal, line_width, wants_colour
+from invgen.report.status import exit_status, regression_status
 
 if TYPE_CHECKING:
     from invgen.project.analysis import Command
@@ -23,6 +23,10 @@ _emit = click.option(
     type=click.Choice(["c", "verifast", "viper", "smtlib", "witness", "driver"]),
     help="Write a file for another tool, in place of the report.",
 )
+_formulas = click.option("--formulas", is_flag=True, help="Show every contract and invariant, however many.")
+_baseline = click.option(
+    "--baseline", metavar="REPORT.json", help="Fail only for what is worse than in this earlier JSON report."
+)
 _in_place = click.option("--in-place", is_flag=True, help="With --emit c: replace each input.")
 _output = click.option(
     "-o", "--output", metavar="PATH", help="Write here, not to stdout. With --emit it may be a folder, DIR/."
@@ -34,6 +38,8 @@ _output = click.option(
 @options.program
 @options.model
 @_format
+@_formulas
+@_baseline
 @_emit
 @_output
 @_in_place
@@ -50,6 +56,8 @@ def infer(**given: Any) -> None:
 @_paths
 @options.program
 @_format
+@_formulas
+@_baseline
 @_emit
 @_output
 @_in_place
@@ -70,6 +78,8 @@ def _verify(
     target: str | None,
     output: str | None,
     in_place: bool,
+    formulas: bool,
+    baseline: str | None,
     cache: Any,
     no_cache: bool,
     **given: Any,
@@ -82,15 +92,14 @@ def _verify(
     if target:
         from invgen.cli.emit import emit
 
-        if form != "text" or given["scheduler"]:
-            raise click.UsageError("--emit goes with neither --format nor --scheduler")
+        if form != "text" or given["scheduler"] or baseline is not None:
+            raise click.UsageError("--emit goes with none of --format, --baseline and --scheduler")
         settings, _ = api.configure(given)
         found = sources.find(list(paths), settings.cc is not None)
         sys.exit(emit(target, runner.plan(command, found, settings), output, in_place))
     if output:
-        check_output(
-            output, [*paths, *given["units"], *(source.path for source in sources.find(list(paths)))]
-        )
+        files = (source.path for source in sources.find(list(paths)))
+        check_output(output, [*paths, *given["units"], *files, baseline or ""])
     if cache is None and any(map(sources.is_collection, paths)):
         from invgen.project.cache import default_folder
 
@@ -100,9 +109,15 @@ def _verify(
         "progress": is_terminal(sys.stderr),
         "pictures": form == "html",
     }
-    results = runner.run(command, list(paths), *api.configure(given))
+    comparison = None if baseline is None else api.compare(baseline, *paths, command=command, **given)
+    results = comparison.results if comparison else runner.run(command, list(paths), *api.configure(given))
     for cause in dict.fromkeys(result.reason for result in results if result.verdict == "error"):
         complain(cause or "")
+    layout = {"colour": wants_colour(output), "width": line_width(output), "formulas": formulas}
     render = import_module(f"invgen.report.{form}").render
-    deliver([render(results, wants_colour(output)) if form == "text" else render(results)], output)
-    sys.exit(exit_status(results))
+    deliver([render(results, comparison, **(layout if form == "text" else {}))], output)
+    if comparison and (form != "text" or output not in (None, "-")):
+        from invgen.report.text import changes
+
+        click.echo(changes(comparison), err=True, nl=False)
+    sys.exit(regression_status(comparison) if comparison else exit_status(results))

@@ -57,7 +57,7 @@ def unknown(
         state = _origin(naming, point, ghosts(point), failure, failure.alarm.state)
     else:
         state = failure.escapes[0].missed.state
-    heap = None if state is None else _shown(naming, point, contract or (), state)
+    heap = None if state is None else shown(naming, point, contract or (), state)
     invariants = {point: annotations.invariant(point)} if point[-1][1] >= 0 else {}
     result = outcome.annotated(
         result, written, invariants, {point[0][0]: contract} if contract else {}, False
@@ -68,8 +68,8 @@ def unknown(
     origin = (
         f"{'invariant' if start.point[-1][1] >= 0 else 'precondition'} at {naming.site(start.point).span}"
     )
-    shown = ", with the heap that is shown" if failure.alarm and heap else ""
-    return replace(result, notes=(f"the failing path starts from the {origin}{shown}", *result.notes))
+    also = ", with the heap that is shown" if failure.alarm and heap else ""
+    return replace(result, notes=(f"the failing path starts from the {origin}{also}", *result.notes))
 
 
 def _named(failure: Failed) -> tuple[Cause, str, Span]:
@@ -104,7 +104,7 @@ def _inside(source: Point, loop: Point) -> bool:
     )
 
 
-def _shown(naming: Naming, point: Point, contract: Iterable[Formula], state: State) -> str | None:
+def shown(naming: Naming, point: Point, contract: Iterable[Formula], state: State) -> str | None:
     names = naming.site(point).names
     snapshot = min(Concretiser(state).heaps(Random(0)), key=lambda heap: len(heap.blocks), default=None)
     if snapshot is None:

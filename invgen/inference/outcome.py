@@ -136,7 +136,9 @@ def annotated(
         shared = [term.sym for term in ghosts[name].values() if term.sym in in_loops[name]]
         texts = printer.show_contract(contract, naming.scope(point), shared)
         span, basis = naming.site(point).span, written.basis(name, proved)
-        functions.append(FunctionContract(name, span, *texts, proved, basis=basis))
+        function = program.functions[name]
+        parameters = tuple(function.variables[key].name for key in function.params)
+        functions.append(FunctionContract(name, span, *texts, proved, basis=basis, parameters=parameters))
         definitions.update(dict.fromkeys(printer.definitions(contract, naming.scope(point))))
     loops.sort(key=lambda loop: loop.span)
     return replace(

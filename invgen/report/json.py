@@ -7,13 +7,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from invgen.errors import Span
-from invgen.results import Bug, Result
+from invgen.results import REGRESSIONS, Bug, Change, Comparison, Result
 
 SCHEMA = 1
 
 
-def render(results: Sequence[Result]) -> str:
-    return document(results=[_result(result) for result in results])
+def render(results: Sequence[Result], comparison: Comparison | None = None) -> str:
+    content: dict[str, Any] = {"results": [_result(result) for result in results]}
+    if comparison:
+        content["baseline"] = {"file": comparison.baseline, "changes": list(map(_change, comparison.changes))}
+    return document(**content)
 
 
 def document(**content: Any) -> str:
@@ -56,6 +59,7 @@ def _result(result: Result) -> dict[str, Any]:
                 **_place(item.span),
                 "proved": item.proved,
                 "basis": item.basis,
+                "parameters": item.parameters,
                 "requires": item.requires,
                 "ensures": item.ensures,
             }
@@ -65,6 +69,21 @@ def _result(result: Result) -> dict[str, Any]:
         "unrolled_calls": result.unrolled_calls,
         "definitions": result.definitions,
         "stats": result.stats,
+    }
+
+
+def _change(change: Change) -> dict[str, Any]:
+    return {
+        "kind": change.kind,
+        "regression": change.kind in REGRESSIONS,
+        "file": change.file,
+        "build": change.build,
+        "entry": change.entry,
+        "before": change.before,
+        "after": change.result and change.result.verdict,
+        "required": change.required,
+        "reason": change.reason,
+        "counterexample": change.counterexample,
     }
 
 

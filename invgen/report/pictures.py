@@ -55,7 +55,8 @@ def illustrated(unit: Unit, result: Result, settings: Settings) -> Result:
         except InputError:
             invariants.append(loop)
     bug = result.bug and replace(result.bug, pictures=_film(Rerun(naming.program, result.bug, settings)))
-    return replace(result, invariants=tuple(invariants), contracts=tuple(contracts), bug=bug)
+    span = naming.program.functions[result.entry].span
+    return replace(result, span=span, invariants=tuple(invariants), contracts=tuple(contracts), bug=bug)
 
 
 def _samples(formula: Formula, scope: Scope) -> tuple[Picture, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from invgen.results import Result
+from invgen.results import Comparison, Result
 
 SAFE, BUG, BAD_INPUT, UNDECIDED, FAULT = range(5)
 
@@ -15,3 +15,9 @@ def worst(statuses: Iterable[int]) -> int:
 
 def exit_status(results: Iterable[Result]) -> int:
     return worst(FAULT if result.fault else _BY_VERDICT[result.verdict] for result in results)
+
+
+def regression_status(comparison: Comparison) -> int:
+    """What the baseline already has does not count. A precondition that admits less leaves inputs undecided."""
+    results = [change.result for change in comparison.regressions if change.result]
+    return worst([exit_status(results), UNDECIDED if results else SAFE])

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+WIDTH = 100
+"""Where no terminal says otherwise."""
 _COLOURS = {
     "safe": "1;32",
     "unsafe": "1;31",

@@ -7,15 +7,47 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from invgen.errors import InputError, Span
 from invgen.report.terminal import printable
-from invgen.results import FunctionContract, Invariant, Replay, Result
+from invgen.results import (
+    Basis,
+    Bug,
+    Change,
+    ChangeKind,
+    Comparison,
+    FunctionContract,
+    Invariant,
+    Picture,
+    Replay,
+    Result,
+    Verdict,
+)
 from invgen.storage import read_text
 
 MAX_SOURCE_WIDTH = 200
 MAX_INPUTS = 60
+MAX_TYPED = 200
+VERDICTS: tuple[Verdict, ...] = ("safe", "unsafe", "unknown", "error")
+BASES: dict[Basis | None, str] = {
+    None: "as whole programs",
+    "written": "under a written precondition",
+    "proved": "under a precondition that every call is proved to meet",
+    "observed": "under a precondition that held in every run",
+    "guessed": "under a guessed precondition",
+}
+CHANGES: dict[ChangeKind, str] = {
+    "new-bug": "new bug",
+    "new-error": "new error",
+    "no-longer-safe": "no longer safe",
+    "admits-less": "admits less",
+    "new-verdict": "another verdict",
+    "new-precondition": "another precondition, which admits as much",
+    "added": "added",
+    "removed": "removed",
+}
+_ESCAPES = {"\n": "\\n", "\t": "\\t", "\\": "\\\\", '"': '\\"'}
 
 
 class Sources:
@@ -41,13 +73,48 @@ class Sources:
         return printable(line if len(line) <= MAX_SOURCE_WIDTH else line[:MAX_SOURCE_WIDTH] + "...")
 
 
+def file(item: Result | Change) -> str:
+    return f"{item.file} [{item.build}]" if item.build else item.file
+
+
+class Names:
+    """Names an entry point with as much of its file as tells it from the others."""
+
+    def __init__(self, results: Sequence[Result]) -> None:
+        self._files = {result.file for result in results}
+        self._namesakes = Counter(map(os.path.basename, self._files))
+
+    def __call__(self, item: Result | Change) -> str:
+        place = item.file if self._namesakes[short := os.path.basename(item.file)] > 1 else short
+        name = item.entry if item.entry and self._files == {item.file} else f"{place}:{item.entry or ''}"
+        return name.removesuffix(":") + (f" [{item.build}]" if item.build else "")
+
+
+def basis(result: Result) -> Basis | None:
+    return result.contract.basis if result.contract else None
+
+
+class Clause(NamedTuple):
+    keyword: str
+    formula: str
+    pictures: tuple[Picture, ...] = ()
+
+
 class Remark(NamedTuple):
     """Something to say about one line."""
 
     span: Span
     role: str
     message: str
-    item: Invariant | FunctionContract | None = None
+    clauses: tuple[Clause, ...] = ()
+    is_proved: bool = False
+
+
+class Evidence(NamedTuple):
+    label: str
+    lines: tuple[str, ...]
+    """Only statements have more than one. They and text are never wrapped, since they are to be copied."""
+    form: Literal["prose", "formula", "text", "statements"] = "prose"
 
 
 def findings(result: Result) -> Iterator[Remark]:
@@ -57,17 +124,18 @@ def findings(result: Result) -> Iterator[Remark]:
         for (span, message), count in Counter(bug.notes).items():
             yield Remark(span, "note", message + (f" ({count} times)" if count > 1 else ""))
     elif result.reason and result.reason_span:
-        yield Remark(result.reason_span, "warning", result.reason)
+        yield Remark(result.reason_span, "warning", _reason(result))
+
+
+def _reason(result: Result) -> str:
+    return f"{result.reason} [{result.cause.code}]" if result.cause else result.reason or ""
 
 
 def formulas(result: Result) -> list[Remark]:
     """In the order of the source. Calls that share a loop's invariant share its remark."""
-    remarks = [
-        Remark(item.span, "note", f"{_status(item)} contract of {item.function}", item)
-        for item in result.contracts
-    ]
+    remarks = [_contract(result, item) for item in result.contracts if item.proved or not result.bug]
     alike: dict[tuple[Span, str, bool], list[Invariant]] = defaultdict(list)
-    for loop in result.invariants:
+    for loop in (loop for loop in result.invariants if loop.proved or not result.bug):
         alike[loop.span, loop.formula, loop.proved].append(loop)
     for first, *others in alike.values():
         callers = " and from ".join(
@@ -76,12 +144,23 @@ def formulas(result: Result) -> list[Remark]:
         message = f"{_status(first)} invariant in {first.function}" + (
             f", called from {callers}" if callers else ""
         )
-        remarks.append(Remark(first.span, "note", message, first))
+        clause = Clause("invariant", first.formula, first.pictures)
+        remarks.append(Remark(first.span, "note", message, (clause,), first.proved))
     remarks += [
         Remark(span, "note", f"this loop in {function} was unrolled: the proof runs it to its end")
         for function, span in result.unrolled
     ]
     return sorted(remarks, key=lambda remark: remark.span)
+
+
+def _contract(result: Result, item: FunctionContract) -> Remark:
+    """An unproved postcondition is worth reading only where it is what failed."""
+    before, after = item.pictures or ((), ())
+    clauses = [Clause("requires", item.requires, before)]
+    if item.proved or (result.cause and result.cause.code == "unproved-postcondition"):
+        clauses.append(Clause("ensures", item.ensures, after))
+    message = f"{_status(item)} contract of {item.function} (basis: {item.basis})"
+    return Remark(item.span, "note", message, tuple(clauses), item.proved)
 
 
 def _status(item: Invariant | FunctionContract) -> str:
@@ -102,9 +181,39 @@ def detail(result: Result) -> str:
     return (result.reason or "").removeprefix(f"{result.file}: ")
 
 
-def totals(results: Sequence[Result]) -> str:
+def totals(results: Sequence[Result], comparison: Comparison | None = None) -> str:
     counts = Counter(result.verdict for result in results)
-    return ", ".join(f"{counts[v]} {v}" for v in ("safe", "unsafe", "unknown", "error") if v in counts)
+    text = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS if verdict in counts)
+    if comparison is None:
+        return text
+    count = len(comparison.regressions)
+    return f"{text}; {count or 'no'} regression{'s' * (count > 1)} since {comparison.baseline}"
+
+
+def step(change: Change) -> str:
+    """The verdicts to put after the name of a change that is no regression."""
+    after = change.result.verdict if change.result else None
+    verdicts = [verdict for verdict in (change.before, after) if verdict]
+    return f" ({' -> '.join(verdicts)})" if change.kind != "new-precondition" else ""
+
+
+def regression(change: Change) -> str:
+    result = change.result
+    assert result
+    if change.reason:
+        return change.reason
+    what, span = (
+        (result.bug.message, result.bug.span) if result.bug else (_reason(result), result.reason_span)
+    )
+    return what + (f", at {span}" if span else "") + (f" (was {change.before})" if change.before else "")
+
+
+def preconditions(change: Change) -> Iterator[Evidence]:
+    if change.required and change.result and change.result.contract:
+        yield Evidence("was", (change.required,), "formula")
+        yield Evidence("now", (change.result.contract.requires,), "formula")
+    if change.counterexample:
+        yield Evidence("such as", (change.counterexample,), "formula")
 
 
 def definitions(results: Sequence[Result]) -> list[str]:
@@ -137,21 +246,32 @@ def cases(text: str) -> list[str]:
     return [text[start:end].strip() for start, end in zip(cuts, [*cuts[1:], None], strict=True)]
 
 
-def evidence(result: Result) -> Iterator[tuple[str, str]]:
-    """What backs the verdict, each with a label."""
-    if result.bug:
-        if result.bug.heap:
-            yield "called with", result.bug.heap
-        yield "replay", _replay(result.bug.replay)
+def evidence(result: Result) -> Iterator[Evidence]:
+    """What backs the verdict."""
+    if bug := result.bug:
+        if bug.calls:
+            yield Evidence("calls", bug.calls, "statements")
+        if bug.heap:
+            yield Evidence("called with", (bug.heap,), "formula")
+        yield from _replay(bug)
     elif result.reason and not result.reason_span:
-        yield "reason", result.reason
+        yield Evidence("reason", (_reason(result),))
     if result.counterexample:
-        yield "a heap that shows it", result.counterexample
+        yield Evidence("a heap that shows it", (result.counterexample,), "formula")
 
 
-def _replay(choices: Replay) -> str:
-    """The choices of a failing run."""
+def _replay(bug: Bug) -> Iterator[Evidence]:
+    """What to type, as a C string, and then the run's other choices."""
+    others = _choices(bug.besides_stdin or bug.replay)
+    if bug.besides_stdin:
+        typed = (_ESCAPES.get(c, c if " " <= c <= "~" else f"\\{ord(c):03o}") for c in bug.stdin[:MAX_TYPED])
+        more = f"... ({len(bug.stdin)} bytes in all; see --format json)" * (len(bug.stdin) > MAX_TYPED)
+        yield Evidence("standard input", (f'"{"".join(typed)}"{more}',), "text")
+    if others or not bug.besides_stdin:
+        yield Evidence("replay", (others or "the run needs no input",))
 
+
+def _choices(choices: Replay) -> str:
     def listed(numbers: Sequence[int]) -> str:
         more = f", ... ({len(numbers)} in all; see --format json)" if len(numbers) > MAX_INPUTS else ""
         return ", ".join(map(str, numbers[:MAX_INPUTS])) + more
@@ -163,4 +283,4 @@ def _replay(choices: Replay) -> str:
         )
     if choices.garbage:
         parts.append(f"uninitialised values {listed(choices.garbage)}")
-    return "; ".join(parts) or "the run needs no input"
+    return "; ".join(parts)

@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 import subprocess
@@ -50,14 +51,43 @@ def test_a_cached_result_gives_the_same_page(tmp_path):
     assert page(*arguments) == page(*arguments) and list(tmp_path.iterdir())
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_each_line_of_source_is_shown_once():
+    text = Page(page(PROGRAMS / "library" / "plain_list.c")).text
+    lines = (PROGRAMS / "library" / "plain_list.c").read_text().splitlines()
+    marked = [line for line in lines if "// expect" in line]
+    assert len(marked) > 5 and {text.count(line) for line in marked} == {1}
+
+
+browser = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+
+
+def after(script, text, folder):
+    """The page as a browser holds it once the script has run."""
+    path = written(folder, text.replace("</body>", f"<script>{script}</script></body>"), "report.html")
+    flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--dump-dom"]
+    flags += ["--no-sandbox"] * (os.geteuid() == 0)
+    command = ["chromium", *flags, f"--user-data-dir={folder / 'profile'}", path.as_uri()]
+    return subprocess.run(command, capture_output=True, text=True, timeout=60).stdout
+
+
+@browser
 def test_a_browser_steps_through_the_run(tmp_path):
     text = page(PROGRAMS / "reverse_bug.c")
     count = len(Page(text).having("step"))
     assert count > 5 and Page(text).having("lost")
-    click = "<script>for (const n of [0, 0, 0, 1]) document.querySelectorAll('button')[n].click()</script>"
-    path = written(tmp_path, text.replace("</body>", click + "</body>"), "report.html")
-    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--dump-dom"]
-    command = ["chromium", *flags, f"--user-data-dir={tmp_path / 'profile'}", path.as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, timeout=60).stdout
-    assert re.findall(r'<div class="step">\s*<p>Step (\d+)', dom) == [str(count - 2)]
+    dom = after(
+        "for (const n of [0, 0, 0, 1]) document.querySelectorAll('button')[n].click()", text, tmp_path
+    )
+    ((step, line),) = re.findall(r'<div class="step">\s*<p>Step (\d+).*?\.c:(\d+)', dom)
+    assert step == str(count - 2) and f'<div class="line current"><span>{line}</span>' in dom
+
+
+@browser
+@pytest.mark.parametrize(("key", "value", "kept"), [("verdict", "unsafe", "3"), ("basis", "written", "1")])
+def test_a_browser_filters_the_table_and_the_source(tmp_path, key, value, kept):
+    source = "//@ requires n > 0;\nvoid f(int n) {}\nvoid g(void) {}\nvoid h(void) { *(int *)0 = 1; }\n"
+    choose = f"""const choice = document.querySelector('[name={key}]');
+        choice.value = '{value}'; choice.dispatchEvent(new Event('input', {{bubbles: true}}))"""
+    shown = Page(after(choose, page(written(tmp_path, source)), tmp_path))
+    for items in ([found for tag, found in shown.tags if "data-verdict" in found], shown.having("part")):
+        assert [found["data-results"] for found in items if "hidden" not in found] == [kept]
