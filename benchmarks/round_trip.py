@@ -25,6 +25,7 @@ from benchmarks.programs import FOLDER, LIMIT
 from invgen.c.frontend import Unit, load
 from invgen.errors import Deadline, OutOfTime
 from invgen.export import Inexpressible, comments, driver, smtlib, witness
+from invgen.export.placement import Text
 from invgen.export.targets import export
 from invgen.inference.driver import analyse as infer
 from invgen.inference.entail import Invalid, Valid, decide
@@ -57,7 +58,7 @@ class Case(NamedTuple):
 
 
 def annotated_copy_checks(case: Case) -> str:
-    data = comments.emit(case.unit, case.path, [case.analysis.result], case.settings)
+    data = comments.emit(case.unit, Text(case.path), [case.analysis.result], case.settings)
     copy = case.scratch / Path(case.path).name
     copy.write_bytes(data)
     settings = replace(

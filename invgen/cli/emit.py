@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from invgen.c.read.annotations import parse
 from invgen.cli.output import check_output, complain, standard_output
 from invgen.errors import InputError
 from invgen.export.targets import Document, export
@@ -16,12 +17,13 @@ from invgen.project.analysis import Job
 from invgen.project.runner import gathered
 from invgen.report import status, text
 from invgen.report.terminal import printable
-from invgen.storage import writing
+from invgen.results import Result
+from invgen.storage import read_text, writing
 
 _NOTHING = {"witness": "no bug was found", "driver": "no bug was found", "smtlib": "no entailment was proved"}
 
 
-def emit(target: str, jobs: Sequence[Job], output: str | None, in_place: bool) -> int:
+def emit(target: str, jobs: Sequence[Job], output: str | None, in_place: bool, replace_stale: bool) -> int:
     """Gives the exit status."""
     to_folder = output is not None and (output.endswith(os.sep) or os.path.isdir(output))
     inputs = [path for job in jobs for path in (job.source.path, *job.settings.units)]
@@ -32,10 +34,16 @@ def emit(target: str, jobs: Sequence[Job], output: str | None, in_place: bool) -
     root = os.path.commonpath([os.path.dirname(os.path.abspath(job.source.path)) for job in jobs])
     results, refused, written = [], False, False
     for job in jobs:
-        done = export(target, job)
+        done = export(target, job, replace_stale)
         results += done.results
         for refusal in done.refusals:
             complain(refusal)
+        for clause in done.removed if done.documents else ():
+            _note(f"{clause.span}: this `{clause.keyword}` was stale, and is replaced")
+        if target == "c" and not replace_stale and _may_be_stale(job, done.results):
+            _note(
+                f"{job.source.path}: if its annotations are stale, `infer --replace-stale` writes them again"
+            )
         refused, written = refused or bool(done.refusals), written or bool(done.documents)
         if output is not None and to_folder:
             below = os.path.relpath(os.path.dirname(os.path.abspath(job.source.path)), root)
@@ -49,6 +57,14 @@ def emit(target: str, jobs: Sequence[Job], output: str | None, in_place: bool) -
     if not written and not refused:
         _note(f"nothing is written: {_NOTHING.get(target, 'nothing was proved')}")
     return status.worst([status.exit_status(results), status.UNDECIDED if refused else status.SAFE])
+
+
+def _may_be_stale(job: Job, results: Sequence[Result]) -> bool:
+    with suppress(InputError):
+        path = job.source.path
+        failed = any(result.verdict in ("unknown", "error") for result in results)
+        return failed and bool(parse(read_text(path), path, lenient=True).clauses)
+    return False
 
 
 def _note(message: str) -> None:

@@ -43,6 +43,7 @@ _output = click.option(
 @_emit
 @_output
 @_in_place
+@click.option("--replace-stale", is_flag=True, help="With --emit c: write again the annotations that fail.")
 @options.execution
 def infer(**given: Any) -> None:
     """Infer invariants and prove them, or show a failing run.
@@ -82,6 +83,7 @@ def _verify(
     baseline: str | None,
     cache: Any,
     no_cache: bool,
+    replace_stale: bool = False,
     **given: Any,
 ) -> None:
     from invgen import api
@@ -89,6 +91,8 @@ def _verify(
 
     if in_place and (target != "c" or output):
         raise click.UsageError("--in-place goes with --emit c, and without -o")
+    if replace_stale and target != "c":
+        raise click.UsageError("--replace-stale goes with --emit c")
     if target:
         from invgen.cli.emit import emit
 
@@ -96,7 +100,7 @@ def _verify(
             raise click.UsageError("--emit goes with none of --format, --baseline and --scheduler")
         settings, _ = api.configure(given)
         found = sources.find(list(paths), settings.cc is not None)
-        sys.exit(emit(target, runner.plan(command, found, settings), output, in_place))
+        sys.exit(emit(target, runner.plan(command, found, settings), output, in_place, replace_stale))
     if output:
         files = (source.path for source in sources.find(list(paths)))
         check_output(output, [*paths, *given["units"], *files, baseline or ""])

@@ -12,7 +12,7 @@ from invgen.c.read.annotations import parse
 from invgen.errors import Deadline, InputError
 from invgen.export import Inexpressible
 from invgen.export.placement import Note, Text
-from invgen.inference import annotated
+from invgen.inference import annotated, sites
 from invgen.inference.outcome import Analysis
 from invgen.inference.written import Written
 from invgen.ir.points import EXIT
@@ -50,13 +50,13 @@ def has_proof(result: Result) -> bool:
     return result.verdict == "safe" or (bool(shown) and all(shown))
 
 
-def emit(unit: Unit, path: str, results: Sequence[Result], settings: Settings) -> bytes:
+def emit(unit: Unit, text: Text, results: Sequence[Result], settings: Settings) -> bytes:
     """The file with comments for these proofs. The checker has accepted them, in this very form.
 
     First each function gets the contract of its own proof, for all callers. A proof that needs more
     than those contracts say keeps its own annotations, marked `for` its entry point.
     """
-    text = Text(path)
+    path = text.path
     proofs = [_Proof(unit, path, result, settings) for result in results]
     notes = _shared(proofs)
     failing = [proof for proof in proofs if proof.refusal(text, notes)]
@@ -68,7 +68,7 @@ def emit(unit: Unit, path: str, results: Sequence[Result], settings: Settings) -
             )
     # The lines must stay where they are if line markers or a header's comments name them.
     named = path.endswith(".i") or any(
-        unit.has(call.function) and unit.symbols[call.function].span.file == path
+        call.line and unit.has(call.function) and unit.symbols[call.function].span.file == path
         for proof in proofs
         for file, known in proof.written.files.items()
         if file != path
@@ -76,7 +76,9 @@ def emit(unit: Unit, path: str, results: Sequence[Result], settings: Settings) -
         for item in items
         for call in item.context
     )
-    return text.encode(text.inline(notes) if named else text.laid_out(notes, unit))
+    return text.encode(
+        text.tidied(text.inline(notes), keep_lines=True) if named else text.laid_out(notes, unit)
+    )
 
 
 def _shared(proofs: Sequence[_Proof]) -> list[Note]:
@@ -85,7 +87,8 @@ def _shared(proofs: Sequence[_Proof]) -> list[Note]:
         for contract in proof.result.contracts:
             owners.setdefault(contract.function, proof)
     notes = [note for proof in proofs for note in proof.shared(owners)]
-    uses = Counter(note.subject for note in notes)
+    # A formula that serves every call needs no context, and so also serves the calls that are added later.
+    uses = Counter(subject for subject, _ in {(note.subject, note.formula) for note in notes})
     unique: dict[object, Note] = {}
     for note in sorted(notes, key=lambda note: note.keyword == "unroll"):
         if uses[note.subject] == 1 and "::" not in note.formula:
@@ -173,9 +176,8 @@ class _Proof:
     def _invariant(self, item: Invariant) -> Note:
         functions = self.program.functions
         callers = tuple(functions[name].spans[place] for name, place in item.point[:-1])
-        return Note(
-            "invariant", functions[item.function], item.point[-1][1], item.formula, item.context, callers
-        )
+        route = sites.route(self.program, item.point)
+        return Note("invariant", functions[item.function], item.point[-1][1], item.formula, route, callers)
 
     def _unrolled(self) -> Iterator[Note]:
         """Also the loops that no finished path passed: a path may pass one before it turns out impossible."""

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from invgen import ir
 from invgen.c.frontend import Unit
-from invgen.c.read.annotations import CALL, MARK, parse
+from invgen.c.read.annotations import CALL, MARK, Placed, parse
 from invgen.c.read.outline import Outline, scan
 from invgen.errors import InputError, Span
 from invgen.inference.written import loop_number
@@ -20,6 +20,8 @@ from invgen.report.words import cases
 WIDTH = 90
 """A longer clause is broken between its cases."""
 _BOM = "\ufeff"
+_BLANK = "\x1f"
+"""White space to the reader of annotations, and nothing that a person writes in one."""
 
 
 class Note(NamedTuple):
@@ -50,14 +52,31 @@ class Note(NamedTuple):
         return [head, "     " + parts[0], *("  " + part for part in parts[1:])]
 
 
+def _without_blanks(comment: str) -> str:
+    """Empty if it has no other clause."""
+    if not comment[3:].removesuffix("*/").replace(MARK, "", 1).strip(" \t\r\n@\\;" + _BLANK):
+        return ""
+    comment = re.sub(rf"{_BLANK}[\s@]*(?=\w)", "", re.sub(f"{_BLANK}+", _BLANK, comment))
+    return re.sub(rf"(?<=[^\s@])[\s@]*{_BLANK}", "", comment).replace(_BLANK, "")
+
+
+def _is_alone(before: str, after: str) -> bool:
+    """Whether what stands between these has its lines to itself."""
+    return before.rstrip(" \t")[-1:] in "\r\n" and after.lstrip(" \t")[:1] in "\r\n"
+
+
 class Text:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, without: Iterable[Placed] = ()) -> None:
+        """The clauses `without` are blanked out, so that all else keeps its place until the text is `tidied`."""
         self.path = path
         text = Path(path).read_bytes().decode("utf-8", "surrogateescape")
         self.bom, self.text = _BOM * text.startswith(_BOM), text.removeprefix(_BOM)
+        for start, stop in (piece for clause in without for piece in clause.pieces):
+            self.text = self.text[:start] + _BLANK * (stop - start) + self.text[stop:]
         self.newline = found[0] if (found := re.search("\r\n?|\n", text)) else "\n"
         self.tokens = scan(self.scannable(self.text), path)[0]
-        self.opening = f"/*@ {MARK} " if parse(self.scannable(self.text), path).foreign else "/*@ "
+        self.annotations = parse(self.scannable(self.text), path, lenient=True)
+        self.opening = f"/*@ {MARK} " if self.annotations.foreign else "/*@ "
         self.outline = Outline(self.tokens)
         self.loops = {loop: index for index, loop in self.outline.loops.items()}
         self.loops_on = Counter(span for span, _ in self.loops)
@@ -73,13 +92,33 @@ class Text:
     def encode(self, text: str) -> bytes:
         return (self.bom + text).encode("utf-8", "surrogateescape")
 
+    def tidied(self, text: str, keep_lines: bool = False) -> str:
+        """Without the blanks, the comments that held nothing else, and the lines that held only those."""
+        comments = scan(self.scannable(text), self.path)[1]
+        for comment in reversed(
+            [item for group in comments.values() for item in group if _BLANK in item.text]
+        ):
+            start, stop = comment.offset, comment.offset + len(comment.text)
+            before, old, after = text[:start], text[start:stop], text[stop:]
+            new = _without_blanks(old)
+            if keep_lines:
+                new = old.replace(_BLANK, "") if new else "".join(re.findall("\r\n?|\n", old))
+            elif not new and _is_alone(before, after):
+                before, after = before.rstrip(" \t"), re.sub(r"\A[ \t]*(\r\n?|\n)?", "", after)
+            elif not new and re.match(r"[ \t]*[\r\n]", after):
+                before = before.rstrip(" \t")
+            elif not new and before[-1:].isspace():
+                after = after.lstrip(" \t")
+            text = before + (new or " " * (before[-1:].isalnum() and after[:1].isalnum())) + after
+        return text
+
     def inline(self, notes: Sequence[Note]) -> str:
         """Every line keeps its number."""
         return self._with(notes, own_lines=False)
 
     def laid_out(self, notes: Sequence[Note], unit: Unit) -> str:
         """Comments get lines of their own where they can, and contexts follow the lines that they name."""
-        text = self._with(notes, own_lines=True)
+        text = self.tidied(self._with(notes, own_lines=True))
         tokens, comments = scan(self.scannable(text), self.path)
         moved = {old.span: new.span.line for old, new in zip(self.tokens, tokens, strict=True)}
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
 from invgen.c.frontend import Unit
-from invgen.export import Inexpressible, comments
+from invgen.c.read.annotations import Placed, drafted
+from invgen.export import Inexpressible, comments, stale
+from invgen.export.placement import Text
 from invgen.inference import annotated
 from invgen.inference.outcome import Analysis
 from invgen.project.analysis import Job, analyse
@@ -36,31 +39,50 @@ class Export(NamedTuple):
     documents: list[Document]
     refusals: list[str]
     """What the target cannot express."""
+    removed: list[Placed]
+    """The stale clauses that the annotated C leaves out."""
 
 
-def export(target: str, job: Job) -> Export:
-    """The proofs stay in this process, since they are too large to keep or to send."""
-    analyses: list[Analysis] = []
-    loaded: list[tuple[Unit, Settings]] = []
+class _Session:
+    """Analyses a file here, since the proofs are too large to keep or to send."""
 
-    def prove(unit: Unit, path: str, entry: str, settings: Settings) -> Result:
-        loaded.append((unit, settings))
-        analysis = comments.already_proved(unit, path, entry, settings) if target == "c" else None
-        if analysis is None and job.command == "infer":
+    def __init__(self, target: str, job: Job, text: Text | None = None) -> None:
+        """The annotations are those of `text`, if it is given."""
+        self.target, self.job = target, job
+        self.analyses: list[Analysis] = []
+        self.loaded: tuple[Unit, Settings] | None = None
+        with _reading(text):
+            self.results = analyse(job, self._prove)
+
+    def _prove(self, unit: Unit, path: str, entry: str, settings: Settings) -> Result:
+        self.loaded = self.loaded or (unit, settings)
+        analysis = comments.already_proved(unit, path, entry, settings) if self.target == "c" else None
+        if analysis is None and self.job.command == "infer":
             from invgen.inference import driver
 
             analysis = driver.analyse(unit, path, entry, settings)
-        analyses.append(analysis or annotated.analyse(unit, path, entry, settings))
-        return analyses[-1].result
+        self.analyses.append(analysis or annotated.analyse(unit, path, entry, settings))
+        return self.analyses[-1].result
 
-    done = Export(analyse(job, prove), [], [])
-    if analyses:
-        unit, settings = loaded[0]
-        for part in _parts(target, analyses):
+
+def _reading(text: Text | None) -> AbstractContextManager[None]:
+    return drafted(text.path, text.scannable(text.text)) if text else nullcontext()
+
+
+def export(target: str, job: Job, replace_stale: bool = False) -> Export:
+    path = job.source.path
+    removed = stale.find(job, lambda job, text: _Session(target, job, text).results) if replace_stale else []
+    text = Text(path, removed) if removed else None
+    session = _Session(target, job, text)
+    done = Export(session.results, [], [], removed)
+    if session.loaded:
+        unit, settings = session.loaded
+        for part in _parts(target, session.analyses):
             try:
-                done.documents.extend(_documents(target, unit, job.source.path, part, settings))
+                with _reading(text):
+                    done.documents.extend(_documents(target, unit, path, part, settings, removed))
             except Inexpressible as cause:
-                done.refusals.append(f"{job.source.path}: cannot emit {target}: {cause}")
+                done.refusals.append(f"{path}: cannot emit {target}: {cause}")
     return done
 
 
@@ -73,11 +95,12 @@ def _parts(target: str, analyses: list[Analysis]) -> list[list[Analysis]]:
 
 
 def _documents(
-    target: str, unit: Unit, path: str, part: list[Analysis], settings: Settings
+    target: str, unit: Unit, path: str, part: list[Analysis], settings: Settings, removed: list[Placed]
 ) -> Iterator[Document]:
     stem, suffix, (result, proof) = Path(path).stem, SUFFIXES[target], part[0]
     if target == "c":
-        yield Document(Path(path).name, comments.emit(unit, path, [a.result for a in part], settings))
+        results = [analysis.result for analysis in part]
+        yield Document(Path(path).name, comments.emit(unit, Text(path, removed), results, settings))
         return
     emit = import_module(f"invgen.export.{target}").emit
     if target == "smtlib":

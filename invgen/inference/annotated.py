@@ -8,7 +8,7 @@ from functools import cached_property
 from invgen.c.frontend import Unit
 from invgen.causes import Cause
 from invgen.errors import Deadline, OutOfTime, Span
-from invgen.inference import obligation, outcome
+from invgen.inference import obligation, outcome, sites
 from invgen.inference.concretise import Concretiser
 from invgen.inference.outcome import Analysis
 from invgen.inference.written import Written
@@ -45,8 +45,8 @@ class _AsWritten:
             point, self.naming.ghosts(point[0][0], contract.requires) if contract else ()
         )
         if formula is None:
-            callers = " > ".join(outcome.context(self.program, point))
-            where = f" for its call from {callers}" if callers else ""
+            route = " > ".join(sites.route(self.program, point))
+            where = f" `in {route}`" if route else ""
             cause = Cause("missing-invariant", point[-1][0])
             raise _Missing(cause, f"this loop has no invariant{where}", self.naming.site(point).span)
         return formula

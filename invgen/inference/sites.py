@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import pairwise
 
 from invgen import ir
 from invgen.c.read.annotations import CallSite
-from invgen.errors import Span
 from invgen.ir import facts
 from invgen.ir.points import Point
 from invgen.logic.formula import Case, Formula
@@ -23,21 +23,36 @@ def assigned(function: ir.Function) -> frozenset[str]:
 
 
 @lru_cache(maxsize=4096)
-def _calls_by_line(function: ir.Function) -> dict[Span, list[int]]:
-    places = defaultdict(list)
-    for pc, instruction in enumerate(function.code):
-        if isinstance(instruction, ir.Call):
-            places[function.spans[pc]].append(pc)
-    return places
+def calls(function: ir.Function) -> dict[int, CallSite]:
+    """By place. The callee of a call through a pointer is just `*`."""
+    found = {
+        pc: (function.spans[pc], item.callee.var if isinstance(item.callee, ir.Addr) else "*")
+        for pc, item in enumerate(function.code)
+        if isinstance(item, ir.Call)
+    }
+    totals, seen = Counter(key for keys in found.values() for key in keys), Counter[object]()
+    sites = {}
+    for pc, (span, callee) in found.items():
+        seen.update((span, callee))
+        nth, order = (seen[key] if totals[key] > 1 else None for key in (span, callee))
+        sites[pc] = CallSite(function.name, span.line, nth, callee, order)
+    return sites
+
+
+def leading_to(site: CallSite, function: str) -> CallSite:
+    return site._replace(callee="*" + function) if site.callee == "*" else site
 
 
 def call_sites(program: ir.Program, point: Point) -> tuple[CallSite, ...]:
-    found = []
-    for name, pc in point[:-1]:
-        span = program.functions[name].spans[pc]
-        same = _calls_by_line(program.functions[name])[span]
-        found.append(CallSite(name, span.line, same.index(pc) + 1 if len(same) > 1 else None))
-    return tuple(found)
+    return tuple(
+        leading_to(calls(program.functions[name])[pc], callee) for (name, pc), (callee, _) in pairwise(point)
+    )
+
+
+def route(program: ir.Program, point: Point) -> tuple[str, ...]:
+    """The context of a loop with no line number: the outermost function, and then each callee."""
+    steps = [call.callee + (f"#{call.order}" if call.order else "") for call in call_sites(program, point)]
+    return (point[0][0], *steps) if steps else ()
 
 
 def _passed(function: ir.Function, pc: int, argument: ir.Expr) -> str | None:

@@ -17,11 +17,11 @@ class Diagnostics:
         self.sources = words.Sources()
 
     def heading(self, place: object, role: str, message: str) -> list[str]:
-        """An error stays on one line, for the tools that read a compiler's."""
+        """It stays on one line, for the tools that read a compiler's, unless it is a long list of callers."""
         where, word = printable(f"{place}:"), f"{role}:"
         lead = f"{where} {word}"
         lines = [f"{lead} {printable(message)}"]
-        if role != "error":
+        if role == "note" and len(message) > self.width:
             lines = wrapping.prose(lead + " ", message, self.width)
         if self.colour:
             lines[0] = f"{paint(where, 'place')} {paint(word, role)}{lines[0][len(lead) :]}"

@@ -41,10 +41,8 @@ def test_contexts_follow_the_lines_that_they_name(tmp_path):
     main = f"int main(void) {{\n{BUILD}\nstruct node *q = push(0);\ndispose(p);\ndispose(q);\n}}\n"
     text = round_trip(written(tmp_path, HEAD + mine + main))
     lines = text.split("\n")
-    assert [lines[int(line) - 1] for line in re.findall(r"in main:(\d+)", text)] == [
-        "dispose(q);",
-        "dispose(p);",
-    ]
+    assert [lines[int(line) - 1] for line in re.findall(r"in main:(\d+)", text)] == ["dispose(q);"]
+    assert "in main > dispose#1:" in text
 
 
 def test_loops_in_headers_in_macros_and_on_one_line(tmp_path):

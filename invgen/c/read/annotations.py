@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct, field
@@ -13,7 +16,7 @@ from invgen.errors import InputError, Span
 from invgen.storage import read_text
 
 if TYPE_CHECKING:
-    from invgen.c.read.outline import Loop, Token
+    from invgen.c.read.outline import Loop, Outline, Token
 
 
 class Clause(NamedTuple):
@@ -22,13 +25,23 @@ class Clause(NamedTuple):
 
 
 class CallSite(NamedTuple):
-    """`function:line`, or `function:line#nth` for one of several calls on that line, counted from 1."""
+    """A call that `function` makes. A real one is known both ways, and an annotation names it in one.
+
+    By its line: `function:line`, or `function:line#nth` for one of several calls on that line.
+    By its callee: `function > callee`, or `function > callee#order` for one of several calls of it.
+    """
 
     function: str
     line: int
     nth: int | None = None
+    callee: str = ""
+    """With a `*` in front if it is called through a pointer."""
+    order: int | None = None
 
     def covers(self, call: CallSite) -> bool:
+        if self.callee:
+            same = (self.function, self.callee) == (call.function, call.callee)
+            return same and self.order in (None, call.order or 1)
         return self[:2] == call[:2] and self.nth in (None, call.nth or 1)
 
 
@@ -53,12 +66,26 @@ NamedLoop = tuple[str, int]
 """A function, and the loop's place among its loops, from 1."""
 
 
+class Placed(NamedTuple):
+    """A clause, with where its text stands."""
+
+    keyword: str
+    span: Span
+    pieces: tuple[tuple[int, int], ...]
+    """The offsets at which it starts and stops on each of its lines."""
+    subject: Loop | NamedLoop | str | None
+    """Its loop or function. None if it stands next to none."""
+    entry: str | None
+    context: tuple[CallSite, ...]
+
+
 class Annotations(Struct, frozen=True):
     loops: Mapping[Loop | NamedLoop, tuple[LoopAnnotation, ...]] = field(default_factory=dict)
     contracts: Mapping[str | tuple[str, str], ContractAnnotation] = field(default_factory=dict)
     """By function, or by function and the only entry point whose proof uses it."""
     foreign: bool = False
     """The file is annotated for another verifier, so only comments that start with `MARK` were read."""
+    clauses: tuple[Placed, ...] = ()
 
     def at(self, span: Span, ordinal: int, calls: Sequence[CallSite] = ()) -> LoopAnnotation | None:
         return best(self.loops.get((span, ordinal), ()), calls, None)
@@ -79,7 +106,8 @@ def best(
 
 
 def _specificity(item: LoopAnnotation) -> tuple[bool, int, int]:
-    return item.entry is not None, len(item.context), sum(call.nth is not None for call in item.context)
+    details = (detail for call in item.context for detail in (call.line, call.nth, call.order))
+    return item.entry is not None, len(item.context), sum(map(bool, details))
 
 
 _KEYWORDS = ("invariant", "unroll", "requires", "ensures")
@@ -98,11 +126,12 @@ CALL = re.compile(rf"([\w$]+):([0-9]{{1,9}})(?:#({_NUMBER}))?")
 """No part of a formula looks like this."""
 _QUALIFIERS = rf"""(?x)(?:\s+at\s+(?P<function>[\w$]+)(?:\#(?P<loop>{_NUMBER}))?)?
          (?:\s+for\s+(?P<entry>[\w$]+))?
-         (?:\s+in\s+(?P<calls>[\w$]+:[0-9]+(?:\#[0-9]+)?(?:\s*>\s*[\w$]+:[0-9]+(?:\#[0-9]+)?)*))?"""
+         (?:\s+in\s+(?:(?P<calls>[\w$]+:[0-9]+(?:\#[0-9]+)?(?:\s*>\s*[\w$]+:[0-9]+(?:\#[0-9]+)?)*)
+                     |(?P<route>[\w$]+(?:\s*>\s*\*?[\w$]+(?:\#{_NUMBER})?)+)))?"""
 
 
 class _Qualifiers(NamedTuple):
-    """What stands between a clause's keyword and its formula: `at f#2 for g in g:12 > h:30:`."""
+    """What stands between a clause's keyword and its formula: `at f#2 for g in g > h#2 > f:`."""
 
     function: str | None
     loop: int | None
@@ -110,51 +139,83 @@ class _Qualifiers(NamedTuple):
     context: tuple[CallSite, ...]
 
 
+_DRAFTS: ContextVar[Mapping[str, str] | None] = ContextVar("drafts", default=None)
+
+
+@contextmanager
+def drafted(path: str, text: str) -> Iterator[None]:
+    """Meanwhile the file's annotations are read from this text, which has the same code on the same lines."""
+    token = _DRAFTS.set({path: text})
+    try:
+        yield
+    finally:
+        _DRAFTS.reset(token)
+
+
 def read(path: str) -> Annotations:
-    return parse(read_text(path), path)
+    return parse((_DRAFTS.get() or {}).get(path) or read_text(path), path)
 
 
 @lru_cache(maxsize=8)  # Each entry point of a file asks again.
-def parse(source: str, file: str) -> Annotations:
+def parse(source: str, file: str, lenient: bool = False) -> Annotations:
+    """With `lenient`, a clause that has lost its loop or function is listed, and is no error."""
     if "/*@" not in source and "//@" not in source:
         return Annotations()
     from invgen.c.read.outline import Outline, scan
 
     tokens, comments = scan(source, file)
-    code = Outline(tokens)
-    loops: dict[Loop | NamedLoop, tuple[LoopAnnotation, ...]] = {}
-    contracts: dict[str | tuple[str, str], ContractAnnotation] = {}
+    found = _Collector(Outline(tokens))
     foreign = any(re.search(_FOREIGN, comment.text) for group in comments.values() for comment in group)
     if foreign:
         _refuse_mixture([comment for group in comments.values() for comment in group])
+    placed = []
     for position, group in comments.items():
         group = [
-            comment._replace(text=comment.text.replace(MARK, "", 1))
+            comment._replace(text=comment.text.replace(MARK, " " * len(MARK), 1))
             for comment in group
             if not foreign or re.match(_MARKED, comment.text)
         ]
-        in_body = position < len(tokens) and code.depth[position] > 0
-        for keyword, written in _clauses(group):
-            (function, number, entry, context), clause = _qualified(keyword, written)
-            if keyword == "invariant" or (keyword == "unroll" and (number if function else in_body)):
-                loop = (function, number or 1) if function else code.loop_at(position, clause.span)
-                if any((other.context, other.entry) == (context, entry) for other in loops.get(loop, ())):
-                    raise InputError(
-                        f"{clause.span}: the loop already has an annotation; join the two in one"
-                    )
-                item = LoopAnnotation(clause.span, context, clause.text or None, entry)
-                loops[loop] = (*loops.get(loop, ()), item)
-                continue
-            if context or number:
-                raise InputError(f"{clause.span}: only the annotation of a loop takes `in` or `#`")
-            name = function or code.function_at(position, clause.span)
-            key = (name, entry) if entry else name
-            contract = contracts.get(key, ContractAnnotation())
-            earlier = getattr(contract, keyword)
-            if earlier and earlier.text != clause.text:
-                raise InputError(f"{clause.span}: `{name}` has a different `{keyword}` at {earlier.span}")
-            contracts[key] = contract._replace(**{keyword: clause})
-    return Annotations(loops, contracts, foreign)
+        for keyword, written, pieces in _clauses(group):
+            qualifiers, clause = _qualified(keyword, written)
+            try:
+                subject = found.add(position, keyword, qualifiers, clause)
+            except InputError:
+                if not lenient:
+                    raise
+                subject = None
+            placed.append(Placed(keyword, clause.span, pieces, subject, qualifiers.entry, qualifiers.context))
+    return Annotations(found.loops, found.contracts, foreign, tuple(placed))
+
+
+class _Collector:
+    def __init__(self, code: Outline) -> None:
+        self.code = code
+        self.loops: dict[Loop | NamedLoop, tuple[LoopAnnotation, ...]] = {}
+        self.contracts: dict[str | tuple[str, str], ContractAnnotation] = {}
+
+    def add(
+        self, position: int, keyword: str, qualifiers: _Qualifiers, clause: Clause
+    ) -> Loop | NamedLoop | str:
+        """Gives what the clause before the token at `position` belongs to."""
+        (function, number, entry, context), code = qualifiers, self.code
+        in_body = position < len(code.tokens) and code.depth[position] > 0
+        if keyword == "invariant" or (keyword == "unroll" and (number if function else in_body)):
+            loop = (function, number or 1) if function else code.loop_at(position, clause.span)
+            if any((other.context, other.entry) == (context, entry) for other in self.loops.get(loop, ())):
+                raise InputError(f"{clause.span}: the loop already has an annotation; join the two in one")
+            item = LoopAnnotation(clause.span, context, clause.text or None, entry)
+            self.loops[loop] = (*self.loops.get(loop, ()), item)
+            return loop
+        if context or number:
+            raise InputError(f"{clause.span}: only the annotation of a loop takes `in` or `#`")
+        name = function or code.function_at(position, clause.span)
+        key = (name, entry) if entry else name
+        contract = self.contracts.get(key, ContractAnnotation())
+        earlier = getattr(contract, keyword)
+        if earlier and earlier.text != clause.text:
+            raise InputError(f"{clause.span}: `{name}` has a different `{keyword}` at {earlier.span}")
+        self.contracts[key] = contract._replace(**{keyword: clause})
+        return name
 
 
 def _refuse_mixture(comments: list[Token]) -> None:
@@ -172,11 +233,11 @@ def _refuse_mixture(comments: list[Token]) -> None:
             )
 
 
-def _clauses(comments: list[Token]) -> Iterator[tuple[str, Clause]]:
+def _clauses(comments: list[Token]) -> Iterator[tuple[str, Clause, tuple[tuple[int, int], ...]]]:
     """Split neighbouring comments into clauses. Those of other tools, such as `/*@null@*/`, are skipped."""
-    clauses: list[tuple[str, Span, list[str]]] = []
+    clauses: list[tuple[str, Span, list[str], list[tuple[int, int]]]] = []
     unfinished = False
-    for text, (file, first_line), _ in comments:
+    for text, (file, first_line), offset in comments:
         lines = [line.strip(" \t@\\") for line in text[3:].removesuffix("*/").split("\n")]
         opening = " ".join(lines).lstrip()
         if not re.match(_KEYWORD, opening) and not (unfinished and text.startswith("//")):
@@ -189,11 +250,16 @@ def _clauses(comments: list[Token]) -> Iterator[tuple[str, Clause]]:
                     f"{file}:{first_line}: a clause must start with one of {', '.join(_KEYWORDS)}"
                 )
             continue
+        seen = 3
         for number, line in enumerate(lines, first_line):
             for index, piece in enumerate(part.strip() for part in line.split(";")):
                 unfinished = unfinished and index == 0
+                start = text.index(piece, seen)
+                seen = start + len(piece)
+                if piece and (end := re.compile(r"[ \t]*;").match(text, seen)):
+                    seen = end.end()
                 if keyword := re.match(_KEYWORD, piece):
-                    clauses.append((keyword[0], Span(file, number), [piece[keyword.end() :]]))
+                    clauses.append((keyword[0], Span(file, number), [piece[keyword.end() :]], []))
                     unfinished = True
                 elif unfinished:
                     clauses[-1][2].append(piece)
@@ -201,7 +267,9 @@ def _clauses(comments: list[Token]) -> Iterator[tuple[str, Clause]]:
                     raise InputError(
                         f"{file}:{number}: a clause must start with one of {', '.join(_KEYWORDS)}"
                     )
-    return ((keyword, Clause(" ".join(parts), span)) for keyword, span, parts in clauses)
+                if piece:
+                    clauses[-1][3].append((offset + start, offset + seen))
+    return ((word, Clause(" ".join(parts), span), tuple(pieces)) for word, span, parts, pieces in clauses)
 
 
 def _qualified(keyword: str, clause: Clause) -> tuple[_Qualifiers, Clause]:
@@ -211,13 +279,18 @@ def _qualified(keyword: str, clause: Clause) -> tuple[_Qualifiers, Clause]:
     assert found
     text = " ".join(text[found.end() :].split())
     if found[0] and not text.startswith(":") and (text or keyword != "unroll"):
-        raise InputError(f"{span}: write the context as in `{keyword} in main:12 > helper:30#2: ...`")
+        raise InputError(f"{span}: write the context as in `{keyword} in main > helper#2 > walk: ...`")
     text = text[1:].strip() if found[0] else text
     if bool(text) == (keyword == "unroll"):
         raise InputError(f"{span}: `{keyword}` {'takes no' if text else 'needs a'} formula")
     calls = tuple(
         CallSite(function, int(line), int(nth) if nth else None)
         for function, line, nth in CALL.findall(found["calls"] or "")
+    )
+    steps = re.findall(r"(\*?[\w$]+)#?([0-9]*)", found["route"] or "")
+    calls += tuple(
+        CallSite(caller.lstrip("*"), 0, None, callee, int(order) if order else None)
+        for (caller, _), (callee, order) in pairwise(steps)
     )
     loop = int(found["loop"]) if found["loop"] else None
     return _Qualifiers(found["function"], loop, found["entry"], calls), Clause(text, span)
