@@ -55,6 +55,8 @@ def configure(options: dict[str, Any]) -> tuple[Settings, Execution]:
     settings = Settings(**options)
     if settings.property not in ("memory", "all"):
         raise InputError("the property must be `memory` or `all`")
+    if settings.leaks not in ("lost", "unfreed", "ignore"):
+        raise InputError("`leaks` must be `lost`, `unfreed` or `ignore`")
     if not 0 < settings.timeout <= 1e6:
         raise InputError("the timeout must be more than 0 and at most 1,000,000 seconds")
     if execution.jobs is not None and execution.jobs < 1:

@@ -18,6 +18,8 @@ class Settings:
     requires: str | None = None
     malloc_never_fails: bool = False
     property: Literal["memory", "all"] = "all"
+    leaks: Literal["lost", "unfreed", "ignore"] = "lost"
+    """What counts as one: a block that becomes unreachable, also one that outlasts `main`, or nothing."""
     timeout: float = 60.0
     seed: int = 0
     model: str | None = None

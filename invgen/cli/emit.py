@@ -20,7 +20,11 @@ from invgen.report.terminal import printable
 from invgen.results import Result
 from invgen.storage import read_text, writing
 
-_NOTHING = {"witness": "no bug was found", "driver": "no bug was found", "smtlib": "no entailment was proved"}
+_NOTHING = {
+    "witness": "no program was decided",
+    "driver": "no bug was found",
+    "smtlib": "no entailment was proved",
+}
 
 
 def emit(target: str, jobs: Sequence[Job], output: str | None, in_place: bool, replace_stale: bool) -> int:

@@ -121,6 +121,13 @@ program = _all(
         show_default=True,
         help="`all` also proves assertions; under `memory` a failed one ends the run.",
     ),
+    click.option(
+        "--leaks",
+        type=click.Choice(["lost", "unfreed", "ignore"]),
+        default="lost",
+        show_default=True,
+        help="`unfreed` also counts the blocks that are still allocated when the program ends.",
+    ),
     timeout("entry point"),
     seed,
 )

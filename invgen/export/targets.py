@@ -89,7 +89,8 @@ def export(target: str, job: Job, replace_stale: bool = False) -> Export:
 def _parts(target: str, analyses: list[Analysis]) -> list[list[Analysis]]:
     """The results that go into each export."""
     if target in ("witness", "driver"):
-        return [[analysis] for analysis in analyses if analysis.result.bug]
+        programs = [a for a in analyses if a.proof and not a.result.contract and target == "witness"]
+        return [[analysis] for analysis in analyses if analysis.result.bug] + [[a] for a in programs]
     proved = [a for a in analyses if a.proof or (target == "c" and comments.has_proof(a.result))]
     return [[analysis] for analysis in proved] if target == "smtlib" else [proved] if proved else []
 
@@ -102,6 +103,10 @@ def _documents(
         results = [analysis.result for analysis in part]
         yield Document(Path(path).name, comments.emit(unit, Text(path, removed), results, settings))
         return
+    if settings.leaks == "ignore" and proof and target != "witness":
+        raise Inexpressible("a proof that ignores leaks")
+    if settings.leaks == "unfreed" and target == "driver" and result.bug and result.bug.kind == "leak":
+        raise Inexpressible("the sanitizer sees only the leaks of `--leaks lost`")
     emit = import_module(f"invgen.export.{target}").emit
     if target == "smtlib":
         problems = emit(unit, result.entry, proof, settings)

@@ -1,9 +1,12 @@
-"""`--emit witness`: a bug as a violation witness in SV-COMP's format 2.0."""
+"""`--emit witness`: a bug or a proof as a witness in SV-COMP's format 2.0."""
 
 from __future__ import annotations
 
 import hashlib
+import math
+import os
 import re
+import sys
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -17,54 +20,35 @@ from invgen import __version__, ir
 from invgen.c.frontend import Unit
 from invgen.c.read.outline import Outline, scan
 from invgen.errors import Span
-from invgen.export import Inexpressible
+from invgen.export import Inexpressible, statements
+from invgen.ir import floats
 from invgen.report.rerun import Input, Rerun
-from invgen.results import Result
+from invgen.results import Bug, Result
 from invgen.run.machine import Location
 from invgen.settings import Settings
 from invgen.storage import read_text
 
 PROPERTIES = {
-    "deref": "G valid-deref",
     "free": "G valid-free",
+    "deref": "G valid-deref",
     "leak": "G valid-memtrack",
 }
+_CLEANUP = "G valid-memcleanup"
+_FLOATS = {"__VERIFIER_nondet_float": 4, "__VERIFIER_nondet_double": 8}
 _REACHED = re.compile(r"`(reach_error|__VERIFIER_error)` is reached")
 
 
 def emit(unit: Unit, path: str, result: Result, settings: Settings) -> str:
     bug = result.bug
-    assert bug and result.entry
-    if bug.heap is not None or result.entry != "main":
-        raise Inexpressible(f"a witness starts at `main`, and this bug is in `{result.entry}` on its own")
-    if bug.replay.failed_allocations:
-        raise Inexpressible(
-            "in SV-COMP allocation never fails, and this bug needs it to: add --malloc-never-fails"
-        )
-    reached = _REACHED.fullmatch(bug.message)
-    if not reached and bug.kind not in PROPERTIES:
-        raise Inexpressible(f"no property of SV-COMP is about this bug: {bug.message}")
-    violated = f"G ! call({reached[1]}())" if reached else PROPERTIES[bug.kind]
-    rerun = Rerun(unit.program("main"), bug, settings)
-    inputs: Sequence[Input] = ()
-    if rerun.is_faithful:  # A run goes on after a leak, but the witness ends there.
-        inputs = rerun.inputs[: len(next(rerun.last_steps(0)).inputs)]
-    calls = dict(_calls(rerun.program, path))
-    waypoints = [
-        {
-            "type": "function_return",
-            "action": "follow",
-            "constraint": {"value": f"\\result == {value}", "format": "acsl_expression"},
-            "location": {"file_name": path, **calls[at], "function": at[0]},
-        }
-        for at, value in inputs
-        if at in calls
-    ]
-    # The places in a preprocessed file are those of its own lines, not those of its line markers.
-    span = _physical(path).get(bug.span, bug.span)
-    waypoints.append(
-        {"type": "target", "action": "follow", "location": {"file_name": span.file, "line": span.line}}
-    )
+    assert result.entry
+    if result.entry != "main" or result.contract or (bug and bug.heap is not None):
+        raise Inexpressible(f"a witness starts at `main`, and this is about `{result.entry}` on its own")
+    if bug is None:
+        # An invariant of this format is a C expression, which cannot state a shape.
+        kind, content, properties = "invariant_set", [], _proved(settings)
+    else:
+        kind, properties = "violation_sequence", [_violated(bug, settings)]
+        content = [{"segment": [{"waypoint": point}]} for point in _waypoints(unit, path, bug, settings)]
     files = list(dict.fromkeys((path, *settings.units)))
     metadata = {
         "format_version": "2.0",
@@ -76,38 +60,90 @@ def emit(unit: Unit, path: str, result: Result, settings: Settings) -> str:
             "input_file_hashes": {
                 file: hashlib.sha256(Path(file).read_bytes()).hexdigest() for file in files
             },
-            "specification": f"CHECK( init(main()), LTL({violated}) )",
-            "data_model": rerun.program.model.name,
+            "specification": "\n".join(f"CHECK( init(main()), LTL({formula}) )" for formula in properties),
+            "data_model": unit.target.model.name,
             "language": "C",
         },
     }
-    content = [{"segment": [{"waypoint": waypoint}]} for waypoint in waypoints]
-    entry = {"entry_type": "violation_sequence", "metadata": metadata, "content": content}
-    return yaml.safe_dump([entry], sort_keys=False)
+    return yaml.safe_dump([{"entry_type": kind, "metadata": metadata, "content": content}], sort_keys=False)
+
+
+def _proved(settings: Settings) -> list[str]:
+    """The one property of the competition that these options stand for."""
+    if settings.leaks == "unfreed":
+        return [_CLEANUP]
+    if settings.leaks == "lost":
+        return list(PROPERTIES.values())
+    return (
+        ["G ! call(reach_error())"]
+        if settings.property == "all"
+        else [PROPERTIES["free"], PROPERTIES["deref"]]
+    )
+
+
+def _violated(bug: Bug, settings: Settings) -> str:
+    if bug.replay.failed_allocations:
+        raise Inexpressible(
+            "in SV-COMP allocation never fails, and this bug needs it to: add --malloc-never-fails"
+        )
+    if reached := _REACHED.fullmatch(bug.message):
+        return f"G ! call({reached[1]}())"
+    if bug.kind not in PROPERTIES:
+        raise Inexpressible(f"no property of SV-COMP is about this bug: {bug.message}")
+    return _CLEANUP if (bug.kind, settings.leaks) == ("leak", "unfreed") else PROPERTIES[bug.kind]
+
+
+def _waypoints(unit: Unit, path: str, bug: Bug, settings: Settings) -> Iterator[dict[str, Any]]:
+    rerun = Rerun(unit.program("main"), bug, settings)
+    inputs: Sequence[Input] = ()
+    if rerun.is_faithful:  # A run goes on after a leak, but the witness ends there.
+        inputs = rerun.inputs[: len(next(rerun.last_steps(0)).inputs)]
+    calls = dict(_calls(rerun.program, path))
+    for at, value in (item for item in inputs if item.at in calls):
+        callee, place = calls[at]
+        yield {
+            "type": "function_return",
+            "action": "follow",
+            "constraint": {"value": _returned(callee, value), "format": "acsl_expression"},
+            "location": {"file_name": path, **place, "function": at[0]},
+        }
+    yield {"type": "target", "action": "follow", "location": _target(path, bug, settings)}
+
+
+def _returned(callee: str, value: int) -> str:
+    """A run holds a float as its bits."""
+    if callee not in _FLOATS:
+        return f"\\result == {value}"
+    real = floats.from_bits(value, _FLOATS[callee])
+    if math.isnan(real):
+        return "\\result != \\result"
+    if math.isinf(real):
+        return f"\\result {'> ' if real > 0 else '< -'}{sys.float_info.max!r}"
+    return f"\\result == {real!r}"
+
+
+def _target(path: str, bug: Bug, settings: Settings) -> dict[str, Any]:
+    """The places in a preprocessed file are those of its own lines, not those of its line markers."""
+    for file in filter(os.path.isfile, dict.fromkeys((path, bug.span.file))):
+        text = read_text(file)
+        if (offset := statements.failing(text, file, bug, settings, file == path)) is not None:
+            return {"file_name": file, **_place(text, offset), "function": bug.function}
+    return {"file_name": bug.span.file, "line": bug.span.line}
 
 
 def _place(text: str, offset: int) -> dict[str, Any]:
     return {"line": text.count("\n", 0, offset) + 1, "column": offset - text.rfind("\n", 0, offset)}
 
 
-def _physical(path: str) -> dict[Span, Span]:
-    text, line, seen = read_text(path), 1, 0
-    lines: dict[Span, Span] = {}
-    for token in scan(text, path)[0]:
-        line, seen = line + text.count("\n", seen, token.offset), token.offset
-        lines.setdefault(token.span, Span(path, line))
-    return lines
-
-
-def _calls(program: ir.Program, path: str) -> Iterator[tuple[Location, dict[str, Any]]]:
-    """The closing parenthesis of each input's call. A call that a macro hides gets no waypoint."""
+def _calls(program: ir.Program, path: str) -> Iterator[tuple[Location, tuple[str, dict[str, Any]]]]:
+    """The callee and the closing parenthesis of each input's call. A call that a macro hides gets no waypoint."""
     text = read_text(path)
     outline = Outline(scan(text, path)[0])
-    written: dict[Span, list[int]] = defaultdict(list)
+    written: dict[Span, list[tuple[str, int]]] = defaultdict(list)
     for index, token in enumerate(outline.tokens):
         is_input = token.text.startswith("__VERIFIER_nondet_") or token.text in ("rand", "random", "getchar")
         if is_input and outline.depth[index] and (end := outline.end_of_arguments(index)):
-            written[token.span].append(outline.tokens[end].offset)
+            written[token.span].append((token.text, outline.tokens[end].offset))
     lowered: dict[Span, list[Location]] = defaultdict(list)
     for name, function in program.functions.items():
         for place, instruction in enumerate(function.code):
@@ -115,4 +151,5 @@ def _calls(program: ir.Program, path: str) -> Iterator[tuple[Location, dict[str,
                 lowered[function.spans[place]].append((name, place))
     for span, places in lowered.items():
         if len(places) == len(written[span]):
-            yield from ((at, _place(text, offset)) for at, offset in zip(places, written[span], strict=True))
+            for at, (callee, offset) in zip(places, written[span], strict=True):
+                yield at, (callee, _place(text, offset))

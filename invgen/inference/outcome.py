@@ -26,6 +26,7 @@ from invgen.settings import Settings
 
 NEVER_FAILS = "allocation never fails"
 ASSERTIONS_END_RUNS = "a failed assertion ends the run"
+LEAKS_IGNORED = "a leak is no bug"
 
 
 class Analysis(NamedTuple):
@@ -34,9 +35,12 @@ class Analysis(NamedTuple):
 
 
 def assumptions(settings: Settings) -> tuple[str, ...]:
-    return (NEVER_FAILS,) * settings.malloc_never_fails + (ASSERTIONS_END_RUNS,) * (
-        settings.property == "memory"
-    )
+    made = {
+        NEVER_FAILS: settings.malloc_never_fails,
+        ASSERTIONS_END_RUNS: settings.property == "memory",
+        LEAKS_IGNORED: settings.leaks == "ignore",
+    }
+    return tuple(text for text, holds in made.items() if holds)
 
 
 def concluded(written: Written, proof: Proved) -> Analysis:

@@ -304,10 +304,10 @@ class Return(Struct, frozen=True):
 
 
 class Halt(Struct, frozen=True):
-    """The run ends and loses nothing: `exit`, `abort`, a failed assumption."""
+    """The run ends and loses nothing: `exit` or `abort`."""
 
     impossible: bool = False
-    """No run comes here: it tells the checker what a model guarantees."""
+    """No run comes here: it tells the checker what a model guarantees, or the program assumes."""
 
 
 class Fail(Struct, frozen=True):

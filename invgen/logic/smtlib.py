@@ -264,6 +264,9 @@ class _Reader:
                 new = self.bind(declared)
                 binder = _Part(Rule(Case(tuple(term.sym for term in new.values()))), False)
                 return _combine([binder], self.formula(body, {**bound, **new}), separate=False)
+            case ["pto", address, ["as", "nil", _] | str() as value] if str(value) not in self.records:
+                cell = self.link(self.term(address, bound), self.term(value, bound))
+                return [_Part(Rule(Case(atoms=(cell,))), True)]
             case ["pto", address, [str(constructor), *values]]:
                 terms = [self.term(value, bound) for value in values]
                 return [
@@ -276,6 +279,16 @@ class _Reader:
             case str(name):
                 return self.call(name, ())
         raise self.error("malformed formula")
+
+    def link(self, address: Term, value: Term) -> Cell:
+        """A cell that holds one location, and no record."""
+        plain = [sort for sort, held in self.cells.items() if held in self.sorts]
+        if not plain:
+            raise self.error("`pto` is given a location, but `declare-heap` says that no cell holds one")
+        if len(plain) > 1:
+            raise Inexpressible("cells of several sorts hold a location with no record")
+        field = Field("next", 0, POINTER, self.cells.get(self.cells[plain[0]]))
+        return Cell(address, Layout(self.cells[plain[0]], 8, (field,)), constant(8), ((field, value),))
 
     def cell(self, address: Term, constructor: str, values: list[Term]) -> Cell:
         if constructor not in self.records:

@@ -217,8 +217,10 @@ class Executor:
                 yield self._return(access, None if result is None else access.value(result), stack)
             case ir.Fail(message, kind) if instruction.counts(self.settings.property):
                 raise Unproved(kind, message)
-            case ir.Halt() | ir.Fail():
+            case ir.Halt(impossible=True):
                 yield self._leak(state, stack) or Ended(state)
+            case ir.Halt() | ir.Fail():
+                yield self._leak(state, stack) or self._unfreed(state, stack) or Ended(state)
             case ir.Unsupported(reason, cause):
                 raise Unproved("unsupported", reason, cause)
             case _:
@@ -226,11 +228,22 @@ class Executor:
 
     def _leak(self, state: State, stack: Point, span: Span | None = None) -> Alarm | None:
         lost = leaks.leaking(state, self.naming.roots(stack, state))
+        if lost is not None and self.settings.leaks == "ignore":
+            leaks.discard(state, self.naming.roots(stack, state))
+            return None
         return (
             None
             if lost is None
             else Alarm(lost, "leak", span or self.span(stack), "a block may have been lost by this point")
         )
+
+    def _unfreed(self, state: State, stack: Point) -> Alarm | None:
+        """The program ends here. Under a contract, its callers may hold blocks that the state does not show."""
+        if self.settings.leaks != "unfreed" or self.program.entry != "main":
+            return None
+        if self.contract(stack[0][0]) is None and not leaks.remains(state):
+            return None
+        return Alarm(state, "leak", self.span(stack), "a block may still be allocated when the program ends")
 
     def _call(self, access: Access, call: ir.Call, stack: Point) -> Iterator[Path | Event]:
         state, target = access.state, access.value(call.callee)
@@ -290,7 +303,9 @@ class Executor:
                 yield Refusal(leaf, ((callee.name, ENTRY),), self.span(stack))
                 continue
             frame = calls.frame_of(leaf, self.naming, callee)
-            if calls.may_lose(leaf, frame, self.naming.roots(stack, frame)):
+            if self.settings.leaks != "ignore" and calls.may_lose(
+                leaf, frame, self.naming.roots(stack, frame)
+            ):
                 yield Alarm(
                     leaf.state, "leak", self.span(stack), "a block may be lost before or during this call"
                 )
@@ -332,6 +347,8 @@ class Executor:
             return Ended(state)
         if len(stack) > 1:
             return self._resume(state, _typed(function, result), stack[:-1])
+        if name == "main" and (alarm := self._unfreed(state, stack)):
+            return alarm
         if self.contract(name) is None:
             return self._leak(state, (), self.span(stack)) or Ended(state)
         if result is not None:

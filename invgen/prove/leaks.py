@@ -32,6 +32,28 @@ def leaking(state: State, roots: Iterable[Hashable]) -> State | None:
     return pending[-1] if pending else None
 
 
+def remains(state: State) -> bool:
+    """Whether some heap block may still be allocated."""
+    held = any(block.kind is Kind.HEAP for block in state.blocks.values())
+    filled = (not state.proves(equal(segment.start, segment.end)) for segment in state.segments)
+    return (held or any(filled)) and not state.is_contradictory()
+
+
+def discard(state: State, roots: Iterable[Hashable]) -> None:
+    """From `H * G` go on with `H`, where nothing leads to `G`. If leaks do not count, any `G` may be given up."""
+    reached = {state.env[key].sym for key in roots if key in state.env}
+    reached.update(sym for sym, block in state.blocks.items() if block.kind is not Kind.HEAP)
+    while True:
+        blocks = {sym: block for sym, block in state.blocks.items() if sym in reached}
+        segments = [s for s in state.segments if {s.start.sym, (s.last or s.start).sym} & (reached - {""})]
+        found = {term.sym for block in blocks.values() for term in block.values()}
+        found.update(term.sym for segment in segments for term in segment.terms())
+        if found <= reached:
+            state.blocks, state.segments = blocks, segments
+            return
+        reached |= found
+
+
 def _unreached(state: State, pointers: list[Term]) -> tuple[bool, Segment | None]:
     """Whether something was not reached, and a segment whose emptiness might change that."""
     blocks = {sym: block for sym, block in state.blocks.items() if block.kind is Kind.HEAP}

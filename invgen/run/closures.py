@@ -39,8 +39,24 @@ class Compiler:
 
     def code(self, function: ir.Function) -> list[Step]:
         if function.name not in self._code:
-            self._code[function.name] = [self._step(function, pc) for pc in range(len(function.code))]
+            self._code[function.name] = steps = [self._step(function, pc) for pc in range(len(function.code))]
+            if self.settings.leaks == "unfreed" and self.program.entry == "main" and not function.is_stand_in:
+                steps[:] = map(self._counting_unfreed, function.code, steps)
         return self._code[function.name]
+
+    def _counting_unfreed(self, instruction: ir.Instruction, step: Step) -> Step:
+        """Where the step ends the program, no heap block may be left."""
+        returns = isinstance(instruction, ir.Return)
+        fails = isinstance(instruction, ir.Fail) and not instruction.counts(self.settings.property)
+
+        def checked(r: Registers) -> int:
+            machine = self.machine
+            if machine.memory.heap and not (returns and len(machine.frames) > 1):
+                block = next(iter(machine.memory.heap))
+                raise Fault("leak", f"{block} is still allocated when the program ends", block)
+            return step(r)
+
+        return checked if returns or fails or instruction == ir.Halt() else step
 
     def expression(self, expr: ir.Expr) -> Getter:
         match expr:

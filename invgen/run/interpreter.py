@@ -142,7 +142,7 @@ class Interpreter:
             yield machine
 
     def _set_up(self, machine: Machine, start: Snapshot | None) -> Snapshot | None:
-        self.compiler.machine = machine
+        self.compiler.machine, machine.minds_leaks = machine, self.compiler.settings.leaks != "ignore"
         self.compiler.hits[:] = [0] * len(self.compiler.hits)
         fresh = {
             key: snapshots.global_block(item)

@@ -85,6 +85,7 @@ class Machine:
         """The logical variables of its precondition, which the caller keeps."""
         self.has_caller = False
         """The entry is a function on its own, so the program goes on after it."""
+        self.minds_leaks = True
         self.result: Value = None
         self.inputs: list[int] = []
         self.drawn: list[int] = []
@@ -144,7 +145,11 @@ class Machine:
 
     def lost(self, through_freed: bool = False) -> list[Block]:
         over = not self.frames and not self.has_caller
-        return self.memory.lost(self.roots(), through_freed, over) if self.memory.heap else []
+        return (
+            self.memory.lost(self.roots(), through_freed, over)
+            if self.memory.heap and self.minds_leaks
+            else []
+        )
 
 
 Observer = Callable[[Machine, Point], None]

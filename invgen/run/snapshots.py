@@ -74,7 +74,7 @@ def take(machine: Machine, site: Site) -> Snapshot:
             values[text] = term(machine.arguments[name.key] if name.kind == "old" else machine.result)
     blocks: dict[str, snapshot.Block] = {}
     others = iter(machine.memory.heap)
-    while len(blocks) < len(machine.memory.heap):
+    while len(blocks) < len(machine.memory.heap if machine.minds_leaks else queue):
         while len(blocks) == len(queue):
             term((next(others), 0))
         block = queue[len(blocks)]

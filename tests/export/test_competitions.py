@@ -1,11 +1,21 @@
 """The formats of SL-COMP and SV-COMP."""
 
 import hashlib
+import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import yaml
-from emitting import HEAD, PROGRAMS, invgen, written
+from emitting import HEAD, PROGRAMS, invgen, results, written
+
+from invgen.c.frontend import load
+from invgen.errors import Deadline
+from invgen.inference import annotated
+from invgen.inference.written import Written
+from invgen.prove.naming import Naming
+from invgen.settings import Settings
 
 
 def answers(paths):
@@ -69,25 +79,137 @@ def test_a_witness_follows_the_inputs_up_to_the_bug(tmp_path):
     assert (target["type"], target["location"]["line"]) == ("target", 12)
 
 
-def test_benchexec_gets_the_verdicts(tmp_path, monkeypatch):
-    template = pytest.importorskip("benchexec.tools.template")
+NONDET = (
+    "float __VERIFIER_nondet_float(void); double __VERIFIER_nondet_double(void); void reach_error(void);\n"
+)
+
+
+def waypoints(folder, source, name="a.c"):
+    (entry,) = yaml.safe_load(invgen("infer", written(folder, source, name), "--emit", "witness").stdout)
+    return [item["segment"][0]["waypoint"] for item in entry["content"]]
+
+
+def test_a_witness_gives_floats_as_values(tmp_path):
+    source = """int main(void) {
+        float x = __VERIFIER_nondet_float();
+        double y = __VERIFIER_nondet_double();
+        if (x > 0 && y > 0) reach_error(); }"""
+    x, y, _ = (point.get("constraint", {}).get("value") for point in waypoints(tmp_path, NONDET + source))
+    bits = results("infer", tmp_path / "a.c")[0]["bug"]["inputs"]
+    assert (float(x.split()[-1]), float(y.split()[-1])) == struct.unpack("=fd", struct.pack("=iq", *bits))
+
+
+@pytest.mark.parametrize("name", ["a.c", "a.i"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if (!p) @reach_error();",
+        "*q = 1; if (*q) { *q = 2; @*p = 1; } else *q = 3;",
+        "int a[2] = {1, 2}; @if (*p) *q = 1;",
+        "@*q = 1 +\n   *p;",
+        "switch (x) { case 0: x = x ? 1 : 2; again: @*p = 1; }",
+        "do @x = *p; while (x);",
+    ],
+)
+def test_the_target_is_the_start_of_the_failing_statement(tmp_path, body, name):
+    source = NONDET + f"int main(void) {{\n  int x = 0, *p = 0, *q = &x;\n  {body}\n}}\n"
+    source = '# 40 "original.c"\n' * name.endswith(".i") + source
+    before = source[: source.index("@")].split("\n")
+    place = waypoints(tmp_path, source.replace("@", ""), name)[-1]["location"]
+    assert (place["line"], place["column"], place["function"]) == (len(before), len(before[-1]) + 1, "main")
+
+
+def test_a_cell_may_hold_a_bare_location(tmp_path):
+    head = """(declare-sort Loc 0) (declare-heap (Loc Loc)) (declare-const v Loc) (declare-const w Loc)
+    (define-fun-rec ls ((x Loc) (y Loc)) Bool (or (and (= x y) (_ emp Loc Loc))
+        (exists ((t Loc)) (and (distinct x y) (sep (pto x t) (ls t y))))))
+    (assert (sep (pto v w) (pto w (as nil Loc))))"""
+    paths = [
+        written(tmp_path, f"{head} (assert (not (ls {start} (as nil Loc)))) (check-sat)", f"{start}.smt2")
+        for start in "vw"
+    ]
+    assert answers(paths) == ["unsat", "sat"]
+
+
+SAFETY, CLEANUP, REACH = "G valid-deref", "G valid-memcleanup", "G ! call(reach_error())"
+BUILD = "static struct node *p; while (__VERIFIER_nondet_int()) p = push(p);"
+EMPTY = "while (p) { struct node *n = p->next; free(p); p = n; }"
+
+
+@pytest.mark.parametrize(
+    ("body", "formula", "answer"),
+    [
+        (BUILD, SAFETY, "true"),
+        (BUILD + "p = 0;", SAFETY, "false(valid-memtrack)"),
+        (BUILD + "while (p) p = p->next; if (p) reach_error();", REACH, "true"),
+        (
+            BUILD + "while (__VERIFIER_nondet_int()) push(p); if (p && p->next == p) reach_error();",
+            REACH,
+            "true",
+        ),
+        (BUILD + "push(0); if (p && p->next) reach_error();", REACH, "false(unreach-call)"),
+        (BUILD + "p->key = 0;", REACH, "unknown"),
+        (BUILD + EMPTY, CLEANUP, "true"),
+        (BUILD + "void __VERIFIER_assume(int); __VERIFIER_assume(!p);", CLEANUP, "true"),
+        (BUILD, CLEANUP, "false(valid-memcleanup)"),
+        (BUILD + "if (__VERIFIER_nondet_int()) exit(1);" + EMPTY, CLEANUP, "false(valid-memcleanup)"),
+    ],
+)
+def test_benchexec_gets_the_verdict_and_a_witness(tmp_path, monkeypatch, body, formula, answer):
+    base = pytest.importorskip("benchexec.tools.template").BaseTool2
     from benchexec.util import ProcessExitCode
 
     from invgen.export.toolinfo import Tool
 
     monkeypatch.chdir(tmp_path)
-    tool, base = Tool(), template.BaseTool2
-
-    def verdict(name, formula):
-        Path("p.prp").write_text(f"CHECK( init(main()), LTL({formula}) )")
-        task = base.Task.with_files([str(PROGRAMS / name)], property_file="p.prp")
-        command = tool.cmdline("invgen", [], task, base.ResourceLimits(cputime=30))
-        done = invgen(*command[1:])
-        output = base.RunOutput(done.stderr.splitlines(keepends=True))
-        return tool.determine_result(base.Run(command, ProcessExitCode.create(done.exit_code), output, None))
-
-    assert verdict("reverse.c", "G valid-deref") == "true" and not Path("witness.yml").exists()
+    Path("p.prp").write_text(f"CHECK( init(main()), LTL({formula}) )")
+    Path("a.c").write_text(f"{HEAD}{NONDET}int main(void) {{ {body} }}")
+    task = base.Task.with_files(["a.c"], property_file="p.prp")
+    command = Tool().cmdline("invgen", [], task, base.ResourceLimits(cputime=30))
+    done = invgen(*command[1:])
+    output = base.RunOutput(done.stderr.splitlines(keepends=True))
     assert (
-        verdict("reverse_bug.c", "G valid-deref") == "false(valid-memtrack)" and Path("witness.yml").exists()
+        Tool().determine_result(base.Run(command, ProcessExitCode.create(done.exit_code), output, None))
+        == answer
     )
-    assert verdict("reverse_bug.c", "G ! call(reach_error())") == "unknown"
+    (entry,) = yaml.safe_load(Path("witness.yml").read_text())
+    assert entry["entry_type"] == ("invariant_set" if answer == "true" else "violation_sequence")
+    assert (
+        answer == "unknown"
+        or formula.replace(SAFETY, "G valid-memtrack") in entry["metadata"]["task"]["specification"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("source", "leaks"),
+    [
+        (
+            "int main(void) { static void *p; if (rand() == 12345 && rand() == 54321) p = malloc(1); }",
+            "unfreed",
+        ),
+        (
+            "//@ requires emp; ensures emp;\nvoid stop(void) { if (rand()) exit(0); }\n"
+            "int main(void) { void *p = malloc(1); stop(); free(p); }",
+            "unfreed",
+        ),
+        (
+            "int main(void) { int *p = malloc(4); malloc(4); free(p); if (rand() == 12345) free(p); }",
+            "ignore",
+        ),
+    ],
+)
+def test_the_checker_alone_rejects_these(tmp_path, source, leaks):
+    path, settings = str(written(tmp_path, "#include <stdlib.h>\n" + source)), Settings(leaks=leaks)
+    given = Written(Naming(load(path, settings).program("main")), path, settings)
+    assert annotated.prove(given, Deadline.after(20)).result.cause.code.startswith("unproved")
+
+
+def test_benchexecs_own_test_has_no_complaint(tmp_path):
+    pytest.importorskip("benchexec")
+    written(tmp_path, f'#!/bin/sh\nexec "{sys.executable}" -m invgen "$@"\n', "invgen").chmod(0o755)
+    command = ["-m", "benchexec.test_tool_info", "invgen.export.toolinfo", "--no-container"]
+    done = subprocess.run(
+        [sys.executable, *command, "--tool-directory", "."], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0 and "Command line SV-Benchmarks task" in done.stderr
+    assert "WARNING" not in done.stderr and "Traceback" not in done.stderr

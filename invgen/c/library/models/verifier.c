@@ -1,11 +1,11 @@
 /* SV-COMP's and Predator's conventions. */
 
-void __VERIFIER_assume(_Bool holds) {
+void __VERIFIER_assume(_Bool holds) { _guarantee(holds); }
+
+void assume_abort_if_not(_Bool holds) {
     if (!holds)
         _halt();
 }
-
-void assume_abort_if_not(_Bool holds) { __VERIFIER_assume(holds); }
 
 void __VERIFIER_assert(_Bool holds) {
     if (!holds)
