@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from invgen import ir
+from invgen.causes import Cause
 from invgen.errors import Deadline, Span
 from invgen.ir import facts
 from invgen.ir.points import ENTRY, EXIT, Point
@@ -50,6 +51,7 @@ class Alarm(NamedTuple):
     kind: Trouble
     span: Span
     message: str
+    cause: Cause | None = None
 
 
 class Refusal(NamedTuple):
@@ -129,7 +131,8 @@ class Executor:
             merger.forks += len(pending) > before + 1
 
     def span(self, stack: Point) -> Span:
-        return self.program.functions[stack[-1][0]].spans[stack[-1][1]]
+        name, pc = stack[-2 if self.program.functions[stack[-1][0]].is_stand_in and len(stack) > 1 else -1]
+        return self.program.functions[name].spans[pc]
 
     def joins(self, name: str) -> set[int]:
         if name not in self._joins:
@@ -164,7 +167,9 @@ class Executor:
             yield from (Retry(part, (*stack[:-1], (name, pc))) for part in state.split(undecided.question))
         except Unproved as problem:
             if not state.is_contradictory():
-                yield Alarm(state, problem.kind, function.spans[pc], problem.message)
+                yield Alarm(
+                    state, problem.kind, self.span((*stack[:-1], (name, pc))), problem.message, problem.cause
+                )
 
     def _control(self, access: Access, instruction: ir.Instruction, stack: Point) -> Iterator[Path | Event]:
         state, (name, pc) = access.state, stack[-1]
@@ -212,20 +217,33 @@ class Executor:
                 yield self._return(access, None if result is None else access.value(result), stack)
             case ir.Fail(message, kind) if instruction.counts(self.settings.property):
                 raise Unproved(kind, message)
-            case ir.Halt() | ir.Fail():
+            case ir.Halt(impossible=True):
                 yield self._leak(state, stack) or Ended(state)
-            case ir.Unsupported(reason):
-                raise Unproved("unsupported", reason)
+            case ir.Halt() | ir.Fail():
+                yield self._leak(state, stack) or self._unfreed(state, stack) or Ended(state)
+            case ir.Unsupported(reason, cause):
+                raise Unproved("unsupported", reason, cause)
             case _:
                 raise AssertionError(instruction)
 
     def _leak(self, state: State, stack: Point, span: Span | None = None) -> Alarm | None:
         lost = leaks.leaking(state, self.naming.roots(stack, state))
+        if lost is not None and self.settings.leaks == "ignore":
+            leaks.discard(state, self.naming.roots(stack, state))
+            return None
         return (
             None
             if lost is None
             else Alarm(lost, "leak", span or self.span(stack), "a block may have been lost by this point")
         )
+
+    def _unfreed(self, state: State, stack: Point) -> Alarm | None:
+        """The program ends here. Under a contract, its callers may hold blocks that the state does not show."""
+        if self.settings.leaks != "unfreed" or self.program.entry != "main":
+            return None
+        if self.contract(stack[0][0]) is None and not leaks.remains(state):
+            return None
+        return Alarm(state, "leak", self.span(stack), "a block may still be allocated when the program ends")
 
     def _call(self, access: Access, call: ir.Call, stack: Point) -> Iterator[Path | Event]:
         state, target = access.state, access.value(call.callee)
@@ -250,7 +268,8 @@ class Executor:
             yield from self._by_contract(state, callee, args, contract, stack)
             return
         if len(stack) >= MAX_CALL_DEPTH and any(name == callee.name for name, _ in stack):
-            raise Unproved("limit", f"`{callee.name}` is recursive and has no contract")
+            cause = Cause("missing-contract", callee.name)
+            raise Unproved("limit", f"`{callee.name}` is recursive and has no contract", cause)
         if self._skipping and self._only_observes(callee):
             # The caller goes on as it was, with any result. The callee's paths are followed for their faults.
             self.blurred = max(self.blurred, Blur.UNKNOWNS)
@@ -284,7 +303,9 @@ class Executor:
                 yield Refusal(leaf, ((callee.name, ENTRY),), self.span(stack))
                 continue
             frame = calls.frame_of(leaf, self.naming, callee)
-            if calls.may_lose(leaf, frame, self.naming.roots(stack, frame)):
+            if self.settings.leaks != "ignore" and calls.may_lose(
+                leaf, frame, self.naming.roots(stack, frame)
+            ):
                 yield Alarm(
                     leaf.state, "leak", self.span(stack), "a block may be lost before or during this call"
                 )
@@ -326,6 +347,8 @@ class Executor:
             return Ended(state)
         if len(stack) > 1:
             return self._resume(state, _typed(function, result), stack[:-1])
+        if name == "main" and (alarm := self._unfreed(state, stack)):
+            return alarm
         if self.contract(name) is None:
             return self._leak(state, (), self.span(stack)) or Ended(state)
         if result is not None:

@@ -7,13 +7,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from invgen.errors import Span
-from invgen.results import Bug, Result
+from invgen.results import REGRESSIONS, Bug, Change, Comparison, Result
 
 SCHEMA = 1
 
 
-def render(results: Sequence[Result]) -> str:
-    return document(results=[_result(result) for result in results])
+def render(results: Sequence[Result], comparison: Comparison | None = None) -> str:
+    content: dict[str, Any] = {"results": [_result(result) for result in results]}
+    if comparison:
+        content["baseline"] = {"file": comparison.baseline, "changes": list(map(_change, comparison.changes))}
+    return document(**content)
 
 
 def document(**content: Any) -> str:
@@ -27,8 +30,11 @@ def _place(span: Span) -> dict[str, Any]:
 def _result(result: Result) -> dict[str, Any]:
     return {
         "file": result.file,
+        "build": result.build,
         "entry": result.entry,
         "verdict": result.verdict,
+        "cause": result.cause and result.cause.code,
+        "cause_subject": result.cause and result.cause.subject,
         "reason": result.reason,
         "reason_at": result.reason_span and _place(result.reason_span),
         "fault": result.fault,
@@ -52,6 +58,8 @@ def _result(result: Result) -> dict[str, Any]:
                 "function": item.function,
                 **_place(item.span),
                 "proved": item.proved,
+                "basis": item.basis,
+                "parameters": item.parameters,
                 "requires": item.requires,
                 "ensures": item.ensures,
             }
@@ -64,16 +72,33 @@ def _result(result: Result) -> dict[str, Any]:
     }
 
 
+def _change(change: Change) -> dict[str, Any]:
+    return {
+        "kind": change.kind,
+        "regression": change.kind in REGRESSIONS,
+        "file": change.file,
+        "build": change.build,
+        "entry": change.entry,
+        "before": change.before,
+        "after": change.result and change.result.verdict,
+        "required": change.required,
+        "reason": change.reason,
+        "counterexample": change.counterexample,
+    }
+
+
 def _bug(bug: Bug) -> dict[str, Any]:
     return {
         "kind": bug.kind,
         **_place(bug.span),
+        "function": bug.function,
         "message": bug.message,
         "inputs": bug.replay.inputs,
         "failed_allocations": bug.replay.failed_allocations,
         "garbage": bug.replay.garbage,
         "stdin": bug.stdin,
         "heap": bug.heap,
+        "calls": bug.calls,
         "notes": [{**_place(span), "message": message} for span, message in bug.notes],
         "trace": [_place(span) for span in bug.trace],
     }

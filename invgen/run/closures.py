@@ -7,6 +7,7 @@ from operator import itemgetter, sub
 from typing import assert_never
 
 from invgen import ir
+from invgen.causes import Cause
 from invgen.ir import facts, floats, integers
 from invgen.layout import Scalar
 from invgen.run import library
@@ -38,8 +39,24 @@ class Compiler:
 
     def code(self, function: ir.Function) -> list[Step]:
         if function.name not in self._code:
-            self._code[function.name] = [self._step(function, pc) for pc in range(len(function.code))]
+            self._code[function.name] = steps = [self._step(function, pc) for pc in range(len(function.code))]
+            if self.settings.leaks == "unfreed" and self.program.entry == "main" and not function.is_stand_in:
+                steps[:] = map(self._counting_unfreed, function.code, steps)
         return self._code[function.name]
+
+    def _counting_unfreed(self, instruction: ir.Instruction, step: Step) -> Step:
+        """Where the step ends the program, no heap block may be left."""
+        returns = isinstance(instruction, ir.Return)
+        fails = isinstance(instruction, ir.Fail) and not instruction.counts(self.settings.property)
+
+        def checked(r: Registers) -> int:
+            machine = self.machine
+            if machine.memory.heap and not (returns and len(machine.frames) > 1):
+                block = next(iter(machine.memory.heap))
+                raise Fault("leak", f"{block} is still allocated when the program ends", block)
+            return step(r)
+
+        return checked if returns or fails or instruction == ir.Halt() else step
 
     def expression(self, expr: ir.Expr) -> Getter:
         match expr:
@@ -119,7 +136,7 @@ class Compiler:
         def compute(r: Registers) -> int:
             result = floats.evaluate(expr.op, expr.type, [arg(r) for arg in args])
             if result is None:
-                raise Stuck("a float is converted to an integer type that cannot hold it")
+                raise _unsupported("a float is converted to an integer type that cannot hold it")
             return result
 
         return compute
@@ -170,8 +187,8 @@ class Compiler:
                     if instruction.counts(self.settings.property)
                     else _raising(Halted)
                 )
-            case ir.Unsupported(reason):
-                return _raising(Stuck, reason)
+            case ir.Unsupported(reason, cause):
+                return _raising(Stuck, reason, cause)
         assert_never(instruction)
 
     def _operands(self, instruction: ir.Instruction) -> list[Getter]:
@@ -228,7 +245,7 @@ class Compiler:
     def _allocation(self, function: ir.Function, pc: int, alloc: ir.Alloc) -> Getter:
         size, at, span = self.expression(alloc.size), (function.name, pc), function.spans[pc]
         may_fail, fill = not self.settings.malloc_never_fails, 0 if alloc.zeroed else None
-        most = min(MAX_BLOCK_BYTES, self.program.model.largest)
+        most, is_stand_in = min(MAX_BLOCK_BYTES, self.program.model.largest), function.is_stand_in
 
         def allocate(r: Registers) -> Value:
             machine, amount = self.machine, size(r)
@@ -239,7 +256,7 @@ class Compiler:
                 return 0
             if amount > most:
                 raise Exhausted
-            block = machine.memory.allocate(amount, span)
+            block = machine.memory.allocate(amount, machine.innermost.span if is_stand_in else span)
             block.fill = fill
             return block, 0
 
@@ -260,6 +277,8 @@ class Compiler:
             case ir.Unmodelled(name):
                 return lambda r: setattr(self.machine, "unmodelled", self.machine.unmodelled or name)
         target = self.expression(instruction.pointer)
+        if isinstance(instruction, ir.Free) and function.is_stand_in:
+            return lambda r: self.machine.memory.free(target(r), self.machine.innermost.span)
         if isinstance(instruction, ir.Free):
             return lambda r: self.machine.memory.free(target(r), span)
         layout = instruction.layout
@@ -365,11 +384,15 @@ def _setting(dst: str, value: Getter, following: int) -> Step:
     return step
 
 
-def _raising(ending: type[Exception], *args: str) -> Step:
+def _raising(ending: type[Exception], *args: object) -> Step:
     def step(r: Registers) -> int:
         raise ending(*args)
 
     return step
+
+
+def _unsupported(what: str) -> Stuck:
+    return Stuck(what, Cause("unsupported", what))
 
 
 def _plus(pointer: Value, amount: int) -> Value:
@@ -381,7 +404,7 @@ def _positions(a: Value, b: Value, size: Scalar) -> tuple[int, int]:
     if type(a) is int and type(b) is int:
         return size.wrap(a), size.wrap(b)
     if type(a) is int or type(b) is int or a[0] is not b[0]:
-        raise Stuck("pointers into different objects are ordered or subtracted")
+        raise _unsupported("pointers into different objects are ordered or subtracted")
     return a[1], b[1]
 
 
@@ -399,4 +422,4 @@ def _check_types(caller: ir.Function, call: ir.Call, callee: ir.Function) -> Non
         expected.append(callee.result.scalar if callee.result else None)
         given.append(caller.variables[call.dst].value.scalar)
     if given != expected or not callee.takes(call):
-        raise Stuck(f"`{callee.name}` is called with types other than those of its definition")
+        raise _unsupported(f"`{callee.name}` is called with types other than those of its definition")
