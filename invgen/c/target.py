@@ -280,14 +280,16 @@ class Target:
         end = size = 0  # in bits
         for name, kind, natural, width, aligned, packed in declared:
             start = 0 if record.union else end
-            own = min(max(1 if packed else natural, aligned), pack or 1 << 30)
+            is_tight = packed and not (width and pack)  # For a bit-field, the pragma overrides the attribute.
+            own = min(max(1 if is_tight else natural, aligned), pack or 1 << 30)
             unit = 0 if isinstance(kind, Array) and kind.count is None else 8 * self.size_of(kind)
             if width is None:
                 start = _round_up(start, 8 * own)
             elif width == 0:
                 start, own = _round_up(start, 8 * natural), natural
             else:
-                start = _round_up(start, 8 * min(aligned, own)) if aligned else start
+                if aligned and not (self.is_clang and aligned > own):
+                    start = _round_up(start, 8 * min(aligned, own))
                 if not packed and not pack and start % (8 * natural) + width > unit:
                     start = _round_up(start, 8 * natural)
             if name or width is None:

@@ -48,15 +48,11 @@ class Declarations(Declarators):
 
     def typedef(self, node: Node) -> None:
         kind = self.declared_type(node)
-        alias, constant, signed = (
-            self.alias_of(node.type),
-            self.is_constant(node.type),
-            self.is_signed(node.type),
-        )
+        constant, signed = self.is_constant(node.type), self.is_signed(node.type)
         if isinstance(kind, Record) and kind.name is None:
             kind.name = node.name
         try:
-            align = self.stated_alignment(node) or (alias.align if alias else None)
+            align = self.stated_alignment(node) or self.inherited_alignment(node.type, kind)
             self.confirm_size(node, kind)
         except NotModelled as problem:
             kind, align = Opaque(str(problem)), None

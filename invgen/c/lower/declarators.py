@@ -141,8 +141,16 @@ class Declarators(Operations, ABC):
 
     def natural_alignment(self, node: Node, kind: Type) -> int:
         """Of what a declaration or a type name declares, before its own attributes."""
-        alias = self.alias_of(node.type)
-        return (alias and alias.align) or self.target.align_of(kind)
+        return self.inherited_alignment(node.type, kind) or self.target.align_of(kind)
+
+    def inherited_alignment(self, declarator: Node, kind: Type) -> int | None:
+        """What a typedef or `_Atomic` gives in place of the type's own."""
+        if "_Atomic" in getattr(declarator, "quals", ()) and types.is_object(kind):
+            size = self.target.size_of(kind)
+            if size in (2, 4, 8, 16) and size > self.target.align_of(kind):
+                return size
+        alias = self.alias_of(declarator)
+        return alias.align if alias else None
 
     def stated_alignment(self, node: Node) -> int:
         """What `aligned` and `_Alignas` ask for, or 0."""

@@ -28,7 +28,7 @@ class Pragmas:
         self.problems: dict[str, str] = {}
         """Why a function or a variable is not modelled."""
         self._packs: list[tuple[int, int | None]] = [(-1, None)]
-        stack: list[int | None] = []
+        stack: list[tuple[str, int | None]] = []
         for directive in directives:
             if pack := _PACK.match(directive.text):
                 self._packs.append((directive.offset, _packed(self._packs[-1][1], stack, pack[1])))
@@ -42,11 +42,16 @@ class Pragmas:
         return self._packs[bisect.bisect(self._packs, offset, key=lambda item: item[0]) - 1][1]
 
 
-def _packed(current: int | None, stack: list[int | None], arguments: str) -> int | None:
-    if "push" in arguments:
-        stack.append(current)
-    elif "pop" in arguments and stack:
-        current = stack.pop()
+def _packed(current: int | None, stack: list[tuple[str, int | None]], arguments: str) -> int | None:
+    """A `pop` with a label goes back to before the last `push` with that label."""
+    action, *words = re.findall(r"[A-Za-z_]\w*", arguments) or [""]
+    label = "".join(words)
+    if action == "push":
+        stack.append((label, current))
+    elif action == "pop" and stack:
+        place = max((n for n, (name, _) in enumerate(stack) if label and name == label), default=-1)
+        current = stack[place][1]
+        del stack[place:]
     if number := re.search(r"\b\d{1,3}\b", arguments):
         return int(number[0]) or None
     return current if arguments.strip() else None
