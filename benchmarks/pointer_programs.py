@@ -11,7 +11,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from benchmarks import c_generator
+from benchmarks.c_generator.expressions import Expressions
 
 PRELUDE = """typedef unsigned long size_t;
 void *malloc(size_t); void *calloc(size_t, size_t); void free(void *); void exit(int); void reach_error(void);
@@ -315,7 +315,7 @@ def _mutate(lines: list[str], index: int, links: list[str], rng: random.Random) 
     lines[index] = f"if ({trigger}) {{ {new} }} else {{ {old} }}" if trigger else new
 
 
-class Probe(c_generator.Generator):
+class Probe(Expressions):
     """Straight code on two inputs and a few blocks, which ends by computing `r`."""
 
     INPUTS = (0, 1, 2, 3, 7, 8, -1, -2, 127, 128, 255, 256, 2**31 - 1, -(2**31), 2**32, 2**63 - 1, -(2**63))
