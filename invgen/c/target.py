@@ -101,6 +101,11 @@ class Target:
     def double_constants(self) -> bool:
         return self.is_clang or "-fsingle-precision-constant" not in self.flags
 
+    @cached_property
+    def excess_precision(self) -> bool:
+        """Floats may be computed with more digits than their type has, as the x87 does."""
+        return self.macros.get("__FLT_EVAL_METHOD__", "0") not in ("0", "16", "32")
+
     def knows(self, function: str) -> bool:
         """Whether the compiler gives one of ISO C's functions its true type, even if nothing declares it."""
         return bool(self._number("__STDC_HOSTED__")) and not self._last(

@@ -92,6 +92,8 @@ class Float(Struct, frozen=True):
     op: str
     type: Scalar
     args: tuple[Expr, ...]
+    wide: bool = False
+    """The compiler may keep digits that `type` has no room for. A run rounds."""
 
 
 Expr = Const | Reg | Addr | Offset | Binary | Compare | Cast | Float

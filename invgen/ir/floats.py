@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 
 from invgen.layout import Scalar
 
@@ -36,6 +37,7 @@ _ARITHMETIC: dict[str, Callable[..., float]] = {
     "/": _divide,
     "negate": lambda a: -a,
     "resize": lambda a: a,
+    "rounded": lambda a: a,  # A literal with more digits than its type.
 }
 
 
@@ -71,6 +73,8 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., float]]] = {
     "fmax": (2, lambda a, b: a if a > b or math.isnan(b) else b),
 }
 """Those of `<math.h>`, each with the number of its arguments."""
+_APPROXIMATE = FUNCTIONS.keys() - {"sqrt", "fabs", "floor", "ceil", "trunc", "round", "fmod", "copysign"}
+"""Libraries differ in the last digit of these, or in the sign of a zero."""
 _RELATIONS: dict[str, Callable[[float, float], bool]] = {
     "==": lambda a, b: a == b,
     "!=": lambda a, b: a != b,
@@ -93,3 +97,30 @@ def evaluate(op: str, type: Scalar, args: Sequence[int]) -> int | None:
         return to_bits((_ARITHMETIC.get(name) or FUNCTIONS[name][1])(*values), type.size)
     except (ValueError, OverflowError) as problem:
         return to_bits(math.nan if isinstance(problem, ValueError) else math.inf, type.size)
+
+
+def decides(op: str) -> bool:
+    """Its result is an integer."""
+    return op.partition(":")[0] in ("to_int", *_RELATIONS)
+
+
+def is_certain(op: str, type: Scalar, args: Sequence[int], result: int, wide: bool) -> bool:
+    """Whether every compiler and library gives these very bits. Not even the sign of a NaN is fixed."""
+    if decides(op):
+        return True
+    if math.isnan(from_bits(result, type.size)):
+        return False
+    return op.partition(":")[0] not in _APPROXIMATE and not may_differ(op, type, args, result, wide)
+
+
+def may_differ(op: str, type: Scalar, args: Sequence[int], result: int, wide: bool) -> bool:
+    """Whether the result was rounded in a way that the real program need not share."""
+    name, _, size = op.partition(":")
+    if name in _APPROXIMATE or (wide and name == "sqrt"):
+        return not from_bits(result, type.size).is_integer()
+    if not wide or name not in _ARITHMETIC:
+        return wide and name == "from_int" and from_bits(result, type.size) != args[0]
+    values = [from_bits(bits, int(size)) for bits in args]
+    if not all(map(math.isfinite, values)) or (name == "/" and not values[1]):
+        return False
+    return name == "rounded" or from_bits(result, type.size) != _ARITHMETIC[name](*map(Fraction, values))

@@ -92,10 +92,12 @@ def _as_pointer(pointer: Scalar, value: ir.Expr) -> ir.Expr | None:
     return None
 
 
-def real(op: str, type: Scalar, *args: ir.Expr) -> ir.Expr:
+def real(op: str, type: Scalar, *args: ir.Expr, wide: bool = False) -> ir.Expr:
     values = [arg.value for arg in args if isinstance(arg, ir.Const)]
     result = floats.evaluate(op, type, values) if len(values) == len(args) else None
-    return ir.Float(op, type, args) if result is None else ir.Const(result)
+    if result is None or not floats.is_certain(op, type, values, result, wide):
+        return ir.Float(op, type, args, wide)
+    return ir.Const(result)
 
 
 def root(address: ir.Expr) -> ir.Expr:

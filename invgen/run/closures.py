@@ -117,9 +117,11 @@ class Compiler:
         args = [self.expression(arg) for arg in expr.args]
 
         def compute(r: Registers) -> int:
-            result = floats.evaluate(expr.op, expr.type, [arg(r) for arg in args])
+            values = [arg(r) for arg in args]
+            result = floats.evaluate(expr.op, expr.type, values)
             if result is None:
                 raise Stuck("a float is converted to an integer type that cannot hold it")
+            self.machine.rounding.note(expr, values, result)
             return result
 
         return compute

@@ -10,6 +10,7 @@ from invgen.ir.points import Point
 from invgen.layout import BYTE, DataModel, Scalar
 from invgen.results import Replay
 from invgen.run.memory import Block, Memory, Stuck, Value
+from invgen.run.rounding import Rounding
 from invgen.run.stdin import Stdin
 
 Registers = dict[str, Value]
@@ -70,6 +71,7 @@ class Machine:
         """What was last read or formatted."""
         self.unmodelled: str | None = None
         """The first function with no body and no model that was called."""
+        self.rounding = Rounding()
         self.frames: list[Frame] = []
         self.globals: dict[str, Value] = {}
         """The address of each global and function."""
@@ -102,6 +104,10 @@ class Machine:
         """What the run made up, so that the real program may not be able to repeat it."""
         if self.unmodelled:
             return f"only after a call of `{self.unmodelled}`, which has no body and no model"
+        if self.rounding.decided:
+            return (
+                "perhaps only through the last digits of a float, which depend on the compiler or the library"
+            )
         if self.memory.guessed and not self.has_caller:
             return (
                 f"only with some value of `{self.memory.guessed.name}`, which no file that was given defines"

@@ -21,7 +21,7 @@ from invgen.c.symbols import Alias, Origin, Scope, Symbol, Value, integer
 from invgen.c.target import Target
 from invgen.c.types import INT, Integer, NotModelled, Pointer, Real, Signature, Type
 from invgen.errors import Span
-from invgen.ir import floats, fold
+from invgen.ir import floats
 
 if TYPE_CHECKING:
     from invgen.c.lower.declarators import Declarators
@@ -153,7 +153,7 @@ def _math(name: str, kind: Real, c: Invocation, *args: Value) -> Value:
     if c.watches_errno:
         c.out.emit(ir.Unmodelled(c.name, system=True))
     values = (c.out.convert(arg, kind).expr for arg in args)
-    return Value(fold.real(f"{name}:{kind.size}", c.out.target.scalar_of(kind), *values), kind)
+    return Value(c.out.real(f"{name}:{kind.size}", c.out.target.scalar_of(kind), *values), kind)
 
 
 def _signature(reader: Declarators, model: Model) -> Signature | None:

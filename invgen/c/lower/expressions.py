@@ -248,7 +248,7 @@ class Expressions(Sequencing):
                 return self.read(self.locate(node))
             match node:
                 case c_ast.Constant():
-                    return integer(*literals.number(node.value, self.target))
+                    return self._number(node.value)
                 case c_ast.Assignment():
                     return self._assignment(node)
                 case c_ast.FuncCall():
@@ -273,6 +273,12 @@ class Expressions(Sequencing):
                     return self.statement_expression(node, used)
             words = re.sub(r"(?<=.)([A-Z])", r" \1", type(node).__name__).lower()
             raise NotModelled(f"a {words}")
+
+    def _number(self, text: str) -> Value:
+        expr, kind = integer(*literals.number(text, self.target))
+        if isinstance(kind, types.Real) and not literals.is_exact(text, kind):
+            expr = self.real(f"rounded:{kind.size}", self.target.scalar_of(kind), expr)
+        return Value(expr, kind)
 
     def _assignment(self, node: Node) -> Value:
         place = Place(types.VOID, "")
@@ -318,7 +324,7 @@ class Expressions(Sequencing):
         value = self.convert(value, types.promoted(value.type))
         scalar = self.target.scalar_of(value.type)
         if op == "-" and isinstance(value.type, types.Real):
-            return Value(fold.real(f"negate:{scalar.size}", scalar, value.expr), value.type)
+            return Value(self.real(f"negate:{scalar.size}", scalar, value.expr), value.type)
         if op == "+":
             return value
         return self.binary(

@@ -13,7 +13,7 @@ from invgen.c.symbols import NOTHING, Value, integer
 from invgen.c.types import Array, Integer, NotModelled, Pointer, Real, Record, Signature, Type
 from invgen.ir import fold
 from invgen.ir.fold import ZERO
-from invgen.layout import INT
+from invgen.layout import INT, Scalar
 
 RELATIONS = ("==", "!=", "<", "<=", ">", ">=")
 
@@ -53,7 +53,7 @@ class Operations(Builder):
                 if isinstance(kind, Real)
                 else "to_int"
             )
-            return Value(fold.real(f"{op}:{old.size}", new, expr), kind)
+            return Value(self.real(f"{op}:{old.size}", new, expr), kind)
         if old.pointer and new.size > old.size:  # gcc extends an address with its sign, and clang with zeros.
             word = self.target.sized(old.size, not self.target.is_clang)
             return self.convert(self.convert(value, word), kind)
@@ -62,6 +62,9 @@ class Operations(Builder):
         if isinstance(kind, Pointer) and (source == types.VOID_POINTER or _recasts(source, kind)):
             self.name_block(expr, kind.to)
         return Value(fold.cast(old, new, expr), kind)
+
+    def real(self, op: str, result: Scalar, *args: ir.Expr) -> ir.Expr:
+        return fold.real(op, result, *args, wide=self.target.excess_precision)
 
     def name_block(self, pointer: ir.Expr, kind: Type) -> None:
         if (
@@ -89,7 +92,7 @@ class Operations(Builder):
         kind = self.target.common(left.type, right.type)
         a, b = self.convert(left, kind).expr, self.convert(right, kind).expr
         if isinstance(kind, Real):
-            return fold.compare("!=", INT, fold.real(f"{op}:{kind.size}", INT, a, b), ZERO)
+            return fold.compare("!=", INT, self.real(f"{op}:{kind.size}", INT, a, b), ZERO)
         return fold.compare(relation, self.target.scalar_of(kind), a, b)
 
     def binary(self, op: str, left: Value, right: Value, *, wraps: bool = False) -> Value:
@@ -104,7 +107,7 @@ class Operations(Builder):
         if isinstance(kind, Real):
             if op not in ("+", "-", "*", "/"):
                 raise NotModelled(f"`{op}` on floats")
-            return Value(fold.real(f"{op}:{kind.size}", scalar, a.expr, b.expr), kind)
+            return Value(self.real(f"{op}:{kind.size}", scalar, a.expr, b.expr), kind)
         if op in ("<<", ">>"):
             self._refuse(self.compare("<", right, integer(0)), "a shift by a negative count")
             self._refuse(self.compare(">=", right, integer(8 * scalar.size)), "a shift by the width or more")

@@ -1,6 +1,8 @@
 """The values of number, character and string literals."""
 
+import math
 import re
+from decimal import Decimal
 
 from invgen.c import types
 from invgen.c.target import Target
@@ -11,7 +13,7 @@ MAX_LITERAL = 100_000
 _ESCAPE = re.compile(r"\\(?:([0-7]{1,3})|x([0-9a-fA-F]+)|u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|(.))|(.)", re.S)
 _NAMED = {"a": 7, "b": 8, "e": 27, "E": 27, "f": 12, "n": 10, "r": 13, "t": 9, "v": 11}
 _INTEGER = re.compile(r"(0x[0-9a-f]+|0b[01]+|0[0-7]*|[1-9]\d{0,30})([ul]*)")
-_FLOAT = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|0x[0-9a-f]*\.?[0-9a-f]*p[-+]?\d{1,3})(f?)")
+_FLOAT = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|0x[0-9a-f]*\.?[0-9a-f]*p[-+]?\d{1,4})(f?)")
 
 
 def unescape(text: str) -> list[int]:
@@ -57,6 +59,21 @@ def number(text: str, target: Target) -> tuple[int, types.Type]:
                 return value, kind
     elif (match := _FLOAT.fullmatch(plain)) and target.double_constants:
         real = types.FLOAT if match[2] else types.DOUBLE
-        number = float.fromhex(match[1]) if "x" in match[1] else float(match[1])
-        return floats.to_bits(number, real.size), real
+        return floats.to_bits(_real(match[1]), real.size), real
     raise NotModelled(f"the constant {text[:40]}")
+
+
+def _real(digits: str) -> float:
+    try:
+        return float.fromhex(digits) if "x" in digits else float(digits)
+    except OverflowError:
+        return math.inf
+
+
+def is_exact(text: str, kind: types.Real) -> bool:
+    """Whether a floating constant has no more digits than its type."""
+    digits = text.lower().replace("'", "").removesuffix("f")
+    kept = floats.from_bits(floats.to_bits(_real(digits), kind.size), kind.size)
+    if "x" in digits:
+        return kept == _real(digits) and len(digits.partition("p")[0]) <= len("0x1.") + 13
+    return kept == float(digits) and len(digits.partition("e")[2]) < 5 and Decimal(digits) == Decimal(kept)
