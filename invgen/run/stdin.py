@@ -168,5 +168,8 @@ def _spelled(item: Scanned, value: int) -> tuple[int, bytes]:
         return int(text, {"o": 8, "x": 16, "X": 16}.get(item.letter, 10)), text.encode()
     size = 8 if item.modifier else 4
     real = floats.from_bits(value, size)
-    text = repr(real) if len(repr(real)) <= (item.width or 99) else "0"
-    return floats.to_bits(math.nan if text == "nan" else float(text), size), text.encode()
+    is_subnormal = 0 < abs(real) < (2.0**-1022 if size == 8 else 2.0**-126)
+    text = real.hex() if is_subnormal else repr(real)  # In decimal it would underflow, and set `errno`.
+    if len(text) > (item.width or 99):
+        return 0, b"0"
+    return floats.to_bits(math.nan if text == "nan" else real, size), text.encode()
