@@ -69,6 +69,10 @@ def command(settings: Settings, bug: Bug) -> list[str]:
     """Compiles `driver.c`. Uninitialised variables are zero if they were in the run, or else wild."""
     extra = ["-fsanitize-coverage=trace-pc"] if bug.kind == "leak" else []
     extra += [f"-fsanitize={check}" for words, check in _CHECKS.items() if words in bug.message]
+    level = next((flag for flag in reversed(settings.cpp_flags) if flag.startswith("-O")), "-O0")
+    extra += ["-D__OPTIMIZE__", "-U_FORTIFY_SOURCE"] * (
+        level != "-O0"
+    )  # The text must stay that of the build.
     return [
         *flags.compiler_of(settings.cc),
         *flags.absolute(flags.essential(settings.cpp_flags), settings.directory),

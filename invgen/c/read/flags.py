@@ -13,6 +13,7 @@ from invgen.storage import read_text
 MAX_RESPONSE_FILES = 100
 PATHS = ("-I", "-include", "-imacros", "-isystem", "-iquote", "-idirafter", "-isysroot", "--sysroot")
 """Each takes a path, joined or as the next word."""
+_LONG_PATHS = {"--include": "-include", "--imacros": "-imacros", "--include-directory": "-I"}
 _KEPT_PAIRS = {
     *PATHS,
     *("-D", "-U", "-A", "-B", "-F", "-iprefix", "-iwithprefix", "-iwithprefixbefore", "-iframework"),
@@ -155,7 +156,9 @@ def _take(words: Iterator[str], count: int) -> list[str]:
 def absolute(flags: Sequence[str], directory: str = "") -> list[str]:
     """The same flags for a compiler that runs in another folder than `directory`."""
     found, rest = [], iter(flags)
-    for flag in rest:
+    for written in rest:
+        long, sign, value = written.partition("=")
+        flag = _LONG_PATHS.get(long, long) + sign + value
         name = next((name for name in PATHS if flag.startswith(name)), None)
         if name is None:
             found += [flag, *_take(rest, flag in _KEPT_PAIRS)]
