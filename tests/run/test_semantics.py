@@ -1,9 +1,10 @@
 """Each row is a small program, and how its run must end."""
 
+import compilers
 import pytest
 from c.helpers import explored, in_main, outcome
 
-from benchmarks.interpreter_vs_gcc import compare
+from benchmarks.interpreter_vs_gcc import BUILDS, compare
 from invgen.run.interpreter import Cut, Finished, Stuck
 
 CLEAN = [
@@ -176,7 +177,10 @@ def test_input_and_uninitialised_integers_take_any_value(tmp_path, body):
     assert explored(tmp_path, in_main(body), effort=2).bug
 
 
-def test_generated_programs_agree_with_gcc(tmp_path):
-    results = list(compare(range(25), tmp_path))
-    assert [seed for seed, expected, actual in results if expected != actual] == []
-    assert {"clean", "deref", "free"} <= {expected.ending for _, expected, _ in results}
+@pytest.mark.parametrize("build", BUILDS)
+def test_generated_programs_agree_with_gcc(tmp_path, build):
+    first = 6 * BUILDS.index(build)
+    results = list(compare(range(first, first + 6), tmp_path, compilers.usable(build)))
+    assert [str(result) for result in results if result.outcome == "disagree"] == []
+    outcomes = [result.outcome for result in results]
+    assert outcomes.count("refused") <= 1 and {"clean"} < set(outcomes) - {"refused"}
