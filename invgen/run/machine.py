@@ -12,6 +12,7 @@ from invgen.ir.points import Point
 from invgen.layout import BYTE, DataModel, Scalar
 from invgen.results import Replay
 from invgen.run.memory import Block, Memory, Stuck, Value
+from invgen.run.rounding import Rounding
 from invgen.run.stdin import Stdin
 
 Registers = dict[str, Value]
@@ -76,6 +77,7 @@ class Machine:
         """What was last read or formatted."""
         self.unmodelled: str | None = None
         """The first function with no body and no model that was called."""
+        self.rounding = Rounding()
         self.frames: list[Frame] = []
         self.globals: dict[str, Value] = {}
         """The address of each global and function."""
@@ -129,6 +131,9 @@ class Machine:
         """What the run made up, so that the real program may not be able to repeat it."""
         if name := self.unmodelled:
             return f"only after a call of `{name}`, which has no body and no model", Cause("no-body", name)
+        if self.rounding.decided:
+            why = "the last digits of a float, which depend on the compiler or the library"
+            return f"perhaps only through {why}", Cause("unsupported", "the rounding of floats")
         if self.memory.guessed and not self.has_caller:
             name = self.memory.guessed.name
             why = f"only with some value of `{name}`, which no file that was given defines"
