@@ -142,8 +142,6 @@ class Result:
     stats: dict[str, float] = field(default_factory=dict)
     cause: Cause | None = None
     """Set exactly when the verdict is `unknown`."""
-    build: str = ""
-    """Tells apart the builds of a file that is built more than once."""
     span: Span | None = None
     """If pictures were asked for: where the entry point is defined."""
 
