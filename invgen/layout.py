@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -71,6 +71,25 @@ class Field(NamedTuple):
     """For a pointer, the name of the layout that it points to; None for `void *` and functions."""
 
 
+class Array(NamedTuple):
+    """Items side by side inside a block: a member, by its path, or the whole."""
+
+    path: str
+    offset: int
+    item: Layout
+    length: int | None
+    """None if it goes on to the end of the block."""
+
+    def stop(self, size: int) -> int:
+        """The offset after its last item, in a block of this size."""
+        room = max(0, size - self.offset) // self.item.size
+        return self.offset + self.item.size * (room if self.length is None else min(room, self.length))
+
+    @property
+    def is_text(self) -> bool:
+        return self.item.size == 1
+
+
 @dataclass(frozen=True)
 class Layout:
     """A C type, flattened. Its fields never overlap and need not cover the block.
@@ -84,6 +103,8 @@ class Layout:
     fields: tuple[Field, ...] = field(default=(), compare=False, repr=False)
     members: tuple[tuple[str, int, str], ...] = field(default=(), compare=False, repr=False)
     """The path, offset and layout name of each embedded struct."""
+    arrays: tuple[Array, ...] = field(default=(), compare=False, repr=False)
+    """Those that lie in no other array."""
 
     @cached_property
     def pointers(self) -> tuple[Field, ...]:
@@ -100,7 +121,30 @@ class Layout:
     @cached_property
     def is_typed(self) -> bool:
         """Whether it says what a block holds. A `char` buffer may hold anything."""
-        return self not in (BYTES, STRING) and not self.name.partition("[")[0].endswith("char")
+        return not self.is_bytes and not self.name.partition("[")[0].endswith("char")
+
+    @cached_property
+    def is_bytes(self) -> bool:
+        return self.name.removeprefix(LENT) in (BYTES.name, STRING.name, LITERAL.name)
+
+    @cached_property
+    def is_string(self) -> bool:
+        return self.name.removeprefix(LENT) in (STRING.name, LITERAL.name)
+
+    @cached_property
+    def item(self) -> Layout | None:
+        """If it is an array."""
+        return self.arrays[0].item if self.arrays and not self.arrays[0].path else None
+
+    @cached_property
+    def is_many(self) -> bool:
+        """An array whose length is given beside it."""
+        return self.name.endswith("[]")
+
+    @property
+    def unit(self) -> int:
+        """In how many bytes the size of a cell is counted."""
+        return self.arrays[0].item.size if self.is_many else 1
 
     @property
     def is_scalar(self) -> bool:
@@ -110,9 +154,46 @@ class Layout:
     def is_lent(self) -> bool:
         return self.name.startswith(LENT)
 
+    def scalar_at(self, offset: int) -> Scalar | None:
+        """The type of the field or item that starts there."""
+        if offset in self.by_offset:
+            return self.by_offset[offset].scalar
+        array = next((a for a in self.arrays if a.offset <= offset < a.stop(offset + a.item.size)), None)
+        return array and array.item.scalar_at((offset - array.offset) % array.item.size)
+
     def lent(self) -> Layout:
         """The same, as memory that a caller lends: a variable, a heap block or a part of either."""
-        return self if self.is_lent else Layout(LENT + self.name, self.size, self.fields, self.members)
+        return self if self.is_lent else replace(self, name=LENT + self.name)
+
+    def many(self) -> Layout:
+        """Any number of these, side by side."""
+        return Layout(f"{self.name}[]", 0, arrays=(Array("", 0, self, None),))
+
+    def after(self, header: Layout) -> Layout:
+        """A block that holds a header, and then this."""
+        parts = (("header", 0, header), ("data", header.size, self))
+
+        def path(name: str, part: Layout, inner: str) -> str:
+            return name + ("" if part.item or part.is_scalar else ".") + inner * (not part.is_scalar)
+
+        return Layout(
+            f"{header.name}+{self.name}",
+            header.size + self.size,
+            tuple(
+                f._replace(name=path(name, part, f.name), offset=at + f.offset)
+                for name, at, part in parts
+                for f in part.fields
+            ),
+            tuple(
+                member
+                for name, at, part in parts
+                for member in (
+                    (name, at, part.name),
+                    *((f"{name}.{m}", at + o, n) for m, o, n in part.members),
+                )
+            ),
+            tuple(a._replace(path=f"data.{a.path}", offset=header.size + a.offset) for a in self.arrays),
+        )
 
     def array(self, count: int) -> Layout:
         """`count` of these, side by side."""
@@ -129,26 +210,49 @@ class Layout:
             for i in items
             for f in self.fields
         )
-        return Layout(f"{self.name}[{count}]", self.size * count, fields)
+        arrays = (Array("", 0, self, count),) if self.size else ()
+        return Layout(f"{self.name}[{count}]", self.size * count, fields, arrays=arrays)
 
-    def filling(self, size: int) -> Layout | None:
-        """The layout of a block of `size` bytes that holds these and nothing else."""
-        if size == self.size:
-            return self
-        return self.array(size // self.size) if self.size and size and size % self.size == 0 else None
+    @property
+    def is_flexible(self) -> bool:
+        """A struct whose last member may be longer than its type says."""
+        return not self.item and any(array.length is None for array in self.arrays)
 
 
-BYTES = Layout("bytes", 0)
+CHAR = Layout("char", 1, (Field("[0]", 0, Scalar(1, True)),))
+_ALL_BYTES = (Array("", 0, CHAR, None),)
+BYTES = Layout("bytes", 0, arrays=_ALL_BYTES)
 """A block with no known type. Its size is given beside it."""
-STRING = Layout("string", 0)
+STRING = Layout("string", 0, arrays=_ALL_BYTES)
 """A block of bytes that holds a terminating zero."""
+LITERAL = Layout("const string", 0, arrays=_ALL_BYTES)
+"""Bytes that end in a zero, never change and are never freed. Nobody owns them, so many may point there."""
+
+
+def labelled(label: Layout, size: int | None, offset: int, layout: Layout, divides: bool) -> Layout:
+    """The layout of a heap block once a pointer to `layout` is made at `offset`. Safety never rests on it.
+
+    `label` is its layout so far. `size` is None if it varies. With `divides` it is a multiple of the layout's.
+    """
+    is_struct = not (layout.is_scalar or layout.item)
+    if offset:
+        header = (label.item or label) if label.is_typed else CHAR.array(offset)
+        hides = is_struct and layout != header and header.size <= offset and size == offset + layout.size
+        return layout.after(header if header.size == offset else CHAR.array(offset)) if hides else label
+    if label.is_typed or not layout.size or (label != BYTES and not is_struct):
+        return label
+    if size == layout.size:
+        return layout
+    if divides and not layout.is_flexible:
+        return layout.array(size // layout.size) if size else layout.many()
+    return layout if is_struct and (size is None or size > layout.size) else label
 
 
 def untyped(label: Layout, size: int | None, pointer: Scalar | None, is_text: bool) -> Layout:
     """How to show a block that is not typed, going by its contents. `pointer` is the type of one that it holds."""
     if pointer and size and size % pointer.size == 0:
         return Layout("void *", pointer.size, (Field("[0]", 0, pointer),)).array(size // pointer.size)
-    return STRING if is_text else label if label.size == 1 else BYTES
+    return STRING if is_text else label if label.size == 1 == size else BYTES
 
 
 class Layouts:
@@ -163,9 +267,17 @@ class Layouts:
     def get(self, name: str | None) -> Layout | None:
         if name is None or name in self.named:
             return self.named.get(name or "")
+        if name == CHAR.name:
+            return CHAR
         if name.startswith(LENT):
             plain = self.get(name.removeprefix(LENT))
             return plain and plain.lent()
+        if name.endswith("[]"):
+            item = self.get(name.removesuffix("[]"))
+            return item.many() if item and item.size else None
+        if "+" in name:
+            header, data = map(self.get, name.split("+", 1))
+            return header and data and data.after(header)
         match = re.fullmatch(r"(.*)\[(\d+)\]", name)
         item = self.get(match[1]) if match else None
         return self.add(item.array(int(match[2]))) if match and item else None

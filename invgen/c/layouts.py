@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from invgen import layout as layouts
 from invgen.c.target import Target
 from invgen.c.types import Array, Integer, Opaque, Pointer, Real, Record, Type, is_object
 from invgen.layout import Field, Layout
@@ -68,7 +69,12 @@ class Flattener:
     def _record(self, record: Record) -> Layout:
         fields: list[Field] = []
         members: list[tuple[str, int, str]] = []
-        for name, kind, offset, bits in record.complete():
+        arrays: list[layouts.Array] = []
+        declared = record.complete()
+        for index, (name, kind, offset, bits) in enumerate(declared, 1):
+            if isinstance(kind, Array) and is_object(kind.item) and (item := self.layout(kind.item)).size:
+                is_open = index == len(declared) and (kind.count or 0) <= 1
+                arrays.append(layouts.Array(name or "", offset, item, None if is_open else kind.count))
             if bits or not is_object(kind):
                 continue
             inner = self.layout(kind)
@@ -79,16 +85,18 @@ class Flattener:
             if name and isinstance(kind, Record):
                 members.append((name, offset, inner.name))
             members += [(prefix + path, offset + at, layout) for path, at, layout in inner.members]
+            for array in inner.arrays if isinstance(kind, Record) else ():
+                arrays.append(array._replace(path=prefix + array.path, offset=offset + array.offset))
         if record.union:
             fields = _without_overlap(fields)
-        return Layout(self.name(record), record.size, tuple(fields), tuple(members))
+        return Layout(self.name(record), record.size, tuple(fields), tuple(members), tuple(arrays))
 
 
 def _bounded(layout: Layout) -> Layout:
     """Nested arrays and structs multiply. Past the limit they have no fields, like a long array."""
-    return (
-        layout if len(layout.fields) + len(layout.members) <= MAX_FIELDS else Layout(layout.name, layout.size)
-    )
+    if len(layout.fields) + len(layout.members) + len(layout.arrays) <= MAX_FIELDS:
+        return layout
+    return Layout(layout.name, layout.size, arrays=layout.arrays[:MAX_FIELDS])
 
 
 def _outline(kind: Type) -> object:

@@ -1,17 +1,55 @@
 """A concrete heap as the formula that holds of it alone."""
 
-from invgen.heap.snapshot import Snapshot
-from invgen.logic.formula import Case, Cell, Formula
+from collections.abc import Iterator
+
+from invgen.heap.snapshot import Block, Snapshot, is_junk
+from invgen.layout import LITERAL
+from invgen.logic.formula import THIS, Case, Cell, Content, Formula, Nul, field_symbol, items
 from invgen.logic.terms import Term, constant, equal
 
 
 def literal(snapshot: Snapshot) -> Case:
     """Over the snapshot's own symbols, which stay free."""
+    strings = {sym: b for sym, b in snapshot.statics.items() if b.layout == LITERAL and sym[0] != "&"}
     cells = tuple(
-        Cell(Term(sym), b.layout, constant(b.size), tuple((f, b.fields[f.offset]) for f in b.layout.fields))
-        for sym, b in snapshot.blocks.items()
+        Cell(
+            Term(sym),
+            b.layout,
+            constant(b.size // b.layout.unit),
+            tuple((f, b.fields[f.offset]) for f in b.layout.fields),
+        )
+        for sym, b in (snapshot.blocks | strings).items()
     )
-    return Case((), tuple(equal(Term(name), value) for name, value in snapshot.values.items()), cells)
+    blocks = (*snapshot.blocks.items(), *snapshot.statics.items())
+    contents = (
+        part for sym, b in blocks if b.layout != LITERAL for part in _contents(snapshot, Term(sym), b)
+    )
+    facts = tuple(equal(Term(name), value) for name, value in snapshot.values.items())
+    return Case((), facts, cells, tuple(contents))
+
+
+def _contents(snapshot: Snapshot, base: Term, block: Block) -> Iterator[Content]:
+    """Of each string its first terminator, and of other arrays the items that are known."""
+    for array in block.layout.arrays if block.cells or block.zeros else ():
+        start, stop, item = array.offset, array.stop(block.size), array.item
+        if array.is_text:
+            zeros = (
+                max(first, start) - start for first, last in block.zeros if first < stop and start < last
+            )
+            yield from [Nul(base, start, constant(place)) for place in zeros][:1]
+            continue
+        for first, count in block.runs(start, item.size, 0, (stop - start) // item.size):
+            part = block.part(start + first * item.size, item, "?")
+            known = [
+                (f, v)
+                for f in item.fields
+                if not is_junk(v := part.fields[f.offset]) or v.sym in snapshot.statics
+            ]
+            facts = tuple(equal(Term(field_symbol(field)), value) for field, value in known)
+            body = Case((), facts, (), tuple(_contents(snapshot, Term(THIS), part)))
+            if body != Case():
+                bound = {sym: sym for sym in (THIS, *map(field_symbol, item.fields))}
+                yield items(item, base, start, constant(first), constant(first + count), (body,), bound)
 
 
 def exact(snapshot: Snapshot) -> Formula:
@@ -22,4 +60,4 @@ def exact(snapshot: Snapshot) -> Formula:
             called.setdefault(value.sym, Term(name, -value.off))
     case = literal(snapshot).instantiate(called, str)
     facts = tuple(fact for fact in case.facts if fact.terms)
-    return (Case(tuple(sym for sym in case.free() if sym[0] in "@?"), facts, case.atoms),)
+    return (case._replace(exists=tuple(sym for sym in case.free() if sym[0] in "@?"), facts=facts),)

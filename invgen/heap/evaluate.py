@@ -3,17 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, product
+from itertools import chain, islice, product
 from math import inf
 
 from msgspec import Struct
 
 from invgen.heap.snapshot import Block, Snapshot, is_junk
-from invgen.layout import BYTES, STRING
-from invgen.logic.formula import EMP, THIS, Atom, Case, Cell, Formula, Segment, field_symbol
-from invgen.logic.terms import NULL, Fact, Term, constant
+from invgen.layout import BYTES, LITERAL, Field
+from invgen.logic.formula import (
+    EMP,
+    SIZEOF,
+    THIS,
+    Atom,
+    Case,
+    Cell,
+    Content,
+    Formula,
+    Items,
+    Segment,
+    field_symbol,
+)
+from invgen.logic.terms import NULL, Fact, Term, constant, linear
 
 Values = dict[str, Term]
+Part = Atom | Content
+Found = Iterator[tuple[Values, list[str]]]
+"""Ways to hold: the values of the symbols, and the blocks that are used."""
+EXTENT = "%extent"
+"""Among the values for an item's body: its size."""
+MAX_OPTIONS = 64
+"""For the place of a zero, or an end of a range, that nothing determines."""
 PATIENCE = 400
 """How many alternatives are tried with `junk_is_any`, where a missed witness only costs a prediction."""
 
@@ -80,29 +99,26 @@ class _Evaluation:
                 return values
         return None
 
-    def case(self, case: Case, outer: Mapping[str, Term]) -> Iterator[tuple[Values, list[str]]]:
+    def case(self, case: Case, outer: Mapping[str, Term]) -> Found:
         values = dict(outer)
         for sym in case.exists:
             values.pop(sym, None)
         facts = self._facts(case.facts, values)
         if facts is not None:
-            yield from self._atoms(case.atoms, facts, values, [])
+            yield from self._atoms((*case.atoms, *case.contents), facts, values, [])
 
     def _facts(self, facts: Sequence[Fact], values: Values) -> list[Fact] | None:
         """Check what can be checked and solve equations. Gives the other facts, or None if one is false."""
         waiting = []
         for fact in facts:
             unknown = [(sym, k) for sym, k in fact.terms if sym not in values and sym[0] != "&"]
-            if len(unknown) == 1 and fact.op == "==" and abs(unknown[0][1]) == 1:
-                sym, sign = unknown[0]
-                rest = fact.substitute({**values, sym: NULL})
-                if len(rest.terms) <= 1:
-                    sides = fact.sides()
-                    other = sides and sides[sides[0].sym == sym]
-                    if sides and other:
-                        _bind(sides[sides[0].sym != sym], other.substitute(values), values)
-                    else:
-                        values[sym] = constant(-sign * fact.const - sign * _sum(fact, values, sym))
+            if len(unknown) == 1 and fact.op == "==":
+                sym, factor = unknown[0]
+                _, terms, const = linear(
+                    "<=", [(values.get(s) or Term(s), k) for s, k in fact.terms if s != sym], fact.const
+                )
+                if const % factor == 0 and (not terms or (len(terms) == 1 and terms[0][1] == -factor)):
+                    values[sym] = Term(terms[0][0] if terms else "", -const // factor)
                     return self._facts([f for f in facts if f is not fact], values)
             if unknown:
                 waiting.append(fact)
@@ -123,18 +139,15 @@ class _Evaluation:
         """Facts about symbols that nothing in the heap determines."""
         return all(fact.op != "==" for fact in facts)
 
-    def _atoms(
-        self, atoms: Sequence[Atom], facts: Sequence[Fact], values: Values, used: list[str]
-    ) -> Iterator[tuple[Values, list[str]]]:
+    def _atoms(self, atoms: Sequence[Part], facts: Sequence[Fact], values: Values, used: list[str]) -> Found:
         if not atoms:
             if self._may_hold(facts, values):
                 yield values, used
             return
-        rest: Sequence[Atom]
+        rest: Sequence[Part]
         for index, atom in enumerate(atoms):
             if _missing(atom, values) is None:
-                rest, own = (*atoms[:index], *atoms[index + 1 :]), dict(values)
-                steps = self._cell(atom, own) if isinstance(atom, Cell) else self._segment(atom, own)
+                rest, steps = (*atoms[:index], *atoms[index + 1 :]), self._part(atom, dict(values))
                 break
         else:
             steps, rest = self._guess(atoms, values), atoms
@@ -143,7 +156,12 @@ class _Evaluation:
             if waiting is not None:
                 yield from self._atoms(rest, waiting, bound, used + more)
 
-    def _guess(self, atoms: Sequence[Atom], values: Values) -> Iterator[tuple[Values, list[str]]]:
+    def _part(self, part: Part, values: Values) -> Found:
+        if isinstance(part, Cell):
+            return self._cell(part, values)
+        return self._segment(part, values) if isinstance(part, Segment) else self._content(part, values)
+
+    def _guess(self, atoms: Sequence[Part], values: Values) -> Found:
         """Try the values that the heap offers for a symbol that nothing determines."""
         for atom in atoms:
             start = _value(atom.start, values) if isinstance(atom, Segment) else None
@@ -155,7 +173,8 @@ class _Evaluation:
             term = _missing(atom, values) or NULL
             entry = atom.shape.entry if isinstance(atom, Segment) else 0
             fields = (value for block in self.blocks.values() for value in block.fields.values())
-            starts = (Term(sym, entry) for sym in self.blocks)
+            is_literal = isinstance(atom, Cell) and atom.layout == LITERAL
+            starts = (Term(sym, entry) for sym in (self.snapshot.statics if is_literal else self.blocks))
             options = list(dict.fromkeys(chain(starts, [NULL], self.snapshot.values.values(), fields)))
             options.append(Term("?" + term.sym))
         for option in options:
@@ -177,19 +196,112 @@ class _Evaluation:
                 found.extend(sorted(fresh))
         return found
 
-    def _cell(self, cell: Cell, values: Values) -> Iterator[tuple[Values, list[str]]]:
+    def _cell(self, cell: Cell, values: Values) -> Found:
         at = cell.address.substitute(values)
-        block = self.blocks.get(at.sym)
-        if block is None or at.off or not _bind(cell.size, constant(block.size), values):
+        layout, block = (
+            cell.layout,
+            (self.snapshot.statics if cell.layout == LITERAL else self.blocks).get(at.sym),
+        )
+        if block is None or block.size % layout.unit:
             return
-        if cell.layout == STRING != block.layout or (cell.fields and cell.layout != block.layout):
+        if layout == LITERAL:
+            if (
+                block.layout == LITERAL
+                and 0 <= at.off < block.size
+                and _bind(cell.size, constant(block.size - at.off), values)
+            ):
+                yield values, []
             return
-        if cell.layout not in (BYTES, block.layout) and block.layout.pointers:
+        if (
+            at.off
+            or block.size < layout.size
+            or not _bind(cell.size, constant(block.size // layout.unit), values)
+        ):
             return
-        if all(_bind(term, block.fields[field.offset], values) for field, term in cell.fields):
+        if (layout.is_string and not (block.layout.is_string or block.zeros)) or (
+            cell.fields and layout != block.layout
+        ):
+            return
+        if (
+            layout != block.layout
+            and block.layout.pointers
+            and not (layout.is_many or layout in (BYTES, BYTES.lent()))
+        ):
+            return
+        if all(_bind(term, _read(block, at.sym, field), values) for field, term in cell.fields):
             yield values, [at.sym]
 
-    def _segment(self, segment: Segment, values: Values) -> Iterator[tuple[Values, list[str]]]:
+    def _content(self, part: Content, values: Values) -> Found:
+        base = part.base.substitute(values)
+        if (block := self.snapshot.block(base.sym)) is None:
+            return
+        is_item = part.base.sym == THIS and EXTENT in values
+        origin, end = base.off + part.offset, base.off + values[EXTENT].off if is_item else block.size
+        if isinstance(part, Items):
+            yield from self._items(
+                part, values, Term(base.sym, origin), (end - origin) // part.shape.layout.size
+            )
+        elif (place := _value(part.place, values)) is not None:
+            if not place.sym and base.off <= origin + place.off < end and block.is_zero(origin + place.off):
+                yield values, []
+        else:
+            stretches = [range(max(start, origin), min(stop, end)) for start, stop in block.zeros]
+            places = (
+                at
+                for zeros in stretches
+                for at in (*zeros[: MAX_OPTIONS // 2], *zeros[MAX_OPTIONS // 2 :][-1:])
+            )
+            for at in islice(places, 4 * MAX_OPTIONS):
+                yield {**values, part.place.sym: constant(at - origin - part.place.off)}, []
+
+    def _items(self, part: Items, values: Values, origin: Term, count: int) -> Found:
+        block, stride = self.snapshot.block(origin.sym), part.shape.layout.size
+        assert block
+        low, high = _value(part.low, values), _value(part.high, values)
+        if low is None or high is None:
+            term, edges = (
+                part.high if low else part.low,
+                [first for first, _ in block.runs(origin.off, stride, 0, count)],
+            )
+            for index in dict.fromkeys((count, *edges[:MAX_OPTIONS], *range(min(count, MAX_OPTIONS)))):
+                yield from self._items(part, {**values, term.sym: constant(index - term.off)}, origin, count)
+            return
+        if low.sym or high.sym or not 0 <= low.off <= high.off <= count:
+            return
+        args = [_value(arg, values) for arg in part.args]
+        inner = {f"%{index}": arg for index, arg in enumerate(args) if arg} | {EXTENT: constant(stride)}
+        nested = []
+        for first, repeats in block.runs(origin.off, stride, low.off, high.off):
+            for index in range(first, first + (min(repeats, MAX_OPTIONS) if part.shape.uses_address else 1)):
+                at = origin.plus(index * stride)
+                fields = (
+                    (f, _read(block, at.sym, f._replace(offset=at.off + f.offset))) for f in part.shape.fields
+                )
+                inner |= part.shape.bindings((), at, fields)
+                ways = [way for case in part.shape.body for way in self.case(case, inner)]
+                if not ways:
+                    return
+                for number, arg in enumerate(part.args):  # An item may give a value to an argument.
+                    if (value := ways[0][0].get(f"%{number}")) is not None:
+                        inner[f"%{number}"] = value
+                        _bind(arg, value, values)
+                nested.append([used for _, used in ways])
+        yield from self._choices(values, [], nested)
+
+    def _choices(self, values: Values, cells: list[str], nested: list[list[list[str]]]) -> Found:
+        """Each way to take one option for what each cell or item owns, the largest first."""
+        nested = [
+            sorted({frozenset(used): used for used in options}.values(), key=len, reverse=True)
+            if len(options) > 1
+            else options
+            for options in nested
+        ]
+        for choice in product(*nested):
+            yield dict(values), cells + [sym for used in choice for sym in used]
+            if any(len(options) > 1 for options in nested) and self._tired():
+                return
+
+    def _segment(self, segment: Segment, values: Values) -> Found:
         shape, blocks = segment.shape, self.blocks
         start, end = segment.start.substitute(values), segment.end.substitute(values)
         links = [link.offset for link in shape.links]
@@ -200,6 +312,8 @@ class _Evaluation:
             return
         if shape.back and segment.prev and not self._backwards(segment, segment.prev, found, values):
             return
+        if not shape.is_open and any(blocks[sym].size != shape.layout.size for sym in found.cells):
+            return
         if shape.body == EMP:
             yield values, found.cells
             return
@@ -208,18 +322,14 @@ class _Evaluation:
         nested = []
         for sym in found.cells:
             inner[THIS], fields = Term(sym), blocks[sym].fields
+            inner[field_symbol(SIZEOF)] = constant(blocks[sym].size)
             for symbol, offset in symbols:
                 inner[symbol] = fields[offset]
             options = [used for case in shape.body for _, used in self.case(case, inner)]
             if not options:
                 return
-            if len(options) > 1:
-                options = sorted({frozenset(used): used for used in options}.values(), key=len, reverse=True)
             nested.append(options)
-        for choice in product(*nested):
-            yield dict(values), found.cells + [sym for used in choice for sym in used]
-            if any(len(options) > 1 for options in nested) and self._tired():
-                return
+        yield from self._choices(values, found.cells, nested)
 
     def _backwards(self, segment: Segment, prev: Term, found: Walk, values: Values) -> bool:
         shape, blocks = segment.shape, self.blocks
@@ -257,12 +367,17 @@ class _Judgement(_Evaluation):
         total = sum(k * place(sym, 1 << 80 + 16 * len(self.addresses)) for sym, k in known.terms)
         return known.holds_at(total + known.const)
 
+    def _content(self, part: Content, values: Values) -> Found:
+        """Only some of the places and ends that nothing determines are tried."""
+        self.doubted |= any(_value(term, values) is None for term in part.terms())
+        return super()._content(part, values)
+
     def _may_hold(self, facts: Sequence[Fact], values: Values) -> bool:
         certain = all(fact.op == "!=" for fact in facts)
         self.doubted |= not certain
         return certain
 
-    def _segment(self, segment: Segment, values: Values) -> Iterator[tuple[Values, list[str]]]:
+    def _segment(self, segment: Segment, values: Values) -> Found:
         """`walk` finds one hole, but by the definition any link that holds the end can be it."""
         if segment.shape.is_tree:
             end, blocks = segment.end.substitute(values), self.blocks.values()
@@ -277,8 +392,12 @@ class _Judgement(_Evaluation):
         return super()._backwards(segment, prev, found, values)
 
 
-def _sum(fact: Fact, values: Values, without: str) -> int:
-    return sum(k * values[sym].off for sym, k in fact.terms if sym != without)
+def _read(block: Block, sym: str, field: Field) -> Term:
+    return (
+        block.fields.get(field.offset)
+        or block.read(field.offset, field.scalar.size)
+        or Term(f"?{sym}+{field.offset}")
+    )
 
 
 def _value(term: Term, values: Values) -> Term | None:
@@ -292,9 +411,9 @@ def _bind(term: Term, value: Term, values: Values) -> bool:
     return known is None or known == value
 
 
-def _missing(atom: Atom, values: Values) -> Term | None:
+def _missing(atom: Part, values: Values) -> Term | None:
     """A term that must have a value before the atom can be walked."""
-    for term in (atom.address,) if isinstance(atom, Cell) else (atom.start, atom.end, *atom.args):
+    for term in (atom.start, atom.end, *atom.args) if isinstance(atom, Segment) else atom.terms()[:1]:
         if term.sym and term.sym not in values and term.sym[0] != "&":
             return term
     return None

@@ -74,9 +74,9 @@ def _records(traces: Iterable[Trace]) -> Iterator[Record]:
             "point": label,
             "names": [_typed(field) | {"name": name} for name, field in scope.names.items()],
         }
-        for values, blocks in snapshots:
+        for values, blocks, _ in snapshots:
             yield {"snapshot": label, "values": {name: _value(value) for name, value in values.items()}}
-            for key, (layout, size, contents) in blocks.items():
+            for key, (layout, size, contents, _, _) in blocks.items():
                 yield from declare(layout)
                 record: Record = {"block": key, "type": layout.name}
                 if size != layout.size:
@@ -282,7 +282,7 @@ class _Reader:
         """A pointer to a block that the snapshot does not list is junk."""
         if self.snapshot is None:
             return
-        values, blocks = self.snapshot
+        values, blocks, _ = self.snapshot
         lost = {
             sym: Term("?" + sym) for sym, _ in self.pointers.values() if sym[0] == "@" and sym not in blocks
         }

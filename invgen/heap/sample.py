@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from random import Random
 from typing import NamedTuple
 
-from invgen.heap.snapshot import Block, Snapshot
+from invgen.heap import integers
+from invgen.heap.snapshot import Block, Snapshot, joined
+from invgen.layout import LITERAL, Field, Layout
 from invgen.logic import unfold
-from invgen.logic.formula import Atom, Case, Cell, Segment, counter
-from invgen.logic.terms import Fact, Term, constant, equal, linear
+from invgen.logic.formula import THIS, Case, Cell, Content, Items, Nul, Segment, counter
+from invgen.logic.terms import NULL, Fact, Term, at_most, constant, equal, linear
 
 Sizes = Callable[[Segment, int], int]
 """How many cells to give a segment at a depth of nesting."""
@@ -17,6 +19,15 @@ Solve = Callable[[Sequence[Fact], Callable[[Term], Term]], dict[str, int] | None
 """Integers that satisfy the facts. The second argument tells what became of any other term."""
 MAX_FORCED = 2000
 """How many cells a heap may get beyond the sizes that were wished."""
+FEW_ITEMS, MAX_ITEMS = 6, 320
+"""A longer range than the first is mostly zeros, if it may be. One that may not can have the second many items."""
+
+
+class _Placed(NamedTuple):
+    part: Content
+    extent: Term | None
+    """Of the item that its base starts, if one does."""
+    depth: int
 
 
 class Model(NamedTuple):
@@ -26,22 +37,31 @@ class Model(NamedTuple):
 
 
 def sample(
-    case: Case, names: Iterable[str], sizes: Sizes, rng: Random, solve: Solve | None = None, tries: int = 8
+    case: Case,
+    names: Iterable[str],
+    sizes: Sizes,
+    rng: Random,
+    solve: Solve | None = None,
+    tries: int = 8,
+    variables: Mapping[str, Layout] | None = None,
 ) -> Model | None:
     """One heap of the case, with values for `names`. What the case leaves open is junk.
 
     `sizes` is a wish: a segment is empty, or not, where the facts demand it. None if no try succeeds.
+    `variables` are those whose arrays are shown, by the symbols of their addresses.
     """
     for _ in range(tries):
-        builder = _Builder(sizes, rng)
-        if builder.build(case) and builder.settle(solve or builder.guess):
+        builder = _Builder(sizes, rng, solve, variables or {})
+        if builder.build(case) and builder.settle():
             return builder.model(names)
     return None
 
 
 class _Builder:
-    def __init__(self, sizes: Sizes, rng: Random) -> None:
-        self.sizes, self.rng = sizes, rng
+    def __init__(
+        self, sizes: Sizes, rng: Random, solve: Solve | None, variables: Mapping[str, Layout]
+    ) -> None:
+        self.sizes, self.rng, self.solve, self.variables = sizes, rng, solve or self.guess, variables
         self.fresh = counter("%s")
         self.merged: dict[str, Term] = {}
         self.cells: list[Cell] = []
@@ -49,6 +69,14 @@ class _Builder:
         self.facts: list[Fact] = []
         self.apart: set[Fact] = set()
         self.final: dict[str, Term] = {}
+        self.segments: list[tuple[Segment, int, int | None]] = []
+        self.contents: list[_Placed] = []
+        """Those two wait to be built."""
+        self.stored: list[tuple[Term, int, Term]] = []
+        """The address, size and value of what contents put into blocks. A stretch of zeros is one."""
+        self.typed: list[tuple[Field, Term]] = []
+        self.ends: list[tuple[Term, Term]] = []
+        """The address and the place of each terminator."""
 
     def find(self, term: Term) -> Term:
         while term.sym in self.merged:
@@ -79,20 +107,89 @@ class _Builder:
                 self.merged[a.sym] = b.plus(-a.off)
         return True
 
+    def add(self, case: Case, depth: int, item: tuple[Term, int] | None = None) -> bool:
+        self.segments += [(atom, depth, None) for atom in case.atoms if isinstance(atom, Segment)]
+        self.apart.update(fact for fact in case.facts if fact.op == "!=")
+        for part in case.contents:
+            self.contents.append(
+                _Placed(part, constant(item[1]) if item and part.base == item[0] else None, depth)
+            )
+        return self.assume(case.facts) and all(
+            self.allocate(atom) for atom in case.atoms if isinstance(atom, Cell)
+        )
+
     def build(self, case: Case) -> bool:
-        pending: list[tuple[Atom, int, int | None]] = []
-
-        def add(atoms: Sequence[Atom], depth: int, facts: Sequence[Fact]) -> bool:
-            pending.extend((atom, depth, None) for atom in atoms if isinstance(atom, Segment))
-            self.apart.update(fact for fact in facts if fact.op == "!=")
-            return self.assume(facts) and all(self.allocate(atom) for atom in atoms if isinstance(atom, Cell))
-
-        if not add(case.atoms, 0, case.facts):
+        if not self.add(case, 0):
             return False
-        forced = 0
+        while self.segments or self.contents:
+            if not (self.build_segments() and self.build_contents()):
+                return False
+        return True
+
+    def build_contents(self) -> bool:
+        """The ends of all ranges that wait are chosen together, and then their items are made."""
+        waiting, self.contents = self.contents, []
+        for part, extent, _ in waiting:
+            base, unit = self.find(part.base), 1 if isinstance(part, Nul) else part.shape.layout.size
+            low, high = (part.place, part.place.plus(1)) if isinstance(part, Nul) else (part.low, part.high)
+            sizes = [(c.size, c.layout.unit) for c in self.cells if self.find(c.address) == base]
+            sizes += [(constant(self.variables[base.sym].size), 1)] if base.sym in self.variables else []
+            self.facts += [at_most(NULL, low), at_most(low, high)]
+            for size, factor in [(extent, 1)] if extent else sizes:
+                self.facts.append(linear("<=", [(high, unit), (size, -factor)], part.offset))
+        ranges = [placed for placed in waiting if isinstance(placed.part, Items)]
+        self.ends += [
+            (part.base.plus(part.offset), part.place) for part, *_ in waiting if isinstance(part, Nul)
+        ]
+        ends = {self.find(end).sym for placed in ranges for end in placed.part.terms()[1:3]} - {""}
+        if ends and not self.settle(ends):
+            return False
+        return all(self.build_items(part, depth) for part, _, depth in ranges if isinstance(part, Items))
+
+    def build_items(self, part: Items, depth: int) -> bool:
+        shape, stride = part.shape, part.shape.layout.size
+        origin, indices = (
+            part.base.plus(part.offset),
+            range(self.find(part.low).off, self.find(part.high).off),
+        )
+        chosen: Iterable[int] = indices
+        if len(indices) > FEW_ITEMS and (facts := self.when_zero(part)) is not None:
+            self.stored.append((origin.plus(indices.start * stride), len(indices) * stride, NULL))
+            chosen = {indices[0], indices[-1], self.rng.choice(indices)} if stride > 1 else ()
+            if not self.assume(facts):
+                return False
+        elif len(indices) > MAX_ITEMS:
+            return False
+        for index in chosen:
+            this, fields = origin.plus(index * stride), [(f, Term(self.fresh())) for f in shape.fields]
+            self.stored += [(this, stride, Term(self.fresh()))] * (chosen is not indices)
+            self.typed += fields
+            self.stored += [(this.plus(f.offset), f.scalar.size, value) for f, value in fields]
+            if not shape.body:
+                return False
+            body = self.rng.choice(shape.body).instantiate(
+                shape.bindings(part.args, this, fields), self.fresh
+            )
+            if not self.add(body, depth + 1, (this, stride)):
+                return False
+        return True
+
+    def when_zero(self, part: Items) -> list[Fact] | None:
+        """What makes the body true of an item that is all zeros, if anything plainly does."""
+        values = part.shape.bindings(part.args, Term(THIS), ((field, NULL) for field in part.shape.fields))
+        for case in () if part.shape.uses_address else part.shape.body:
+            body = case.instantiate(values, self.fresh)
+            empty = (fact for atom in body.atoms if isinstance(atom, Segment) for fact in unfold.empty(atom))
+            facts = [*body.facts, *empty]
+            is_plain = not body.contents and not any(isinstance(atom, Cell) for atom in body.atoms)
+            if is_plain and all(fact.terms or fact.holds_at(fact.const) for fact in map(self.resolve, facts)):
+                return facts
+        return None
+
+    def build_segments(self) -> bool:
+        forced, pending = 0, self.segments
         while pending:
             segment, depth, wish = pending.pop()
-            assert isinstance(segment, Segment)
             size = self.size(segment, self.sizes(segment, depth) if wish is None else wish)
             if size == 0:
                 if not self.assume(unfold.empty(segment)):
@@ -111,7 +208,8 @@ class _Builder:
             pending.extend(
                 (part, depth, n) for part, n in zip((opened.rest, *opened.sides), shares, strict=True)
             )
-            if not add((opened.cell, *opened.body.atoms), depth + 1, opened.facts):
+            own = opened.body._replace(facts=opened.facts, atoms=(opened.cell, *opened.body.atoms))
+            if not self.add(own, depth + 1):
                 return False
         return True
 
@@ -128,34 +226,63 @@ class _Builder:
     def allocate(self, cell: Cell) -> bool:
         sym = self.find(cell.address).sym
         if self.is_fixed(sym):
-            return False
+            return cell.layout == LITERAL and bool(sym)
         self.allocated.add(sym)
         self.cells.append(cell)
+        self.typed += cell.fields
+        if cell.size.sym and (cell.layout.is_many or not cell.layout.is_bytes or cell.layout.is_string):
+            self.facts.append(at_most(constant(cell.layout.size or cell.layout.is_string), cell.size))
         return True
 
-    def settle(self, solve: Solve) -> bool:
-        """Give values to the integers that facts constrain. Distinct addresses differ by themselves."""
+    def settle(self, wanted: set[str] | None = None) -> bool:
+        """Give values to these integers, or to all that facts constrain. Distinct addresses differ by themselves."""
         facts = [self.resolve(fact) for fact in self.facts]
         if any(not fact.terms and not fact.holds_at(fact.const) for fact in facts):
             return False
-        numbers = solve([fact for fact in facts if fact.terms], self.find)
-        if numbers is None:
+        numeric = {sym for fact in facts if fact.op != "!=" for sym, _ in fact.terms}
+        for field, term in self.typed if numeric else ():
+            if not field.scalar.pointer and (value := self.find(term)).sym in numeric:
+                facts += [
+                    at_most(constant(field.scalar.low), value),
+                    at_most(value, constant(field.scalar.high)),
+                ]
+        bases = self.cursors(facts)
+        origins = dict.fromkeys(bases.values(), NULL)
+        for index, fact in enumerate(facts if bases else ()):
+            if any(sym in bases for sym, _ in fact.terms):
+                addresses = linear(
+                    "<=",
+                    [
+                        (Term(bases.get(sym, sym)), k)
+                        for sym, k in fact.terms
+                        if sym in bases or self.is_fixed(sym)
+                    ],
+                )
+                facts[index] = Fact("==", (), 0) if addresses.terms else fact.substitute(origins)
+        numbers = self.solve([fact for fact in facts if fact.terms], self.find)
+        if numbers is None or not numbers.keys() >= (wanted or set()):
             return False
-        self.merged.update((sym, constant(n)) for sym, n in numbers.items() if not self.is_fixed(sym))
+        for sym in numbers if wanted is None else wanted:
+            if not self.is_fixed(sym):
+                self.merged[sym] = Term(bases.get(sym, ""), numbers[sym])
         return True
 
+    def cursors(self, facts: Sequence[Fact]) -> dict[str, str]:
+        """The symbols that equations put at some distance from a block, each with that block's."""
+        bases: dict[str, str] = {}
+        sums = [fact for fact in facts if fact.op == "==" and len(fact.terms) > 2]
+        counted = {sym for fact in facts if fact.op == "<=" and len(fact.terms) == 1 for sym, _ in fact.terms}
+        for fact in 2 * sums:
+            placed = [(bases.get(sym, sym), k) for sym, k in fact.terms if sym in bases or self.is_fixed(sym)]
+            others = [sym for sym, k in fact.terms if len(placed) == 1 and k == -placed[0][1]]
+            if others:
+                bases[min(others, key=counted.__contains__)] = placed[0][0]
+        return bases
+
     def guess(self, facts: Sequence[Fact], find: Callable[[Term], Term]) -> dict[str, int] | None:
-        """Solve equations one unknown at a time and try small numbers for the rest."""
-        numeric = sorted({sym for fact in facts if fact.op != "!=" for sym, _ in fact.terms})
-        for _ in range(40):
-            numbers: dict[str, Term] = {}
-            for sym in numeric:
-                known = [fact.substitute(numbers) for fact in facts if fact.op != "!="]
-                exact = [f for f in known if f.op == "==" and f.terms == ((sym, 1),)]
-                numbers[sym] = constant(-exact[0].const if exact else self.rng.randint(-1, 8))
-            if all(f.terms or f.holds_at(f.const) for f in (fact.substitute(numbers) for fact in facts)):
-                return {sym: value.off for sym, value in numbers.items()}
-        return None
+        numeric = {sym for fact in facts if fact.op != "!=" for sym, _ in fact.terms}
+        among = [fact for fact in facts if numeric.issuperset(dict(fact.terms))]
+        return integers.choose(among, {}, sorted(numeric), self.rng, tries=40)
 
     def value(self, term: Term) -> Term:
         term = self.find(term)
@@ -166,21 +293,52 @@ class _Builder:
         return self.final[term.sym].plus(term.off)
 
     def model(self, names: Iterable[str]) -> Model:
-        for number, cell in enumerate(self.cells):
+        symbols = [
+            f"{'?!' if cell.layout == LITERAL else '@'}{number}" for number, cell in enumerate(self.cells)
+        ]
+        for sym, cell in zip(symbols, self.cells, strict=True):
             address = self.find(cell.address)
-            self.final[address.sym] = Term(f"@{number}", -address.off)
-        blocks = {}
-        for number, cell in enumerate(self.cells):
-            given = {field.offset: value for field, value in cell.fields}
-            fields = {
-                f.offset: self.value(given.get(f.offset) or Term(self.fresh())) for f in cell.layout.fields
-            }
-            size = self.find(cell.size)
-            if size.sym:
+            self.final[address.sym] = Term(sym, -address.off)
+        stored: dict[str, list[tuple[int, int, Term]]] = {}
+        ends = ((address.plus(self.find(place).off), 1, NULL) for address, place in self.ends)
+        for address, width, value in (*self.stored, *ends):
+            at = self.value(address)
+            stored.setdefault(at.sym, []).append((at.off, width, self.value(value)))
+        blocks, statics = {}, {}
+        for sym, cell in zip(symbols, self.cells, strict=True):
+            if (size := self.find(cell.size)).sym:
                 self.merged[size.sym] = constant(self.rng.randint(1, 24) - size.off)
-            blocks[f"@{number}"] = Block(cell.layout, self.find(size).off, fields)
+            block = Block(cell.layout, self.find(size).off * cell.layout.unit, {})
+            given = {field.offset: self.value(value) for field, value in cell.fields}
+            if cell.layout == LITERAL:
+                statics[sym] = block._replace(zeros=((block.size - 1, block.size),))
+            else:
+                blocks[sym] = self.filled(block, given, stored.get(sym, ()))
+        for sym, layout in self.variables.items():
+            statics[sym] = self.filled(Block(layout, layout.size, {}), {}, stored.get(sym, ()))
         values = {name: self.value(Term(name)) for name in names if name[0] != "&"}
-        return Model(Snapshot(values, blocks), self.value)
+        return Model(Snapshot(values, blocks, statics), self.value)
+
+    def filled(
+        self, block: Block, given: Mapping[int, Term], stored: Iterable[tuple[int, int, Term]]
+    ) -> Block:
+        """Later stores lie over earlier ones."""
+        cells: dict[int, Term] = {}
+        zeros: list[tuple[int, int]] = []
+        for at, size, value in stored:
+            if value != NULL:
+                zeros = [
+                    z for a, b in zeros for z in ((a, min(b, at)), (max(a, at + size), b)) if z[0] < z[1]
+                ]
+                cells[at] = value
+            else:
+                zeros.append((at, at + size))
+                cells.pop(at, None)
+        block = block._replace(cells=cells, zeros=joined(zeros)) if stored else block
+        for field in block.layout.fields:
+            known = block.read(field.offset, field.scalar.size) or given.get(field.offset)
+            block.fields[field.offset] = known or self.value(Term(self.fresh()))
+        return block
 
 
 def small(rng: Random, largest: int = 3) -> Sizes:

@@ -35,7 +35,12 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0) 
     naming, settings = task.naming, task.settings
     detail = strategy.detail
     if detail.integers:
-        detail = task.relevance.completed(detail)
+        detail = (task.extents if detail.arrays else task.relevance).completed(detail)
+    if detail.arrays:
+        given = (fact for case in task.requires or () for inner in case.nested() for fact in inner.facts)
+        detail = detail._replace(
+            bounds=(*detail.bounds, *(abs(fact.const) for fact in given if len(fact.terms) == 1))
+        )
     learner = Learner(
         runtime.load(settings.model),
         Roles(
@@ -48,7 +53,7 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0) 
         deadline,
         max_cases=strategy.max_cases,
     )
-    snapshots = {} if strategy.unroll else task.snapshots
+    snapshots = {} if strategy.unroll else task.contents(deadline) if detail.arrays else task.snapshots
     guesses = Guesses(task, learner, strategy, snapshots)
     checker = Checker(
         naming,

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cache
 from random import Random
 
+from invgen.heap import integers, snapshot
 from invgen.heap.sample import Sizes, sample
 from invgen.heap.snapshot import Snapshot
-from invgen.layout import Layout, untyped
-from invgen.logic.formula import Case, Cell, Segment, Shape, counter
+from invgen.layout import BYTES, LITERAL, Field, Layout, Scalar, untyped
+from invgen.logic.formula import Case, Cell, Content, Items, Nul, Segment, Shape, counter, field_symbol, items
 from invgen.logic.terms import NULL, Fact, Term, constant, equal
-from invgen.prove import memory, solver
+from invgen.prove import contents, memory, solver
+from invgen.prove.offsets import quotient, remainder
+from invgen.prove.pieces import ZEROS, Loose, Slice, Text
 from invgen.prove.solver import ANY, TYPE_RANGES, Answer, Definition
-from invgen.prove.state import Block, Kind, State, bounds
+from invgen.prove.state import Block, Kind, State
 
 ENOUGH_CELLS = 80
 LONGEST = 6
@@ -20,40 +24,102 @@ LONGEST = 6
 
 def _layout(state: State, sym: str) -> Layout:
     block = state.blocks[sym]
-    if block.layout.is_typed:
-        return block.layout
+    layout = block.layout
+    if layout.is_many and remainder(state, [(block.size, 1)], layout.unit) != 0:
+        return BYTES
+    if layout.is_typed or layout.is_lent:
+        return layout
+    shapes = [piece.shape for piece in block.slices if piece.shape is not ZEROS]
+    if shapes and remainder(state, [(block.size, 1)], shapes[0].layout.size) == 0:
+        return shapes[0].layout.many()
     pointer = next((scalar for scalar, term, _ in block.slots.values() if scalar.pointer and term.sym), None)
-    text = block.text or (not block.zero and memory.string_length(state, sym, 0))
-    return untyped(block.layout, None if block.size.sym else block.size.off, pointer, bool(text))
+    is_text = not block.zero and any(contents.zeros_from(state, sym, NULL))
+    return untyped(block.layout, None if block.size.sym else block.size.off, pointer, is_text)
 
 
-def cell_of(state: State, sym: str, start: int = 0, layout: Layout | None = None) -> Cell:
-    """A block, or the part of it from `start` that `layout` covers, as an atom."""
-    block: Block = state.blocks[sym]
-    size = block.size if layout is None else constant(layout.size)
-    layout = layout or _layout(state, sym)
-    fields = tuple((f, memory.read(state, sym, start + f.offset, f.scalar)) for f in layout.fields)
-    return Cell(Term(sym, block.start + start), layout, size, fields)
+def cell_of(state: State, sym: str) -> Cell:
+    """A block as an atom."""
+    block, layout = state.blocks[sym], _layout(state, sym)
+    fields = tuple((f, memory.read(state, sym, f.offset, f.scalar)) for f in layout.fields)
+    return Cell(
+        Term(sym, block.start), layout, quotient(state, [(block.size, 1)], layout.unit) or NULL, fields
+    )
+
+
+@cache
+def _holding(scalar: Scalar) -> Shape:
+    """Of an item that equals its argument."""
+    field = Field("[0]", 0, scalar)
+    body = Case(facts=(equal(Term("own"), Term("given")),))
+    return items(
+        Layout("value", scalar.size, (field,)), NULL, 0, NULL, NULL, (body,), {"own": field_symbol(field)}
+    ).shape
+
+
+def _contents(state: State, sym: str) -> Iterator[Content]:
+    """All that is known of a block's arrays. Zeros come first, since they lie under the rest."""
+    block = state.blocks[sym]
+    base, slots = Term(sym, block.start), [Loose(constant(at), *slot) for at, slot in block.slots.items()]
+    for piece in (*contents.gaps(block), *block.pieces, *slots) if block.layout.arrays else ():
+        if isinstance(piece, Text) or (
+            isinstance(piece, Loose) and piece.scalar.size == 1 and piece.value == NULL
+        ):
+            yield Nul(base, 0, piece.stop.plus(-1))
+            continue
+        if isinstance(piece, Loose):
+            if piece.scalar.size == 1 and not piece.start.sym:
+                continue
+            piece = Slice(_holding(piece.scalar), piece.start, piece.stop, (piece.value,))
+        if (offset := remainder(state, [(piece.start, 1)], piece.stride)) is not None:
+            low, high = (quotient(state, [(end.plus(-offset), 1)], piece.stride) for end in piece[1:3])
+            if low and high:
+                yield Items(piece.shape, base, offset, low, high, piece.args)
+
+
+def _is_string(block: Block) -> bool:
+    if block.kind is not Kind.CONSTANT:
+        return False
+    return block.layout == LITERAL or (
+        block.size.off > 0 and memory.known_bytes(block, block.size.off - 1, 1) == 0
+    )
 
 
 class Concretiser:
-    """The state's `env` holds the values of names; an address name stands for its variable."""
+    """The state's `env` holds the values of names; an address name stands for its variable.
 
-    def __init__(self, state: State) -> None:
+    With `arrays`, or if the state describes some items, the heaps show the contents of arrays.
+    """
+
+    def __init__(self, state: State, arrays: bool = False) -> None:
         self.state = state = state.copy()
+        self.arrays = arrays or any(
+            piece.shape is not ZEROS for b in state.blocks.values() for piece in b.slices
+        )
         named = {key: term for key, term in state.env.items() if isinstance(key, str)}
         self.renaming = {term.sym: Term(text, -term.off) for text, term in named.items() if text[0] == "&"}
         self.names = [text for text in named if text[0] != "&"]
-        cells = [
-            cell_of(state, sym)
-            for sym, block in list(state.blocks.items())
-            if block.kind in (Kind.HEAP, Kind.LENT)
-        ]
+        owned = [sym for sym, block in state.blocks.items() if block.kind in (Kind.HEAP, Kind.LENT)]
+        cells = [cell_of(state, sym) for sym in owned]
+        self.variables: dict[str, Layout] = {}
+        self.strings: dict[str, snapshot.Block] = {}
+        """The constant ones that have names."""
+        for sym, block in state.blocks.items() if self.arrays else ():
+            if _is_string(block) and sym in self.renaming:
+                size = block.size.off
+                self.strings[self.renaming[sym].sym] = snapshot.Block(
+                    LITERAL, size, {}, {}, ((size - 1, size),)
+                )
+            elif _is_string(block):
+                cells.append(Cell(Term(sym, block.start), LITERAL, block.size))
+            elif block.kind is Kind.VARIABLE and block.layout.arrays and sym in self.renaming:
+                self.variables[self.renaming[sym].sym] = block.layout
+                owned.append(sym)
+        known = tuple(part for sym in owned if self.arrays for part in _contents(state, sym))
         for sym, block in state.blocks.items():
             if block.kind not in (Kind.HEAP, Kind.LENT) and sym not in self.renaming and sym[0] == "&":
                 self.renaming[sym] = Term("#" + sym)
         facts = [*(equal(Term(text), named[text]) for text in self.names), *state.facts]
-        self.case = Case((), tuple(facts), (*cells, *state.segments)).instantiate(self.renaming, str)
+        self.case = Case((), tuple(facts), (*cells, *state.segments), known).instantiate(self.renaming, str)
 
     def closed(self, names: Collection[str]) -> Case:
         """The state as a formula over these names, without what it knows of integers beyond equations."""
@@ -65,7 +131,12 @@ class Concretiser:
                 values[term.sym] = Term(name, -term.off)
             else:
                 facts.append(equal(Term(name), term.substitute(values)))
-        case = self.case._replace(facts=self.case.facts[len(self.names) :]).instantiate(values, str)
+        described = (
+            part for part in self.case.contents if isinstance(part, Nul) or part.shape.layout.name != "value"
+        )
+        case = self.case._replace(
+            facts=self.case.facts[len(self.names) :], contents=tuple(described)
+        ).instantiate(values, str)
         held = {*names, *case._replace(facts=tuple(facts)).symbols()}
         facts += [f for f in case.facts if all(sym in held or sym[0] == "&" for sym, _ in f.terms)]
         case = case._replace(facts=tuple(facts))
@@ -76,8 +147,15 @@ class Concretiser:
     def heap(self, sizes: Sizes, rng: Random) -> Snapshot | None:
         case = self._measured(sizes)
         model = case and sample(
-            case, self.names, sizes, rng, lambda facts, find: self._solve(facts, find, rng), tries=3
+            case, self.names, sizes, rng, lambda facts, find: self._solve(facts, find, rng), 3, self.variables
         )
+        if model and self.strings:
+            blocks = (*model.snapshot.blocks.values(), *model.snapshot.statics.values())
+            held = {
+                v.sym for v in (*model.snapshot.values.values(), *(v for b in blocks for v in b.targets()))
+            }
+            strings = {sym: block for sym, block in self.strings.items() if sym in held}
+            return model.snapshot._replace(statics={**model.snapshot.statics, **strings})
         return model and model.snapshot
 
     def _measured(self, sizes: Sizes) -> Case | None:
@@ -102,10 +180,10 @@ class Concretiser:
             ((0, 1, 1, 2),) * 30 if thorough else ((2,), (0,), (1,), (3, 2), (0, 1, 2), (0, 1, 2), (0, 1, 3))
         )
         cells = 0
-        for choices in plans if self.state.segments else plans[:2]:
-            if (snapshot := self.heap(_sizes(choices, rng, thorough), rng)) is not None:
-                yield snapshot
-                if (cells := cells + len(snapshot.blocks)) > ENOUGH_CELLS * (5 if thorough else 1):
+        for choices in plans if self.state.segments or self.arrays else plans[:2]:
+            if (heap := self.heap(_sizes(choices, rng, thorough), rng)) is not None:
+                yield heap
+                if (cells := cells + len(heap.blocks)) > ENOUGH_CELLS * (5 if thorough else 1):
                     return
 
     def _solve(
@@ -132,14 +210,22 @@ class Concretiser:
                 constraints
             ):
                 constraints.append(Definition(find(result), operation._replace(args=args)))
-        narrowed = [sym for sym in ranges if sym in held and ranges[sym] not in TYPE_RANGES]
+        narrowed = [
+            sym
+            for sym in ranges
+            if sym in held and (ranges[sym] not in TYPE_RANGES or (self.arrays and not ranges[sym][0]))
+        ]
+        if self.arrays:
+            held.update(sym for fact in facts for sym, _ in fact.terms if fact.op != "!=")
+            values = [find(term).sym for term in state.env.values()]
+            values += [find(term).sym for block in state.blocks.values() for term in block.values()]
+            narrowed += [sym for sym in ranges if values.count(sym) > 1]
         constraints = solver.connected(constraints, held | {find(b.size).sym for b in state.blocks.values()})
+        narrowed += [sym for b in state.blocks.values() if self.arrays and (sym := find(b.size).sym)]
         syms = list(dict.fromkeys([*narrowed, *(sym for c in constraints for sym in solver.symbols(c))]))
-        return (
-            _by_chance(constraints, ranges, syms, rng) or _by_solver(constraints, ranges, syms)
-            if syms
-            else {}
-        )
+        if not syms:
+            return {}
+        return _by_chance(constraints, ranges, syms, rng) or _by_solver(constraints, ranges, syms)
 
 
 def _sizes(choices: Sequence[int], rng: Random, thorough: bool) -> Sizes:
@@ -164,29 +250,20 @@ def _by_chance(
     rng: Random,
 ) -> dict[str, int] | None:
     """Random numbers near zero or near an end of their range, with what follows from them computed."""
-    results = {c.result.sym for c in constraints if isinstance(c, Definition)}
-    for _ in range(12):
-        values: dict[str, Term] = {}
-        for sym in sorted(syms, key=lambda sym: sym in results):
-            low, high = ranges.get(sym, ANY)
-            centre = min(max(0, low), high)
-            number = int(min(max(centre + rng.choice((0, 0, 1, 1, 2, 3, 5, 9, -1, -2, -7)), low), high))
-            for c in constraints:
-                if isinstance(c, Definition):
-                    folded = _folded(c, values) if c.result.sym == sym else None
-                    number = number if folded is None else folded - c.result.off
-                elif c.op == "==" and (rest := c.substitute(values)).terms == ((sym, 1),):
-                    number = -rest.const
-            values[sym] = constant(number)
-        facts = [fact for sym in syms for fact in bounds(values[sym], ranges.get(sym, ANY))]
-        for c in constraints:
-            if isinstance(c, Fact):
-                facts.append(c.substitute(values))
-            elif (folded := _folded(c, values)) is not None:
-                facts.append(equal(c.result.substitute(values), constant(folded)))
-        if all(fact.holds_at(fact.const) for fact in facts):
-            return {sym: value.off for sym, value in values.items()}
-    return None
+    definitions = [c for c in constraints if isinstance(c, Definition)]
+
+    def forced(numbers: Mapping[str, int]) -> dict[str, int]:
+        values = {sym: constant(number) for sym, number in numbers.items()} if definitions else {}
+        folded = ((c.result, _folded(c, values)) for c in definitions)
+        return {result.sym: number - result.off for result, number in folded if number is not None}
+
+    results = {c.result.sym for c in definitions}
+    found = integers.choose(
+        [c for c in constraints if isinstance(c, Fact)], ranges, syms, rng, forced, results
+    )
+    values = {sym: constant(number) for sym, number in (found or {}).items()}
+    agree = (_folded(c, values) in (None, c.result.substitute(values).off) for c in definitions)
+    return found if found and all(agree) else None
 
 
 def _folded(definition: Definition, values: dict[str, Term]) -> int | None:

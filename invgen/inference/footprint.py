@@ -47,14 +47,14 @@ def of(snapshot: Snapshot, callee: ir.Function, site: Site, roles: Roles, strate
         for field in (*unread, *filter(None, [spine.back])):
             values[ghost_name(text, field)] = block.fields[field.offset]
         blocks[pointer.sym] = block._replace(fields=block.fields | {field.offset: NULL for field in unread})
-    kept = reachable(Snapshot(values, blocks), roots, roles, backwards)
+    kept = reachable(Snapshot(values, blocks, snapshot.statics), roots, roles, backwards)
     outside = {sym: Term("?" + sym) for sym in blocks if sym not in kept}
     blocks = {
-        sym: b._replace(fields=_renamed(b.fields, outside))
+        sym: b._replace(fields=_renamed(b.fields, outside), cells=_renamed(b.cells, outside))
         for sym, b in snapshot.blocks.items()
         if sym in kept
     }
-    return Snapshot(_renamed(values, outside), blocks)
+    return Snapshot(_renamed(values, outside), blocks, snapshot.statics)
 
 
 @lru_cache(maxsize=4096)
@@ -96,14 +96,20 @@ def _renamed(values: Mapping[Key, Term], renaming: Mapping[str, Term]) -> dict[K
 
 
 def reachable(snapshot: Snapshot, names: list[str], roles: Roles, backwards: bool) -> set[str]:
-    """The blocks that these names lead to."""
+    """The blocks that these names, and the arrays in variables, lead to."""
     pending, found = [snapshot.values[name].sym for name in names], set()
+    pending += [value.sym for sym, block in snapshot.statics.items() for value in block.cells.values()]
     while pending:
         sym = pending.pop()
         if sym not in found and (block := snapshot.blocks.get(sym)):
             found.add(sym)
             back = None if backwards else roles[block.layout].back
             pending += [block.fields[field.offset].sym for field in block.layout.pointers if field != back]
+            pending += [
+                value.sym
+                for at, value in block.cells.items()
+                if value.sym and at not in block.layout.by_offset
+            ]
     return found
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from random import Random
 
@@ -14,14 +14,18 @@ from invgen.inference.task import Task
 from invgen.ir.points import ENTRY, EXIT, Name, Point
 from invgen.layout import LONG, POINTER, Field
 from invgen.learn import numbers
+from invgen.learn.arrays import in_range
 from invgen.learn.assemble import without_unused
 from invgen.learn.cover import Cover, Learner, TooLarge, Unexplained
+from invgen.logic import sorts
 from invgen.logic.formula import Case, Contract, Formula, Segment
 from invgen.logic.terms import NULL, Term, at_most, constant
 from invgen.prove.checker import Escape
+from invgen.prove.state import State
 
 MAX_HEAPS = 42
 """About how many heaps are drawn from all the states that escaped one formula."""
+MAX_REFUTED = 12
 MAX_VERBATIM = 6
 """How many symbolic states may be added to one formula as they are."""
 
@@ -96,9 +100,7 @@ class Guess:
         }
         state = escape.missed.state
         for group in (group for groups in self.cover.groups.values() for group in groups):
-            failed = [
-                facts for case, facts in escape.missed.unproved.items() if case.atoms == group.case.atoms
-            ]
+            failed = [facts for case, facts in escape.missed.unproved.items() if case[2:] == group.case[2:]]
             for unproved in failed[:1]:
                 involved = {sym for fact in unproved for sym, _ in fact.terms} - self.wrapping.keys()
                 counters = {
@@ -132,6 +134,7 @@ class Guess:
         if (
             len(self.verbatim) == MAX_VERBATIM
             or not self.guesses.strategy.detail.explicit
+            or self.guesses.strategy.detail.arrays
             or self.point[-1][1] == ENTRY
         ):
             return False
@@ -251,32 +254,45 @@ class Guesses:
 
     def _heaps(self, escape: Escape, thorough: bool = False) -> Iterable[Snapshot]:
         state, (function, place) = escape.missed.state, escape.point[-1]
-        if place != ENTRY:
-            return Concretiser(state).heaps(self.rng, thorough)
         site, roles = self.naming.site(escape.point), self.learner.roles
-        heaps = list(
-            Concretiser(footprint.lending(state, site, self.program.layouts)).heaps(self.rng, thorough)
-        )
+        if place != ENTRY:
+            return self._drawn(state, escape, thorough)
+        heaps = list(self._drawn(footprint.lending(state, site, self.program.layouts), escape, thorough))
         roles.observe(heaps)
         return [
             footprint.of(heap, self.program.functions[function], site, roles, self.strategy) for heap in heaps
         ]
 
+    def _drawn(self, state: State, escape: Escape, thorough: bool) -> Iterator[Snapshot]:
+        """Where bounds are described, heaps that refute those that were not shown come first."""
+        arrays = self.strategy.detail.arrays
+        for fact in list(dict.fromkeys(escape.missed.refuted))[:MAX_REFUTED] if arrays else ():
+            if (part := state.copy()).assume(fact.negated()):
+                yield from islice(Concretiser(part, arrays).heaps(self.rng), 1)
+        yield from Concretiser(state, arrays).heaps(self.rng, thorough)
+
     def cover(self, point: Point, names: Sequence[Name], ghosts: Sequence[str]) -> Cover:
-        detail, relevance = self.strategy.detail, self.task.relevance
+        detail = self.strategy.detail
+        relevance = self.task.extents if detail.arrays else self.task.relevance
+        matters = relevance.measures if detail.arrays and not detail.explicit else relevance.matters
+        if detail.arrays:
+            names = [n for n in names if not (n.layout and in_range(n.layout, n.field.offset))]
         numbers = [name for name in names if not name.field.scalar.pointer]
         kept = [
             n
             for n in names
-            if n.field.scalar.pointer
-            or detail.keys
-            or (detail.integers and relevance.matters(point[n.frame][0], n))
+            if n.field.scalar.pointer or detail.keys or (detail.integers and matters(point[n.frame][0], n))
         ]
         counters = {
-            n.field.name for n in numbers if detail.lengths and relevance.counts(point[n.frame][0], n)
+            n.field.name
+            for n in numbers
+            if (detail.lengths or detail.arrays) and relevance.counts(point[n.frame][0], n)
         }
         given = self.requires or () if point[0][0] == self.program.entry else ()
         lengths = {a.length.sym for case in given for a in case.atoms if isinstance(a, Segment) and a.length}
+        if detail.arrays and self.ghosts(point[0][0]) and point[-1][1] != ENTRY:
+            entry = ((point[0][0], ENTRY),)
+            lengths |= sorts.numbers([self.guess(entry).formula], self.naming.scope(entry))
         fields = [name.field for name in kept] + [
             Field(g, 0, LONG if g in lengths else POINTER) for g in ghosts
         ]

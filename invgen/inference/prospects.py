@@ -11,6 +11,7 @@ from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
 from invgen.ir import facts
 from invgen.ir.points import ENTRY
+from invgen.logic.formula import has_contents
 
 FAR = 64
 
@@ -23,6 +24,8 @@ def counts_far(task: Task) -> bool:
 def may_help(strategy: Strategy, task: Task, best: Attempt | None, hopeless: Iterable[Strategy]) -> bool:
     """`best` is the attempt that got furthest. The `hopeless` strategies needed too many cases."""
     if any(strategy.refines(other, task.relevance.has_counters) for other in hopeless):
+        return False
+    if strategy.detail.arrays and not task.extents.has_extents and not has_contents(task.requires or ()):
         return False
     if strategy.unroll:
         return task.deterministic and task.requires is None

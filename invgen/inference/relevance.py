@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 from invgen import ir
 from invgen.ir import facts
@@ -19,7 +20,9 @@ class Relevance:
     A class matters if it is compared with a constant, counts and is compared, or is an index or a size.
     """
 
-    def __init__(self, program: ir.Program) -> None:
+    def __init__(self, program: ir.Program, arrays: bool = False) -> None:
+        """With `arrays`, more operations join classes, and the integers in items are told apart."""
+        self._arrays = arrays
         self._merged: dict[Hashable, Hashable] = {}
         self._bounds = facts.constants(program)
         self._literals = set(self._bounds)
@@ -36,11 +39,21 @@ class Relevance:
         fixed, counted, compared = (
             {*map(self._find, self._marks[mark])} for mark in ("fixed", "counts", "compared")
         )
-        self._counting, self._mattering = counted, fixed | (counted & compared)
+        self._extents = {*map(self._find, self._marks["extent"])}
+        self._counting = counted | self._extents if arrays else counted
+        self._mattering = fixed | (counted & compared) | self._extents
         self.compares_keys, self.has_counters = bool(compared), bool(counted)
 
     def matters(self, function: str, name: Name) -> bool:
         return any(self._find(node) in self._mattering for node in self._nodes(function, name))
+
+    def measures(self, function: str, name: Name) -> bool:
+        """Whether it may be an index or a size."""
+        return any(self._find(node) in self._extents for node in self._nodes(function, name))
+
+    @property
+    def has_extents(self) -> bool:
+        return bool(self._extents or self._marks["steps"])
 
     def counts(self, function: str, name: Name) -> bool:
         return any(self._find(node) in self._counting for node in self._nodes(function, name))
@@ -58,9 +71,22 @@ class Relevance:
         return frozenset(key for key in places if self._find(key) in self._mattering)
 
     def completed(self, detail: Detail) -> Detail:
-        counts = frozenset(key for key in self.fields if self._find(key) in self._counting)
+        """A detail with arrays and no cases of its own describes only indices and sizes."""
+        classes = self._extents if detail.arrays and not detail.explicit else self._mattering
+        fields = frozenset(key for key in self.fields if self._find(key) in classes)
+        items = frozenset(
+            key[1:] for key in self._merged if isinstance(key, _Item) and self._find(key) in classes
+        )
+        counts = frozenset(key for key in fields if self._find(key) in self._counting)
+        counts |= {
+            key[2:] for key in self._merged if isinstance(key, _Item) and self._find(key) in self._counting
+        }
         return detail._replace(
-            constants=tuple(sorted(self._literals)), bounds=self._bounds, fields=self.fields, counts=counts
+            constants=tuple(sorted(self._literals)),
+            bounds=self._bounds,
+            fields=fields,
+            counts=counts,
+            items=items,
         )
 
     def _find(self, node: Hashable) -> Hashable:
@@ -88,6 +114,15 @@ class Relevance:
                     yield from sources(expression.value)
                 elif isinstance(expression, ir.Binary) and expression.op in ("+", "-", "*"):
                     yield from sources(expression.left, expression.right)
+                elif (
+                    isinstance(expression, ir.Binary) and self._arrays and expression.op in ("/", ">>", "<<")
+                ):
+                    yield from sources(expression.left)
+                elif isinstance(expression, ir.Binary) and self._arrays and expression.op in ("%", "&"):
+                    yield from sources(
+                        expression.right,
+                        *[expression.left] * (expression.type.signed or expression.op == "&"),
+                    )
 
         operands = facts.operands(instruction)
         self._passed.update(facts.addresses(operands[isinstance(instruction, ir.Load | ir.Store) :]))
@@ -97,18 +132,28 @@ class Relevance:
                 self._join(nodes := list(sources(part.left, part.right)))
                 self._marks["fixed" if fixed else "compared"] += nodes
             elif isinstance(part, ir.Offset) and not isinstance(part.index, ir.Const):
-                self._marks["fixed"] += sources(part.index)
+                self._marks["extent"] += sources(part.index)
             elif isinstance(part, ir.Binary) and part.op in ("+", "-") and part.right == ir.Const(1):
                 self._marks["counts"] += sources(part.left)
         match instruction:
             case ir.Assign(dst, value):
+                self._marks["steps"] += [dst] * (
+                    isinstance(value, ir.Offset)
+                    and value.scale > 0
+                    and not value.extent
+                    and value.base == ir.Reg(dst)
+                )
                 self._join([(name, dst), *sources(value)])
             case ir.Load(dst, address, scalar) if not scalar.pointer:
-                self._join([(name, dst), *_places(address, scalar)])
+                self._join([(name, dst), *self._places(address, scalar)])
             case ir.Store(address, value, scalar) if not scalar.pointer:
-                self._join([*_places(address, scalar), *sources(value)])
+                self._join([*self._places(address, scalar), *sources(value)])
             case ir.Alloc(_, size) | ir.Copy(_, _, size) | ir.Fill(_, _, size):
-                self._marks["fixed"] += [] if isinstance(size, ir.Const) else sources(size)
+                self._marks["extent"] += [] if isinstance(size, ir.Const) else sources(size)
+            case ir.Measure(dst):
+                self._marks["steps"].append(dst)
+            case ir.Scan():
+                self._marks["steps"].append(instruction.dst)
             case ir.Return(value) if value is not None:
                 self._join([(name, ""), *sources(value)])
             case ir.Call(dst, _, args):
@@ -116,6 +161,24 @@ class Relevance:
                     self._join([(name, dst), (callee, "")] if dst else [])
                     for key, argument in zip(program.functions[callee].params, args, strict=False):
                         self._join([(callee, key), *sources(argument)])
+
+    def _places(self, address: ir.Expr, scalar: Scalar) -> list[Hashable]:
+        inner, offset = address, 0
+        while self._arrays and isinstance(inner, ir.Offset):
+            if not isinstance(inner.index, ir.Const):
+                return [_Item("item", inner.scale, offset, scalar.size)]
+            offset += inner.index.value * inner.scale
+            inner = inner.base
+        return _places(address, scalar)
+
+
+class _Item(NamedTuple):
+    """An integer in the items of arrays."""
+
+    tag: str
+    stride: int
+    offset: int
+    size: int
 
 
 _ARRAY_ITEMS = 8

@@ -15,7 +15,7 @@ from invgen.layout import Field
 from invgen.learn.assemble import without_unused
 from invgen.learn.cover import Cover, Unexplained
 from invgen.learn.detail import Detail
-from invgen.logic.formula import EMP, Atom, Case, Cell, Contract, Formula, Segment, segment
+from invgen.logic.formula import EMP, Atom, Case, Cell, Content, Contract, Formula, Items, Segment, segment
 from invgen.prove.checker import Failed, Proved
 
 WORK = 2_000
@@ -147,6 +147,9 @@ def _edits(case: Case) -> Iterator[tuple[object, Edit]]:
             )
     for fact in reversed(case.facts):
         yield fact, lambda case, fact=fact: case._replace(facts=tuple(f for f in case.facts if f != fact))  # type: ignore[misc]
+    for part in case.contents:
+        if not isinstance(part, Items) or not part.shape.owns:
+            yield part, partial(_without_content, part)
     starts = {atom.terms()[0].sym for atom in case.atoms}
     for cell in (atom for atom in case.atoms if isinstance(atom, Cell)):
         for field, value in cell.fields:
@@ -154,8 +157,12 @@ def _edits(case: Case) -> Iterator[tuple[object, Edit]]:
                 yield (cell.layout, field), partial(_map_atoms, partial(_without_field, field))
 
 
+def _without_content(part: Content, case: Case) -> Case:
+    return case._replace(contents=tuple(other for other in case.contents if other != part))
+
+
 def _owns(segment: Segment) -> bool:
-    return any(case.atoms for case in segment.shape.body)
+    return segment.shape.owns or segment.shape.is_open
 
 
 def _map_atoms(change: Callable[[Atom], Atom], case: Case) -> Case:

@@ -11,7 +11,7 @@ from invgen import ir
 from invgen.c.read.annotations import CallSite
 from invgen.ir import facts
 from invgen.ir.points import Point
-from invgen.logic.formula import Case, Formula
+from invgen.logic.formula import Formula
 from invgen.logic.terms import Fact, Term, equal
 from invgen.prove.naming import Naming
 
@@ -105,7 +105,7 @@ def unsaid(same: dict[str, str]) -> tuple[Fact, ...]:
 
 def with_facts(formula: Formula, more: Iterable[Fact]) -> Formula:
     more = tuple(more)
-    return tuple(Case(case.exists, case.facts + more, case.atoms) for case in formula) if more else formula
+    return tuple(case._replace(facts=case.facts + more) for case in formula) if more else formula
 
 
 def without_facts(formula: Formula, fewer: Iterable[Fact]) -> Formula:

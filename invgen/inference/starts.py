@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from random import Random
 
+from invgen.heap.evaluate import satisfies
 from invgen.heap.sample import Sizes, sample, small
 from invgen.heap.snapshot import Snapshot, is_junk
 from invgen.ir.points import ENTRY
-from invgen.logic.formula import Case, Formula, Segment
+from invgen.logic.formula import Case, Formula, Segment, has_contents
 from invgen.logic.terms import NULL, Term
 from invgen.prove.naming import Naming
+from invgen.prove.state import bounds
 
 SIZES = (0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7)
 FEW_SIZES = (0, 1, 2, 3, 3, 5)
@@ -28,8 +30,22 @@ def starts(naming: Naming, requires: Formula, seed: int, few: bool = False) -> l
     distinct, sizes = {}, FEW_SIZES if few or len(requires) > 4 else SIZES
     for case in requires:
         names = [*site.names, *naming.ghosts(entry, (case,))]
+        variables = {
+            text: layout
+            for text, layout in site.arrays.items()
+            if Term(text) in (p.base for p in case.contents)
+        }
+        counted = {sym for fact in case.facts if fact.op != "!=" for sym, _ in fact.terms}
+        numbers = [
+            n.field for text, n in site.names.items() if text in counted and not n.field.scalar.pointer
+        ]
+        limits = (fact for f in numbers for fact in bounds(Term(f.name), (f.scalar.low, f.scalar.high)))
+        typed = case._replace(facts=(*case.facts, *limits))
         for index, size in enumerate(sizes):
-            if model := sample(case, names, _sizes(rng, size, size not in sizes[:index]), rng):
+            model = sample(
+                typed, names, _sizes(rng, size, size not in sizes[:index]), rng, variables=variables
+            )
+            if model and (not has_contents((case,)) or satisfies(model.snapshot, (case,))):
                 start = _aliased(model.snapshot, pointers, case, rng) if index % 2 else model.snapshot
                 distinct[repr(start)] = start
     return sorted(distinct.values(), key=lambda snapshot: len(snapshot.blocks))

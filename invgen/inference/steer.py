@@ -96,4 +96,6 @@ def _inputs(state: State, start: Snapshot | None) -> tuple[Replay, Snapshot | No
         s: b._replace(fields={at: v.substitute(known) for at, v in b.fields.items()})
         for s, b in start.blocks.items()
     }
-    return replay, Snapshot({name: value.substitute(known) for name, value in start.values.items()}, blocks)
+    return replay, start._replace(
+        values={name: v.substitute(known) for name, v in start.values.items()}, blocks=blocks
+    )

@@ -31,6 +31,7 @@ class Strategy(NamedTuple):
         mine, theirs = self.detail, other.detail
         lengths = mine.lengths == theirs.lengths or (mine.lengths and not counters)
         finer = mine.split >= theirs.split and mine.integers >= theirs.integers and lengths
+        finer &= mine.arrays == theirs.arrays
         return finer and (self.roles, self.inline, self.unroll) == (other.roles, other.inline, other.unroll)
 
 
@@ -57,5 +58,17 @@ NEIGHBOURS = Strategy(
 )
 OTHER_ROLES = Strategy("other roles for the pointer fields", _CASES, roles=1)
 
-QUICK = (COARSE, UNROLL, CASES, INLINE, FLAGS, TAGS)
-THOROUGH = (LENGTHS, KEYS, ALIASES, PARITY, NEIGHBOURS, OTHER_ROLES)
+BOUNDS = Strategy(
+    "ranges of items, strings and bounds", Detail(integers=True, arrays=True), max_cases=12, remember=True
+)
+RANGES = Strategy(
+    "ranges with a case for each pattern of NULL pointers and flags",
+    _TAGS._replace(arrays=True, sums=True),
+    remember=True,
+)
+COPIES = Strategy(
+    "ranges and lengths", LENGTHS.detail._replace(arrays=True, backwards=True, sums=True), remember=True
+)
+
+QUICK = (COARSE, UNROLL, BOUNDS, CASES, INLINE, FLAGS, TAGS)
+THOROUGH = (RANGES, LENGTHS, COPIES, KEYS, ALIASES, PARITY, NEIGHBOURS, OTHER_ROLES)

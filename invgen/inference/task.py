@@ -41,12 +41,27 @@ class Task:
     hook: Hook = refuse_call
     unit: Unit | None = None
     snapshots: Mapping[Point, Sequence[Snapshot]] = field(default_factory=dict)
+    _contents: Mapping[Point, Sequence[Snapshot]] | None = None
     deterministic: bool = False
     stuck: Stuck | None = None
 
     @cached_property
     def relevance(self) -> Relevance:
         return Relevance(self.naming.program)
+
+    @cached_property
+    def extents(self) -> Relevance:
+        """The same, for the attempts that describe arrays."""
+        return Relevance(self.naming.program, arrays=True)
+
+    def contents(self, deadline: Deadline) -> Mapping[Point, Sequence[Snapshot]]:
+        """Snapshots that show arrays. They cost more, so the program is run again when they are first wanted."""
+        if self._contents is None:
+            program = self.naming.program
+            self._contents = explore(
+                program, self.settings, deadline, starts=self.starts, effort=0, hook=self.hook, arrays=True
+            ).snapshots
+        return self._contents
 
     @cached_property
     def recursive(self) -> frozenset[str]:

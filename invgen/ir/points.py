@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from invgen import ir
 from invgen.errors import Span
-from invgen.layout import POINTER, Field
+from invgen.layout import POINTER, Field, Layout
 
 GLOBAL = -1
 """The frame number of a global."""
@@ -32,12 +32,21 @@ class Name(NamedTuple):
     frame: int
     key: str
     live: bool
+    layout: Layout | None = None
+    """Of the variable, if it lies in memory and is not constant."""
 
 
 class Site(Struct, frozen=True):
     point: Point
     span: Span
     names: dict[str, Name]
+
+    @property
+    def arrays(self) -> dict[str, Layout]:
+        """The variables that hold arrays and may change, by their addresses."""
+        return {
+            t: n.layout for t, n in self.names.items() if n.kind == "address" and n.layout and n.layout.arrays
+        }
 
 
 def site(program: ir.Program, point: Point, functions: Iterable[str] | None = None) -> Site:
@@ -59,10 +68,12 @@ def site(program: ir.Program, point: Point, functions: Iterable[str] | None = No
             names[text] = Name(variable.value._replace(name=text), kind, frame, variable.key, live)
             return
         address = Field("&" + text, 0, POINTER, variable.layout.name)
-        names[address.name] = Name(address, "address", frame, variable.key, True)
+        names[address.name] = Name(
+            address, "address", frame, variable.key, True, variable.layout if leaves else None
+        )
         for leaf in variable.layout.fields if leaves else ():
             path = _path(text, variable, leaf)
-            names[path] = Name(leaf._replace(name=path), "memory", frame, variable.key, True)
+            names[path] = Name(leaf._replace(name=path), "memory", frame, variable.key, True, variable.layout)
 
     function, place = program.functions[point[-1][0]], point[-1][1]
     if place < 0:

@@ -14,11 +14,26 @@ from invgen.learn import numbers
 from invgen.learn.detail import Detail
 from invgen.learn.draft import Draft, Single, Stretch
 from invgen.learn.table import Column
-from invgen.logic.formula import EMP, THIS, Atom, Case, Cell, Formula, Segment, field_symbol, segment
-from invgen.logic.terms import NULL, Fact, Term, constant, differ, equal
+from invgen.logic.formula import (
+    EMP,
+    SIZEOF,
+    THIS,
+    Atom,
+    Case,
+    Cell,
+    Content,
+    Formula,
+    Nul,
+    Segment,
+    field_symbol,
+    segment,
+)
+from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal
 
-Describe = Callable[[Sequence[Snapshot], Sequence[Field], Sequence[str]], Formula | None]
-"""Predicts the body of a segment from heaps of its cells, the fields to describe and the outer symbols."""
+Describe = Callable[
+    [Sequence[Snapshot], Sequence[Field], Sequence[str], Sequence[str], Sequence[str]], Formula | None
+]
+"""Predicts a body from heaps of its cells, the fields to describe, and the outer pointers, integers and limits."""
 
 
 class Assembly:
@@ -29,10 +44,12 @@ class Assembly:
         self.exists = list(draft.exists)
         self.integers: dict[str, list[int]] = {}
         self.lengths: list[str] = []
+        self.facts: list[Fact] = []
+        self.contents: list[Content] = []
 
     def case(self) -> Case | None:
         values = [snapshot.values for snapshot in self.draft.snapshots]
-        facts, pointers = [], []
+        facts, pointers = self.facts, []
         for name in self.names:
             column = tuple(row[name.name] for row in values)
             if not name.scalar.pointer:
@@ -44,15 +61,33 @@ class Assembly:
         stretches = [atom for atom in self.draft.atoms if isinstance(atom, Stretch)]
         backs = {stretch.start: self._back_links(stretch) for stretch in _in_chain_order(stretches)}
         cells = {atom.start: self._cell(atom) for atom in self.draft.atoms if isinstance(atom, Single)}
+        if (literals := self._contents(list(cells.values()))) is None:
+            return None
         atoms: list[Atom] = []
         for atom in self.draft.atoms:
             built = cells[atom.start] if isinstance(atom, Single) else self._segment(atom, *backs[atom.start])
             if built is None:
                 return None
             atoms.append(built)
-        facts += self._apart(atoms, pointers)
-        facts += numbers.facts(self.integers, self.lengths, self.detail)
-        return _tidied(Case(tuple(self.exists), tuple(dict.fromkeys(facts)), tuple(atoms)))
+        if not self._ranges():
+            return None
+        atoms += literals
+        facts += (*self._apart(atoms, pointers), *self._numeric())
+        case = Case(tuple(self.exists), tuple(dict.fromkeys(facts)), tuple(atoms), tuple(self.contents))
+        return _tidied(case, self.detail.arrays)
+
+    def _contents(self, cells: Sequence[Cell]) -> list[Atom] | None:
+        """The atoms that the cells' arrays call for. None if the snapshots are too unlike in them."""
+        return []
+
+    def _ranges(self) -> bool:
+        return True
+
+    def _numeric(self) -> list[Fact]:
+        return numbers.facts(self.integers, self.lengths, self.detail)
+
+    def _body(self, cells: Sequence[Snapshot], fields: Sequence[Field], this: str) -> Formula | None:
+        return self.describe(cells, fields, [this, *self.table.columns], (), ())
 
     def _existential(self) -> str:
         self.exists.append(f"{self.draft.prefix}f{len(self.exists)}")
@@ -93,26 +128,22 @@ class Assembly:
         )
 
     def _cell(self, atom: Single) -> Cell:
-        blocks = [
-            rows[value.sym] for rows, value in zip(self.blocks, self.table.column(atom.start), strict=True)
-        ]
+        syms = [value.sym for value in self.table.column(atom.start)]
+        blocks = [rows[sym] for rows, sym in zip(self.blocks, syms, strict=True)]
         layout = blocks[0].layout
-        if any(
-            block.layout != layout or (block.size != layout.size and layout != STRING) for block in blocks
-        ):
-            layout = BYTES
-        sizes = tuple(constant(block.size) for block in blocks)
+        is_array = layout.is_many and not self.detail.arrays
+        if is_array or any(block.layout != layout or block.size < layout.size for block in blocks):
+            layout = BYTES.lent() if layout.is_lent else BYTES
+        sizes = tuple(constant(block.size // layout.unit) for block in blocks)
         size = sizes[0] if len(set(sizes)) == 1 else self._number(self._existential(), sizes)
-        fields = []
-        for field in layout.fields if self.detail.keys else self.detail.described(layout):
-            column = tuple(block.fields[field.offset] for block in blocks)
-            fields.append(
-                (
-                    field,
-                    self._term(column) if field.scalar.pointer else self._number(self._existential(), column),
-                )
-            )
-        return Cell(atom.start, layout, size, tuple(fields))
+        fields = layout.fields if self.detail.keys else self.detail.described(layout)
+        return Cell(atom.start, layout, size, tuple((field, self._field(syms, field)) for field in fields))
+
+    def _field(self, syms: Sequence[str], field: Field) -> Term:
+        column = tuple(
+            blocks[sym].fields[field.offset] for blocks, sym in zip(self.blocks, syms, strict=True)
+        )
+        return self._term(column) if field.scalar.pointer else self._number(self._existential(), column)
 
     def _segment(self, stretch: Stretch, prev: Term | None, last: Term | None) -> Segment | None:
         layout, spine = stretch.layout, stretch.spine
@@ -133,13 +164,22 @@ class Assembly:
         others += (
             links if self.detail.successors and not all(field.scalar.pointer for field in others) else ()
         )
+        sizes = {
+            blocks[sym].size
+            for found, blocks in zip(stretch.walks, self.blocks, strict=True)
+            for sym in found.cells
+        }
+        others += [SIZEOF] * (sizes != {layout.size})
         inner = [field._replace(name=f"{self.draft.prefix}.{field.name}") for field in others]
         this = self.draft.prefix + "this"
         body: Formula | None = EMP
-        if inner:
-            body = self.describe(list(self._cells(stretch, inner, this)), inner, [this, *self.table.columns])
+        if inner or (layout.arrays and self.detail.arrays):
+            body = self._body(list(self._cells(stretch, inner, this)), inner, this)
         if body is None:
             return None
+        if SIZEOF in others and not any(inner[-1].name in case.free() for case in body):
+            least = at_most(constant(layout.size), Term(inner[-1].name))
+            body = tuple(case._replace(facts=(*case.facts, least)) for case in body)
         length = None
         if self.detail.lengths and len(links) == 1 and len(spine.links) == 1:
             length = self._number(
@@ -160,7 +200,8 @@ class Assembly:
             outer = {sym: column[row] for sym, column in self.table.columns.items()}
             blocks = self.blocks[row]
             for sym in found.cells:
-                values = {**outer, this: Term(sym), **{f.name: blocks[sym].fields[f.offset] for f in fields}}
+                own = {f.name: blocks[sym].fields.get(f.offset) or constant(blocks[sym].size) for f in fields}
+                values = {**outer, this: Term(sym), **own}
                 yield Snapshot(values, {inner: blocks[inner] for inner in forest.nested(sym)})
 
     def _apart(self, atoms: Sequence[Atom], pointers: Sequence[Term]) -> Iterator[Fact]:
@@ -194,21 +235,23 @@ def _in_chain_order(stretches: Sequence[Stretch]) -> list[Stretch]:
     return ordered
 
 
-def _tidied(case: Case) -> Case:
-    """Put constants in place of the existentials that equal them, and leave out what says nothing."""
-    values = {}
+def _tidied(case: Case, thoroughly: bool) -> Case:
+    """Put constants, or `thoroughly` any terms, in place of the existentials that equal them."""
+    values: dict[str, Term] = {}
     for fact in case.facts:
-        if (
-            fact.op == "=="
-            and len(fact.terms) == 1
-            and (sides := fact.sides())
-            and sides[0].sym in case.exists
-        ):
-            values[sides[0].sym] = sides[1]
-    facts = tuple(new for fact in case.facts if (new := fact.substitute(values)).terms)
-    return without_unused(
-        Case(case.exists, facts, _in_reading_order([atom.substitute(values) for atom in case.atoms]))
-    )
+        sides = (
+            fact.substitute(values).sides()
+            if fact.op == "==" and (thoroughly or len(fact.terms) == 1)
+            else None
+        )
+        bound = [side for side in sides or () if side.sym in case.exists]
+        if sides and bound:
+            gone = max(bound, key=lambda side: case.exists.index(side.sym))
+            step = {gone.sym: sides[sides[0] == gone].plus(-gone.off)}
+            values = {sym: term.substitute(step) for sym, term in values.items()} | step
+    tidy = case._replace(exists=()).instantiate(values, str)
+    facts = tuple(dict.fromkeys(fact for fact in tidy.facts if fact.terms))
+    return without_unused(Case(case.exists, facts, _in_reading_order(list(tidy.atoms)), tidy.contents))
 
 
 def _in_reading_order(atoms: list[Atom]) -> tuple[Atom, ...]:
@@ -259,5 +302,21 @@ def without_unused(case: Case) -> Case:
         else atom._replace(length=atom.length if atom.length and says_something(atom.length) else None)
         for atom in case.atoms
     )
-    left = set(case._replace(atoms=atoms).symbols())
-    return Case(tuple(sym for sym in case.exists if sym in left), case.facts, atoms)
+    ends = {
+        p.base: p
+        for p in case.contents
+        if isinstance(p, Nul) and not p.offset and not says_something(p.place)
+    }
+    strings = {
+        a for a in atoms if isinstance(a, Cell) and a.address in ends and a.layout in (BYTES, BYTES.lent())
+    }
+    atoms = tuple(
+        a._replace(layout=STRING.lent() if a.layout.is_lent else STRING)
+        if isinstance(a, Cell) and a in strings
+        else a
+        for a in atoms
+    )
+    said = {ends[cell.address] for cell in strings}
+    case = case._replace(atoms=atoms, contents=tuple(part for part in case.contents if part not in said))
+    left = set(case.symbols())
+    return case._replace(exists=tuple(sym for sym in case.exists if sym in left))

@@ -12,8 +12,9 @@ from msgspec import Struct, field
 from invgen.errors import Deadline
 from invgen.heap.evaluate import witness
 from invgen.heap.snapshot import Snapshot, is_junk
-from invgen.layout import Field
-from invgen.learn import decode, numbers
+from invgen.layout import LITERAL, Field
+from invgen.learn import contents, decode, numbers
+from invgen.learn.arrays import Holdings, Kinds
 from invgen.learn.assemble import Assembly
 from invgen.learn.detail import Detail, Split
 from invgen.learn.draft import Draft
@@ -41,6 +42,7 @@ class Learner(Struct):
     """False takes the network's first choice and tests nothing."""
     max_cases: int = 400
     """In one formula."""
+    kinds: Kinds = field(default_factory=Kinds)
     predictions: int = 0
     limit: float = inf
     """On the number of predictions."""
@@ -73,7 +75,12 @@ class Cover:
         outer: Sequence[str] = (),
         depth: int = 0,
         counters: Collection[str] = (),
+        integers: Sequence[str] = (),
+        limits: Sequence[str] = (),
     ) -> None:
+        """`integers` are outer symbols too, and `limits` are those of them that count items."""
+        self.integers, self.limits = integers, limits
+        self._holdings: dict[int, Holdings] = {}
         self.learner, self.outer, self.depth, self.counters = learner, outer, depth, counters
         self.detail = learner.detail
         self.names = [
@@ -92,6 +99,8 @@ class Cover:
 
         If `tolerant`, a snapshot that no formula is found for is left out.
         """
+        if self.detail.arrays and not self.depth:
+            snapshots = self.learner.kinds.uniform(list(snapshots))
         distinct = list({self._fingerprint(snapshot): snapshot for snapshot in snapshots}.values())
         self.learner.deadline.check(_size(distinct) // 4)
         distinct.sort(key=lambda snapshot: len(snapshot.blocks))
@@ -176,15 +185,21 @@ class Cover:
         learner.predictions += 1
         if learner.predictions > learner.limit:
             raise TooLarge("the candidate invariants did not settle")
+        view, pointers = None, self.pointers
+        if detail.arrays:
+            view = contents.View.of(rows, list(map(self._held, rows)), self.names, f"%{self.depth}/")
+            if view is None:
+                return None
+            rows, pointers = view.shown, [name.name for name in view.names if name.scalar.pointer]
         table = Table(len(rows))
         for sym in self.outer:
             table.add(sym, tuple(row.values[sym] for row in rows))
         # Of the names for one cell, one that points to its start stands for the others.
-        for sym in sorted(self.pointers, key=lambda sym: any(row.values[sym].off for row in rows)):
+        for sym in sorted(pointers, key=lambda sym: any(row.values[sym].off for row in rows)):
             if table.find(column := tuple(row.values[sym] for row in rows)) is None:
                 table.add(sym, column)
-        names = [sym for sym in self.pointers if sym in table.columns]
-        found = forests(rows, learner.roles, self.pointers, detail.tails)
+        names = [sym for sym in pointers if sym in table.columns]
+        found = forests(rows, learner.roles, pointers, detail.tails)
         tails = [
             sym
             for sym in (names if detail.tails else ())
@@ -200,20 +215,34 @@ class Cover:
                 else decode.first_choice(start, learner.model)
             )
             for draft in drafts:
-                case = Assembly(draft, self.names, detail, self._body).case()
+                case = (
+                    contents.ArrayAssembly(draft, view, self.integers, self.limits, detail, self._body)
+                    if view
+                    else Assembly(draft, self.names, detail, self._body)
+                ).case()
                 if case and {a.last.sym for a in case.atoms if isinstance(a, Segment) and a.last}.issuperset(
                     hidden
                 ):
                     return case
         return None
 
+    def _held(self, snapshot: Snapshot) -> Holdings:
+        if id(snapshot) not in self._holdings:
+            self._holdings[id(snapshot)] = Holdings(snapshot, self.pointers, self.detail.backwards)
+        return self._holdings[id(snapshot)]
+
     def _body(
-        self, cells: Sequence[Snapshot], fields: Sequence[Field], outer: Sequence[str]
+        self,
+        cells: Sequence[Snapshot],
+        fields: Sequence[Field],
+        outer: Sequence[str],
+        integers: Sequence[str],
+        limits: Sequence[str],
     ) -> Formula | None:
-        if self.depth > len(self.learner.roles.spines):
+        if self.depth > len(self.learner.roles.spines) + self.detail.arrays:
             raise TooLarge("a type is linked through different fields at different times")
-        counters = {f.name for f in fields if (f.offset, f.scalar.size) in self.detail.counts}
-        cover = Cover(self.learner, fields, outer, self.depth + 1, counters)
+        counters = {f.name for f in fields if (f.offset, f.scalar.size) in self.detail.counts or f.offset < 0}
+        cover = Cover(self.learner, fields, outer, self.depth + 1, counters, integers, limits)
         cover.detail = self.detail._replace(
             split=Split.NULLS if self.detail.split > Split.NULLS else Split.FIT, lengths=False, keys=False
         )
@@ -238,6 +267,8 @@ class Cover:
         first: dict[str, int] = {}
 
         def pointer(value: Term) -> Hashable:
+            if self.detail.arrays and (kind := contents.kind(snapshot, value)):
+                return kind, first.get(value.sym)
             if value.sym not in blocks:
                 return value if value.sym[:1] in ("", "&") else "?"
             layout = blocks[value.sym].layout
@@ -251,6 +282,7 @@ class Cover:
             values[sym] if values[sym].off in flag and not values[sym].sym else None
             for sym, flag in (self.flags or {}).items()
         ]
+        key += [item.array for item in self._held(snapshot).focus] if self.detail.arrays else []
         tags = {0, 1, *self.detail.constants}
         for block in filter(None, (blocks.get(values[sym].sym) for sym in self.pointers if split)):
             for item in self.detail.described(block.layout):
@@ -264,7 +296,7 @@ class Cover:
     def _fingerprint(self, snapshot: Snapshot) -> Hashable:
         """The snapshot as far as these names see it, with its symbols numbered as they are met."""
         seen: dict[str, int] = {}
-        order: list[str] = []
+        order = [sym for sym, block in snapshot.statics.items() if block.layout != LITERAL]
 
         def number(value: Term) -> Hashable:
             if value.sym[:1] in ("", "&"):
@@ -277,11 +309,15 @@ class Cover:
         def parts() -> Iterator[Hashable]:
             yield from (number(snapshot.values[name.name]) for name in self.names)
             for sym in order:
-                if block := snapshot.blocks.get(sym):
-                    yield block.layout.name, block.size
+                if block := snapshot.block(sym):
+                    yield block.layout.name, block.size, block.zeros
                     fields = block.layout.fields if self.detail.keys else self.detail.described(block.layout)
                     yield from (number(block.fields[item.offset]) for item in fields)
+                    yield from (
+                        (at, number(v)) for at, v in block.cells.items() if v.sym or self.detail.items
+                    )
             yield len(snapshot.blocks)
+            yield from (snapshot.values[sym] for sym in self.integers)
             for sym in self.outer:
                 value = snapshot.values[sym]
                 yield (

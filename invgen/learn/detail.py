@@ -37,6 +37,14 @@ class Detail(NamedTuple):
     """Read a link that is NULL throughout a tree as a plain field."""
     successors: bool = False
     """Let the description of a cell with a tag say whether its links are NULL."""
+    arrays: bool = False
+    """Describe cursors, strings and ranges of items, with bounds among the integers."""
+    sums: bool = False
+    """There, bound sums of two integers too."""
+    backwards: bool = False
+    """There, take the last zero of a string too, and the last of two items that hold one pointer as its owner."""
+    items: frozenset[tuple[int, int, int]] = frozenset()
+    """The integers to describe in items: the item's size, and their offset and size."""
     constants: tuple[int, ...] = ()
     """The program's own numbers: the values that flags may have."""
     bounds: tuple[int, ...] = ()

@@ -33,7 +33,7 @@ def excerpt(snapshot: Snapshot, size: int, far: bool = True) -> Snapshot:
 
     small = {}
     for sym in kept:
-        layout, length, fields = blocks[sym]
+        layout, length, fields, *_ = blocks[sym]
         small[sym] = Block(
             layout, length, {offset: skipping(value, offset) for offset, value in fields.items()}
         )

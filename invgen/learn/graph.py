@@ -234,9 +234,9 @@ def forests(
     """With `tails`, a field that points to the end of a doubly linked list does not own it."""
     types: dict[str, _Type] = {}
     found, named, references = [], [], set[Slot]()
-    for values, blocks in snapshots:
+    for values, blocks, _ in snapshots:
         cells = []
-        for sym, (layout, _, fields) in blocks.items():
+        for sym, (layout, _, fields, _, _) in blocks.items():
             if (own := types.get(layout.name)) is None:
                 own = types[layout.name] = _type(layout.name, layout.pointers, roles[layout])
             cells.append((sym, own, *[fields[offset].sym for offset in own.offsets]))

@@ -41,8 +41,8 @@ def facts(columns: Mapping[str, Sequence[int]], lengths: Collection[str], detail
             found += [differ(term, constant(0))] * (low < 0 < high and 0 not in column)
         varying[sym] = column
     related = dict(list(varying.items())[-MAX_RELATED:])
-    equations = list(_equations(related))
-    tied = [{sym for sym, _ in fact.terms} for fact in equations]
+    linear_facts = list(equations(related))
+    tied = [{sym for sym, _ in fact.terms} for fact in linear_facts]
     for a, b in combinations(related, 2):
         counted = {a, b}.intersection(lengths)
         explained = any(
@@ -60,7 +60,7 @@ def facts(columns: Mapping[str, Sequence[int]], lengths: Collection[str], detail
         found += [linear("<=", [(Term(sym), 1), *((Term(count), -1) for count in counts)], -gap)] * (
             abs(gap) <= 3
         )
-    return found + equations
+    return found + linear_facts
 
 
 def _compared(columns: Mapping[str, Sequence[int]], a: str, b: str, apart: bool = False) -> list[Fact]:
@@ -74,7 +74,7 @@ def _compared(columns: Mapping[str, Sequence[int]], a: str, b: str, apart: bool 
     )
 
 
-def _equations(columns: Mapping[str, Sequence[int]]) -> Iterator[Fact]:
+def equations(columns: Mapping[str, Sequence[int]]) -> Iterator[Fact]:
     """Each column that is a linear function of those before it, by Gaussian elimination."""
     if not columns:
         return

@@ -55,7 +55,7 @@ class Roles:
         changed: dict[str, Layout] = {}
         for snapshot in snapshots:
             linked, blocks = set(), snapshot.blocks
-            for sym, (layout, _, fields) in blocks.items():
+            for sym, (layout, _, fields, *_) in blocks.items():
                 for field in layout.pointers:
                     target, entry = fields[field.offset]
                     if target in blocks and target != sym and blocks[target].layout.name == layout.name:

@@ -65,7 +65,12 @@ def default_entry(layout: Layout, field: Field, link: Field) -> int:
 
 
 def payload(layout: Layout, roles: Roles) -> Field | None:
-    """The field that `\\t.` binds: the one pointer that is no link, or else the one called `val`."""
+    """The field that `\\t.` binds: the one pointer that is no link, or else the one called `val`.
+
+    Of a scalar item it is the value.
+    """
+    if layout.is_scalar and not roles.links:
+        return layout.fields[0]
     rest = [field for field in layout.pointers if field not in roles.links and field != roles.back]
     return rest[0] if len(rest) == 1 else next((field for field in rest if field.name == "val"), None)
 
@@ -98,6 +103,14 @@ class Types:
     def cell(self, address: Term) -> Layout | None:
         """The type of the cell at `address`, where the text gives none."""
         return self.target(address.sym) or self._only_linked()
+
+    def item(self, base: Term) -> Layout | None:
+        """The type of the items at `base`, where the text gives none."""
+        layout = self.target(base.sym)
+        inside = [array.item for array in layout.arrays if array.offset == base.off] if layout else []
+        if layout and layout.item and base.sym[:1] != "&":
+            return None if base.off else layout  # It may point to the first of several rows.
+        return inside[0] if inside else None if base.off else layout
 
     def segment(self, ends: Iterable[Term]) -> Layout | None:
         """The type of the cells between `ends`, where the text gives none."""

@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from invgen.layout import Field, Layout
+from invgen.layout import LITERAL, LONG, Field, Layout
 from invgen.logic.terms import NULL, Fact, Term
 
 THIS = "%this"
 """In the body of a shape: the start of the cell that is being described."""
+SIZEOF = Field("sizeof", -1, LONG)
+"""Stands among a cell's fields for its size, where that may be more than its layout's."""
 
 
 def field_symbol(field: Field) -> str:
@@ -26,7 +28,7 @@ class Cell(NamedTuple):
     address: Term
     layout: Layout
     size: Term
-    """The layout's size, except for `BYTES` and `STRING`."""
+    """In the layout's `unit`. It is at least the layout's size."""
     fields: tuple[tuple[Field, Term], ...] = ()
 
     def terms(self) -> tuple[Term, ...]:
@@ -38,13 +40,16 @@ class Cell(NamedTuple):
 
 
 class Shape(Struct, frozen=True, eq=False, dict=True):
-    """What each cell of a structure looks like. Build one with `segment`; equal shapes are one object."""
+    """What each cell of a structure, or each item of an array, looks like. Equal shapes are one object.
+
+    Build one with `segment` or `items`.
+    """
 
     layout: Layout
     entry: int
     """Where in a cell the links point: 0, or the offset of an embedded link."""
     links: tuple[Field, ...]
-    """The fields that own the rest of the structure: one for a list, more for a tree."""
+    """The fields that own the rest of the structure: one for a list, more for a tree, none for an item."""
     back: Field | None
     """The field that points to the cell before or above."""
     back_entry: int
@@ -56,16 +61,51 @@ class Shape(Struct, frozen=True, eq=False, dict=True):
     """
 
     @cached_property
+    def mentioned(self) -> frozenset[str]:
+        return frozenset(sym for case in self.body for sym in case.free())
+
+    @cached_property
     def fields(self) -> tuple[Field, ...]:
         """The links, the back link and the fields that the body mentions."""
-        used = {sym for case in self.body for sym in case.free()}
         return tuple(
-            f for f in self.layout.fields if f in self.links or f == self.back or field_symbol(f) in used
+            f
+            for f in self.layout.fields
+            if f in self.links or f == self.back or field_symbol(f) in self.mentioned
         )
 
     @property
     def is_tree(self) -> bool:
         return len(self.links) > 1
+
+    @property
+    def is_open(self) -> bool:
+        """Its cells may be larger than its layout. The body speaks of their size."""
+        return field_symbol(SIZEOF) in self.mentioned
+
+    @cached_property
+    def owns(self) -> bool:
+        """Whether the body may describe heap blocks."""
+        return any(case.owns for case in self.body)
+
+    @cached_property
+    def describes_bytes(self) -> bool:
+        """Whether the body speaks of arrays inside the cell."""
+        return any(part.base.sym == THIS for case in self.body for part in case.contents)
+
+    @cached_property
+    def uses_address(self) -> bool:
+        """Whether the body could become false if the cell's bytes were moved."""
+        uses = sum(sym == THIS for case in self.body for sym in case.symbols())
+        return uses > sum(part.base.sym == THIS for case in self.body for part in case.contents)
+
+    def bindings(
+        self, args: Iterable[Term], this: Term, fields: Iterable[tuple[Field, Term]]
+    ) -> dict[str, Term]:
+        """The values of the body's free symbols for the cell that starts at `this`."""
+        values = {f"%{index}": arg for index, arg in enumerate(args)}
+        values[THIS] = this
+        values.update((field_symbol(field), value) for field, value in fields)
+        return values
 
 
 class Segment(NamedTuple):
@@ -102,26 +142,68 @@ class Segment(NamedTuple):
         )
 
     def bindings(self, this: Term, fields: Iterable[tuple[Field, Term]]) -> dict[str, Term]:
-        """The values of the body's free symbols for the cell that starts at `this`."""
-        values = {f"%{index}": arg for index, arg in enumerate(self.args)}
-        values[THIS] = this
-        values.update((field_symbol(field), value) for field, value in fields)
-        return values
+        return self.shape.bindings(self.args, this, fields)
+
+
+class Nul(NamedTuple):
+    """The byte `place` bytes after `base + offset` is zero."""
+
+    base: Term
+    offset: int
+    place: Term
+
+    def terms(self) -> tuple[Term, ...]:
+        return self.base, self.place
+
+    def substitute(self, values: Mapping[str, Term]) -> Nul:
+        return Nul(self.base.substitute(values), self.offset, self.place.substitute(values))
+
+
+class Items(NamedTuple):
+    """The shape's body holds of each item of the array at `base + offset`, from `low` up to `high`.
+
+    What the bodies own is separate, and `low <= high`.
+    """
+
+    shape: Shape
+    base: Term
+    offset: int
+    low: Term
+    high: Term
+    args: tuple[Term, ...] = ()
+
+    def terms(self) -> tuple[Term, ...]:
+        return (self.base, self.low, self.high, *self.args)
+
+    def substitute(self, values: Mapping[str, Term]) -> Items:
+        base, low, high, *args = (term.substitute(values) for term in self.terms())
+        return Items(self.shape, base, self.offset, low, high, tuple(args))
 
 
 Atom = Cell | Segment
+Content = Nul | Items
+"""What some bytes hold. They lie in what `base` starts: a cell of the same case, a variable, or `THIS`."""
 
 
 class Case(NamedTuple):
-    """`exists ... . facts * atoms`. It describes the whole heap: no block is left over."""
+    """`exists ... . facts * atoms * contents`. It describes the whole heap: no block is left over."""
 
     exists: tuple[str, ...] = ()
     facts: tuple[Fact, ...] = ()
     atoms: tuple[Atom, ...] = ()
+    contents: tuple[Content, ...] = ()
+
+    @property
+    def owns(self) -> bool:
+        cells = any(not isinstance(atom, Cell) or atom.layout != LITERAL for atom in self.atoms)
+        return cells or any(isinstance(part, Items) and part.shape.owns for part in self.contents)
+
+    def shapes(self) -> Iterator[Shape]:
+        return (part.shape for part in (*self.atoms, *self.contents) if isinstance(part, Segment | Items))
 
     def symbols(self) -> Iterator[str]:
         """Every occurrence of a symbol, atoms first."""
-        for atom in self.atoms:
+        for atom in (*self.atoms, *self.contents) if self.contents else self.atoms:
             yield from (term.sym for term in atom.terms() if term.sym)
         for fact in self.facts:
             yield from (sym for sym, _ in fact.terms)
@@ -135,7 +217,13 @@ class Case(NamedTuple):
         if exists:
             values = {**values, **{old: Term(new) for old, new in zip(self.exists, exists, strict=True)}}
         facts = tuple(fact.substitute(values) for fact in self.facts)
-        return Case(exists, facts, tuple(atom.substitute(values) for atom in self.atoms))
+        contents = tuple(part.substitute(values) for part in self.contents) if self.contents else ()
+        return Case(exists, facts, tuple(atom.substitute(values) for atom in self.atoms), contents)
+
+    def nested(self) -> Iterator[Case]:
+        """Itself, and the cases of the bodies inside it."""
+        yield self
+        yield from (inner for shape in self.shapes() for case in shape.body for inner in case.nested())
 
 
 Formula = tuple[Case, ...]
@@ -170,20 +258,53 @@ def segment(
         raise ValueError("a segment needs a link, and `prev` exactly when it has a back link")
     if (last is not None and back is None) or (length is not None and len(links) > 1):
         raise ValueError("`last` needs a back link, and only a list has a length")
-    bound = bound or {}
+    closed, args = _closed(body, bound or {})
+    shape = _shape(_identity(layout, closed), layout, entry, links, back, back_entry if back else 0, closed)
+    return Segment(shape, start, end, prev, last, length, args)
+
+
+def items(
+    layout: Layout, base: Term, offset: int, low: Term, high: Term, body: Formula, bound: Mapping[str, str]
+) -> Items:
+    """Build a range of items from a body that is written in the surrounding scope, as for `segment`."""
+    closed, args = _closed(body, bound)
+    return Items(
+        _shape(_identity(layout, closed), layout, 0, (), None, 0, closed), base, offset, low, high, args
+    )
+
+
+def _closed(body: Formula, bound: Mapping[str, str]) -> tuple[Formula, tuple[Term, ...]]:
     outer = list(dict.fromkeys(sym for case in body for sym in case.free() if sym not in bound))
     values = {sym: Term(f"%{index}") for index, sym in enumerate(outer)}
     values.update((sym, Term(name)) for sym, name in bound.items())
-    closed = tuple(case.instantiate(values, counter("%e")) for case in body)
-    shape = _shape(_identity(layout, closed), layout, entry, links, back, back_entry if back else 0, closed)
-    return Segment(shape, start, end, prev, last, length, tuple(Term(sym) for sym in outer))
+    return tuple(case.instantiate(values, counter("%e")) for case in body), tuple(map(Term, outer))
 
 
 def _identity(layout: Layout, body: Formula) -> tuple[object, ...]:
-    """Layouts compare by name and size, which two programs may share; their fields tell them apart."""
-    return layout.fields, *(
-        atom.layout.fields for case in body for atom in case.atoms if isinstance(atom, Cell)
+    """Layouts compare by name and size, which two programs may share; their parts tell them apart."""
+    cells = (atom.layout for case in body for atom in case.atoms if isinstance(atom, Cell))
+    return tuple(map(_parts, (layout, *cells)))
+
+
+def _parts(layout: Layout) -> object:
+    return layout.fields, layout.arrays, *(_parts(array.item) for array in layout.arrays)
+
+
+def has_contents(formula: Formula) -> bool:
+    """Whether it says more than that there are cells of fixed types, plain bytes and strings."""
+    return any(
+        case.contents
+        or any(shape.is_open for shape in case.shapes())
+        or any(isinstance(atom, Cell) and _is_sized(atom) for atom in case.atoms)
+        for outer in formula
+        for case in outer.nested()
     )
+
+
+def _is_sized(cell: Cell) -> bool:
+    if cell.layout.is_bytes:
+        return cell.layout == LITERAL or cell.layout.is_lent
+    return cell.layout.is_many or cell.size != Term("", cell.layout.size)
 
 
 def counter(prefix: str) -> Callable[[], str]:

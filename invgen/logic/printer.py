@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from invgen.layout import BYTES, STRING, Field, Layout
+from invgen.layout import LENT, Field, Layout
 from invgen.logic.defaults import (
     NUMBER,
     RESERVED,
@@ -19,9 +19,23 @@ from invgen.logic.defaults import (
     payload,
     pointer_to,
 )
-from invgen.logic.formula import THIS, Case, Cell, Contract, Formula, Segment, Shape, counter, field_symbol
+from invgen.logic.formula import (
+    SIZEOF,
+    THIS,
+    Case,
+    Cell,
+    Content,
+    Contract,
+    Formula,
+    Items,
+    Nul,
+    Segment,
+    Shape,
+    counter,
+    field_symbol,
+)
 from invgen.logic.scope import Scope
-from invgen.logic.terms import NULL, Fact, Term
+from invgen.logic.terms import NULL, Fact, Term, constant
 
 _WORD = r"[A-Za-z_$][A-Za-z0-9_$]*"
 _STEPS = rf"(?:\.{_WORD}|\[[0-9]+\])*"
@@ -179,12 +193,13 @@ class _Printer:
         """The bound symbols that need a name, and the text of each atom."""
         uses = Counter(case.symbols())
         # An argument is one value for all cells, while `_` in a body is chosen anew for each.
-        uses.update(arg.sym for atom in case.atoms if isinstance(atom, Segment) for arg in atom.args)
+        uses.update(arg.sym for part in _with_bodies(case) for arg in part.args)
         bound = set(case.exists)
         named = [sym for sym, count in uses.items() if sym in bound and count > 1]
         self.texts.update(dict.fromkeys(bound, "_"))
         self.texts.update((sym, self.new_name()) for sym in named)
-        return named, [self.cell(a) if isinstance(a, Cell) else self.segment(a) for a in case.atoms]
+        atoms = [self.cell(a) if isinstance(a, Cell) else self.segment(a) for a in case.atoms]
+        return named, atoms + [self.content(part) for part in case.contents]
 
     def case(self, case: Case, nested: bool) -> str:
         """Print a case whose bound symbols are fresh."""
@@ -233,21 +248,38 @@ class _Printer:
 
     def cell(self, cell: Cell) -> str:
         layout = cell.layout
-        if layout in (BYTES, STRING):
+        if layout.is_bytes:
             address = self.place(cell.address, pointer_to(None))
             size = self.place(cell.size, NUMBER)
-            return f"{address} |-> " + (
-                "string" if (layout, size) == (STRING, "_") else f"{layout.name}({size})"
-            )
+            return f"{address} |-> {layout.name}" + f"({size})" * (not layout.is_string or size != "_")
+        if layout.is_many and layout.item:
+            address = self.place(cell.address, pointer_to(layout.item.name))
+            item, count = _quote(layout.item.name, _TYPE), self.place(cell.size, NUMBER)
+            return f"{address} |-> {LENT * layout.is_lent}array({item}, {count})"
         implied = self.types.cell(cell.address) == layout
         address = self.place(cell.address, pointer_to(layout.name))
         qualifier = "" if implied or address.startswith("container_of(") else _quote(layout.name, _TYPE) + " "
         fields = ", ".join(
             f"{_field(field)}: {self.place(value, field)}"
-            for field, value in cell.fields
-            if self.texts.get(value.sym) != "_"
+            for field, value in (*cell.fields, *[(SIZEOF, cell.size)] * (cell.size != constant(layout.size)))
+            if self.texts.get(value.sym) != "_" or field == SIZEOF
         )
         return f"{address} |-> {qualifier}{{{fields}}}"
+
+    def content(self, part: Content) -> str:
+        start = part.base.plus(part.offset)
+        layout, text = self.types.target(start.sym), self.name(start.sym)
+        paths = [a.path for a in layout.arrays if a.offset == start.off and a.path] if layout else []
+        if paths and _quote(paths[0], _FIELD) == paths[0]:
+            base = f"{text}.{paths[0]}" if text.startswith("&") else f"&{text}->{paths[0]}"
+        else:
+            base = _shifted(text, start.off)
+        if isinstance(part, Nul):
+            return f"nul({base}, {self.place(part.place, NUMBER)})"
+        item = part.shape.layout
+        qualifier = "" if self.types.item(start) == item else f"[{_quote(item.name, _TYPE)}]"
+        ends = f"{self.place(part.low, NUMBER)}, {self.place(part.high, NUMBER)}"
+        return f"each{qualifier}({base}, {ends}, {self.body(part)})"
 
     def segment(self, segment: Segment) -> str:
         shape = segment.shape
@@ -290,23 +322,21 @@ class _Printer:
             return f"{roles.predicate}[{_quote(layout.name, _TYPE)}: {', '.join(fields)}]"
         return head
 
-    def body(self, segment: Segment) -> str:
-        shape = segment.shape
-        mentioned = {sym for case in shape.body for sym in case.free()}
-        fields = {self.fresh(): field for field in shape.fields if field_symbol(field) in mentioned}
+    def body(self, owner: Segment | Items) -> str:
+        shape = owner.shape
+        fields = {self.fresh(): f for f in (*shape.fields, SIZEOF) if field_symbol(f) in shape.mentioned}
         this = self.fresh()
         self.texts[this] = "this"
         self.types.met.update({**fields, this: pointer_to(shape.layout.name)})
-        values = segment.bindings(Term(this), ((field, Term(sym)) for sym, field in fields.items()))
+        values = shape.bindings(owner.args, Term(this), ((field, Term(sym)) for sym, field in fields.items()))
         body = [case.instantiate(values, self.fresh) for case in shape.body]
-        if pairs := _field_values(body, fields):
+        if (pairs := _field_values(body, fields)) and (shape.links or not shape.layout.is_scalar):
             return (
                 "{" + ", ".join(f"{_field(field)}: {self.term(value, field)}" for field, value in pairs) + "}"
             )
         self.texts.update((sym, self.new_name()) for sym in fields)
         binders = [f"{_field(field)}: {self.texts[sym]}" for sym, field in fields.items()]
-        inner = [atom for case in shape.body for atom in case.atoms if isinstance(atom, Segment)]
-        if any(arg.sym == THIS for atom in inner for arg in atom.args):
+        if any(arg.sym == THIS for case in shape.body for part in _with_bodies(case) for arg in part.args):
             self.texts[this] = self.new_name()
             binders.insert(0, f"this: {self.texts[this]}")
         binder = "{" + ", ".join(binders) + "}"
@@ -317,17 +347,26 @@ class _Printer:
         return f"\\{binder}. " + (" || ".join(self.case(case, nested=True) for case in body) or "false")
 
 
+def _with_bodies(case: Case) -> list[Segment | Items]:
+    return [part for part in (*case.atoms, *case.contents) if isinstance(part, Segment | Items)]
+
+
 def _is_whole(segment: Segment) -> bool:
     return segment.shape.is_tree and segment.end == NULL and segment.last is None
 
 
 def _has_body(shape: Shape) -> bool:
-    return len(shape.body) != 1 or bool(shape.body[0].facts or shape.body[0].atoms)
+    return len(shape.body) != 1 or any(shape.body[0][1:])
 
 
 def _field_values(body: list[Case], fields: dict[str, Field]) -> list[tuple[Field, Term]] | None:
     """The body as `field: value` pairs, if that is all that it says."""
-    if len(body) != 1 or body[0].atoms or not set(body[0].exists).isdisjoint(body[0].symbols()):
+    if (
+        len(body) != 1
+        or body[0].atoms
+        or body[0].contents
+        or not set(body[0].exists).isdisjoint(body[0].symbols())
+    ):
         return None
     pairs: dict[Field, Term] = {}
     for fact in body[0].facts:

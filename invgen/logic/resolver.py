@@ -9,10 +9,26 @@ from typing import Any, NamedTuple
 
 from lark import Token, Tree
 
-from invgen.layout import BYTES, STRING, Field, Layout
+from invgen.layout import BYTES, LENT, LITERAL, STRING, Field, Layout
 from invgen.logic import defaults
 from invgen.logic.defaults import NUMBER, RESERVED, Roles, Types, link_type, pointer_to
-from invgen.logic.formula import EMP, THIS, Atom, Case, Cell, Formula, Segment, counter, field_symbol, segment
+from invgen.logic.formula import (
+    EMP,
+    SIZEOF,
+    THIS,
+    Atom,
+    Case,
+    Cell,
+    Content,
+    Formula,
+    Items,
+    Nul,
+    Segment,
+    counter,
+    field_symbol,
+    items,
+    segment,
+)
 from invgen.logic.limits import MAX_ATOMS, MAX_CASES
 from invgen.logic.scope import Scope
 from invgen.logic.syntax import error, text_of
@@ -52,6 +68,8 @@ class _Draft:
 
     exists: list[str] = field(default_factory=list)
     reads: list[_Read] = field(default_factory=list)
+    sums: list[Fact] = field(default_factory=list)
+    """The equations that name its sums."""
 
 
 class _Cursor(NamedTuple):
@@ -121,22 +139,22 @@ class Resolver:
         builders: dict[str, Callable[[Node, _Cursor], Atom]] = {
             "cell": self.cell,
             "blob": self.blob,
+            "array": self.array,
             "predicate": self.predicate,
         }
-        if beyond := [node for node, _ in conjuncts if node.data in builders][MAX_ATOMS:]:
+        fillers: dict[str, Callable[[Node, _Cursor], Content]] = {"nul": self.nul, "each": self.each}
+        spatial = builders.keys() | fillers.keys()
+        if beyond := [node for node, _ in conjuncts if node.data in spatial][MAX_ATOMS:]:
             raise error(beyond[0], f"a case has more than {MAX_ATOMS} cells and predicates")
-        atoms: list[Atom] = [
-            builders[node.data](node, _Cursor(bound, draft))
-            for node, bound in conjuncts
-            if node.data in builders
-        ]
-        facts = [
-            self.fact(node, _Cursor(bound, draft)) for node, bound in conjuncts if node.data not in builders
-        ]
-        case = Case((), tuple(facts), tuple(atoms))
+        parts = [(node, _Cursor(bound, draft)) for node, bound in conjuncts]
+        atoms = [builders[node.data](node, at) for node, at in parts if node.data in builders]
+        contents = [fillers[node.data](node, at) for node, at in parts if node.data in fillers]
+        facts = [self.fact(node, at) for node, at in parts if node.data not in spatial]
+        case = Case((), (*facts, *draft.sums), tuple(atoms), tuple(contents))
         values: dict[str, Term] = {}
         for read in draft.reads:
             case = _resolve(case, read._replace(address=read.address.substitute(values)), values)
+        case = case._replace(contents=tuple(_rebased(part, case) for part in case.contents))
         used = set(case.symbols())
         return case._replace(exists=tuple(sym for sym in draft.exists if sym in used))
 
@@ -172,6 +190,18 @@ class Resolver:
         term = Term(terms[0][0] if terms else "", const)
         if position:
             self.types.meet(term, position)
+        return term
+
+    def number(self, node: Node, at: _Cursor) -> Term:
+        """A size or an index, which may be any sum."""
+        parts = self.sum(node, at)
+        _, terms, const = linear("<=", parts)
+        if len(terms) > 1 or (terms and terms[0][1] != 1):
+            term = self.wildcard(at)
+            at.draft.sums.append(linear("==", [*parts, (term, -1)]))
+        else:
+            term = Term(terms[0][0] if terms else "", const)
+        self.types.meet(term, NUMBER)
         return term
 
     def wildcard(self, at: _Cursor) -> Term:
@@ -266,8 +296,9 @@ class Resolver:
         if layout is None:
             raise error(node, "the cell's type is not known; write it as in `p |-> struct node {...}`")
         self.types.meet(address, pointer_to(layout.name))
-        fields = self.values(values, layout, at, True)
-        return Cell(address, layout, constant(layout.size), fields)
+        fields = dict(self.values(values, layout, at, True))
+        size = fields.pop(SIZEOF, constant(layout.size))
+        return Cell(address, layout, size, tuple(fields.items()))
 
     def values(self, node: Node, layout: Layout, at: _Cursor, meet: bool) -> tuple[tuple[Field, Term], ...]:
         """The fields of `{f: v, ...}` that are given a value other than `_`."""
@@ -277,6 +308,8 @@ class Resolver:
             if found in fields:
                 raise error(token, f"the field `{found.name}` is given twice")
             match value.children:
+                case _ if found == SIZEOF:
+                    fields[found] = self.number(value, at)
                 case [Tree(data="path", children=["_"])]:
                     fields[found] = None
                 case _:
@@ -286,13 +319,45 @@ class Resolver:
     def blob(self, node: Node, at: _Cursor) -> Cell:
         left, kind, size = node.children
         address = self.term(left, at, pointer_to(None))
-        length = self.term(size, at, NUMBER) if size else self.wildcard(at)
-        return Cell(address, BYTES if kind == "bytes" else STRING, length)
+        length = self.number(size, at) if size else self.wildcard(at)
+        name = text_of(kind)
+        layout = next(known for known in (BYTES, STRING, LITERAL) if known.name == name.removeprefix(LENT))
+        return Cell(address, layout.lent() if name.startswith(LENT) else layout, length)
+
+    def array(self, node: Node, at: _Cursor) -> Cell:
+        left, kind, item, count = node.children
+        layout = self.item(item)
+        address = self.term(left, at, pointer_to(layout.name))
+        return Cell(
+            address, layout.many() if kind == "array" else layout.many().lent(), self.number(count, at)
+        )
+
+    def item(self, token: Token) -> Layout:
+        layout = self.layout(token)
+        if not layout.size or layout.is_lent:
+            raise error(token, f"there is no array of {layout.name}")
+        return layout
+
+    def nul(self, node: Node, at: _Cursor) -> Nul:
+        base, place = node.children
+        return Nul(self.term(base, at), 0, self.number(place, at))
+
+    def each(self, node: Node, at: _Cursor) -> Items:
+        item, start, low, high, body = node.children
+        base = self.term(start, at)
+        layout = self.item(item) if item else self.types.item(base)
+        if layout is None or not layout.size:
+            raise error(node, "the items' type is not known; write it as in `each[struct node *](...)`")
+        first, stop = self.number(low, at), self.number(high, at)
+        return items(layout, base, 0, first, stop, *self.body(body, layout, Roles((), None), at))
 
     def predicate(self, node: Node, at: _Cursor) -> Segment:
         name, qualifier, *arguments = node.children
         if name not in _SIGNATURES:
-            raise error(name, f"there is no predicate `{name}`; the predicates are {', '.join(_SIGNATURES)}")
+            raise error(
+                name,
+                f"there is no predicate `{name}`; the predicates are {', '.join(_SIGNATURES)}, each, nul",
+            )
         body_node = arguments.pop() if arguments[-1].data in ("body", "values") else None
         length = arguments.pop() if arguments and arguments[-1].data == "length" else None
         if misplaced := [argument for argument in arguments if argument.data != "sum"]:
@@ -363,7 +428,7 @@ class Resolver:
     def body(self, node: Node, layout: Layout, roles: Roles, at: _Cursor) -> tuple[Formula, dict[str, str]]:
         """The body, and what its symbols for the cell and its fields stand for."""
         this = "this" + self.fresh()
-        symbols = {found: found.name + self.fresh() for found in layout.fields}
+        symbols = {found: found.name + self.fresh() for found in (*layout.fields, SIZEOF)}
         self.types.met.update(
             {sym: found for found, sym in symbols.items()}, **{this: pointer_to(layout.name)}
         )
@@ -390,20 +455,34 @@ class Resolver:
         return self.formula(formula, {**bound, **{str(alias): sym for alias, sym in aliases}}), roles_of
 
 
+def _rebased(part: Content, case: Case) -> Content:
+    """With the start of its cell or variable as its base."""
+    sym, off = part.base
+    starts = [a.address.off for a in case.atoms if isinstance(a, Cell) and a.address.sym == sym]
+    start = max((start for start in starts if start <= off), default=0)
+    return part._replace(base=Term(sym, start), offset=off - start)
+
+
 def _integer(token: Token) -> int:
     return int(token, 16 if token[:2].lower() == "0x" else 10)
 
 
 def _field(layout: Layout, token: Token) -> Field:
     name = text_of(token)
+    if name == SIZEOF.name:
+        return SIZEOF
     if name not in layout.by_name:
         raise error(token, f"{layout.name} has no field `{name}`" + _suggest(name, layout.by_name))
     return layout.by_name[name]
 
 
 def _offset(layout: Layout, token: Token) -> int:
-    """Of a field or an embedded struct."""
-    starts = [offset for path, offset, _ in layout.members if path == text_of(token)]
+    """Of a field, an embedded struct or an array."""
+    starts = [
+        offset
+        for path, offset in (*(m[:2] for m in layout.members), *(a[:2] for a in layout.arrays))
+        if path == text_of(token)
+    ]
     return starts[0] if starts else _field(layout, token).offset
 
 

@@ -4,7 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from invgen.logic.formula import THIS, Case, Cell, Formula, Segment, Shape, field_symbol
+from invgen.logic.formula import (
+    SIZEOF,
+    THIS,
+    Atom,
+    Case,
+    Cell,
+    Content,
+    Formula,
+    Items,
+    Nul,
+    Segment,
+    Shape,
+    field_symbol,
+)
 from invgen.logic.scope import Scope
 from invgen.logic.terms import Term
 
@@ -22,7 +35,8 @@ def numbers(formulas: Iterable[Formula], scope: Scope) -> set[str]:
 
 def sorts(case: Case, known: Mapping[str, bool]) -> dict[str, bool]:
     """Whether each symbol of the case is a pointer, from where it is used."""
-    found = {term.sym: pointer for atom in case.atoms for term, pointer in sorted_terms(atom)} | dict(known)
+    parts: tuple[Atom | Content, ...] = (*case.atoms, *case.contents)
+    found = {term.sym: pointer for part in parts for term, pointer in sorted_terms(part)} | dict(known)
     found.pop("", None)
     for fact in 2 * case.facts:
         symbols = [sym for sym, _ in fact.terms]
@@ -34,22 +48,28 @@ def sorts(case: Case, known: Mapping[str, bool]) -> dict[str, bool]:
 
 def body_sorts(shape: Shape) -> dict[str, bool]:
     """The sorts of the free symbols of a shape's body."""
-    found = {THIS: True} | {field_symbol(field): field.scalar.pointer for field in shape.fields}
+    found = {THIS: True} | {field_symbol(field): field.scalar.pointer for field in (*shape.fields, SIZEOF)}
     for case in shape.body:
         found |= {sym: pointer for sym, pointer in sorts(case, found).items() if sym not in case.exists}
     return found
 
 
-def sorted_terms(atom: Cell | Segment) -> Iterator[tuple[Term, bool]]:
+def sorted_terms(atom: Atom | Content) -> Iterator[tuple[Term, bool]]:
     """The terms of an atom, each with whether it is a pointer. For a segment, in its predicate's order."""
     if isinstance(atom, Cell):
         yield atom.address, True
         yield from ((value, field.scalar.pointer) for field, value in atom.fields)
         return
-    ends = (atom.start, atom.prev, atom.last, atom.end if has_end(atom) else None)
-    yield from ((term, True) for term in ends if term is not None)
-    if atom.length is not None:
-        yield atom.length, False
+    if isinstance(atom, Nul):
+        yield from ((atom.base, True), (atom.place, False))
+        return
+    if isinstance(atom, Items):
+        yield from ((atom.base, True), (atom.low, False), (atom.high, False))
+    else:
+        ends = (atom.start, atom.prev, atom.last, atom.end if has_end(atom) else None)
+        yield from ((term, True) for term in ends if term is not None)
+        if atom.length is not None:
+            yield atom.length, False
     kinds = body_sorts(atom.shape)
     yield from ((arg, kinds[f"%{index}"]) for index, arg in enumerate(atom.args))
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
-from invgen.logic.formula import Atom, Case, Cell, Segment
+from invgen.logic.formula import SIZEOF, Atom, Case, Cell, Segment
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal
 
 Fresh = Callable[[], str]
@@ -25,6 +25,10 @@ class Opened(Struct, frozen=True):
     @property
     def atoms(self) -> tuple[Atom, ...]:
         return (self.cell, self.rest, *self.sides, *self.body.atoms)
+
+    @property
+    def case(self) -> Case:
+        return Case((), self.facts, self.atoms, self.body.contents)
 
 
 def empty(segment: Segment) -> tuple[Fact, ...]:
@@ -76,7 +80,8 @@ def _around(
     this = at.plus(-shape.entry)
     known = {shape.links[link]: following, shape.back: before}
     fields = tuple((f, known.get(f) or Term(fresh())) for f in shape.fields)
-    cell = Cell(this, shape.layout, constant(shape.layout.size), fields)
+    size = Term(fresh()) if shape.is_open else constant(shape.layout.size)
+    cell = Cell(this, shape.layout, size, fields)
     below = this.plus(shape.back_entry) if shape.back else None
     sides = tuple(
         Segment(shape, value, NULL, below, None, None, segment.args)
@@ -86,5 +91,5 @@ def _around(
     facts = (differ(segment.start, segment.end), differ(at, segment.end))
     counted = () if segment.length is None else (at_most(constant(1), segment.length),)
     for case in shape.body:
-        body = case.instantiate(segment.bindings(this, fields), fresh)
+        body = case.instantiate(segment.bindings(this, (*fields, (SIZEOF, size))), fresh)
         yield Opened(cell, rest, sides, body, facts + counted + body.facts)

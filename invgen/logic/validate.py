@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Container
 
 from invgen.errors import InputError
-from invgen.layout import BYTES, STRING, Field, Layout
-from invgen.logic.formula import THIS, Cell, Formula, Segment, field_symbol
+from invgen.layout import LITERAL, Field, Layout
+from invgen.logic.formula import SIZEOF, THIS, Case, Cell, Content, Formula, Items, Segment, field_symbol
 from invgen.logic.scope import Scope
-from invgen.logic.terms import NULL, constant
+from invgen.logic.terms import NULL
 
 
 def validate(formula: Formula, scope: Scope) -> None:
@@ -31,6 +31,8 @@ def _formula(formula: Formula, names: Container[str]) -> None:
                 _cell(atom)
             else:
                 _segment(atom)
+        for part in case.contents:
+            _content(part, case)
 
 
 def _fields(layout: Layout, fields: list[Field]) -> None:
@@ -42,16 +44,35 @@ def _fields(layout: Layout, fields: list[Field]) -> None:
 def _cell(cell: Cell) -> None:
     layout = cell.layout
     _fields(layout, [field for field, _ in cell.fields])
-    sized = layout in (BYTES, STRING) or cell.size == constant(layout.size)
-    _require(sized, f"a cell of {layout.name} has {layout.size} bytes")
+    _require(
+        bool(cell.size.sym) or cell.size.off >= layout.size,
+        f"a cell of {layout.name} has {layout.size} bytes",
+    )
+
+
+def _content(part: Content, case: Case) -> None:
+    cells = (atom.address for atom in case.atoms if isinstance(atom, Cell) and atom.layout != LITERAL)
+    sym, off = part.base
+    named = part.base in cells or (not off and (sym == THIS or sym[:1] == "&") and sym not in case.exists)
+    _require(named, "`each` and `nul` start in a variable, in `this`, or in a cell of the same case")
+    if isinstance(part, Items):
+        _require(part.shape.layout.size > 0, f"an item of {part.shape.layout.name} has no size")
+        _require(not part.shape.links and not part.shape.is_open, "an item has no links, and one size")
+        _body(part)
+
+
+def _body(part: Segment | Items) -> None:
+    shape = part.shape
+    cells = [shape.layout, *(a.layout for case in shape.body for a in case.atoms if isinstance(a, Cell))]
+    _require(not any(cell.is_lent for cell in cells), "lent memory cannot be part of a predicate")
+    arguments = (f"%{index}" for index in range(len(part.args)))
+    _formula(shape.body, {THIS, *map(field_symbol, (*shape.layout.fields, SIZEOF)), *arguments})
 
 
 def _segment(segment: Segment) -> None:
     shape = segment.shape
     layout = shape.layout
     links = [*shape.links, *([shape.back] if shape.back else [])]
-    parts = [layout, *(a.layout for case in shape.body for a in case.atoms if isinstance(a, Cell))]
-    _require(not any(part.is_lent for part in parts), "lent memory cannot be part of a predicate")
     _require(bool(shape.links), "a segment needs a link")
     _fields(layout, links)
     for field in links:
@@ -64,5 +85,4 @@ def _segment(segment: Segment) -> None:
     elif segment.last is None:
         _require(shape.is_tree and segment.end == NULL, "a segment with a back link needs `last`")
     _require(segment.length is None or not shape.is_tree, "only a list has a length")
-    arguments = (f"%{index}" for index in range(len(segment.args)))
-    _formula(shape.body, {THIS, *map(field_symbol, layout.fields), *arguments})
+    _body(segment)

@@ -15,20 +15,16 @@ from invgen.ir import fold
 from invgen.ir.points import GLOBAL
 from invgen.layout import BYTES
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, equal, linear
-from invgen.prove import memory, solver, values
+from invgen.prove import contents, values
+from invgen.prove.offsets import locate
 from invgen.prove.solver import Operation
-from invgen.prove.state import FIRST_ADDRESS, Block, Kind, Question, Slot, State
+from invgen.prove.state import FIRST_ADDRESS, Block, Kind, Slot, State, Undecided
 from invgen.results import BugKind
 
 MAX_INDEX_CASES = 64
 """An index into an array of pointers is split into its values up to this many."""
 
 Trouble = BugKind | Literal["unsupported", "limit"]
-
-
-class Undecided(Exception):
-    def __init__(self, question: Question) -> None:
-        self.question = question
 
 
 class Unproved(Exception):
@@ -40,10 +36,10 @@ class Unproved(Exception):
 
 
 class Place(NamedTuple):
-    """Bytes that lie inside the block with this symbol. `offset` is None if it is not one number."""
+    """The start of bytes that lie inside the block with this symbol."""
 
     sym: str
-    offset: int | None
+    offset: Term
 
 
 def static_address(state: State, program: ir.Program, key: str, initial: bool = False) -> Term:
@@ -99,9 +95,9 @@ class Access:
                     return state.env[self.frame, var]
                 return static_address(state, self.program, var, self.initial)
             case ir.Binary(op, scalar, left, right, wraps):
-                result = values.binary(
-                    state, op, scalar, self.value(left), self.value(right), wraps or self.as_run
-                )
+                a, b = self.value(left), self.value(right)
+                result = self._distance(a, b) if scalar.pointer and op == "-" else None
+                result = result or values.binary(state, op, scalar, a, b, wraps or self.as_run)
                 return values.convert(state, result, state.model.difference) if scalar.pointer else result
             case ir.Compare():
                 fact = self.condition(expression)
@@ -128,11 +124,14 @@ class Access:
         return bool(fact.terms) and values.may_be_deleted(self.state, fact) and not self.state.proves(fact)
 
     def decide(self, fact: Fact) -> bool:
-        if self.state.proves(fact):
-            return True
-        if self.state.proves(fact.negated()):
-            return False
-        raise Undecided(fact)
+        return self.state.decide(fact)
+
+    def _distance(self, a: Term, b: Term) -> Term | None:
+        """Between two pointers into one block, as a number with a range."""
+        first, second = (locate(self.state, pointer) if a.sym != b.sym else None for pointer in (a, b))
+        if first and second and first[0] == second[0]:
+            return self.state.total([(first[1], 1), (second[1], -1)])
+        return None
 
     def _offset(self, base: Term, index: Term, scale: int) -> Term:
         """An exact sum where the address cannot wrap around, and otherwise any value if it does."""
@@ -147,11 +146,10 @@ class Access:
             self._bring_out(base)
             if (item := self._item(base, index, scale)) is not None:
                 return item
-            if (sym := self._block_of(base)) and self._is_near([(base, 1), (index, scale), (Term(sym), -1)]):
-                return values.total(state, [(base, 1), (index, scale)])
-        return values.binary(
-            state, "+", state.model.pointer, base, values.total(state, [(index, scale)]), False
-        )
+            if (place := locate(state, base)) and self._is_near([(place[1], 1), (index, scale)]):
+                offset = state.total([(place[1], 1), (index, scale)])
+                return state.total([(Term(place[0], state.blocks[place[0]].start), 1), (offset, 1)])
+        return values.binary(state, "+", state.model.pointer, base, state.total([(index, scale)]), False)
 
     @property
     def _farthest(self) -> int:
@@ -159,15 +157,18 @@ class Access:
         return min(1 << 62, self.state.model.difference.high)
 
     def _item(self, base: Term, index: Term, scale: int) -> Term | None:
-        """Split an index into a block of pointers into its values, so that they can be told apart."""
+        """Split an index into pointers that have names into its values, so that each keeps its own."""
         block = self.state.blocks.get(base.sym)
-        if (
-            block
-            and scale
-            and (block.layout.pointers or any(slot.scalar.pointer for slot in block.slots.values()))
+        if not block or not scale or block.size.sym or block.slices:
+            return None
+        offset = base.off - block.start
+        array = next((a for a in block.layout.arrays if a.offset <= offset < a.stop(block.extent)), None)
+        start, stop = (array.offset, array.stop(block.extent)) if array else (0, block.extent)
+        if any(start <= field.offset < stop for field in block.layout.pointers) or (
+            not block.layout.is_typed and any(slot.scalar.pointer for slot in block.slots.values())
         ):
-            first = -((base.off - block.start) // abs(scale))
-            for number in range(first, first + min(block.extent // abs(scale), MAX_INDEX_CASES)):
+            first = -((offset - start) // abs(scale))
+            for number in range(first, first + min((stop - start) // abs(scale), MAX_INDEX_CASES)):
                 if self.decide(equal(index, constant(number))):
                     return self._offset(base, constant(number), scale)
         return None
@@ -179,20 +180,12 @@ class Access:
         """It is a constant or was made from an integer, so it may lie anywhere among the addresses."""
         state = self.state
         return not pointer.sym or (
-            pointer.sym in state.ranges and not state.covering(pointer) and not self._block_of(pointer)
+            pointer.sym in state.ranges and not state.covering(pointer) and not locate(state, pointer)
         )
 
     def _bring_out(self, pointer: Term) -> None:
         if pointer.sym not in self.state.blocks and (question := self.state.covering(pointer)):
             raise Undecided(question)
-
-    def _block_of(self, pointer: Term) -> str | None:
-        """The block that the pointer was computed from. It need not point into it."""
-        state = self.state
-        if pointer.sym in state.blocks:
-            return pointer.sym
-        related = solver.connected([fact for fact in state.facts if fact.op == "=="], [pointer.sym])
-        return next((sym for fact in related for sym in solver.symbols(fact) if sym in state.blocks), None)
 
     def at(self, expression: ir.Expr, size: Term, writing: bool) -> Place:
         """Like `place`, and the bytes must lie in each array that the expression goes through."""
@@ -223,22 +216,17 @@ class Access:
                 "deref", f"a {verb} through {'NULL' if address.off < FIRST_ADDRESS else 'a number'}"
             )
         self._bring_out(address)
-        sym, offset = self._block_of(address), None
-        if sym is None:
+        if (found := locate(state, address)) is None:
             raise Unproved("deref", f"a {verb} through a pointer that may not point to a live block")
+        sym, offset = found
         block = state.blocks[sym]
         if block.kind is Kind.FUNCTION or (writing and not block.is_writable):
             raise Unproved("deref", f"a {verb} of memory that does not allow it")
-        if sym == address.sym:
-            offset = address.off - block.start
-        if offset is not None and not size.sym and not block.size.sym:
-            inside = offset >= 0 and offset + size.off <= block.size.off
+        if not (offset.sym or size.sym or block.size.sym):
+            inside = offset.off >= 0 and offset.off + size.off <= block.size.off
         else:
-            start = Term(sym, block.start)
-            beyond = linear("<=", [(address, 1), (size, 1), (start, -1), (block.size, -1)])
-            for fact in (at_most(start, address), beyond):
-                self.decide(fact)
-            inside = state.proves(at_most(start, address)) and state.proves(beyond)
+            beyond = linear("<=", [(offset, 1), (size, 1), (block.size, -1)])
+            inside = self.decide(at_most(NULL, offset)) and self.decide(beyond)
         if not inside:
             raise Unproved("deref", f"a {verb} outside its block")
         return Place(sym, offset)
@@ -257,7 +245,7 @@ class Access:
 
     def _length(self, pointer: Term, limit: Term | None) -> Term:
         sym, offset = self.place(pointer, constant(1), writing=False)
-        length = None if offset is None else memory.string_length(self.state, sym, offset)
+        length = contents.length(self.state, sym, offset)
         if limit is None:
             if length is None:
                 raise Unproved("deref", "reading a string that may not be terminated")

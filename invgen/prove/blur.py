@@ -10,7 +10,8 @@ from invgen.logic.formula import Case, Segment, Shape
 from invgen.logic.terms import NULL, Term, differ
 from invgen.prove import memory
 from invgen.prove.entail import includes
-from invgen.prove.matching import Goal, Matcher
+from invgen.prove.goals import Goal
+from invgen.prove.matching import Matcher
 from invgen.prove.state import Kind, State
 
 
@@ -148,7 +149,7 @@ class Join:
         inner = {term.sym for term in named} - {start.sym}
         ends = [NULL, *(term for term in named if term.sym and term.sym != start.sym)]
         for shape in self._shapes():
-            if block and block.size.off != shape.layout.size:
+            if block and block.size.off != shape.layout.size and not shape.is_open:
                 continue
             prev = Term("!prev") if shape.back else None
             last = Term("!last") if shape.back and not shape.is_tree else None

@@ -8,15 +8,15 @@ from invgen import ir
 from invgen.errors import Deadline
 from invgen.ir.points import ENTRY, EXIT, GLOBAL
 from invgen.logic.formula import Case, Cell, Contract
-from invgen.logic.terms import NULL, Term, differ
-from invgen.prove import leaks, memory
+from invgen.logic.terms import NULL, Term, differ, equal
+from invgen.prove import contents, leaks
 from invgen.prove.entail import Matched, Missed, entail
+from invgen.prove.goals import Loan, Taken
 from invgen.prove.naming import RESULT, Naming, is_kept, mentioned
-from invgen.prove.state import State, bounds
+from invgen.prove.state import State
 
 CALL = -4
 """The part of `State.env` that holds a call's arguments, logical variables and result while it is made."""
-Loan = tuple[str, int, int]
 
 
 def consume(
@@ -40,7 +40,7 @@ def consume(
     requires = tuple(case._replace(exists=ghosts + case.exists) for case in contract.requires)
     shared = {state.env[GLOBAL, key].sym for key in naming.globals_of(callee.name)}
     for leaf in entail(state, requires, deadline, framing=True):
-        if isinstance(leaf, Matched) and any(loan[0] in shared for loan in _loans(leaf)):
+        if isinstance(leaf, Matched) and any(loan.home.block in shared for loan in leaf.goal.loans):
             yield Missed(leaf.state, {}, ())  # The callee takes its globals and what it is lent to be apart.
             continue
         if isinstance(leaf, Matched):
@@ -49,23 +49,21 @@ def consume(
         yield leaf
 
 
-def _loans(leaf: Matched) -> list[Loan]:
-    return sorted(item for item in leaf.goal.used if isinstance(item, tuple))
-
-
 def frame_of(leaf: Matched, naming: Naming, callee: ir.Function) -> State:
     """What the callee cannot touch. It may write anything to its globals and to what it is lent."""
     state = leaf.state.copy()
     state.record("call", callee.name, leaf)
     state.segments = [segment for index, segment in enumerate(state.segments) if index not in leaf.goal.used]
-    for sym in leaf.goal.used:
-        if isinstance(sym, str):
-            state.facts[differ(Term(sym, state.blocks.pop(sym).start), NULL)] = None
-    for sym, start, stop in _loans(leaf):
-        state.blocks[sym] = memory.forgotten(state.blocks[sym], start, stop - start)
+    for sym, piece in (item for item in leaf.goal.used if isinstance(item, Taken)):
+        pieces = list(state.blocks[sym].pieces)
+        pieces.remove(piece)
+        state.blocks[sym] = state.blocks[sym]._replace(pieces=tuple(pieces))
+    for sym in sorted(item for item in leaf.goal.used if isinstance(item, str)):
+        state.facts[differ(Term(sym, state.release(sym).start), NULL)] = None
+    for sym, start, size in (loan.home for loan in leaf.goal.loans):
+        contents.forget(state, sym, start, contents.end_of(state, start, size))
     for key in naming.globals_of(callee.name):
-        sym = state.env[GLOBAL, key].sym
-        state.blocks[sym] = memory.forgotten(state.blocks[sym])
+        contents.forget(state, state.env[GLOBAL, key].sym)
     state.env = {key: term for key, term in state.env.items() if not isinstance(key, str)}
     return state
 
@@ -77,6 +75,7 @@ def may_lose(leaf: Matched, frame: State, roots: Sequence[Hashable]) -> bool:
     part. A number, or a pointer to a block of the frame, does not.
     """
     taken = {item for item in leaf.goal.used if isinstance(item, str)}
+    taken.update(item.block for item in leaf.goal.used if isinstance(item, Taken))
     segments = [leaf.state.segments[item] for item in leaf.goal.used if isinstance(item, int)]
     taken.update(
         term.sym
@@ -115,21 +114,19 @@ def produce(
                 ]
             else:
                 values[text] = naming.value(state, name)
-        if _restore(state, case.instantiate(values, state.fresh), _loans(leaf)):
+        if _restore(state, case.instantiate(values, state.fresh), leaf.goal.loans):
             yield state
 
 
 def _restore(state: State, case: Case, loans: Sequence[Loan]) -> bool:
     """Add the postcondition, writing what it says of lent memory back into the blocks that it came from."""
     state.record("produce", case)
-    owned, facts = [], list(case.facts)
+    owned, facts, homes = [], list(case.facts), {loan.address: loan.home for loan in loans}
     for atom in case.atoms:
         if not isinstance(atom, Cell) or not atom.layout.is_lent:
             owned.append(atom)
-            continue
-        sym = atom.address.sym
-        start = atom.address.off - state.blocks[sym].start if sym in state.blocks else 0
-        for field, value in atom.fields if (sym, start, start + atom.layout.size) in loans else ():
-            state.blocks[sym] = memory.written(state.blocks[sym], start + field.offset, field.scalar, value)
-            facts += () if field.scalar.pointer else bounds(value, (field.scalar.low, field.scalar.high))
-    return state.add(owned, facts)
+        elif home := homes.get(atom.address):
+            known = state.total([(atom.size, atom.layout.unit)])
+            facts.append(equal(known, home.size))
+            state.describe(home, atom, facts)
+    return state.add(owned, facts, case.contents, homes)

@@ -39,7 +39,8 @@ def _symbols(state: State) -> list[str]:
         while done < len(order):
             sym, done = order[done], done + 1
             if block := state.blocks.get(sym):
-                visit([block.size, block.text, *(block.slots[at][1] for at in sorted(block.slots))])
+                visit([block.size, *(block.slots[at][1] for at in sorted(block.slots))])
+                visit(term for piece in block.pieces for term in piece.terms())
             if sym in starting:
                 visit(starting[sym].terms())
     return order
@@ -63,7 +64,7 @@ def key(state: State) -> Hashable:
             b.kind,
             b.zero,
             b.protected,
-            term(b.text),
+            tuple(piece.substitute(names) for piece in b.pieces),
             frozenset((at, s, term(v), alias) for at, (s, v, alias) in b.slots.items()),
         )
         for sym, b in state.blocks.items()
@@ -72,6 +73,7 @@ def key(state: State) -> Hashable:
     return (
         tuple((name, term(value)) for name, value in state.env.items()),
         blocks,
+        state.lost,
         frozenset((segment, segments.count(segment)) for segment in segments),
         frozenset(fact.substitute(names) for fact in state.facts),
         frozenset((names[sym], limits) for sym, limits in state.ranges.items()),

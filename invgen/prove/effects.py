@@ -5,11 +5,12 @@ from __future__ import annotations
 from invgen import ir
 from invgen.causes import Cause
 from invgen.ir import facts, formats
-from invgen.layout import BYTES
-from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal, linear
-from invgen.prove import memory
+from invgen.layout import Layout, labelled
+from invgen.logic.terms import NULL, Term, constant, differ, equal, linear
+from invgen.prove import contents, memory
 from invgen.prove.access import Access, Unproved, static_address
 from invgen.prove.naming import declare
+from invgen.prove.offsets import remainder
 from invgen.prove.state import RAW, Kind, State
 
 REMEMBERED_NEIGHBOURS = 12
@@ -27,18 +28,11 @@ def apply(access: Access, instruction: ir.Instruction) -> bool:
             state.env[frame, dst] = value(expression)
         case ir.Load(dst, address, scalar, alias):
             sym, offset = access.at(address, constant(scalar.size), writing=False)
-            state.env[frame, dst] = (
-                state.unknown(scalar) if offset is None else memory.read(state, sym, offset, scalar, alias)
-            )
+            state.env[frame, dst] = contents.load(state, sym, offset, scalar, alias)
         case ir.Store(address, expression, scalar, alias):
             stored = value(expression)
             sym, offset = access.at(address, constant(scalar.size), writing=True)
-            if offset is not None:
-                blocks[sym] = memory.written(blocks[sym], offset, scalar, stored, alias)
-                return True
-            blocks[sym] = memory.forgotten(blocks[sym])
-            if stored == NULL:
-                return _terminated(state, sym)
+            contents.store(state, sym, offset, scalar, stored, alias)
         case ir.Declare(var):
             state.env.pop((frame, var), None)
             if access.variables[var].in_memory:
@@ -47,22 +41,19 @@ def apply(access: Access, instruction: ir.Instruction) -> bool:
             sym = state.env[frame, var].sym
             blocks[sym] = blocks[sym]._replace(protected=True)
         case ir.Release(var):
-            del blocks[state.env.pop((frame, var)).sym]
+            state.release(state.env.pop((frame, var)).sym)
         case ir.Free(pointer, moved):
             return _free(access, value(pointer), moved)
         case ir.BlockSize(dst, pointer):
             state.env[frame, dst] = blocks[access.heap_block(value(pointer))].size
         case ir.Label(pointer, layout):
-            at = value(pointer)
-            block = blocks.get(at.sym)
-            if block and block.layout == BYTES and block.start == at.off and not block.size.sym:
-                blocks[at.sym] = block._replace(layout=layout.filling(block.size.off) or BYTES)
+            _label(state, value(pointer), layout)
         case ir.Copy(target, source, size):
-            return _copy(access, target, source, value(size))
+            _copy(access, target, source, value(size))
         case ir.Fill(target, byte, size):
-            return _fill(access, target, value(byte) == NULL, value(size))
+            _fill(access, target, value(byte) == NULL, value(size))
         case ir.Receive(target, size):
-            return _fill(access, target, False, value(size))
+            _fill(access, target, False, value(size))
         case ir.Apart():
             _apart(access, *map(value, facts.operands(instruction)), or_same=instruction.or_same)
         case ir.Unmodelled():
@@ -103,7 +94,7 @@ def _free(access: Access, pointer: Term, moved: bool) -> bool:
         and access.decide(equal(pointer, NULL))
     ):
         return True
-    del state.blocks[access.heap_block(pointer)]
+    state.release(access.heap_block(pointer))
     others = [Term(sym, b.start) for sym, b in state.blocks.items() if b.kind is Kind.HEAP and not moved]
     for other in (NULL, *(others if len(others) <= REMEMBERED_NEIGHBOURS else ())):
         state.facts[differ(pointer, other)] = None
@@ -141,52 +132,28 @@ def _unmodelled(access: Access, call: ir.Unmodelled) -> None:
         if item.holds_pointers and not call.system and (not pointers or any(term != NULL for term in held)):
             what = f"`{call.name}`, which has no body, can do to the memory that `{item.variable.name}` points to"
             raise Unproved("unsupported", f"what {what} is not modelled", Cause("no-body", call.name))
-        state.blocks[sym] = memory.forgotten(state.blocks[sym])
+        contents.forget(state, sym)
 
 
-def _fill(access: Access, target: ir.Expr, zero: bool, count: Term) -> bool:
+def _label(state: State, at: Term, layout: Layout) -> None:
+    block = state.blocks.get(at.sym)
+    if block and block.kind is Kind.HEAP and layout.size and layout != block.layout:
+        size, offset = None if block.size.sym else block.size.off, at.off - block.start
+        divides = not offset and remainder(state, [(block.size, 1)], layout.size) == 0
+        state.blocks[at.sym] = block._replace(layout=labelled(block.layout, size, offset, layout, divides))
+
+
+def _fill(access: Access, target: ir.Expr, zero: bool, count: Term) -> None:
     if count == NULL:
         access.nothing_at(access.value(target))
-        return True
-    state = access.state
-    sym, offset = access.at(target, count, writing=True)
-    block = state.blocks[sym]
-    if offset is not None and not count.sym:
-        size, pointer = count.off, state.model.pointer
-        state.blocks[sym] = (
-            memory.zeroed(block, offset, size, pointer) if zero else memory.forgotten(block, offset, size)
-        )
-        return True
-    state.blocks[sym] = memory.forgotten(block, offset or 0)._replace(
-        zero=zero and offset == 0 and count == block.size
-    )
-    return _terminated(state, sym) if zero and state.proves(at_most(constant(1), count)) else True
+    else:
+        contents.fill(access.state, *access.at(target, count, writing=True), count, zero)
 
 
-def _copy(access: Access, target: ir.Expr, source: ir.Expr, size: Term) -> bool:
+def _copy(access: Access, target: ir.Expr, source: ir.Expr, size: Term) -> None:
     if size == NULL:
         access.nothing_at(access.value(target))
         access.nothing_at(access.value(source))
-        return True
-    state = access.state
-    origin, place = access.at(source, size, writing=False), access.at(target, size, writing=True)
-    block, text = state.blocks[place.sym], state.blocks[origin.sym].text
-    if place.offset is None or origin.offset is None or size.sym:
-        block = memory.forgotten(block, place.offset or 0)
     else:
-        block = memory.copied(
-            block, place.offset, state.blocks[origin.sym], origin.offset, size.off, state.model.pointer
-        )
-    state.blocks[place.sym] = block
-    if text is not None and origin.offset == 0 and state.proves(at_most(text.plus(1), size)):
-        if place.offset != 0:
-            return _terminated(state, place.sym)
-        state.blocks[place.sym] = block._replace(text=text)
-    return True
-
-
-def _terminated(state: State, sym: str) -> bool:
-    """Note that the block holds a zero byte somewhere."""
-    text = state.between(0, state.model.largest)
-    state.blocks[sym] = state.blocks[sym]._replace(text=text)
-    return state.assume(at_most(text.plus(1), state.blocks[sym].size))
+        origin = access.at(source, size, writing=False)
+        contents.copy(access.state, *access.at(target, size, writing=True), *origin, size)

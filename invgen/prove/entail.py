@@ -9,10 +9,13 @@ from typing import NamedTuple
 from invgen.errors import Deadline
 from invgen.layout import BYTES
 from invgen.logic import unfold
-from invgen.logic.formula import EMP, Case, Formula, Segment, Shape
-from invgen.logic.terms import NULL, Fact, Term, constant
+from invgen.logic.formula import EMP, SIZEOF, Case, Formula, Items, Segment, Shape, field_symbol
+from invgen.logic.terms import NULL, Fact, Term, at_most, constant
 from invgen.prove import memory
-from invgen.prove.matching import Goal, Matcher
+from invgen.prove.goals import Goal
+from invgen.prove.matching import Matcher
+from invgen.prove.pieces import ZEROS, Slice
+from invgen.prove.solver import Range
 from invgen.prove.state import Block, Kind, Question, State, Unfold
 
 MAX_SPLITS = 500
@@ -35,6 +38,8 @@ class Missed(NamedTuple):
     state: State
     unproved: Mapping[Case, Sequence[Fact]]
     inside: Sequence[tuple[Segment, Term]]
+    refuted: Sequence[Fact] = ()
+    """Facts over the state's symbols that a case needed, and that may be false."""
 
 
 def entail(
@@ -56,7 +61,7 @@ def entail(
                 )
         values = {key: term for key, term in state.env.items() if isinstance(key, str)}
         asked: list[tuple[float, Question, Case]] = []
-        missed = Missed(state, unproved := {}, inside := [])
+        missed = Missed(state, unproved := {}, inside := [], refuted := [])
         for case in cases:
             if _is_ruled_out(case, values):
                 continue
@@ -68,6 +73,7 @@ def entail(
                 yield Matched(state, case, instance, goal)
                 break
             inside += matcher.inside
+            refuted += matcher.refuted
             if matcher.unproved:
                 unproved[case] = matcher.unproved
             if matcher.question and unfolds + _cost(*matcher.question) <= MAX_UNFOLDS:
@@ -103,12 +109,51 @@ def is_valid(state: State, formula: Formula, deadline: Deadline = NO_DEADLINE) -
     return all(isinstance(leaf, Matched) for leaf in entail(state, formula, deadline))
 
 
-def includes(state: State, given: Segment, wanted: Segment) -> bool:
-    """Whether each cell of `given`, with what it owns, is also a cell of `wanted`."""
+class _Arguments(NamedTuple):
+    """All that is kept of the arguments of two shapes, over symbols of their own."""
+
+    given: tuple[Term, ...]
+    wanted: tuple[Term, ...]
+    blocks: tuple[tuple[str, int, int], ...]
+    """Those that point into a block of the heap, with its start and extent."""
+    ranges: tuple[tuple[str, Range], ...]
+    order: tuple[Fact, ...]
+
+    @classmethod
+    def of(cls, state: State, given: tuple[Term, ...], wanted: tuple[Term, ...]) -> _Arguments:
+        syms = dict.fromkeys(arg.sym for arg in (*given, *wanted) if arg.sym)
+        names = {sym: Term(f"#a{n}") for n, sym in enumerate(syms)}
+        numbers = [arg for arg in dict.fromkeys((*given, *wanted)) if arg.sym in state.ranges]
+        order = (
+            at_most(a.plus(gap), b) for a in numbers for b in numbers for gap in (0, 1) if a.sym != b.sym
+        )
+        return cls(
+            tuple(arg.substitute(names) for arg in given),
+            tuple(arg.substitute(names) for arg in wanted),
+            tuple(
+                (names[sym].sym, b.start, b.extent)
+                for sym in syms
+                if (b := state.blocks.get(sym)) and b.kind is not Kind.CONSTANT
+            ),
+            tuple((names[sym].sym, state.ranges[sym]) for sym in syms if sym in state.ranges),
+            tuple(fact.substitute(names) for fact in order if state.proves(fact)),
+        )
+
+    def state(self) -> State:
+        state = State()
+        for sym, start, extent in self.blocks:
+            state.blocks[sym] = Block(start, constant(extent), Kind.VARIABLE, BYTES, {})
+        state.ranges.update(self.ranges)
+        state.facts.update(dict.fromkeys(self.order))
+        return state
+
+
+def includes(state: State, given: Segment | Slice, wanted: Segment | Items) -> bool:
+    """Whether each cell or item of `given`, with what it owns, is also one of `wanted`."""
     have, need = given.shape, wanted.shape
     if have is need and given.args == wanted.args:
         return True
-    if (have.layout.size, have.entry) != (need.layout.size, need.entry):
+    if have is not ZEROS and (have.layout.size, have.entry) != (need.layout.size, need.entry):
         return False
     if not {link.offset for link in have.links} <= {link.offset for link in need.links}:
         return False
@@ -117,46 +162,59 @@ def includes(state: State, given: Segment, wanted: Segment) -> bool:
     ):
         return False
     if need.body == EMP and len(have.links) == len(need.links):
-        return not any(case.atoms for case in have.body)
-    # Of the arguments only this is kept: which are equal, and which point into a block of the heap.
-    args = (*given.args, *wanted.args)
-    numbers = {sym: f"#a{n}" for n, sym in enumerate(dict.fromkeys(arg.sym for arg in args if arg.sym))}
-    blocks = tuple((name, b.start, b.extent) for sym, name in numbers.items() if (b := state.blocks.get(sym)))
-    return _includes(
-        have, need, tuple(Term(numbers.get(sym, ""), off) for sym, off in args), len(given.args), blocks
+        return not have.owns and not have.is_open
+    arguments = _Arguments.of(state, given.args, wanted.args)
+    if need.links:
+        return _includes_cells(have, need, arguments)
+    return (
+        not have.uses_address
+        and not need.uses_address
+        and _includes_items(have, need, arguments._replace(blocks=()))
     )
 
 
 @lru_cache(maxsize=10_000)
-def _includes(
-    have: Shape, need: Shape, args: tuple[Term, ...], count: int, blocks: tuple[tuple[str, int, int], ...]
-) -> bool:
+def _includes_items(have: Shape, need: Shape, arguments: _Arguments) -> bool:
+    base = arguments.state()
+    if have is ZEROS:
+        base.env["%cell"] = at = Term(base.fresh())
+        base.blocks[at.sym] = Block(0, constant(need.layout.size), Kind.VARIABLE, need.layout, {}, zero=True)
+    base.env.update((f"%{index}", arg) for index, arg in enumerate(arguments.wanted))
+    for state in [base] if have is ZEROS else base.with_item("%cell", have, arguments.given):
+        this = state.env["%cell"]
+        fields = [(f, memory.read(state, this.sym, f.offset, f.scalar)) for f in need.fields]
+        state.env.update(need.bindings((), this, fields))
+        if not is_valid(state, need.body):
+            return False
+    return True
+
+
+@lru_cache(maxsize=10_000)
+def _includes_cells(have: Shape, need: Shape, arguments: _Arguments) -> bool:
     """The step of an induction: any cell of `have` meets the body of `need`, and its further links."""
-    base = State()
-    for sym, start, extent in blocks:
-        base.blocks[sym] = Block(start, constant(extent), Kind.VARIABLE, BYTES, {})
+    base = arguments.state()
     at = Term(base.fresh())
     this = at.plus(-have.entry)
-    given = Segment(have, at, NULL, Term(base.fresh()) if have.back else None, args=args[:count])
-    wanted = Segment(need, at, args=args[count:])
+    given = Segment(have, at, NULL, Term(base.fresh()) if have.back else None, args=arguments.given)
     for opened in list(unfold.first(given, base.fresh)):
         state = base.copy()
         if not state.add([opened.cell], []):
             continue
         fields = [(f, memory.read(state, at.sym, f.offset, f.scalar)) for f in need.fields]
-        state.env.update(wanted.bindings(this, fields))
+        state.env.update(need.bindings(arguments.wanted, this, (*fields, (SIZEOF, opened.cell.size))))
         state.env["%cell"] = this
-        if not state.add(opened.body.atoms, opened.body.facts):
+        if not state.add(opened.body.atoms, opened.body.facts, opened.body.contents):
             continue
         followed = {link.offset for link in have.links}
         below = Term("%cell", need.back_entry) if need.back else None
-        arguments = tuple(Term(f"%{index}") for index in range(len(wanted.args)))
+        args = tuple(Term(f"%{index}") for index in range(len(arguments.wanted)))
         sides = tuple(
-            Segment(need, Term("%." + link.name), NULL, below, args=arguments)
+            Segment(need, Term("%." + link.name), NULL, below, args=args)
             for link in need.links
             if link.offset not in followed
         )
-        cell = opened.cell._replace(address=Term("%cell"), fields=())
+        size = Term(field_symbol(SIZEOF)) if need.is_open else constant(need.layout.size)
+        cell = opened.cell._replace(address=Term("%cell"), size=size, fields=())
         if not is_valid(state, tuple(case._replace(atoms=(cell, *sides, *case.atoms)) for case in need.body)):
             return False
     return True

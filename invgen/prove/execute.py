@@ -15,12 +15,12 @@ from invgen.layout import BYTES, Scalar
 from invgen.logic.formula import Contract, Shape
 from invgen.logic.terms import NULL, Term, at_most, constant
 from invgen.prove import calls, effects, externs, leaks, solver, values
-from invgen.prove.access import Access, Trouble, Undecided, Unproved
+from invgen.prove.access import Access, Trouble, Unproved
 from invgen.prove.blur import Blur
 from invgen.prove.entail import Missed
 from invgen.prove.merging import Merger
 from invgen.prove.naming import RESULT, Naming
-from invgen.prove.state import Block, Kind, State, Step
+from invgen.prove.state import Block, Kind, State, Step, Undecided
 from invgen.settings import Settings
 
 MAX_CALL_DEPTH = 300
@@ -341,7 +341,7 @@ class Executor:
         function = self.program.functions[name]
         for key in function.scope[pc]:
             if function.variables[key].in_memory:
-                del state.blocks[state.env[access.frame, key].sym]
+                state.release(state.env[access.frame, key].sym)
         _drop_frame(state, access.frame)
         if state.env.get((ASIDE, "")) == constant(len(stack) - 1):
             return Ended(state)

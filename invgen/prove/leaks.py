@@ -5,13 +5,14 @@ A lost block stays lost, so it is enough to ask wherever a path ends or is cut.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from functools import lru_cache
 
 from invgen.logic import unfold
 from invgen.logic.formula import Segment, Shape, field_symbol
-from invgen.logic.terms import NULL, Term, equal
-from invgen.prove.state import Kind, State
+from invgen.logic.terms import NULL, Term, at_most, equal
+from invgen.prove.offsets import locate
+from invgen.prove.state import Block, Kind, State
 
 MAX_SPLITS = 200
 
@@ -34,7 +35,7 @@ def leaking(state: State, roots: Iterable[Hashable]) -> State | None:
 
 def remains(state: State) -> bool:
     """Whether some heap block may still be allocated."""
-    held = any(block.kind is Kind.HEAP for block in state.blocks.values())
+    held = state.lost or any(b.kind is Kind.HEAP or state.owns_something(b) for b in state.blocks.values())
     filled = (not state.proves(equal(segment.start, segment.end)) for segment in state.segments)
     return (held or any(filled)) and not state.is_contradictory()
 
@@ -48,8 +49,9 @@ def discard(state: State, roots: Iterable[Hashable]) -> None:
         segments = [s for s in state.segments if {s.start.sym, (s.last or s.start).sym} & (reached - {""})]
         found = {term.sym for block in blocks.values() for term in block.values()}
         found.update(term.sym for segment in segments for term in segment.terms())
+        found.update(place[0] for sym in reached if (place := locate(state, Term(sym))))
         if found <= reached:
-            state.blocks, state.segments = blocks, segments
+            state.blocks, state.segments, state.lost = blocks, segments, False
             return
         reached |= found
 
@@ -63,14 +65,16 @@ def _unreached(state: State, pointers: list[Term]) -> tuple[bool, Segment | None
     for index, segment in unseen.items():
         for sym in {segment.start.sym, (segment.last or segment.start).sym}:
             by_symbol.setdefault(sym, []).append(index)
-    seen = set()
-    while pointers:
+    seen: set[Term] = set()
+    while pointers or (blocks and (pointers := _through_cursors(state, seen, blocks))):
         pointer = pointers.pop()
         if not pointer.sym or pointer in seen:
             continue
         seen.add(pointer)
         block = blocks.get(pointer.sym)
-        if block is not None and 0 <= pointer.off - block.start < block.extent:
+        if block is not None and 0 <= pointer.off - block.start < max(
+            block.extent, state.range(block.size)[0]
+        ):
             del blocks[pointer.sym]
             pointers += block.values()
         for index in by_symbol.get(pointer.sym, ()):
@@ -89,7 +93,23 @@ def _unreached(state: State, pointers: list[Term]) -> tuple[bool, Segment | None
                 pointers += [end] if pointer == start else [prev] if pointer == last and prev else []
                 doubtful.append(segment)
     doubtful += [segment for segment in unseen.values() if not state.is_nonempty(segment)]
-    return bool(blocks or unseen), next(iter(doubtful), None)
+    slices = (piece for block in state.blocks.values() if block.pieces for piece in block.slices)
+    lost = state.lost or not all(_holds_its_parts(piece.shape) for piece in slices)
+    return bool(blocks or unseen or lost), next(iter(doubtful), None)
+
+
+def _through_cursors(state: State, pointers: Iterable[Term], blocks: Mapping[str, Block]) -> list[Term]:
+    """The starts of those blocks that a pointer is known to lie in, though its offset is not one number."""
+    found = []
+    for pointer in sorted(p for p in pointers if p.sym not in state.blocks and p.sym not in state.ranges):
+        sym, offset = locate(state, pointer) or ("", NULL)
+        if (
+            sym in blocks
+            and state.proves(at_most(NULL, offset))
+            and state.proves(at_most(offset.plus(1), blocks[sym].size))
+        ):
+            found.append(Term(sym, blocks[sym].start))
+    return [start for start in found if start not in pointers]
 
 
 def _within(pointer: Term, at: Term, entry: int, shape: Shape) -> bool:
@@ -116,15 +136,18 @@ def _held_arguments(shape: Shape) -> tuple[tuple[int, int], ...]:
 @lru_cache(maxsize=10_000)
 def _holds_its_parts(shape: Shape) -> bool:
     """All that the body owns is reachable from the cell, whatever the arguments are."""
-    if not any(case.atoms for case in shape.body):
+    if not shape.owns:
         return True
     base = State()
+    args = tuple(Term(base.fresh()) for sym in shape.mentioned if sym[1:].isdigit())
+    if not shape.links:
+        return not any(leaking(state, []) for state in base.with_item("cell", shape, args))
     base.env["cell"] = at = Term(base.fresh())
-    count = sum(sym[1:].isdigit() for sym in {sym for case in shape.body for sym in case.free()})
-    args = tuple(Term(base.fresh()) for _ in range(count))
     segment = Segment(shape, at, NULL, Term(base.fresh()) if shape.back else None, args=args)
     for opened in list(unfold.first(segment, base.fresh)):
         state = base.copy()
-        if state.add((opened.cell, *opened.body.atoms), opened.body.facts) and leaking(state, ["cell"]):
+        if state.add((opened.cell, *opened.body.atoms), opened.body.facts, opened.body.contents) and leaking(
+            state, ["cell"]
+        ):
             return False
     return True

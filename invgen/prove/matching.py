@@ -6,55 +6,22 @@ rule would apply if more were known about the heap, it notes the question for `e
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from invgen.layout import POINTER, STRING
+from invgen.layout import LITERAL, POINTER
 from invgen.logic import unfold
-from invgen.logic.formula import Case, Cell, Segment, counter
-from invgen.logic.terms import NULL, Fact, Term, constant, differ, equal, linear
-from invgen.prove import memory
-from invgen.prove.state import Kind, Question, State, Step, Unfold
-from invgen.prove.values import total
+from invgen.logic.formula import Case, Cell, Items, Segment, counter
+from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal, linear
+from invgen.prove import contents, ranges
+from invgen.prove.goals import Along, Goal, Loan, Partial, Resource, Taken
+from invgen.prove.offsets import locate, quotient
+from invgen.prove.pieces import Home, Slice
+from invgen.prove.state import Kind, Question, State, Undecided, Unfold
 
 MAX_GOALS = 6000
-Resource = str | int | tuple[str, int, int]
-"""A block by its symbol, a segment by its index, or the bytes of a block that a call borrows."""
-Includes = Callable[[State, Segment, Segment], bool]
-
-
-class Partial(NamedTuple):
-    """A segment of the goal, matched as far as `at`."""
-
-    segment: Segment
-    at: Term
-    before: Term | None
-    """What the back link at `at` has to hold."""
-    passed: tuple[Term | int, ...] = ()
-    """The cells (by the pointer to each) and the heap's segments (by index) that it has taken."""
-
-
-class Goal(Struct, frozen=True):
-    atoms: tuple[Cell | Segment | Partial, ...]
-    facts: tuple[tuple[Fact, Fact | None], ...]
-    """Each with the fact of the case that it came from, if it did."""
-    values: Mapping[str, Term]
-    """The witnesses chosen so far. A symbol that needs one starts with `!`."""
-    used: frozenset[Resource]
-    derivation: Step | None = None
-
-    def value(self, term: Term) -> Term | None:
-        term = term.substitute(self.values)
-        return None if term.sym[:1] == "!" else term
-
-    def binding(self, term: Term, value: Term) -> Goal:
-        return replace(self, values={**self.values, term.sym: value.plus(-term.off)})
-
-    def noting(self, rule: str, *data: object) -> Goal:
-        return replace(self, derivation=Step(rule, data, self.derivation))
+Includes = Callable[[State, Segment | Slice, Segment | Items], bool]
 
 
 class Matcher:
@@ -70,6 +37,8 @@ class Matcher:
         """The case's facts about numbers, each as instantiated and as written. They are left to the end."""
         self.unproved: list[Fact] = []
         """Integer facts of the case that were all that stood in the way."""
+        self.refuted: list[Fact] = []
+        """The same over the heap's symbols, and those that no case states."""
         self.inside: list[tuple[Segment, Term]] = []
         """Segments that could not be joined because they may run through the end."""
 
@@ -83,20 +52,20 @@ class Matcher:
             if item[1].op in ("<=", "even") or not lengths.isdisjoint(dict(item[1].terms))
         ]
         facts = tuple(item for item in facts if item not in self.numeric)
-        pending = [iter([Goal(instance.atoms, facts, {}, frozenset())])]
+        pending = [iter([Goal(instance.atoms, facts, {}, frozenset(), tuple(map(Along, instance.contents)))])]
         while pending and self.goals < MAX_GOALS + 16 * len(self.state.blocks):
             self.goals += 1
             if (goal := next(pending[-1], None)) is None:
                 pending.pop()
             elif (goal := self.simple_facts(goal)) is not None:
-                if goal.atoms:
+                if goal.atoms or goal.contents:
                     pending.append(self.step(goal))
                 elif self.nothing_left(goal) and (finished := self.other_facts(goal)):
                     return finished
         return None
 
     def ask(self, goal: Goal, question: Question, keenness: float = 0) -> None:
-        rank = len(goal.used) + keenness
+        rank = len(goal.used) + keenness - len(goal.contents) / 64
         if self.question is None or rank > self.question[0]:
             self.question = (rank, question)
 
@@ -108,7 +77,9 @@ class Matcher:
         plain = fact.op == "==" and fact.sides() and not any(sym in state.ranges for sym, _ in fact.terms)
         if fact in state.facts or (not plain and state.proves(fact)):
             return True
-        if (self.question is None or len(goal.used) > self.question[0]) and not state.proves(fact.negated()):
+        if (
+            self.question is None or len(goal.used) - len(goal.contents) / 64 > self.question[0]
+        ) and not state.proves(fact.negated()):
             self.ask(goal, fact)
         return False
 
@@ -142,16 +113,35 @@ class Matcher:
     def _is_numeric(self, fact: Fact) -> bool:
         return len(fact.terms) > 1 and fact.terms[0][0] in self.state.ranges
 
+    def solved(self, goal: Goal) -> Goal:
+        """With the witnesses that equations give."""
+        for item, _ in 2 * (*goal.facts, *self.numeric):
+            fact = item.substitute(goal.values) if item.op == "==" else None
+            unbound = [(sym, k) for sym, k in fact.terms if sym[0] == "!"] if fact else ()
+            if fact and len(unbound) == 1:
+                ((sym, factor),) = unbound
+                sign = -1 if factor > 0 else 1
+                parts = [(Term(s), sign * k) for s, k in fact.terms if s != sym]
+                parts = self._as_offsets([*parts, (constant(fact.const), sign)])
+                if (value := quotient(self.state, parts, abs(factor))) is not None:
+                    goal = goal.binding(Term(sym), value)
+        return goal
+
+    def _as_offsets(self, parts: list[tuple[Term, int]]) -> list[tuple[Term, int]]:
+        """The same sum, in which pointers into one block cancel."""
+        state, found = self.state, []
+        if not any(term.sym in state.blocks for term, _ in parts):
+            return parts
+        for term, k in parts:
+            place = locate(state, term) if term.sym not in state.ranges else None
+            found += (
+                [(Term(place[0], state.blocks[place[0]].start), k), (place[1], k)] if place else [(term, k)]
+            )
+        return found
+
     def other_facts(self, goal: Goal) -> Goal | None:
         """Solve equations for the last witnesses, then prove what remains."""
-        facts = (*goal.facts, *self.numeric)
-        for item, _ in 2 * facts:
-            fact = item.substitute(goal.values)
-            unbound = [(sym, k) for sym, k in fact.terms if sym[0] == "!"]
-            if fact.op == "==" and len(unbound) == 1 and abs(unbound[0][1]) == 1:
-                ((sym, sign),) = unbound
-                parts = [(Term(s), -sign * k) for s, k in fact.terms if s != sym]
-                goal = goal.binding(Term(sym), total(self.state, [*parts, (constant(fact.const), -sign)]))
+        goal, facts = self.solved(goal), (*goal.facts, *self.numeric)
         failed = []
         for item, origin in facts:
             for sym, _ in item.terms:
@@ -159,14 +149,22 @@ class Matcher:
                     goal = goal.binding(Term(sym), NULL)
             if not self.holds(goal, item.substitute(goal.values)):
                 failed.append(origin)
+                self.refuted.append(item.substitute(goal.values))
         self.unproved += [fact for fact in failed if fact is not None]
         return None if failed else goal
 
     def nothing_left(self, goal: Goal) -> bool:
+        """With `framing`, nothing may be left of what the items of a block that is taken own."""
+        state = self.state
+        for sym, block in state.blocks.items():
+            for piece in block.slices if block.pieces and (sym in goal.used or not self.framing) else ():
+                is_left = piece.shape.owns and Taken(sym, piece) not in goal.used
+                if is_left and not self.holds(goal, at_most(piece.stop, piece.start)):
+                    return False
         if self.framing:
             return True
-        owned = (sym for sym, block in self.state.blocks.items() if block.kind in (Kind.HEAP, Kind.LENT))
-        if not goal.used.issuperset(owned):
+        owned = (sym for sym, block in state.blocks.items() if block.kind in (Kind.HEAP, Kind.LENT))
+        if state.lost or not goal.used.issuperset(owned):
             return False
         for index, segment in enumerate(self.state.segments):
             if index not in goal.used:
@@ -184,7 +182,7 @@ class Matcher:
         starts = [atom.at if isinstance(atom, Partial) else atom.terms()[0] for atom in goal.atoms]
         ready = [index for index, start in enumerate(starts) if goal.value(start) is not None]
         if not ready:
-            yield from self.choose_start(goal, starts)
+            yield from self.unplaced(goal, starts)
             return
         index = next(
             (i for i in ready if not isinstance(atom := goal.atoms[i], Segment) or goal.value(atom.end)),
@@ -199,6 +197,21 @@ class Matcher:
             yield from self.segment(
                 rest, atom if isinstance(atom, Partial) else Partial(atom, atom.start, atom.prev)
             )
+
+    def unplaced(self, goal: Goal, starts: list[Term]) -> Iterator[Goal]:
+        """No atom starts at a known address. Contents come next, since an item may tell where one does."""
+        if goal.contents:
+            goal = self.solved(goal)
+        if goal.contents and any(goal.value(start) is not None for start in starts):
+            yield goal
+            return
+        for index, along in enumerate(goal.contents):
+            if goal.value(along.part.base) is not None:
+                rest = replace(goal, contents=goal.contents[:index] + goal.contents[index + 1 :])
+                yield from ranges.step(self, rest, along)
+                return
+        if goal.atoms:
+            yield from self.choose_start(goal, starts)
 
     def choose_start(self, goal: Goal, starts: list[Term]) -> Iterator[Goal]:
         """No atom starts at a known address: try each piece of the heap as the start of the first."""
@@ -215,7 +228,11 @@ class Matcher:
             if i not in goal.used
         ]
         for sym, block in self.state.blocks.items():
-            if block.kind in (Kind.HEAP, Kind.LENT) and sym not in goal.used:
+            is_literal = isinstance(atom, Cell) and atom.layout == LITERAL
+            if (
+                block.kind in ((Kind.CONSTANT,) if is_literal else (Kind.HEAP, Kind.LENT))
+                and sym not in goal.used
+            ):
                 options.append(Term(sym, block.start + entry))
         if isinstance(atom, Segment):
             options.append(goal.value(atom.end) or NULL)
@@ -223,37 +240,94 @@ class Matcher:
 
     def cell(self, goal: Goal, cell: Cell) -> Goal | None:
         """From `H |- G` conclude `x |-> v * H |- x |-> w * G`, if the block has the size and the fields of `w`."""
-        state = self.state
-        address = cell.address.substitute(goal.values)
-        block = state.blocks.get(address.sym)
-        if block is None:
-            if (question := state.covering(address)) is not None:
-                self.ask(goal, question, 0.5)
+        state, layout = self.state, cell.layout
+        address, is_part = (
+            cell.address.substitute(goal.values),
+            layout == LITERAL or (layout.is_lent and self.framing),
+        )
+        if address.sym not in state.blocks and (question := state.covering(address)) is not None:
+            self.ask(goal, question, 0.5)
             return None
-        offset, taken = address.off - block.start, list[Resource]([address.sym])
-        parts = [item for item in goal.used if isinstance(item, tuple) and item[0] == address.sym]
-        if address.sym in goal.used:
+        if (place := locate(state, address) if is_part or address.sym in state.blocks else None) is None:
             return None
-        result: Goal | None = goal
-        if cell.layout.is_lent and self.framing:
-            stop = offset + max(cell.layout.size, 1)
-            if not block.is_writable or offset < 0 or stop > state.range(block.size)[0]:
-                return None
-            if any(offset < end and start < stop for _, start, end in parts):
-                return None
-            taken = [(address.sym, offset, stop)]
-        elif offset or parts or block.kind is not (Kind.LENT if cell.layout.is_lent else Kind.HEAP):
+        sym, offset = place
+        block, taken = state.blocks[sym], list[Resource]()
+        if sym in goal.used:
+            return None
+        result: Goal | None
+        if layout == LITERAL:
+            return self.literal(goal, cell, sym, offset)
+        if is_part:
+            result, size = self.loan(goal, cell, sym, offset)
+            taken.append(Loan(address, Home(sym, offset, size)))
+        elif (
+            offset != NULL
+            or any(loan.home.block == sym for loan in goal.loans if self.framing)
+            or block.kind is not (Kind.LENT if layout.is_lent else Kind.HEAP)
+        ):
             return None
         else:
-            result = self.unify(goal, cell.size, block.size)
-        if cell.layout == STRING and memory.string_length(state, address.sym, 0) is None:
+            result, size = self.sized(goal, cell, block.size), block.size
+            taken.append(sym)
+        if result is not None and layout.is_string:
+            end = state.total([(offset, 1), (size, 1)])
+            if not any(
+                state.proves(at_most(at.plus(1), end)) for at in contents.zeros_from(state, sym, offset)
+            ):
+                return None
+        try:
+            for field, term in cell.fields:
+                if result is not None:
+                    result = self.unify(
+                        result, term, contents.load(state, sym, offset.plus(field.offset), field.scalar)
+                    )
+        except Undecided as undecided:
+            self.ask(goal, undecided.question, 0.5)
             return None
-        for field, term in cell.fields:
-            if result is not None:
-                result = self.unify(
-                    result, term, memory.read(state, address.sym, offset + field.offset, field.scalar)
-                )
         return result and replace(result, used=result.used.union(taken))
+
+    def sized(self, goal: Goal, cell: Cell, size: Term) -> Goal | None:
+        """The cell has this many bytes."""
+        layout = cell.layout
+        if cell.size != constant(layout.size) and not self.holds(goal, at_most(constant(layout.size), size)):
+            return None
+        count = quotient(self.state, [(size, 1)], layout.unit) if layout.is_many else size
+        return count and self.unify(goal, cell.size, count)
+
+    def loan(self, goal: Goal, cell: Cell, sym: str, offset: Term) -> tuple[Goal | None, Term]:
+        """The bytes of a lent cell, and how many they are: the rest of the block, if nothing says."""
+        state, block = self.state, self.state.blocks[sym]
+        goal = self.solved(goal) if cell.size.sym else goal
+        count = goal.value(cell.size)
+        size = state.total([(count, cell.layout.unit)] if count else [(block.size, 1), (offset, -1)])
+        stop = contents.end_of(state, offset, size)
+        inside = [
+            at_most(NULL, offset),
+            at_most(NULL, size),
+            at_most(offset.plus(1), block.size),
+            at_most(stop, block.size),
+        ]
+        if not block.is_writable or not all(self.holds(goal, fact) for fact in inside):
+            return None, size
+        for other in (loan.home for loan in goal.loans if loan.home.block == sym):
+            end = contents.end_of(state, other.start, other.size)
+            overlaps = state.allows(at_most(offset.plus(1), end), at_most(other.start.plus(1), stop))
+            if overlaps or state.allows(equal(offset, other.start)):
+                return None, size
+        return self.sized(goal, cell, size), size
+
+    def literal(self, goal: Goal, cell: Cell, sym: str, offset: Term) -> Goal | None:
+        """It takes nothing from the heap."""
+        state = self.state
+        if state.blocks[sym].kind is not Kind.CONSTANT or not self.holds(goal, at_most(NULL, offset)):
+            return None
+        if (size := self.solved(goal).value(cell.size)) is not None:
+            last = contents.end_of(state, offset, size).plus(-1)
+            return goal.needing(at_most(offset, last)) if contents.is_zero(state, sym, last) else None
+        ends = list(contents.zeros_from(state, sym, offset))
+        last = state.blocks[sym].size.plus(-1)
+        end = last if last in ends else ends[0] if ends else None
+        return end and goal.binding(cell.size, state.total([(end.plus(1), 1), (offset, -1)]))
 
     def segment(self, goal: Goal, partial: Partial) -> Iterator[Goal]:
         at, end = partial.at.substitute(goal.values), goal.value(partial.segment.end)
@@ -280,7 +354,10 @@ class Matcher:
                 rest = Partial(partial.segment, opened.rest.start, opened.rest.prev, (*partial.passed, at))
                 atoms = (*opened.body.atoms, rest, *opened.sides, *longer.atoms)
                 facts = (*longer.facts, *((fact, None) for fact in opened.body.facts))
-                yield replace(longer, atoms=atoms, facts=facts).noting("fold", partial, opened)
+                inner = (*map(Along, opened.body.contents), *longer.contents)
+                yield replace(longer, atoms=atoms, facts=facts, contents=inner).noting(
+                    "fold", partial, opened
+                )
 
     def join(self, goal: Goal, partial: Partial, index: int) -> Iterator[Goal]:
         """`P(x, y) * Q(y, z) |- Q(x, z)` if each cell of P is one of Q. `close` checks that `z` is not in P."""
@@ -307,7 +384,7 @@ class Matcher:
                 return
         self.maybe_empty(goal, piece)
 
-    def arguments(self, goal: Goal, piece: Segment, wanted: Segment) -> Iterator[Goal]:
+    def arguments(self, goal: Goal, piece: Segment | Slice, wanted: Segment | Items) -> Iterator[Goal]:
         """Witnesses for the arguments of `wanted` that have none, from those of `piece`."""
         unbound = next((arg for arg in wanted.args if goal.value(arg) is None), None)
         if unbound is None:

@@ -1,4 +1,7 @@
-"""Reading and writing the contents of one symbolic block. Bounds are the caller's concern."""
+"""A block's slots and its `zero` flag, at offsets that are plain numbers.
+
+Its pieces are left alone, so what the program writes goes through `contents`.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,7 @@ from invgen.prove.state import RAW, TYPED, Block, Slot, State
 from invgen.prove.values import convert
 
 MAX_SPELLED = 4096
-"""Zeroing more bytes than this of a larger block forgets them instead."""
+"""How many zeros are written out as slots, and how far a string is followed through them."""
 
 
 def _overlapping(block: Block, offset: int, size: int) -> list[int]:
@@ -30,7 +33,7 @@ def known_bytes(block: Block, offset: int, size: int) -> int | None:
     return number % (1 << 8 * size) if block.zero or covered == size else None
 
 
-def _is_punned(slot: Slot, scalar: Scalar, alias: str) -> bool:
+def is_punned(slot: Slot, scalar: Scalar, alias: str) -> bool:
     """Whether the compiler may assume that this read does not see that write (C11 6.5p7)."""
     if RAW in (slot.alias, alias) or (alias == TYPED and scalar.size == 1):
         return False
@@ -38,27 +41,38 @@ def _is_punned(slot: Slot, scalar: Scalar, alias: str) -> bool:
     return not alike or (slot.alias != alias and TYPED not in (slot.alias, alias))
 
 
+def knows(block: Block, offset: int, size: int) -> bool:
+    """Whether the slots or the flag say anything of these bytes."""
+    return block.zero or bool(_overlapping(block, offset, size))
+
+
+def as_read(state: State, slot: Slot, scalar: Scalar, alias: str) -> Term:
+    """The value of a slot of the same size."""
+    if slot.scalar == scalar and (alias == TYPED or slot.alias in (alias, TYPED)):
+        return slot.value
+    if is_punned(slot, scalar, alias):
+        return state.unknown(scalar)
+    return slot.value if slot.scalar == scalar else convert(state, slot.value, scalar)
+
+
 def read(state: State, sym: str, offset: int, scalar: Scalar, alias: str = TYPED) -> Term:
     """The value at `offset`. An unknown one is remembered, so that reading twice gives the same."""
     block = state.blocks[sym]
     slot = block.slots.get(offset)
     if slot is not None and slot.scalar.size == scalar.size:
-        if slot.scalar == scalar and (alias == TYPED or slot.alias in (alias, TYPED)):
-            return slot.value
-        if not _is_punned(slot, scalar, alias):
-            return slot.value if slot.scalar == scalar else convert(state, slot.value, scalar)
+        return as_read(state, slot, scalar, alias)
     hit = _overlapping(block, offset, scalar.size)
-    if any(_is_punned(block.slots[at], scalar, alias) for at in hit):
+    if any(is_punned(block.slots[at], scalar, alias) for at in hit):
         return state.unknown(scalar)
     if (number := known_bytes(block, offset, scalar.size)) is not None:
         return constant(scalar.wrap(number))
     value = state.unknown(scalar)
-    if not hit:
+    if not hit and not any(array.offset <= offset < array.stop(LP64.largest) for array in block.described):
         state.blocks[sym] = block._replace(slots={**block.slots, offset: Slot(scalar, value, alias)})
     return value
 
 
-def _spelled(block: Block) -> Block:
+def spelled(block: Block) -> Block:
     """The block without its `zero` flag, keeping the zeros that its layout has fields for."""
     if not block.zero:
         return block
@@ -74,12 +88,12 @@ def _cleared(block: Block, offset: int, size: int) -> Block:
     """The block with no slot in these bytes, and a dict of its own."""
     hit = _overlapping(block, offset, size)
     if any(at < offset or at + block.slots[at][0].size > offset + size for at in hit):
-        block = _spelled(block)  # The rest of a slot that is cut is unknown, not zero.
+        block = spelled(block)  # The rest of a slot that is cut is unknown, not zero.
         hit = _overlapping(block, offset, size)
     slots = dict(block.slots)
     for at in hit:
         del slots[at]
-    return block._replace(slots=slots, text=None)
+    return block._replace(slots=slots)
 
 
 def written(block: Block, offset: int, scalar: Scalar, value: Term, alias: str = TYPED) -> Block:
@@ -88,14 +102,14 @@ def written(block: Block, offset: int, scalar: Scalar, value: Term, alias: str =
     return block
 
 
-def forgotten(block: Block, offset: int = 0, size: int = LP64.largest) -> Block:
+def forgotten(block: Block, offset: int, size: int) -> Block:
     """The block after anything was written to these bytes."""
-    return _cleared(_spelled(block), offset, size)
+    return _cleared(spelled(block), offset, size)
 
 
 def zeroed(block: Block, offset: int, size: int, pointer: Scalar) -> Block:
     if offset == 0 and block.size == constant(size):
-        return block._replace(slots={}, zero=True, text=None)
+        return block._replace(slots={}, zero=True)
     block = _cleared(block, offset, size)
     at, stop = offset, offset + size
     while not block.zero and at < stop and size <= MAX_SPELLED:
@@ -122,20 +136,18 @@ def copied(target: Block, offset: int, source: Block, origin: int, size: int, po
     return target
 
 
-def string_length(state: State, sym: str, offset: int) -> Term | None:
-    """The length of the string at `offset`, if the block is known to hold its terminator."""
-    block = state.blocks[sym]
-    if block.text is not None and offset == 0:
-        return block.text
-    stop = int(max(0, min(state.range(block.size)[0], MAX_SPELLED)))
+def string_lengths(state: State, block: Block, offset: int) -> tuple[int, int] | None:
+    """The least and the greatest length of the string at `offset`, if a zero is known to follow."""
+    stop = int(max(0, min(state.range(block.size)[0], offset + MAX_SPELLED)))
+    if not block.zero:
+        stop = min(
+            stop, max((at + s.scalar.size for at, s in block.slots.items() if not s.value.sym), default=0)
+        )
     certain = None
     for at in range(offset, stop):
         byte = known_bytes(block, at, 1)
         if byte is None and certain is None:
             certain = at
         if byte == 0:
-            length = state.between(at - offset if certain is None else certain - offset, at - offset)
-            if offset == 0:
-                state.blocks[sym] = block._replace(text=length)
-            return length
+            return (at if certain is None else certain) - offset, at - offset
     return None

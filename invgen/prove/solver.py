@@ -11,9 +11,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import Enum
-from functools import lru_cache
+from functools import cache, lru_cache
 from math import inf
-from typing import NamedTuple, cast, get_args
+from typing import Any, NamedTuple, cast, get_args
 
 from invgen import interrupts, ir
 from invgen.errors import Deadline
@@ -154,7 +154,34 @@ def refutes(constraints: Sequence[Constraint], ranges: Mapping[str, Range]) -> b
         hard = kept
     if not hard or (len(hard) == 1 and hard[0][0] == "<=" and not apart):
         return False
-    return check([*hard, *apart], ranges)[0] is Answer.UNSAT
+    kept = [*hard, *apart]
+    if not all(isinstance(c, Fact) or _is_linear(c.operation) for c in kept):
+        return check(kept, ranges, exact=False)[0] is Answer.UNSAT
+    _deadline.get().check(3 + len(kept) // 3)
+    return _is_absurd(query(kept, ranges, list(dict.fromkeys(sym for c in kept for sym in symbols(c)))))
+
+
+def _is_linear(operation: Operation) -> bool:
+    op, _, args = operation
+    return op == "cast" or op[0] in "+-" or (op[0] in "*/%><" and not args[-1].sym)
+
+
+@cache
+def _session() -> Any:
+    import z3
+
+    context = z3.Context()
+    z3.Z3_eval_smtlib2_string(context.ref(), f"(set-option :rlimit {WORK})(set-option :ctrl_c false)")
+    return context
+
+
+@lru_cache(maxsize=50_000)
+@interrupts.postponed()
+def _is_absurd(text: str) -> bool:
+    """For linear problems, which z3 decides at once. To set up a solver would take ten times as long."""
+    import z3
+
+    return bool(z3.Z3_eval_smtlib2_string(_session().ref(), f"(push){text}(check-sat)(pop)") == "unsat\n")
 
 
 def _yields(constraint: Constraint, slack: set[str], fenced: set[str]) -> bool:
@@ -165,17 +192,25 @@ def _yields(constraint: Constraint, slack: set[str], fenced: set[str]) -> bool:
 
 
 def check(
-    constraints: Sequence[Constraint], ranges: Mapping[str, Range], extra: Iterable[str] = ()
+    constraints: Sequence[Constraint],
+    ranges: Mapping[str, Range],
+    extra: Iterable[str] = (),
+    exact: bool = True,
 ) -> tuple[Answer, dict[str, int]]:
-    """Ask z3. With `SAT` come values for the constraints' symbols and for `extra`."""
+    """Ask z3. With `SAT` come values for the constraints' symbols and for `extra`.
+
+    Unless it is to be `exact`, only bounds are given for a remainder or a mask of two unknowns.
+    """
     _deadline.get().check(10 + len(constraints))
     syms = list(dict.fromkeys([*(sym for c in constraints for sym in symbols(c)), *extra]))
-    answer, values = _ask(query(constraints, ranges, syms), len(syms))
+    answer, values = _ask(query(constraints, ranges, syms, exact), len(syms))
     _deadline.get().check(FRUITLESS * (answer is Answer.UNKNOWN))
     return answer, dict(zip(syms, values, strict=False))
 
 
-def query(constraints: Sequence[Constraint], ranges: Mapping[str, Range], syms: Sequence[str]) -> str:
+def query(
+    constraints: Sequence[Constraint], ranges: Mapping[str, Range], syms: Sequence[str], exact: bool = True
+) -> str:
     """The constraints in SMT-LIB, with the symbols numbered so that equal problems get equal text."""
     names = {sym: f"v{index}" for index, sym in enumerate(syms)}
     lines = [f"(declare-const {name} Int)" for name in names.values()]
@@ -184,7 +219,12 @@ def query(constraints: Sequence[Constraint], ranges: Mapping[str, Range], syms: 
         lines += [f"(assert (<= {_number(int(low))} {name}))"] if low != -inf else []
         lines += [f"(assert (<= {name} {_number(int(high))}))"] if high != inf else []
     for c in constraints:
-        lines.append(f"(assert {_fact(c, names) if isinstance(c, Fact) else _definition(c, names)})")
+        text = (
+            _fact(c, names)
+            if isinstance(c, Fact)
+            else (not exact and _bounded(c, names)) or _definition(c, names)
+        )
+        lines.append(f"(assert {text})")
     return "\n".join(lines)
 
 
@@ -231,6 +271,20 @@ def _masked(value: str, mask: int) -> str:
     runs = (run.span() for run in re.finditer("1+", f"{mask:b}"[::-1]))
     parts = (f"(* {1 << low} (mod (div {value} {1 << low}) {1 << high - low}))" for low, high in runs)
     return f"(+ 0 0 {' '.join(parts)})"
+
+
+def _bounded(definition: Definition, names: Mapping[str, str]) -> str | None:
+    """What is linear of `a % b`, `a / b` and `a & b`."""
+    op, _, args = definition.operation
+    if op not in ("%", "/", "&") or not args[1].sym or (op == "&" and not args[0].sym):
+        return None
+    a, b, r = (_term(term, names) for term in (*args, definition.result))
+    if op == "&":
+        return f"(and (=> (<= 0 {a}) (<= 0 {r} {a})) (=> (<= 0 {b}) (<= 0 {r} {b})))"
+    if op == "/":
+        return f"(=> (and (<= 0 {a}) (< 0 {b})) (and (<= 0 {r} {a}) (= (< {a} {b}) (= {r} 0))))"
+    near = f"(=> (< {a} {b}) (= {r} {a})) (=> (and (<= {b} {a}) (< {a} (* 2 {b}))) (= {r} (- {a} {b})))"
+    return f"(=> (< 0 {b}) (and (< (- {b}) {r} {b}) (=> (<= 0 {a}) (and (<= 0 {r} {a}) {near}))))"
 
 
 def _definition(definition: Definition, names: Mapping[str, str]) -> str:

@@ -6,15 +6,16 @@ Every method that can find a contradiction returns False for it, after which the
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from enum import Enum
 from typing import NamedTuple
 
-from invgen.layout import BYTES, LP64, STRING, DataModel, Layout, Scalar
+from invgen.layout import LITERAL, LP64, Array, DataModel, Layout, Scalar
 from invgen.logic import unfold
-from invgen.logic.formula import Atom, Case, Cell, Segment
-from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal
+from invgen.logic.formula import THIS, Atom, Case, Cell, Content, Nul, Segment, Shape
+from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal, linear
 from invgen.prove import solver
+from invgen.prove.pieces import Cut, Home, Loose, Open, Piece, Slice, Text
 from invgen.prove.solver import ANY, Definition, Operation, Range
 
 FIRST_ADDRESS = 4096
@@ -50,8 +51,7 @@ class Block(NamedTuple):
     """Known contents, by offset from the start. They never overlap, and the dict is never changed."""
     zero: bool = False
     """The bytes outside the slots are zero."""
-    text: Term | None = None
-    """The offset of the first zero byte, if there is known to be one."""
+    pieces: tuple[Piece, ...] = ()
     protected: bool = False
     """A `const` local that has its value."""
 
@@ -59,11 +59,21 @@ class Block(NamedTuple):
     def is_writable(self) -> bool:
         return self.kind not in (Kind.CONSTANT, Kind.FUNCTION) and not self.protected
 
+    @property
+    def slices(self) -> list[Slice]:
+        return [piece for piece in self.pieces if isinstance(piece, Slice)]
+
+    @property
+    def described(self) -> tuple[Array, ...]:
+        """The arrays of which a piece may say more than the slots do."""
+        return self.layout.arrays if self.pieces else ()
+
     def values(self) -> list[Term]:
-        return [slot.value for slot in self.slots.values()]
+        loose = [piece.value for piece in self.pieces if isinstance(piece, Loose)] if self.pieces else []
+        return [slot.value for slot in self.slots.values()] + loose
 
     def changed(self, change: Callable[[Term], Term]) -> Block:
-        """With each of its contents replaced."""
+        """With the value of each slot replaced."""
         return self._replace(
             slots={at: Slot(s, change(value), alias) for at, (s, value, alias) in self.slots.items()}
         )
@@ -97,11 +107,29 @@ class Unfold(NamedTuple):
     final: bool = False
 
 
-Question = Fact | Unfold
+Question = Fact | Unfold | Open | Cut
+
+
+class Undecided(Exception):
+    """The state is to be split, and what raised this is to be done again in each part."""
+
+    def __init__(self, question: Question) -> None:
+        self.question = question
 
 
 class State:
-    __slots__ = ("blocks", "count", "definitions", "env", "facts", "model", "ranges", "segments", "trail")
+    __slots__ = (
+        "blocks",
+        "count",
+        "definitions",
+        "env",
+        "facts",
+        "lost",
+        "model",
+        "ranges",
+        "segments",
+        "trail",
+    )
 
     def __init__(self, model: DataModel = LP64) -> None:
         self.model = model
@@ -111,6 +139,8 @@ class State:
         self.facts: dict[Fact, None] = {}
         self.ranges: dict[str, Range] = {}
         self.definitions: dict[Operation, Term] = {}
+        self.lost = False
+        """There may be more to the heap: what items owned when they were overwritten or freed."""
         self.count = 0
         self.trail: Step | None = None
 
@@ -122,7 +152,7 @@ class State:
             self.ranges.copy(),
             self.definitions.copy(),
         )
-        twin.count, twin.trail, twin.model = self.count, self.trail, self.model
+        twin.count, twin.trail, twin.model, twin.lost = self.count, self.trail, self.model, self.lost
         return twin
 
     def record(self, rule: str, *data: object) -> None:
@@ -147,6 +177,22 @@ class State:
         low, high = self.ranges.get(term.sym, ANY) if term.sym else (0, 0)
         return low + term.off, high + term.off
 
+    def total(self, parts: Iterable[tuple[Term, int]]) -> Term:
+        """A term for an exact linear sum. The same sum gets the same symbol."""
+        _, terms, const = linear("<=", parts)
+        if len(terms) == 0 or (len(terms) == 1 and terms[0][1] == 1):
+            return Term(terms[0][0] if terms else "", const)
+        wanted = dict(terms)
+        for fact in self.facts:
+            if fact.op == "==" and len(fact.terms) == len(terms) + 1:
+                (sym, k), *more = [item for item in fact.terms if item[0] not in wanted]
+                if not more and abs(k) == 1 and all(s == sym or c == -k * wanted[s] for s, c in fact.terms):
+                    return Term(sym, const + k * fact.const)
+        limits = solver.interval(terms, 0, self.ranges)
+        result = Term(self.fresh()) if limits == ANY else self.between(*limits)
+        self.facts[linear("==", [*((Term(sym), k) for sym, k in terms), (result, -1)])] = None
+        return result.plus(const)
+
     def constraints(self) -> list[solver.Constraint]:
         return [
             *self.facts,
@@ -165,8 +211,15 @@ class State:
             if not self._forced_empty(pending):
                 break
         if self.definitions or any(fact.op != "!=" for fact in self.facts):
-            return not solver.refutes(solver.connected(self.constraints(), touched), self.ranges)
+            return not self._refutes(solver.connected(self.constraints(), touched))
         return True
+
+    def _refutes(self, related: list[solver.Constraint]) -> bool:
+        summed = {sym for c in related if isinstance(c, Fact) and c.op == "==" for sym, _ in c.terms}
+        starts = (Term(sym, self.blocks[sym].start) for sym in sorted(summed & self.blocks.keys()))
+        return solver.refutes(
+            [*related, *(at_most(constant(FIRST_ADDRESS), at) for at in starts)], self.ranges
+        )
 
     def _assume_one(self, fact: Fact, pending: list[Fact], touched: set[str]) -> bool:
         known = self._settled(fact)
@@ -257,14 +310,13 @@ class State:
             if term.sym == sym:
                 self.env[key] = value.plus(term.off)
         for key, block in self.blocks.items():
-            if (
-                block.size.sym == sym
-                or block.text
-                or any(slot.value.sym == sym for slot in block.slots.values())
-            ):
+            if block.size.sym == sym or any(slot.value.sym == sym for slot in block.slots.values()):
                 block = block.changed(lambda term: term.substitute(values))
-                text = block.text and block.text.substitute(values)
-                self.blocks[key] = block._replace(size=block.size.substitute(values), text=text)
+                self.blocks[key] = block = block._replace(size=block.size.substitute(values))
+            if block.pieces and any(term.sym == sym for piece in block.pieces for term in piece.terms()):
+                self.blocks[key] = block._replace(pieces=())
+                for piece in block.pieces:
+                    self._note(key, piece.substitute(values), pending)
         self.segments = [segment.substitute(values) for segment in self.segments]
         definitions, self.definitions = self.definitions, {}
         for operation, result in definitions.items():
@@ -317,54 +369,175 @@ class State:
 
     # Adding to the heap
 
-    def allocate(self, address: Term, block: Block) -> bool:
-        """Add a block at `address`. Follow with `assume`, which draws the consequences."""
+    def allocate(self, address: Term, block: Block) -> str | None:
+        """Add a block at `address`, and give its symbol. Follow with `assume`, which draws the consequences."""
         if self.collides(address, block.extent):
-            return False
+            return None
         if not address.sym or address.sym in self.blocks:
             alias = Term(self.fresh())
             self.facts[equal(alias, address)] = None
             address = alias
         self.blocks[address.sym] = block._replace(start=address.off)
-        return True
+        return address.sym
 
-    def add(self, atoms: Iterable[Atom], facts: Iterable[Fact]) -> bool:
-        """Add atoms that are separate from the heap, over symbols of this state."""
+    def release(self, sym: str) -> Block:
+        """Take a block out of the heap."""
+        block = self.blocks.pop(sym)
+        self.lost |= self.owns_something(block)
+        return block
+
+    def owns_something(self, block: Block) -> bool:
+        """Whether its slices may."""
+        return bool(block.pieces) and any(
+            piece.shape.owns and not self.proves(at_most(piece.stop, piece.start)) for piece in block.slices
+        )
+
+    def add(
+        self,
+        atoms: Iterable[Atom],
+        facts: Iterable[Fact],
+        contents: Iterable[Content] = (),
+        homes: Mapping[Term, Home] | None = None,
+    ) -> bool:
+        """Add atoms that are separate from the heap, over symbols of this state.
+
+        `homes` says what the bases of the contents start, where that is neither a new cell nor a whole block.
+        """
         known = list(facts)
-        for atom in atoms:
+        return self._add(atoms, contents, dict(homes or {}), known) and self.assume(*known)
+
+    def _add(
+        self, atoms: Iterable[Atom], contents: Iterable[Content], homes: dict[Term, Home], known: list[Fact]
+    ) -> bool:
+        for atom in sorted(atoms, key=lambda atom: isinstance(atom, Cell) and atom.layout == LITERAL):
             if isinstance(atom, Segment):
                 if atom.shape.back and atom.last is None and not unfold.is_whole(atom):
                     atom = atom._replace(last=Term(self.fresh()))
                 self.segments.append(atom)
                 known += bounds(atom.length, (0, self.longest(atom))) if atom.length else ()
-            elif not self._add_cell(atom, known):
+            elif atom.layout == LITERAL and atom.address.sym in self.blocks:
+                continue
+            elif (sym := self._add_cell(atom, known)) is None:
                 return False
-        return self.assume(*known)
+            elif atom.layout != LITERAL:
+                homes[atom.address] = Home(sym, NULL, self.blocks[sym].size)
+        return all(
+            self._add_content(part, homes.get(part.base) or self.whole(part.base), known) for part in contents
+        )
 
-    def _add_cell(self, cell: Cell, known: list[Fact]) -> bool:
-        text = None
-        if cell.layout in (BYTES, STRING):
-            known += bounds(cell.size, (0, self.model.largest))
-        if cell.layout == STRING:
-            text = self.between(0, self.model.largest)
-            known.append(at_most(text.plus(1), cell.size))
+    def _add_cell(self, cell: Cell, known: list[Fact]) -> str | None:
+        layout, size = cell.layout, cell.size
+        if size != constant(layout.size):
+            known += bounds(size, (layout.size, self.model.largest // layout.unit))
+            size = self.total([(size, layout.unit)])
+            known += bounds(size, (0, self.model.largest))
+        kind = Kind.CONSTANT if layout == LITERAL else Kind.LENT if layout.is_lent else Kind.HEAP
+        slots = {field.offset: Slot(field.scalar, value) for field, value in cell.fields}
+        if (sym := self.allocate(cell.address, Block(0, size, kind, layout, slots))) is not None:
+            self._limit(Home(sym, NULL, size), cell, known)
+        return sym
+
+    def describe(self, home: Home, cell: Cell, known: list[Fact]) -> None:
+        """Note that bytes of the heap hold what the cell says. What follows of numbers is added to `known`."""
+        for field, value in cell.fields:
+            self._note(home.block, Loose(home.start.plus(field.offset), field.scalar, value, TYPED), known)
+        self._limit(home, cell, known)
+
+    def _limit(self, home: Home, cell: Cell, known: list[Fact]) -> None:
         for field, value in cell.fields:
             known += () if field.scalar.pointer else bounds(value, (field.scalar.low, field.scalar.high))
-        slots = {field.offset: Slot(field.scalar, value) for field, value in cell.fields}
-        kind = Kind.LENT if cell.layout.is_lent else Kind.HEAP
-        return self.allocate(cell.address, Block(0, cell.size, kind, cell.layout, slots, text=text))
+        if cell.layout.is_string:
+            place = home.size.plus(-1) if cell.layout == LITERAL else self.between(0, self.model.largest)
+            self._add_content(Nul(cell.address, 0, place), home, known)
+
+    def whole(self, address: Term) -> Home | None:
+        """The block that starts there."""
+        block = self.blocks.get(address.sym)
+        return Home(address.sym, NULL, block.size) if block and block.start == address.off else None
+
+    def _add_content(self, part: Content, home: Home | None, known: list[Fact]) -> bool:
+        if home is None:
+            self.lost |= not isinstance(part, Nul) and part.shape.owns
+            return True
+        low, high = self.span(part)
+        known += [at_most(NULL, low), at_most(low, high), at_most(high, home.size)]
+        start, stop = (self.total([(home.start, 1), (end, 1)]) for end in (low, high))
+        known += [*bounds(start, (0, self.model.largest)), *bounds(stop, (0, self.model.largest))]
+        if isinstance(part, Nul):
+            self._note(home.block, Text(start, start), known)
+        elif part.high == part.low.plus(1) and len(part.shape.body) == 1:
+            return self._add_item(home.block, start, part.shape, part.args, part.shape.body[0], known)
+        else:
+            self._note(home.block, Slice(part.shape, start, stop, part.args), known)
+        return True
+
+    def span(self, part: Content) -> tuple[Term, Term]:
+        """Its first byte and the one after its last, counted from its base."""
+        if isinstance(part, Nul):
+            return part.place.plus(part.offset), part.place.plus(part.offset + 1)
+        low, high = (self.total([(end, part.shape.layout.size)]) for end in (part.low, part.high))
+        return low.plus(part.offset), high.plus(part.offset)
+
+    def _note(self, sym: str, piece: Piece, known: list[Fact]) -> None:
+        """Add a piece that is true of the block. A value goes into a slot if it can."""
+        block = self.blocks[sym]
+        if isinstance(piece, Slice):
+            if piece.start != piece.stop:
+                self.blocks[sym] = block._replace(pieces=(*block.pieces, piece))
+            return
+        if isinstance(piece, Loose) and not piece.start.sym:
+            at, size = piece.start.off, piece.scalar.size
+            if (slot := block.slots.get(at)) and slot.scalar == piece.scalar:
+                known.append(equal(slot.value, piece.value))
+                return
+            if not any(at - s.scalar.size < other < at + size for other, s in block.slots.items()):
+                self.blocks[sym] = block._replace(slots={**block.slots, at: Slot(*piece[1:])})
+                return
+        if piece not in block.pieces:
+            self.blocks[sym] = block._replace(pieces=(*block.pieces, piece))
+
+    def item_address(self, sym: str, at: Term, shape: Shape) -> Term:
+        """What stands for `THIS`. It is an address only if the body needs one."""
+        return (
+            self.total([(Term(sym, self.blocks[sym].start), 1), (at, 1)])
+            if shape.uses_address
+            else Term(THIS)
+        )
+
+    def _add_item(
+        self, sym: str, at: Term, shape: Shape, args: Iterable[Term], case: Case, known: list[Fact]
+    ) -> bool:
+        fields = [(field, self.unknown(field.scalar)) for field in shape.fields]
+        for field, value in fields:
+            self._note(sym, Loose(at.plus(field.offset), field.scalar, value, TYPED), known)
+        this = self.item_address(sym, at, shape)
+        body = case.instantiate(shape.bindings(args, this, fields), self.fresh)
+        known += body.facts
+        return self._add(body.atoms, body.contents, {this: Home(sym, at, constant(shape.layout.size))}, known)
 
     def produce(self, case: Case, values: dict[str, Term]) -> bool:
         """Add a case of a formula, with these values for its free symbols."""
         case = case.instantiate(values, self.fresh)
         self.record("produce", case)
-        return self.add(case.atoms, case.facts)
+        return self.add(case.atoms, case.facts, case.contents)
 
     # Asking
 
     def proves(self, fact: Fact) -> bool:
         known = self._settled(fact)
         return known if known is not None else not self.copy().assume(fact.negated())
+
+    def allows(self, *facts: Fact) -> bool:
+        """False only if they cannot all hold."""
+        known = [self._settled(fact) for fact in facts]
+        return False not in known and (None not in known or self.copy().assume(*facts))
+
+    def decide(self, fact: Fact) -> bool:
+        if self.proves(fact):
+            return True
+        if self.proves(fact.negated()):
+            return False
+        raise Undecided(fact)
 
     def split(self, question: Question) -> list[State]:
         """States that together cover this one, each with an answer. The most general comes first."""
@@ -376,16 +549,44 @@ class State:
             for state, answer in branches:
                 state.record("assume", answer)
             return [state for state, answer in branches if state.assume(answer)]
+        if isinstance(question, Open | Cut):
+            return self._divided(question)
         segment, found = question.segment, []
         base = self.copy()
         base.segments.remove(segment)
         for opened in list((unfold.final if question.final else unfold.first)(segment, base.fresh)):
             state = base.copy()
             state.record("unfold-final" if question.final else "unfold", segment, opened)
-            if state.add(opened.atoms, opened.facts):
+            if state.add(opened.atoms, opened.facts, opened.body.contents):
                 found.append(state)
         base.record("empty", segment)
         return [*found, base] if base.assume(*unfold.empty(segment)) else found
+
+    def _divided(self, question: Open | Cut) -> list[State]:
+        sym, piece, at = question
+        base, pieces = self.copy(), list(self.blocks[sym].pieces)
+        pieces.remove(piece)
+        base.blocks[sym] = base.blocks[sym]._replace(pieces=tuple(pieces))
+        base.record("divide", question)
+        after = at.plus(piece.stride) if isinstance(question, Open) else at
+        for part in (piece._replace(stop=at), piece._replace(start=after)):
+            base._note(sym, part, [])
+        if isinstance(question, Cut):
+            return [base]
+        found = []
+        for case in piece.shape.body:
+            state, known = base.copy(), list[Fact]()
+            if state._add_item(sym, at, piece.shape, piece.args, case, known) and state.assume(*known):
+                found.append(state)
+        return found
+
+    def with_item(self, key: Hashable, shape: Shape, args: tuple[Term, ...]) -> list[State]:
+        """The ways in which a new variable, whose address goes under `key`, is one such item."""
+        state, size = self.copy(), constant(shape.layout.size)
+        state.env[key] = at = Term(state.fresh())
+        piece = Slice(shape, NULL, size, args)
+        state.blocks[at.sym] = Block(0, size, Kind.VARIABLE, shape.layout, {}, pieces=(piece,))
+        return state.split(Open(at.sym, piece, NULL))
 
     def covering(self, address: Term) -> Unfold | None:
         """The split that may bring a block for `address` out of a segment."""

@@ -13,22 +13,6 @@ def relation(op: str, a: Term, b: Term) -> Fact:
     return equal(a, b) if op == "==" else differ(a, b) if op == "!=" else at_most(a.plus(op == "<"), b)
 
 
-def total(state: State, parts: list[tuple[Term, int]]) -> Term:
-    """A term for an exact linear sum."""
-    _, terms, const = linear("<=", parts)
-    if len(terms) == 0 or (len(terms) == 1 and terms[0][1] == 1):
-        return Term(terms[0][0] if terms else "", const)
-    for fact in state.facts:  # The same sum gets the same symbol.
-        if fact.op == "==" and len(fact.terms) == len(terms) + 1:
-            for sym, _ in fact.terms:
-                if fact == linear("==", [*parts, (Term(sym), -1)]):
-                    return Term(sym)
-    limits = solver.interval(terms, const, state.ranges)
-    result = Term(state.fresh()) if limits == solver.ANY else state.between(*limits)
-    state.facts[linear("==", [*parts, (result, -1)])] = None
-    return result
-
-
 def count_up_to(state: State, *limits: Term) -> Term:
     """Any number from zero up to each of these sizes."""
     count = state.between(0, max(0, min(state.model.largest, *(state.range(limit)[1] for limit in limits))))
@@ -92,7 +76,7 @@ def binary(state: State, op: str, scalar: Scalar, a: Term, b: Term, wraps: bool 
         and operation not in state.definitions
         and ((scalar.pointer and wraps) or _fits(state, parts, scalar))
     ):
-        return total(state, parts)
+        return state.total(parts)
     return defined(state, operation)
 
 

@@ -9,7 +9,7 @@ from typing import assert_never
 from invgen import ir
 from invgen.causes import Cause
 from invgen.ir import facts, floats, integers
-from invgen.layout import Scalar
+from invgen.layout import BYTES, Scalar, labelled
 from invgen.run import library
 from invgen.run.addresses import Exhausted
 from invgen.run.machine import SWITCH, Frame, Hook, Location, Machine, Registers, Step
@@ -293,8 +293,9 @@ class Compiler:
                     and not offset.bounds.start <= offset <= offset.bounds.stop - layout.size
                 ):
                     offset.bounds.holds &= layout.is_scalar  # `container_of` may lead out of an array.
-                if not offset and block.layout is None and block.kind == "heap":
-                    block.layout = layout.filling(block.size)
+                if block.kind == "heap" and (offset or block.layout is not layout) and layout.size:
+                    divides = block.size % layout.size == 0
+                    block.layout = labelled(block.layout or BYTES, block.size, int(offset), layout, divides)
 
         return label
 

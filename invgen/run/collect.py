@@ -23,8 +23,10 @@ _FEW = 10
 
 
 class Collector:
-    def __init__(self, program: ir.Program, max_snapshots: int, max_blocks: int, budget: int) -> None:
-        self._budget = budget
+    def __init__(
+        self, program: ir.Program, max_snapshots: int, max_blocks: int, budget: int, arrays: bool = False
+    ) -> None:
+        self._budget, self._arrays = budget, arrays
         self._taken = facts.address_taken(program).intersection(program.functions)
         self._program, self._max_snapshots, self._max_blocks = program, max_snapshots, max_blocks
         self._sites: dict[Point, Site] = {}
@@ -46,7 +48,7 @@ class Collector:
             # No value can be the address of any other function, and a site pays for each that it names.
             named = self._taken.union(name for name, _ in point)
             self._sites[point] = site(self._program, point, (*sorted(named), *self._program.externs))
-        snapshot = snapshots.take(machine, self._sites[point])
+        snapshot = snapshots.take(machine, self._sites[point], self._arrays)
         key = _outline(snapshot)
         self.work += 20 + 4 * len(key)
         seen = self._seen[point]
@@ -90,4 +92,10 @@ def _outline(snapshot: Snapshot) -> tuple[Hashable, ...]:
     for block in snapshot.blocks.values():
         terms += block.fields.values()
     values = [term if term.sym or term.off in _SMALL else None for term in terms]
-    return *values, *[block.layout.name for block in snapshot.blocks.values()]
+    shown = (
+        block
+        for block in (*snapshot.blocks.values(), *snapshot.statics.values())
+        if block.cells or block.zeros
+    )
+    arrays = [part for block in shown for part in (*block.cells, *block.zeros)]
+    return *values, *[block.layout.name for block in snapshot.blocks.values()], *arrays

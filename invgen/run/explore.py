@@ -81,13 +81,14 @@ def explore(
     max_snapshots: int | None = None,
     max_blocks: int = 60,
     hook: Hook = refuse_call,
+    arrays: bool = False,
 ) -> Exploration:
     """Stops at the first bug. Every start is run at least once. Raises `OutOfTime` at the deadline."""
     plan = _PLANS[min(effort, 3)].stretched(facts.size(program))
     if effort == 2:
         plan = plan._replace(work=plan.work * settings.patience())
     collector = Collector(
-        program, max_snapshots or plan.snapshots, max_blocks, plan.watching + 300 * len(starts)
+        program, max_snapshots or plan.snapshots, max_blocks, plan.watching + 300 * len(starts), arrays
     )
     search = _Search(Interpreter(program, settings, hook), collector, plan, deadline)
     search.vary_inputs(random.Random(f"{settings.seed} {effort}"), starts or [None])

@@ -92,7 +92,7 @@ class Block:
 
     def __str__(self) -> str:
         if self.kind == "heap":
-            what = f"`{self.layout.name}`, " if self.layout else ""
+            what = f"`{self.layout.name}`, " if self.layout and not self.layout.is_bytes else ""
             return f"a heap block ({what}{self.size} byte{'s' * (self.size != 1)})"
         if self.name.startswith("$"):
             return "a string literal" if self.name.startswith("$str") else "an unnamed object"
@@ -267,7 +267,7 @@ class Memory:
             return
         old, start = self.check(source, size, "read")
         new, offset = self.check(target, size, "write")
-        if old.foreign and old.kind == "heap" and not old.layout:
+        if old.foreign and old.kind == "heap" and (not old.layout or old.layout.is_bytes):
             self.read(source, size)  # unknown bytes must be the same in both copies
         moved: list[tuple[int, Cell]] = []
         for place, cell in _overlapping(old, start, size):

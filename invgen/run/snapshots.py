@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 
 from invgen import ir
 from invgen.heap import snapshot
 from invgen.heap.snapshot import Snapshot, is_junk
 from invgen.ir.points import GLOBAL, REMEMBERED, Name, Site
-from invgen.layout import BYTE, BYTES, STRING, Field, Layout, Scalar, untyped
+from invgen.layout import BYTE, BYTES, LITERAL, STRING, Field, Layout, Scalar, untyped
 from invgen.logic.terms import Term
 from invgen.run.machine import Machine
 from invgen.run.memory import Block, Value, number_of, read_bytes
@@ -44,11 +45,37 @@ def _layout(block: Block) -> Layout:
     return untyped(label, block.size, pointer, block.text and (block.fill == 0 or 0 in values))
 
 
-def take(machine: Machine, site: Site) -> Snapshot:
-    """Blocks are numbered in the order that the names reach them."""
+def _zeros(block: Block) -> tuple[tuple[int, int], ...]:
+    found, done = [], 0
+    for at, (scalar, value) in sorted(block.cells.items()):
+        found += [(done, at)] * (block.fill == 0) + [(at, at + scalar.size)] * (value == 0)
+        done = at + scalar.size
+    return snapshot.joined([*found, (done, block.size)] if block.fill == 0 else found)
+
+
+def _is_literal(block: Block) -> bool:
+    return (
+        block.constant and block.kind == "global" and block.size > 0 and _peek(block, _last_byte(block)) == 0
+    )
+
+
+def _last_byte(block: Block) -> Field:
+    return Field("", block.size - 1, BYTE)
+
+
+def take(machine: Machine, site: Site, arrays: bool = False) -> Snapshot:
+    """Blocks are numbered in the order that the names reach them. With `arrays`, their contents are shown."""
     symbols = {_address(machine, n): text for text, n in site.names.items() if n.kind == "address"}
     junk = map("?{}".format, itertools.count(1))
     queue: list[Block] = []
+    statics: dict[str, snapshot.Block] = {}
+
+    def shown(block: Block, layout: Layout) -> snapshot.Block:
+        fields = {leaf.offset: term(_peek(block, leaf)) for leaf in layout.fields}
+        if not arrays or not layout.arrays:
+            return snapshot.Block(layout, block.size, fields)
+        cells = {at: term(value) for at, (_, value) in sorted(block.cells.items()) if value}
+        return snapshot.Block(layout, block.size, fields, cells, _zeros(block))
 
     def term(value: Value) -> Term:
         if type(value) is int:
@@ -62,6 +89,10 @@ def take(machine: Machine, site: Site) -> Snapshot:
                 symbols[block] = f"@{len(queue)}"
             else:
                 symbols[block] = next(junk)
+        if arrays and _is_literal(block):
+            statics[symbols[block]] = snapshot.Block(
+                LITERAL, block.size, {}, {}, ((block.size - 1, block.size),)
+            )
         return Term(symbols[block], int(value[1]))
 
     values = {}
@@ -72,16 +103,16 @@ def take(machine: Machine, site: Site) -> Snapshot:
             values[text] = term(_peek(_address(machine, name), name.field))
         elif name.kind != "address":
             values[text] = term(machine.arguments[name.key] if name.kind == "old" else machine.result)
+    for text, layout in site.arrays.items() if arrays else ():
+        statics[text] = shown(_address(machine, site.names[text]), layout)
     blocks: dict[str, snapshot.Block] = {}
     others = iter(machine.memory.heap)
     while len(blocks) < len(machine.memory.heap if machine.minds_leaks else queue):
         while len(blocks) == len(queue):
             term((next(others), 0))
         block = queue[len(blocks)]
-        layout = _layout(block)
-        fields = {leaf.offset: term(_peek(block, leaf)) for leaf in layout.fields}
-        blocks[symbols[block]] = snapshot.Block(layout, block.size, fields)
-    return Snapshot(values, blocks)
+        blocks[symbols[block]] = shown(block, _layout(block))
+    return Snapshot(values, blocks, statics)
 
 
 def restore(machine: Machine, site: Site, start: Snapshot) -> Snapshot:
@@ -89,6 +120,20 @@ def restore(machine: Machine, site: Site, start: Snapshot) -> Snapshot:
     memory = machine.memory
     blocks = {symbol: memory.allocate(item.size, None) for symbol, item in start.blocks.items()}
     numbers: dict[str, int] = {}
+    for symbol, item in start.statics.items():
+        if symbol not in site.names:
+            blocks[symbol] = borrowed(item.size, lambda: machine.garbage(BYTE))
+
+    def put_contents(block: Block, item: snapshot.Block) -> snapshot.Block:
+        for first, stop in item.zeros:
+            memory.fill((block, first), 0, stop - first)
+        cells = {}
+        for offset, term in item.cells.items():
+            scalar = item.layout.scalar_at(offset)
+            if scalar and (not is_junk(term) or term.sym in start.statics):
+                memory.put(block, offset, (scalar, actual := value(term, scalar)))
+                cells[offset] = settled(term, actual)
+        return item._replace(cells=cells) if item.cells else item
 
     def value(term: Term, scalar: Scalar) -> Value:
         if not term.sym:
@@ -124,16 +169,30 @@ def restore(machine: Machine, site: Site, start: Snapshot) -> Snapshot:
     heap = {}
     for symbol, item in start.blocks.items():
         block, fields = blocks[symbol], {}
-        block.foreign, block.text = True, item.layout == STRING
+        block.foreign, block.text = True, item.layout.is_string
         block.layout = None if item.layout in (BYTES, STRING) else item.layout
-        if block.text and block.size:
+        if block.text and block.size and not item.zeros:
             block.cells[block.size - 1] = BYTE, 0
         for offset, term in item.fields.items():
             scalar = item.layout.by_offset[offset].scalar
             block.cells[offset] = scalar, value(term, scalar)
             fields[offset] = settled(term, block.cells[offset][1])
-        heap[symbol] = item._replace(fields=fields)
-    return Snapshot(values, heap)
+        heap[symbol] = put_contents(block, item._replace(fields=fields))
+    statics = {
+        symbol: item
+        if symbol not in site.names
+        else put_contents(_address(machine, site.names[symbol]), item)
+        for symbol, item in start.statics.items()
+    }
+    return Snapshot(values, heap, statics)
+
+
+def borrowed(size: int, character: Callable[[], int]) -> Block:
+    """A string of this many bytes that the program does not own."""
+    block = Block("global", size, "$string")
+    block.cells.update((at, (BYTE, character() if at < size - 1 else 0)) for at in range(size))
+    block.constant = block.text = True
+    return block
 
 
 def global_block(item: ir.Global) -> Block:

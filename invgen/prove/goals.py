@@ -1,0 +1,80 @@
+"""What is left to show while one case of a formula is subtracted from a symbolic heap."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from invgen.logic.formula import Cell, Content, Segment
+from invgen.logic.terms import Fact, Term
+from invgen.prove.pieces import Home, Slice
+from invgen.prove.state import Step
+
+
+class Loan(NamedTuple):
+    """The bytes of a block that a call borrows, with the address at which the formula has them."""
+
+    address: Term
+    home: Home
+
+
+class Taken(NamedTuple):
+    """A slice that owns something."""
+
+    block: str
+    slice: Slice
+
+
+Resource = str | int | Loan | Taken
+"""A block goes by its symbol, and a segment by its index."""
+
+
+class Partial(NamedTuple):
+    """A segment of the goal, matched as far as `at`."""
+
+    segment: Segment
+    at: Term
+    before: Term | None
+    """What the back link at `at` has to hold."""
+    passed: tuple[Term | int, ...] = ()
+    """The cells (by the pointer to each) and the heap's segments (by index) that it has taken."""
+
+
+class Along(NamedTuple):
+    """Contents of the goal, matched as far as the offset `at`."""
+
+    part: Content
+    home: Home | None = None
+    at: Term | None = None
+    passed: tuple[Slice, ...] = ()
+
+
+class Goal(Struct, frozen=True):
+    atoms: tuple[Cell | Segment | Partial, ...]
+    facts: tuple[tuple[Fact, Fact | None], ...]
+    """Each with the fact of the case that it came from, if it did."""
+    values: Mapping[str, Term]
+    """The witnesses chosen so far. A symbol that needs one starts with `!`."""
+    used: frozenset[Resource]
+    contents: tuple[Along, ...] = ()
+    derivation: Step | None = None
+
+    @property
+    def loans(self) -> list[Loan]:
+        return sorted(item for item in self.used if isinstance(item, Loan))
+
+    def value(self, term: Term) -> Term | None:
+        term = term.substitute(self.values)
+        return None if term.sym[:1] == "!" else term
+
+    def binding(self, term: Term, value: Term) -> Goal:
+        return replace(self, values={**self.values, term.sym: value.plus(-term.off)})
+
+    def needing(self, *facts: Fact) -> Goal:
+        return replace(self, facts=(*self.facts, *((fact, None) for fact in facts)))
+
+    def noting(self, rule: str, *data: object) -> Goal:
+        return replace(self, derivation=Step(rule, data, self.derivation))
