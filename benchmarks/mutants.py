@@ -96,13 +96,13 @@ def main(
             if reformat:
                 (root / path).write_bytes(reformatted(original.read_bytes()))
                 status, after = infer(root, mutants[0], against)
-                counts.update(files=1, passed=status == 0)
+                counts.update(files=1, passed=int(status == 0))
                 print(f"{'reformatted':11} exit {status}  {path}  {regressions(after)}", flush=True)
             for row in mutants:
                 edit = [sys.executable, yardsticks / "mutate", original, row["line"], row["edit"]]
                 (root / path).write_bytes(subprocess.check_output(edit))
                 status, after = infer(root, row, against)
-                counts.update([word := score(row, before, after)], failed=status in (1, 3))
+                counts.update([word := score(row, before, after)], failed=int(status in (1, 3)))
                 what = "{path}:{line} {function} {edit}".format(**row)
                 print(f"{word:11} exit {status}  {what}  {regressions(after)}", flush=True)
     print(

@@ -43,7 +43,7 @@ def emit(target: str, jobs: Sequence[Job], output: str | None, in_place: bool, r
         for refusal in done.refusals:
             complain(refusal)
         for clause in done.removed if done.documents else ():
-            _note(f"{clause.span}: this `{clause.keyword}` was stale, and is replaced")
+            _note(f"{clause.span}: this `{clause.keyword}` was stale, and is removed")
         if target == "c" and not replace_stale and _may_be_stale(job, done.results):
             _note(
                 f"{job.source.path}: if its annotations are stale, `infer --replace-stale` writes them again"
