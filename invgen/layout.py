@@ -226,7 +226,7 @@ BYTES = Layout("bytes", 0, arrays=_ALL_BYTES)
 STRING = Layout("string", 0, arrays=_ALL_BYTES)
 """A block of bytes that holds a terminating zero."""
 LITERAL = Layout("const string", 0, arrays=_ALL_BYTES)
-"""Bytes that end in a zero, never change and are never freed. Nobody owns them, so many may point there."""
+"""At most `INT.high` bytes that end in a zero, never change and are never freed. Nobody owns them."""
 
 
 def labelled(label: Layout, size: int | None, offset: int, layout: Layout, divides: bool) -> Layout:
@@ -263,6 +263,9 @@ class Layouts:
 
     def add(self, layout: Layout) -> Layout:
         return self.named.setdefault(layout.name, layout)
+
+    def argv(self, pointer: Scalar) -> Layout:
+        return self.add(Layout("char *", pointer.size, (Field("[0]", 0, pointer, CHAR.name),))).many().lent()
 
     def get(self, name: str | None) -> Layout | None:
         if name is None or name in self.named:

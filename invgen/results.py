@@ -75,6 +75,8 @@ class Bug:
     """For a library, the shortest sequence of calls that fails, as C statements."""
     function: str = ""
     """The function that holds the faulty line."""
+    arguments: tuple[str, ...] = ()
+    """The program's command line, after its name."""
     besides_stdin: Replay | None = None
     """If the run read its standard input: those choices of `replay` that `stdin` does not stand for."""
 

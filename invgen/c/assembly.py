@@ -18,7 +18,7 @@ from invgen.c.types import NotModelled, Signature
 from invgen.errors import InputError, Span
 from invgen.ir import facts, stack
 from invgen.ir.effects import Effects
-from invgen.layout import Layouts
+from invgen.layout import INT, Layouts
 from invgen.settings import Settings
 
 Problem = tuple[Span, str]
@@ -111,8 +111,9 @@ class Assembler:
         variables = {key: part.variable for key, part in parts.items() if part.variable}
         program = ir.Program(entry, bodies, externs, variables, Layouts(), model=self._model)
         problems = [*self._linker.startup, *(part.problem for part in parts.values() if part.problem)]
-        if entry == "main" and bodies[entry].live[0]:
-            problems.append((bodies[entry].span, "the use of the parameters of `main`"))
+        given = [bodies[entry].variables[key].value.scalar for key in program.command_line]
+        if given != [INT, self._model.pointer][: len(given)]:
+            problems.append((bodies[entry].span, "a parameter of `main` other than `argc` and `argv`"))
         if (
             problem := next(iter(problems), None)
             or stack.overflow(program)

@@ -25,6 +25,7 @@ from invgen.report.rerun import Input, Rerun
 from invgen.report.templates import fill
 from invgen.report.terminal import printable
 from invgen.results import Bug, Result
+from invgen.run.arguments import PROGRAM
 from invgen.settings import Settings
 
 _FLAGS = (
@@ -121,7 +122,7 @@ def emit(unit: Unit, path: str, result: Result, settings: Settings) -> str:
         failed=bug.replay.failed_allocations,
         allocators=[allocator for allocator in _ALLOCATORS if not unit.has(allocator[0])],
         definitions=_definitions(unit, rerun.program),
-        call=_Call(unit, rerun),
+        call=_Call(unit, rerun, bug.arguments),
         patience=_BLOCKS_PER_STEP * rerun.run.steps + 100_000 if bug.kind == "leak" else None,
     )
 
@@ -205,14 +206,18 @@ def _definitions(unit: Unit, program: ir.Program) -> Iterator[str]:
 class _Call:
     """The statements that build a function's input and call it."""
 
-    def __init__(self, unit: Unit, rerun: Rerun) -> None:
+    def __init__(self, unit: Unit, rerun: Rerun, arguments: Sequence[str]) -> None:
         self.unit, self.program = unit, rerun.program
         self.function = self.program.functions[self.program.entry]
         self.names = rerun.naming.site(((self.program.entry, ENTRY),)).names
-        self.kept = 0
+        self.kept, texts = 0, (PROGRAM, *(text.encode() for text in arguments))
         self.lines = [
-            'char *arguments[] = {"driver", 0};',
-            "((int (*)(int, char **))invgen_main)(1, arguments);",
+            *(
+                f"static char argument{n}[] = {{{', '.join(map(str, (*text, 0)))}}};"
+                for n, text in enumerate(texts)
+            ),
+            f"char *arguments[] = {{{''.join(f'argument{n}, ' for n in range(len(texts)))}0}};",
+            f"((int (*)(int, char **))invgen_main)({len(texts)}, arguments);",
         ]
         if (start := rerun.run.start) is not None:
             self.blocks = {symbol: f"block{number}" for number, symbol in enumerate(start.blocks, 1)}

@@ -8,6 +8,7 @@ from typing import NamedTuple, cast
 from invgen.c.frontend import Unit
 from invgen.errors import Deadline
 from invgen.export import Inexpressible
+from invgen.export.shapes import require_plain
 from invgen.export.slcomp import Problem
 from invgen.inference.concretise import cell_of
 from invgen.ir.points import ENTRY, EXIT, Point
@@ -35,6 +36,7 @@ class _Entailment(NamedTuple):
 def emit(unit: Unit, entry: str, proof: Proved, settings: Settings) -> list[str]:
     """One problem for each arrival at a cut point and each call through a contract, less repeats."""
     naming, deadline = Naming(unit.program(entry)), Deadline.after(settings.timeout)
+    require_plain(naming.program, proof)
     problems: dict[str, str] = {}
     for entailment in _entailments(naming, proof):
         try:

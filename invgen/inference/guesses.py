@@ -290,7 +290,7 @@ class Guesses:
         }
         given = self.requires or () if point[0][0] == self.program.entry else ()
         lengths = {a.length.sym for case in given for a in case.atoms if isinstance(a, Segment) and a.length}
-        if detail.arrays and self.ghosts(point[0][0]) and point[-1][1] != ENTRY:
+        if detail.arrays and ghosts and point[-1][1] != ENTRY:
             entry = ((point[0][0], ENTRY),)
             lengths |= sorts.numbers([self.guess(entry).formula], self.naming.scope(entry))
         fields = [name.field for name in kept] + [

@@ -19,6 +19,8 @@ def of(naming: Naming, proof: Proved) -> Iterator[str]:
     for name in sorted(facts.recursive(program) & proof.contracts.keys()):
         yield f"the stack holds the recursion of `{name}`, which may be as deep as its input is large"
     contract = proof.contracts.get(program.entry)
+    if program.command_line and not contract:
+        yield "the command line begins with the program's name, so that `argc` is at least 1"
     shared = [
         program.globals[key].variable.name for key in naming.globals_of(program.entry) if key != ir.ERRNO
     ]

@@ -61,7 +61,7 @@ def suspects(
 def _starts(naming: Naming, requires: Formula | None, rng: Random) -> Iterator[tuple[Path, Snapshot | None]]:
     """Input heaps of a fixed shape, in which all that the precondition leaves open stays symbolic."""
     point = ((naming.program.entry, ENTRY),)
-    if requires is None:
+    if requires is None and not naming.program.command_line:  # The solver's answer would not hold its texts.
         yield from ((path, None) for path in start_of(naming, Source(point, None), ()))
     names = [*naming.site(point).names, *naming.ghosts(point[0][0], requires or ())]
     for case, size in ((case, size) for case in requires or () for size in START_SIZES):

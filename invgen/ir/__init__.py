@@ -259,6 +259,12 @@ class Receive(Struct, frozen=True):
     size: Expr
 
 
+class Borrow(Struct, frozen=True):
+    """A string that is never freed and may not be changed. A run takes the text that was last read or formatted."""
+
+    dst: str
+
+
 class Unmodelled(Struct, frozen=True):
     """A call, with no pointer in or out, of a function that has no body and no model.
 
@@ -335,7 +341,7 @@ class Unsupported(Struct, frozen=True):
 
 Instruction = (
     Assign | Load | Store | Declare | Protect | Release | Alloc | Free | BlockSize | Label | Copy | Fill
-    | Apart | Measure | Scan | Input | Unspecified | Format | Receive | Unmodelled
+    | Apart | Measure | Scan | Input | Unspecified | Format | Receive | Borrow | Unmodelled
     | Call | Head | Jump | Branch | Return | Halt | Fail | Unsupported
 )  # fmt: skip
 
@@ -429,3 +435,10 @@ class Program:
     stand_ins: Mapping[tuple[Role, CallType], str] = field(default_factory=dict)
     """For a function on its own: the functions that a precondition can give to its function pointers."""
     model: DataModel = LP64
+
+    @property
+    def command_line(self) -> tuple[str, ...]:
+        """The keys of `argc` and `argv`, as far as `main` reads them."""
+        main = self.functions[self.entry]
+        read = [index for index, key in enumerate(main.params) if key in main.live[0]]
+        return main.params[: max(read) + 1] if read and self.entry == "main" else ()

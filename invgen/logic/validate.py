@@ -45,7 +45,7 @@ def _cell(cell: Cell) -> None:
     layout = cell.layout
     _fields(layout, [field for field, _ in cell.fields])
     _require(
-        bool(cell.size.sym) or cell.size.off >= layout.size,
+        bool(cell.size.sym) or not layout.size or cell.size.off >= layout.size,
         f"a cell of {layout.name} has {layout.size} bytes",
     )
 

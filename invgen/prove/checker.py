@@ -12,9 +12,12 @@ from typing import NamedTuple, Protocol
 
 from msgspec import Struct, field
 
+from invgen import ir
 from invgen.errors import Deadline, Span
 from invgen.ir.points import ENTRY, EXIT, GLOBAL, Point
-from invgen.logic.formula import Case, Contract, Formula, Segment, Shape
+from invgen.layout import LITERAL
+from invgen.logic.formula import Case, Cell, Contract, Formula, Segment, Shape, field_symbol, items
+from invgen.logic.terms import NULL, Term, equal
 from invgen.logic.validate import validate
 from invgen.prove import solver
 from invgen.prove.access import static_address
@@ -27,6 +30,7 @@ from invgen.settings import Settings
 
 FUEL = 200_000
 """How many stretches of straight code are executed from one source."""
+MAX_ARGUMENTS = 1 << 28
 MAX_ESCAPES = 24
 """How many failed entailments are reported at once."""
 
@@ -285,6 +289,22 @@ class Checker:
         return escapes
 
 
+def _command_line(program: ir.Program) -> Case:
+    layout, count, vector, text = (
+        program.layouts.argv(program.model.pointer),
+        Term("argc"),
+        Term("argv"),
+        Term("text"),
+    )
+    item = layout.arrays[0].item
+    bound = {text.sym: field_symbol(item.fields[0])}
+    strings = items(
+        item, vector, 0, NULL, count, (Case(("size",), (), (Cell(text, LITERAL, Term("size")),)),), bound
+    )
+    end = items(item, vector, 0, count, count.plus(1), (Case(facts=(equal(text, NULL),)),), bound)
+    return Case((), (), (Cell(vector, layout, count.plus(1)),), (strings, end))
+
+
 def start_of(naming: Naming, source: Source, ghosts: Sequence[str]) -> Iterator[Path]:
     """The path that leaves a source, unless its case is contradictory."""
     point, case = source
@@ -295,5 +315,11 @@ def start_of(naming: Naming, source: Source, ghosts: Sequence[str]) -> Iterator[
     for parameter in naming.site(point).names.values() if pc == ENTRY else ():
         if parameter.kind == "register":
             state.env[OLD, parameter.key] = naming.value(state, parameter)
+    if case is None and (keys := naming.program.command_line):
+        count, vector = state.between(1, MAX_ARGUMENTS), Term(state.fresh())
+        for frame in (0, OLD):
+            state.env.update(zip(((frame, key) for key in keys), (count, vector), strict=False))
+        if len(keys) > 1:
+            state.produce(_command_line(naming.program), {"argc": count, "argv": vector})
     if case is None or state.produce(case, naming.values(state, point, (*case.free(), *ghosts))):
         yield Path(state, (*point[:-1], (name, 0 if pc == ENTRY else pc + 1)))

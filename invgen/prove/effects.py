@@ -5,7 +5,8 @@ from __future__ import annotations
 from invgen import ir
 from invgen.causes import Cause
 from invgen.ir import facts, formats
-from invgen.layout import Layout, labelled
+from invgen.layout import LITERAL, Layout, labelled
+from invgen.logic.formula import Cell
 from invgen.logic.terms import NULL, Term, constant, differ, equal, linear
 from invgen.prove import contents, memory
 from invgen.prove.access import Access, Unproved, static_address
@@ -64,6 +65,9 @@ def apply(access: Access, instruction: ir.Instruction) -> bool:
             state.env[frame, dst] = state.between(
                 *formats.lengths(conversion, [_limits(state, value(a)) for a in args])
             )
+        case ir.Borrow(dst):
+            state.env[frame, dst] = start = Term(state.fresh())
+            return state.add([Cell(start, LITERAL, Term(state.fresh()))], [])
         case ir.Measure(dst, pointer, limit):
             state.env[frame, dst] = access.string(pointer, value(limit) if limit else None)
         case ir.Scan(dst, _, pointers, size, limit):

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from invgen.layout import LITERAL, POINTER
+from invgen.layout import INT, LITERAL, POINTER
 from invgen.logic import unfold
 from invgen.logic.formula import Case, Cell, Items, Segment, counter
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal, linear
@@ -321,6 +321,7 @@ class Matcher:
         state = self.state
         if state.blocks[sym].kind is not Kind.CONSTANT or not self.holds(goal, at_most(NULL, offset)):
             return None
+        goal = goal.needing(at_most(cell.size, constant(INT.high)))
         if (size := self.solved(goal).value(cell.size)) is not None:
             last = contents.end_of(state, offset, size).plus(-1)
             return goal.needing(at_most(offset, last)) if contents.is_zero(state, sym, last) else None

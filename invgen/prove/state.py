@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from enum import Enum
 from typing import NamedTuple
 
-from invgen.layout import LITERAL, LP64, Array, DataModel, Layout, Scalar
+from invgen.layout import INT, LITERAL, LP64, Array, DataModel, Layout, Scalar
 from invgen.logic import unfold
 from invgen.logic.formula import THIS, Atom, Case, Cell, Content, Nul, Segment, Shape
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal, linear
@@ -430,7 +430,7 @@ class State:
         if size != constant(layout.size):
             known += bounds(size, (layout.size, self.model.largest // layout.unit))
             size = self.total([(size, layout.unit)])
-            known += bounds(size, (0, self.model.largest))
+            known += bounds(size, (0, INT.high if layout == LITERAL else self.model.largest))
         kind = Kind.CONSTANT if layout == LITERAL else Kind.LENT if layout.is_lent else Kind.HEAP
         slots = {field.offset: Slot(field.scalar, value) for field, value in cell.fields}
         if (sym := self.allocate(cell.address, Block(0, size, kind, layout, slots))) is not None:

@@ -196,6 +196,7 @@ class _Log:
         finding["properties"] |= {
             **asdict(bug.replay),
             "stdin": bug.stdin,
+            "arguments": bug.arguments,
             "heap": bug.heap,
             "calls": bug.calls,
             "entries": [{"file": r.file, "build": r.build, "entry": r.entry} for r in results],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -263,7 +264,9 @@ def evidence(result: Result) -> Iterator[Evidence]:
 def _replay(bug: Bug) -> Iterator[Evidence]:
     """What to type, as a C string, and then the run's other choices."""
     others = _choices(bug.besides_stdin or bug.replay)
-    if bug.besides_stdin:
+    if bug.arguments:
+        yield Evidence("arguments", (shlex.join(bug.arguments),), "text")
+    if bug.besides_stdin and (bug.stdin or not bug.arguments):
         typed = (_ESCAPES.get(c, c if " " <= c <= "~" else f"\\{ord(c):03o}") for c in bug.stdin[:MAX_TYPED])
         more = f"... ({len(bug.stdin)} bytes in all; see --format json)" * (len(bug.stdin) > MAX_TYPED)
         yield Evidence("standard input", (f'"{"".join(typed)}"{more}',), "text")

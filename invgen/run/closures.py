@@ -162,7 +162,15 @@ class Compiler:
             case ir.Copy() | ir.Fill() | ir.Apart() | ir.Receive():
                 act, args = library.effect(instruction), self._operands(instruction)
                 return lambda r: act(self.machine, *[arg(r) for arg in args]) or following
-            case ir.BlockSize() | ir.Measure() | ir.Scan() | ir.Input() | ir.Unspecified() | ir.Format():
+            case (
+                ir.BlockSize()
+                | ir.Measure()
+                | ir.Scan()
+                | ir.Input()
+                | ir.Unspecified()
+                | ir.Format()
+                | ir.Borrow()
+            ):
                 scalar = function.variables[instruction.dst].value.scalar
                 ask, args = (
                     library.query(instruction, (function.name, pc), scalar),

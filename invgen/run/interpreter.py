@@ -16,7 +16,7 @@ from invgen.errors import Deadline, Span
 from invgen.heap.snapshot import Snapshot
 from invgen.ir.points import ENTRY, EXIT, Site, site
 from invgen.results import Bug, Replay
-from invgen.run import memory, snapshots
+from invgen.run import arguments, memory, snapshots
 from invgen.run.addresses import Exhausted
 from invgen.run.closures import Compiler, Halted
 from invgen.run.machine import Chooser, Frame, Hook, Location, Machine, Observer, Replayer, refuse_call
@@ -141,6 +141,10 @@ class Interpreter:
             _burst(machine, 1)
             yield machine
 
+    @cached_property
+    def _words(self) -> list[bytes]:
+        return arguments.words(self.program)
+
     def _set_up(self, machine: Machine, start: Snapshot | None) -> Snapshot | None:
         self.compiler.machine, machine.minds_leaks = machine, self.compiler.settings.leaks != "ignore"
         self.compiler.hits[:] = [0] * len(self.compiler.hits)
@@ -161,6 +165,10 @@ class Interpreter:
                 key: (Block("opaque"), 0) if function.variables[key].value.scalar.pointer else 1
                 for key in function.params
             }
+            if keys := self.program.command_line:
+                machine.arguments.update(
+                    zip(keys, arguments.choose(machine, self.program, self._words), strict=False)
+                )
         else:
             machine.has_caller = True
             restored = snapshots.restore(machine, self._entry, start)
@@ -226,6 +234,7 @@ class Interpreter:
             trace,
             steps=steps,
             stdin=stdin,
+            arguments=tuple(text.decode() for text in ending.machine.command),
             function=function,
             besides_stdin=ending.machine.besides_stdin,
         )

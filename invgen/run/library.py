@@ -10,7 +10,7 @@ from invgen import ir
 from invgen.ir import formats
 from invgen.ir.formats import Scanned
 from invgen.layout import Scalar
-from invgen.run import scans
+from invgen.run import arguments, scans
 from invgen.run.machine import Location, Machine
 from invgen.run.memory import Value
 
@@ -31,7 +31,7 @@ def effect(instruction: ir.Copy | ir.Fill | ir.Apart | ir.Receive) -> Action:
 
 
 def query(
-    instruction: ir.BlockSize | ir.Measure | ir.Scan | ir.Input | ir.Unspecified | ir.Format,
+    instruction: ir.BlockSize | ir.Measure | ir.Scan | ir.Input | ir.Unspecified | ir.Format | ir.Borrow,
     at: Location,
     result: Scalar,
 ) -> Action:
@@ -44,6 +44,8 @@ def query(
             return lambda m, *args: result.wrap(_scan(m, instruction, args))
         case ir.Input(_, low, high, reads):
             return partial(_input, at, low, high, reads, result)
+        case ir.Borrow():
+            return lambda m: (arguments.borrowed(m.text), 0)
         case ir.Unspecified():
             return lambda m, usual: usual
         case ir.Format(_, conversion):

@@ -73,6 +73,8 @@ class Machine:
         self.chooser, self.observe = chooser, observe
         self.memory = Memory(model, self.garbage)
         self.stdin = Stdin(self._character)
+        self.command: list[bytes] = []
+        """The arguments of the program."""
         self.text = b""
         """What was last read or formatted."""
         self.unmodelled: str | None = None

@@ -18,6 +18,8 @@ Cell = tuple[Scalar, Value]
 """A value of None marks bytes as uninitialised."""
 Kind = Literal["heap", "local", "global", "function", "uninitialised", "opaque"]
 
+BORROWED = "$string"
+"""The name of a string that comes from outside. It may be writable, but the checker does not take it to be."""
 MAX_BLOCK_BYTES = 1 << 40
 MAX_BULK_CELLS = 1 << 20
 """What `Copy`, `Fill` and the string operations may touch in one run."""
@@ -94,6 +96,8 @@ class Block:
         if self.kind == "heap":
             what = f"`{self.layout.name}`, " if self.layout and not self.layout.is_bytes else ""
             return f"a heap block ({what}{self.size} byte{'s' * (self.size != 1)})"
+        if self.name == BORROWED:
+            return "a string that the program was given"
         if self.name.startswith("$"):
             return "a string literal" if self.name.startswith("$str") else "an unnamed object"
         return f"the {self.kind} `{self.name}`"
@@ -166,6 +170,11 @@ class Memory:
                 )
                 raise Fault("deref", f"{verb} of {_amount(size)} at {where} in {block}", block)
         if block.constant and verb == "write":
+            if block.name == BORROWED:
+                raise Stuck(
+                    f"a write to {block} is not modelled",
+                    Cause("unsupported", "a write to a borrowed string"),
+                )
             raise Fault("deref", f"write to {block}, which is read-only", block)
         return block, offset
 

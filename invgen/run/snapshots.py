@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
 
 from invgen import ir
 from invgen.heap import snapshot
@@ -11,6 +10,7 @@ from invgen.heap.snapshot import Snapshot, is_junk
 from invgen.ir.points import GLOBAL, REMEMBERED, Name, Site
 from invgen.layout import BYTE, BYTES, LITERAL, STRING, Field, Layout, Scalar, untyped
 from invgen.logic.terms import Term
+from invgen.run.arguments import borrowed
 from invgen.run.machine import Machine
 from invgen.run.memory import Block, Value, number_of, read_bytes
 
@@ -84,7 +84,7 @@ def take(machine: Machine, site: Site, arrays: bool = False) -> Snapshot:
             return Term(next(junk))
         block = value[0]
         if block not in symbols:
-            if block.kind == "heap" and block.alive:
+            if block.alive and (block.kind == "heap" or block.layout):
                 queue.append(block)
                 symbols[block] = f"@{len(queue)}"
             else:
@@ -106,12 +106,12 @@ def take(machine: Machine, site: Site, arrays: bool = False) -> Snapshot:
     for text, layout in site.arrays.items() if arrays else ():
         statics[text] = shown(_address(machine, site.names[text]), layout)
     blocks: dict[str, snapshot.Block] = {}
-    others = iter(machine.memory.heap)
-    while len(blocks) < len(machine.memory.heap if machine.minds_leaks else queue):
-        while len(blocks) == len(queue):
-            term((next(others), 0))
-        block = queue[len(blocks)]
-        blocks[symbols[block]] = shown(block, _layout(block))
+    for other in (None, *machine.memory.heap, *(value[0] for value in machine.kept if value[0].alive)):
+        if other and other not in symbols:
+            term((other, 0))
+        while len(blocks) < len(queue):
+            block = queue[len(blocks)]
+            blocks[symbols[block]] = shown(block, _layout(block))
     return Snapshot(values, blocks, statics)
 
 
@@ -122,7 +122,7 @@ def restore(machine: Machine, site: Site, start: Snapshot) -> Snapshot:
     numbers: dict[str, int] = {}
     for symbol, item in start.statics.items():
         if symbol not in site.names:
-            blocks[symbol] = borrowed(item.size, lambda: machine.garbage(BYTE))
+            blocks[symbol] = borrowed(bytes(machine.garbage(BYTE) for _ in range(item.size - 1)))
 
     def put_contents(block: Block, item: snapshot.Block) -> snapshot.Block:
         for first, stop in item.zeros:
@@ -185,14 +185,6 @@ def restore(machine: Machine, site: Site, start: Snapshot) -> Snapshot:
         for symbol, item in start.statics.items()
     }
     return Snapshot(values, heap, statics)
-
-
-def borrowed(size: int, character: Callable[[], int]) -> Block:
-    """A string of this many bytes that the program does not own."""
-    block = Block("global", size, "$string")
-    block.cells.update((at, (BYTE, character() if at < size - 1 else 0)) for at in range(size))
-    block.constant = block.text = True
-    return block
 
 
 def global_block(item: ir.Global) -> Block:

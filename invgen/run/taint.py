@@ -21,6 +21,8 @@ def steered(program: ir.Program) -> set[Location]:
             match instruction:
                 case ir.Input() | ir.Receive():
                     sources, target = ["input"], "bytes" if isinstance(instruction, ir.Receive) else target
+                case ir.Borrow():
+                    sources, target = ["input"], "bytes"
                 case ir.Load(_, _, scalar):
                     sources += ["bytes", "pointers" if scalar.pointer else "numbers"]
                 case ir.Store(_, _, scalar):

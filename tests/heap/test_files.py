@@ -50,7 +50,7 @@ def test_round_trip(tmp_path):
 def test_a_minimal_foreign_file_with_crlf_and_a_bom(tmp_path):
     text = START + '\n{"block": "0x10", "type": "node", "fields": {"next": "0x20"}, "comment": "ignored"}\n'
     (trace,) = read(tmp_path, "\ufeff" + text.replace("\n", "\r\n"))
-    ((values, blocks),) = trace.snapshots
+    ((values, blocks, _),) = trace.snapshots
     dangling, missing = blocks[values["x"].sym].fields.values()
     assert is_junk(dangling) and is_junk(missing) and dangling != missing
 

@@ -115,7 +115,7 @@ def test_a_function_on_its_own_shows_its_input_and_the_heap_at_its_exit(tmp_path
     run = Interpreter(program, NEVER_FAILS).replay(Replay(garbage=(5,)), start)
     assert run.outcome == Finished()
     assert run.start.blocks["@1"].fields == {0: Term("?1"), 8: Term("", 5)}
-    values, blocks = explored(tmp_path, text, entry="push", starts=[start]).snapshots[(("push", EXIT),)][0]
+    values, blocks, _ = explored(tmp_path, text, entry="push", starts=[start]).snapshots[(("push", EXIT),)][0]
     assert values == {"l": Term("@1"), "result": Term("@2")}
     assert blocks["@2"].fields == {0: Term("@1"), 8: blocks["@1"].fields[8]}
 

@@ -116,11 +116,12 @@ def test_ending_the_program_loses_nothing(tmp_path, before, body):
     assert outcome(tmp_path, in_main(body, before)) == Finished(halted=True)
 
 
-def test_the_parameters_of_main_may_only_be_ignored(tmp_path):
-    assert outcome(tmp_path, "int main(int argc, char **argv) { (void)argv; }") == Finished()
+def test_main_gets_a_command_line_and_no_environment(tmp_path):
     assert (
-        "parameters of `main`" in outcome(tmp_path, "int main(int argc, char **argv) { return argc; }").reason
+        outcome(tmp_path, "int main(int argc, char **argv) { return argv[argc] || !*argv[0]; }") == Finished()
     )
+    source = "int main(int argc, char **argv, char **envp) { return !envp; }"
+    assert "other than `argc` and `argv`" in outcome(tmp_path, source).reason
 
 
 @pytest.mark.parametrize(

@@ -121,6 +121,13 @@ def _receive(c: Invocation, target: Value, size: Value) -> Value:
     return _emit(c, ir.Receive(target.expr, _size(c, size)))
 
 
+@intrinsic
+def _borrowed_string(c: Invocation) -> Value:
+    key = c.out.temporary(VOID_POINTER)
+    c.out.emit(ir.Borrow(key))
+    return Value(ir.Reg(key), VOID_POINTER)
+
+
 def keep_apart(
     out: Operations, first: Value, first_size: Value, second: Value, second_size: Value, same: bool = False
 ) -> None:

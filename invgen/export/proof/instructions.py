@@ -38,6 +38,7 @@ from invgen.settings import Settings
 
 _UNTYPED = "a union, a bit-field, a long array or a field that is used as another type"
 _BYTEWISE = {
+    ir.Borrow: "a string that the C library holds",
     ir.BlockSize: "resizing a block",
     ir.Fill: "filling memory with a byte that may not be zero",
     ir.Measure: "reading a string",
@@ -142,7 +143,15 @@ class Instructions:
                 ]
             case ir.Copy():
                 return self._copy(point, instruction)
-            case ir.BlockSize() | ir.Fill() | ir.Measure() | ir.Scan() | ir.Format() | ir.Receive():
+            case (
+                ir.BlockSize()
+                | ir.Fill()
+                | ir.Measure()
+                | ir.Scan()
+                | ir.Format()
+                | ir.Receive()
+                | ir.Borrow()
+            ):
                 raise Inexpressible(_BYTEWISE[type(instruction)])
             case ir.Unsupported(reason):
                 raise Inexpressible(reason)

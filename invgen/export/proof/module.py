@@ -15,6 +15,7 @@ from invgen.export.proof.names import Names
 from invgen.export.proof.record import retrace
 from invgen.export.proof.replay import Replay
 from invgen.export.proof.theory import Theory
+from invgen.export.shapes import require_plain
 from invgen.inference.outcome import Analysis
 from invgen.ir.points import ENTRY
 from invgen.prove.naming import Naming
@@ -32,6 +33,7 @@ def build(
         if proof is None or result.entry is None:
             raise Inexpressible(f"`{result.entry}`, which was not proved")
         naming = Naming(unit.program(result.entry))
+        require_plain(naming.program, proof)
         try:
             roots = dict(retrace(naming, proof, settings))
         except OutOfTime:
