@@ -9,7 +9,7 @@ from math import inf
 from msgspec import Struct
 
 from invgen.heap.snapshot import Block, Snapshot, is_junk
-from invgen.layout import BYTES, LITERAL, Field
+from invgen.layout import BYTES, INT, LITERAL, Field
 from invgen.logic.formula import (
     EMP,
     SIZEOF,
@@ -21,6 +21,7 @@ from invgen.logic.formula import (
     Formula,
     Items,
     Segment,
+    Shape,
     field_symbol,
 )
 from invgen.logic.terms import NULL, Fact, Term, constant, linear
@@ -205,11 +206,9 @@ class _Evaluation:
         if block is None or block.size % layout.unit:
             return
         if layout == LITERAL:
-            if (
-                block.layout == LITERAL
-                and 0 <= at.off < block.size
-                and _bind(cell.size, constant(block.size - at.off), values)
-            ):
+            size = _value(cell.size, values) or constant(block.text_size(at.off) or 0)
+            is_text = block.layout == LITERAL and at.off >= 0 and 0 < size.off <= INT.high and not size.sym
+            if is_text and block.is_zero(at.off + size.off - 1) and _bind(cell.size, size, values):
                 yield values, []
             return
         if (
@@ -278,7 +277,7 @@ class _Evaluation:
                     (f, _read(block, at.sym, f._replace(offset=at.off + f.offset))) for f in part.shape.fields
                 )
                 inner |= part.shape.bindings((), at, fields)
-                ways = [way for case in part.shape.body for way in self.case(case, inner)]
+                ways = list(self._ways(part.shape, inner))
                 if not ways:
                     return
                 for number, arg in enumerate(part.args):  # An item may give a value to an argument.
@@ -287,6 +286,12 @@ class _Evaluation:
                         _bind(arg, value, values)
                 nested.append([used for _, used in ways])
         yield from self._choices(values, [], nested)
+
+    def _ways(self, shape: Shape, values: Values) -> Found:
+        """In which a body holds. Where a case has no segment with an open end, the first is as good as any."""
+        for case in shape.body:
+            is_settled = not any(isinstance(a, Segment) and a.end.sym in case.exists for a in case.atoms)
+            yield from islice(self.case(case, values), 1 if is_settled and case.contents else None)
 
     def _choices(self, values: Values, cells: list[str], nested: list[list[list[str]]]) -> Found:
         """Each way to take one option for what each cell or item owns, the largest first."""
@@ -325,7 +330,7 @@ class _Evaluation:
             inner[field_symbol(SIZEOF)] = constant(blocks[sym].size)
             for symbol, offset in symbols:
                 inner[symbol] = fields[offset]
-            options = [used for case in shape.body for _, used in self.case(case, inner)]
+            options = [used for _, used in self._ways(shape, inner)]
             if not options:
                 return
             nested.append(options)

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from math import inf
 from random import Random
 
 from invgen.logic.terms import Fact
 
 Limits = dict[str, tuple[float, float]]
-Forced = Callable[[Mapping[str, int]], Mapping[str, int]]
+Sum = tuple[tuple[tuple[str, int], ...], int]
+"""It is at most zero."""
+Forced = Callable[[Limits], Mapping[str, int]]
 """The values that follow from those chosen so far, by rules that are not linear."""
 STEPS = (0, 0, 1, 1, 2, 2, 3, 3, 4, 5, 6, 9)
-NEAR = 300
+NEAR = 12
 """An upper limit that is no further than this is sometimes met."""
+FARTHEST = 1 << 40
 PASSES = 12
+"""How often the limits of one symbol are tightened in one go."""
 
 
 def choose(
@@ -23,31 +28,40 @@ def choose(
     syms: Sequence[str],
     rng: Random,
     forced: Forced = lambda values: {},
-    last: Container[str] = (),
+    first: Container[str] = (),
     tries: int = 12,
+    far: float = 0.0,
 ) -> dict[str, int] | None:
-    """One symbol after another gets a value near zero or near a limit, and the limits of the others follow."""
+    """One symbol after another gets a value near zero or near a limit, and the limits of the others follow.
+
+    `far` is the chance that it meets its upper limit however far that is.
+    """
     start = {sym: limits.get(sym, (-inf, inf)) for sym in syms}
     sums = [(f.terms, f.const) for f in facts if f.op in ("<=", "==")]
     sums += [(tuple((sym, -k) for sym, k in f.terms), -f.const) for f in facts if f.op == "=="]
-    if not _narrowed(start, sums):
+    uses: dict[str, list[Sum]] = {sym: [] for sym in syms}
+    for item in sums:
+        for sym, _ in item[0]:
+            uses[sym].append(item)
+    if not _narrowed(start, uses, syms):
         return None
     multiples = {
         sym for f in facts if f.op == "==" for sym, k in f.terms if abs(k) < max(abs(c) for _, c in f.terms)
     }
     for _ in range(tries):
         known, values = dict(start), dict[str, int]()
-        for sym in sorted(rng.sample(list(syms), len(syms)), key=lambda sym: sym in multiples or sym in last):
+        for sym in sorted(
+            rng.sample(list(syms), len(syms)), key=lambda sym: (sym not in first, sym in multiples)
+        ):
             if known[sym][0] < known[sym][1]:
-                known[sym] = (number := _pick(*known[sym], rng), number)
-                if not _narrowed(known, sums):
+                known[sym] = (number := _pick(*known[sym], rng, far), number)
+                if not _narrowed(known, uses, [sym]):
                     break
-            values = {s: int(low) for s, (low, high) in known.items() if low == high}
-            more = {s: (n, n) for s, n in forced(values).items() if s in known and known[s] != (n, n)}
+            more = {s: (n, n) for s, n in forced(known).items() if s in known and known[s] != (n, n)}
             if any(not known[s][0] <= n <= known[s][1] for s, (n, _) in more.items()):
                 break
             known |= more
-            if more and not _narrowed(known, sums):
+            if more and not _narrowed(known, uses, more):
                 break
         else:
             values = {sym: int(low) for sym, (low, _) in known.items()}
@@ -56,29 +70,29 @@ def choose(
     return None
 
 
-def _pick(low: float, high: float, rng: Random) -> int:
+def _pick(low: float, high: float, rng: Random, far: float) -> int:
     centre, step = min(max(0, low), high), rng.choice(STEPS)
-    if high - centre <= NEAR and rng.random() < 0.2:
-        return int(max(low, high - step // 4))
+    if rng.random() < max(far, 0.2 * (high - centre <= NEAR)):
+        return int(max(low, min(high, FARTHEST) - step // 5))
     downwards = centre == high or (low < centre and rng.random() < 0.3)
     return int(max(low, centre - step) if downwards else centre + step % (high - centre + 1))
 
 
-def _narrowed(limits: Limits, sums: Sequence[tuple[tuple[tuple[str, int], ...], int]]) -> bool:
-    """Tighten the limits by each sum, which is at most zero. False if some symbol has no value left."""
-    for _ in range(PASSES):
-        changed = False
-        for terms, const in sums:
-            least = [k * limits[sym][k < 0] for sym, k in terms]
-            for index, (sym, k) in enumerate(terms):
-                rest = const + sum(least[:index]) + sum(least[index + 1 :])
-                if rest == -inf:
-                    continue
-                low, high = old = limits[sym]
-                limits[sym] = new = (low, min(high, -rest // k)) if k > 0 else (max(low, -(rest // k)), high)
-                if new[0] > new[1]:
-                    return False
-                changed |= new != old
-        if not changed:
-            break
+def _narrowed(limits: Limits, uses: Mapping[str, Sequence[Sum]], changed: Iterable[str]) -> bool:
+    """Tighten the limits by the sums that hold these symbols, and so on. False if one has no value left."""
+    queue, passes = dict.fromkeys(item for sym in changed for item in uses[sym]), Counter[str]()
+    while queue:
+        terms, const = queue.popitem()[0]
+        least = [k * limits[sym][k < 0] for sym, k in terms]
+        for index, (sym, k) in enumerate(terms):
+            rest = const + sum(least[:index]) + sum(least[index + 1 :])
+            if rest == -inf:
+                continue
+            low, high = old = limits[sym]
+            limits[sym] = new = (low, min(high, -rest // k)) if k > 0 else (max(low, -(rest // k)), high)
+            if new[0] > new[1]:
+                return False
+            if new != old and passes[sym] < PASSES:
+                passes[sym] += 1
+                queue.update(dict.fromkeys(uses[sym]))
     return True

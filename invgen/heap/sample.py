@@ -15,8 +15,8 @@ from invgen.logic.terms import NULL, Fact, Term, at_most, constant, equal, linea
 
 Sizes = Callable[[Segment, int], int]
 """How many cells to give a segment at a depth of nesting."""
-Solve = Callable[[Sequence[Fact], Callable[[Term], Term]], dict[str, int] | None]
-"""Integers that satisfy the facts. The second argument tells what became of any other term."""
+Solve = Callable[[Sequence[Fact], Callable[[Term], Term], bool], dict[str, int] | None]
+"""Integers that satisfy the facts, given what became of any other term, and whether they must be small."""
 MAX_FORCED = 2000
 """How many cells a heap may get beyond the sizes that were wished."""
 FEW_ITEMS, MAX_ITEMS = 6, 320
@@ -259,7 +259,7 @@ class _Builder:
                     ],
                 )
                 facts[index] = Fact("==", (), 0) if addresses.terms else fact.substitute(origins)
-        numbers = self.solve([fact for fact in facts if fact.terms], self.find)
+        numbers = self.solve([fact for fact in facts if fact.terms], self.find, wanted is not None)
         if numbers is None or not numbers.keys() >= (wanted or set()):
             return False
         for sym in numbers if wanted is None else wanted:
@@ -270,7 +270,7 @@ class _Builder:
     def cursors(self, facts: Sequence[Fact]) -> dict[str, str]:
         """The symbols that equations put at some distance from a block, each with that block's."""
         bases: dict[str, str] = {}
-        sums = [fact for fact in facts if fact.op == "==" and len(fact.terms) > 2]
+        sums = [fact for fact in facts if fact.op == "==" and len(fact.terms) > 1]
         counted = {sym for fact in facts if fact.op == "<=" and len(fact.terms) == 1 for sym, _ in fact.terms}
         for fact in 2 * sums:
             placed = [(bases.get(sym, sym), k) for sym, k in fact.terms if sym in bases or self.is_fixed(sym)]
@@ -279,7 +279,9 @@ class _Builder:
                 bases[min(others, key=counted.__contains__)] = placed[0][0]
         return bases
 
-    def guess(self, facts: Sequence[Fact], find: Callable[[Term], Term]) -> dict[str, int] | None:
+    def guess(
+        self, facts: Sequence[Fact], find: Callable[[Term], Term], small: bool
+    ) -> dict[str, int] | None:
         numeric = {sym for fact in facts if fact.op != "!=" for sym, _ in fact.terms}
         among = [fact for fact in facts if numeric.issuperset(dict(fact.terms))]
         return integers.choose(among, {}, sorted(numeric), self.rng, tries=40)
@@ -311,7 +313,7 @@ class _Builder:
             block = Block(cell.layout, self.find(size).off * cell.layout.unit, {})
             given = {field.offset: self.value(value) for field, value in cell.fields}
             if cell.layout == LITERAL:
-                statics[sym] = block._replace(zeros=((block.size - 1, block.size),))
+                statics[sym] = self.filled(block, {}, [*stored.get(sym, ()), (block.size - 1, 1, NULL)])
             else:
                 blocks[sym] = self.filled(block, given, stored.get(sym, ()))
         for sym, layout in self.variables.items():

@@ -26,6 +26,10 @@ class Block(NamedTuple):
     def is_zero(self, offset: int, size: int = 1) -> bool:
         return any(start <= offset and offset + size <= stop for start, stop in self.zeros)
 
+    def text_size(self, offset: int) -> int | None:
+        """How many bytes the string there has, with its terminator."""
+        return next((max(start, offset) - offset + 1 for start, stop in self.zeros if offset < stop), None)
+
     def read(self, offset: int, size: int) -> Term | None:
         """None if it is not known."""
         return self.cells.get(offset) or (NULL if self.is_zero(offset, size) else self.fields.get(offset))

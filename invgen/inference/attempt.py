@@ -22,6 +22,8 @@ INLINE_FUEL = 1_000
 ROUNDS, ROUNDS_PER_POINT = 350, 70
 """An attempt is given up after this many predictions, or executions."""
 WORK, WORK_PER_POINT, WORK_PER_INSTRUCTION = 2_000, 2_500, 10
+ARRAYS_WORK = 5
+"""Bounds take this many times as much."""
 
 
 class Attempt(NamedTuple):
@@ -67,10 +69,10 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0) 
     size = facts.size(naming.program)
 
     def allow(points: int) -> None:
-        learner.limit = ROUNDS + ROUNDS_PER_POINT * points
+        learner.limit = (ROUNDS + ROUNDS_PER_POINT * points) * (2 if detail.arrays else 1)
         if not strategy.unroll:
             own = WORK + WORK_PER_POINT * points + WORK_PER_INSTRUCTION * size
-            deadline.allowed = task.patience * (own + spare)
+            deadline.allowed = task.patience * (own * (ARRAYS_WORK if detail.arrays else 1) + spare)
 
     guesses.on_point = allow
     allow(0)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache, partial
 from random import Random
 
 from invgen.heap import integers, snapshot
@@ -67,7 +67,7 @@ def _contents(state: State, sym: str) -> Iterator[Content]:
             yield Nul(base, 0, piece.stop.plus(-1))
             continue
         if isinstance(piece, Loose):
-            if piece.scalar.size == 1 and not piece.start.sym:
+            if piece.scalar.size == 1:  # If it came out as zero, it would pass for a terminator.
                 continue
             piece = Slice(_holding(piece.scalar), piece.start, piece.stop, (piece.value,))
         if (offset := remainder(state, [(piece.start, 1)], piece.stride)) is not None:
@@ -111,6 +111,7 @@ class Concretiser:
                 )
             elif _is_string(block):
                 cells.append(Cell(Term(sym, block.start), LITERAL, block.size))
+                owned += [sym] * (block.layout == LITERAL)
             elif block.kind is Kind.VARIABLE and block.layout.arrays and sym in self.renaming:
                 self.variables[self.renaming[sym].sym] = block.layout
                 owned.append(sym)
@@ -131,8 +132,13 @@ class Concretiser:
                 values[term.sym] = Term(name, -term.off)
             else:
                 facts.append(equal(Term(name), term.substitute(values)))
+        strings = {
+            atom.address for atom in self.case.atoms if isinstance(atom, Cell) and atom.layout == LITERAL
+        }
         described = (
-            part for part in self.case.contents if isinstance(part, Nul) or part.shape.layout.name != "value"
+            part
+            for part in self.case.contents
+            if part.base not in strings and (isinstance(part, Nul) or part.shape.layout.name != "value")
         )
         case = self.case._replace(
             facts=self.case.facts[len(self.names) :], contents=tuple(described)
@@ -146,9 +152,7 @@ class Concretiser:
 
     def heap(self, sizes: Sizes, rng: Random) -> Snapshot | None:
         case = self._measured(sizes)
-        model = case and sample(
-            case, self.names, sizes, rng, lambda facts, find: self._solve(facts, find, rng), 3, self.variables
-        )
+        model = case and sample(case, self.names, sizes, rng, partial(self._solve, rng), 3, self.variables)
         if model and self.strings:
             blocks = (*model.snapshot.blocks.values(), *model.snapshot.statics.values())
             held = {
@@ -187,7 +191,7 @@ class Concretiser:
                     return
 
     def _solve(
-        self, facts: Sequence[Fact], find: Callable[[Term], Term], rng: Random
+        self, rng: Random, facts: Sequence[Fact], find: Callable[[Term], Term], small: bool
     ) -> dict[str, int] | None:
         """Numbers for the integers that the state constrains. Those that it does not are left as junk."""
         state = self.state
@@ -225,7 +229,8 @@ class Concretiser:
         syms = list(dict.fromkeys([*narrowed, *(sym for c in constraints for sym in solver.symbols(c))]))
         if not syms:
             return {}
-        return _by_chance(constraints, ranges, syms, rng) or _by_solver(constraints, ranges, syms)
+        far = rng.choice((0, 0.2, 0.6)) if self.arrays and not small else 0
+        return _by_chance(constraints, ranges, syms, rng, far) or _by_solver(constraints, ranges, syms)
 
 
 def _sizes(choices: Sequence[int], rng: Random, thorough: bool) -> Sizes:
@@ -248,18 +253,27 @@ def _by_chance(
     ranges: dict[str, solver.Range],
     syms: Sequence[str],
     rng: Random,
+    far: float,
 ) -> dict[str, int] | None:
     """Random numbers near zero or near an end of their range, with what follows from them computed."""
     definitions = [c for c in constraints if isinstance(c, Definition)]
 
-    def forced(numbers: Mapping[str, int]) -> dict[str, int]:
-        values = {sym: constant(number) for sym, number in numbers.items()} if definitions else {}
+    operands = {arg.sym for c in definitions for arg in c.operation.args}.intersection(syms)
+
+    def forced(limits: integers.Limits) -> dict[str, int]:
+        values = {sym: constant(int(limits[sym][0])) for sym in operands if limits[sym][0] == limits[sym][1]}
         folded = ((c.result, _folded(c, values)) for c in definitions)
         return {result.sym: number - result.off for result, number in folded if number is not None}
 
     results = {c.result.sym for c in definitions}
     found = integers.choose(
-        [c for c in constraints if isinstance(c, Fact)], ranges, syms, rng, forced, results
+        [c for c in constraints if isinstance(c, Fact)],
+        ranges,
+        syms,
+        rng,
+        forced,
+        operands - results,
+        far=far,
     )
     values = {sym: constant(number) for sym, number in (found or {}).items()}
     agree = (_folded(c, values) in (None, c.result.substitute(values).off) for c in definitions)

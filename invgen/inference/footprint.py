@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import TypeVar
 
@@ -12,13 +13,18 @@ from invgen.heap.snapshot import Snapshot
 from invgen.inference.strategies import Strategy
 from invgen.ir import facts
 from invgen.ir.points import REMEMBERED, Site
-from invgen.layout import Field, Layouts
+from invgen.layout import BYTES, Field
+from invgen.learn.detail import Detail
 from invgen.learn.roles import Roles
-from invgen.logic.terms import NULL, Term
-from invgen.prove import memory
-from invgen.prove.state import Block, Kind, Slot, State
+from invgen.logic.formula import SIZEOF
+from invgen.logic.terms import NULL, Term, constant
+from invgen.prove import contents, memory
+from invgen.prove.offsets import locate
+from invgen.prove.state import Block, Kind, Slot, State, Undecided
 
 Key = TypeVar("Key")
+NUMBER = "$"
+"""Ends a logical variable that records an integer."""
 
 
 def ghost_name(parameter: str, back: Field) -> str:
@@ -26,7 +32,9 @@ def ghost_name(parameter: str, back: Field) -> str:
     return REMEMBERED + re.sub(r"\W+", "_", f"{parameter}_{back.name.removeprefix('[0]')}").rstrip("_")
 
 
-def of(snapshot: Snapshot, callee: ir.Function, site: Site, roles: Roles, strategy: Strategy) -> Snapshot:
+def of(
+    snapshot: Snapshot, callee: ir.Function, site: Site, roles: Roles, strategy: Strategy, detail: Detail
+) -> Snapshot:
     """The cells that the callee may reach. Unless the strategy says otherwise, back links lead out of them.
 
     So do the fields of a parameter's cell that the callee never reads. Both become logical variables.
@@ -43,6 +51,11 @@ def of(snapshot: Snapshot, callee: ir.Function, site: Site, roles: Roles, strate
             continue
         for field in block.layout.pointers if block.layout.is_lent and strategy.remember else ():
             values[ghost_name(text, field)] = block.fields[field.offset]
+        for field in detail.described(block.layout) if detail.arrays and not pointer.off else ():
+            if not field.scalar.pointer and not block.fields[field.offset].sym:
+                values[ghost_name(text, field) + NUMBER] = block.fields[field.offset]
+        if detail.arrays and block.layout.item and not block.layout.is_lent:
+            values[ghost_name(text, SIZEOF) + NUMBER] = constant(block.size // block.layout.item.size)
         unread = [f for f in spine.links if read is not None and f.offset - pointer.off not in read]
         for field in (*unread, *filter(None, [spine.back])):
             values[ghost_name(text, field)] = block.fields[field.offset]
@@ -113,11 +126,68 @@ def reachable(snapshot: Snapshot, names: list[str], roles: Roles, backwards: boo
     return found
 
 
-def lending(state: State, site: Site, layouts: Layouts) -> State:
+def _is_kept(program: ir.Program, name: str, key: str) -> bool:
+    """Whether the function or a callee may store, free or return the pointer that a parameter holds."""
+    pending, seen = [(name, key)], set()
+    while pending:
+        seen.add(place := pending.pop())
+        function, held = program.functions[place[0]], ir.Reg(place[1])
+        for instruction in function.code:
+            match instruction:
+                case ir.Store(_, value) | ir.Free(value) | ir.Return(value) if value == held:
+                    return True
+                case ir.Assign(dst, value) if value == held:
+                    pending += {(place[0], dst)} - seen
+                case ir.Call(_, ir.Addr(callee), args) if callee in program.functions:
+                    passed = zip(program.functions[callee].params, args, strict=False)
+                    pending += {(callee, param) for param, arg in passed if arg == held} - seen
+    return False
+
+
+def _lend_arrays(state: State, site: Site, program: ir.Program, shared: Container[str]) -> None:
+    """A parameter that points into an array gets the rest of it, and a later one may point into that."""
+    loans: dict[str, tuple[Term, Term]] = {}
+    for text, name in site.names.items():
+        place = (
+            locate(state, state.env[text]) if name.kind == "register" and name.field.scalar.pointer else None
+        )
+        if place is None or place[0] in shared:
+            continue
+        (sym, offset), block = place, state.blocks[place[0]]
+        low = state.range(offset)[0]
+        array = next((a for a in reversed(block.layout.arrays) if a.offset <= max(low, 0)), None)
+        item = program.layouts.get(name.field.target)
+        if not array or not block.is_writable or (item and item.size != array.item.size):
+            continue
+        if (
+            not offset.sym
+            and not block.layout.item
+            and offset.off >= array.stop(block.extent)
+            and array.length
+        ):
+            continue
+        if block.kind is Kind.HEAP and offset == NULL and _is_kept(program, site.point[0][0], name.key):
+            continue
+        if sym not in loans:
+            size, start = state.total([(block.size, 1), (offset, -1)]), Term(state.fresh())
+            layout = BYTES if array.is_text else array.item.many()
+            state.blocks[start.sym], loans[sym] = (
+                Block(0, size, Kind.LENT, layout.lent(), {}),
+                (start, offset),
+            )
+            with suppress(Undecided):
+                contents.copy(state, start.sym, NULL, sym, offset, size)
+        start, origin = loans[sym]
+        state.env[text] = state.total([(start, 1), (state.total([(offset, 1), (origin, -1)]), 1)])
+
+
+def lending(state: State, site: Site, program: ir.Program, arrays: bool) -> State:
     """The state with a lent block in place of each variable or field that a parameter points to."""
-    state = state.copy()
+    state, layouts = state.copy(), program.layouts
     shared = {term.sym for key, term in state.env.items() if isinstance(key, str) and key[0] == "&"}
     loans: dict[Term, Term] = {}
+    if arrays:
+        _lend_arrays(state, site, program, shared)
     for text, name in site.names.items():
         layout = layouts.get(name.field.target) if name.kind == "register" else None
         pointer = state.env[text] if layout else Term("")
@@ -127,6 +197,7 @@ def lending(state: State, site: Site, layouts: Layouts) -> State:
             or not layout.size
             or not block
             or pointer.sym in shared
+            or (arrays and block.kind is Kind.LENT and block.layout.item)
             or block.kind in (Kind.CONSTANT, Kind.FUNCTION)
         ):
             continue

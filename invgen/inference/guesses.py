@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain, islice
 from random import Random
 
 from invgen.heap.snapshot import Snapshot, is_junk
@@ -16,6 +16,7 @@ from invgen.layout import LONG, POINTER, Field
 from invgen.learn import numbers
 from invgen.learn.arrays import in_range
 from invgen.learn.assemble import without_unused
+from invgen.learn.bounds import Context
 from invgen.learn.cover import Cover, Learner, TooLarge, Unexplained
 from invgen.logic import sorts
 from invgen.logic.formula import Case, Contract, Formula, Segment
@@ -25,7 +26,7 @@ from invgen.prove.state import State
 
 MAX_HEAPS = 42
 """About how many heaps are drawn from all the states that escaped one formula."""
-MAX_REFUTED = 12
+MAX_SUSPECTS = 12
 MAX_VERBATIM = 6
 """How many symbolic states may be added to one formula as they are."""
 
@@ -120,6 +121,11 @@ class Guess:
                 for fact in dropped
                 for name, span in self.wrapping.items()
             }
+            if self.cover.detail.arrays:  # Without the equation of a cursor, nothing would be known of it.
+                pointers = sorts.sorts(group.case, {n.name: n.scalar.pointer for n in self.cover.names})
+                dropped = {fact for fact in dropped if not any(pointers.get(sym) for sym, _ in fact.terms)}
+            if dropped and self.cover.detail.arrays:
+                self.cover.refute(group, dropped)
             signs = {at_most(NULL, Term(name)) for name in self.wrapping}
             kept = (
                 new
@@ -244,7 +250,10 @@ class Guesses:
                 (self.wraps and any(map(guess.weaken, missed)))
                 or guess.learn([heap for escape in missed for heap in islice(self._heaps(escape), each)])
                 or any(map(guess.weaken, missed))
-                or guess.learn(list(self._heaps(missed[0], thorough=True)))
+                or any(
+                    guess.learn(list(self._heaps(missed[0], thorough=True)))
+                    for _ in range(1 + 2 * self.strategy.detail.arrays)
+                )
                 or guess.admit(missed[0])
             )
         except Unexplained as problem:
@@ -255,26 +264,28 @@ class Guesses:
     def _heaps(self, escape: Escape, thorough: bool = False) -> Iterable[Snapshot]:
         state, (function, place) = escape.missed.state, escape.point[-1]
         site, roles = self.naming.site(escape.point), self.learner.roles
+        arrays, parts = self.strategy.detail.arrays, list[State]()
+        if arrays:
+            parts = list(islice(escape.missed.suspects(), MAX_SUSPECTS))
+        if place == ENTRY:
+            state, *parts = (footprint.lending(part, site, self.program, arrays) for part in (state, *parts))
+        aimed = (heap for part in parts for heap in islice(Concretiser(part, arrays).heaps(self.rng), 1))
+        drawn = chain(aimed, Concretiser(state, arrays).heaps(self.rng, thorough))
         if place != ENTRY:
-            return self._drawn(state, escape, thorough)
-        heaps = list(self._drawn(footprint.lending(state, site, self.program.layouts), escape, thorough))
+            return drawn
+        heaps = list(drawn)
         roles.observe(heaps)
         return [
-            footprint.of(heap, self.program.functions[function], site, roles, self.strategy) for heap in heaps
+            footprint.of(
+                heap, self.program.functions[function], site, roles, self.strategy, self.learner.detail
+            )
+            for heap in heaps
         ]
-
-    def _drawn(self, state: State, escape: Escape, thorough: bool) -> Iterator[Snapshot]:
-        """Where bounds are described, heaps that refute those that were not shown come first."""
-        arrays = self.strategy.detail.arrays
-        for fact in list(dict.fromkeys(escape.missed.refuted))[:MAX_REFUTED] if arrays else ():
-            if (part := state.copy()).assume(fact.negated()):
-                yield from islice(Concretiser(part, arrays).heaps(self.rng), 1)
-        yield from Concretiser(state, arrays).heaps(self.rng, thorough)
 
     def cover(self, point: Point, names: Sequence[Name], ghosts: Sequence[str]) -> Cover:
         detail = self.strategy.detail
         relevance = self.task.extents if detail.arrays else self.task.relevance
-        matters = relevance.measures if detail.arrays and not detail.explicit else relevance.matters
+        matters = self.task.extents.measures if detail.arrays and not detail.explicit else relevance.matters
         if detail.arrays:
             names = [n for n in names if not (n.layout and in_range(n.layout, n.field.offset))]
         numbers = [name for name in names if not name.field.scalar.pointer]
@@ -293,10 +304,15 @@ class Guesses:
         if detail.arrays and ghosts and point[-1][1] != ENTRY:
             entry = ((point[0][0], ENTRY),)
             lengths |= sorts.numbers([self.guess(entry).formula], self.naming.scope(entry))
+        lengths |= {ghost for ghost in ghosts if ghost.endswith(footprint.NUMBER)}
         fields = [name.field for name in kept] + [
             Field(g, 0, LONG if g in lengths else POINTER) for g in ghosts
         ]
-        return Cover(self.learner, fields, counters=counters | lengths)
+        ceilings = {
+            n.field.name: self.task.extents.ceilings(point[n.frame][0], n) for n in numbers if detail.arrays
+        }
+        ceilings |= {ghost: set(self.learner.detail.bounds) for ghost in ghosts}
+        return Cover(self.learner, fields, counters=counters | lengths, context=Context(ceilings=ceilings))
 
     # Dead variables
 
@@ -328,11 +344,15 @@ class Guesses:
     def keeps(self, point: Point, name: Name) -> bool:
         """Whether a dead variable stays in the formulas, as it must where it is a structure's only root."""
         if not name.field.scalar.pointer:
-            return name.kind == "old" and point[0][0] in self.modular and self.strategy.dead
+            return (
+                name.kind == "old"
+                and point[0][0] in self.modular
+                and (self.strategy.dead or self.strategy.detail.arrays)
+            )
         if name.kind == "old" and point[0][0] not in self.modular:
             return False
         in_callee = point[0][0] != self.program.entry and point[-1][1] != EXIT
-        if name.kind == "old" and (in_callee or self.strategy.detail.explicit):
+        if name.kind == "old" and (in_callee or self.strategy.detail.explicit or self.strategy.detail.arrays):
             return True
         if self.strategy.dead:
             return name.field.name.rpartition("::")[2][0] != "$" or self.is_root(point, name)

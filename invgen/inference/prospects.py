@@ -25,7 +25,7 @@ def may_help(strategy: Strategy, task: Task, best: Attempt | None, hopeless: Ite
     """`best` is the attempt that got furthest. The `hopeless` strategies needed too many cases."""
     if any(strategy.refines(other, task.relevance.has_counters) for other in hopeless):
         return False
-    if strategy.detail.arrays and not task.extents.has_extents and not has_contents(task.requires or ()):
+    if strategy.detail.arrays and not task.extents.are_used and not has_contents(task.requires or ()):
         return False
     if strategy.unroll:
         return task.deterministic and task.requires is None

@@ -10,6 +10,7 @@ from invgen.c.frontend import Unit
 from invgen.errors import Deadline
 from invgen.heap.snapshot import Snapshot
 from invgen.inference import outcome
+from invgen.inference.extents import Extents
 from invgen.inference.relevance import Relevance
 from invgen.inference.written import Written
 from invgen.ir import facts
@@ -50,16 +51,15 @@ class Task:
         return Relevance(self.naming.program)
 
     @cached_property
-    def extents(self) -> Relevance:
-        """The same, for the attempts that describe arrays."""
-        return Relevance(self.naming.program, arrays=True)
+    def extents(self) -> Extents:
+        return Extents(self.naming.program)
 
     def contents(self, deadline: Deadline) -> Mapping[Point, Sequence[Snapshot]]:
         """Snapshots that show arrays. They cost more, so the program is run again when they are first wanted."""
         if self._contents is None:
             program = self.naming.program
             self._contents = explore(
-                program, self.settings, deadline, starts=self.starts, effort=0, hook=self.hook, arrays=True
+                program, self.settings, deadline, starts=self.starts, effort=1, hook=self.hook, arrays=True
             ).snapshots
         return self._contents
 

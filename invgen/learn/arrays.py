@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from invgen.heap.snapshot import Block, Snapshot
@@ -142,8 +143,8 @@ class Holdings:
     An item that leads on to a block that is named is in `focus`, and what it holds is described beside the array.
     """
 
-    def __init__(self, snapshot: Snapshot, names: Iterable[str], backwards: bool) -> None:
-        """Of two items that hold one pointer the first owns it, or the last if `backwards`."""
+    def __init__(self, snapshot: Snapshot, names: Iterable[str], twins: bool) -> None:
+        """Of two items that hold one pointer the first owns it. With `twins`, one pair of neighbours is in focus."""
         self.snapshot = snapshot
         self.core = self._closure((snapshot.values[name].sym for name in names), (), items=False)[0]
         self.owned: dict[Item, list[str]] = {}
@@ -156,13 +157,19 @@ class Holdings:
         ]
         holders.sort(key=lambda holder: -holder[1].size)
         for sym, block in holders:
-            touching = []
-            for item, targets in self._pointing(sym, block)[:: -1 if backwards else 1]:
+            pointing = self._pointing(sym, block)
+            pairs = [
+                (a, b) for (a, x), (b, y) in pairwise(pointing) if twins and x == y and b.place == a.place + 1
+            ]
+            touching = list(pairs[0]) if len(pairs) == 1 else []
+            for item, targets in pointing:
                 self.owned[item], met = self._closure(targets, taken, items=True)
                 taken.update(self.owned[item])
                 if any(sym not in self._closure([other], (), items=False)[0] for other in met & named):
                     touching.append(item)
-            for item in sorted(touching, key=lambda item: item.offset) if len(touching) <= MAX_FOCUS else ():
+            for item in (
+                sorted(set(touching), key=lambda item: item.offset) if len(touching) <= MAX_FOCUS else ()
+            ):
                 self.focus.append(item)
                 self.core += self.owned.pop(item)
 

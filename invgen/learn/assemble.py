@@ -9,8 +9,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from invgen.heap.snapshot import Snapshot, is_junk
-from invgen.layout import BYTES, STRING, Field
+from invgen.layout import BYTES, STRING, Field, Layout
 from invgen.learn import numbers
+from invgen.learn.bounds import Context
 from invgen.learn.detail import Detail
 from invgen.learn.draft import Draft, Single, Stretch
 from invgen.learn.table import Column
@@ -30,10 +31,8 @@ from invgen.logic.formula import (
 )
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal
 
-Describe = Callable[
-    [Sequence[Snapshot], Sequence[Field], Sequence[str], Sequence[str], Sequence[str]], Formula | None
-]
-"""Predicts a body from heaps of its cells, the fields to describe, and the outer pointers, integers and limits."""
+Describe = Callable[[Sequence[Snapshot], Sequence[Field], Sequence[str], Context], Formula | None]
+"""Predicts the body of a segment from heaps of its cells, the fields to describe and the outer symbols."""
 
 
 class Assembly:
@@ -86,8 +85,8 @@ class Assembly:
     def _numeric(self) -> list[Fact]:
         return numbers.facts(self.integers, self.lengths, self.detail)
 
-    def _body(self, cells: Sequence[Snapshot], fields: Sequence[Field], this: str) -> Formula | None:
-        return self.describe(cells, fields, [this, *self.table.columns], (), ())
+    def _body(self, cells: Sequence[Snapshot], fields: Sequence[Field], layout: Layout) -> Formula | None:
+        return self.describe(cells, fields, [self.draft.prefix + "this", *self.table.columns], Context())
 
     def _existential(self) -> str:
         self.exists.append(f"{self.draft.prefix}f{len(self.exists)}")
@@ -174,7 +173,7 @@ class Assembly:
         this = self.draft.prefix + "this"
         body: Formula | None = EMP
         if inner or (layout.arrays and self.detail.arrays):
-            body = self._body(list(self._cells(stretch, inner, this)), inner, this)
+            body = self._body(list(self._cells(stretch, inner, this)), inner, layout)
         if body is None:
             return None
         if SIZEOF in others and not any(inner[-1].name in case.free() for case in body):

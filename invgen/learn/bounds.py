@@ -6,72 +6,114 @@ They are the strongest of a few forms, so that a heap that refutes one is a heap
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import combinations, permutations
+from itertools import combinations, islice, permutations
 
-from invgen.learn.detail import Detail
+from msgspec import Struct, field
+
+from invgen.learn import numbers
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, equal, linear
 
 Columns = Mapping[str, Sequence[int]]
 MAX_RELATED = 16
 MAX_FACTOR = 64
-LOWER = (-1, 0, 1, 2)
+FLOORS = (-1, 0, 1, 2)
 GAPS = (-1, 0, 1)
 """What one number may be known to exceed another by, at most."""
 
 
-def facts(
-    own: Columns,
-    outer: Columns,
-    limits: Collection[str],
-    sizes: Iterable[int],
-    given: Sequence[Fact],
-    detail: Detail,
-) -> list[Fact]:
-    """Facts about the `own` numbers that `given` does not imply.
+class Context(Struct):
+    """What a case is told of its integers and of those around it."""
 
-    They may equal the `outer` ones, and lie below those of them that are `limits`. `sizes` are those of arrays.
-    """
-    fixed = {sym: column[0] for sym, column in (*outer.items(), *own.items()) if min(column) == max(column)}
-    found = [equal(Term(sym), constant(fixed[sym])) for sym in own if sym in fixed]
-    classes: dict[tuple[int, ...], list[Term]] = {}
-    """Those that differ by constants, as terms with one value."""
-    for sym, column in (*outer.items(), *own.items()):
-        if sym not in fixed:
-            members = classes.setdefault(tuple(value - column[0] for value in column), [])
-            first = (outer.get(members[0].sym) or own[members[0].sym]) if members else column
-            members.append(Term(sym, first[0] - column[0]))
-            found += [equal(members[0], members[-1])] * (sym in own and len(members) > 1)
-    columns = {
-        members[0].sym: (outer.get(members[0].sym) or own[members[0].sym]) for members in classes.values()
-    }
-    shifts = {members[0].sym: {-term.off for term in members} for members in classes.values()}
-    bounding = {members[0].sym for members in classes.values() if any(term.sym in limits for term in members)}
-    mine = [sym for sym in columns if sym in own][:MAX_RELATED]
-    found += _equations({sym: columns[sym] for sym in mine})
-    marks = {number + step for number in (*fixed.values(), *sizes) for step in GAPS}
-    lower, upper = (
-        sorted({*LOWER, *marks}),
-        sorted({0, *marks, *(n + step for n in detail.bounds for step in GAPS)}),
-    )
-    order = []
-    for sym in mine:
-        low, high = min(columns[sym]), max(columns[sym])
-        floors = [bound - shift for shift in shifts[sym] for bound in lower if bound - shift <= low]
-        ceilings = [bound - shift for shift in shifts[sym] for bound in upper if bound - shift >= high]
-        order += [at_most(constant(max(floors)), Term(sym))] if floors else []
-        order += [at_most(Term(sym), constant(min(ceilings)))] if ceilings else []
-    for a, b in (*permutations(mine, 2), *((a, b) for a in mine for b in sorted(bounding - own.keys()))):
-        most = max(x - y for x, y in zip(columns[a], columns[b], strict=True))
-        gaps = [gap for g in GAPS for s in shifts[a] for t in shifts[b] if (gap := g - s + t) >= most]
-        order += [at_most(Term(a), Term(b, min(gaps)))] if gaps else []
-    same = {term.sym: members[0].plus(-term.off) for members in classes.values() for term in members[1:]}
-    same |= {sym: constant(number) for sym, number in fixed.items()}
-    order = _irredundant(order, [fact.substitute(same) for fact in given])
-    return [*found, *order, *(_sums({sym: columns[sym] for sym in mine}, found) if detail.sums else ())]
+    outer: Sequence[str] = ()
+    """The integers of the enclosing cases. One of its own may equal them."""
+    limits: Sequence[str] = ()
+    """Those that count items. One of its `fields` may lie below them."""
+    ceilings: Mapping[str, Collection[int]] = {}
+    """For each name, the constants that may bound it."""
+    fields: Collection[str] = ()
+    refuted: set[Fact] = field(default_factory=set)
+    """Bounds that were false of a heap too large to show."""
+
+
+class Bounds:
+    """Columns that differ by constants form a class, for which the first stands."""
+
+    def __init__(self, own: Columns, outer: Columns, context: Context) -> None:
+        self.own, self.context, self.columns = own, context, {**outer, **own}
+        self.fixed = {sym: column[0] for sym, column in self.columns.items() if min(column) == max(column)}
+        self.same = {sym: constant(number) for sym, number in self.fixed.items()}
+        self.members: dict[str, dict[str, int]] = {}
+        """For each first, its class, with what each exceeds it by."""
+        self.links: list[Fact] = []
+        """Between its own classes and outer ones. Those stay apart, since a body may hold of no cell."""
+        first: dict[tuple[object, ...], str] = {}
+        for sym, column in self.columns.items():
+            if sym not in self.fixed:
+                shape = tuple(value - column[0] for value in column)
+                head = first.setdefault((sym in own, shape), sym)
+                self.same[sym] = Term(head, column[0] - self.columns[head][0])
+                self.members.setdefault(head, {})[sym] = self.same[sym].off
+                if head == sym and sym in own and (twin := first.get((False, shape))):
+                    self.links.append(equal(Term(sym), Term(twin, column[0] - self.columns[twin][0])))
+        self.heads = {
+            sym: self.columns[sym] for sym in islice((s for s in self.members if s in own), MAX_RELATED)
+        }
+
+    def facts(self, given: Sequence[Fact], sums: bool) -> list[Fact]:
+        """Without those that `given` implies."""
+        refuted = self.context.refuted
+        equations = [equal(Term(sym), self.same[sym]) for sym in self.own if self.same[sym].sym != sym]
+        equations += (fact for fact in (*self.links, *_equations(self.heads)) if fact not in refuted)
+        limits = sorted({self.same[sym].sym for sym in self.context.limits} - {"", *self.own})
+        pairs = (
+            *permutations(self.heads, 2),
+            *((a, b) for a in self.heads if a in self.context.fields for b in limits),
+        )
+        options = (
+            *map(self._floors, self.heads),
+            *map(self._ceilings, self.heads),
+            *(self._gaps(a, b) for a, b in pairs),
+        )
+        order = [fact for facts in options for fact in islice((f for f in facts if f not in refuted), 1)]
+        more = (fact for fact in _sums(self.heads, equations) if fact not in refuted) if sums else ()
+        return [*equations, *_irredundant(order, [fact.substitute(self.same) for fact in given]), *more]
+
+    def _marks(self, sym: str, marks: Iterable[int]) -> set[int]:
+        return {number - shift for number in marks for shift in self.members[sym].values()}
+
+    def _is_inner(self, sym: str) -> bool:
+        """A size inside a body. It is not held against the numbers that happen to be constant around it."""
+        return bool(self.context.outer) and sym not in self.context.fields
+
+    def _constants(self, sym: str) -> list[int]:
+        return [] if self._is_inner(sym) else [number + gap for number in self.fixed.values() for gap in GAPS]
+
+    def _floors(self, sym: str) -> Iterator[Fact]:
+        floors, low = (
+            self._marks(sym, (*FLOORS[: 3 if self._is_inner(sym) else None], *self._constants(sym))),
+            min(self.columns[sym]),
+        )
+        return (at_most(constant(floor), Term(sym)) for floor in sorted(floors, reverse=True) if floor <= low)
+
+    def _ceilings(self, sym: str) -> Iterator[Fact]:
+        ceilings, high = self._marks(sym, (0, *self._constants(sym))), max(self.columns[sym])
+        for name, shift in self.members[sym].items():
+            ceilings.update(
+                number + gap - shift for number in self.context.ceilings.get(name, ()) for gap in GAPS
+            )
+        return (at_most(Term(sym), constant(ceiling)) for ceiling in sorted(ceilings) if high <= ceiling)
+
+    def _gaps(self, a: str, b: str) -> Iterator[Fact]:
+        most = max(x - y for x, y in zip(self.columns[a], self.columns[b], strict=True))
+        gaps = {gap + shift for gap in self._marks(a, GAPS) for shift in self.members[b].values()}
+        return (at_most(Term(a), Term(b, gap)) for gap in sorted(gaps) if most <= gap)
 
 
 def _equations(columns: Columns) -> Iterator[Fact]:
-    """`x == k y + c` and `x == y + z + c`."""
+    """`x == k y + c`, and those in which no number has a factor."""
+    yield from (
+        f for f in numbers.equations(columns) if len(f.terms) > 3 and all(abs(k) == 1 for _, k in f.terms)
+    )
     explained = set()
     for a, b in permutations(columns, 2):
         x, y = columns[a], columns[b]

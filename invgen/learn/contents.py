@@ -7,14 +7,18 @@ predicts the body of each range from the items as heaps of their own, as it does
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import combinations, islice, pairwise
+from operator import add
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from invgen.heap.snapshot import Block, Snapshot, is_junk
 from invgen.layout import LITERAL, Array, Field, Layout
-from invgen.learn import bounds, cuts, numbers
+from invgen.learn import cuts
 from invgen.learn.arrays import Holdings, Item, array_at, is_literal, trimmed
 from invgen.learn.assemble import Assembly, Describe
+from invgen.learn.bounds import Bounds, Context
 from invgen.learn.cuts import Edge, Run, Trait
 from invgen.learn.detail import Detail
 from invgen.learn.draft import Draft, Stretch
@@ -138,33 +142,33 @@ class _Place(NamedTuple):
 
 class ArrayAssembly(Assembly):
     def __init__(
-        self,
-        draft: Draft,
-        view: View,
-        outer: Sequence[str],
-        limits: Sequence[str],
-        detail: Detail,
-        describe: Describe,
+        self, draft: Draft, view: View, context: Context, detail: Detail, describe: Describe
     ) -> None:
-        """`outer` are the integers of the enclosing cases, and `limits` those of them that count items."""
         super().__init__(draft, view.names, detail, describe)
-        self.view, self.limits = view, list(limits)
+        self.view, self.context, self.limits, self.ceilings = (
+            view,
+            context,
+            list(context.limits),
+            dict(context.ceilings),
+        )
         self.enclosing = f"%{int(draft.prefix[1:-1]) - 1}/"
         """The prefix of the case whose cell or item is being described."""
-        self.outer = {sym: [row.values[sym].off for row in view.real] for sym in outer}
+        self.outer = {sym: [row.values[sym].off for row in view.real] for sym in context.outer}
         self.exists += [name.name for name in view.names if name.name.startswith(draft.prefix)]
         self.given: list[Fact] = []
         """What the atoms imply."""
-        self.sizes: set[int] = set()
         self.places: list[_Place] = []
         self.unlike = False
 
-    def _integer(self, column: Sequence[int]) -> Term:
-        return self._number(self._existential(), tuple(map(constant, column)))
+    def _integer(self, column: Sequence[int], *ceilings: int | None) -> Term:
+        term = self._number(self._existential(), tuple(map(constant, column)))
+        self.ceilings[term.sym] = [number for number in ceilings if number]
+        return term
 
     def _field(self, syms: Sequence[str], field: Field) -> Term:
         shown = super()._field(syms, field)
         if not field.scalar.pointer:
+            self.ceilings[shown.sym] = self.detail.ceilings(self.blocks[0][syms[0]].layout, field)
             return shown
         column = tuple(
             row.blocks[sym].fields[field.offset] for row, sym in zip(self.view.real, syms, strict=True)
@@ -182,7 +186,9 @@ class ArrayAssembly(Assembly):
         arrays = list(map(array_at, self.view.real, column))
         if all(arrays) and arrays[0]:
             stride = arrays[0].item.size if len({d % arrays[0].item.size for d in distances}) == 1 else 1
-            index = self._integer([distance // stride for distance in distances])
+            index = self._integer(
+                [d // stride for d in distances], (arrays[0].length or 0) * arrays[0].item.size // stride
+            )
             self.facts.append(linear("==", [(start, 1), (index, stride), (term, -1)], distances[0] % stride))
         return term
 
@@ -195,6 +201,7 @@ class ArrayAssembly(Assembly):
             )
         for cell in cells:
             self.given += [at_most(constant(cell.layout.size), cell.size)]
+            self.ceilings[cell.size.sym] = self.detail.bounds
             self._note_arrays(
                 cell.address, [value.sym for value in self.table.column(cell.address)], cell.size
             )
@@ -218,7 +225,8 @@ class ArrayAssembly(Assembly):
             column = tuple((array.stop(block.size) - array.offset) // array.item.size for block in blocks)
             if len(set(column)) == 1:
                 count = constant(column[0])
-                self.sizes.add(column[0])
+                if array.length is None and not array.path:
+                    self._integer(column)  # Other numbers may be bounded by it.
             elif size and (layout.item if layout else None):
                 count = size
             else:
@@ -233,11 +241,9 @@ class ArrayAssembly(Assembly):
 
     def _literals(self) -> Iterator[Cell]:
         real, done = self.view.real, set[tuple[str, ...]]()
-        self.sizes.update(
-            block.size - 1
-            for sym, block in real[0].statics.items()
-            if block.layout == LITERAL and sym[0] == "&"
-        )
+        for value in dict.fromkeys(self.view.shown[0].values[name.name] for name in self.names):
+            if is_literal(real[0], value) and value.sym[0] == "&":  # An index may be bounded by its length.
+                self._integer([(real[0].statics[value.sym].text_size(value.off) or 1) - 1] * len(real))
         own = [
             (sym, column)
             for sym, column in self.table.columns.items()
@@ -251,7 +257,10 @@ class ArrayAssembly(Assembly):
             if strings not in done and not is_named and all(map(is_literal, real, column)):
                 done.add(strings)
                 size = self._integer(
-                    [row.statics[value.sym].size - value.off for row, value in zip(real, column, strict=True)]
+                    [
+                        row.statics[value.sym].text_size(value.off) or 0
+                        for row, value in zip(real, column, strict=True)
+                    ]
                 )
                 self.given.append(at_most(constant(1), size))
                 yield Cell(Term(sym), LITERAL, size)
@@ -269,18 +278,28 @@ class ArrayAssembly(Assembly):
         ]
         if not all(zeros):
             return
-        named = {
-            tuple(column): Term(sym)
-            for sym, column in reversed(self.integers.items())
-            if all(any(a <= value < b for a, b in found) for value, found in zip(column, zeros, strict=True))
-        }
-        places = [term for column, term in named.items() if len(set(column)) > 1][-MAX_NAMED_ZEROS:]
+
+        def is_zero(column: Iterable[int]) -> bool:
+            return all(any(a <= at < b for a, b in found) for at, found in zip(column, zeros, strict=True))
+
+        varying = {tuple(c): sym for sym, c in reversed(self.integers.items()) if len(set(c)) > 1}
+        named = (
+            Term(sym, step)
+            for step in (0, -1)
+            for c, sym in reversed(varying.items())
+            if is_zero(at + step for at in c)
+        )
+        places = list(islice(named, MAX_NAMED_ZEROS))
+        sums = (column for a, b in combinations(varying, 2) if is_zero(column := list(map(add, a, b))))
+        places = places or [self._integer(column) for column in islice(sums, 1)]
         if not places:
             places.append(self._integer([found[0][0] for found in zeros]))
         if self.detail.backwards:
             places.append(self._integer([found[-1][1] - 1 for found in zeros]))
         for term in places:
             self.contents.append(Nul(place.base, offset, term))
+            lengths = self.detail.buffers if self.detail.sums else [place.array.length or 0]
+            self.ceilings[term.sym] = {*self.ceilings.get(term.sym, ()), *self.detail.bounds, *lengths}
             self.given += [at_most(NULL, term)] * (not offset)
             self.given += [at_most(term.plus(1), place.end.term or NULL)] * (
                 place.array.length is None or not place.array.path
@@ -303,11 +322,7 @@ class ArrayAssembly(Assembly):
 
     def _range(self, place: _Place) -> bool:
         layout, prefix = trimmed(place.array.item), self.draft.prefix
-        fields = [
-            f
-            for f in layout.fields
-            if f.scalar.pointer or (layout.size, f.offset, f.scalar.size) in self.detail.items
-        ]
+        fields = self.detail.described(layout, is_item=True)
         if not fields and not layout.arrays:
             return True
         rows = [list(self._runs(place, row, fields)) for row in range(len(place.syms))]
@@ -319,7 +334,7 @@ class ArrayAssembly(Assembly):
         if len(set(map(len, focus))) > 1:
             return False
         for column in zip(*focus, strict=True):
-            index = self._integer(column)
+            index = self._integer(column, place.array.length)
             forced += [Edge(column, index), Edge(tuple(value + 1 for value in column), index.plus(1))]
         edges = cuts.choose(rows, [*forced, place.end], {**self.integers, **self.outer})
         terms = [edge.term or self._integer(edge.column) for edge in edges]
@@ -333,7 +348,7 @@ class ArrayAssembly(Assembly):
                 for row, runs in enumerate(rows)
                 for example in self._items(place, row, runs, range(low.column[row], high.column[row]), inner)
             ]
-            body = self._body(examples, inner, prefix + "this") if examples else EMP
+            body = self._body(examples, inner, layout, True) if examples else EMP
             if body is None:
                 return False
             if body != EMP:
@@ -389,17 +404,16 @@ class ArrayAssembly(Assembly):
                 nested += self.view.holdings[row].below([sym, *nested])
                 yield self._inside(row, {this: Term(sym), **values}, nested, {sym: block})
 
-    def _body(self, cells: Sequence[Snapshot], fields: Sequence[Field], this: str) -> Formula | None:
-        return self.describe(
-            cells, fields, [this, *self.table.columns], [*self.outer, *self.integers], self.limits
-        )
+    def _body(
+        self, cells: Sequence[Snapshot], fields: Sequence[Field], layout: Layout, is_item: bool = False
+    ) -> Formula | None:
+        ceilings = {field.name: self.detail.ceilings(layout, field, is_item) for field in fields}
+        context = Context([*self.outer, *self.integers], self.limits, ceilings, ceilings.keys())
+        return self.describe(cells, fields, [self.draft.prefix + "this", *self.table.columns], context)
 
     def _numeric(self) -> list[Fact]:
-        found = bounds.facts(self.integers, self.outer, self.limits, self.sizes, self.given, self.detail)
-        sums = numbers.equations(self.integers) if self.lengths else ()
-        return found + [
-            fact for fact in sums if len(fact.terms) > 3 and any(sym in self.lengths for sym, _ in fact.terms)
-        ]
+        context = replace(self.context, ceilings=self.ceilings)
+        return Bounds(self.integers, self.outer, context).facts(self.given, self.detail.sums)
 
 
 def _trait(snapshot: Snapshot, field: Field, value: Term, owned: Sequence[str], core: Sequence[str]) -> Trait:

@@ -16,6 +16,7 @@ from invgen.layout import LITERAL, Field
 from invgen.learn import contents, decode, numbers
 from invgen.learn.arrays import Holdings, Kinds
 from invgen.learn.assemble import Assembly
+from invgen.learn.bounds import Context
 from invgen.learn.detail import Detail, Split
 from invgen.learn.draft import Draft
 from invgen.learn.graph import forests, is_tail
@@ -75,11 +76,9 @@ class Cover:
         outer: Sequence[str] = (),
         depth: int = 0,
         counters: Collection[str] = (),
-        integers: Sequence[str] = (),
-        limits: Sequence[str] = (),
+        context: Context | None = None,
     ) -> None:
-        """`integers` are outer symbols too, and `limits` are those of them that count items."""
-        self.integers, self.limits = integers, limits
+        self.context = context or Context()
         self._holdings: dict[int, Holdings] = {}
         self.learner, self.outer, self.depth, self.counters = learner, outer, depth, counters
         self.detail = learner.detail
@@ -113,9 +112,18 @@ class Cover:
                 for name in self.names
                 if not name.scalar.pointer and self.detail.integers and name.name not in self.counters
             }
+        if self.detail.arrays and not self.depth:
+            groups = [group for groups in self.groups.values() for group in groups]
+            distinct = [s for s in distinct if not any(_holds(s, group.case) for group in groups)]
         classes = _partition(distinct, partial(self._key, split=self.detail.split))
         changed = [self._add(self.groups[key], members, tolerant) for key, members in classes.items()]
         return any(changed)
+
+    def refute(self, group: Group, facts: Iterable[Fact]) -> None:
+        """Predict the group's case again, and never more with these bounds."""
+        self.context.refuted.update(facts)
+        if (again := self._fit(group.members, group.examples, len(group.members))) is not None:
+            group.examples, group.case = again.examples, again.case
 
     def _add(self, groups: list[Group], snapshots: list[Snapshot], tolerant: bool) -> bool:
         snapshots = _uncovered(groups, snapshots)
@@ -216,7 +224,7 @@ class Cover:
             )
             for draft in drafts:
                 case = (
-                    contents.ArrayAssembly(draft, view, self.integers, self.limits, detail, self._body)
+                    contents.ArrayAssembly(draft, view, self.context, detail, self._body)
                     if view
                     else Assembly(draft, self.names, detail, self._body)
                 ).case()
@@ -228,21 +236,16 @@ class Cover:
 
     def _held(self, snapshot: Snapshot) -> Holdings:
         if id(snapshot) not in self._holdings:
-            self._holdings[id(snapshot)] = Holdings(snapshot, self.pointers, self.detail.backwards)
+            self._holdings[id(snapshot)] = Holdings(snapshot, self.pointers, self.detail.explicit)
         return self._holdings[id(snapshot)]
 
     def _body(
-        self,
-        cells: Sequence[Snapshot],
-        fields: Sequence[Field],
-        outer: Sequence[str],
-        integers: Sequence[str],
-        limits: Sequence[str],
+        self, cells: Sequence[Snapshot], fields: Sequence[Field], outer: Sequence[str], context: Context
     ) -> Formula | None:
         if self.depth > len(self.learner.roles.spines) + self.detail.arrays:
             raise TooLarge("a type is linked through different fields at different times")
         counters = {f.name for f in fields if (f.offset, f.scalar.size) in self.detail.counts or f.offset < 0}
-        cover = Cover(self.learner, fields, outer, self.depth + 1, counters, integers, limits)
+        cover = Cover(self.learner, fields, outer, self.depth + 1, counters, context)
         cover.detail = self.detail._replace(
             split=Split.NULLS if self.detail.split > Split.NULLS else Split.FIT, lengths=False, keys=False
         )
@@ -313,11 +316,13 @@ class Cover:
                     yield block.layout.name, block.size, block.zeros
                     fields = block.layout.fields if self.detail.keys else self.detail.described(block.layout)
                     yield from (number(block.fields[item.offset]) for item in fields)
-                    yield from (
-                        (at, number(v)) for at, v in block.cells.items() if v.sym or self.detail.items
+                    counted = any(
+                        not a.is_text and self.detail.described(a.item, True) != a.item.pointers
+                        for a in block.layout.arrays
                     )
+                    yield from ((at, number(v)) for at, v in block.cells.items() if v.sym or counted)
             yield len(snapshot.blocks)
-            yield from (snapshot.values[sym] for sym in self.integers)
+            yield from (snapshot.values[sym] for sym in self.context.outer)
             for sym in self.outer:
                 value = snapshot.values[sym]
                 yield (

@@ -35,7 +35,11 @@ class Edge(NamedTuple):
     term: Term | None
 
 
-CONFLICT = 1 << 70
+SHIFTED = 5
+"""How many items a cut beside a number, or at a constant, must tell apart."""
+LONG = 1 << 12
+"""No run of items counts for more."""
+CONFLICT = 1 << 30
 """The cost of a range in which some items own something, and nothing tells them from the unknown."""
 
 
@@ -50,7 +54,7 @@ def choose(
     ]
     named += [Edge((1,) * len(rows), constant(1))]
     cost, best = _cheapest(rows, forced, named)
-    if cost >= 1:
+    if cost:
         changes = [
             [run.first for before, run in pairwise(runs) if before.traits != run.traits] for runs in rows
         ]
@@ -66,34 +70,32 @@ def choose(
             for which, step in ((0, 0), (-1, 0), (0, 1))
         ]
         other, edges = _cheapest(rows, forced, named + found)
-        if other < 1 or other < CONFLICT <= cost:
+        if (not other and cost > 4 * SHIFTED) or other < CONFLICT <= cost:
             return edges
     return best
 
 
 def _cheapest(
     rows: Sequence[Sequence[Run]], forced: Sequence[Edge], options: Iterable[Edge]
-) -> tuple[float, list[Edge]]:
+) -> tuple[int, list[Edge]]:
     edges: dict[tuple[int, ...], Edge] = {}
     for edge in options:
         edges.setdefault(edge.column, edge)
     before = _counter(rows)
-    total, chosen = 0.0, [forced[0]]
+    chosen = [forced[0]]
     for start, stop in pairwise(forced):
         inner = (edge for edge in edges.values() if _precedes(start, edge) and _precedes(edge, stop))
         paths = [(0.0, [start])]
         for edge in (*sorted(inner, key=lambda edge: sum(edge.column)), stop):
-            price = 0.01 * (
-                1 + (edge.term is None) + bool(edge.term and (edge.term.off or not edge.term.sym))
-            )
+            price = 0.02 if edge is stop or edge.term is None else 0.01 + SHIFTED * bool(edge.term.off)
             ways = (
                 (cost + _impurity(before(edge.column) - before(path[-1].column)) + price, [*path, edge])
                 for cost, path in paths
                 if _precedes(path[-1], edge)
             )
             paths.append(min(ways, key=lambda way: way[0]))
-        total, chosen = total + paths[-1][0], chosen + paths[-1][1][1:]
-    return total, chosen
+        chosen += paths[-1][1][1:]
+    return sum(_impurity(before(b.column) - before(a.column)) for a, b in pairwise(chosen)), chosen
 
 
 def _precedes(a: Edge, b: Edge) -> bool:
@@ -110,7 +112,7 @@ def _counter(rows: Sequence[Sequence[Run]]) -> Callable[[tuple[int, ...]], Count
             for runs, stop in zip(rows, column, strict=True):
                 for first, length, traits in (run for run in runs if run.first < stop):
                     for part in enumerate(traits):
-                        counts[part] += min(length, stop - first)
+                        counts[part] += min(length, stop - first, LONG)
         return known[column]
 
     return before

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
 from enum import IntEnum
 from functools import cache
 from typing import NamedTuple
 
-from invgen.layout import Field, Layout
+from invgen.layout import LENT, Field, Layout
 
 
 class Split(IntEnum):
@@ -20,6 +21,25 @@ class Split(IntEnum):
     """Of those, the ones in which the same names are equal."""
     NEIGHBOURS = 3
     """Of those, the ones whose named cells have the same links to NULL and to each other."""
+
+
+class Member(NamedTuple):
+    """An integer in memory, by the innermost struct or array that holds it."""
+
+    owner: str
+    offset: int
+
+
+def member(layout: Layout, offset: int, is_item: bool = False) -> Member:
+    for array in layout.arrays:
+        if array.offset <= offset < array.stop(offset + array.item.size):
+            return member(array.item, (offset - array.offset) % array.item.size, True)
+    path = layout.by_offset[offset].name if offset in layout.by_offset else ""
+    inner = [
+        (len(name), start, owner) for name, start, owner in layout.members if path.startswith(name + ".")
+    ]
+    _, start, owner = max(inner, default=(0, 0, layout.name.removeprefix(LENT)))
+    return Member(owner + "[]" * (is_item and layout.is_scalar), offset - start)
 
 
 class Detail(NamedTuple):
@@ -42,9 +62,11 @@ class Detail(NamedTuple):
     sums: bool = False
     """There, bound sums of two integers too."""
     backwards: bool = False
-    """There, take the last zero of a string too, and the last of two items that hold one pointer as its owner."""
-    items: frozenset[tuple[int, int, int]] = frozenset()
-    """The integers to describe in items: the item's size, and their offset and size."""
+    """There, take the last zero of a string too."""
+    buffers: tuple[int, ...] = ()
+    """The lengths of the program's arrays of characters. With `sums`, any may bound a string."""
+    members: Mapping[Member, Collection[int]] | None = None
+    """There, in place of `fields`: the integers to describe, each with the constants that may bound it."""
     constants: tuple[int, ...] = ()
     """The program's own numbers: the values that flags may have."""
     bounds: tuple[int, ...] = ()
@@ -54,8 +76,20 @@ class Detail(NamedTuple):
     fields: frozenset[tuple[int, int]] = frozenset()
     """The offset and size of the integer fields to describe."""
 
-    def described(self, layout: Layout) -> tuple[Field, ...]:
+    def ceilings(self, layout: Layout, field: Field, is_item: bool = False) -> Collection[int]:
+        return (self.members or {}).get(member(layout, field.offset, is_item), ())
+
+    def described(self, layout: Layout, is_item: bool = False) -> tuple[Field, ...]:
+        if self.arrays:
+            return _members(layout, layout.fields, is_item, frozenset(self.members or ()))
         return _described(layout.fields, self.fields) if self.fields else layout.pointers
+
+
+@cache
+def _members(
+    layout: Layout, fields: tuple[Field, ...], is_item: bool, wanted: frozenset[Member]
+) -> tuple[Field, ...]:
+    return tuple(f for f in fields if f.scalar.pointer or member(layout, f.offset, is_item) in wanted)
 
 
 @cache

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from invgen.errors import Deadline
@@ -14,13 +15,15 @@ from invgen.logic.terms import NULL, Fact, Term, at_most, constant
 from invgen.prove import memory
 from invgen.prove.goals import Goal
 from invgen.prove.matching import Matcher
-from invgen.prove.pieces import ZEROS, Slice
+from invgen.prove.pieces import ZEROS, Open, Slice
 from invgen.prove.solver import Range
 from invgen.prove.state import Block, Kind, Question, State, Unfold
 
 MAX_SPLITS = 500
 MAX_UNFOLDS = 10
-"""On one branch. An unfolding leaves a segment behind, so unlike other splits it could go on for ever."""
+"""On one branch. An unfolding leaves a segment behind, and an item a slice, so they could go on for ever."""
+MARGIN = 4
+"""By how much a bound is to be false, if it can be. Its neighbours are then refuted with it."""
 NO_DEADLINE = Deadline()
 
 
@@ -40,6 +43,23 @@ class Missed(NamedTuple):
     inside: Sequence[tuple[Segment, Term]]
     refuted: Sequence[Fact] = ()
     """Facts over the state's symbols that a case needed, and that may be false."""
+    misfits: Sequence[tuple[Open, tuple[Fact, ...]]] = ()
+
+    def suspects(self) -> Iterator[State]:
+        """Parts of the state in which one thing that a case needed is false, or may well be."""
+        for fact in dict.fromkeys(self.refuted):
+            false = fact.negated()
+            ways = (
+                false._replace(const=false.const + margin)
+                for margin in (MARGIN, 0)
+                if not margin or false.op == "<="
+            )
+            yield from islice((part for way in ways if (part := self.state.copy()).assume(way)), 1)
+        for question, facts in dict.fromkeys(self.misfits):
+            part = self.state.copy()
+            part.facts.update((fact, None) for fact in facts if fact.terms)
+            if self.state.allows(*facts) and question.slice in part.blocks[question.block].pieces:
+                yield from 3 * part.split(question)
 
 
 def entail(
@@ -61,7 +81,7 @@ def entail(
                 )
         values = {key: term for key, term in state.env.items() if isinstance(key, str)}
         asked: list[tuple[float, Question, Case]] = []
-        missed = Missed(state, unproved := {}, inside := [], refuted := [])
+        missed = Missed(state, unproved := {}, inside := [], refuted := [], misfits := [])
         for case in cases:
             if _is_ruled_out(case, values):
                 continue
@@ -74,6 +94,7 @@ def entail(
                 break
             inside += matcher.inside
             refuted += matcher.refuted
+            misfits += matcher.misfits
             if matcher.unproved:
                 unproved[case] = matcher.unproved
             if matcher.question and unfolds + _cost(*matcher.question) <= MAX_UNFOLDS:
@@ -102,6 +123,8 @@ def _is_ruled_out(case: Case, values: Mapping[str, Term]) -> bool:
 
 def _cost(rank: float, question: Question) -> int:
     """An unfolding that is only a guess, which has a negative rank, is tried twice at most."""
+    if isinstance(question, Open):
+        return 3
     return 0 if not isinstance(question, Unfold) else 1 if rank >= 0 else MAX_UNFOLDS // 2
 
 

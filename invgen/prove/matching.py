@@ -17,7 +17,7 @@ from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equa
 from invgen.prove import contents, ranges
 from invgen.prove.goals import Along, Goal, Loan, Partial, Resource, Taken
 from invgen.prove.offsets import locate, quotient
-from invgen.prove.pieces import Home, Slice
+from invgen.prove.pieces import Home, Open, Slice
 from invgen.prove.state import Kind, Question, State, Undecided, Unfold
 
 MAX_GOALS = 6000
@@ -39,6 +39,8 @@ class Matcher:
         """Integer facts of the case that were all that stood in the way."""
         self.refuted: list[Fact] = []
         """The same over the heap's symbols, and those that no case states."""
+        self.misfits: list[tuple[Open, tuple[Fact, ...]]] = []
+        """The first item of each slice that a range does not admit, with the facts under which there is one."""
         self.inside: list[tuple[Segment, Term]] = []
         """Segments that could not be joined because they may run through the end."""
 
@@ -325,9 +327,7 @@ class Matcher:
         if (size := self.solved(goal).value(cell.size)) is not None:
             last = contents.end_of(state, offset, size).plus(-1)
             return goal.needing(at_most(offset, last)) if contents.is_zero(state, sym, last) else None
-        ends = list(contents.zeros_from(state, sym, offset))
-        last = state.blocks[sym].size.plus(-1)
-        end = last if last in ends else ends[0] if ends else None
+        end = next(contents.zeros_from(state, sym, offset), None)
         return end and goal.binding(cell.size, state.total([(end.plus(1), 1), (offset, -1)]))
 
     def segment(self, goal: Goal, partial: Partial) -> Iterator[Goal]:

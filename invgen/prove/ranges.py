@@ -18,6 +18,7 @@ from invgen.prove.state import Undecided
 if TYPE_CHECKING:
     from invgen.prove.matching import Matcher
 
+MAX_OPENED = 2
 MAX_BLIND = 64
 """A range of a fixed length up to this is also tried item by item where nothing is noted of its items."""
 
@@ -74,6 +75,8 @@ class _Walk:
         )
         self.along, self.stride = along._replace(home=home), part.shape.layout.size
         self.origin = home.start.plus(part.offset)
+        self.is_barred = False
+        """The items from here on lie in a slice that does not fit, and are too many to try each."""
         known = goal.value(part.high) is not None
         self.stop = self.state.total([(self.origin, 1), (part.high, self.stride)]) if known else None
 
@@ -83,10 +86,20 @@ class _Walk:
             yield self._closed(self.goal)
             return
         block = state.blocks[self.home.block]
-        for piece in (*block.slices, *contents.gaps(block)):
-            if piece not in self.along.passed and Taken(self.home.block, piece) not in self.goal.used:
-                yield from self._through(piece)
-        yield from self._item()
+        left = (
+            p
+            for p in (*block.slices, *contents.gaps(block))
+            if p not in self.along.passed and Taken(self.home.block, p) not in self.goal.used
+        )
+        onwards = next(
+            (
+                goal
+                for piece in sorted(left, key=lambda piece: piece.start != at)
+                for goal in self._through(piece)
+            ),
+            None,
+        )
+        yield from [onwards] if onwards else self._item()
         if stop is not None:
             self.matcher.holds(self.goal, equal(at, stop))  # It may be, in some cases.
         elif (high := quotient(state, [(at, 1), (self.origin, -1)], self.stride)) is not None:
@@ -138,22 +151,18 @@ class _Walk:
             else:
                 yield self._onwards(replace(option, used=option.used | {Taken(self.home.block, piece)}), end)
             return
-        if state.proves(equal(at, end)):
-            return
-        if (
-            matcher.holds(goal, at_most(at.plus(self.stride), end))
-            and piece.shape is not ZEROS
-            and self._is_short
-        ):
-            self._ask(Open(self.home.block, piece, at))
+        room = tuple(at_most(at.plus(self.stride), limit) for limit in (end, stop) if limit)
+        matcher.misfits += [(Open(self.home.block, piece, at), room)] * (piece.shape is not ZEROS)
+        if not state.proves(equal(at, end)) and matcher.holds(goal, at_most(at.plus(self.stride), end)):
+            if piece.shape is not ZEROS and self._has_at_most(MAX_OPENED):
+                self._ask(Open(self.home.block, piece, at))
+            else:
+                self.is_barred = piece.shape is not ZEROS
 
-    @property
-    def _is_short(self) -> bool:
+    def _has_at_most(self, count: int) -> bool:
         stop = self.stop
         return (
-            stop is not None
-            and stop.sym == self.at.sym
-            and 0 < stop.off - self.at.off <= MAX_BLIND * self.stride
+            stop is not None and stop.sym == self.at.sym and 0 < stop.off - self.at.off <= count * self.stride
         )
 
     def _is_noted(self) -> bool:
@@ -180,7 +189,7 @@ class _Walk:
     def _item(self) -> Iterator[Goal]:
         state, shape, at, sym = self.state, self.part.shape, self.at, self.home.block
         after = at.plus(self.stride)
-        if not (self._is_short or self._is_noted()):
+        if not ((self._has_at_most(MAX_BLIND) and not self.is_barred) or self._is_noted()):
             return
         limit = self.stop or state.total([(self.home.start, 1), (self.home.size, 1)])
         if not self.matcher.holds(self.goal, at_most(after, limit)):
@@ -194,6 +203,14 @@ class _Walk:
         rest = self._onwards(self.goal, after)
         for case in shape.body:
             body = case.instantiate(shape.bindings(self.part.args, this, fields), self.matcher.fresh)
+            ready = (fact for fact in body.facts if not any(sym[0] == "!" for sym, _ in fact.terms))
+            if (
+                false := next((fact for fact in ready if not self.matcher.holds(rest, fact)), None)
+            ) is not None:
+                self.matcher.refuted.append(false)
+                continue
             inner = (Along(part, home if part.base == this else None) for part in body.contents)
             longer = replace(rest, atoms=(*body.atoms, *rest.atoms), contents=(*inner, *rest.contents))
-            yield longer.needing(*body.facts).noting("item", self.part)
+            yield longer.needing(*(f for f in body.facts if any(sym[0] == "!" for sym, _ in f.terms))).noting(
+                "item", self.part
+            )

@@ -188,7 +188,10 @@ def _yields(constraint: Constraint, slack: set[str], fenced: set[str]) -> bool:
     """It has a symbol that nothing else constrains, so it can hardly be part of a contradiction."""
     if isinstance(constraint, Definition):
         return constraint.result.sym in slack and constraint.result.sym not in fenced
-    return any(sym in slack and (constraint.op == "<=" or sym not in fenced) for sym, _ in constraint.terms)
+    return any(
+        sym in slack and (constraint.op == "<=" or (sym not in fenced and abs(k) == 1))
+        for sym, k in constraint.terms
+    )
 
 
 def check(

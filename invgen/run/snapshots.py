@@ -90,9 +90,7 @@ def take(machine: Machine, site: Site, arrays: bool = False) -> Snapshot:
             else:
                 symbols[block] = next(junk)
         if arrays and _is_literal(block):
-            statics[symbols[block]] = snapshot.Block(
-                LITERAL, block.size, {}, {}, ((block.size - 1, block.size),)
-            )
+            statics[symbols[block]] = snapshot.Block(LITERAL, block.size, {}, {}, _zeros(block))
         return Term(symbols[block], int(value[1]))
 
     values = {}

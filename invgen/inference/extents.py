@@ -1,0 +1,151 @@
+"""Which integers may be indices or sizes. It is asked by the attempts that describe arrays."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+from invgen import ir
+from invgen.inference.relevance import Relevance
+from invgen.ir import fold
+from invgen.ir.points import Name
+from invgen.layout import INT, Layout, Scalar
+from invgen.learn.detail import Detail, Member, member
+
+
+class Extents(Relevance):
+    """More operations join classes here, and memory is told apart by type as well as by offset."""
+
+    def __init__(self, program: ir.Program) -> None:
+        self._program, self._scans = program, False
+        self._limits: list[tuple[Hashable, int]] = []
+        super().__init__(program)
+        for lent in [n for n in self._merged if isinstance(n, _Variable) and n.key in self._passed]:
+            self._join([lent, lent.member])
+        self._extents = {*map(self._find, self._marks["extent"])}
+        self._ceilings: dict[Hashable, set[int]] = defaultdict(set)
+        for node, limit in self._limits:
+            self._ceilings[self._find(node)].update([limit] * (abs(limit) < INT.high))
+        self._mattering = {*map(self._find, self._mattering)}
+        self._counting = {*map(self._find, self._counting)} | self._extents
+
+    @property
+    def _layouts(self) -> list[Layout]:
+        variables = (v for function in self._program.functions.values() for v in function.variables.values())
+        shared = (item.variable for item in self._program.globals.values() if not item.constant)
+        return [
+            *self._program.layouts.named.values(),
+            *{variable.layout for variable in (*variables, *shared)},
+        ]
+
+    @property
+    def are_used(self) -> bool:
+        """Whether the program indexes or scans anything."""
+        return bool(self._extents) or self._scans
+
+    def measures(self, function: str, name: Name) -> bool:
+        return any(self._find(node) in self._extents for node in self._nodes(function, name))
+
+    def ceilings(self, function: str, name: Name) -> set[int]:
+        """The constants that its class is compared with, and the lengths of the arrays that it indexes."""
+        return {limit for node in self._nodes(function, name) for limit in self._ceilings[self._find(node)]}
+
+    def completed(self, detail: Detail) -> Detail:
+        """A detail with no cases of its own describes only indices and sizes."""
+        classes = self._mattering if detail.explicit else self._extents
+        members = {
+            n: self._ceilings[self._find(n)]
+            for n in self._merged
+            if isinstance(n, Member) and self._find(n) in classes
+        }
+        counting = frozenset(node for node in members if self._find(node) in self._counting)
+        counts = frozenset(
+            (field.offset, field.scalar.size)
+            for layout in self._layouts
+            for field in layout.fields
+            if member(layout, field.offset) in counting or member(layout, field.offset, True) in counting
+        )
+        return detail._replace(
+            constants=tuple(sorted(self._literals)),
+            bounds=(),
+            buffers=tuple({n for layout in self._layouts for n in _lengths(layout, 1)}),
+            members=members,
+            counts=counts,
+        )
+
+    def _nodes(self, function: str, name: Name) -> list[Hashable]:
+        if name.kind != "memory" or name.layout is None:
+            return [(function, name.key)]
+        return [self._place(name.layout, name.field.offset, False, name.key)]
+
+    def _place(self, layout: Layout, offset: int, indexed: bool, variable: str | None) -> Hashable:
+        found = member(layout, offset, indexed)
+        return _Variable(variable, found) if variable and layout.is_scalar and not indexed else found
+
+    def _places(self, function: str, address: ir.Expr, scalar: Scalar) -> list[Hashable]:
+        offset, indexed = 0, False
+        while isinstance(address, ir.Offset):
+            offset += address.index.value * address.scale if isinstance(address.index, ir.Const) else 0
+            indexed |= not isinstance(address.index, ir.Const)
+            address = address.base
+        program, key = self._program, getattr(address, "var", "")
+        variable = self._variable(function, key)
+        if variable is None:
+            return []
+        if isinstance(address, ir.Addr):
+            return [self._place(variable.layout, offset, indexed, key)]
+        layout = program.layouts.get(variable.value.target)
+        return (
+            [self._place(layout, offset % layout.size, indexed or bool(offset), None)]
+            if layout and layout.size
+            else []
+        )
+
+    def _variable(self, function: str, key: str) -> ir.Variable | None:
+        shared = self._program.globals.get(key)
+        return self._program.functions[function].variables.get(key) or (shared.variable if shared else None)
+
+    def _operands(self, expression: ir.Binary) -> tuple[ir.Expr, ...]:
+        op, left, right = expression.op, expression.left, expression.right
+        if op in ("/", ">>", "<<"):
+            return (left,)
+        if op in ("%", "&"):
+            return (left, right) if expression.type.signed or op == "&" else (right,)
+        return super()._operands(expression)
+
+    def _limited(self, function: str, use: ir.Compare | ir.Offset, nodes: list[Hashable]) -> None:
+        if isinstance(use, ir.Compare):
+            limits = [side.value for side in (use.left, use.right) if isinstance(side, ir.Const)]
+        else:
+            root = fold.root(use.base)
+            variable = self._variable(function, root.var) if isinstance(root, ir.Addr | ir.Reg) else None
+            layout = variable and (
+                variable.layout if variable.in_memory else self._program.layouts.get(variable.value.target)
+            )
+            limits = list(_lengths(layout, use.scale)) if layout else []
+        self._limits += ((node, limit) for limit in limits for node in nodes)
+
+    def _read(
+        self, program: ir.Program, name: str, instruction: ir.Instruction, taken: frozenset[str]
+    ) -> None:
+        super()._read(program, name, instruction, taken)
+        self._scans |= isinstance(instruction, ir.Measure | ir.Scan) or any(_steps(instruction))
+
+
+class _Variable(NamedTuple):
+    key: str
+    member: Member
+
+
+def _lengths(layout: Layout, stride: int) -> Iterator[int]:
+    for array in layout.arrays:
+        yield from (
+            [array.length] if array.length and array.item.size == stride else _lengths(array.item, stride)
+        )
+
+
+def _steps(instruction: ir.Instruction) -> Iterator[bool]:
+    """`p++` or `p--`."""
+    if isinstance(instruction, ir.Assign) and isinstance(value := instruction.value, ir.Offset):
+        yield value.base == ir.Reg(instruction.dst) and not value.extent
