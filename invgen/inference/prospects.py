@@ -17,8 +17,11 @@ FAR = 64
 
 
 def counts_far(task: Task) -> bool:
-    """Whether the program compares against a number that only the longest runs can count up to."""
-    return any(number > FAR for number in facts.constants(task.naming.program))
+    """Whether the program has a limit, or an array, whose end only the longest runs can come to."""
+    program = task.naming.program
+    variables = (variable for function in program.functions.values() for variable in function.variables.values())
+    lengths = (array.length or 0 for variable in variables for array in variable.layout.arrays if not array.is_text)
+    return any(number > FAR for number in (*facts.constants(program), *lengths))
 
 
 def may_help(strategy: Strategy, task: Task, best: Attempt | None, hopeless: Iterable[Strategy]) -> bool:

@@ -23,6 +23,8 @@ class Blur(IntEnum):
     """Integers that are not constants, and the cases that a function tells apart only to compute one."""
     DIFFERENCES = 2
     """Also constants that differ between paths, dead pointers, and how many cells a structure has."""
+    NUMBERS = 3
+    """Also every integer that a variable holds. Flags then multiply no paths."""
 
 
 def forget_unknowns(state: State) -> None:
@@ -33,6 +35,18 @@ def forget_unknowns(state: State) -> None:
         for offset, (scalar, term, _) in block.slots.items():
             if term.sym in state.ranges and not scalar.pointer:
                 state.blocks[sym] = memory.forgotten(state.blocks[sym], offset, scalar.size)
+
+
+def forget_numbers(state: State, registers: Iterable[Hashable]) -> None:
+    """`registers` are those of integer type. One that holds an address keeps it."""
+    for key in registers:
+        if key in state.env and state.env[key].sym not in state.blocks:
+            del state.env[key]
+    for sym, block in state.blocks.items():
+        if block.kind is Kind.VARIABLE and not block.layout.arrays:
+            slots = memory.spelled(block).slots.items()
+            kept = {at: slot for at, slot in slots if slot.scalar.pointer or slot.value.sym in state.blocks}
+            state.blocks[sym] = block._replace(slots=kept, zero=False)
 
 
 class _Place(NamedTuple):

@@ -10,7 +10,7 @@ from invgen import ir
 from invgen.ir.points import GLOBAL, Point
 from invgen.logic.formula import Shape
 from invgen.prove import canonical, leaks
-from invgen.prove.blur import Blur, Join, forget_unknowns
+from invgen.prove.blur import Blur, Join, forget_numbers, forget_unknowns
 from invgen.prove.state import State
 
 MERGE_AFTER = 12
@@ -18,6 +18,8 @@ MERGE_AFTER = 12
 BLUR_AFTER = 24
 CROWD = 8
 """With more states than this at one join, their differences are forgotten at all joins."""
+THRONG = 6
+"""With more than this even then, all numbers are."""
 
 
 class _Variable(NamedTuple):
@@ -32,7 +34,7 @@ class Merger:
     def __init__(self, program: ir.Program, limit: Blur, shapes: Callable[[], Iterable[Shape]]) -> None:
         self.program, self.limit = program, limit
         self.forks = 0
-        self._crowded = False
+        self._level = Blur.UNKNOWNS
         self._seen: dict[Point, set[Hashable]] = defaultdict(set)
         self._joins: dict[Point, Join] = defaultdict(lambda: Join(shapes))
 
@@ -44,12 +46,13 @@ class Merger:
     def blur(self) -> Blur:
         if self.forks <= BLUR_AFTER:
             return Blur.NOTHING
-        return min(self.limit, Blur.DIFFERENCES if self._crowded else Blur.UNKNOWNS)
+        return min(self.limit, self._level)
 
     def starts_again(self, stack: Point) -> bool:
-        """True once, when a join becomes crowded. All paths must then be followed anew, with small states."""
-        if self.blur is Blur.UNKNOWNS and self.limit is Blur.DIFFERENCES and len(self._seen[stack]) > CROWD:
-            self._crowded = True
+        """True when a join becomes crowded. All paths must then be followed anew, with smaller states."""
+        most = CROWD if self._level is Blur.UNKNOWNS else THRONG
+        if self.blur is self._level < self.limit and len(self._seen[stack]) > most:
+            self._level = Blur(self._level + 1)
             self._seen.clear()
             return True
         return False
@@ -60,12 +63,14 @@ class Merger:
         others = sorted(key for key in state.env if isinstance(key, tuple) and key[0] < GLOBAL)
         if self.blur >= Blur.UNKNOWNS:
             forget_unknowns(state)
-        if self.blur is Blur.DIFFERENCES:
+        if self.blur >= Blur.DIFFERENCES:
             live = [variable for variable in variables if variable.live]
             if leaks.leaking(state, [*others, *(variable.key for variable in live)]) is None:
                 variables = live
+        if self.blur is Blur.NUMBERS:
+            forget_numbers(state, (variable.key for variable in variables if not variable.pointer))
         keys = [*others, *(variable.key for variable in variables)]
-        if self.blur is Blur.DIFFERENCES:
+        if self.blur >= Blur.DIFFERENCES:
             state.env = {key: state.env[key] for key in keys if key in state.env}
             self._joins[stack].forget_differences(state, ((v.key, v.pointer) for v in variables))
         canonical.prune(state, keys)

@@ -45,6 +45,21 @@ def uses(program: ir.Program) -> Uses:
     return Uses(guards, frozenset(coins), tuple(sorted(near)))
 
 
+class SteadyChooser(NamedTuple):
+    """Every input is as near to one value as it can be. That leads to the far end of an array."""
+
+    value: int
+
+    def input(self, at: Location, low: int, high: int) -> int:
+        return max(low, min(high, self.value))
+
+    def garbage(self, scalar: Scalar) -> int:
+        return scalar.wrap(self.value)
+
+    def fails(self, index: int) -> bool:
+        return False
+
+
 class RandomChooser:
     """The choices of one run: first those of `prefix`, then random ones.
 

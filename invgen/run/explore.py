@@ -17,6 +17,7 @@ from invgen.errors import Deadline, OutOfTime
 from invgen.heap.snapshot import Snapshot
 from invgen.ir import facts
 from invgen.ir.points import Point
+from invgen.layout import INT
 from invgen.results import Bug, Replay
 from invgen.run import choices, taint
 from invgen.run.collect import Collector
@@ -91,6 +92,8 @@ def explore(
         program, max_snapshots or plan.snapshots, max_blocks, plan.watching + 300 * len(starts), arrays
     )
     search = _Search(Interpreter(program, settings, hook), collector, plan, deadline)
+    if effort > 2:
+        search.hold_inputs(starts[-1] if starts else None)
     search.vary_inputs(random.Random(f"{settings.seed} {effort}"), starts or [None])
     if not settings.malloc_never_fails:
         search.fail_allocations()
@@ -158,6 +161,12 @@ class _Search:
             if isinstance(run.outcome, Cut) and index == 0 and len(starts) == 1 and not self._wanders():
                 self._try(Replayer(run.replay), start, plan.lone_steps)
             idle = 0 if len(self.coverage) + self.collector.news > before else idle + 1
+
+    def hold_inputs(self, start: Snapshot | None) -> None:
+        for value in (1, INT.high):
+            if not self.bug:
+                self._try(choices.SteadyChooser(value), start, self.plan.lone_steps // 2)
+        self.steps = 0
 
     def _wanders(self) -> bool:
         """Whether inputs steered the last run so often that it says nothing of how long others take."""
