@@ -106,6 +106,14 @@ class Target:
         """Floats may be computed with more digits than their type has, as the x87 does."""
         return self.macros.get("__FLT_EVAL_METHOD__", "0") not in ("0", "16", "32")
 
+    @cached_property
+    def clears_unions(self) -> bool:
+        """The initialiser of one member of a local union sets the other bytes to zero."""
+        if self.is_clang:
+            return self._number("__clang_major__") >= 20
+        on = ("-fzero-init-padding-bits=unions", "-fzero-init-padding-bits=all")
+        return self.gcc < 15 or self._last(*on, "-fzero-init-padding-bits=standard") in on
+
     def knows(self, function: str) -> bool:
         """Whether the compiler gives one of ISO C's functions its true type, even if nothing declares it."""
         return bool(self._number("__STDC_HOSTED__")) and not self._last(

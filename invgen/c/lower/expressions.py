@@ -203,7 +203,8 @@ class Expressions(Sequencing):
         return Place(kind, address)
 
     def initialize(self, place: Place, node: Node) -> None:
-        items = initializers.flatten(self, place.type, node).items
+        flat = initializers.flatten(self, place.type, node)
+        items = flat.items
         if isinstance(place.where, str):
             self.write(place, self.value(items[0][1]) if items else integer(0))
             return
@@ -216,6 +217,9 @@ class Expressions(Sequencing):
         ends = {0, *(offset + length for offset, length in covered.items())}
         if ends != {size, *covered}:
             self.emit(ir.Fill(place.where, fold.ZERO, ir.Const(size)))
+        for tail in () if self.target.clears_unions else flat.unset:  # It may still choose to clear them.
+            byte = self.unspecified(integer(0, types.UCHAR)).expr
+            self.emit(ir.Fill(self.moved(place.where, tail.start), byte, ir.Const(len(tail))))
         values = iter(self.values(node, [item for _, item in items if not isinstance(item, bytes)]))
         for part, item in items:
             address = self.moved(place.where, part.offset)

@@ -29,21 +29,28 @@ class Flat(Struct, frozen=True):
     """Each a scalar, a struct with an expression of its type, or an array with the bytes of a string."""
     length: int
     """For an array, the number of elements that are set."""
+    unset: list[range]
+    """The bytes of each union that lie beyond the member that is set."""
+
+
+Items = list[tuple[Member, Node]]
+Tails = dict[Member, range]
 
 
 def flatten(context: Context, kind: Type, node: Node) -> Flat:
-    items: list[tuple[Member, Node]] = []
-    count = _fill(context, Member(None, kind), node, items)
+    items: Items = []
+    tails: Tails = {}
+    count = _fill(context, Member(None, kind), node, items, tails)
     if any(not types.is_object(part.type) and part.type is not kind for part, _ in items) or (
         types.is_object(kind) and any(part.offset >= context.target.size_of(kind) for part, _ in items)
     ):
         raise NotModelled("an initialiser for a flexible array member")
     if _overlap(context, items):
         raise NotModelled("an initialiser that sets part of an object twice")
-    return Flat(items, count)
+    return Flat(items, count, [tail for tail in tails.values() if tail])
 
 
-def _overlap(context: Context, items: list[tuple[Member, Node]]) -> bool:
+def _overlap(context: Context, items: Items) -> bool:
     extents = []
     for part, item in items:
         shift, width = part.bits or (
@@ -84,7 +91,7 @@ def _child(context: Context, parent: Member, index: int) -> Member | None:
     return parent if index == 0 else None
 
 
-def _fill(context: Context, whole: Member, node: Node, items: list[tuple[Member, Node]]) -> int:
+def _fill(context: Context, whole: Member, node: Node, items: Items, tails: Tails) -> int:
     if (text := _text(whole.type, node)) is not None:
         assert isinstance(whole.type, Array)
         items.append((whole, text[: whole.type.count]))
@@ -108,7 +115,11 @@ def _fill(context: Context, whole: Member, node: Node, items: list[tuple[Member,
             cursor.append((part, 0))
         if part is None:
             raise NotModelled("an initialiser with excess elements")
-        _fill(context, part, item, items)
+        _fill(context, part, item, items, tails)
+        for parent, index in cursor:
+            if isinstance(parent.type, Record) and parent.type.union:
+                used = context.target.size_of(parent.type.complete()[index].type)
+                tails[parent] = range(parent.offset + used, parent.offset + parent.type.size)
         count, reached = (
             max(count, cursor[0][1] + 1),
             max(reached, part.offset + context.target.size_of(part.type)),
