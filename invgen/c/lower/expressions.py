@@ -208,15 +208,8 @@ class Expressions(Sequencing):
         if isinstance(place.where, str):
             self.write(place, self.value(items[0][1]) if items else integer(0))
             return
-        size = self.target.size_of(place.type)
-        covered = {
-            part.offset: len(item) if isinstance(item, bytes) else self.target.size_of(part.type)
-            for part, item in items
-            if not part.bits
-        }
-        ends = {0, *(offset + length for offset, length in covered.items())}
-        if ends != {size, *covered}:
-            self.emit(ir.Fill(place.where, fold.ZERO, ir.Const(size)))
+        if not initializers.sets_all(self.target, place.type, items):
+            self.emit(ir.Fill(place.where, fold.ZERO, ir.Const(self.target.size_of(place.type))))
         for tail in () if self.target.clears_unions else flat.unset:  # It may still choose to clear them.
             byte = self.unspecified(integer(0, types.UCHAR)).expr
             self.emit(ir.Fill(self.moved(place.where, tail.start), byte, ir.Const(len(tail))))

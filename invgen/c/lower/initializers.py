@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from functools import lru_cache
 from typing import Protocol
 
 from msgspec import Struct
@@ -48,6 +49,22 @@ def flatten(context: Context, kind: Type, node: Node) -> Flat:
     if _overlap(context, items):
         raise NotModelled("an initialiser that sets part of an object twice")
     return Flat(items, count, [tail for tail in tails.values() if tail])
+
+
+def sets_all(target: Target, kind: Type, items: Items) -> bool:
+    """Only padding is left, which compilers then do not clear."""
+    sizes = (len(item) if isinstance(item, bytes) else _data(target, part.type) for part, item in items)
+    return not any(part.bits for part, _ in items) and sum(sizes) == _data(target, kind)
+
+
+@lru_cache(maxsize=256)
+def _data(target: Target, kind: Type) -> int:
+    """The size without padding."""
+    if isinstance(kind, Array):
+        return (kind.count or 0) * _data(target, kind.item)
+    if isinstance(kind, Record) and not kind.union:
+        return sum(_data(target, member.type) for member in kind.complete())
+    return target.size_of(kind)
 
 
 def _overlap(context: Context, items: Items) -> bool:
