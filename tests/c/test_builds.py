@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import compilers
+import emitting
 import pytest
 
 import invgen
@@ -184,3 +185,17 @@ def test_the_cache_notices_another_compiler_under_the_same_name():
     assert invgen.check("build/a.c", cache="cache", cc=cc)[0].verdict == "safe"
     script("mycc", 'exec gcc -DTWICE "$@"')
     assert invgen.check("build/a.c", cache="cache", cc=cc)[0].verdict == "unsafe"
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [
+        (["--cc", "gcc"], 0),
+        (["--cc", "gcc -DTWICE"], 1),
+        (["-O2"], 1),
+        (["-pthread"], 1),
+        (["--cc=no-gcc"], 2),
+    ],
+)
+def test_the_command_takes_a_compiler_and_its_flags(options, status):
+    assert emitting.invgen("check", "build/a.c", *options).exit_code == status
