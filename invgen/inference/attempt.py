@@ -65,7 +65,7 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0) 
         UNROLL_FUEL if strategy.unroll else INLINE_FUEL if strategy.inline else FUEL,
     )
     if not (detail.integers or detail.keys):
-        checker.tolerance = Blur.UNKNOWNS if detail.explicit else Blur.DIFFERENCES
+        checker.tolerance = Blur.UNKNOWNS if detail.explicit else Blur.NUMBERS
     size = facts.size(naming.program)
 
     def allow(points: int) -> None:

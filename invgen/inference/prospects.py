@@ -19,8 +19,12 @@ FAR = 64
 def counts_far(task: Task) -> bool:
     """Whether the program has a limit, or an array, whose end only the longest runs can come to."""
     program = task.naming.program
-    variables = (variable for function in program.functions.values() for variable in function.variables.values())
-    lengths = (array.length or 0 for variable in variables for array in variable.layout.arrays if not array.is_text)
+    variables = (
+        variable for function in program.functions.values() for variable in function.variables.values()
+    )
+    lengths = (
+        array.length or 0 for variable in variables for array in variable.layout.arrays if not array.is_text
+    )
     return any(number > FAR for number in (*facts.constants(program), *lengths))
 
 

@@ -362,7 +362,10 @@ class ArrayAssembly(Assembly):
         for first, length in place.blocks[row].runs(array.offset, array.item.size, 0, place.end.column[row]):
             part = _part(real, sym, array.offset + first * array.item.size, array.item)
             owned = held.owned.get(Item(sym, array, first), [])
-            traits = [_trait(real, field, part.fields[field.offset], owned, held.core) for field in fields]
+            traits = [
+                _trait(real, field, part.fields[field.offset], owned, held.core, self.detail.explicit)
+                for field in fields
+            ]
             texts = (
                 any(a < inner.stop(part.size) and inner.offset < b for a, b in part.zeros)
                 for inner in part.layout.arrays
@@ -416,9 +419,11 @@ class ArrayAssembly(Assembly):
         return Bounds(self.integers, self.outer, context).facts(self.given, self.detail.sums)
 
 
-def _trait(snapshot: Snapshot, field: Field, value: Term, owned: Sequence[str], core: Sequence[str]) -> Trait:
+def _trait(
+    snapshot: Snapshot, field: Field, value: Term, owned: Sequence[str], core: Sequence[str], zeros: bool
+) -> Trait:
     if not field.scalar.pointer:
-        return Trait.UNKNOWN if value.sym else Trait.KNOWN
+        return Trait.UNKNOWN if value.sym else Trait.ZERO if value == NULL and zeros else Trait.KNOWN
     if value.sym in owned:
         return Trait.OWNING
     if value == NULL:

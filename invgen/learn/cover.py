@@ -271,7 +271,7 @@ class Cover:
 
         def pointer(value: Term) -> Hashable:
             if self.detail.arrays and (kind := contents.kind(snapshot, value)):
-                return kind, first.get(value.sym)
+                return kind, first.get(value.sym), value.sym in blocks and not blocks[value.sym].size
             if value.sym not in blocks:
                 return value if value.sym[:1] in ("", "&") else "?"
             layout = blocks[value.sym].layout

@@ -78,7 +78,10 @@ def apply(access: Access, instruction: ir.Instruction) -> bool:
                     access.nothing_at(value(pointer))
                 else:
                     access.at(pointer, value(size), writing=False)
-            state.env[frame, dst] = state.unknown(access.variables[dst].value.scalar)
+            scalar = access.variables[dst].value.scalar
+            order = _order(access, instruction)
+            limits = {None: (scalar.low, scalar.high), -1: (scalar.low, -1), 0: (0, 0), 1: (1, scalar.high)}
+            state.env[frame, dst] = state.between(*limits[order])
         case ir.Input(dst, low, high):
             state.env[frame, dst] = state.between(low, high)
             if access.as_run:
@@ -86,6 +89,21 @@ def apply(access: Access, instruction: ir.Instruction) -> bool:
         case _:
             raise AssertionError(instruction)
     return True
+
+
+def _order(access: Access, scan: ir.Scan) -> int | None:
+    """The sign of `strcmp`, if both strings are spelled out."""
+    if scan.op != "compare" or scan.size or scan.limit:
+        return None
+    texts = []
+    for pointer in scan.pointers:
+        sym, offset = access.place(access.value(pointer), constant(1), writing=False)
+        block = access.state.blocks[sym]
+        lengths = None if offset.sym else memory.string_lengths(access.state, block, offset.off)
+        if not lengths or lengths[0] < lengths[1]:
+            return None
+        texts.append([memory.known_bytes(block, offset.off + at, 1) or 0 for at in range(lengths[0])])
+    return (texts[0] > texts[1]) - (texts[0] < texts[1])
 
 
 def _free(access: Access, pointer: Term, moved: bool) -> bool:

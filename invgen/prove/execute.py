@@ -110,10 +110,10 @@ class Executor:
                 return
             at_join = stack[-1][1] in self.joins(stack[-1][0]) and not isinstance(path, Retry)
             if self.merging and merger.is_active and at_join:
-                if merger.starts_again(stack):
+                if merger.starts_again(state, stack):
                     pending = [start]
                     continue
-                self.deadline.check((len(state.blocks) + len(state.segments)) * max(1, merger.blur))
+                self.deadline.check(_weight(state, merger.blur))
                 self.blurred = max(self.blurred, merger.blur)
                 with solver.until(self.deadline):
                     met = merger.has_met(state, stack)
@@ -357,6 +357,14 @@ class Executor:
 
 
 _CONTROL = (ir.Jump, ir.Branch, ir.Head, ir.Alloc, ir.Call, ir.Return, ir.Halt, ir.Fail, ir.Unsupported)
+
+
+def _weight(state: State, blur: Blur) -> int:
+    """What it costs to compare it with others. With no numbers left, variables cost nothing."""
+    variables = sum(block.kind is not Kind.HEAP for block in state.blocks.values())
+    return (len(state.blocks) + len(state.segments) - variables * (blur is Blur.NUMBERS)) * max(
+        1, min(2, blur)
+    )
 
 
 def _typed(function: ir.Function, result: Term | None) -> tuple[Scalar, Term] | None:

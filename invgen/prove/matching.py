@@ -303,12 +303,8 @@ class Matcher:
         count = goal.value(cell.size)
         size = state.total([(count, cell.layout.unit)] if count else [(block.size, 1), (offset, -1)])
         stop = contents.end_of(state, offset, size)
-        inside = [
-            at_most(NULL, offset),
-            at_most(NULL, size),
-            at_most(offset.plus(1), block.size),
-            at_most(stop, block.size),
-        ]
+        inside = [at_most(NULL, offset), at_most(NULL, size), at_most(stop, block.size)]
+        inside += [at_most(offset.plus(1), block.size)] * (offset != NULL)
         if not block.is_writable or not all(self.holds(goal, fact) for fact in inside):
             return None, size
         for other in (loan.home for loan in goal.loans if loan.home.block == sym):

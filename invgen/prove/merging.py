@@ -11,7 +11,7 @@ from invgen.ir.points import GLOBAL, Point
 from invgen.logic.formula import Shape
 from invgen.prove import canonical, leaks
 from invgen.prove.blur import Blur, Join, forget_numbers, forget_unknowns
-from invgen.prove.state import State
+from invgen.prove.state import Kind, State
 
 MERGE_AFTER = 12
 """Looking for equal states costs more than it saves until this many paths have forked."""
@@ -48,11 +48,14 @@ class Merger:
             return Blur.NOTHING
         return min(self.limit, self._level)
 
-    def starts_again(self, stack: Point) -> bool:
+    def starts_again(self, state: State, stack: Point) -> bool:
         """True when a join becomes crowded. All paths must then be followed anew, with smaller states."""
         most = CROWD if self._level is Blur.UNKNOWNS else THRONG
         if self.blur is self._level < self.limit and len(self._seen[stack]) > most:
-            self._level = Blur(self._level + 1)
+            has_heap = state.segments or any(
+                block.kind in (Kind.HEAP, Kind.LENT) for block in state.blocks.values()
+            )
+            self._level = Blur(self._level + 1) if has_heap else self.limit
             self._seen.clear()
             return True
         return False

@@ -18,6 +18,8 @@ _SMALL = range(-1, 4)
 """Integers outside this range do not tell two snapshots apart."""
 _EVERY_VISIT = 12
 """Beyond this many visits of a point in one run, or blocks, only visits with a square number count."""
+_MAX_SHOWN = 600
+"""Values in a snapshot that shows arrays."""
 _FEW = 10
 """Once the budget is spent, only points with fewer snapshots than this get more."""
 
@@ -44,6 +46,8 @@ class Collector:
             return
         if self.work > self._budget and len(self._seen[point]) >= _FEW:
             return
+        if self._arrays and count > _EVERY_VISIT**2:
+            return
         if point not in self._sites:
             # No value can be the address of any other function, and a site pays for each that it names.
             named = self._taken.union(name for name, _ in point)
@@ -51,6 +55,8 @@ class Collector:
         snapshot = snapshots.take(machine, self._sites[point], self._arrays)
         key = _outline(snapshot)
         self.work += 20 + 4 * len(key)
+        if self._arrays and len(key) > _MAX_SHOWN:
+            return
         seen = self._seen[point]
         if key not in seen:
             seen[key] = snapshot

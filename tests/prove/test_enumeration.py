@@ -30,9 +30,9 @@ def test_answers_agree_with_brute_force(family):
 )
 def test_a_side_condition_that_always_holds_is_caught(monkeypatch, owner, name, family):
     monkeypatch.setattr(owner, name, lambda *_: True)
-    entail._includes.cache_clear()
+    entail._includes_cells.cache_clear()
     try:
         comparisons = map(compare, seeds_of(family, 300))
         assert any(c.objection and c.answer == "valid" for c in comparisons)
     finally:
-        entail._includes.cache_clear()
+        entail._includes_cells.cache_clear()

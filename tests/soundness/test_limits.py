@@ -18,7 +18,7 @@ PROGRAMS = {
     " if (i == 1L << 50) FAIL; }",
     "huge allocation": "char *p = calloc(1L << 39, 1); memset(p + 1, 1, 1L << 38);"
     " if (p[9] != 1) FAIL; free(p);",
-    "huge array": "static Node *a[1L << 32]; a[(unsigned)ANY] = NEW; exit(0);",
+    "huge array": "static Node *a[1L << 32]; a[(unsigned)ANY] = NEW; a[(unsigned)ANY] = 0; exit(0);",
     "runaway recursion": "void f(long n) { Node a; a.next = &a; if (n == 1L << 50) FAIL;"
     " f(n + 1); f(n + 2); } int main(void) { f(0); }",
     "many paths": "long n = 0;" + " n = 2 * n + !ANY;" * 60 + " if (n == 0x555555555555555) FAIL;",

@@ -8,7 +8,7 @@ from soundness.twins import TWINS, verdict
 
 from benchmarks.checker_vs_runs import COLUMNS, GROUP, ROWS, Bench, random_weights, table
 from invgen.c.symbols import Linker
-from invgen.prove import access, calls, leaks, memory, values
+from invgen.prove import access, calls, contents, leaks, values
 from invgen.prove.execute import Executor
 from invgen.prove.matching import Matcher
 from invgen.settings import Settings
@@ -56,7 +56,7 @@ def hopeful(self, naming, settings, *rest, init=Executor.__init__, **options):
         (leaks, "leaking", lambda *_: None, [104, 109]),
         (Executor, "__init__", hopeful, [130]),
         (values, "_fits", lambda *_: True, [38, 79]),
-        (memory, "forgotten", lambda block, *_: block._replace(slots=dict(block.slots)), [254]),
+        (contents, "_overwritten", lambda state, block, *_: (block, False), [254]),
     ],
     ids=["leaks", "leaks in a function", "failed allocation", "overflow", "overwriting"],
 )
@@ -83,7 +83,7 @@ def test_generated_programs_catch_namesakes_that_are_confused(tmp_path, monkeypa
     [
         (Matcher, "nothing_left", lambda *_: True, "invariant-drops-a-block"),
         (calls, "may_lose", lambda *_: False, "callee-cuts-off-the-frame"),
-        (memory, "forgotten", lambda block, *_: block, "callee-writes-a-global"),
+        (contents, "forget", lambda *_: None, "callee-writes-a-global"),
         (access.Access, "_is_near", lambda *_: True, "chosen-steps-wrap"),
     ],
 )
