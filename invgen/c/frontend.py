@@ -12,8 +12,9 @@ from invgen.c.assembly import Assembler
 from invgen.c.linking import Member, Project
 from invgen.c.reading import File
 from invgen.c.symbols import Linker, Symbol
-from invgen.c.types import Signature
+from invgen.c.types import Signature, Type
 from invgen.errors import Deadline, InputError
+from invgen.layout import Layout
 from invgen.settings import Build, Settings
 
 _PYTHON_FRAMES = 16_000
@@ -87,6 +88,18 @@ class Unit:
     def symbols(self) -> Mapping[str, Symbol]:
         """The functions and globals, by key."""
         return self._linker.symbols
+
+    def layout(self, kind: Type) -> Layout:
+        return self._linker.flattener.layout(kind)
+
+    def private_records(self) -> set[Type]:
+        """The structs and unions that the file itself defines, so that no caller sees their members."""
+        own = {self.symbols[name].span.file for name in self.defined}
+        return {
+            kind
+            for node, kind in self._linker.tagged.items()
+            if getattr(node, "decls", None) is not None and node.coord and node.coord.file in own
+        }
 
     def has(self, name: str) -> bool:
         symbol = self._linker.symbols.get(name)

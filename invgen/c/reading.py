@@ -81,7 +81,7 @@ class File:
             elif isinstance(node, c_ast.Decl):
                 kind = reader.object_type(node)
                 if node.name and not reader.name_constant(node, kind):
-                    reader.link(node, kind)
+                    reader.link(node, kind).published |= not chunk.own
         linker.startup += self._misplaced
         return tuple(dict.fromkeys(defined))
 

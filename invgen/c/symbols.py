@@ -77,6 +77,8 @@ class Symbol(Struct, eq=False):
     system: bool = False
     """A system header declares it, and nothing else defines it."""
     inline: bool = False
+    published: bool = False
+    """A header declares it."""
     offset: int = 0
     """Where its definition ends in the text of its translation unit."""
     spoilt: tuple[Span, str] | None = None

@@ -138,12 +138,12 @@ class Interpreter:
         machine = self._execute(Replayer(replay), start, first, _NEVER).machine
         yield machine
         for _ in range(first, last):
-            _burst(machine, 1)
+            burst(machine, 1)
             yield machine
 
-    def _set_up(self, machine: Machine, start: Snapshot | None) -> Snapshot | None:
+    def load(self, machine: Machine) -> None:
+        """Gives a machine the globals as they are when the program starts. Compiled code then acts on it."""
         self.compiler.machine = machine
-        self.compiler.hits[:] = [0] * len(self.compiler.hits)
         fresh = {
             key: snapshots.global_block(item)
             for key, item in self.program.globals.items()
@@ -154,6 +154,10 @@ class Interpreter:
             block.cells.update((offset, (scalar, get({}))) for offset, scalar, get in self._initial[key])
             if block.text:  # a string literal never changes, so runs share it
                 self._literals[key] = block, 0
+
+    def _set_up(self, machine: Machine, start: Snapshot | None) -> Snapshot | None:
+        self.load(machine)
+        self.compiler.hits[:] = [0] * len(self.compiler.hits)
         function = self.program.functions[self.program.entry]
         restored = None
         if start is None:
@@ -181,7 +185,7 @@ class Interpreter:
         done, cause, next_look = 0, None, _BURST
         while machine.frames and done < limit and not cause:
             deadline.check()
-            count, cause = _burst(machine, min(_BURST, limit - done))
+            count, cause = burst(machine, min(_BURST, limit - done))
             done += count
             if watch_leaks and done >= next_look and not cause:  # an endless run need not reach its limit
                 next_look *= 2
@@ -215,7 +219,7 @@ class Interpreter:
             span = trace[-1] if trace else lost[0].born or self._entry.span
             message = f"{lost[0]} becomes unreachable{more}"
             return Bug(
-                "leak", span, message, replay, _history(lost[0]) + calls, trace, steps=steps, stdin=stdin
+                "leak", span, message, replay, history(lost[0]) + calls, trace, steps=steps, stdin=stdin
             )
         assert isinstance(fault, memory.Fault)
         span = _span(ending.machine.frames[-1])
@@ -224,7 +228,7 @@ class Interpreter:
             span,
             fault.message,
             replay,
-            _history(fault.block) + calls,
+            history(fault.block) + calls,
             trace,
             steps=steps,
             stdin=stdin,
@@ -248,11 +252,11 @@ class Interpreter:
                 calls = [
                     (_span(caller), f"in the call of `{callee.function.name}`") for caller, callee in pairs
                 ]
-            _burst(machine, 1)
+            burst(machine, 1)
         return machine, tuple(trace), tuple(reversed(calls))
 
 
-def _burst(machine: Machine, limit: int) -> tuple[int, Exception | None]:
+def burst(machine: Machine, limit: int) -> tuple[int, Exception | None]:
     """Executes up to `limit` instructions. Gives how many were started, and what ended the run."""
     frames = machine.frames
     frame = frames[-1]
@@ -277,7 +281,7 @@ def _span(frame: Frame) -> Span:
     return frame.function.spans[frame.pc]
 
 
-def _history(block: Block | None) -> tuple[tuple[Span, str], ...]:
+def history(block: Block | None) -> tuple[tuple[Span, str], ...]:
     if block is None:
         return ()
     words = (
