@@ -6,9 +6,10 @@ import os
 from typing import Any
 
 from invgen.errors import InputError
+from invgen.project import sources
 from invgen.project.analysis import Command
-from invgen.project.runner import Execution, run
-from invgen.results import Result
+from invgen.project.runner import Execution, plan, run
+from invgen.results import Comparison, Result
 from invgen.settings import Settings
 from invgen.storage import StrPath
 
@@ -27,6 +28,19 @@ def check(*paths: StrPath, **options: Any) -> list[Result]:
     return _analyse("check", paths, options)
 
 
+def compare(baseline: StrPath, *paths: StrPath, command: Command = "infer", **options: Any) -> Comparison:
+    """Like `infer` or `check`, and say what has changed since the JSON report `baseline`."""
+    from invgen.baseline import changes, stored
+
+    if command not in ("infer", "check"):
+        raise InputError("the command must be `infer` or `check`")
+    earlier, names = stored.read(baseline), [os.fspath(path) for path in paths]
+    settings, execution = configure(options)
+    results = run(command, names, settings, execution)
+    jobs = plan(command, sources.find(names, settings.cc is not None), settings)
+    return changes.compare(os.fspath(baseline), earlier, results, jobs)
+
+
 def _analyse(command: Command, paths: tuple[StrPath, ...], options: dict[str, Any]) -> list[Result]:
     return run(command, [os.fspath(path) for path in paths], *configure(options))
 
@@ -41,6 +55,8 @@ def configure(options: dict[str, Any]) -> tuple[Settings, Execution]:
     settings = Settings(**options)
     if settings.property not in ("memory", "all"):
         raise InputError("the property must be `memory` or `all`")
+    if settings.leaks not in ("lost", "unfreed", "ignore"):
+        raise InputError("`leaks` must be `lost`, `unfreed` or `ignore`")
     if not 0 < settings.timeout <= 1e6:
         raise InputError("the timeout must be more than 0 and at most 1,000,000 seconds")
     if execution.jobs is not None and execution.jobs < 1:

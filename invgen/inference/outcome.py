@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple, cast
 
 from invgen import ir
 from invgen.causes import TIMEOUT, Cause
 from invgen.errors import Span
+from invgen.heap.describe import exact
+from invgen.heap.snapshot import Snapshot
 from invgen.inference import premises, sites, vacuity
 from invgen.inference.written import Written
 from invgen.ir import facts
 from invgen.ir.points import EXIT, Point
-from invgen.logic import printer
+from invgen.logic import printer, sorts
 from invgen.logic.formula import Contract, Formula
 from invgen.prove.checker import Proved
 from invgen.prove.execute import Refusal
@@ -24,6 +26,7 @@ from invgen.settings import Settings
 
 NEVER_FAILS = "allocation never fails"
 ASSERTIONS_END_RUNS = "a failed assertion ends the run"
+LEAKS_IGNORED = "a leak is no bug"
 
 
 class Analysis(NamedTuple):
@@ -32,9 +35,12 @@ class Analysis(NamedTuple):
 
 
 def assumptions(settings: Settings) -> tuple[str, ...]:
-    return (NEVER_FAILS,) * settings.malloc_never_fails + (ASSERTIONS_END_RUNS,) * (
-        settings.property == "memory"
-    )
+    made = {
+        NEVER_FAILS: settings.malloc_never_fails,
+        ASSERTIONS_END_RUNS: settings.property == "memory",
+        LEAKS_IGNORED: settings.leaks == "ignore",
+    }
+    return tuple(text for text, holds in made.items() if holds)
 
 
 def concluded(written: Written, proof: Proved) -> Analysis:
@@ -82,6 +88,18 @@ def context(program: ir.Program, point: Point) -> tuple[str, ...]:
     return tuple(f"{call.function}:{call.line}" + (f"#{call.nth}" if call.nth else "") for call in calls)
 
 
+def numbers(naming: Naming, function: str, contract: Iterable[Formula]) -> set[str]:
+    """The logical variables of a function's contract that are integers."""
+    return sorts.numbers(contract, naming.scope(((function, EXIT),)))
+
+
+def described(naming: Naming, point: Point, heap: Snapshot, contract: Iterable[Formula]) -> str:
+    """A heap as the formula that holds of it alone. `contract` tells the types of its logical variables."""
+    formula, logical = exact(heap), heap.values.keys() - naming.site(point).names.keys()
+    counts = numbers(naming, point[0][0], contract) | sorts.numbers([formula], naming.scope(point))
+    return printer.show(formula, naming.scope(point, logical).with_numbers(counts))
+
+
 def annotated(
     result: Result,
     written: Written,
@@ -104,7 +122,9 @@ def annotated(
     in_loops: dict[str, set[str]] = defaultdict(set)
     for point, formula in invariants.items():
         names = ghosts.get(point[0][0], {})
+        counts = numbers(naming, point[0][0], contracts.get(point[0][0], ()))
         scope = naming.scope(point, (term.sym for term in names.values()))
+        scope = scope.with_numbers(term.sym for sym, term in names.items() if sym in counts)
         formula = printer.renamed(
             sites.without_facts(formula, sites.unsaid(sites.aliases(naming, point))), names
         )
@@ -120,7 +140,9 @@ def annotated(
         shared = [term.sym for term in ghosts[name].values() if term.sym in in_loops[name]]
         texts = printer.show_contract(contract, naming.scope(point), shared)
         span, basis = naming.site(point).span, written.basis(name, proved)
-        functions.append(FunctionContract(name, span, *texts, proved, basis=basis))
+        function = program.functions[name]
+        parameters = tuple(function.variables[key].name for key in function.params)
+        functions.append(FunctionContract(name, span, *texts, proved, basis=basis, parameters=parameters))
         definitions.update(dict.fromkeys(printer.definitions(contract, naming.scope(point))))
     loops.sort(key=lambda loop: loop.span)
     return replace(

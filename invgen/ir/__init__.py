@@ -304,10 +304,10 @@ class Return(Struct, frozen=True):
 
 
 class Halt(Struct, frozen=True):
-    """The run ends and loses nothing: `exit`, `abort`, a failed assumption."""
+    """The run ends and loses nothing: `exit` or `abort`."""
 
     impossible: bool = False
-    """No run comes here: it tells the checker what a model guarantees."""
+    """No run comes here: it tells the checker what a model guarantees, or the program assumes."""
 
 
 class Fail(Struct, frozen=True):
@@ -390,6 +390,11 @@ class Function(Struct, frozen=True, eq=False):
     def is_promised(self) -> bool:
         """It has a contract and no body."""
         return isinstance(first := self.code[0], Call) and first.callee == Addr(PROMISE)
+
+    @property
+    def is_stand_in(self) -> bool:
+        """It has no source, so what it does happens at the line of its call."""
+        return self.convention is None
 
     def takes(self, call: Call) -> bool:
         """Whether the floats and the structs of a call are passed as it expects them."""

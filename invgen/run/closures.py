@@ -39,8 +39,24 @@ class Compiler:
 
     def code(self, function: ir.Function) -> list[Step]:
         if function.name not in self._code:
-            self._code[function.name] = [self._step(function, pc) for pc in range(len(function.code))]
+            self._code[function.name] = steps = [self._step(function, pc) for pc in range(len(function.code))]
+            if self.settings.leaks == "unfreed" and self.program.entry == "main" and not function.is_stand_in:
+                steps[:] = map(self._counting_unfreed, function.code, steps)
         return self._code[function.name]
+
+    def _counting_unfreed(self, instruction: ir.Instruction, step: Step) -> Step:
+        """Where the step ends the program, no heap block may be left."""
+        returns = isinstance(instruction, ir.Return)
+        fails = isinstance(instruction, ir.Fail) and not instruction.counts(self.settings.property)
+
+        def checked(r: Registers) -> int:
+            machine = self.machine
+            if machine.memory.heap and not (returns and len(machine.frames) > 1):
+                block = next(iter(machine.memory.heap))
+                raise Fault("leak", f"{block} is still allocated when the program ends", block)
+            return step(r)
+
+        return checked if returns or fails or instruction == ir.Halt() else step
 
     def expression(self, expr: ir.Expr) -> Getter:
         match expr:
@@ -229,7 +245,7 @@ class Compiler:
     def _allocation(self, function: ir.Function, pc: int, alloc: ir.Alloc) -> Getter:
         size, at, span = self.expression(alloc.size), (function.name, pc), function.spans[pc]
         may_fail, fill = not self.settings.malloc_never_fails, 0 if alloc.zeroed else None
-        most = min(MAX_BLOCK_BYTES, self.program.model.largest)
+        most, is_stand_in = min(MAX_BLOCK_BYTES, self.program.model.largest), function.is_stand_in
 
         def allocate(r: Registers) -> Value:
             machine, amount = self.machine, size(r)
@@ -240,7 +256,7 @@ class Compiler:
                 return 0
             if amount > most:
                 raise Exhausted
-            block = machine.memory.allocate(amount, span)
+            block = machine.memory.allocate(amount, machine.innermost.span if is_stand_in else span)
             block.fill = fill
             return block, 0
 
@@ -261,6 +277,8 @@ class Compiler:
             case ir.Unmodelled(name):
                 return lambda r: setattr(self.machine, "unmodelled", self.machine.unmodelled or name)
         target = self.expression(instruction.pointer)
+        if isinstance(instruction, ir.Free) and function.is_stand_in:
+            return lambda r: self.machine.memory.free(target(r), self.machine.innermost.span)
         if isinstance(instruction, ir.Free):
             return lambda r: self.machine.memory.free(target(r), span)
         layout = instruction.layout
