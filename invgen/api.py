@@ -6,9 +6,9 @@ import os
 from typing import Any
 
 from invgen.errors import InputError
-from invgen.project import sources
 from invgen.project.analysis import Command
 from invgen.project.runner import Execution, plan, run
+from invgen.project.shelf import Shelf
 from invgen.results import Comparison, Result
 from invgen.settings import Settings
 from invgen.storage import StrPath
@@ -37,7 +37,7 @@ def compare(baseline: StrPath, *paths: StrPath, command: Command = "infer", **op
     earlier, names = stored.read(baseline), [os.fspath(path) for path in paths]
     settings, execution = configure(options)
     results = run(command, names, settings, execution)
-    jobs = plan(command, sources.find(names, settings.cc is not None), settings)
+    jobs = plan(command, names, settings, Shelf(settings.timeout)).jobs
     return changes.compare(os.fspath(baseline), earlier, results, jobs)
 
 
