@@ -9,6 +9,7 @@ Code = Literal[
     "unsupported",
     "undescribed-memory",
     "doubtful-precondition",
+    "reported-elsewhere",
     "no-input",
     "inexpressible-shape",
     "unproved-deref",
@@ -58,6 +59,9 @@ MEANINGS: dict[Code, Meaning] = {
     "unsupported": Meaning("a construct is not modelled", "docs/c-support.md lists what is"),
     "undescribed-memory": Meaning("memory is used that the precondition does not describe", _REQUIRES),
     "doubtful-precondition": Meaning("a run fails, but the guessed precondition may be to blame", _REQUIRES),
+    "reported-elsewhere": Meaning(
+        "it reaches a bug that is reported for another function", "fix that bug first"
+    ),
     "no-input": Meaning("no input was found that meets a precondition and returns", _REQUIRES),
     "inexpressible-shape": Meaning("no predicate describes a structure"),
     "unproved-deref": Meaning("a bad dereference was not ruled out"),

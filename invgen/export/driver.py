@@ -15,8 +15,10 @@ from invgen.c.library import catalogue
 from invgen.c.lower.calls import is_opaque
 from invgen.c.read import flags
 from invgen.c.symbols import Linked, Symbol
-from invgen.export import Inexpressible
+from invgen.client.session import GARBAGE
+from invgen.export import Inexpressible, calls
 from invgen.heap.snapshot import Snapshot
+from invgen.inference.library import evidence
 from invgen.ir import facts, fold
 from invgen.ir.points import ENTRY, Name
 from invgen.layout import STRING, Scalar
@@ -67,7 +69,7 @@ class _Stub(NamedTuple):
 
 def command(settings: Settings, bug: Bug) -> list[str]:
     """Compiles `driver.c`. Uninitialised variables are zero if they were in the run, or else wild."""
-    extra = ["-fsanitize-coverage=trace-pc"] if bug.kind == "leak" else []
+    extra = ["-fsanitize-coverage=trace-pc"] if bug.kind == "leak" and not bug.calls else []
     extra += [f"-fsanitize={check}" for words, check in _CHECKS.items() if words in bug.message]
     return [
         *flags.compiler_of(settings.cc),
@@ -94,12 +96,16 @@ def emit(unit: Unit, path: str, result: Result, settings: Settings) -> str:
     assert bug and result.entry
     if re.search(r'["\n\r]', source):
         raise Inexpressible("`#include` cannot name a file whose path has a quotation mark or a line break")
-    rerun = Rerun(unit.program(result.entry), bug, settings)
-    if not rerun.is_faithful:
-        raise Inexpressible("the run depends on a function that has no body")
-    if "outside an array" in bug.message and not _is_subscript(rerun):
-        raise Inexpressible("no sanitizer sees this overrun, which stays inside its block")
-    inputs = [_literal(value) for _, value in _read(rerun.program, rerun.inputs)]
+    call: _Call | calls.Sequence
+    if bug.calls:
+        program = evidence.of(unit, path, settings).library.interface.program
+        call, steps, given = calls.sequence(bug), None, list(bug.replay.inputs)
+    else:
+        rerun = _rerun(unit.program(result.entry), bug, settings)
+        program, call, steps = rerun.program, _Call(unit, rerun), rerun.run.steps
+        given = [value for _, value in _read(program, rerun.inputs)]
+    inputs = [_literal(value) for value in given]
+    garbage = GARBAGE if bug.calls else 0 if _zeroed(bug) else None
     undefined = [symbol for symbol in unit.symbols.values() if not symbol.defined]
     asserts = bug.kind == "assert"
     return fill(
@@ -108,7 +114,9 @@ def emit(unit: Unit, path: str, result: Result, settings: Settings) -> str:
         summary=_commented(f"{bug.span}: {bug.message} [{bug.kind}]"),
         command=_commented(shlex.join(command(settings, bug))),
         source=source,
-        options=_OPTIONS + ":handle_abort=1" * asserts + ":malloc_fill_byte=0" * _zeroed(bug),
+        options=_OPTIONS
+        + ":handle_abort=1" * asserts
+        + f":malloc_fill_byte={garbage}" * (garbage is not None),
         inputs=inputs or ["0"],
         input_count=len(inputs),
         stubs=[_Stub(symbol.name, kind) for symbol in undefined if (kind := _stub_kind(symbol, bug))],
@@ -116,10 +124,19 @@ def emit(unit: Unit, path: str, result: Result, settings: Settings) -> str:
         stdin=list(bug.stdin.encode("latin-1")),
         failed=bug.replay.failed_allocations,
         allocators=[allocator for allocator in _ALLOCATORS if not unit.has(allocator[0])],
-        definitions=_definitions(unit, rerun.program),
-        call=_Call(unit, rerun),
-        patience=_BLOCKS_PER_STEP * rerun.run.steps + 100_000 if bug.kind == "leak" else None,
+        definitions=[*_definitions(unit, program), *(calls.DEFINITIONS if bug.calls else ())],
+        call=call,
+        patience=_BLOCKS_PER_STEP * steps + 100_000 if bug.kind == "leak" and steps is not None else None,
     )
+
+
+def _rerun(program: ir.Program, bug: Bug, settings: Settings) -> Rerun:
+    rerun = Rerun(program, bug, settings)
+    if not rerun.is_faithful:
+        raise Inexpressible("the run depends on a function that has no body")
+    if "outside an array" in bug.message and not _is_subscript(rerun):
+        raise Inexpressible("no sanitizer sees this overrun, which stays inside its block")
+    return rerun
 
 
 def _literal(value: int) -> str:

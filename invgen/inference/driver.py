@@ -22,14 +22,25 @@ def infer_entry(unit: Unit, path: str, entry: str, settings: Settings) -> Result
 
 
 def analyse(unit: Unit, path: str, entry: str, settings: Settings) -> Analysis:
-    deadline = unit.deadline(entry)
     runtime.load(settings.model)  # A missing model is an error even where a run finds a bug first.
     naming = Naming(unit.program(entry))
     task = Task(naming, path, Written(naming, path, settings), settings, unit=unit)
+    if task.written.is_whole_program() or task.written.clauses(entry).requires:
+        return _in_time(task, unit.deadline(entry))
+    from invgen.inference.library import evidence
+
+    found = evidence.of(unit, path, settings)
+    if refuted := evidence.refutation(found, path, entry, settings):
+        return Analysis(refuted)
+    analysis = _in_time(task, unit.deadline(entry))
+    return analysis._replace(result=evidence.weighed(found, analysis.result))
+
+
+def _in_time(task: Task, deadline: Deadline) -> Analysis:
     try:
         return _analyse(task, deadline)
     except OutOfTime:
-        return Analysis(outcome.timed_out(naming, path, settings))
+        return Analysis(outcome.timed_out(task.naming, task.path, task.settings))
 
 
 def _analyse(task: Task, deadline: Deadline) -> Analysis:

@@ -54,7 +54,9 @@ def illustrated(unit: Unit, result: Result, settings: Settings) -> Result:
             invariants.append(replace(loop, pictures=_samples(parse(loop.formula, scope), scope)))
         except InputError:
             invariants.append(loop)
-    bug = result.bug and replace(result.bug, pictures=_film(Rerun(naming.program, result.bug, settings)))
+    bug = result.bug
+    if bug and not bug.calls:
+        bug = replace(bug, pictures=_film(Rerun(naming.program, bug, settings)))
     span = naming.program.functions[result.entry].span
     return replace(result, span=span, invariants=tuple(invariants), contracts=tuple(contracts), bug=bug)
 

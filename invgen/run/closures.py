@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from operator import itemgetter, sub
 from typing import assert_never
 
@@ -36,6 +36,11 @@ class Compiler:
         """How often each of `branches` went each way in this run."""
         self._recursive = facts.recursive(program)
         self._code: dict[str, list[Step]] = {}
+
+    @property
+    def compiled(self) -> Container[str]:
+        """The functions that have been called."""
+        return self._code
 
     def code(self, function: ir.Function) -> list[Step]:
         if function.name not in self._code:

@@ -51,7 +51,7 @@ def test_a_small_case_that_the_function_tests_for_is_a_bug(infer):
         return x;
     }"""
     result = infer(text)
-    assert (result.bug.kind, "x == NULL" in result.bug.heap) == ("leak", True)
+    assert (result.bug.kind, result.bug.calls) == ("leak", ("f(NULL, 1);",))
 
 
 def test_a_bug_on_all_long_lists_is_shown_with_the_shortest(infer):

@@ -1,0 +1,246 @@
+"""Runs many sessions, guided by coverage, and keeps the sequences that fail."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+from contextlib import suppress
+from random import Random
+
+from invgen.c.types import Record
+from invgen.client.generation import Generator
+from invgen.client.holdings import Misuse, Variable
+from invgen.client.interface import Kind, Operation
+from invgen.client.protocol import GLOBALS, Port
+from invgen.client.sequence import Call, Calls, Held, Name, Text
+from invgen.client.session import Failure, Library, Session
+from invgen.errors import Span
+
+WORK_PER_FUNCTION = 25_000
+MAX_WORK = 2_000_000
+IDLE_PER_FUNCTION = 6_000
+"""The search ends early once it has found nothing for this long, and for twice as long as it had taken."""
+EXAMPLES = 3
+"""How many sequences are kept for each way of failing."""
+_LENGTHS = (3, 5, 8, 12, 20)
+_SIZES = (0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 4, 5, 8, 9, 17)
+"""How many things are put into a new structure. Powers of two are where arrays are full."""
+_MAX_ALLOCATIONS = 8
+"""How many of one call's allocations are made to fail in turn."""
+_MAX_DEPTH = 3
+
+Known = dict[Record | None, dict[Port, None]]
+
+
+class _Failed(Exception):
+    pass
+
+
+def symptom(call: Call, failure: Failure) -> Hashable:
+    """What two sequences share if they fail in the same way."""
+    return call.operation, failure.span, re.sub(r"-?\d+|,.*", "", failure.message), failure.situation
+
+
+def _outline(variable: Variable) -> Hashable:
+    """Which members of a struct are 0, and which are equal, as the size and the capacity are when it is full."""
+    cells = variable.blocks[0].cells if variable.blocks else {}
+    values = [cells[offset][1] for offset in sorted(cells)]
+    return tuple(value and values.index(value) + 1 for value in values)
+
+
+class Exploration:
+    def __init__(self, library: Library) -> None:
+        self.library, self.protocol, self.rng = library, library.protocol, Random(library.settings.seed)
+        self.operations = library.interface.operations
+        self.generator = Generator(library, self.rng)
+        self.failures: dict[Hashable, list[Calls]] = {}
+        self.symptoms: set[tuple[str, str]] = set()
+        """The functions that were active in a failure, each with its kind."""
+        self.corpus: list[Calls] = []
+        """The sequences whose last call did something new."""
+        self._faulty: list[Calls] = []
+        """Such sequences with an allocation that fails, yet to be run."""
+        self._covered = self._news = 0
+        self._states: set[Hashable] = set()
+        self._met: set[tuple[Operation, Hashable]] = set()
+        self.common: dict[Span, set[str]] = {}
+        """For each line that failed, the functions that could have run earlier in every such session."""
+        self.tries: Counter[Operation] = Counter()
+        self.endings: Counter[Operation] = Counter()
+        self._changers: set[Operation] = set()
+        self._makers: Known = defaultdict(dict)
+        self._fillers: Known = defaultdict(dict)
+        self._advancers: Known = defaultdict(dict)
+        self._session = Session(library)
+
+    @property
+    def fillers(self) -> set[str]:
+        """The functions that have put something into an empty structure."""
+        return {op.function.name for ports in self._fillers.values() for op, _ in ports}
+
+    def run(self) -> None:
+        library, patience, count = self.library, self.library.effort, len(self.operations)
+        budget = min(MAX_WORK, WORK_PER_FUNCTION * (count + 4))
+        while library.work < patience * min(budget, 3 * self._news + IDLE_PER_FUNCTION * (count + 4)):
+            self._session = Session(library)
+            with suppress(Misuse, _Failed):
+                self._episode()
+
+    def _episode(self) -> None:
+        rng, session = self.rng, self._session
+        self.generator.spread = rng.choice((3, 4, 8, 30, 30))
+        if self._faulty and rng.random() < 0.4:
+            self._replay(self._faulty.pop(rng.randrange(len(self._faulty))))
+            self._repeat(session.calls[-1], rng.randrange(3))
+        elif self.corpus[1:] and rng.random() < 0.25:
+            self._replay(min(rng.sample(self.corpus, 2), key=len))
+        # Swarm testing (Groce et al.): each episode has its own favourites.
+        weights = [rng.choice((1, 1, 1, 10)) * self._merit(op) for op in self.operations]
+        for _ in range(rng.choice(_LENGTHS)):
+            if call := self._attempt(self._choose(weights), 0):
+                self._repeat(call, rng.choice((0, 0, 0, 0, 1, 1, 2, 4, 8)))
+        for name, variable in reversed(session.holdings.usable):
+            if variable.record and variable.usable and not variable.owner:
+                self._apply(self.protocol.destructors[variable.record], name, 1)
+
+    def _merit(self, op: Operation) -> float:
+        is_young = self.tries[op] < 8
+        return (3 if is_young or op in self._changers else 1) * (
+            1.03 - self.endings[op] / (self.tries[op] + 4)
+        )
+
+    def _replay(self, calls: Calls) -> None:
+        try:
+            for call in calls:
+                self._perform(call)
+        except Misuse:  # More is known of the protocol now.
+            self.corpus = [other for other in self.corpus if other is not calls]
+            raise
+
+    def _choose(self, weights: list[float]) -> Operation:
+        """What was used last is likely to be used again."""
+        session, rng = self._session, self.rng
+        recent = [v for at, v in session.passed if v.usable and at != GLOBALS]
+        recent += [v for name, v in session.holdings.usable[-1:] if name[0] == session.calls[-1].number]
+        choices = rng.choices(self.operations, weights, k=20)
+        self.library.work += 20
+        if recent and rng.random() < 0.7:
+            state = _outline(recent[-1])
+            for op in sorted(choices, key=lambda op: (op, state) in self._met):
+                for at, parameter in enumerate(op.parameters):
+                    if (
+                        parameter.record is recent[-1].record
+                        and (op, at) not in self._makers[parameter.record]
+                    ):
+                        return op
+        return choices[0]
+
+    def _attempt(self, op: Operation, depth: int, fixed: tuple[int, Name] | None = None) -> Call | None:
+        """Calls the function, after making what it needs."""
+        session, needed = self._session, Counter[Record]()
+        for at, parameter in enumerate(op.parameters):
+            record, port = parameter.record, (op, at)
+            if record and port not in self._makers[record] and parameter.kind is not Kind.SLOT:
+                needed[record] += 1
+                held = [v for _, v in session.holdings.usable if v.record is record]
+                is_taken = port in self.protocol.adopts and not (fixed and fixed[0] == at)
+                if len(held) < needed[record] or is_taken or (not fixed and self.rng.random() < 0.1):
+                    self._make(record, depth + 1)
+        for _ in range(3):
+            self.library.work += 10
+            if call := self.generator.call(session, op, fixed):
+                self._advance(call)
+                if session.given(call) is not None:
+                    self._perform(call)
+                    return call
+        return None
+
+    def _make(self, record: Record, depth: int) -> None:
+        if depth > _MAX_DEPTH or not self._makers[record]:
+            return
+        if call := self._attempt(self.rng.choice(list(self._makers[record]))[0], depth):
+            for name, variable in self._session.holdings.usable[-2:]:
+                if name[0] == call.number and not variable.bases and depth < _MAX_DEPTH:
+                    self._apply(self._fillers[variable.record], name, self.rng.choice(_SIZES), depth + 1)
+
+    def _advance(self, call: Call) -> None:
+        """Moves each iterator that the call may change a structure through."""
+        op = call.operation
+        for at, argument in enumerate(call.arguments):
+            if isinstance(argument, Held) and (view := self._session.holdings.variables[argument.name]).bases:
+                advancers = self._advancers[view.record]
+                is_needed = (op, at) in self.protocol.changes_base or self.rng.random() < 0.7
+                if (op, at) not in advancers and is_needed and not view.advanced:
+                    self._apply(advancers, argument.name, self.rng.choice((1, 1, 2, 3)))
+
+    def _apply(self, ports: dict[Port, None], name: Name, times: int, depth: int = _MAX_DEPTH) -> None:
+        options = list(ports)
+        options = self.rng.choices(options, k=self.rng.choice((1, 2))) if options else []
+        for _ in range(times if options else 0):
+            op, at = self.rng.choice(options)
+            self._attempt(op, depth, (at, name))
+
+    def _repeat(self, call: Call, times: int) -> None:
+        """On the same structure, with other data."""
+        held = [(at, a.name) for at, a in enumerate(call.arguments) if isinstance(a, Held)]
+        for _ in range(times if held or call.operation.uses_globals else 0):
+            if not self._session.changes[-1] or not self._attempt(call.operation, 1, next(iter(held), None)):
+                return
+
+    def _perform(self, call: Call) -> None:
+        op, session = call.operation, self._session
+        allocations, variables = len(session.machine.allocations), session.holdings.variables
+        held = [(at, variables.get(a.name)) for at, a in enumerate(call.arguments) if isinstance(a, Held)]
+        before = [(at, v, v.root.filled, v.advanced) for at, v in held if v]
+        self._met.update((op, _outline(variable)) for _, variable, _, _ in before)
+        self.tries[op] += 1
+        self.endings[op] += 1
+        try:
+            failure = session.perform(call)
+        finally:
+            is_new_code = self._is_new_code()
+        if failure:
+            examples = self.failures.setdefault(symptom(call, failure), [])
+            examples[:] = sorted([*examples, tuple(session.calls)], key=len)[:EXAMPLES]
+            active = (frame.function.name for frame in session.machine.frames)
+            self.symptoms.update((name, failure.kind) for name in (op.function.name, *active))
+            earlier = {name for other in session.calls[:-1] for name in other.operation.reaches}
+            self.common[failure.span] = self.common.get(failure.span, earlier) & earlier
+            raise _Failed
+        self.endings[op] -= 1
+        self._note_roles(call, before)
+        made = min(len(session.machine.allocations) - allocations, _MAX_ALLOCATIONS)
+        state = op, made, session.situation
+        if is_new_code:
+            self.generator.texts += [a.value for a in call.arguments if isinstance(a, Text)]
+        if is_new_code or state not in self._states:
+            self._states.add(state)
+            self._news = self.library.work
+            self.corpus.append(calls := tuple(session.calls))
+            if not self.library.settings.malloc_never_fails and not session.machine.failures:
+                self._faulty += [(*calls[:-1], Call(call.number, op, call.arguments, n)) for n in range(made)]
+
+    def _note_roles(self, call: Call, before: list[tuple[int, Variable, bool, bool]]) -> None:
+        op, session = call.operation, self._session
+        if session.changes[-1]:
+            self._changers.add(op)
+        for (number, at), variable in session.holdings.usable[-3:]:
+            if number == call.number and variable.blocks and variable.blocks[0] not in session.zeroed:
+                self._makers[variable.record][op, at] = None
+        for at, variable, was_filled, was_advanced in before:
+            if variable.bases and variable.advanced and not was_advanced:
+                self._advancers[variable.record][op, at] = None
+            elif (
+                not variable.bases
+                and variable.usable
+                and variable.root.filled
+                and not was_filled
+                and (op, at) not in self.protocol.adopts
+            ):
+                self._fillers[variable.record][op, at] = None
+
+    def _is_new_code(self) -> bool:
+        hits, before = self.library.interpreter.compiler.hits, self._covered
+        self._covered = len(hits) - hits.count(0)
+        return self._covered > before

@@ -1,0 +1,177 @@
+"""From failing sequences to findings: shrunk, told from misuse, and each laid at one function's door."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from invgen.client import guards
+from invgen.client.exploration import Exploration
+from invgen.client.holdings import Misuse
+from invgen.client.provenance import Event, Trace
+from invgen.client.sequence import Call, Calls
+from invgen.client.session import Failure
+from invgen.client.shrinking import run, shrink
+from invgen.client.spelling import statements
+from invgen.errors import Span
+from invgen.results import Bug, Replay
+from invgen.run.interpreter import TRACE_LINES, history
+
+WORK = 1_500_000
+"""What judging all of a file's failures may take."""
+VICTIMS = 3
+"""With this many lines that fail only after one function has run, that function is to blame."""
+
+
+class Finding(NamedTuple):
+    function: str
+    cause: Span
+    """The line of that function, or of a helper, that the failure goes back to."""
+    bug: Bug
+    calls: Calls
+    is_traced: bool
+    """The bad pointer leads back to an earlier call."""
+    suspects: tuple[str, ...]
+    """The functions that may have broken the structure before, in order."""
+
+
+class Judgement(NamedTuple):
+    findings: dict[str, Finding]
+    """By function."""
+    consequences: dict[Span, str]
+    """Each line that has failed, with the function that is to blame."""
+    excused: list[tuple[tuple[str, ...], str, str]]
+    """The sequences that may be misuses, each with its failure and the reason."""
+
+
+def judge(exploration: Exploration) -> Judgement:
+    library, found, excused = exploration.library, list[Finding](), []
+    limit = library.work + WORK * library.effort
+    groups = sorted(exploration.failures.values(), key=lambda examples: len(examples[0]))
+    settled: set[int] = set()
+    for rank, number in sorted((rank, n) for n, group in enumerate(groups) for rank in range(len(group))):
+        if (
+            number in settled
+            or library.work > limit
+            or (calls := shrink(library, groups[number][rank])) is None
+        ):
+            continue
+        trace = Trace(library)
+        try:
+            failure = run(trace, calls)
+        except Misuse:
+            continue
+        if failure and (why := guards.excuse(trace, failure)):
+            excused.append((statements(trace, failure), f"{failure.span}: {failure.message}", why))
+        elif failure:
+            settled.add(number)
+            item = _finding(trace, failure)
+            common = exploration.common[failure.span] | calls[-1].operation.reaches | {item.function}
+            found.append(item._replace(suspects=tuple(name for name in item.suspects if name in common)))
+    return Judgement(*_distinct(found, exploration.fillers), excused)
+
+
+def _distinct(found: list[Finding], fillers: set[str]) -> tuple[dict[str, Finding], dict[Span, str]]:
+    """One for each faulty line, and for each function: that with the fewest calls, and no failed allocation."""
+    found = sorted(found, key=lambda item: (bool(item.bug.replay.failed_allocations), len(item.calls)))
+    kept: dict[str, Finding] = {}
+    blame: dict[Span, str] = {}
+    while culprit := _culprit(found, fillers):
+        victims = [item for item in found if culprit in item.suspects]
+        best = min(victims, key=lambda item: item.function != culprit)
+        kept.setdefault(culprit, best._replace(function=culprit))
+        blame = {item.bug.span: culprit for item in victims} | blame
+        found = [item for item in found if culprit not in item.suspects]
+    for item in found:
+        if not (function := blame.get(item.cause) or blame.get(item.bug.span)):
+            function = kept.setdefault(item.function, item).function
+        blame = {item.cause: function, item.bug.span: function} | blame
+    return kept, blame
+
+
+def _culprit(found: list[Finding], fillers: set[str]) -> str | None:
+    """A function that breaks a structure, so that others fail. Of two that explain as much, the later."""
+    victims: dict[str, set[Span]] = defaultdict(set)
+    lateness: Counter[str] = Counter()
+    for item in found:
+        for place, function in enumerate(item.suspects):
+            victims[function].add(item.bug.span)
+            lateness[function] += place
+    traced = {item.function for item in found if item.is_traced and item.suspects}
+    weights = {
+        f: len(spans) + (f in traced) - (f in fillers and f not in traced) for f, spans in victims.items()
+    }
+    likely = (function for function, weight in weights.items() if weight >= VICTIMS)
+    return max(likely, key=lambda f: (weights[f], f not in fillers, lateness[f]), default=None)
+
+
+def _blamed(trace: Trace, failure: Failure) -> tuple[Event, str | None]:
+    """The event that the failure goes back to, and what to say of it if an earlier call has it."""
+    assert trace.last
+    origin, block = trace.culprit, failure.block
+    if failure.lost:
+        events = (trace.unlinked.get(b) or trace.born.get(b) for b in failure.lost)
+        return max((e for e in events if e and e.call == trace.last.call), default=trace.last), None
+    if block and block in trace.died and trace.died[block].call < trace.last.call:
+        return trace.died[block], "leaves a pointer to the block that it frees"
+    if trace.garbage:
+        origin, block = trace.garbage, None
+    if trace.refusal and trace.refusal.call < trace.last.call:
+        return trace.refusal, "leaves its structure broken if this allocation fails"
+    if block or origin.source != "unwritten" or not origin.place:
+        return trace.last, None
+    maker = trace.declared.get(origin.place[0])
+    made = origin.event or (_start(trace, trace.calls.index(maker)) if maker else None)
+    is_null = "NULL" in failure.message and not trace.garbage
+    if is_null and (index := guards.called_setter(trace)) is not None:
+        return _start(trace, index), "leaves the pointer unset"
+    is_unset = not is_null or (
+        origin.place[0] in trace.types and not trace.protocol.passed[trace.calls[-1].operation]
+    )
+    return (made, "leaves a member unset") if made and is_unset else (trace.last, None)
+
+
+def _start(trace: Trace, index: int) -> Event:
+    function = trace.calls[index].operation.function
+    return Event(0, index, function.span, function.name, function.name)
+
+
+def _finding(trace: Trace, failure: Failure) -> Finding:
+    (event, remark), machine, calls = _blamed(trace, failure), trace.machine, tuple(trace.calls)
+    assert trace.last
+    place = event if failure.lost else trace.last
+    frames = zip(machine.frames, machine.frames[1:], strict=False)
+    stack = [(a.function.spans[a.pc], f"in the call of `{b.function.name}`") for a, b in frames]
+    block = failure.block
+    places = [(trace.born[block].span, "allocated here")] if block in trace.born and block else []
+    places += [(trace.died[block].span, "freed here")] if block in trace.died and block else []
+    notes = (
+        *(places or history(block)),
+        *reversed(stack),
+        *([(event.span, f"`{event.function}` {remark}")] if remark else []),
+    )
+    bug = Bug(
+        failure.kind,
+        place.span,
+        failure.message,
+        Replay(tuple(trace.choices.supplied), tuple(machine.failures)),
+        notes,
+        tuple(trace.spans[-TRACE_LINES:]),
+        stdin=machine.stdin.text.decode("latin-1"),
+        calls=statements(trace, failure),
+        function=place.inside,
+    )
+    makers = {call.operation.function.name for call in calls if _makes(trace, call)}
+    earlier = [name for name, first in trace.writers.items() if first.call < trace.last.call]
+    is_victim = not trace.refusal and bool(trace.protocol.passed[calls[-1].operation])
+    suspects = [name for name in earlier if is_victim and name not in makers and trace.writers[name].call]
+    suspects += [event.function] * (bool(remark) and not trace.refusal and event.function not in suspects)
+    if failure.lost and (last := trace.filled.get(failure.lost[0])) and last.call == trace.last.call:
+        suspects += [last.function] * (last.function not in (*suspects, *makers) and not trace.refusal)
+    return Finding(event.function, event.span, bug, calls, bool(remark), tuple(suspects))
+
+
+def _makes(trace: Trace, call: Call) -> bool:
+    """It makes a structure, or a view, from no other."""
+    made = (v for (number, _), v in trace.holdings.variables.items() if number == call.number)
+    return any(not variable.filled or variable.bases for variable in made)

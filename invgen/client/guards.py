@@ -1,0 +1,293 @@
+"""Tells a bug from a misuse. A failure is the caller's if a guard that a caller can see would prevent it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from invgen.c.types import Integer, Record
+from invgen.client.holdings import Misuse
+from invgen.client.interface import Operation
+from invgen.client.protocol import GLOBALS, Written
+from invgen.client.provenance import Address, Trace
+from invgen.client.sequence import Fresh, Number, Text, replaced
+from invgen.client.session import Failure, Session
+from invgen.client.shrinking import run
+
+FAR = 1000
+"""An index that no structure of the client's has."""
+
+_NEAR = (0, 1, 2, 3, 4, 8)
+
+
+def excuse(trace: Trace, failure: Failure) -> str | None:
+    """What the library may expect of its callers, which this run does not give it."""
+    for guard in (_helper, _made_up, _relation, _waiting, _null, _unset, _empty, _unchecked, _number):
+        if why := guard(trace, failure):
+            return why
+    return None
+
+
+def _is_null(failure: Failure) -> bool:
+    return "NULL" in failure.message
+
+
+def _is_uninitialised(failure: Failure) -> bool:
+    return "uninitialised" in failure.message
+
+
+def _is_own_fault(trace: Trace, failure: Failure) -> bool:
+    """It uses the result of a failed allocation, or loses a block that it has just allocated."""
+    if failure.lost:
+        return all(
+            block in trace.born and trace.born[block].call == len(trace.calls) - 1 for block in failure.lost
+        )
+    return _is_null(failure) and trace.culprit.source == "allocation" and bool(trace.machine.failures)
+
+
+def _helper(trace: Trace, failure: Failure) -> str | None:
+    """A helper that only builds something relies on nothing."""
+    for index, call in enumerate(trace.calls):
+        builds = any(name[0] == call.number and not v.owner for name, v in trace.holdings.variables.items())
+        is_given = any(p.record for p in call.operation.parameters) or call.operation.uses_globals
+        if call.operation.is_helper and is_given and not (builds and index + 1 < len(trace.calls)):
+            return f"`{call.operation.name}` may rely on what its callers ensure"
+    return None
+
+
+def _made_up(trace: Trace, failure: Failure) -> str | None:
+    place, initialises = trace.culprit.place, trace.protocol.initialises
+    for call in trace.calls:
+        for at, given in enumerate(call.arguments):
+            if (
+                isinstance(given, Fresh)
+                and not given.zeroed
+                and (record := call.operation.parameters[at].record)
+            ):
+                written = initialises[record].get((call.operation, at), Written())
+                if not written.fields:
+                    return "a struct may have to be initialised"
+    if not failure.lost and place and place[0] in trace.handed:
+        return "a callback may fill in what it is given"
+    if (
+        not failure.lost
+        and place
+        and (
+            place[0] in trace.holdings.lent
+            or place[0].name == "$slot"
+            and trace.culprit.source == "unwritten"
+            and not trace.tests_state
+        )
+    ):
+        return "the caller's data may have to hold a pointer"
+    unset = [trace.garbage.place] if trace.garbage and trace.garbage.place else []
+    unset = [(block, at) for block, at in unset if block in trace.declared and block.kind != "heap"]
+    if any(not _setters(trace, address) for address in (*trace.unset, *unset)):
+        return "the caller may have to set a member that the library only reads"
+    return None
+
+
+def _relation(trace: Trace, failure: Failure) -> str | None:
+    """How the arguments relate must be a way in which the function has been seen to work."""
+    op, holdings, protocol = trace.calls[-1].operation, trace.holdings, trace.protocol
+    for member in holdings.strays(trace.passed):
+        if member.record and trace.interface.is_node(member.record) or failure.kind == "free":
+            return "a member may have to be passed with its owner"
+    passed = protocol.passed[op]
+    is_known = any(other.members == failure.situation.members for other in passed)
+    for _, (at, _) in holdings.unrelated(trace.passed):
+        if (op, at) not in protocol.adopts or failure.lost:
+            return "one argument may have to lie inside another"
+    for at in failure.situation.members:
+        record, port = op.parameters[at].record, (op, at)
+        links = port in protocol.adopts or (record and protocol.is_initialiser(port, record))
+        is_taken = links and op.parameters[at].is_sought
+        if not is_known and not is_taken and (passed or len(trace.passed) > 1 + op.uses_globals):
+            return "an argument may have to lie outside every structure"
+    for call in trace.calls if failure.lost else ():
+        if (
+            any((call.operation, at) in protocol.adopts for at in range(len(call.arguments)))
+            and call is trace.calls[-1]
+            and not _is_own_fault(trace, failure)
+        ):
+            return "a cell that is linked in may have to be on its own"
+    return None
+
+
+def _waiting(trace: Trace, failure: Failure) -> str | None:
+    passed = trace.protocol.passed[trace.calls[-1].operation]
+    for call in trace.calls:
+        for at, parameter in enumerate(call.operation.parameters):
+            if (call.operation, at) in trace.protocol.changes_base and len(
+                trace.protocol.advancing[parameter.record]
+            ) > 1:
+                return "the functions of two kinds of iterator may have been mixed"
+    for at, view in trace.passed:
+        is_doubtful = at in failure.situation.waiting and trace.protocol.advancing[view.record]
+        if is_doubtful and not any(at in other.waiting for other in passed):
+            return "an iterator may have to be advanced first"
+    return None
+
+
+def _null(trace: Trace, failure: Failure) -> str | None:
+    origin = trace.culprit
+    if failure.lost or origin.source != "argument" or not _is_null(failure):
+        return None
+    is_handled = trace.tests_null and origin.event and origin.event.call == len(trace.calls) - 1
+    return None if is_handled else "an argument may have to be other than NULL"
+
+
+def _setters(trace: Trace, address: Address) -> set[Operation]:
+    return trace.protocol.setters.get((trace.types.get(address[0]), address[1]), set())
+
+
+def called_setter(trace: Trace) -> int | None:
+    """The last earlier call that could have set the member from which the bad pointer came."""
+    origin = trace.culprit
+    if origin.place is None:
+        return None
+    setters, start = _setters(trace, origin.place), origin.event.call if origin.event else -1
+    calls = (n for n, call in enumerate(trace.calls[:-1]) if n > start and call.operation in setters)
+    return max((n for n in calls if origin.place[0] in trace.reached[n]), default=None)
+
+
+def _tests_for_empty(trace: Trace) -> bool:
+    return _must_tell_end(trace) or any(_setters(trace, address) for address in trace.zeros)
+
+
+def _unset(trace: Trace, failure: Failure) -> str | None:
+    """The pointer comes from a member that the caller, or a call that was not made, may have to set."""
+    origin = trace.culprit
+    if (
+        failure.lost
+        or not origin.place
+        or origin.place[0] not in trace.types
+        or _is_own_fault(trace, failure)
+    ):
+        return None
+    if not _is_null(failure) and not _is_uninitialised(failure):
+        return None
+    (block, offset), why = origin.place, "a member may have to be set first"
+    record = trace.types[block]
+    if origin.source != "unwritten" and origin.event and origin.event.call == len(trace.calls) - 1:
+        return None
+    if isinstance(record, Record) and _is_in_union(record, offset) and not trace.tests_state:
+        return "the call may be meant for another member of the union"
+    if called_setter(trace) is not None or _must_tell_end(trace):
+        return None
+    if _setters(trace, origin.place):
+        is_peeked = _is_uninitialised(failure) and trace.calls[-1].operation in _setters(trace, origin.place)
+        return None if is_peeked and not _has_passed(trace) else why
+    if isinstance(record, Record) and not trace.interface.is_open(record):
+        return None
+    maker = trace.declared.get(block) or (origin.event and trace.calls[origin.event.call])
+    if _is_uninitialised(failure) and maker and origin.target:
+        # The function that made the struct was given something of the member's type.
+        given = {p.record for p in maker.operation.parameters if p.record and p.record is not record}
+        known = given.union(*(trace.interface.parts(other) for other in given))
+        if any(other.members and trace.interface.layout(other).name == origin.target for other in known):
+            return None
+    is_own = origin.event and origin.event.call == len(trace.calls) - 1 and block not in trace.declared
+    return None if is_own else why
+
+
+def _is_in_union(record: Record, offset: int) -> bool:
+    return record.union or any(
+        isinstance(m.type, Record)
+        and 0 <= offset - m.offset < m.type.size
+        and _is_in_union(m.type, offset - m.offset)
+        for m in record.members or ()
+    )
+
+
+def _has_passed(trace: Trace) -> bool:
+    return bool(trace.protocol.passed[trace.calls[-1].operation])
+
+
+def _empty(trace: Trace, failure: Failure) -> str | None:
+    """It has only ever worked on structures that hold more."""
+    passed, (filled, members, _) = trace.protocol.passed[trace.calls[-1].operation], failure.situation
+    if _is_own_fault(trace, failure) or failure.situation in passed or trace.culprit.source == "argument":
+        return None
+    if _tests_for_empty(trace):
+        return None
+    if any(other.filled > filled and other.members == members for other in passed):
+        return "a structure may have to hold something"
+    return None
+
+
+def _must_tell_end(trace: Trace) -> bool:
+    """It moves an iterator and returns a status, and no other function tells whether there is more."""
+    op, views = trace.calls[-1].operation, [v.record for _, v in trace.passed if v.bases]
+    if not views or op not in trace.protocol.advancing[views[0]] or not isinstance(op.result, Integer):
+        return False
+    others = (o for o in trace.interface.operations if any(p.record is views[0] for p in o.parameters))
+    return any(isinstance(a, Fresh) for a in trace.calls[-1].arguments) and not any(o.is_test for o in others)
+
+
+def _unchecked(trace: Trace, failure: Failure) -> str | None:
+    """It works in other states, and relies on this one without a look at it."""
+    if _is_own_fault(trace, failure) or _is_uninitialised(failure) or not _has_passed(trace):
+        return None
+    now, block = len(trace.calls) - 1, failure.block
+    nodes = [v for _, v in trace.passed if v.record and trace.interface.is_node(v.record)]
+    is_from_state = bool(failure.lost) or trace.culprit.read_in == now
+    if nodes and is_from_state and (_is_null(failure) or (failure.lost and not trace.tests_state)):
+        return "a node may have to have certain links"
+    if block and block.died and not any(variable.bases for _, variable in trace.passed):
+        return None
+    if is_from_state and not trace.tests_state and not _must_tell_end(trace):
+        return "it relies on a state that it does not test for"
+    has_text = any(isinstance(a, Text) for call in trace.calls for a in call.arguments)
+    is_fixed = block is not None and (block.kind != "heap" or "outside an array" in failure.message)
+    if has_text and not failure.lost and ((_is_null(failure) and not trace.culprit.place) or is_fixed):
+        return "a string may have to have a certain form"
+    if (
+        is_fixed
+        and any(at == GLOBALS for at, _ in trace.passed)
+        and block
+        and block.kind == "global"
+        and not trace.tests_state
+    ):
+        return "an array may have to have room"
+    return None
+
+
+def _number(trace: Trace, failure: Failure) -> str | None:
+    """The failure hangs on an index or a size, and the function does not reject one that is far too large."""
+    if _is_null(failure) and _is_own_fault(trace, failure):
+        return None
+    for index, at, value in _measures(trace):
+        others = (_with_number(trace, index, at, other) for other in _NEAR if other != value)
+        if not any(is_made and (not other or other[:2] != failure[:2]) for _, is_made, other in others):
+            continue
+        call, (session, is_made, far) = trace.calls[index], _with_number(trace, index, at, FAR)
+        parameter = call.operation.parameters[at]
+        is_rejected = len(session.changes) > index and not session.changes[index]
+        is_signed = not isinstance(parameter.type, Integer) or parameter.type.scalar.signed
+        is_low = value <= 0 and (not is_rejected or (is_signed and (call.number, at) not in trace.signs))
+        if is_low or (not is_rejected and (far or not is_made)):
+            return f"`{parameter.name}` may have to be in a certain range"
+    return None
+
+
+def _measures(trace: Trace) -> Iterator[tuple[int, int, float]]:
+    """A string's own length is always right."""
+    for index, call in enumerate(trace.calls):
+        for at, argument in enumerate(call.arguments):
+            if isinstance(argument, Number) and (call.number, at) in trace.measures:
+                before = call.arguments[at - 1] if at else None
+                if not (isinstance(before, Text) and len(before.value) == argument.value):
+                    yield index, at, argument.value
+
+
+def _with_number(trace: Trace, index: int, at: int, number: int) -> tuple[Session, bool, Failure | None]:
+    """Runs the calls with another number. Says whether they were those of a careful client, and how they fail."""
+    session, calls = Session(trace.library), tuple(trace.calls)
+    try:
+        return (
+            session,
+            True,
+            run(session, replaced(calls, index, calls[index].with_argument(at, Number(number)))),
+        )
+    except Misuse:
+        return session, False, None

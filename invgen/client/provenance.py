@@ -1,0 +1,248 @@
+"""Runs a sequence one instruction at a time, and follows where each value comes from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from invgen import ir
+from invgen.client.interface import is_demand
+from invgen.client.sequence import Name, Null, Number
+from invgen.client.session import CALL_STEPS, Library, Session
+from invgen.errors import Span
+from invgen.ir import facts
+from invgen.run.interpreter import burst
+from invgen.run.machine import Frame
+from invgen.run.memory import Block, Value
+
+Address = tuple[Block, int]
+
+
+class Event(NamedTuple):
+    """An instruction of a run."""
+
+    time: int
+    call: int
+    """Its place in the sequence."""
+    span: Span
+    function: str
+    """The innermost of the functions that a client calls."""
+    inside: str
+    """The function that holds the line."""
+
+
+class Origin(NamedTuple):
+    source: Literal["computed", "unwritten", "allocation", "argument"] = "computed"
+    event: Event | None = None
+    place: Address | None = None
+    """Where in memory it first was."""
+    target: str | None = None
+    """For a pointer that was never written, the layout that it was read as pointing to."""
+    read_in: int = -1
+    """The last call that read it, or what it was computed from, out of the state that the call found."""
+    numbers: frozenset[Name] = frozenset()
+    """The client's numbers that it was computed from."""
+
+
+_PLAIN = Origin()
+
+
+class Trace(Session):
+    def __init__(self, library: Library) -> None:
+        super().__init__(library)
+        self._public = {op.function.name for op in library.interface.operations}
+        bodies, unit = library.program.functions, library.interface.unit
+        self._written_out = {key for key, body in bodies.items() if unit.has(key) and not body.is_stand_in}
+        """The functions of the project, as against models of the C library."""
+        self._registers: dict[Frame, dict[str, Origin]] = {}
+        self._cells: dict[Address, Origin] = {}
+        self._old: set[Block] = set()
+        self.reached: list[set[Block]] = []
+        """What each call could reach as it began."""
+        self._time = 0
+        self.spans: list[Span] = []
+        """The lines that the last call passed."""
+        self.born: dict[Block, Event] = {}
+        self.died: dict[Block, Event] = {}
+        self.unlinked: dict[Block, Event] = {}
+        """Where a pointer to each block was last overwritten, was freed or went out of scope."""
+        self.filled: dict[Block, Event] = {}
+        """Where each block was last written."""
+        self.writers: dict[str, Event] = {}
+        """The first store of each function."""
+        self.garbage: Origin | None = None
+        """The first uninitialised number that was read from memory."""
+        self.refusal: Event | None = None
+        """The allocation that failed."""
+        self.measures: set[Name] = set()
+        """The client's numbers that served as an index, a size or a count, and not just as keys."""
+        self.signs: set[Name] = set()
+        """Those that were compared with 0."""
+        self.unset: set[Address] = set()
+        """What was read, and never written, of the client's zeroed structs."""
+        self.tests_state = False
+        """The last call branched on the state that it found."""
+        self.zeros: set[Address] = set()
+        """The parts of that state that it tested for 0 or NULL, and found so."""
+        self.tests_null = False
+        """Its own code branched on a NULL that it was passed."""
+        self.last: Event | None = None
+        self.culprit = _PLAIN
+        """The origin of the pointer that the last instruction went through."""
+
+    def execute(self) -> tuple[int, Exception | None]:
+        frames, call = self.machine.frames, self.calls[-1]
+        self._old = set(self.holdings.reach(b for _, v in self.passed for r in v.family for b in r.homes))
+        self.reached.append(self._old)
+        self.tests_state = self.tests_null = False
+        self.spans, self.zeros = [], set()
+        keys = call.operation.function.params[-len(call.arguments) :]
+        self._registers = {frames[-1]: {}}
+        for at, (key, argument) in enumerate(zip(keys, call.arguments, strict=False)):
+            if isinstance(argument, Number):
+                self._registers[frames[-1]][key] = Origin(numbers=frozenset({(call.number, at)}))
+            elif isinstance(argument, Null) or self.made[call.number, at] == 0:
+                self._registers[frames[-1]][key] = Origin("argument", self._event(frames[-1]))
+        for count in range(CALL_STEPS):
+            if not frames or (cause := self._step(frames[-1])):
+                return 8 * count, cause if frames else None
+        return 8 * CALL_STEPS, None
+
+    def _event(self, frame: Frame) -> Event:
+        names = (outer.function.name for outer in reversed(self.machine.frames))
+        own = next(f for f in reversed(self.machine.frames) if f.function.name in self._written_out)
+        self._time += 1
+        public = next(name for name in names if name in self._public)
+        return Event(self._time, len(self.calls) - 1, own.span, public, own.function.name)
+
+    def _evaluate(self, frame: Frame, expression: ir.Expr) -> Value:
+        return self.library.interpreter.compiler.expression(expression)(frame.registers)
+
+    def _origin(self, frame: Frame, expressions: Iterable[ir.Expr]) -> Origin:
+        """That of the first pointer, with what the other operands depend on."""
+        known, first, read_in, numbers = self._registers[frame], None, -1, frozenset[Name]()
+        only = _PLAIN
+        for part in facts.parts(reversed(list(expressions))):
+            if isinstance(part, ir.Offset):
+                self.measures |= self._origin(frame, [part.index]).numbers
+            elif isinstance(part, ir.Reg) and (origin := known.get(part.var)):
+                read_in, numbers = max(read_in, origin.read_in), numbers | origin.numbers
+                if first is None and frame.function.variables[part.var].value.scalar.pointer:
+                    first = origin
+                only = origin
+        return (first or only)._replace(read_in=read_in, numbers=numbers)
+
+    def _step(self, frame: Frame) -> Exception | None:
+        instruction, known = frame.function.code[frame.pc], self._registers[frame]
+        operands, event = facts.operands(instruction), self._event(frame)
+        self.last = event
+        if self.spans[-1:] != [event.span]:
+            self.spans.append(event.span)
+        origin = self.culprit = self._origin(frame, operands)
+        values: list[Value] = []
+        if isinstance(instruction, _ACCESSES):
+            values = [self._evaluate(frame, operand) for operand in operands]
+            self._before(frame, instruction, values, event)
+        elif isinstance(instruction, ir.Branch) and not is_demand(frame.function, instruction):
+            self._note_test(frame, instruction.condition)
+        elif isinstance(instruction, ir.Call):
+            self.culprit = self._origin(frame, operands[:1])
+        elif isinstance(instruction, ir.Return):
+            held = frame.registers.values()
+            self.unlinked.update((value[0], event) for value in held if type(value) is tuple)
+        drawn = len(self.machine.drawn)
+        _, cause = burst(self.machine, 1)
+        frames = self.machine.frames
+        if cause:
+            return cause
+        match instruction:
+            case ir.Load(dst):
+                known[dst] = self._load(values[0], frame.function.variables[dst].value.target)
+                if len(self.machine.drawn) > drawn and not self.garbage:
+                    self.garbage = known[dst]
+            case ir.Store(_, value):
+                self.writers.setdefault(event.function, event)
+                self._put(values[0], self._origin(frame, [value]), event)
+            case ir.Copy() | ir.Fill() if values[2]:
+                self._overwrite(values, isinstance(instruction, ir.Copy), event)
+            case ir.Alloc(dst):
+                self.measures |= origin.numbers
+                known[dst] = Origin("allocation", event)
+                if type(pointer := frame.registers[dst]) is tuple:
+                    self.born[pointer[0]] = event
+                else:
+                    self.refusal = event
+            case ir.Call(dst, _, args) if frames[-1] is frame:
+                known[dst or ""] = Origin("allocation", event)
+            case ir.Call(_, _, args):
+                pairs = zip(frames[-1].function.params, args, strict=True)
+                self._registers[frames[-1]] = {key: self._origin(frame, [arg]) for key, arg in pairs}
+            case ir.Return() if frames:
+                call = frames[-1].function.code[frames[-1].pc - 1]
+                self._registers[frames[-1]][facts.written(call) or ""] = origin
+            case _ if dst := facts.written(instruction):
+                known[dst] = origin if isinstance(instruction, ir.Assign) else Origin(read_in=origin.read_in)
+        return None
+
+    def _before(self, frame: Frame, instruction: ir.Instruction, values: list[Value], event: Event) -> None:
+        operands = facts.operands(instruction)
+        bad = [
+            e for e, value in zip(operands, values, strict=True) if type(value) is int or not value[0].alive
+        ]
+        if isinstance(instruction, ir.Load | ir.Store):
+            self.culprit = self._origin(frame, operands[:1])
+        elif bad:
+            self.culprit = self._origin(frame, [*bad[:1], *operands])
+            self.measures |= self.culprit.numbers
+        if type(values[0]) is tuple and isinstance(instruction, ir.Store | ir.Free):
+            block, offset = values[0]
+            is_free = isinstance(instruction, ir.Free)
+            cells = block.cells.values() if is_free else filter(None, [block.cells.get(offset)])
+            self.unlinked.update((value[0], event) for _, value in cells if type(value) is tuple)
+            if is_free:
+                self.died.setdefault(block, event)
+            else:
+                self.filled[block] = event
+
+    def _note_test(self, frame: Frame, test: ir.Compare) -> None:
+        sides = [self._origin(frame, [side]) for side in (test.left, test.right)]
+        self.tests_state |= any(side.read_in == len(self.calls) - 1 for side in sides)
+        if ir.Const(0) in (test.left, test.right):
+            self.tests_null |= len(self.machine.frames) == 1 and any(
+                side.source == "argument" for side in sides
+            )
+            self.signs.update(*(side.numbers for side in sides))
+        for side, mine, other in zip(sides, (test.left, test.right), (test.right, test.left), strict=True):
+            is_zero_test = other == ir.Const(0) or (other == ir.Const(1) and "<" in test.op)
+            if is_zero_test and side.place and side.read_in == len(self.calls) - 1:
+                self.zeros.update([side.place] * (self._evaluate(frame, mine) == 0))
+        if not all(side.numbers for side in sides):
+            self.measures.update(*(side.numbers for side in sides))
+
+    def _load(self, pointer: Value, target: str | None) -> Origin:
+        place = block, _ = pointer[0], int(pointer[1])
+        origin = self._cells.get(place)
+        if origin is None:
+            origin = Origin("unwritten", self.born.get(block), place, target)
+            if block in self.zeroed:
+                self.unset.add(place)
+        return origin._replace(read_in=len(self.calls) - 1) if block in self._old else origin
+
+    def _put(self, pointer: Value, origin: Origin, event: Event) -> None:
+        place = pointer[0], int(pointer[1])
+        self._cells[place] = origin._replace(event=origin.event or event, place=origin.place or place)
+
+    def _overwrite(self, values: list[Value], is_copy: bool, event: Event) -> None:
+        (block, start), size = values[0], values[2]
+        moved = {}
+        if is_copy:
+            source, first = values[1]
+            places = [(source, at) for at in range(first, first + min(size, _MAX_TRACKED), 4)]
+            moved = {at - first: self._load((source, at), None) for _, at in places}
+        for offset in range(0, min(size, _MAX_TRACKED), 4):
+            self._put((block, start + offset), moved.get(offset, _PLAIN), event)
+
+
+_ACCESSES = ir.Load | ir.Store | ir.Free | ir.BlockSize | ir.Copy | ir.Fill | ir.Measure | ir.Scan
+_MAX_TRACKED = 512
+"""How many bytes of one copy are followed."""

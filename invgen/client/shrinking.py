@@ -1,0 +1,104 @@
+"""Makes a failing sequence short and plain, in the manner of delta debugging."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from invgen.client.exploration import symptom
+from invgen.client.holdings import Misuse
+from invgen.client.sequence import Argument, Call, Calls, Held, Item, Number, Text, replaced
+from invgen.client.session import Failure, Library, Session
+
+WORK = 150_000
+"""What shrinking one sequence may take."""
+
+
+def run(session: Session, calls: Calls) -> Failure | None:
+    """The first failure. Raises `Misuse` if the calls are not those of a careful client."""
+    return next(filter(None, map(session.perform, calls)), None)
+
+
+def shrink(library: Library, calls: Calls) -> Calls | None:
+    """None if the sequence is no longer allowed by what is known of the library."""
+
+    changed: list[bool] = []
+
+    def attempt(candidate: Calls) -> tuple[object, Calls]:
+        session = Session(library)
+        try:
+            failure = run(session, candidate)
+        except Misuse:
+            failure = None
+        changed[:] = session.changes
+        return failure and symptom(session.calls[-1], failure), tuple(session.calls)
+
+    (wanted, calls), limit = attempt(calls), library.work + WORK
+    if wanted is None:
+        return None
+    idle = {call.number for call, changes in zip(calls, changed, strict=False) if not changes}
+    needed = {a.name[0] for call in calls for a in call.arguments if isinstance(a, Held)}
+    if (outcome := attempt(_without(calls, idle - needed - {calls[-1].number})))[0] == wanted:
+        calls = outcome[1]
+    tried, improved = {calls}, True
+    while improved:
+        improved = False
+        for simpler in (_shorter, _plainer):
+            index = len(calls) - 1
+            while index >= 0 and library.work < limit:
+                for candidate in simpler(calls, min(index, len(calls) - 1)):
+                    if candidate not in tried:
+                        tried.add(candidate)
+                        if (outcome := attempt(candidate))[0] == wanted:
+                            calls, improved = outcome[1], True
+                            break
+                index -= 1
+    return calls
+
+
+def _without(calls: Calls, numbers: set[int]) -> Calls:
+    """Also without the calls that need what those make."""
+    kept = []
+    for call in calls:
+        if call.number in numbers or any(
+            isinstance(a, Held) and a.name[0] in numbers for a in call.arguments
+        ):
+            numbers.add(call.number)
+        else:
+            kept.append(call)
+    return tuple(kept)
+
+
+def _shorter(calls: Calls, index: int) -> Iterator[Calls]:
+    for size in (8, 1, 2):
+        if size <= index + 1 < len(calls):
+            shorter = _without(calls, {call.number for call in calls[index + 1 - size : index + 1]})
+            if shorter[-1:] == calls[-1:]:
+                yield shorter
+    gone = calls[index]
+    for source in (a for a in gone.arguments if isinstance(a, Held) and index + 1 < len(calls)):
+        yield (*calls[:index], *(_redirected(call, gone.number, source) for call in calls[index + 1 :]))
+
+
+def _redirected(call: Call, number: int, source: Held) -> Call:
+    arguments = (source if isinstance(a, Held) and a.name[0] == number else a for a in call.arguments)
+    return Call(call.number, call.operation, tuple(arguments), call.failing)
+
+
+def _plainer(calls: Calls, index: int) -> Iterator[Calls]:
+    call = calls[index]
+    if call.failing is not None:
+        yield replaced(calls, index, Call(call.number, call.operation, call.arguments))
+    for at, argument in enumerate(call.arguments):
+        for plainer in _plainer_arguments(argument):
+            yield replaced(calls, index, call.with_argument(at, plainer))
+
+
+def _plainer_arguments(argument: Argument) -> Iterator[Argument]:
+    match argument:
+        case Number(int(value)) if value != 1:
+            yield from (Number(n) for n in (1, 2, 0, value - 1) if n == 1 or 0 <= n < value)
+        case Item(key) if key:
+            yield Item(0)
+        case Text(text, roomy) if len(text) > 1:
+            pieces = (b"a", text[: len(text) // 2], *(text[:at] + text[at + 1 :] for at in range(len(text))))
+            yield from (Text(piece, roomy) for piece in pieces)

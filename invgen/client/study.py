@@ -1,0 +1,40 @@
+"""Runs the client on a file, once for all of the file's functions."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from typing import NamedTuple
+
+from invgen.c.frontend import Unit
+from invgen.client.exploration import Exploration
+from invgen.client.findings import Judgement, judge
+from invgen.client.interface import Interface
+from invgen.client.session import Library
+from invgen.settings import Settings
+
+
+class Study(NamedTuple):
+    library: Library
+    judgement: Judgement
+    exercised: frozenset[str]
+    """The functions that ran on structures which the library itself had built."""
+    symptoms: frozenset[tuple[str, str]]
+    """Each function whose call failed in some session, bug or not, with the kind of the failure."""
+
+
+def study(unit: Unit, settings: Settings, excluded: Container[str]) -> Study:
+    """The functions in `excluded` are not called. The result depends on the seed, and never on time."""
+    library = Library(Interface(unit, settings, excluded), settings)
+    exploration = Exploration(library)
+    if library.interface.operations:
+        exploration.run()
+    protocol, ran = library.protocol, library.interpreter.compiler.compiled
+    exercised = {
+        name
+        for op, situations in protocol.passed.items()
+        if any(situation.filled for situation in situations)
+        if not any(p.record and protocol.starts_zeroed(p.record) for p in op.parameters)
+        for name in op.reaches
+        if name in ran
+    }
+    return Study(library, judge(exploration), frozenset(exercised), frozenset(exploration.symptoms))

@@ -1,0 +1,79 @@
+"""What the runs of a file's own API say about one of its functions."""
+
+from __future__ import annotations
+
+from weakref import WeakKeyDictionary
+
+from invgen.c.frontend import Unit
+from invgen.c.read.annotations import read
+from invgen.causes import Cause
+from invgen.client.study import Study, study
+from invgen.errors import Span
+from invgen.inference import outcome
+from invgen.results import Result, undecided
+from invgen.settings import Settings
+
+_STUDIES: WeakKeyDictionary[Unit, Study] = WeakKeyDictionary()
+
+
+def of(unit: Unit, path: str, settings: Settings) -> Study:
+    """The client cannot be held to a written precondition, so it leaves such functions alone."""
+    if unit not in _STUDIES:
+        files = (
+            {path, *(unit.symbols[name].span.file for name in unit.defined)}
+            if path.endswith(".c")
+            else {path}
+        )
+        contracts = (item for file in sorted(files) for item in read(file).contracts.items())
+        written = {name for name, contract in contracts if isinstance(name, str) and contract.requires}
+        _STUDIES[unit] = study(unit, settings, written)
+    return _STUDIES[unit]
+
+
+def refutation(found: Study, path: str, entry: str, settings: Settings) -> Result | None:
+    """`unsafe`, if a sequence of calls fails and this function is to blame."""
+    if (finding := found.judgement.findings.get(entry)) is None:
+        return None
+    bug, functions = finding.bug, found.library.program.functions
+    used = dict.fromkeys(name for call in finding.calls for name in sorted(call.operation.reaches))
+    trusted = dict.fromkeys(
+        text for name in used if name in functions for text in functions[name].assumptions
+    )
+    notes = ("this bug needs an allocation to fail; --malloc-never-fails leaves such bugs aside",)
+    return Result(
+        path,
+        entry,
+        "unsafe",
+        bug.message,
+        bug.span,
+        notes * bool(bug.replay.failed_allocations),
+        assumptions=(*outcome.assumptions(settings), *trusted),
+        bug=bug,
+    )
+
+
+def weighed(found: Study, result: Result) -> Result:
+    """A failure on a guessed input yields to what the library's own structures have shown."""
+    bug, entry = result.bug, result.entry or ""
+    if culprit := _culprit(found, bug.span if bug else result.reason_span if result.cause else None):
+        reason = f"reaches the bug that is reported for `{culprit}`"
+        cause = Cause("reported-elsewhere", culprit)
+        return undecided(result.file, entry, cause, reason, result.reason_span, (), result.assumptions)
+    if bug and entry in found.exercised and (entry, bug.kind) not in found.symptoms:
+        reason = "fails on a guessed input, but on none that the library's own functions built"
+        notes = (f"the failure: {bug.message}", *result.notes)
+        return undecided(
+            result.file,
+            entry,
+            Cause("doubtful-precondition"),
+            reason,
+            bug.span,
+            notes,
+            result.assumptions,
+            bug.heap,
+        )
+    return result
+
+
+def _culprit(found: Study, span: Span | None) -> str | None:
+    return found.judgement.consequences.get(span) if span else None
