@@ -7,7 +7,8 @@ from typing import Any
 
 from invgen.errors import InputError
 from invgen.project.analysis import Command
-from invgen.project.runner import Execution, plan, run
+from invgen.project.planning import plan
+from invgen.project.runner import Execution, run
 from invgen.project.shelf import Shelf
 from invgen.results import Comparison, Result
 from invgen.settings import Settings

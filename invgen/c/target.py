@@ -101,6 +101,11 @@ class Target:
     def double_constants(self) -> bool:
         return self.is_clang or "-fsingle-precision-constant" not in self.flags
 
+    @cached_property
+    def excess_precision(self) -> bool:
+        """Floats may be computed with more digits than their type has, as the x87 does."""
+        return self.macros.get("__FLT_EVAL_METHOD__", "0") not in ("0", "16", "32")
+
     def knows(self, function: str) -> bool:
         """Whether the compiler gives one of ISO C's functions its true type, even if nothing declares it."""
         return bool(self._number("__STDC_HOSTED__")) and not self._last(
@@ -280,14 +285,16 @@ class Target:
         end = size = 0  # in bits
         for name, kind, natural, width, aligned, packed in declared:
             start = 0 if record.union else end
-            own = min(max(1 if packed else natural, aligned), pack or 1 << 30)
+            is_tight = packed and not (width and pack)  # For a bit-field, the pragma overrides the attribute.
+            own = min(max(1 if is_tight else natural, aligned), pack or 1 << 30)
             unit = 0 if isinstance(kind, Array) and kind.count is None else 8 * self.size_of(kind)
             if width is None:
                 start = _round_up(start, 8 * own)
             elif width == 0:
                 start, own = _round_up(start, 8 * natural), natural
             else:
-                start = _round_up(start, 8 * min(aligned, own)) if aligned else start
+                if aligned and not (self.is_clang and aligned > own):
+                    start = _round_up(start, 8 * min(aligned, own))
                 if not packed and not pack and start % (8 * natural) + width > unit:
                     start = _round_up(start, 8 * natural)
             if name or width is None:
