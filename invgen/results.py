@@ -137,6 +137,8 @@ class Result:
     """The definition of each predicate that the formulas use."""
     fault: bool = False
     """With the verdict `error`: the cause lies in invgen, not in the input."""
+    build: str = ""
+    """For a file that is built more than once, what tells this build from the others."""
     stats: dict[str, float] = field(default_factory=dict)
     cause: Cause | None = None
     """Set exactly when the verdict is `unknown`."""

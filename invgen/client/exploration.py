@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from random import Random
 
@@ -29,6 +29,8 @@ _SIZES = (0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 4, 5, 8, 9, 17)
 _MAX_ALLOCATIONS = 8
 """How many of one call's allocations are made to fail in turn."""
 _MAX_DEPTH = 3
+LARGE = 40
+_GROWN = 3
 
 Known = dict[Record | None, dict[Port, None]]
 
@@ -59,6 +61,8 @@ class Exploration:
         """The functions that were active in a failure, each with its kind."""
         self.corpus: list[Calls] = []
         """The sequences whose last call did something new."""
+        self.complete: list[Calls] = []
+        """The sessions that ran to their end."""
         self._faulty: list[Calls] = []
         """Such sequences with an allocation that fails, yet to be run."""
         self._covered = self._news = 0
@@ -86,6 +90,29 @@ class Exploration:
             self._session = Session(library)
             with suppress(Misuse, _Failed):
                 self._episode()
+                self.complete.append(tuple(self._session.calls))
+
+    def grown(self) -> Iterator[Calls]:
+        """Sessions that build a structure far larger than the others do, and then go on as usual."""
+        self.generator.spread = 4 * LARGE
+        fillers = [(record, port) for record, ports in self._fillers.items() for port in ports]
+        weights = [self._merit(op) for op in self.operations]
+        for record, (op, at) in self.rng.choices(fillers, k=_GROWN) if fillers else ():
+            session = self._session = Session(self.library)
+            with suppress(Misuse, _Failed):
+                for _ in range(LARGE):
+                    held = [name for name, v in session.holdings.usable if v.record is record and not v.owner]
+                    if record and not held:
+                        self._make(record, _MAX_DEPTH)
+                    else:
+                        self._attempt(op, _MAX_DEPTH, (at, held[0]) if record else None)
+                for view in (view for view, ports in list(self._advancers.items()) if view and ports):
+                    self._make(view, _MAX_DEPTH)
+                    for name, _ in session.holdings.usable[-1:]:
+                        self._apply(self._advancers[view], name, self.rng.choice((5, 9, 14)))
+                for _ in range(_LENGTHS[-1]):
+                    self._attempt(self._choose(weights), 0)
+            yield tuple(session.calls)
 
     def _episode(self) -> None:
         rng, session = self.rng, self._session
@@ -192,6 +219,7 @@ class Exploration:
         op, session = call.operation, self._session
         allocations, variables = len(session.machine.allocations), session.holdings.variables
         held = [(at, variables.get(a.name)) for at, a in enumerate(call.arguments) if isinstance(a, Held)]
+        held += [(GLOBALS, session.holdings.globals)] * op.uses_globals
         before = [(at, v, v.root.filled, v.advanced) for at, v in held if v]
         self._met.update((op, _outline(variable)) for _, variable, _, _ in before)
         self.tries[op] += 1

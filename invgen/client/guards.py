@@ -117,9 +117,7 @@ def _waiting(trace: Trace, failure: Failure) -> str | None:
     passed = trace.protocol.passed[trace.calls[-1].operation]
     for call in trace.calls:
         for at, parameter in enumerate(call.operation.parameters):
-            if (call.operation, at) in trace.protocol.changes_base and len(
-                trace.protocol.advancing[parameter.record]
-            ) > 1:
+            if trace.protocol.is_ambiguous((call.operation, at), parameter.record):
                 return "the functions of two kinds of iterator may have been mixed"
     for at, view in trace.passed:
         is_doubtful = at in failure.situation.waiting and trace.protocol.advancing[view.record]
@@ -132,7 +130,7 @@ def _null(trace: Trace, failure: Failure) -> str | None:
     origin = trace.culprit
     if failure.lost or origin.source != "argument" or not _is_null(failure):
         return None
-    is_handled = trace.tests_null and origin.event and origin.event.call == len(trace.calls) - 1
+    is_handled = origin.event in trace.nulls and origin.event and origin.event.call == len(trace.calls) - 1
     return None if is_handled else "an argument may have to be other than NULL"
 
 

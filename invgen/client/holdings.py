@@ -85,7 +85,8 @@ class Effect:
         self.freed = [block for block in self.changed if not block.alive]
 
     def touches(self, root: Variable) -> bool:
-        return any(block in self.footprints[root] or block in root.homes for block in self.changed)
+        footprint = self.footprints.get(root, root.footprint)
+        return any(block in footprint or block in root.homes for block in self.changed)
 
     def updates(self) -> Iterator[tuple[Block, int, Value, Value]]:
         """Each value that changed in a block that lives on: where, from what and to what."""
@@ -136,6 +137,14 @@ class Holdings:
             frozenset(at for at, v in passed if v.owner),
             frozenset(at for at, v in passed if v.bases and not v.advanced),
         )
+
+    def is_nested(self, passed: Passed) -> bool:
+        """An argument lies in another, or in a structure that the function can get at."""
+        given = [variable for _, variable in passed]
+        for variable in given:
+            if any(root in given for root in variable.family if root is not variable):
+                return True
+        return any(v.owner and not self.reach(v.blocks).keys().isdisjoint(v.root.blocks) for v in given)
 
     # Before a call
 

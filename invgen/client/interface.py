@@ -81,7 +81,8 @@ class Interface:
         self.unit = unit
         symbols = [unit.symbols[key] for key in unit.defined]
         has_header = any(symbol.published for symbol in symbols)
-        self._private = unit.private_records() if has_header else set()
+        records = unit.private_records() if has_header else set()
+        self.private = {record for record in records if isinstance(record, Record)}
         programs = dict(
             _programs(unit, (s for s in symbols if _is_public(s, settings) and s.name not in excluded))
         )
@@ -104,14 +105,25 @@ class Interface:
             if isinstance(symbol.type, Signature) and symbol.key not in programs and not symbol.static
         }
         """The structs that a function which the client cannot call hands out."""
+        self._globals: dict[str, list[str]] = {}
         self._parts: dict[Record, set[Record]] = {}
 
     def layout(self, record: Record) -> Layout:
         return self.unit.layout(record)
 
+    def globals_of(self, function: str) -> list[str]:
+        """Those that it or its callees name, and in which the library may keep something."""
+        if function not in self._globals:
+            self._globals[function] = [
+                key
+                for key, item in self.unit.program(function).globals.items()
+                if is_state(item) and key in self.program.globals
+            ]
+        return self._globals[function]
+
     def is_open(self, record: Record) -> bool:
         """A caller can declare one, and read and write its members."""
-        return record.members is not None and record.name is not None and record not in self._private
+        return record.members is not None and record.name is not None and record not in self.private
 
     def hooks(self, record: Record) -> list[Member]:
         """Its pointers to functions that return a number."""

@@ -50,6 +50,8 @@ class Protocol:
         self.destructors: dict[Record, dict[Port, None]] = defaultdict(dict)
         self.adopts: set[Port] = set()
         """It links the argument into another."""
+        self.nested: set[Operation] = set()
+        """It has been given a part of a structure, or a structure with a view of it."""
         self.changes_base: set[Port] = set()
         """It changes a structure through a view of it."""
         self.advancing: dict[Record | None, set[Operation]] = defaultdict(set)
@@ -94,6 +96,10 @@ class Protocol:
             and record not in self.interface.made_elsewhere
             and not self.has_initialiser(record)
         )
+
+    def is_ambiguous(self, port: Port, record: Record | None) -> bool:
+        """It changes a structure through a view that several functions advance, and may suit only one."""
+        return port in self.changes_base and len(self.advancing[record]) > 1
 
     def counter(self, record: Record | None) -> int | None:
         """The member that counts what a structure holds."""

@@ -84,8 +84,8 @@ class Trace(Session):
         """The last call branched on the state that it found."""
         self.zeros: set[Address] = set()
         """The parts of that state that it tested for 0 or NULL, and found so."""
-        self.tests_null = False
-        """Its own code branched on a NULL that it was passed."""
+        self.nulls: set[Event | None] = set()
+        """The origins of what its own code compared with NULL."""
         self.last: Event | None = None
         self.culprit = _PLAIN
         """The origin of the pointer that the last instruction went through."""
@@ -94,7 +94,7 @@ class Trace(Session):
         frames, call = self.machine.frames, self.calls[-1]
         self._old = set(self.holdings.reach(b for _, v in self.passed for r in v.family for b in r.homes))
         self.reached.append(self._old)
-        self.tests_state = self.tests_null = False
+        self.tests_state, self.nulls = False, set()
         self.spans, self.zeros = [], set()
         keys = call.operation.function.params[-len(call.arguments) :]
         self._registers = {frames[-1]: {}}
@@ -148,7 +148,7 @@ class Trace(Session):
         elif isinstance(instruction, ir.Call):
             self.culprit = self._origin(frame, operands[:1])
         elif isinstance(instruction, ir.Return):
-            held = frame.registers.values()
+            held = map(frame.registers.get, frame.function.scope[frame.pc])
             self.unlinked.update((value[0], event) for value in held if type(value) is tuple)
         drawn = len(self.machine.drawn)
         _, cause = burst(self.machine, 1)
@@ -208,9 +208,7 @@ class Trace(Session):
         sides = [self._origin(frame, [side]) for side in (test.left, test.right)]
         self.tests_state |= any(side.read_in == len(self.calls) - 1 for side in sides)
         if ir.Const(0) in (test.left, test.right):
-            self.tests_null |= len(self.machine.frames) == 1 and any(
-                side.source == "argument" for side in sides
-            )
+            self.nulls.update(side.event for side in sides if len(self.machine.frames) == 1)
             self.signs.update(*(side.numbers for side in sides))
         for side, mine, other in zip(sides, (test.left, test.right), (test.right, test.left), strict=True):
             is_zero_test = other == ir.Const(0) or (other == ir.Const(1) and "<" in test.op)

@@ -195,7 +195,7 @@ class Session:
             list(holdings.unrelated(passed)),
         )
         allocations, failures, blocks = len(machine.allocations), len(machine.failures), len(self.memory.heap)
-        self.situation = situation
+        self.situation, is_nested = situation, holdings.is_nested(passed)
         self.choices.failing = None if call.failing is None else allocations + call.failing
         cause = self._run(op, values, len(effect.before))
         self._check_reads(call, fresh)
@@ -238,6 +238,7 @@ class Session:
                 )
         if not refused and not any(isinstance(argument, Null) for argument in call.arguments):
             self.protocol.passed[op].add(situation)
+            self.protocol.nested.update([op] * is_nested)
         return None
 
     def _run(self, op: Operation, values: list[Value], blocks: int) -> Exception | None:

@@ -9,8 +9,11 @@ from invgen.c.frontend import Unit
 from invgen.client.exploration import Exploration
 from invgen.client.findings import Judgement, judge
 from invgen.client.interface import Interface
+from invgen.client.sequence import Calls
 from invgen.client.session import Library
 from invgen.settings import Settings
+
+SESSIONS = 60
 
 
 class Study(NamedTuple):
@@ -20,6 +23,10 @@ class Study(NamedTuple):
     """The functions that ran on structures which the library itself had built."""
     symptoms: frozenset[tuple[str, str]]
     """Each function whose call failed in some session, bug or not, with the kind of the failure."""
+    sequences: tuple[Calls, ...]
+    """Some that do not fail, and between them reach all the code that any has."""
+    grown: tuple[Calls, ...]
+    """A few that build large structures."""
 
 
 def study(unit: Unit, settings: Settings, excluded: Container[str]) -> Study:
@@ -28,6 +35,7 @@ def study(unit: Unit, settings: Settings, excluded: Container[str]) -> Study:
     exploration = Exploration(library)
     if library.interface.operations:
         exploration.run()
+    grown = tuple(exploration.grown())
     protocol, ran = library.protocol, library.interpreter.compiler.compiled
     exercised = {
         name
@@ -37,4 +45,7 @@ def study(unit: Unit, settings: Settings, excluded: Container[str]) -> Study:
         for name in op.reaches
         if name in ran
     }
-    return Study(library, judge(exploration), frozenset(exercised), frozenset(exploration.symptoms))
+    sequences = (*exploration.complete[-SESSIONS:], *exploration.corpus)
+    return Study(
+        library, judge(exploration), frozenset(exercised), frozenset(exploration.symptoms), sequences, grown
+    )

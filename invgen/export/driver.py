@@ -31,7 +31,7 @@ from invgen.settings import Settings
 
 _FLAGS = (
     *("-O0", "-g", "-w", "-fsanitize=address", "-fno-sanitize-recover=all", "-fno-builtin"),
-    *("-ffunction-sections", "-Wl,--gc-sections"),
+    *("-ffunction-sections", "-Wl,--gc-sections,--allow-multiple-definition,--unresolved-symbols=ignore-all"),
 )
 _CHECKS = {
     "outside an array": "bounds",

@@ -22,6 +22,12 @@ def satisfies(snapshot: Snapshot, formula: Formula, *, junk_is_any: bool = False
     return any(witness(snapshot, case, junk_is_any=junk_is_any) is not None for case in formula)
 
 
+def contains(snapshot: Snapshot, formula: Formula) -> bool:
+    """Whether a part of the heap satisfies the formula. The rest is a frame."""
+    found = (_Evaluation(snapshot, True).case(case, snapshot.values) for case in formula)
+    return any(len(used) == len(set(used)) for ways in found for _, used in ways)
+
+
 def judge(snapshot: Snapshot, formula: Formula) -> bool | None:
     """Like `satisfies`, but None where walking the heap cannot settle it, so that an answer is certain."""
     judgement = _Judgement(snapshot)

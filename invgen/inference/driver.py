@@ -29,11 +29,11 @@ def analyse(unit: Unit, path: str, entry: str, settings: Settings) -> Analysis:
         return _in_time(task, unit.deadline(entry))
     from invgen.inference.library import evidence
 
-    found = evidence.of(unit, path, settings)
+    found = evidence.of(unit, path, settings).study
     if refuted := evidence.refutation(found, path, entry, settings):
         return Analysis(refuted)
     analysis = _in_time(task, unit.deadline(entry))
-    return analysis._replace(result=evidence.weighed(found, analysis.result))
+    return analysis._replace(result=evidence.weighed(found, analysis.result, naming.program))
 
 
 def _in_time(task: Task, deadline: Deadline) -> Analysis:

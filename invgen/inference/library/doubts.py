@@ -45,6 +45,8 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
         return f"`{one.text}` and `{other.text}` may be related in a way that was not guessed"
     if bug.kind == "leak" and any(text == "allocated here" for _, text in bug.notes):
         return None
+    if bug.kind == "leak" and "`" not in bug.message and "|-> bytes" in (bug.heap or ""):
+        return "a block with no type may belong to the caller"
     for slot in used if bug.kind == "leak" and not planner.recursive else ():
         spine = planner.spine(slot)
         if spine.is_tree and any("next" in words(link.name) for link in spine.links):

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from weakref import WeakKeyDictionary
 
+from invgen import ir
 from invgen.c.frontend import Unit
 from invgen.c.read.annotations import read
 from invgen.causes import Cause
 from invgen.client.study import Study, study
-from invgen.errors import Span
 from invgen.inference import outcome
+from invgen.inference.library.invariants import Invariants
 from invgen.results import Result, undecided
 from invgen.settings import Settings
 
-_STUDIES: WeakKeyDictionary[Unit, Study] = WeakKeyDictionary()
+_STUDIES: WeakKeyDictionary[Unit, Invariants] = WeakKeyDictionary()
 
 
-def of(unit: Unit, path: str, settings: Settings) -> Study:
+def of(unit: Unit, path: str, settings: Settings) -> Invariants:
     """The client cannot be held to a written precondition, so it leaves such functions alone."""
     if unit not in _STUDIES:
         files = (
@@ -26,7 +27,7 @@ def of(unit: Unit, path: str, settings: Settings) -> Study:
         )
         contracts = (item for file in sorted(files) for item in read(file).contracts.items())
         written = {name for name, contract in contracts if isinstance(name, str) and contract.requires}
-        _STUDIES[unit] = study(unit, settings, written)
+        _STUDIES[unit] = Invariants(study(unit, settings, written))
     return _STUDIES[unit]
 
 
@@ -52,10 +53,15 @@ def refutation(found: Study, path: str, entry: str, settings: Settings) -> Resul
     )
 
 
-def weighed(found: Study, result: Result) -> Result:
+def weighed(found: Study, result: Result, program: ir.Program) -> Result:
     """A failure on a guessed input yields to what the library's own structures have shown."""
     bug, entry = result.bug, result.entry or ""
-    if culprit := _culprit(found, bug.span if bug else result.reason_span if result.cause else None):
+    findings = found.judgement.findings.values()
+    alike = (
+        f.function for f in findings if bug and f.bug.kind == bug.kind and f.function in program.functions
+    )
+    span = bug.span if bug else result.reason_span if result.cause else None
+    if culprit := (span and found.judgement.consequences.get(span)) or next(alike, None):
         reason = f"reaches the bug that is reported for `{culprit}`"
         cause = Cause("reported-elsewhere", culprit)
         return undecided(result.file, entry, cause, reason, result.reason_span, (), result.assumptions)
@@ -73,7 +79,3 @@ def weighed(found: Study, result: Result) -> Result:
             bug.heap,
         )
     return result
-
-
-def _culprit(found: Study, span: Span | None) -> str | None:
-    return found.judgement.consequences.get(span) if span else None

@@ -11,6 +11,7 @@ from invgen.heap.snapshot import Snapshot
 from invgen.inference import outcome, strategies
 from invgen.inference.library import callees
 from invgen.inference.library.doubts import doubt
+from invgen.inference.library.observed import Observed, observed_inputs
 from invgen.inference.library.search import Search, completed
 from invgen.inference.library.trials import Failure, Fit
 from invgen.inference.outcome import Analysis
@@ -36,13 +37,16 @@ def _decide(task: Task, deadline: Deadline) -> Analysis:
     if requires is not None:
         return _under(task, completed(task, requires, deadline), deadline)
     search = Search(task, deadline)
+    observed = observed_inputs(task, search)
     watched = _Watched(**{item.name: getattr(task, item.name) for item in fields(task)})
     failed: list[Result] = []
     try:
-        for fit, analysis in _attempts(watched, search, deadline):
+        for fit, analysis in _attempts(watched, search, observed, deadline):
             result = analysis.result
             if result.verdict == "safe":
-                return analysis._replace(result=replace(result, notes=result.notes + _exclusions(fit)))
+                result = replace(result, notes=result.notes + _exclusions(fit))
+                analysis = analysis._replace(result=result)
+                return observed.credited(analysis, deadline) if observed else analysis
             if result.bug:
                 return Analysis(_judged(search, result, fit.requires))
             failed.append(result)
@@ -65,17 +69,34 @@ class _Watched(Task):
         return super().unsafe(bug, start)
 
 
-def _attempts(task: _Watched, search: Search, deadline: Deadline) -> Iterator[tuple[Fit, Analysis]]:
+def _attempts(
+    task: _Watched, search: Search, observed: Observed | None, deadline: Deadline
+) -> Iterator[tuple[Fit, Analysis]]:
     """A bug that the first runs missed sends the search back, unless it needs an allocation to fail."""
     tried: set[Formula] = set()
-    while fit := next((fit for fit in search.clean() if fit.requires not in tried), None):
+    while fit := next((fit for fit in _fits(search, observed) if fit.requires not in tried), None):
         tried.add(fit.requires)
-        analysis = _under(task, fit.requires, deadline)
+        analysis = _under(
+            task, fit.requires, deadline.share(0.6) if observed and len(tried) == 1 else deadline
+        )
         bug = analysis.result.bug
         if bug is None or bug.replay.failed_allocations:
             yield fit, analysis
         else:
             search.learn(task.failures[-1])
+
+
+def _fits(search: Search, observed: Observed | None) -> Iterator[Fit]:
+    """A guess from the types may admit more than the library's own calls build. It must not admit less."""
+    if observed and observed.learned.is_complete:
+        yield observed.fit
+    for fit in search.clean():
+        if observed is None or observed.is_admitted(fit.requires):
+            yield fit
+        elif not observed.learned.is_complete:
+            yield fit._replace(requires=(*observed.fit.requires, *fit.requires))
+    if observed:
+        yield observed.fit
 
 
 def _under(task: Task, requires: Formula, deadline: Deadline) -> Analysis:
@@ -125,7 +146,11 @@ def _judged(search: Search, result: Result, requires: Formula) -> Result:
     assert bug
     scope = naming.scope(search.site.point, naming.ghosts(naming.program.entry, requires))
     guessed = f"the guessed precondition is {printer.show(requires, scope)}"
-    why = None if bug.replay.failed_allocations else doubt(search.families.planner, bug)
+    why = (
+        None
+        if bug.replay.failed_allocations
+        else _null_input(search, bug) or doubt(search.families.planner, bug)
+    )
     if why is None:
         trusted = (
             text
@@ -140,6 +165,19 @@ def _judged(search: Search, result: Result, requires: Formula) -> Result:
     )
     notes = f"the failure: {bug.message}", guessed
     return undecided(result.file, result.entry, cause, reason, bug.span, notes, result.assumptions, bug.heap)
+
+
+def _null_input(search: Search, bug: Bug) -> str | None:
+    """A pointer that is NULL in the input, and that the function never tests."""
+    given = (bug.heap or "").split(" * ")
+    for small in search.trials.options if "NULL" in bug.message else ():
+        if (
+            not small.depth
+            and not small.guarded
+            and str(small) in (part.rpartition(". ")[2] for part in given)
+        ):
+            return f"`{small.pointer.text}` may be promised not to be NULL"
+    return None
 
 
 def _exclusions(fit: Fit) -> tuple[str, ...]:

@@ -8,14 +8,16 @@ from itertools import groupby
 from invgen.errors import Deadline
 from invgen.heap.evaluate import satisfies
 from invgen.heap.snapshot import Snapshot
+from invgen.inference.library import cases
 from invgen.inference.library.families import Families
 from invgen.inference.library.habits import Habits
+from invgen.inference.library.learned import Learned
 from invgen.inference.library.plans import Plan
 from invgen.inference.library.trials import Failure, Fit, Trials
 from invgen.inference.library.usage import Path
 from invgen.inference.starts import starts
 from invgen.inference.task import Task
-from invgen.ir.points import ENTRY
+from invgen.ir.points import ENTRY, Site
 from invgen.logic.formula import Case, Formula
 from invgen.logic.terms import Term, equal
 from invgen.results import Bug
@@ -40,6 +42,13 @@ class Search:
     def failed(self) -> list[Fit]:
         """Likeliest first."""
         return [fit for _, fit in sorted(self._fits.items()) if fit.failure]
+
+    def completing(self, learned: Learned) -> Fit:
+        """The learned structures, with a guess for the numbers, strings and callbacks beside them."""
+        names = {text: name for text, name in self.site.names.items() if text not in learned.names}
+        rest = Families.of(self.families.habits, Site(self.site.point, self.site.span, names))
+        formula = cases.every(learned.formula, rest.formula(rest.planner.plans()[0]))
+        return self.trials.fit(tuple(filter(None, map(cases.solved, formula))), self.deadline)
 
     def learn(self, failure: Failure) -> None:
         """Takes in a failing run that the trials missed."""
@@ -90,14 +99,14 @@ class Search:
             requires = wider if len(wider) <= MAX_UNION else requires
         return fits[0]._replace(requires=requires)
 
-    def _distinct(self, cases: list[Case]) -> Formula:
+    def _distinct(self, found: list[Case]) -> Formula:
         """Without the cases whose every sample another admits. Dropping one wrongly only narrows the whole."""
-        for case in reversed(cases) if len(cases) > 1 else ():
-            others = tuple(other for other in cases if other is not case)
+        for case in reversed(found) if len(found) > 1 else ():
+            others = tuple(other for other in found if other is not case)
             heaps = starts(self.task.naming, (case,), self.task.settings.seed)
             if all(satisfies(heap, others, junk_is_any=True) for heap in heaps):
-                cases = list(others)
-        return tuple(cases)
+                found = list(others)
+        return tuple(found)
 
 
 def inputs(task: Task, deadline: Deadline) -> list[Snapshot]:

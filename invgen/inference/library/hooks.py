@@ -1,0 +1,90 @@
+"""The functions that a structure points to, as the stand-ins that a precondition names."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from invgen import ir
+from invgen.c.types import VOID, VOID_POINTER, Integer, Pointer, Real, Signature, Type
+from invgen.client import callbacks
+from invgen.client.session import Library
+from invgen.heap.snapshot import Snapshot
+from invgen.layout import Scalar
+from invgen.logic.formula import Case, Cell
+from invgen.logic.terms import Term
+
+_ROLES: dict[str, ir.Role] = {"malloc": "malloc", "calloc": "calloc", "free": "free"}
+
+
+class Hooks:
+    """Functions of one role and one type are alike, and get one symbol."""
+
+    def __init__(self, library: Library) -> None:
+        self._library, self._target = library, library.interface.unit.target
+        self.uses: dict[str, tuple[ir.Role, ir.CallType]] = {}
+        """What each such symbol stands for."""
+        self._terms: dict[str, Term] = {}
+        symbols = library.interface.unit.symbols
+        for key in (*library.interface.program.functions, *library.interface.program.externs):
+            if key in symbols and isinstance(signature := symbols[key].type, Signature):
+                self._terms["&" + key] = self._term(_ROLES.get(key, "callback"), signature)
+        self._terms.update(("&" + name, self.of_callback(kind)) for kind, name in library.callbacks.items())
+
+    def of_callback(self, kind: Type) -> Term:
+        assert isinstance(kind, Pointer) and isinstance(kind.to, Signature)
+        return self._term(_ROLES.get(callbacks.behaviour(kind) or "", "callback"), kind.to)
+
+    def _term(self, role: ir.Role, signature: Signature) -> Term:
+        def scalar(kind: Type) -> Scalar:
+            return self._target.scalar_of(
+                kind if isinstance(kind, Integer | Real | Pointer) else VOID_POINTER
+            )
+
+        use = (
+            role,
+            (
+                tuple(map(scalar, signature.params or ())),
+                None if signature.result == VOID else scalar(signature.result),
+            ),
+        )
+        known = next((sym for sym, other in self.uses.items() if other == use), f"&${len(self.uses)}")
+        self.uses[known] = use
+        return Term(known)
+
+    def generalised(self, heap: Snapshot) -> Snapshot:
+        terms = self._terms
+        return Snapshot(
+            {text: value.substitute(terms) for text, value in heap.values.items()},
+            {
+                sym: block._replace(
+                    fields={at: value.substitute(terms) for at, value in block.fields.items()}
+                )
+                for sym, block in heap.blocks.items()
+            },
+        )
+
+    def stand_in(self, sym: str, program: ir.Program) -> Term | None:
+        """None if the program makes no call that the function could answer."""
+        role, (params, result) = self.uses[sym]
+        name = program.stand_ins.get((role, (params, result))) or program.stand_ins.get(
+            (role, (params, None))
+        )
+        return Term("&" + name) if name else None
+
+    @staticmethod
+    def pinned(case: Case, pins: Mapping[str, Term | None]) -> Case:
+        """With the stand-ins in place of the symbols, and silent about the functions that have none."""
+        values = {sym: term for sym, term in pins.items() if term}
+        loose = pins.keys() - values.keys()
+        facts = (fact for fact in case.facts if loose.isdisjoint(sym for sym, _ in fact.terms))
+        atoms = (
+            atom._replace(fields=tuple(item for item in atom.fields if item[1].sym not in loose))
+            if isinstance(atom, Cell)
+            else atom
+            for atom in case.atoms
+        )
+        return Case(
+            case.exists,
+            tuple(f.substitute(values) for f in facts),
+            tuple(a.substitute(values) for a in atoms),
+        )

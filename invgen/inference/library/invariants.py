@@ -1,0 +1,222 @@
+"""Representation invariants: what the network predicts from the heaps that a library's own calls leave."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
+
+from invgen.c.types import Record
+from invgen.client.observation import THIS, Observations, Subject
+from invgen.client.study import Study
+from invgen.errors import Deadline, OutOfWork
+from invgen.heap.evaluate import satisfies
+from invgen.heap.snapshot import Snapshot
+from invgen.inference import footprint, strategies
+from invgen.inference.library import cases
+from invgen.inference.library.hooks import Hooks
+from invgen.inference.relevance import Relevance
+from invgen.layout import LENT, Field
+from invgen.learn import runtime
+from invgen.learn.cover import Cover, Learner, Unexplained
+from invgen.learn.detail import Detail
+from invgen.learn.roles import Roles
+from invgen.logic.formula import Case, Cell, Formula, Segment, counter
+from invgen.logic.terms import NULL, Fact, Term
+
+WORK = 20_000
+"""What one prediction of a formula may take."""
+MAX_CASES = 8
+SHOWN = 30
+"""The network is shown this many heaps, and every other one of the rest."""
+_COARSE = (Detail(integers=True, lengths=True),)
+_EXPLICIT = (strategies.LENGTHS.detail, strategies.CASES.detail)
+
+
+class Invariants:
+    """Each is predicted when it is first asked for, and does not depend on who asks."""
+
+    def __init__(self, study: Study) -> None:
+        self.study, self.library = study, study.library
+        self.hooks = Hooks(study.library)
+        self._known: dict[Hashable, Formula | None] = {}
+
+    @cached_property
+    def observations(self) -> Observations:
+        return Observations(self.study)
+
+    @cached_property
+    def _relevance(self) -> Relevance:
+        return Relevance(self.library.program)
+
+    def of_type(self, record: Record) -> Formula | None:
+        """Its one free variable is `THIS`. None unless the library itself builds such values."""
+        if record not in self._known:
+            target = record.members and self.library.interface.layout(record).name
+            self._known[record] = self._learn(
+                record, [Field(THIS, 0, self.library.program.model.pointer, target or None)]
+            )
+        return self._known[record]
+
+    def of_names(self, function: str | None, names: Sequence[Field]) -> Formula | None:
+        """What holds of these names whenever the function is entered, or given None between any two calls."""
+        if (key := (function, tuple(names))) not in self._known:
+            self._known[key] = self._learn(function, names)
+        return self._known[key]
+
+    def _learn(self, subject: Subject, names: Sequence[Field]) -> Formula | None:
+        """A formula counts only if it also holds of heaps that the network was not shown, the largest among them."""
+        seen = self.observations
+        small, large = (
+            [self._prepared(heap, names) for heap in heaps if all(name.name in heap.values for name in names)]
+            for heaps in (seen.small[subject].values(), seen.large[subject])
+        )
+        if not small or not self._shows_every_link(small, names):
+            return None
+        sizes = set(map(_size, small))
+        if len(sizes) > 2 and all(_size(heap) <= max(sizes) for heap in large):
+            return None
+        shown = [heap for number, heap in enumerate(small) if number < SHOWN or number % 2]
+        ends = _ends(small, names)
+        fields = [*names, *(leaf._replace(name=text) for text, (_, leaf) in ends.items())]
+        shown = [_with_ends(heap, ends) for heap in shown]
+        is_explicit = bool(ends) or any(
+            _is_end([heap.values[n.name] for heap in small], small) for n in names
+        )
+        for detail in _EXPLICIT if is_explicit else (*_COARSE, *_EXPLICIT):
+            found = self._predicted(
+                shown, fields, self._relevance.completed(detail) if detail.integers else detail
+            )
+            solved = (cases.solved(case._replace(exists=())) for case in found or ())
+            formula = tuple(map(cases.closed, filter(None, solved)))
+            if (
+                formula
+                and not _lends_cells(formula)
+                and all(satisfies(heap, formula, junk_is_any=True) for heap in (*small, *large))
+            ):
+                return formula
+        return None
+
+    def _predicted(self, heaps: Sequence[Snapshot], names: Sequence[Field], detail: Detail) -> Formula | None:
+        deadline, model = Deadline(), runtime.load(self.library.settings.model)
+        deadline.allowed = WORK
+        learner = Learner(model, Roles(heaps), detail._replace(bounds=()), deadline, max_cases=MAX_CASES)
+        cover = Cover(learner, names, counters={name.name for name in names if not name.scalar.pointer})
+        try:
+            cover.add(heaps)
+        except (Unexplained, OutOfWork):
+            return None
+        return tuple(map(_unbounded, cover.formula)) if len(cover.formula) <= MAX_CASES else None
+
+    def _shows_every_link(self, heaps: Sequence[Snapshot], names: Sequence[Field]) -> bool:
+        """Otherwise the calls have not built all that a caller may. Only the library can link a private struct."""
+        layouts, blocks = (
+            self.library.program.layouts,
+            [block for heap in heaps for block in heap.blocks.values()],
+        )
+        used = {
+            (b.layout.name.removeprefix(LENT), at)
+            for b in blocks
+            for at, v in b.fields.items()
+            if v.sym[:1] == "@"
+        }
+        work = [name.target for name in names if name.target]
+        for layout in filter(None, map(layouts.get, work)):
+            for leaf in layout.pointers if layout.name not in self._private else ():
+                if (target := layouts.get(leaf.target)) and target.pointers:
+                    if (layout.name, leaf.offset) not in used:
+                        return False
+                    work += [target.name] * (target.name not in work)
+        return True
+
+    def _prepared(self, heap: Snapshot, names: Sequence[Field]) -> Snapshot:
+        """A number that the library never changes may be any: it is a key, or the caller's to choose."""
+        heap, unknown = self.hooks.generalised(_part(heap, names)), counter("?n")
+        for sym, block in heap.blocks.items():
+            name = block.layout.name.removeprefix(LENT)
+            is_header = name in self._private and all(f.target != name for f in block.layout.pointers)
+            free = (f.offset for f in block.layout.fields if not f.scalar.pointer and not is_header)
+            loose = {at: Term(unknown()) for at in free if (name, at) not in self._changing}
+            heap.blocks[sym] = block._replace(fields=block.fields | loose)
+        return heap
+
+    @cached_property
+    def _private(self) -> set[str]:
+        interface = self.library.interface
+        return {interface.layout(record).name for record in interface.private if record.members}
+
+    @cached_property
+    def _changing(self) -> set[tuple[str, int]]:
+        places = (place for place, setters in self.library.protocol.setters.items() if setters)
+        return {
+            (self.library.interface.layout(r).name, at)
+            for r, at in places
+            if isinstance(r, Record) and r.members
+        }
+
+
+def _unbounded(case: Case) -> Case:
+    """Without the limits that only the small size of the heaps accounts for."""
+
+    def is_kept(fact: Fact) -> bool:
+        if fact.op in ("==", "!="):
+            return fact.op == "!=" or all(abs(factor) in (1, 2, 4, 8, 16) for _, factor in fact.terms)
+        is_lower = len(fact.terms) == 1 and fact.terms[0][1] < 0 and fact.const in (0, 1)
+        return is_lower or (len(fact.terms) == 2 and fact.const in (0, 1))
+
+    return case._replace(facts=tuple(filter(is_kept, case.facts)))
+
+
+def _is_end(values: Sequence[Term], heaps: Sequence[Snapshot]) -> bool:
+    """A pointer is always to the last cell of a singly linked list, and some of these lists are longer."""
+    is_reached = False
+    for value, heap in zip(values, heaps, strict=True):
+        if block := heap.blocks.get(value.sym):
+            links = [leaf for leaf in block.layout.pointers if leaf.target == block.layout.name]
+            if len(links) != 1 or block.fields[links[0].offset] != NULL:
+                return False
+            cells = (other for other in heap.blocks.values() if other.layout == block.layout)
+            is_reached |= any(cell.fields[links[0].offset] == value for cell in cells)
+    return is_reached
+
+
+def _ends(heaps: Sequence[Snapshot], names: Sequence[Field]) -> dict[str, tuple[str, Field]]:
+    """Names for the members of the named cells that end a list. The network describes a named cell apart."""
+    found: dict[str, tuple[str, Field]] = {}
+    for name in names:
+        headers = [(heap, block) for heap in heaps if (block := heap.blocks.get(heap.values[name.name].sym))]
+        for leaf in headers[0][1].layout.pointers if len({b.layout for _, b in headers}) == 1 else ():
+            if _is_end([block.fields[leaf.offset] for _, block in headers], [heap for heap, _ in headers]):
+                found[f"%end{len(found)}"] = name.name, leaf
+    return found
+
+
+def _with_ends(heap: Snapshot, ends: Mapping[str, tuple[str, Field]]) -> Snapshot:
+    values = dict(heap.values)
+    for text, (name, leaf) in ends.items():
+        header = heap.blocks.get(values[name].sym)
+        values[text] = header.fields[leaf.offset] if header else NULL
+    return heap._replace(values=values)
+
+
+def _lends_cells(formula: Formula, is_nested: bool = False) -> bool:
+    """No predicate describes cells that are a caller's variables."""
+    return any(
+        atom.shape.layout.is_lent or _lends_cells(atom.shape.body, True)
+        if isinstance(atom, Segment)
+        else is_nested and isinstance(atom, Cell) and atom.layout.is_lent
+        for case in formula
+        for atom in case.atoms
+    )
+
+
+def _size(heap: Snapshot) -> int:
+    return sum(block.size for block in heap.blocks.values())
+
+
+def _part(heap: Snapshot, names: Sequence[Field]) -> Snapshot:
+    """What the names reach."""
+    texts = [name.name for name in names]
+    reached = footprint.reachable(heap, texts, Roles(), backwards=True)
+    return Snapshot(
+        {text: heap.values[text] for text in texts}, {s: b for s, b in heap.blocks.items() if s in reached}
+    )

@@ -1,0 +1,121 @@
+"""A function's precondition, put together from the invariants of what it is given."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from invgen import ir
+from invgen.client.interface import Kind, Operation
+from invgen.client.observation import THIS
+from invgen.client.protocol import Written
+from invgen.inference.library import cases
+from invgen.inference.library.invariants import Invariants
+from invgen.ir.points import Name, Site
+from invgen.layout import Field
+from invgen.logic.formula import Cell, Formula, counter
+from invgen.logic.terms import NULL, Term, constant
+
+MAX_CASES = 16
+
+
+class Learned(NamedTuple):
+    formula: Formula
+    """Its existentials are not yet bound."""
+    names: frozenset[str]
+    """The parameters and globals that it describes."""
+    invariants: dict[str, Formula]
+    """By handle, for those that have the invariant of their type."""
+    is_complete: bool
+    """Only the library can build these structures, so no caller has others."""
+
+
+def precondition(invariants: Invariants, program: ir.Program, site: Site) -> Learned | None:
+    """None unless the library's own calls have shown every structure that the function is given."""
+    builder, library = _Builder(invariants, program, site), invariants.library
+    op = next((op for op in library.interface.operations if op.function.name == program.entry), None)
+    is_plain = op is not None and op not in library.protocol.nested and library.protocol.passed[op]
+    parts = builder.by_type(op) if op and is_plain else builder.on_entry()
+    if not parts or None in parts:
+        return None
+    found = cases.every(*filter(None, parts))
+    formula = tuple(filter(None, map(cases.solved, found))) if len(found) <= MAX_CASES else ()
+    is_named = all(sym[0] == "%" or sym in site.names for case in formula for sym in case.free())
+    return (
+        Learned(formula, frozenset(builder.names), builder.typed, builder.is_private and bool(builder.typed))
+        if formula and is_named
+        else None
+    )
+
+
+class _Builder:
+    def __init__(self, invariants: Invariants, program: ir.Program, site: Site) -> None:
+        self.invariants, self.program, self.site = invariants, program, site
+        self.fresh: Callable[[], str] = counter("%l")
+        self.is_private = True
+        self.names: set[str] = set()
+        self.typed: dict[str, Formula] = {}
+        self.shared = [
+            name.field for name in site.names.values() if name.kind == "memory" and name.key != ir.ERRNO
+        ]
+
+    def by_type(self, op: Operation) -> list[Formula | None]:
+        registers = {name.key: name for name in self.site.names.values() if name.kind == "register"}
+        keys = op.function.params[len(op.function.params) - len(op.parameters) :]
+        parts = [
+            self._argument(op, at, registers[key]) for at, key in enumerate(keys) if op.parameters[at].record
+        ]
+        return parts + [self._named(None, self.shared)] * bool(self.shared)
+
+    def on_entry(self) -> list[Formula | None]:
+        """A helper, or a function that takes a structure with a part of it, has no invariant for each argument."""
+        layouts, registers = (
+            self.program.layouts,
+            (n.field for n in self.site.names.values() if n.kind == "register"),
+        )
+        given = [f for f in registers if (layout := layouts.get(f.target)) and layout.pointers]
+        self.is_private = False
+        return [self._named(self.program.entry, given + self.shared)] if given or self.shared else []
+
+    def _named(self, function: str | None, names: list[Field]) -> Formula | None:
+        self.is_private &= function is not None
+        self.names.update(name.name for name in names)
+        formula = self.invariants.of_names(function, names)
+        return formula and self._opened(formula, {})
+
+    def _argument(self, op: Operation, at: int, name: Name) -> Formula | None:
+        parameter, protocol, term = op.parameters[at], self.invariants.library.protocol, Term(name.field.name)
+        interface = protocol.interface
+        assert parameter.record
+        self.names.add(term.sym)
+        layout, is_node = self.program.layouts.get(name.field.target), interface.is_node(parameter.record)
+        may_be_empty = is_node and parameter.kind is Kind.HANDLE and (op, at) not in protocol.refuses_null
+        null = [cases.same((term, NULL))] * (parameter.is_tested or may_be_empty)
+        if layout and (op, at) not in protocol.reads:
+            written = protocol.initialises[parameter.record].get((op, at), Written()).fields
+            if written and is_node:  # It may as well be one of a list.
+                return None
+            if written or parameter.kind is Kind.SLOT:
+                return cases.holding(Cell(term, layout.lent(), constant(layout.size))), *null
+        self.is_private &= parameter.record in interface.private
+        invariant = self.invariants.of_type(parameter.record)
+        if invariant is None or layout is None or parameter.kind is Kind.VALUE:
+            return None
+        if parameter.kind is Kind.SLOT:
+            held = Term(self.fresh())
+            slot = cases.holding(
+                Cell(term, layout.lent(), constant(layout.size), ((layout.fields[0], held),))
+            )
+            return *cases.every([slot], self._opened(invariant, {THIS: held})), *null
+        found = self._opened(invariant, {THIS: term})
+        self.typed[term.sym] = tuple(map(cases.closed, found))
+        may_be_null = any(cases.solved(cases.joined(case, *null)) for case in found)
+        return found if may_be_null else (*found, *null)
+
+    def _opened(self, formula: Formula, values: dict[str, Term]) -> Formula:
+        """A function that this program cannot call may be anything."""
+        hooks = self.invariants.hooks
+        pins = {sym: hooks.stand_in(sym, self.program) for sym in hooks.uses}
+        return tuple(
+            hooks.pinned(case, pins).instantiate(values, self.fresh)._replace(exists=()) for case in formula
+        )
