@@ -52,6 +52,11 @@ class Settings:
     deallocators: tuple[str, ...] = ()
     never_fail: tuple[str, ...] = ()
     """The allocator functions that end the program where they would return NULL."""
+    fixed_allocators: tuple[tuple[str, int], ...] = ()
+    """The allocator functions that take no size, each with the bytes of its blocks."""
+    never_return: tuple[str, ...] = ()
+    only_read: tuple[str, ...] = ()
+    """The functions that are trusted to change nothing."""
     cc: str | None = None
     """The compiler, as a shell would spell the command. By default `$CC`, or else `cc`."""
     directory: str = ""

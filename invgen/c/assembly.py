@@ -45,7 +45,9 @@ class Assembler:
         self._lowered: dict[tuple[str, Variant], Lowered] = {}
         self._parts: dict[tuple[str, bool, bool], _Parts] = {}
         self._seconds: dict[str, float] = {}
-        linker.is_promised = lambda symbol: self._contract(symbol) is not None
+        linker.is_promised = lambda symbol: (
+            stand_ins.is_declared(symbol.name, settings) or self._contract(symbol) is not None
+        )
 
     def prepare(self, entries: Iterable[str]) -> None:
         """Lowers all that they reach, and so makes every claim that their programs rest on."""
@@ -67,8 +69,8 @@ class Assembler:
         found: dict[str, _Parts] = {}
         work, seen, roots = list(entries), set(entries), set(entries)
         for key in work:
-            is_trusted = key not in roots and bool(
-                stand_ins.named_role(self._linker.symbols[key].name, self._settings)
+            is_trusted = key not in roots and stand_ins.is_declared(
+                self._linker.symbols[key].name, self._settings
             )
             if (use := (key, is_trusted, watches_errno)) not in self._parts:
                 self._parts[use] = self._part(self._linker.symbols[key], is_trusted, watches_errno)
@@ -83,9 +85,9 @@ class Assembler:
             if not isinstance(signature, Signature):
                 part.variable = objects.lower(self._linker, symbol)
                 used = [value for _, _, value in part.variable.initial or ()]
-            elif is_trusted and (role := stand_ins.named_role(symbol.name, self._settings)):
-                part.extern, sure = self._extern(symbol, signature), symbol.name in self._settings.never_fail
-                part.trusted = stand_ins.acting(role, part.extern, symbol.name, self._model, sure)
+            elif is_trusted:
+                part.extern = self._extern(symbol, signature)
+                part.trusted = stand_ins.declared(part.extern, symbol.name, self._settings, self._model)
             elif (contract := self._contract(symbol)) is not None:
                 part.extern, part.is_promised = self._extern(symbol, signature), True
                 used = stand_ins.named_globals(contract, part.extern, self._linker.symbols.values())

@@ -143,7 +143,7 @@ class Linker:
         self.startup: list[tuple[Span, str]] = []
         """What would run outside `main`, and is not modelled."""
         self.is_promised: Callable[[Symbol], bool] = lambda symbol: False
-        """Whether a function with no body has a contract."""
+        """Whether a function with no body has a contract, or the settings say what it does."""
         self._by_identity: dict[object, Symbol] = {}
 
     def symbol(self, identity: object, name: str, kind: Type, span: Span) -> Symbol:

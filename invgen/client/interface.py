@@ -205,7 +205,7 @@ def is_demand(function: ir.Function, branch: ir.Branch) -> bool:
 
 
 def _is_public(symbol: Symbol, settings: Settings) -> bool:
-    return not symbol.static and symbol.name != "main" and not stand_ins.named_role(symbol.name, settings)
+    return not symbol.static and symbol.name != "main" and not stand_ins.is_declared(symbol.name, settings)
 
 
 def _programs(unit: Unit, symbols: Iterable[Symbol]) -> Iterator[tuple[str, ir.Program]]:

@@ -1,4 +1,4 @@
-"""The project's settings file, `invgen.toml`, which names its allocators and deallocators."""
+"""The project's settings file, `invgen.toml`, which names the functions that are taken on trust."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ from invgen.settings import Settings
 from invgen.storage import read_text
 
 NAME = "invgen.toml"
-KEYS = ("allocators", "zeroing_allocators", "deallocators", "never_fail")
+FIXED = "fixed_allocators"
+ROLES = ("allocators", "zeroing_allocators", FIXED, "deallocators", "never_return", "only_read")
+KEYS = (*ROLES, "never_fail")
 
 
 def configured(path: str, settings: Settings) -> Settings:
@@ -36,10 +38,21 @@ def _extended(settings: Settings, file: Path) -> Settings:
     for key, names in table.items():
         if key not in KEYS:
             raise InputError(f"{file}: `{key}` is not a setting; there are {', '.join(KEYS)}")
-        if not isinstance(names, list) or not all(isinstance(n, str) and n.isidentifier() for n in names):
+        if key == FIXED:
+            if not isinstance(names, dict) or not all(map(_is_sized, names.items())):
+                raise InputError(
+                    f"{file}: `{key}` must give C names a size in bytes, as in {{ pool_get = 64 }}"
+                )
+            names = list(names.items())
+        elif not isinstance(names, list) or not all(isinstance(n, str) and n.isidentifier() for n in names):
             raise InputError(f'{file}: `{key}` must be a list of C names, such as ["xmalloc"]')
         changes[key] = (*getattr(settings, key), *names)
-    named = [name for key in KEYS[:3] for name in set(table.get(key, ()))]
+    named = [name for key in ROLES for name in set(table.get(key, ()))]
     if twice := sorted(name for name in named if named.count(name) > 1):
         raise InputError(f"{file}: `{twice[0]}` is in more than one list")
     return replace(settings, **changes)
+
+
+def _is_sized(item: tuple[str, object]) -> bool:
+    name, size = item
+    return name.isidentifier() and type(size) is int and 0 < size < 1 << 31

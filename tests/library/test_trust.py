@@ -50,6 +50,8 @@ def test_the_settings_file_names_allocators(infer, tmp_path):
         ("allocators = [", "not TOML"),
         ('allocator = ["grab"]', "not a setting"),
         ('allocators = "grab"', "must be a list"),
+        ('fixed_allocators = ["grab"]', "a size in bytes"),
+        ('only_read = ["grab"]', "needs a contract"),
         ('allocators = ["grab"]\ndeallocators = ["grab"]', "more than one list"),
         ('allocators = ["drop"]', "does not let it act like `malloc`"),
     ],
@@ -118,3 +120,37 @@ def test_a_pointer_that_is_known_to_free_is_believed(infer, tmp_path):
 def test_a_failure_after_a_function_with_no_body_is_no_bug(infer):
     result = infer("void die(int); int f(struct node *x) { if (!x) die(1); return x->key; }")
     assert result.verdict == "unknown" and "`die`, which has no body" in result.reason
+
+
+def test_an_allocator_may_have_a_fixed_size(infer, tmp_path):
+    text = "void *take(int pool); void f(void) { char *p = take(3); if (p) p[%d] = 0; free(p); }"
+    (tmp_path / "invgen.toml").write_text("fixed_allocators = { take = 24 }")
+    result = infer(text % 23)
+    assert (result.verdict, "`take` acts like `malloc(24)`" in result.assumptions) == ("safe", True)
+    assert infer(text % 24).bug.kind == "deref"
+
+
+@pytest.mark.parametrize("call", ["die(1)", 'panic("no list: %d", 1)'])
+def test_a_function_may_be_declared_never_to_return(infer, tmp_path, call):
+    text = (
+        f"void die(int), panic(const char *, ...); int f(struct node *x) {{ if (!x) {call}; return x->key; }}"
+    )
+    assert infer(text).verdict == "unknown"
+    (tmp_path / "invgen.toml").write_text('never_return = ["die", "panic"]')
+    result = infer(text)
+    assert (result.verdict, "!=" in result.contract.requires) == ("safe", False)
+
+
+def test_a_function_that_only_reads_needs_live_memory(infer, tmp_path):
+    text = "int show(struct node *, ...); void f(void) { struct node *n = calloc(1, sizeof *n); %s }"
+    assert infer(text % "show(n); free(n);").verdict == "unknown"
+    (tmp_path / "invgen.toml").write_text('only_read = ["show"]')
+    assert infer(text % "show(n, 1); free(n);").verdict == "safe"
+    assert infer(text % "free(n); show(n);").bug.kind == "deref"
+
+
+def test_a_callback_may_fill_the_variable_that_it_is_handed(infer):
+    text = "int f(void (*fill)(int *)) { int n = 0, a[2] = {0}; fill(&n); return a[%s]; }"
+    result = infer(text % "n == 1")
+    assert (result.verdict, any("may fill in" in line for line in result.assumptions)) == ("safe", True)
+    assert infer(text % "n").verdict == "unknown"

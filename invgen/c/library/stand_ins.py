@@ -6,14 +6,15 @@ They are ordinary IR, so the interpreter and the checker agree on them, and each
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 from invgen import ir
 from invgen.c.symbols import Symbol
 from invgen.c.types import Signature
-from invgen.errors import InputError
+from invgen.errors import InputError, Span
 from invgen.ir import flow
-from invgen.layout import DataModel, Field, Layout, Scalar
+from invgen.layout import BYTE, DataModel, Field, Layout, Scalar
 from invgen.settings import Settings
 
 _NAMES: dict[ir.Role, str] = {
@@ -22,7 +23,9 @@ _NAMES: dict[ir.Role, str] = {
     "calloc": "zeroing_allocator",
     "free": "deallocator",
 }
-_RESULT = "$result"
+_RESULT, _BYTE = "$result", "$byte"
+MAX_FILLED = 32
+"""A callback that is handed a variable with more scalars than this is assumed to leave it alone."""
 _VARIABLE = re.compile(r"(?<!->)(?<![\w.])\w+\b(?!\s*:)")
 """A word that is not a field."""
 Code = Sequence[ir.Instruction | flow.Mark]
@@ -37,6 +40,57 @@ def named_role(name: str, settings: Settings) -> ir.Role | None:
     return "free" if name in settings.deallocators else None
 
 
+def is_declared(name: str, settings: Settings) -> bool:
+    """Whether the project's settings say what this function does, so that its body is not read."""
+    others = (*settings.never_return, *settings.only_read, *dict(settings.fixed_allocators))
+    return name in others or named_role(name, settings) is not None
+
+
+def declared(extern: ir.Extern, name: str, settings: Settings, model: DataModel) -> ir.Function:
+    """The body that the settings give a function."""
+    is_sure, result = name in settings.never_fail, extern.result
+    if role := named_role(name, settings):
+        return acting(role, extern, name, model, is_sure)
+    if name in settings.never_return:
+        return _function(extern, (ir.Halt(),), f"`{name}` ends the program")
+    gives_pointer = result is not None and result.scalar.pointer
+    if name in settings.only_read:
+        if gives_pointer:
+            raise InputError(
+                f"{extern.span}: `{name}` returns a pointer, so it needs a contract and not `only_read`"
+            )
+        code = (*_reading(extern.params, model), *(_body("callback", (), result, model) or ()))
+        return _function(
+            extern, code, f"`{name}` returns any value, changes nothing, and stays inside what it is given"
+        )
+    if not gives_pointer:
+        raise InputError(f"{extern.span}: the type of `{name}` does not let it act like `malloc`")
+    size = dict(settings.fixed_allocators)[name]
+    code = ir.Alloc(_RESULT, ir.Const(size), False), ir.Return(ir.Reg(_RESULT))
+    assumption = f"`{name}` acts like `malloc({size})`"
+    return _function(extern, *(_sure(code, assumption, model) if is_sure else (code, assumption)))
+
+
+def _reading(params: Sequence[Field], model: DataModel) -> Iterator[ir.Instruction | flow.Mark]:
+    """The first byte at each typed pointer that is not NULL."""
+    for number, param in enumerate(param for param in params if param.target):
+        pointer, read, after = ir.Reg("%" + param.name), 10 + 2 * number, 11 + 2 * number
+        yield ir.Branch(ir.Compare("==", model.pointer, pointer, ir.Const(0)), after, read)
+        yield from (flow.Mark(read), ir.Load(_BYTE, pointer, BYTE), flow.Mark(after))
+
+
+def _sure(code: Code, assumption: str, model: DataModel) -> tuple[Code, str]:
+    failed = ir.Branch(ir.Compare("==", model.pointer, ir.Reg(_RESULT), ir.Const(0)), 4, 5)
+    return (
+        *code[:-1],
+        failed,
+        flow.Mark(4),
+        ir.Halt(),
+        flow.Mark(5),
+        code[-1],
+    ), assumption + " and never returns NULL"
+
+
 def signature(caller: ir.Function, call: ir.Call) -> ir.CallType:
     return call.types, caller.variables[call.dst].value.scalar if call.dst else None
 
@@ -45,12 +99,13 @@ def for_pointers(
     functions: Iterable[ir.Function], used: Container[str], model: DataModel
 ) -> Iterator[tuple[tuple[ir.Role, ir.CallType], ir.Function]]:
     """One for each role that a call through a pointer could have. A precondition says which it has."""
-    calls = {
-        signature(function, call): span
-        for function in functions
-        for call, span in zip(function.code, function.spans, strict=True)
-        if isinstance(call, ir.Call) and not isinstance(call.callee, ir.Addr)
-    }
+    calls: dict[ir.CallType, Span] = {}
+    handed: dict[ir.CallType, dict[int, Layout]] = defaultdict(dict)
+    for function in functions:
+        for call, span in zip(function.code, function.spans, strict=True):
+            if isinstance(call, ir.Call) and not isinstance(call.callee, ir.Addr):
+                calls[kind := signature(function, call)] = span
+                handed[kind].update(_variables_handed(function, call))
     names: set[str] = set()
     for (types, scalar), span in calls.items():
         params = [Field(f"arg{index}", 0, kind) for index, kind in enumerate(types)]
@@ -63,10 +118,39 @@ def for_pointers(
                 number += 1
                 name = f"{_NAMES[role]}{number}"
             names.add(name)
-            yield (
-                (role, (types, scalar)),
-                acting(role, ir.Extern(name, span, tuple(params), result), "&" + name, model),
-            )
+            extern, filled = ir.Extern(name, span, tuple(params), result), handed[types, scalar]
+            is_filling = role == "callback" and filled
+            body = _filler(extern, filled, model) if is_filling else acting(role, extern, "&" + name, model)
+            yield (role, (types, scalar)), body
+
+
+def _variables_handed(function: ir.Function, call: ir.Call) -> Iterator[tuple[int, Layout]]:
+    """The caller's own variables whose addresses it passes, by position."""
+    for index, argument in enumerate(call.args):
+        variable = function.variables.get(argument.var) if isinstance(argument, ir.Addr) else None
+        is_own = variable and variable.name[0] != "$" and ir.Protect(variable.key) not in function.code
+        if variable and is_own and 0 < len(variable.layout.fields) <= MAX_FILLED:
+            yield index, variable.layout
+
+
+def _filling(scalar: Scalar) -> str:
+    return f"$any{scalar.size}{'' if scalar.signed else 'u'}"
+
+
+def _filler(extern: ir.Extern, handed: Mapping[int, Layout], model: DataModel) -> ir.Function:
+    """A callback that leaves any values in the variables whose addresses it is given."""
+    code: list[ir.Instruction | flow.Mark] = []
+    for index, layout in handed.items():
+        for leaf in layout.fields:
+            number, key = leaf.scalar._replace(pointer=False), _filling(leaf.scalar)
+            value = ir.Cast(number, leaf.scalar, ir.Reg(key)) if leaf.scalar.pointer else ir.Reg(key)
+            place = ir.Offset(ir.Reg("%" + extern.params[index].name), ir.Const(leaf.offset), 1)
+            code += ir.Input(key, number.low, number.high), ir.Store(place, value, leaf.scalar)
+    assumption = (
+        f"`&{extern.name}` stands for any function that returns any value, may fill in the variables that it is "
+        "handed, and neither changes, frees nor keeps any other memory of the program's"
+    )
+    return _function(extern, (*code, *(_body("callback", (), extern.result, model) or ())), assumption)
 
 
 def acting(
@@ -77,9 +161,7 @@ def acting(
         raise InputError(f"{extern.span}: the type of `{shown}` does not let it act like `{role}`")
     assumption = f"`{shown}` acts like `{role}`"
     if never_fails and role != "free":
-        assumption += " and never returns NULL"
-        failed = ir.Branch(ir.Compare("==", model.pointer, ir.Reg(_RESULT), ir.Const(0)), 4, 5)
-        code = (*code[:-1], failed, flow.Mark(4), ir.Halt(), flow.Mark(5), code[-1])
+        code, assumption = _sure(code, assumption, model)
     if role == "callback":
         assumption = (
             f"`{shown}` stands for any function that returns any value whatever it is given, "
@@ -161,6 +243,9 @@ def _function(extern: ir.Extern, code: Code, assumption: str) -> ir.Function:
             _variable(_RESULT, extern.result.scalar),
             _variable("$any", Scalar(extern.result.scalar.size, True)),
         )
+    variables += [_variable(i.dst, i.type) for i in code if isinstance(i, ir.Load)]
+    filled = (i for i in code if isinstance(i, ir.Store) and isinstance(i.value, ir.Reg | ir.Cast))
+    variables += [_variable(_filling(i.type), i.type._replace(pointer=False)) for i in filled]
     by_key = {variable.key: variable for variable in variables}
     body = flow.finish([flow.Line(instruction, extern.span, params) for instruction in code], by_key)
     return ir.Function(extern.name, extern.span, params, extern.result, by_key, *body, (assumption,), None)

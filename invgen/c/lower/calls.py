@@ -114,7 +114,7 @@ class Calls(Expressions):
         if (
             signature.params is not None
             and isinstance(callee, ir.Addr)
-            and self.linker.symbols[callee.var].defined
+            and ((symbol := self.linker.symbols[callee.var]).defined or self.linker.is_promised(symbol))
         ):
             values = values[: len(signature.params or ())]  # Its body cannot read the rest.
         passing = self.convention(signature, [value.type for value in values])

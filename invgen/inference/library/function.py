@@ -135,22 +135,20 @@ def _refuted(search: Search, deadline: Deadline) -> Result:
             start, _, replay = search.trials.smallest(fit, deadline)
             run = search.trials.interpreter.replay(replay, start, deadline)
             if isinstance(run.outcome, Bug):
-                return _judged(search, task.unsafe(run.outcome, start), fit.requires)
+                small = search.trials.unchecked_null(start) if "NULL" in run.outcome.message else None
+                why = small and f"`{small.pointer.text}` may be promised not to be NULL"
+                return _judged(search, task.unsafe(run.outcome, start), fit.requires, why)
     entry, assumptions = task.naming.program.entry, outcome.assumptions(task.settings)
     return undecided(task.path, entry, cause, reason, span, assumptions=assumptions)
 
 
-def _judged(search: Search, result: Result, requires: Formula) -> Result:
+def _judged(search: Search, result: Result, requires: Formula, why: str | None = None) -> Result:
     """A failing run is a bug only if nothing suggests that its input is ill-formed."""
     naming, bug = search.task.naming, result.bug
     assert bug
     scope = naming.scope(search.site.point, naming.ghosts(naming.program.entry, requires))
     guessed = f"the guessed precondition is {printer.show(requires, scope)}"
-    why = (
-        None
-        if bug.replay.failed_allocations
-        else _null_input(search, bug) or doubt(search.families.planner, bug)
-    )
+    why = None if bug.replay.failed_allocations else doubt(search.families.planner, bug) or why
     if why is None:
         trusted = (
             text
@@ -165,19 +163,6 @@ def _judged(search: Search, result: Result, requires: Formula) -> Result:
     )
     notes = f"the failure: {bug.message}", guessed
     return undecided(result.file, result.entry, cause, reason, bug.span, notes, result.assumptions, bug.heap)
-
-
-def _null_input(search: Search, bug: Bug) -> str | None:
-    """A pointer that is NULL in the input, and that the function never tests."""
-    given = (bug.heap or "").split(" * ")
-    for small in search.trials.options if "NULL" in bug.message else ():
-        if (
-            not small.depth
-            and not small.guarded
-            and str(small) in (part.rpartition(". ")[2] for part in given)
-        ):
-            return f"`{small.pointer.text}` may be promised not to be NULL"
-    return None
 
 
 def _exclusions(fit: Fit) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from math import inf
 from random import Random
 from typing import NamedTuple
 
@@ -76,14 +77,23 @@ class Trials:
             return Fit(whole, excluded, next(reversed(excluded.values()), None))
         return Fit(tuple(dict.fromkeys(clean)), excluded)
 
+    def unchecked_null(self, start: Snapshot) -> Smallness | None:
+        """A pointer that is NULL on entry, and that the function never tests."""
+        plain = (small for small in self.options if not small.depth and not small.guarded and not small.other)
+        return next((small for small in plain if small.holds(start)), None)
+
     def smallest(self, fit: Fit, deadline: Deadline) -> Failure:
-        """The failure of the fit, on the smallest input of its family that shows the same fault."""
+        """The same fault on the smallest input of the family. If possible, it is none that a guard rules out."""
         assert fit.failure and isinstance(bug := fit.failure.outcome, Bug)
         rng, naming = Random(self.task.settings.seed), self.task.naming
         heaps = {
             repr(heap): heap for seed in range(SHRINKING) for heap in starts(naming, fit.requires, seed, True)
         }
-        smaller = [heap for heap in heaps.values() if len(heap.blocks) < len(fit.failure.start.blocks)]
+        is_null, start = "NULL" in bug.message, fit.failure.start
+        size = inf if is_null and self.unchecked_null(start) else len(start.blocks)
+        smaller = [
+            h for h in heaps.values() if len(h.blocks) < size and not (is_null and self.unchecked_null(h))
+        ]
         for start in sorted(smaller, key=lambda heap: len(heap.blocks))[:MAX_SMALLER]:
             for ending, replay in self._runs(start, rng, deadline, SHRINKING_REPEATS):
                 if isinstance(ending, Bug) and (ending.kind, ending.span) == (bug.kind, bug.span):
