@@ -102,10 +102,10 @@ class Exploration:
             with suppress(Misuse, _Failed):
                 for _ in range(LARGE):
                     held = [name for name, v in session.holdings.usable if v.record is record and not v.owner]
-                    if record and not held:
+                    if record and not held and self._makers[record]:
                         self._make(record, _MAX_DEPTH)
                     else:
-                        self._attempt(op, _MAX_DEPTH, (at, held[0]) if record else None)
+                        self._attempt(op, _MAX_DEPTH - 2, (at, held[0]) if held else None)
                 for view in (view for view, ports in list(self._advancers.items()) if view and ports):
                     self._make(view, _MAX_DEPTH)
                     for name, _ in session.holdings.usable[-1:]:
@@ -256,7 +256,12 @@ class Exploration:
         for (number, at), variable in session.holdings.usable[-3:]:
             if number == call.number and variable.blocks and variable.blocks[0] not in session.zeroed:
                 self._makers[variable.record][op, at] = None
-        for at, variable, was_filled, was_advanced in before:
+        zeroed = [
+            (at, v, False, False)
+            for at, v in session.passed
+            if v.homes and session.declared.get(v.homes[0]) is call
+        ]
+        for at, variable, was_filled, was_advanced in (*before, *zeroed):
             if variable.bases and variable.advanced and not was_advanced:
                 self._advancers[variable.record][op, at] = None
             elif (

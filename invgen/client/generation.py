@@ -92,7 +92,7 @@ class Generator:
                 return Fresh(zeroed=False, hooked=rng.random() < 0.8)
         is_wanted = not held or rng.random() < (0.8 if port in protocol.adopts else 0.1)
         if parameter.kind is not Kind.SLOT and is_wanted and protocol.starts_zeroed(record):
-            return Fresh()
+            return Fresh(setting=rng.choice((0, 4, 8, 12)) if self.interface.settings(record) else 0)
         may_be_empty = parameter.kind is Kind.HANDLE and self.interface.is_node(record)
         if may_be_empty and port not in protocol.refuses_null and rng.random() < (0.03 if held else 0.5):
             return Null()

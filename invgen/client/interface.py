@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import cached_property
 from typing import NamedTuple
 
 from invgen import ir
@@ -15,7 +16,7 @@ from invgen.c.symbols import Symbol
 from invgen.c.types import Integer, Member, Pointer, Real, Record, Signature, Type
 from invgen.errors import InputError
 from invgen.ir import facts
-from invgen.layout import Layout, Layouts
+from invgen.layout import Field, Layout, Layouts
 from invgen.settings import Settings
 
 
@@ -124,6 +125,26 @@ class Interface:
     def is_open(self, record: Record) -> bool:
         """A caller can declare one, and read and write its members."""
         return record.members is not None and record.name is not None and record not in self.private
+
+    def settings(self, record: Record) -> list[Field]:
+        """Its numbers that no code stores to."""
+        layout = self.layout(record)
+        return [
+            f for f in layout.fields if not f.scalar.pointer and (layout.name, f.offset) not in self._stored
+        ]
+
+    @cached_property
+    def _stored(self) -> set[tuple[str | None, int]]:
+        found = set()
+        for function in self.program.functions.values():
+            for store in (i for i in function.code if isinstance(i, ir.Store)):
+                address, offset = store.address, 0
+                while isinstance(address, ir.Offset) and isinstance(address.index, ir.Const):
+                    offset += address.index.value * address.scale
+                    address = address.base
+                if isinstance(address, ir.Reg):
+                    found.add((function.variables[address.var].value.target, offset))
+        return found
 
     def hooks(self, record: Record) -> list[Member]:
         """Its pointers to functions that return a number."""

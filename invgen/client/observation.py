@@ -81,7 +81,7 @@ class Observations:
                 self._note_globals()
 
     def _note_variable(self, variable: Variable, record: Record) -> None:
-        if record.members is not None and self._session.zeroed.isdisjoint(variable.footprint):
+        if record.members is not None:
             self._note(record, {THIS: variable.pointer})
 
     def _note_globals(self) -> None:

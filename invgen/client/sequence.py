@@ -38,6 +38,8 @@ class Fresh(Struct, frozen=True):
     """A new variable, whose address is passed. A struct may be left uninitialised."""
 
     zeroed: bool = True
+    setting: int = 0
+    """What a zeroed struct is given in each number that the library only reads."""
     hooked: bool = False
     """After the call, the client fills in the struct's comparators and the like, where they are missing."""
 

@@ -292,7 +292,9 @@ class Session:
                     parameter.record, [self._struct(call, parameter.record, 0 if zeroed else None)], True
                 )
                 if zeroed:
-                    self.zeroed.add(variable.homes[0])
+                    self.zeroed.add(block := variable.homes[0])
+                    for leaf in self.interface.settings(parameter.record) if argument.setting else ():
+                        block.cells[leaf.offset] = leaf.scalar, argument.setting
                     passed.append((at, self.holdings.add((call.number, at), variable)))
                 else:
                     fresh[at], self.memory.unwritten[variable.homes[0]] = variable, False

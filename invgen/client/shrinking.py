@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from invgen.client.exploration import symptom
 from invgen.client.holdings import Misuse
-from invgen.client.sequence import Argument, Call, Calls, Held, Item, Number, Text, replaced
+from invgen.client.sequence import Argument, Call, Calls, Fresh, Held, Item, Number, Text, replaced
 from invgen.client.session import Failure, Library, Session
 
 WORK = 150_000
@@ -97,6 +97,8 @@ def _plainer_arguments(argument: Argument) -> Iterator[Argument]:
     match argument:
         case Number(int(value)) if value != 1:
             yield from (Number(n) for n in (1, 2, 0, value - 1) if n == 1 or 0 <= n < value)
+        case Fresh(setting=setting) if setting:
+            yield Fresh()
         case Item(key) if key:
             yield Item(0)
         case Text(text, roomy) if len(text) > 1:

@@ -96,6 +96,10 @@ class _Speller:
                 )
             case Fresh(zeroed):
                 self._declare(call, at, stem, zeroed)
+                if argument.setting and parameter.record:
+                    start = self.names[name] + ("->" if self._is_pointer(name) else ".")
+                    leaves = self.session.interface.settings(parameter.record)
+                    self.lines += [f"{start}{leaf.name} = {argument.setting};" for leaf in leaves]
                 if parameter.kind in (Kind.NUMBERS, Kind.VALUE) or value[0].kind == "heap":
                     return "*" * (parameter.kind is Kind.VALUE and self._is_pointer(name)) + self.names[name]
                 return "&" + self.names[name]

@@ -119,7 +119,8 @@ class Invariants:
             for at, v in b.fields.items()
             if v.sym[:1] == "@"
         }
-        work = [name.target for name in names if name.target]
+        static = {n.target for n in names if any(heap.values[n.name].sym[:1] == "&" for heap in heaps)}
+        work = [name.target for name in names if name.target and name.target not in static]
         for layout in filter(None, map(layouts.get, work)):
             for leaf in layout.pointers if layout.name not in self._private else ():
                 if (target := layouts.get(leaf.target)) and target.pointers:

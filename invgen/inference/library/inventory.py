@@ -169,7 +169,11 @@ class Inventory:
             )
             fields = tuple((leaf, inner.term) for leaf, inner in zip(layout.fields, slots, strict=True))
             cell = Cell(slot.term, layout.lent() if lent else layout, constant(layout.size), fields)
-        self._own(slot, Case((), (), (cell,)))
+        is_cursor = cell.layout == STRING and slot.text[0] == "*" and Use.FREED not in slot.uses
+        kept = [equal(slot.term, Term(f"{slot.text[1:]}_start"))] * (
+            is_cursor and slot.text[1:].isidentifier()
+        )
+        self._own(slot, Case((), tuple(kept), (cell,)))
 
     def _is_only_read(self, slot: Slot) -> bool:
         stores = (store.place.path for store in self.habits.own.stores)
