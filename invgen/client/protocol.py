@@ -52,6 +52,8 @@ class Protocol:
         """It links the argument into another."""
         self.nested: set[Operation] = set()
         """It has been given a part of a structure, or a structure with a view of it."""
+        self.hands_out: set[Operation] = set()
+        """It has left blocks that none of the structures which it was given holds."""
         self.changes_base: set[Port] = set()
         """It changes a structure through a view of it."""
         self.advancing: dict[Record | None, set[Operation]] = defaultdict(set)

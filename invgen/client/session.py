@@ -223,6 +223,8 @@ class Session:
         for at, variable in fresh.items():
             self._receive(call, at, variable, effect, refused)
         self._note_yield(call, passed, effect)
+        if effect.changed or len(self.memory.heap) != blocks:
+            self._note_gifts(call, effect)
         if (effect.changed or len(self.memory.heap) != blocks) and (
             lost := self._lost(effect, fresh, blocks)
         ):
@@ -444,6 +446,13 @@ class Session:
             ),
             frozenset(at for at in offsets if at in cells and type(cells[at][1]) is tuple),
         )
+
+    def _note_gifts(self, call: Call, effect: Effect) -> None:
+        places = (self.made[call.number, at] for at, a in enumerate(call.arguments) if isinstance(a, Fresh))
+        for value in (self.machine.result, *(v for block, _ in places for _, v in block.cells.values())):
+            is_new = type(value) is tuple and value[0] in self.memory.heap and value[0].born
+            if is_new and not any(value[0] in root.footprint for root in effect.roots):
+                self.protocol.hands_out.add(call.operation)
 
     def _note_yield(self, call: Call, passed: Passed, effect: Effect) -> None:
         """A view that has moved, and has handed out nothing, is at its end."""

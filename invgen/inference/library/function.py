@@ -38,23 +38,29 @@ def _decide(task: Task, deadline: Deadline) -> Analysis:
         return _under(task, completed(task, requires, deadline), deadline)
     search = Search(task, deadline)
     observed = observed_inputs(task, search)
+    restored = observed and observed.restoring(deadline.share(0.4))
+    if observed and restored and observed.learned.is_complete:
+        return observed.credited(_with_guards(restored, observed.fit), True)
+    if observed and observed.learned.has_view and not restored:
+        observed = None
     watched = _Watched(**{item.name: getattr(task, item.name) for item in fields(task)})
     failed: list[Result] = []
     try:
         for fit, analysis in _attempts(watched, search, observed, deadline):
             result = analysis.result
             if result.verdict == "safe":
-                result = replace(result, notes=result.notes + _exclusions(fit))
-                analysis = analysis._replace(result=result)
-                return observed.credited(analysis, deadline) if observed else analysis
+                analysis = _with_guards(analysis, fit)
+                return observed.credited(analysis, bool(restored)) if observed else analysis
             if result.bug:
                 return Analysis(_judged(search, result, fit.requires))
             failed.append(result)
             if len(failed) == MAX_PROOFS:
                 break
     except OutOfTime:
-        if not failed:
+        if not failed and not restored:
             raise
+    if observed and restored:
+        return observed.credited(_with_guards(restored, observed.fit), True)
     return Analysis(failed[0] if failed else _refuted(search, deadline))
 
 
@@ -165,9 +171,10 @@ def _judged(search: Search, result: Result, requires: Formula, why: str | None =
     return undecided(result.file, result.entry, cause, reason, bug.span, notes, result.assumptions, bug.heap)
 
 
-def _exclusions(fit: Fit) -> tuple[str, ...]:
-    return tuple(
+def _with_guards(analysis: Analysis, fit: Fit) -> Analysis:
+    notes = tuple(
         f"the precondition rules out inputs with {small}, on which it can fail: {ending.message}"
         for small, (_, ending, _) in fit.excluded.items()
         if isinstance(ending, Bug)
     )
+    return analysis._replace(result=replace(analysis.result, notes=analysis.result.notes + notes))

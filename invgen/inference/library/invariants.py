@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 
@@ -20,7 +21,9 @@ from invgen.learn import runtime
 from invgen.learn.cover import Cover, Learner, Unexplained
 from invgen.learn.detail import Detail
 from invgen.learn.roles import Roles
+from invgen.logic import printer
 from invgen.logic.formula import Case, Cell, Formula, Segment, counter
+from invgen.logic.scope import Scope
 from invgen.logic.terms import NULL, Fact, Term
 
 WORK = 20_000
@@ -45,7 +48,7 @@ class Invariants:
         return Observations(self.study)
 
     @cached_property
-    def _relevance(self) -> Relevance:
+    def relevance(self) -> Relevance:
         return Relevance(self.library.program)
 
     def of_type(self, record: Record) -> Formula | None:
@@ -56,6 +59,20 @@ class Invariants:
                 record, [Field(THIS, 0, self.library.program.model.pointer, target or None)]
             )
         return self._known[record]
+
+    def named(self, record: Record, handle: str) -> tuple[str, list[str]]:
+        """The invariant of a handle by name, and the definitions of that. They leave out function pointers."""
+        layouts, layout = self.library.program.layouts, self.library.interface.layout(record)
+        name, pins = re.sub(r"^(struct|union) ", "", layout.name), dict.fromkeys(self.hooks.uses)
+        values, fresh = {THIS: Term("x")}, counter("%n")
+        formula = tuple(
+            self.hooks.pinned(case, pins).instantiate(values, fresh) for case in self.of_type(record) or ()
+        )
+        free = (sym for case in formula for sym in case.free())
+        pointer = Field("x", 0, self.library.program.model.pointer, layout.name)
+        scope = Scope({**{sym: Field(sym, 0, pointer.scalar) for sym in free}, "x": pointer}, layouts)
+        lines = [f"{name}(x) := {printer.show(formula, scope)}", *printer.definitions([formula], scope)]
+        return f"{name}({handle})", lines
 
     def of_names(self, function: str | None, names: Sequence[Field]) -> Formula | None:
         """What holds of these names whenever the function is entered, or given None between any two calls."""
@@ -84,7 +101,7 @@ class Invariants:
         )
         for detail in _EXPLICIT if is_explicit else (*_COARSE, *_EXPLICIT):
             found = self._predicted(
-                shown, fields, self._relevance.completed(detail) if detail.integers else detail
+                shown, fields, self.relevance.completed(detail) if detail.integers else detail
             )
             solved = (cases.solved(case._replace(exists=())) for case in found or ())
             formula = tuple(map(cases.closed, filter(None, solved)))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from invgen import ir
+from invgen.c.types import Record
 from invgen.client.interface import Kind, Operation
 from invgen.client.observation import THIS
 from invgen.client.protocol import Written
@@ -24,8 +25,10 @@ class Learned(NamedTuple):
     """Its existentials are not yet bound."""
     names: frozenset[str]
     """The parameters and globals that it describes."""
-    invariants: dict[str, Formula]
-    """By handle, for those that have the invariant of their type."""
+    handles: dict[str, Record]
+    """The parameters that have the invariant of their type, and are to have it again."""
+    has_view: bool
+    """An iterator has many states, so its formula may fit little more than those that were seen."""
     is_complete: bool
     """Only the library can build these structures, so no caller has others."""
 
@@ -41,11 +44,14 @@ def precondition(invariants: Invariants, program: ir.Program, site: Site) -> Lea
     found = cases.every(*filter(None, parts))
     formula = tuple(filter(None, map(cases.solved, found))) if len(found) <= MAX_CASES else ()
     is_named = all(sym[0] == "%" or sym in site.names for case in formula for sym in case.free())
-    return (
-        Learned(formula, frozenset(builder.names), builder.typed, builder.is_private and bool(builder.typed))
-        if formula and is_named
-        else None
+    if not formula or not is_named:
+        return None
+    has_view = any(library.protocol.advancing[record] for record in builder.typed.values())
+    handles, is_complete = (
+        builder.typed if builder.is_kept else {},
+        builder.is_private and bool(builder.typed),
     )
+    return Learned(formula, frozenset(builder.names), handles, has_view, is_complete)
 
 
 class _Builder:
@@ -54,7 +60,9 @@ class _Builder:
         self.fresh: Callable[[], str] = counter("%l")
         self.is_private = True
         self.names: set[str] = set()
-        self.typed: dict[str, Formula] = {}
+        self.typed: dict[str, Record] = {}
+        self.is_kept = True
+        """Each structure outlives the call, and keeps its first block."""
         self.shared = [
             name.field for name in site.names.values() if name.kind == "memory" and name.key != ir.ERRNO
         ]
@@ -65,7 +73,8 @@ class _Builder:
         parts = [
             self._argument(op, at, registers[key]) for at, key in enumerate(keys) if op.parameters[at].record
         ]
-        return parts + [self._named(None, self.shared)] * bool(self.shared)
+        self.is_kept &= op not in self.invariants.library.protocol.hands_out
+        return [*parts, self._named(None, self.shared)] if self.shared else parts
 
     def on_entry(self) -> list[Formula | None]:
         """A helper, or a function that takes a structure with a part of it, has no invariant for each argument."""
@@ -108,7 +117,9 @@ class _Builder:
             )
             return *cases.every([slot], self._opened(invariant, {THIS: held})), *null
         found = self._opened(invariant, {THIS: term})
-        self.typed[term.sym] = tuple(map(cases.closed, found))
+        self.typed[term.sym] = parameter.record
+        self.is_kept &= not is_node and (op, at) not in protocol.destructors[parameter.record]
+        self.is_kept &= not protocol.may_finalise((op, at), parameter.record)
         may_be_null = any(cases.solved(cases.joined(case, *null)) for case in found)
         return found if may_be_null else (*found, *null)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -10,25 +9,41 @@ from functools import cached_property
 from invgen.errors import Deadline, OutOfTime
 from invgen.heap.evaluate import contains
 from invgen.heap.snapshot import Snapshot
-from invgen.inference.library import evidence
+from invgen.inference import strategies
+from invgen.inference.library import cases, evidence
+from invgen.inference.library.invariants import Invariants
 from invgen.inference.library.learned import Learned, precondition
 from invgen.inference.library.search import Search
 from invgen.inference.library.trials import Fit
 from invgen.inference.outcome import Analysis
+from invgen.inference.proving import prove
 from invgen.inference.starts import starts
 from invgen.inference.task import Task
+from invgen.inference.written import Written
 from invgen.layout import LENT, Layout
-from invgen.logic.formula import Case, Cell, Formula
-from invgen.logic.terms import NULL, Term, equal
-from invgen.prove import solver
-from invgen.prove.entail import Matched, entail
-from invgen.prove.naming import mentioned
-from invgen.prove.state import State
+from invgen.logic.formula import Cell, Formula
+
+_RESTORING = (strategies.LENGTHS, strategies.COARSE, strategies.CASES)
+
+
+class _Restoring(Written):
+    """What the user wrote, and a postcondition for the entry point."""
+
+    def __init__(self, written: Written, ensures: Formula) -> None:
+        super().__init__(written.naming, written.path, written.settings, written.files)
+        self.ensures = ensures
+
+    def contract(self, name: str) -> tuple[Formula | None, Formula | None]:
+        return (None, self.ensures) if name == self.program.entry else super().contract(name)
 
 
 class Observed:
-    def __init__(self, task: Task, learned: Learned, fit: Fit) -> None:
-        self.task, self.learned, self.fit = task, learned, fit
+    def __init__(
+        self, task: Task, invariants: Invariants, learned: Learned, whole: Formula, fit: Fit
+    ) -> None:
+        """`fit` is `whole` with the guards that the function needs."""
+        self.task, self.invariants, self.learned, self.fit = task, invariants, learned, fit
+        self.whole = tuple(map(cases.closed, whole))
 
     @cached_property
     def _heaps(self) -> list[Snapshot]:
@@ -56,26 +71,31 @@ class Observed:
         )
         return all(contains(heap, owned) for heap in self._heaps)
 
-    def credited(self, analysis: Analysis, deadline: Deadline) -> Analysis:
+    def restoring(self, deadline: Deadline) -> Analysis | None:
+        """A proof that the function ends with the invariants that it starts from, and with nothing else."""
+        task, requires = self.task, self.fit.requires
+        if not self.learned.handles or task.written.clauses(task.naming.program.entry).ensures:
+            return None
+        heaps = starts(task.naming, requires, task.settings.seed)
+        task = replace(task, requires=requires, starts=heaps, written=_Restoring(task.written, self.whole))
+        task.relevance = self.invariants.relevance  # A loop must keep the counters that only others read.
+        with suppress(OutOfTime):
+            if task.hunt(1, deadline) is None and (analysis := prove(task, deadline, _RESTORING)).proof:
+                return analysis
+        return None
+
+    def credited(self, analysis: Analysis, is_restored: bool) -> Analysis:
         """A proof under a precondition that admits these inputs."""
-        result, notes = analysis.result, list[str]()
+        result = analysis.result
         contracts = (
             replace(c, basis="observed") if c.function == result.entry else c for c in result.contracts
         )
-        assert analysis.proof and result.entry
-        with suppress(OutOfTime), solver.until(deadline):
-            notes += self._restored(analysis.proof.contracts[result.entry].ensures, deadline)
-        return analysis._replace(
-            result=replace(result, contracts=tuple(contracts), notes=(*result.notes, *notes))
-        )
-
-    def _restored(self, ensures: Formula, deadline: Deadline) -> Iterator[str]:
-        for name, invariant in self.learned.invariants.items():
-            is_header = all(any(_is_at(atom, name) for atom in case.atoms) for case in invariant)
-            alive = [case for case in ensures if any(_is_at(atom, name) for atom in case.atoms)]
-            wanted = (*invariant, Case((), (equal(Term(name), NULL),)))
-            if is_header and alive and all(_entails(case, wanted, deadline) for case in ensures):
-                yield f"it is proved to restore the invariant of `{name}`"
+        named = [self.invariants.named(record, name) for name, record in self.learned.handles.items()]
+        definitions = dict.fromkeys((*(line for _, lines in named for line in lines), *result.definitions))
+        what = " * ".join(text for text, _ in named)
+        note = f"it is {'proved' if is_restored else 'not shown'} to keep the invariant {what}"
+        result = replace(result, contracts=tuple(contracts), definitions=tuple(definitions))
+        return analysis._replace(result=replace(result, notes=(*result.notes, *[note] * bool(named))))
 
 
 def observed_inputs(task: Task, search: Search) -> Observed | None:
@@ -84,18 +104,8 @@ def observed_inputs(task: Task, search: Search) -> Observed | None:
         return None
     invariants = evidence.of(task.unit, task.path, task.settings)
     learned = precondition(invariants, task.naming.program, search.site)
-    fit = learned and search.completing(learned)
-    return Observed(task, learned, fit) if learned and fit and fit.requires and not fit.failure else None
-
-
-def _is_at(atom: object, name: str) -> bool:
-    return isinstance(atom, Cell) and atom.address == Term(name)
-
-
-def _entails(case: Case, wanted: Formula, deadline: Deadline) -> bool:
-    """With a frame."""
-    state = State()
-    values = {name: Term(state.fresh()) for name in mentioned((case, *wanted))}
-    state.env.update(values.items())
-    leaves = entail(state, wanted, deadline, framing=True) if state.produce(case, values) else ()
-    return all(isinstance(leaf, Matched) for leaf in leaves)
+    if learned is None:
+        return None
+    whole = search.completing(learned)
+    fit = search.trials.fit(whole, search.deadline)
+    return Observed(task, invariants, learned, whole, fit) if fit.requires and not fit.failure else None

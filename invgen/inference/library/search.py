@@ -43,12 +43,12 @@ class Search:
         """Likeliest first."""
         return [fit for _, fit in sorted(self._fits.items()) if fit.failure]
 
-    def completing(self, learned: Learned) -> Fit:
+    def completing(self, learned: Learned) -> Formula:
         """The learned structures, with a guess for the numbers, strings and callbacks beside them."""
         names = {text: name for text, name in self.site.names.items() if text not in learned.names}
         rest = Families.of(self.families.habits, Site(self.site.point, self.site.span, names))
         formula = cases.every(learned.formula, rest.formula(rest.planner.plans()[0]))
-        return self.trials.fit(tuple(filter(None, map(cases.solved, formula))), self.deadline)
+        return tuple(filter(None, map(cases.solved, formula)))
 
     def learn(self, failure: Failure) -> None:
         """Takes in a failing run that the trials missed."""
