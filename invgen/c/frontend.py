@@ -92,6 +92,9 @@ class Unit:
     def layout(self, kind: Type) -> Layout:
         return self._linker.flattener.layout(kind)
 
+    def named_type(self, layout: str) -> Type | None:
+        return self._linker.flattener.types.get(layout)
+
     def private_records(self) -> set[Type]:
         """The structs and unions that the file itself defines, so that no caller sees their members."""
         own = {self.symbols[name].span.file for name in self.defined}

@@ -9,12 +9,14 @@ from contextlib import suppress
 from random import Random
 
 from invgen.c.types import Record
+from invgen.client.caller import Library
 from invgen.client.generation import Generator
 from invgen.client.holdings import Misuse, Variable
-from invgen.client.interface import Kind, Operation
+from invgen.client.interface import Operation
+from invgen.client.parameters import Kind
 from invgen.client.protocol import GLOBALS, Port
 from invgen.client.sequence import Call, Calls, Held, Name, Text
-from invgen.client.session import Failure, Library, Session
+from invgen.client.session import Failure, Session
 from invgen.errors import Span
 
 WORK_PER_FUNCTION = 25_000
@@ -239,7 +241,7 @@ class Exploration:
         self.endings[op] -= 1
         self._note_roles(call, before)
         made = min(len(session.machine.allocations) - allocations, _MAX_ALLOCATIONS)
-        state = op, made, session.situation
+        state = op, made, session.situation, bool(session.machine.failures)
         if is_new_code:
             self.generator.texts += [a.value for a in call.arguments if isinstance(a, Text)]
         if is_new_code or state not in self._states:

@@ -8,9 +8,11 @@ from random import Random
 from invgen import ir
 from invgen.c import types
 from invgen.c.types import Integer, Pointer
-from invgen.client.interface import Kind, Operation
+from invgen.client.caller import Library
+from invgen.client.interface import Operation
+from invgen.client.parameters import Kind
 from invgen.client.sequence import Argument, Call, Callback, Fresh, Held, Item, Name, Null, Number, Text
-from invgen.client.session import Library, Session
+from invgen.client.session import Session
 from invgen.ir import facts
 
 _KEYS = (b"a", b"b", b"c", b"a", b"b", b"ab", b"", b"1")

@@ -233,6 +233,9 @@ def _unchecked(trace: Trace, failure: Failure) -> str | None:
         return "a node may have to have certain links"
     if block and block.died and not any(variable.bases for _, variable in trace.passed):
         return None
+    destroyed = [v.record for _, v in trace.passed if v.blocks and not v.blocks[0].alive]
+    if failure.lost and destroyed and trace.protocol.emptied.isdisjoint(destroyed):
+        return None  # No caller could have emptied it first.
     if is_from_state and not trace.tests_state and not _must_tell_end(trace):
         return "it relies on a state that it does not test for"
     has_text = any(isinstance(a, Text) for call in trace.calls for a in call.arguments)

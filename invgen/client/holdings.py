@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 
 from invgen.c.types import Record
-from invgen.client.interface import Kind, Operation
+from invgen.client.interface import Operation
+from invgen.client.parameters import Kind
 from invgen.client.protocol import GLOBALS, Port, Protocol, Situation
 from invgen.client.sequence import Name
 from invgen.run.memory import Block, Cell, Value
@@ -233,8 +234,9 @@ class Holdings:
         if not root.filled and not root.bases and len(state) == len(root.first_state) == 1:
             ones = (at for at, value in state[0].items() if value == 1 and not root.first_state[0].get(at))
             self.protocol.first_counts[root.record].update(ones)
-        root.filled = now > root.least or (was == now and state != root.first_state)
+        was_filled, root.filled = root.filled, now > root.least or (was == now and state != root.first_state)
         self._read_counter(root)
+        self.protocol.emptied.update([root.record] * (was_filled and not root.filled and now > 0))
 
     def _read_counter(self, root: Variable) -> None:
         if not root.bases and root.blocks and (offset := self.protocol.counter(root.record)) is not None:

@@ -4,50 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, replace
-from enum import Enum, auto
 from functools import cached_property
-from typing import NamedTuple
 
 from invgen import ir
 from invgen.c import types
 from invgen.c.frontend import Unit
 from invgen.c.library import stand_ins
 from invgen.c.symbols import Symbol
-from invgen.c.types import Integer, Member, Pointer, Real, Record, Signature, Type
+from invgen.c.types import Integer, Member, Pointer, Record, Signature, Type
+from invgen.client.parameters import Parameter, Parameters
 from invgen.errors import InputError
 from invgen.ir import facts
 from invgen.layout import Field, Layout, Layouts
+from invgen.run.memory import Value
 from invgen.settings import Settings
-
-
-class Kind(Enum):
-    NUMBER = auto()
-    REAL = auto()
-    TEXT = auto()
-    ITEM = auto()
-    """A `void *`, which the library is to keep or to read."""
-    NUMBERS = auto()
-    """An array of numbers, or a place for one."""
-    HANDLE = auto()
-    """A pointer to a struct."""
-    SLOT = auto()
-    """A pointer to a handle."""
-    PLACE = auto()
-    """A pointer to any other pointer."""
-    VALUE = auto()
-    """A struct itself."""
-    CALLBACK = auto()
-
-
-class Parameter(NamedTuple):
-    name: str
-    kind: Kind
-    type: Type
-    record: Record | None
-    is_tested: bool
-    """The function, or one that it hands the value to, compares it with NULL or 0."""
-    is_sought: bool
-    """The function compares it with pointers that are not parameters."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +64,7 @@ class Interface:
             for callee in _direct_callees(function)
             if callee != name
         }
-        self._tested: dict[str, set[str]] = {}
+        self._parameters = Parameters(unit, self.program)
         found = (
             self._operation(unit.symbols[key], program, key in called and not unit.symbols[key].published)
             for key, program in programs.items()
@@ -106,11 +76,22 @@ class Interface:
             if isinstance(symbol.type, Signature) and symbol.key not in programs and not symbol.static
         }
         """The structs that a function which the client cannot call hands out."""
+        self.untyped = set(self._parameters.cast.values())
+        """Those that are passed as a `void *`."""
         self._globals: dict[str, list[str]] = {}
         self._parts: dict[Record, set[Record]] = {}
 
     def layout(self, record: Record) -> Layout:
         return self.unit.layout(record)
+
+    def handle_in(self, kind: Type, value: Value) -> Record | None:
+        """The struct that a result of this type is a handle of. Without a type, the block tells."""
+        if record_of(kind) or type(value) is not tuple or value[0].kind != "heap":
+            return record_of(kind)
+        block, offset = value
+        if offset:
+            return self._parameters.headed.get(kind)
+        return self._parameters.cast.get(block.layout.name) if block.layout else None
 
     def globals_of(self, function: str) -> list[str]:
         """Those that it or its callees name, and in which the library may keep something."""
@@ -176,15 +157,8 @@ class Interface:
     def _operation(self, symbol: Symbol, program: ir.Program, is_helper: bool) -> Operation | None:
         signature, function = symbol.type, self.program.functions[symbol.key]
         assert isinstance(signature, Signature)
-        keys = function.params[isinstance(signature.result, Record) :]
-        kinds = [_kind(kind) for kind in signature.params or ()]
-        if signature.variadic or len(keys) != len(kinds) or None in kinds:
+        if (parameters := self._parameters.of(function, signature)) is None:
             return None
-        tested, sought = self._tested_in(function), _sought(function)
-        parameters = tuple(
-            Parameter(function.variables[key].name, kind, given, _record(given), key in tested, key in sought)
-            for key, kind, given in zip(keys, filter(None, kinds), signature.params or (), strict=True)
-        )
         code = [instruction for body in program.functions.values() for instruction in body.code]
         state = {key for key, item in program.globals.items() if is_state(item)}
         read = (e for i in code for e in facts.operands(i)[isinstance(i, ir.Store | ir.Fill) :])
@@ -201,28 +175,6 @@ class Interface:
             and any(isinstance(part, ir.Compare) for i in code for part in facts.parts(facts.operands(i))),
             frozenset(program.functions),
         )
-
-    def _tested_in(self, function: ir.Function) -> set[str]:
-        if function.name not in self._tested:
-            found = self._tested[function.name] = set()
-            for instruction, copies in _with_copies(function):
-                tested: list[ir.Expr] = []
-                if isinstance(instruction, ir.Branch) and instruction.condition.right == ir.Const(0):
-                    tested = [] if is_demand(function, instruction) else [instruction.condition.left]
-                elif (
-                    isinstance(instruction, ir.Call)
-                    and isinstance(instruction.callee, ir.Addr)
-                    and (callee := self.program.functions.get(instruction.callee.var))
-                ):
-                    pairs = zip(instruction.args, callee.params, strict=False)
-                    tested = [arg for arg, key in pairs if key in self._tested_in(callee)]
-                found.update(copies[e] for e in tested if e in copies)
-        return self._tested[function.name]
-
-
-def is_demand(function: ir.Function, branch: ir.Branch) -> bool:
-    """It is an assertion, or the check of a `nonnull` parameter."""
-    return any(isinstance(function.code[to], ir.Fail) for to in (branch.then, branch.otherwise))
 
 
 def _is_public(symbol: Symbol, settings: Settings) -> bool:
@@ -259,27 +211,6 @@ def _direct_callees(function: ir.Function) -> Iterator[str]:
     return (i.callee.var for i in function.code if isinstance(i, ir.Call) and isinstance(i.callee, ir.Addr))
 
 
-def _with_copies(function: ir.Function) -> Iterator[tuple[ir.Instruction, dict[ir.Expr, str]]]:
-    """Each instruction, with the registers that the code above it gives the value of a parameter."""
-    copies: dict[ir.Expr, str] = {ir.Reg(key): key for key in function.params}
-    for instruction in function.code:
-        yield instruction, copies
-        if (key := facts.written(instruction)) and key not in function.params:
-            copies.pop(ir.Reg(key), None)
-            if isinstance(instruction, ir.Assign) and instruction.value in copies:
-                copies[ir.Reg(key)] = copies[instruction.value]
-
-
-def _sought(function: ir.Function) -> set[str]:
-    found = set[str]()
-    for instruction, copies in _with_copies(function):
-        if isinstance(instruction, ir.Branch) and (test := instruction.condition).type.pointer:
-            sides = [copies.get(side) for side in (test.left, test.right) if isinstance(side, ir.Reg)]
-            if len(sides) == 2 and sides.count(None) == 1:
-                found.update(filter(None, sides))
-    return found
-
-
 def _members(record: Record) -> Iterator[Type]:
     """With those of the structs and arrays inside it."""
     for member in record.members or ():
@@ -289,34 +220,3 @@ def _members(record: Record) -> Iterator[Type]:
         yield kind
         if isinstance(kind, Record):
             yield from _members(kind)
-
-
-def _record(kind: Type) -> Record | None:
-    while isinstance(kind, Pointer):
-        kind = kind.to
-    return kind if isinstance(kind, Record) else None
-
-
-def _kind(kind: Type) -> Kind | None:
-    match kind:
-        case Integer():
-            return Kind.NUMBER
-        case Real():
-            return Kind.REAL
-        case Record() if kind.members is not None:
-            return Kind.VALUE
-        case Pointer(Record()):
-            return Kind.HANDLE
-        case Pointer(Pointer(Record())):
-            return Kind.SLOT
-        case Pointer(Pointer(to)) if not isinstance(to, Signature):
-            return Kind.PLACE
-        case Pointer(Signature()):
-            return Kind.CALLBACK
-        case Pointer(types.Void()):
-            return Kind.ITEM
-        case Pointer(Integer(_, scalar)) if scalar.size == 1 and kind.to != types.BOOL:
-            return Kind.TEXT
-        case Pointer(Integer() | Real()):
-            return Kind.NUMBERS
-    return None

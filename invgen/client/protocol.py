@@ -58,6 +58,8 @@ class Protocol:
         """It changes a structure through a view of it."""
         self.advancing: dict[Record | None, set[Operation]] = defaultdict(set)
         """The functions that have made a view yield something."""
+        self.emptied: set[Record | None] = set()
+        """The structures that have held something, and then nothing."""
         self.frees: set[Port] = set()
         self.survives: set[Port] = set()
         """It has freed a part of the argument and left the rest in order, so it is no finaliser."""
@@ -95,6 +97,7 @@ class Protocol:
             self.interface.is_open(record)
             and record not in self.constructed
             and record not in self._allocated
+            and record not in self.interface.untyped
             and record not in self.interface.made_elsewhere
             and not self.has_initialiser(record)
         )

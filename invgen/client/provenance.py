@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from invgen import ir
-from invgen.client.interface import is_demand
+from invgen.client.caller import Library
+from invgen.client.parameters import is_demand
 from invgen.client.sequence import Name, Null, Number
-from invgen.client.session import CALL_STEPS, Library, Session
+from invgen.client.session import CALL_STEPS, Session
 from invgen.errors import Span
 from invgen.ir import facts
 from invgen.run.interpreter import burst

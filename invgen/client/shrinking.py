@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from invgen.client.caller import Library
 from invgen.client.exploration import symptom
 from invgen.client.holdings import Misuse
 from invgen.client.sequence import Argument, Call, Calls, Fresh, Held, Item, Number, Text, replaced
-from invgen.client.session import Failure, Library, Session
+from invgen.client.session import Failure, Session
 
 WORK = 150_000
 """What shrinking one sequence may take."""

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 
 from invgen.c.types import VOID_POINTER, Integer, Pointer, Real, Record, Type
 from invgen.client import callbacks
-from invgen.client.interface import Kind, record_of
+from invgen.client.caller import ROOM, item_text
+from invgen.client.interface import record_of
+from invgen.client.parameters import Kind
 from invgen.client.sequence import RESULT, Call, Callback, Fresh, Held, Item, Name, Null, Number, Text
-from invgen.client.session import ROOM, Failure, Session, item_text
+from invgen.client.session import Failure, Session
 from invgen.run.memory import Block
 
 

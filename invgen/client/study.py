@@ -6,11 +6,11 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from invgen.c.frontend import Unit
+from invgen.client.caller import Library
 from invgen.client.exploration import Exploration
 from invgen.client.findings import Judgement, judge
 from invgen.client.interface import Interface
 from invgen.client.sequence import Calls
-from invgen.client.session import Library
 from invgen.settings import Settings
 
 SESSIONS = 60

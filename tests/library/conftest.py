@@ -1,4 +1,5 @@
 import pytest
+from library.samples import HEADER
 
 import invgen
 
@@ -16,3 +17,17 @@ def infer(tmp_path):
         return result
 
     return run
+
+
+@pytest.fixture
+def library(tmp_path):
+    """The path of a source text, written beside the queue's header after the given edit."""
+
+    def write(text, old="", new=""):
+        assert old in text
+        (tmp_path / ".git").mkdir(exist_ok=True)
+        (tmp_path / "queue.h").write_text(HEADER)
+        (tmp_path / "library.c").write_text(text.replace(old, new, 1))
+        return tmp_path / "library.c"
+
+    return write

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from invgen import ir
 from invgen.c.types import VOID, VOID_POINTER, Integer, Pointer, Real, Signature, Type
 from invgen.client import callbacks
-from invgen.client.session import Library
+from invgen.client.caller import Library
 from invgen.heap.snapshot import Snapshot
 from invgen.layout import Scalar
 from invgen.logic.formula import Case, Cell

@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 from invgen import ir
 from invgen.c.types import Record
-from invgen.client.interface import Kind, Operation
+from invgen.client.interface import Operation
 from invgen.client.observation import THIS
+from invgen.client.parameters import Kind
 from invgen.client.protocol import Written
 from invgen.inference.library import cases
 from invgen.inference.library.invariants import Invariants
 from invgen.ir.points import Name, Site
 from invgen.layout import Field
-from invgen.logic.formula import Cell, Formula, counter
+from invgen.logic.formula import Atom, Cell, Formula, counter
 from invgen.logic.terms import NULL, Term, constant
 
 MAX_CASES = 16
@@ -117,6 +118,8 @@ class _Builder:
             )
             return *cases.every([slot], self._opened(invariant, {THIS: held})), *null
         found = self._opened(invariant, {THIS: term})
+        if (op, at) in protocol.destructors[parameter.record]:
+            found = tuple(case for case in found if not any(_is_lent(atom, term) for atom in case.atoms))
         self.typed[term.sym] = parameter.record
         self.is_kept &= not is_node and (op, at) not in protocol.destructors[parameter.record]
         self.is_kept &= not protocol.may_finalise((op, at), parameter.record)
@@ -130,3 +133,7 @@ class _Builder:
         return tuple(
             hooks.pinned(case, pins).instantiate(values, self.fresh)._replace(exists=()) for case in formula
         )
+
+
+def _is_lent(atom: Atom, address: Term) -> bool:
+    return isinstance(atom, Cell) and atom.address == address and atom.layout.is_lent

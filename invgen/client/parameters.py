@@ -1,0 +1,179 @@
+"""What to pass for each parameter, going by its type and by what the code does with it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from invgen import ir
+from invgen.c import types
+from invgen.c.frontend import Unit
+from invgen.c.types import Integer, Pointer, Real, Record, Signature, Type
+from invgen.ir import facts
+
+
+class Kind(Enum):
+    NUMBER = auto()
+    REAL = auto()
+    TEXT = auto()
+    ITEM = auto()
+    """A `void *`, which the library is to keep or to read."""
+    NUMBERS = auto()
+    """An array of numbers, or a place for one."""
+    HANDLE = auto()
+    """A pointer to a struct."""
+    SLOT = auto()
+    """A pointer to a handle."""
+    PLACE = auto()
+    """A pointer to any other pointer."""
+    VALUE = auto()
+    """A struct itself."""
+    CALLBACK = auto()
+
+
+class Parameter(NamedTuple):
+    name: str
+    kind: Kind
+    type: Type
+    record: Record | None
+    is_tested: bool
+    """The function, or one that it hands the value to, compares it with NULL or 0."""
+    is_sought: bool
+    """The function compares it with pointers that are not parameters."""
+
+
+Finder = Callable[[ir.Function, ir.Instruction], Iterable[tuple[ir.Expr, object]]]
+"""The values that an instruction uses in some way, each with what that shows of it."""
+
+
+class Parameters:
+    def __init__(self, unit: Unit, program: ir.Program) -> None:
+        self._unit, self._program = unit, program
+        self._found: dict[tuple[str, Finder], dict[str, object]] = {}
+        self.cast: dict[str, Record] = {}
+        """By the name of its layout, each struct that a function takes as a `void *`."""
+        self.headed: dict[Type, Record] = {}
+        """For each type of pointer that a function reads a header before, a struct that stands for its handles."""
+
+    def of(self, function: ir.Function, signature: Signature) -> tuple[Parameter, ...] | None:
+        """None if the client cannot call it."""
+        keys, found = function.params[isinstance(signature.result, Record) :], []
+        if signature.variadic or len(keys) != len(signature.params or ()):
+            return None
+        tested, sought = self._uses(function, _tests), _sought(function)
+        for key, given in zip(keys, signature.params or (), strict=True):
+            kind, record = _kind(given), _record(given)
+            if kind in (Kind.ITEM, Kind.TEXT) and (record := self._hidden(function, key, given)):
+                kind = Kind.HANDLE
+            if kind is None:
+                return None
+            found.append(
+                Parameter(function.variables[key].name, kind, given, record, key in tested, key in sought)
+            )
+        return tuple(found)
+
+    def _hidden(self, function: ir.Function, key: str, given: Type) -> Record | None:
+        """The struct behind a `void *` or a `char *` that is really a handle."""
+        if key in self._uses(function, _steps_back):
+            return self.headed.setdefault(given, Record(False, None))
+        name = str(self._uses(function, _casts).get(key))
+        record = self._unit.named_type(name) if given == types.VOID_POINTER else None
+        return self.cast.setdefault(name, record) if isinstance(record, Record) else None
+
+    def _uses(self, function: ir.Function, finder: Finder) -> dict[str, object]:
+        """The parameters that the function uses so, or hands to one that does."""
+        if (function.name, finder) not in self._found:
+            found = self._found[function.name, finder] = {}
+            for instruction, copies in _with_copies(function):
+                uses = list(finder(function, instruction))
+                is_direct = isinstance(instruction, ir.Call) and isinstance(instruction.callee, ir.Addr)
+                name, *args = facts.operands(instruction) if is_direct else [None]
+                if isinstance(name, ir.Addr) and (callee := self._program.functions.get(name.var)):
+                    inner = self._uses(callee, finder)
+                    uses += [
+                        (a, inner[key])
+                        for a, key in zip(args, callee.params, strict=False)
+                        if a and key in inner
+                    ]
+                found.update((copies[value], fact) for value, fact in uses if value in copies)
+        return self._found[function.name, finder]
+
+
+def _tests(function: ir.Function, instruction: ir.Instruction) -> Iterator[tuple[ir.Expr, object]]:
+    if isinstance(instruction, ir.Branch) and not is_demand(function, instruction):
+        yield from [(instruction.condition.left, True)] * (instruction.condition.right == ir.Const(0))
+
+
+def _casts(function: ir.Function, instruction: ir.Instruction) -> Iterator[tuple[ir.Expr, object]]:
+    if isinstance(instruction, ir.Label) and instruction.layout.pointers:
+        yield instruction.pointer, instruction.layout.name
+
+
+def _steps_back(function: ir.Function, instruction: ir.Instruction) -> Iterator[tuple[ir.Expr, object]]:
+    """Only from a parameter that is never moved, since a cursor may look back too."""
+    for part in facts.parts(facts.operands(instruction)):
+        if (
+            isinstance(part, ir.Offset)
+            and isinstance(part.index, ir.Const)
+            and part.index.value * part.scale < 0
+        ):
+            moved = {facts.written(other) for other in function.code}.intersection(function.params)
+            yield from [(part.base, True)] * moved.isdisjoint(facts.registers([part.base]))
+
+
+def is_demand(function: ir.Function, branch: ir.Branch) -> bool:
+    """It is an assertion, or the check of a `nonnull` parameter."""
+    return any(isinstance(function.code[to], ir.Fail) for to in (branch.then, branch.otherwise))
+
+
+def _with_copies(function: ir.Function) -> Iterator[tuple[ir.Instruction, dict[ir.Expr, str]]]:
+    """Each instruction, with the registers that the code above it gives the value of a parameter."""
+    copies: dict[ir.Expr, str] = {ir.Reg(key): key for key in function.params}
+    for instruction in function.code:
+        yield instruction, copies
+        if (key := facts.written(instruction)) and key not in function.params:
+            copies.pop(ir.Reg(key), None)
+            if isinstance(instruction, ir.Assign) and instruction.value in copies:
+                copies[ir.Reg(key)] = copies[instruction.value]
+
+
+def _sought(function: ir.Function) -> set[str]:
+    found = set[str]()
+    for instruction, copies in _with_copies(function):
+        if isinstance(instruction, ir.Branch) and (test := instruction.condition).type.pointer:
+            sides = [copies.get(side) for side in (test.left, test.right) if isinstance(side, ir.Reg)]
+            if len(sides) == 2 and sides.count(None) == 1:
+                found.update(filter(None, sides))
+    return found
+
+
+def _record(kind: Type) -> Record | None:
+    while isinstance(kind, Pointer):
+        kind = kind.to
+    return kind if isinstance(kind, Record) else None
+
+
+def _kind(kind: Type) -> Kind | None:
+    match kind:
+        case Integer():
+            return Kind.NUMBER
+        case Real():
+            return Kind.REAL
+        case Record() if kind.members is not None:
+            return Kind.VALUE
+        case Pointer(Record()):
+            return Kind.HANDLE
+        case Pointer(Pointer(Record())):
+            return Kind.SLOT
+        case Pointer(Pointer(to)) if not isinstance(to, Signature):
+            return Kind.PLACE
+        case Pointer(Signature()):
+            return Kind.CALLBACK
+        case Pointer(types.Void()):
+            return Kind.ITEM
+        case Pointer(Integer(_, scalar)) if scalar.size == 1 and kind.to != types.BOOL:
+            return Kind.TEXT
+        case Pointer(Integer() | Real()):
+            return Kind.NUMBERS
+    return None

@@ -1,0 +1,98 @@
+"""The generated client: it finds faults that span calls, and never reports a misuse."""
+
+import pytest
+from click.testing import CliRunner
+from library.samples import BOX, QUEUE, TEXT, VECTOR
+
+import invgen
+from benchmarks.findings import confirmation
+from invgen.c.frontend import load
+from invgen.cli import main
+from invgen.client.study import study
+from invgen.settings import Settings
+
+FAULTS = {
+    "a constructor leaves a member unset": (QUEUE, "q->head = NULL;", "", "queue_new"),
+    "a pointer is left dangling": (QUEUE, "if (!q->head) q->tail = NULL;", "", "queue_pop"),
+    "a destructor forgets the cells": (
+        QUEUE,
+        "while (q->head) queue_pop(q);",
+        "if (q->size == 1) queue_pop(q);",
+        "queue_free",
+    ),
+    "an allocation is not checked": (QUEUE, "if (!c) return -1;", "", "queue_put"),
+    "an iterator is not started": (QUEUE, "c->at = q->head;", "", "cursor_start"),
+    "an iterator does not tell its end": (QUEUE, "if (!c->at) return 0;", "", "cursor_next"),
+    "an array grows too late": (VECTOR, "v->size >= v->room", "v->size > v->room || !v->room", "vec_push"),
+    "a failure leaves the capacity wrong": (
+        VECTOR,
+        "if (!more) return -1;",
+        "if (!more) return v->room += v->room, -1;",
+        "vec_push",
+    ),
+    "a header is read behind a string": (
+        TEXT,
+        "text[text_size(text)]",
+        "text[text_size(text) + 1]",
+        "text_end",
+    ),
+    "a handle has no type": (BOX, "free(b->content); free(b);", "free(b);", "box_free"),
+}
+
+
+def judged(path, **options):
+    settings = Settings(timeout=10, **options)
+    return study(load(str(path), settings), settings, ()).judgement
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("text", [QUEUE, VECTOR, TEXT, BOX], ids=["queue", "vector", "text", "box"])
+def test_a_correct_library_has_no_finding(library, text, seed):
+    assert judged(library(text), seed=seed).findings == {}
+
+
+def test_a_call_that_a_guard_rules_out_is_tried_and_excused(library):
+    failing = {calls[-1].partition("(")[0].split()[-1] for calls, _, _ in judged(library(QUEUE)).excused}
+    assert {"queue_back", "queue_nth"} <= failing
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_one_faulty_line_is_one_finding_that_its_driver_repeats(library, fault):
+    *edit, culprit = FAULTS[fault]
+    path = library(*edit)
+    assert list(judged(path).findings) == [culprit]
+    options = ["--function", culprit, "--timeout", "10", "--emit", "driver", "-o", str(path.with_name("d.c"))]
+    assert CliRunner().invoke(main, ["infer", str(path), *options]).exit_code == 1
+    assert confirmation(path.with_name("d.c").read_bytes()).startswith("confirmed")
+
+
+def test_a_bug_is_the_shortest_sequence_of_calls(library):
+    (result,) = invgen.infer(library(*FAULTS["a pointer is left dangling"][:3]), functions=["queue_pop"])
+    called = [line.partition("(")[0].split()[-1] for line in result.bug.calls if "(" in line]
+    assert called == ["queue_new", "queue_put", "queue_pop", "queue_put"]
+    assert any("`queue_pop` leaves a pointer" in text for _, text in result.bug.notes)
+
+
+def test_the_verdicts_do_not_depend_on_how_the_work_is_cut(library):
+    path, options = library(*FAULTS["an allocation is not checked"][:3]), {"timeout": 10}
+    whole = {r.entry: r for r in invgen.infer(path, jobs=2, functions=["queue_new", "queue_put"], **options)}
+    (alone,) = invgen.infer(path, functions=["queue_put"], **options)
+    assert (whole["queue_new"].verdict, whole["queue_put"].bug) == ("safe", alone.bug)
+
+
+def test_a_written_precondition_keeps_the_client_away(library):
+    text = "struct n { struct n *next; };\n/*@ requires x != NULL * ls(x, NULL); */\n"
+    text += "struct n *second(struct n *x) { if (!x) return x->next; return x->next; }"
+    assert [result.verdict for result in invgen.infer(library(text))] == ["safe"]
+
+
+def test_a_caller_of_a_faulty_function_is_not_blamed(library):
+    text = """#include <stdlib.h>
+    static int *fresh(void) { int *p = malloc(sizeof *p); *p = 0; return p; }
+    int *one(void) { return fresh(); }
+    int *other(void) { return fresh(); }"""
+    results = invgen.infer(library(text))
+    assert sorted(r.cause.code if r.cause else r.verdict for r in results) == [
+        *["reported-elsewhere"] * 2,
+        "unsafe",
+    ]
