@@ -76,7 +76,11 @@ class Effect:
         self.changed: list[Block] = []
         self.freed: list[Block] = []
 
-    def finish(self) -> None:
+        self.is_refused = False
+        """One of its allocations failed."""
+
+    def finish(self, is_refused: bool) -> None:
+        self.is_refused = is_refused
         self.changed = [
             block
             for block, old in self.before.items()
@@ -236,7 +240,8 @@ class Holdings:
             self.protocol.first_counts[root.record].update(ones)
         was_filled, root.filled = root.filled, now > root.least or (was == now and state != root.first_state)
         self._read_counter(root)
-        self.protocol.emptied.update([root.record] * (was_filled and not root.filled and now > 0))
+        if was_filled and not root.filled and now and not effect.is_refused:
+            self.protocol.emptied.add(root.record)
 
     def _read_counter(self, root: Variable) -> None:
         if not root.bases and root.blocks and (offset := self.protocol.counter(root.record)) is not None:

@@ -94,7 +94,7 @@ class Session(Caller):
             raise Misuse
         if isinstance(cause, memory.Fault):
             return self._fault(call, cause, situation)
-        effect.finish()
+        effect.finish(len(machine.failures) > failures)
         has_effect = bool(effect.changed) or len(self.memory.heap) != blocks
         self.changes.append(bool(effect.changed) or len(machine.allocations) > allocations)
         self.made[call.number, RESULT] = machine.result
@@ -105,15 +105,14 @@ class Session(Caller):
             holdings.watch(passed, effect)
         if record := self.interface.handle_in(op.result, machine.result):
             fresh[RESULT] = Variable(record, [self._slot(machine.result)], False)
-        refused = len(machine.failures) > failures
         for at, variable in fresh.items():
-            self._receive(call, at, variable, effect, refused)
+            self._receive(call, at, variable, effect)
         self._note_yield(call, passed, effect)
         if has_effect:
             self._note_gifts(call, effect)
             if leak := self._leak(effect, fresh, blocks):
                 return leak
-        if not refused and not any(isinstance(argument, Null) for argument in call.arguments):
+        if not effect.is_refused and not any(isinstance(argument, Null) for argument in call.arguments):
             self.protocol.passed[op].add(situation)
             self.protocol.nested.update([op] * is_nested)
         return None
@@ -166,9 +165,11 @@ class Session(Caller):
                 if old == 0 and not scalar.pointer and new == scalar.wrap(-1):
                     raise Misuse  # More was taken out than had been put in.
 
-    def _receive(self, call: Call, at: int, variable: Variable, effect: Effect, refused: bool) -> None:
+    def _receive(self, call: Call, at: int, variable: Variable, effect: Effect) -> None:
         record, port, protocol = variable.record, (call.operation, at), self.protocol
-        if record is None or (refused and at != RESULT and isinstance(call.operation.result, Integer)):
+        if record is None or (
+            effect.is_refused and at != RESULT and isinstance(call.operation.result, Integer)
+        ):
             return
         if variable.is_struct and at != RESULT:
             written = self._written(variable.homes[0], record)

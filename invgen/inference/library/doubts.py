@@ -5,7 +5,7 @@ from __future__ import annotations
 from invgen.inference.library.habits import Habits, Spine, is_struct, words
 from invgen.inference.library.plans import Planner
 from invgen.inference.library.usage import CONSTANT, Use
-from invgen.layout import Field
+from invgen.layout import LENT, Field
 from invgen.results import Bug
 
 
@@ -45,15 +45,15 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
         return f"`{one.text}` and `{other.text}` may be related in a way that was not guessed"
     if bug.kind == "leak" and any(text == "allocated here" for _, text in bug.notes):
         return None
-    if bug.kind == "leak" and "`" not in bug.message and "|-> bytes" in (bug.heap or ""):
-        return "a block with no type may belong to the caller"
+    is_untyped = "`" not in bug.message and "|-> bytes" in (bug.heap or "")
+    if bug.kind == "leak" and (is_untyped or f"`{LENT}" in bug.message):
+        return "the block may belong to the caller"
     for slot in used if bug.kind == "leak" and not planner.recursive else ():
         spine = planner.spine(slot)
         if spine.is_tree and any("next" in words(link.name) for link in spine.links):
             return f"`{slot.text}` may be a list of lists, and not a tree"
     climbs = any(s.is_tree and s.back and habits.reads(s, s.back) for s in map(planner.spine, used))
-    loose = [slot for slot in (*used, *inventory.numbers) if slot in used or not slot.owner]
-    if habits.is_helper and (climbs and placed or habits.is_static and len(loose) > 1):
+    if habits.is_helper and (climbs and placed or habits.is_static and has_inputs):
         return "it may rely on what its callers ensure"
     comparators = [call for call in habits.own.callbacks if len(call.arguments) > 1 and call.type[1]]
     if comparators and len(bug.replay.inputs) > (bug.heap or "").count("|->"):
