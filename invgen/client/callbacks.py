@@ -30,6 +30,9 @@ def answer(signature: Signature, keys: Sequence[int]) -> int:
     result, params = signature.result, signature.params or ()
     if not isinstance(result, Integer) or not keys:
         return 0
+    half = len(params) // 2
+    if half > 1 and params[:half] == params[half:]:  # Each of the two comes with its length.
+        params, keys = params[::half], keys[::half]
     if len(keys) > 1 and params[0] == params[1]:
         return (
             int(keys[0] == keys[1]) if result == types.BOOL else result.scalar.wrap(_sign(keys[0] - keys[1]))

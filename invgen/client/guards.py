@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from invgen.c.types import Integer, Record
@@ -238,6 +239,8 @@ def _unchecked(trace: Trace, failure: Failure) -> str | None:
         return None  # No caller could have emptied it first.
     if is_from_state and not trace.tests_state and not _must_tell_end(trace):
         return "it relies on a state that it does not test for"
+    if block and block.size and re.match(r"read of \d+ bytes at offset 0,", failure.message):
+        return "a block may have to hold another kind of value"
     has_text = any(isinstance(a, Text) for call in trace.calls for a in call.arguments)
     is_fixed = block is not None and (block.kind != "heap" or "outside an array" in failure.message)
     if has_text and not failure.lost and ((_is_null(failure) and not trace.culprit.place) or is_fixed):

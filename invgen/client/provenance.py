@@ -144,7 +144,9 @@ class Trace(Session):
         if isinstance(instruction, _ACCESSES):
             values = [self._evaluate(frame, operand) for operand in operands]
             self._before(frame, instruction, values, event)
-        elif isinstance(instruction, ir.Branch) and not is_demand(frame.function, instruction):
+        elif isinstance(instruction, ir.Branch) and is_demand(frame.function, instruction):
+            self.measures |= origin.numbers
+        elif isinstance(instruction, ir.Branch):
             self._note_test(frame, instruction.condition)
         elif isinstance(instruction, ir.Call):
             self.culprit = self._origin(frame, operands[:1])

@@ -31,7 +31,11 @@ from invgen.settings import Settings
 
 _FLAGS = (
     *("-O0", "-g", "-w", "-fsanitize=address", "-fno-sanitize-recover=all", "-fno-builtin"),
-    *("-ffunction-sections", "-Wl,--gc-sections,--allow-multiple-definition,--unresolved-symbols=ignore-all"),
+    *(
+        "-ffunction-sections",
+        "-Wl,--gc-sections,--allow-multiple-definition,--unresolved-symbols=ignore-all",
+        "-fno-plt",
+    ),
 )
 _CHECKS = {
     "outside an array": "bounds",
