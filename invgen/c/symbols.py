@@ -77,6 +77,8 @@ class Symbol(Struct, eq=False):
     system: bool = False
     """A system header declares it, and nothing else defines it."""
     inline: bool = False
+    published: bool = False
+    """A header declares it."""
     offset: int = 0
     """Where its definition ends in the text of its translation unit."""
     spoilt: tuple[Span, str] | None = None
@@ -141,7 +143,7 @@ class Linker:
         self.startup: list[tuple[Span, str]] = []
         """What would run outside `main`, and is not modelled."""
         self.is_promised: Callable[[Symbol], bool] = lambda symbol: False
-        """Whether a function with no body has a contract."""
+        """Whether a function with no body has a contract, or the settings say what it does."""
         self._by_identity: dict[object, Symbol] = {}
 
     def symbol(self, identity: object, name: str, kind: Type, span: Span) -> Symbol:

@@ -138,16 +138,16 @@ class Interpreter:
         machine = self._execute(Replayer(replay), start, first, _NEVER).machine
         yield machine
         for _ in range(first, last):
-            _burst(machine, 1)
+            burst(machine, 1)
             yield machine
 
     @cached_property
     def _words(self) -> list[bytes]:
         return arguments.words(self.program)
 
-    def _set_up(self, machine: Machine, start: Snapshot | None) -> Snapshot | None:
+    def load(self, machine: Machine) -> None:
+        """Gives a machine the globals as they are when the program starts. Compiled code then acts on it."""
         self.compiler.machine, machine.minds_leaks = machine, self.compiler.settings.leaks != "ignore"
-        self.compiler.hits[:] = [0] * len(self.compiler.hits)
         fresh = {
             key: snapshots.global_block(item)
             for key, item in self.program.globals.items()
@@ -158,6 +158,10 @@ class Interpreter:
             block.cells.update((offset, (scalar, get({}))) for offset, scalar, get in self._initial[key])
             if block.text:  # a string literal never changes, so runs share it
                 self._literals[key] = block, 0
+
+    def _set_up(self, machine: Machine, start: Snapshot | None) -> Snapshot | None:
+        self.load(machine)
+        self.compiler.hits[:] = [0] * len(self.compiler.hits)
         function = self.program.functions[self.program.entry]
         restored = None
         if start is None:
@@ -189,7 +193,7 @@ class Interpreter:
         done, cause, next_look = 0, None, _BURST
         while machine.frames and done < limit and not cause:
             deadline.check()
-            count, cause = _burst(machine, min(_BURST, limit - done))
+            count, cause = burst(machine, min(_BURST, limit - done))
             done += count
             if watch_leaks and done >= next_look and not cause:  # an endless run need not reach its limit
                 next_look *= 2
@@ -230,7 +234,7 @@ class Interpreter:
             span,
             fault.message,
             replay,
-            _history(fault.block) + calls,
+            history(fault.block) + calls,
             trace,
             steps=steps,
             stdin=stdin,
@@ -260,11 +264,11 @@ class Interpreter:
                     if not callee.function.is_stand_in
                 ]
                 function = machine.innermost.function.name
-            _burst(machine, 1)
+            burst(machine, 1)
         return machine, tuple(trace), tuple(reversed(calls)), function
 
 
-def _burst(machine: Machine, limit: int) -> tuple[int, Exception | None]:
+def burst(machine: Machine, limit: int) -> tuple[int, Exception | None]:
     """Executes up to `limit` instructions. Gives how many were started, and what ended the run."""
     frames = machine.frames
     frame = frames[-1]
@@ -285,7 +289,7 @@ def _burst(machine: Machine, limit: int) -> tuple[int, Exception | None]:
     return count, None
 
 
-def _history(block: Block | None) -> tuple[tuple[Span, str], ...]:
+def history(block: Block | None) -> tuple[tuple[Span, str], ...]:
     if block is None:
         return ()
     words = (

@@ -11,6 +11,7 @@ from invgen.heap.snapshot import Snapshot
 from invgen.inference import outcome, strategies
 from invgen.inference.library import callees
 from invgen.inference.library.doubts import doubt
+from invgen.inference.library.observed import Observed, observed_inputs
 from invgen.inference.library.search import Search, completed
 from invgen.inference.library.trials import Failure, Fit
 from invgen.inference.outcome import Analysis
@@ -36,21 +37,30 @@ def _decide(task: Task, deadline: Deadline) -> Analysis:
     if requires is not None:
         return _under(task, completed(task, requires, deadline), deadline)
     search = Search(task, deadline)
+    observed = observed_inputs(task, search)
+    restored = observed and observed.restoring(deadline.share(0.4))
+    if observed and restored and observed.learned.is_complete:
+        return observed.credited(_with_guards(restored, observed.fit), True)
+    if observed and observed.learned.has_view and not restored:
+        observed = None
     watched = _Watched(**{item.name: getattr(task, item.name) for item in fields(task)})
     failed: list[Result] = []
     try:
-        for fit, analysis in _attempts(watched, search, deadline):
+        for fit, analysis in _attempts(watched, search, observed, deadline):
             result = analysis.result
             if result.verdict == "safe":
-                return analysis._replace(result=replace(result, notes=result.notes + _exclusions(fit)))
+                analysis = _with_guards(analysis, fit)
+                return observed.credited(analysis, bool(restored)) if observed else analysis
             if result.bug:
                 return Analysis(_judged(search, result, fit.requires))
             failed.append(result)
             if len(failed) == MAX_PROOFS:
                 break
     except OutOfTime:
-        if not failed:
+        if not failed and not restored:
             raise
+    if observed and restored:
+        return observed.credited(_with_guards(restored, observed.fit), True)
     return Analysis(failed[0] if failed else _refuted(search, deadline))
 
 
@@ -65,17 +75,34 @@ class _Watched(Task):
         return super().unsafe(bug, start)
 
 
-def _attempts(task: _Watched, search: Search, deadline: Deadline) -> Iterator[tuple[Fit, Analysis]]:
+def _attempts(
+    task: _Watched, search: Search, observed: Observed | None, deadline: Deadline
+) -> Iterator[tuple[Fit, Analysis]]:
     """A bug that the first runs missed sends the search back, unless it needs an allocation to fail."""
     tried: set[Formula] = set()
-    while fit := next((fit for fit in search.clean() if fit.requires not in tried), None):
+    while fit := next((fit for fit in _fits(search, observed) if fit.requires not in tried), None):
         tried.add(fit.requires)
-        analysis = _under(task, fit.requires, deadline)
+        analysis = _under(
+            task, fit.requires, deadline.share(0.6) if observed and len(tried) == 1 else deadline
+        )
         bug = analysis.result.bug
         if bug is None or bug.replay.failed_allocations:
             yield fit, analysis
         else:
             search.learn(task.failures[-1])
+
+
+def _fits(search: Search, observed: Observed | None) -> Iterator[Fit]:
+    """A guess from the types may admit more than the library's own calls build. It must not admit less."""
+    if observed and observed.learned.is_complete:
+        yield observed.fit
+    for fit in search.clean():
+        if observed is None or observed.is_admitted(fit.requires):
+            yield fit
+        elif not observed.learned.is_complete:
+            yield fit._replace(requires=(*observed.fit.requires, *fit.requires))
+    if observed:
+        yield observed.fit
 
 
 def _under(task: Task, requires: Formula, deadline: Deadline) -> Analysis:
@@ -114,18 +141,20 @@ def _refuted(search: Search, deadline: Deadline) -> Result:
             start, _, replay = search.trials.smallest(fit, deadline)
             run = search.trials.interpreter.replay(replay, start, deadline)
             if isinstance(run.outcome, Bug):
-                return _judged(search, task.unsafe(run.outcome, start), fit.requires)
+                small = search.trials.unchecked_null(start) if "NULL" in run.outcome.message else None
+                why = small and f"`{small.pointer.text}` may be promised not to be NULL"
+                return _judged(search, task.unsafe(run.outcome, start), fit.requires, why)
     entry, assumptions = task.naming.program.entry, outcome.assumptions(task.settings)
     return undecided(task.path, entry, cause, reason, span, assumptions=assumptions)
 
 
-def _judged(search: Search, result: Result, requires: Formula) -> Result:
+def _judged(search: Search, result: Result, requires: Formula, why: str | None = None) -> Result:
     """A failing run is a bug only if nothing suggests that its input is ill-formed."""
     naming, bug = search.task.naming, result.bug
     assert bug
     scope = naming.scope(search.site.point, naming.ghosts(naming.program.entry, requires))
     guessed = f"the guessed precondition is {printer.show(requires, scope)}"
-    why = None if bug.replay.failed_allocations else doubt(search.families.planner, bug)
+    why = None if bug.replay.failed_allocations else doubt(search.families.planner, bug) or why
     if why is None:
         trusted = (
             text
@@ -142,9 +171,10 @@ def _judged(search: Search, result: Result, requires: Formula) -> Result:
     return undecided(result.file, result.entry, cause, reason, bug.span, notes, result.assumptions, bug.heap)
 
 
-def _exclusions(fit: Fit) -> tuple[str, ...]:
-    return tuple(
+def _with_guards(analysis: Analysis, fit: Fit) -> Analysis:
+    notes = tuple(
         f"the precondition rules out inputs with {small}, on which it can fail: {ending.message}"
         for small, (_, ending, _) in fit.excluded.items()
         if isinstance(ending, Bug)
     )
+    return analysis._replace(result=replace(analysis.result, notes=analysis.result.notes + notes))

@@ -1,0 +1,222 @@
+"""What a file offers its callers, read off its declarations and its code. No name is interpreted."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from invgen import ir
+from invgen.c import types
+from invgen.c.frontend import Unit
+from invgen.c.library import stand_ins
+from invgen.c.symbols import Symbol
+from invgen.c.types import Integer, Member, Pointer, Record, Signature, Type
+from invgen.client.parameters import Parameter, Parameters
+from invgen.errors import InputError
+from invgen.ir import facts
+from invgen.layout import Field, Layout, Layouts
+from invgen.run.memory import Value
+from invgen.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    name: str
+    function: ir.Function
+    parameters: tuple[Parameter, ...]
+    result: Type
+    is_helper: bool
+    """No header declares it and the file calls it, so it may rely on more than a client knows."""
+    uses_globals: bool
+    resets_globals: bool
+    """It writes to globals and reads none, as an initialiser does."""
+    allocates: bool
+    is_test: bool
+    """It compares values, and changes nothing."""
+    reaches: frozenset[str]
+    """The functions that it may call."""
+
+
+def record_of(kind: Type) -> Record | None:
+    return kind.to if isinstance(kind, Pointer) and isinstance(kind.to, Record) else None
+
+
+def is_state(item: ir.Global) -> bool:
+    """Whether the library may keep something in this global from one call to the next."""
+    return not item.constant and item.variable.key != ir.ERRNO and not item.variable.name.startswith("$")
+
+
+class Interface:
+    def __init__(self, unit: Unit, settings: Settings, excluded: Container[str] = ()) -> None:
+        self.unit = unit
+        symbols = [unit.symbols[key] for key in unit.defined]
+        has_header = any(symbol.published for symbol in symbols)
+        records = unit.private_records() if has_header else set()
+        self.private = {record for record in records if isinstance(record, Record)}
+        programs = dict(
+            _programs(unit, (s for s in symbols if _is_public(s, settings) and s.name not in excluded))
+        )
+        self.program = _merged(list(programs.values()), unit)
+        called = {
+            callee
+            for name, function in self.program.functions.items()
+            for callee in _direct_callees(function)
+            if callee != name
+        }
+        self._parameters = Parameters(unit, self.program)
+        found = (
+            self._operation(unit.symbols[key], program, key in called and not unit.symbols[key].published)
+            for key, program in programs.items()
+        )
+        self.operations = [op for op in found if op and not (has_header and op.is_helper)]
+        self.made_elsewhere = {
+            record_of(symbol.type.result)
+            for symbol in unit.symbols.values()
+            if isinstance(symbol.type, Signature) and symbol.key not in programs and not symbol.static
+        }
+        """The structs that a function which the client cannot call hands out."""
+        self.untyped = set(self._parameters.cast.values())
+        """Those that are passed as a `void *`."""
+        self._globals: dict[str, list[str]] = {}
+        self._parts: dict[Record, set[Record]] = {}
+
+    def layout(self, record: Record) -> Layout:
+        return self.unit.layout(record)
+
+    def handle_in(self, kind: Type, value: Value) -> Record | None:
+        """The struct that a result of this type is a handle of. Without a type, the block tells."""
+        if record_of(kind) or type(value) is not tuple or value[0].kind != "heap":
+            return record_of(kind)
+        block, offset = value
+        if offset:
+            return self._parameters.headed.get(kind)
+        return self._parameters.cast.get(block.layout.name) if block.layout else None
+
+    def globals_of(self, function: str) -> list[str]:
+        """Those that it or its callees name, and in which the library may keep something."""
+        if function not in self._globals:
+            self._globals[function] = [
+                key
+                for key, item in self.unit.program(function).globals.items()
+                if is_state(item) and key in self.program.globals
+            ]
+        return self._globals[function]
+
+    def is_open(self, record: Record) -> bool:
+        """A caller can declare one, and read and write its members."""
+        return record.members is not None and record.name is not None and record not in self.private
+
+    def settings(self, record: Record) -> list[Field]:
+        """Its numbers that no code stores to."""
+        layout = self.layout(record)
+        return [
+            f for f in layout.fields if not f.scalar.pointer and (layout.name, f.offset) not in self._stored
+        ]
+
+    @cached_property
+    def _stored(self) -> set[tuple[str | None, int]]:
+        found = set()
+        for function in self.program.functions.values():
+            for store in (i for i in function.code if isinstance(i, ir.Store)):
+                address, offset = store.address, 0
+                while isinstance(address, ir.Offset) and isinstance(address.index, ir.Const):
+                    offset += address.index.value * address.scale
+                    address = address.base
+                if isinstance(address, ir.Reg):
+                    found.add((function.variables[address.var].value.target, offset))
+        return found
+
+    def hooks(self, record: Record) -> list[Member]:
+        """Its pointers to functions that return a number."""
+        return [
+            member
+            for member in record.members or ()
+            if member.name and isinstance(member.type, Pointer) and isinstance(member.type.to, Signature)
+            if isinstance(member.type.to.result, Integer)
+        ]
+
+    def is_node(self, record: Record) -> bool:
+        """It points to its own kind."""
+        return record in map(record_of, _members(record))
+
+    def parts(self, record: Record) -> set[Record]:
+        """The structs that its pointers may lead to."""
+        if record not in self._parts:
+            found, work = set[Record](), [record]
+            for outer in work:
+                for kind in _members(outer):
+                    while isinstance(kind, Pointer | types.Array):
+                        kind = kind.to if isinstance(kind, Pointer) else kind.item
+                    if isinstance(kind, Record) and kind not in found:
+                        found.add(kind)
+                        work.append(kind)
+            self._parts[record] = found
+        return self._parts[record]
+
+    def _operation(self, symbol: Symbol, program: ir.Program, is_helper: bool) -> Operation | None:
+        signature, function = symbol.type, self.program.functions[symbol.key]
+        assert isinstance(signature, Signature)
+        if (parameters := self._parameters.of(function, signature)) is None:
+            return None
+        code = [instruction for body in program.functions.values() for instruction in body.code]
+        state = {key for key, item in program.globals.items() if is_state(item)}
+        read = (e for i in code for e in facts.operands(i)[isinstance(i, ir.Store | ir.Fill) :])
+        return Operation(
+            symbol.name,
+            function,
+            parameters,
+            signature.result,
+            is_helper,
+            bool(state),
+            bool(state) and not state.intersection(facts.addresses(read)),
+            any(isinstance(instruction, ir.Alloc) for instruction in code),
+            not any(isinstance(instruction, ir.Store | ir.Free) for instruction in code)
+            and any(isinstance(part, ir.Compare) for i in code for part in facts.parts(facts.operands(i))),
+            frozenset(program.functions),
+        )
+
+
+def _is_public(symbol: Symbol, settings: Settings) -> bool:
+    return not symbol.static and symbol.name != "main" and not stand_ins.is_declared(symbol.name, settings)
+
+
+def _programs(unit: Unit, symbols: Iterable[Symbol]) -> Iterator[tuple[str, ir.Program]]:
+    for symbol in symbols:
+        try:
+            program = unit.program(symbol.key)
+        except InputError:  # The function's own analysis reports it.
+            continue
+        if not isinstance(program.functions[symbol.key].code[0], ir.Unsupported):
+            yield symbol.key, program
+
+
+def _merged(programs: list[ir.Program], unit: Unit) -> ir.Program:
+    """Where one of them reads `errno`, its bodies are taken, since they set it."""
+    whole = ir.Program("", {}, {}, {}, Layouts(), model=unit.target.model)
+    for program in sorted(programs, key=lambda program: ir.ERRNO in program.globals):
+        made_up = set(program.stand_ins.values())
+        bodies = {key: body for key, body in program.functions.items() if key not in made_up}
+        whole = replace(
+            whole,
+            functions={**whole.functions, **bodies},
+            externs={**whole.externs, **program.externs},
+            globals={**whole.globals, **program.globals},
+        )
+        whole.layouts.named.update(program.layouts.named)
+    return whole
+
+
+def _direct_callees(function: ir.Function) -> Iterator[str]:
+    return (i.callee.var for i in function.code if isinstance(i, ir.Call) and isinstance(i.callee, ir.Addr))
+
+
+def _members(record: Record) -> Iterator[Type]:
+    """With those of the structs and arrays inside it."""
+    for member in record.members or ():
+        kind = member.type
+        while isinstance(kind, types.Array):
+            kind = kind.item
+        yield kind
+        if isinstance(kind, Record):
+            yield from _members(kind)

@@ -1,0 +1,111 @@
+"""A function's inputs as the library's own calls build them, and what a proof then says of the invariants."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from invgen.errors import Deadline, OutOfTime
+from invgen.heap.evaluate import contains
+from invgen.heap.snapshot import Snapshot
+from invgen.inference import strategies
+from invgen.inference.library import cases, evidence
+from invgen.inference.library.invariants import Invariants
+from invgen.inference.library.learned import Learned, precondition
+from invgen.inference.library.search import Search
+from invgen.inference.library.trials import Fit
+from invgen.inference.outcome import Analysis
+from invgen.inference.proving import prove
+from invgen.inference.starts import starts
+from invgen.inference.task import Task
+from invgen.inference.written import Written
+from invgen.layout import LENT, Layout
+from invgen.logic.formula import Cell, Formula
+
+_RESTORING = (strategies.LENGTHS, strategies.COARSE, strategies.CASES)
+
+
+class _Restoring(Written):
+    """What the user wrote, and a postcondition for the entry point."""
+
+    def __init__(self, written: Written, ensures: Formula) -> None:
+        super().__init__(written.naming, written.path, written.settings, written.files)
+        self.ensures = ensures
+
+    def contract(self, name: str) -> tuple[Formula | None, Formula | None]:
+        return (None, self.ensures) if name == self.program.entry else super().contract(name)
+
+
+class Observed:
+    def __init__(
+        self, task: Task, invariants: Invariants, learned: Learned, whole: Formula, fit: Fit
+    ) -> None:
+        """`fit` is `whole` with the guards that the function needs."""
+        self.task, self.invariants, self.learned, self.fit = task, invariants, learned, fit
+        self.whole = tuple(map(cases.closed, whole))
+
+    @cached_property
+    def _heaps(self) -> list[Snapshot]:
+        heaps = starts(self.task.naming, self.fit.requires, self.task.settings.seed, few=True)
+        return [
+            heap._replace(
+                blocks={sym: b._replace(layout=self._plain(b.layout)) for sym, b in heap.blocks.items()}
+            )
+            for heap in heaps
+        ]
+
+    def _plain(self, layout: Layout) -> Layout:
+        return self.task.naming.program.layouts.get(layout.name.removeprefix(LENT)) or layout
+
+    def is_admitted(self, requires: Formula) -> bool:
+        """Whether the formula holds of a part of each sampled input."""
+        owned = tuple(
+            case._replace(
+                exists=(*case.exists, *self.task.naming.ghosts(self.task.naming.program.entry, (case,))),
+                atoms=tuple(
+                    a._replace(layout=self._plain(a.layout)) if isinstance(a, Cell) else a for a in case.atoms
+                ),
+            )
+            for case in requires
+        )
+        return all(contains(heap, owned) for heap in self._heaps)
+
+    def restoring(self, deadline: Deadline) -> Analysis | None:
+        """A proof that the function ends with the invariants that it starts from, and with nothing else."""
+        task, requires = self.task, self.fit.requires
+        if not self.learned.handles or task.written.clauses(task.naming.program.entry).ensures:
+            return None
+        heaps = starts(task.naming, requires, task.settings.seed)
+        task = replace(task, requires=requires, starts=heaps, written=_Restoring(task.written, self.whole))
+        task.relevance = self.invariants.relevance  # A loop must keep the counters that only others read.
+        with suppress(OutOfTime):
+            if task.hunt(1, deadline) is None and (analysis := prove(task, deadline, _RESTORING)).proof:
+                return analysis
+        return None
+
+    def credited(self, analysis: Analysis, is_restored: bool) -> Analysis:
+        """A proof under a precondition that admits these inputs."""
+        result = analysis.result
+        contracts = (
+            replace(c, basis="observed") if c.function == result.entry else c for c in result.contracts
+        )
+        named = [self.invariants.named(record, name) for name, record in self.learned.handles.items()]
+        definitions = dict.fromkeys((*(line for _, lines in named for line in lines), *result.definitions))
+        what = " * ".join(text for text, _ in named)
+        note = f"it is {'proved' if is_restored else 'not shown'} to keep the invariant {what}"
+        result = replace(result, contracts=tuple(contracts), definitions=tuple(definitions))
+        return analysis._replace(result=replace(result, notes=(*result.notes, *[note] * bool(named))))
+
+
+def observed_inputs(task: Task, search: Search) -> Observed | None:
+    """None if the library does not build them, or no formula for them is one under which runs pass."""
+    if task.unit is None:
+        return None
+    invariants = evidence.of(task.unit, task.path, task.settings)
+    learned = precondition(invariants, task.naming.program, search.site)
+    if learned is None:
+        return None
+    whole = search.completing(learned)
+    fit = search.trials.fit(whole, search.deadline)
+    return Observed(task, invariants, learned, whole, fit) if fit.requires and not fit.failure else None
