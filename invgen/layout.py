@@ -12,7 +12,7 @@ MAX_POINTER_ITEMS = 64
 """Arrays that hold pointers get a field per element up to this length."""
 MAX_DATA_ITEMS = 8
 """Arrays of plain data get a field per element up to this length; arrays of bytes never do."""
-LENT = "lent "
+LENT, READ = "lent ", "read "
 
 
 class Scalar(NamedTuple):
@@ -125,11 +125,11 @@ class Layout:
 
     @cached_property
     def is_bytes(self) -> bool:
-        return self.name.removeprefix(LENT) in (BYTES.name, STRING.name, LITERAL.name)
+        return self.bare in (BYTES.name, STRING.name, LITERAL.name)
 
     @cached_property
     def is_string(self) -> bool:
-        return self.name.removeprefix(LENT) in (STRING.name, LITERAL.name)
+        return self.bare in (STRING.name, LITERAL.name)
 
     @cached_property
     def item(self) -> Layout | None:
@@ -150,9 +150,18 @@ class Layout:
     def is_scalar(self) -> bool:
         return [f.name for f in self.fields] == ["[0]"] and not self.name.endswith("]")
 
+    @cached_property
+    def bare(self) -> str:
+        """Its name, whoever owns the block."""
+        return self.name.removeprefix(LENT).removeprefix(READ)
+
     @property
     def is_lent(self) -> bool:
-        return self.name.startswith(LENT)
+        return self.name.startswith((LENT, READ))
+
+    @property
+    def is_read(self) -> bool:
+        return self.name.startswith(READ)
 
     def scalar_at(self, offset: int) -> Scalar | None:
         """The type of the field or item that starts there."""
@@ -164,6 +173,14 @@ class Layout:
     def lent(self) -> Layout:
         """The same, as memory that a caller lends: a variable, a heap block or a part of either."""
         return self if self.is_lent else replace(self, name=LENT + self.name)
+
+    def read(self) -> Layout:
+        """The same, as memory that is lent only to be read."""
+        return self if self.is_read else replace(self, name=READ + self.bare)
+
+    def like(self, other: Layout) -> Layout:
+        """The same, lent if and as the other is."""
+        return self.read() if other.is_read else self.lent() if other.is_lent else self
 
     def many(self) -> Layout:
         """Any number of these, side by side."""
@@ -272,9 +289,9 @@ class Layouts:
             return self.named.get(name or "")
         if name == CHAR.name:
             return CHAR
-        if name.startswith(LENT):
-            plain = self.get(name.removeprefix(LENT))
-            return plain and plain.lent()
+        if name.startswith((LENT, READ)):
+            plain = self.get(name.split(" ", 1)[1])
+            return plain and plain.like(Layout(name, 0))
         if name.endswith("[]"):
             item = self.get(name.removesuffix("[]"))
             return item.many() if item and item.size else None

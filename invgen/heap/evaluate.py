@@ -230,7 +230,7 @@ class _Evaluation:
         if (
             layout != block.layout
             and block.layout.pointers
-            and not (layout.is_many or layout in (BYTES, BYTES.lent()))
+            and not (layout.is_many or layout.bare == BYTES.name)
         ):
             return
         if all(_bind(term, _read(block, at.sym, field), values) for field, term in cell.fields):

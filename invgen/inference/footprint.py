@@ -23,8 +23,6 @@ from invgen.prove.offsets import locate
 from invgen.prove.state import Block, Kind, Slot, State, Undecided
 
 Key = TypeVar("Key")
-NUMBER = "$"
-"""Ends a logical variable that records an integer."""
 
 
 def ghost_name(parameter: str, back: Field) -> str:
@@ -33,11 +31,18 @@ def ghost_name(parameter: str, back: Field) -> str:
 
 
 def of(
-    snapshot: Snapshot, callee: ir.Function, site: Site, roles: Roles, strategy: Strategy, detail: Detail
+    snapshot: Snapshot,
+    callee: ir.Function,
+    site: Site,
+    roles: Roles,
+    strategy: Strategy,
+    detail: Detail,
+    numbers: set[str],
 ) -> Snapshot:
     """The cells that the callee may reach. Unless the strategy says otherwise, back links lead out of them.
 
     So do the fields of a parameter's cell that the callee never reads. Both become logical variables.
+    Where arrays are described, so do the sizes that it is given. Their names are added to `numbers`.
     """
     backwards, roots = strategy.backwards, list(snapshot.values)
     values, blocks = dict(snapshot.values), dict(snapshot.blocks)
@@ -51,11 +56,17 @@ def of(
             continue
         for field in block.layout.pointers if block.layout.is_lent and strategy.remember else ():
             values[ghost_name(text, field)] = block.fields[field.offset]
-        for field in detail.described(block.layout) if detail.arrays and not pointer.off else ():
-            if not field.scalar.pointer and not block.fields[field.offset].sym:
-                values[ghost_name(text, field) + NUMBER] = block.fields[field.offset]
-        if detail.arrays and block.layout.item and not block.layout.is_lent:
-            values[ghost_name(text, SIZEOF) + NUMBER] = constant(block.size // block.layout.item.size)
+        sizes = {
+            f: block.fields[f.offset]
+            for f in detail.described(block.layout)
+            if not f.scalar.pointer and not pointer.off
+        }
+        if block.layout.item and not block.layout.is_lent:
+            sizes[SIZEOF] = constant(block.size // block.layout.item.size)
+        for field, size in sizes.items() if detail.arrays else ():
+            if not size.sym:
+                values[ghost_name(text, field)] = size
+                numbers.add(ghost_name(text, field))
         unread = [f for f in spine.links if read is not None and f.offset - pointer.off not in read]
         for field in (*unread, *filter(None, [spine.back])):
             values[ghost_name(text, field)] = block.fields[field.offset]

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from random import Random
 
 from invgen.heap.snapshot import Snapshot, is_junk
-from invgen.inference import footprint, sites
+from invgen.inference import footprint, readonly, sites
 from invgen.inference.concretise import Concretiser
 from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
@@ -179,6 +179,8 @@ class Guesses:
             self.modular.add(self.program.entry)
         self.wraps = False
         """Some counter was seen to overflow."""
+        self._numbers: set[str] = set()
+        """The logical variables that record integers."""
         self._stale: dict[Point, set[str]] = {}
         self._roots: set[tuple[str, str, bool]] = set()
         self._ghosts: dict[str, tuple[str, ...]] = {}
@@ -269,6 +271,11 @@ class Guesses:
             parts = list(islice(escape.missed.suspects(), MAX_SUSPECTS))
         if place == ENTRY:
             state, *parts = (footprint.lending(part, site, self.program, arrays) for part in (state, *parts))
+        types = readonly.written(self.program, function) if self.strategy.reading and place < 0 else None
+        if types is not None:
+            state, *parts = (
+                readonly.marked(s, types) if place == ENTRY else readonly.returned(s) for s in (state, *parts)
+            )
         aimed = (heap for part in parts for heap in islice(Concretiser(part, arrays).heaps(self.rng), 1))
         drawn = chain(aimed, Concretiser(state, arrays).heaps(self.rng, thorough))
         if place != ENTRY:
@@ -277,7 +284,13 @@ class Guesses:
         roles.observe(heaps)
         return [
             footprint.of(
-                heap, self.program.functions[function], site, roles, self.strategy, self.learner.detail
+                heap,
+                self.program.functions[function],
+                site,
+                roles,
+                self.strategy,
+                self.learner.detail,
+                self._numbers,
             )
             for heap in heaps
         ]
@@ -304,7 +317,7 @@ class Guesses:
         if detail.arrays and ghosts and point[-1][1] != ENTRY:
             entry = ((point[0][0], ENTRY),)
             lengths |= sorts.numbers([self.guess(entry).formula], self.naming.scope(entry))
-        lengths |= {ghost for ghost in ghosts if ghost.endswith(footprint.NUMBER)}
+        lengths |= self._numbers
         fields = [name.field for name in kept] + [
             Field(g, 0, LONG if g in lengths else POINTER) for g in ghosts
         ]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from invgen import ir
 from invgen.ir import facts, fold
 from invgen.ir.points import ENTRY
-from invgen.layout import LENT, Layout
+from invgen.layout import Layout
 from invgen.logic.formula import Case, Cell, Contract
 from invgen.logic.terms import Term, differ
 from invgen.prove.checker import Proved
@@ -63,7 +63,7 @@ def spelled_out(naming: Naming, function: str, contract: Contract) -> Contract:
 
 def _places(whole: Layout, part: Layout) -> list[int]:
     """The offsets at which a variable has a part of this type."""
-    name = part.name.removeprefix(LENT)
+    name = part.bare
     if whole.name == name:
         return [0]
     if part.is_scalar:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from invgen import ir
-from invgen.inference import strategies
+from invgen.inference import readonly, strategies
 from invgen.inference.attempt import Attempt
 from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
@@ -32,6 +32,12 @@ def may_help(strategy: Strategy, task: Task, best: Attempt | None, hopeless: Ite
     """`best` is the attempt that got furthest. The `hopeless` strategies needed too many cases."""
     if any(strategy.refines(other, task.relevance.has_counters) for other in hopeless):
         return False
+    if strategy.reading:
+        program = task.naming.program
+        called = task.recursive - {program.entry}
+        return not task.stuck and any(
+            _has_loop(program, name) and readonly.written(program, name) is not None for name in called
+        )
     if strategy.detail.arrays and not task.extents.are_used and not has_contents(task.requires or ()):
         return False
     if strategy.unroll:
@@ -41,6 +47,10 @@ def may_help(strategy: Strategy, task: Task, best: Attempt | None, hopeless: Ite
     if task.stuck:
         return False  # A real run reaches what is not modelled, so no invariant can keep the checker from it.
     return strategy not in _NEEDS or _NEEDS[strategy](task, best)
+
+
+def _has_loop(program: ir.Program, name: str) -> bool:
+    return any(isinstance(instruction, ir.Head) for instruction in program.functions[name].code)
 
 
 def _has_numbers(task: Task, made: Attempt) -> bool:

@@ -20,8 +20,14 @@ class Strategy(NamedTuple):
     """Let a postcondition say what became of the pointers that lent memory held on entry."""
     roles: int = 0
     """Which reading of the pointer fields to take, where the snapshots allow several."""
+    reading: bool = False
+    """Lend a recursive call what it does not write to, only to be read."""
     inline: bool = False
     """Execute recursive calls in full, for recursion that a constant bounds."""
+
+    @property
+    def _route(self) -> tuple[int, ...]:
+        return self.roles, self.inline, self.unroll, self.reading
 
     def refines(self, other: "Strategy", counters: bool) -> bool:
         """Whether it tells apart all that the other does, and so needs at least as many cases.
@@ -32,7 +38,7 @@ class Strategy(NamedTuple):
         lengths = mine.lengths == theirs.lengths or (mine.lengths and not counters)
         finer = mine.split >= theirs.split and mine.integers >= theirs.integers and lengths
         finer &= mine.arrays == theirs.arrays
-        return finer and (self.roles, self.inline, self.unroll) == (other.roles, other.inline, other.unroll)
+        return finer and self._route == other._route
 
 
 _CASES = Detail(Split.NULLS, explicit=True)
@@ -66,9 +72,10 @@ RANGES = Strategy(
     _TAGS._replace(arrays=True, sums=True),
     remember=True,
 )
+READING = BOUNDS._replace(label="lending recursive calls what they only read", reading=True)
 COPIES = Strategy(
     "ranges and lengths", LENGTHS.detail._replace(arrays=True, backwards=True, sums=True), remember=True
 )
 
-QUICK = (COARSE, UNROLL, BOUNDS, CASES, INLINE, FLAGS, TAGS)
+QUICK = (COARSE, UNROLL, READING, BOUNDS, CASES, INLINE, FLAGS, TAGS)
 THOROUGH = (RANGES, LENGTHS, COPIES, KEYS, ALIASES, PARITY, NEIGHBOURS, OTHER_ROLES)

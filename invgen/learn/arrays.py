@@ -23,7 +23,7 @@ def is_ranged(layout: Layout, array: Array) -> bool:
         return True
     links = (
         array.item.is_scalar
-        and array.item.fields[0].target == layout.name
+        and array.item.fields[0].target == layout.bare
         and array.offset in layout.by_offset
     )
     return not links and (array.length > FEW or bool(array.item.arrays))
@@ -89,9 +89,9 @@ def _laid_out(block: Block, held: Layout | None) -> Block:
     if held and not layout.is_lent and (own == (held.item or held) or not block.size):
         layout = held
     elif own is None:
-        layout = BYTES.lent() if layout.is_lent else BYTES
-    elif layout.item and not layout.is_lent:
-        layout = layout.item.many()
+        layout = BYTES.like(layout)
+    elif layout.item and (layout.is_read or not layout.is_lent):
+        layout = layout.item.many().like(layout)
     if layout.is_many and not block.layout.arrays:  # Its fields are all that was noted of it.
         zeros = (
             (f.offset, f.offset + f.scalar.size)

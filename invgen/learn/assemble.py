@@ -132,7 +132,7 @@ class Assembly:
         layout = blocks[0].layout
         is_array = layout.is_many and not self.detail.arrays
         if is_array or any(block.layout != layout or block.size < layout.size for block in blocks):
-            layout = BYTES.lent() if layout.is_lent else BYTES
+            layout = BYTES.like(layout)
         sizes = tuple(constant(block.size // layout.unit) for block in blocks)
         size = sizes[0] if len(set(sizes)) == 1 else self._number(self._existential(), sizes)
         fields = layout.fields if self.detail.keys else self.detail.described(layout)
@@ -306,14 +306,9 @@ def without_unused(case: Case) -> Case:
         for p in case.contents
         if isinstance(p, Nul) and not p.offset and not says_something(p.place)
     }
-    strings = {
-        a for a in atoms if isinstance(a, Cell) and a.address in ends and a.layout in (BYTES, BYTES.lent())
-    }
+    strings = {a for a in atoms if isinstance(a, Cell) and a.address in ends and a.layout.bare == BYTES.name}
     atoms = tuple(
-        a._replace(layout=STRING.lent() if a.layout.is_lent else STRING)
-        if isinstance(a, Cell) and a in strings
-        else a
-        for a in atoms
+        a._replace(layout=STRING.like(a.layout)) if isinstance(a, Cell) and a in strings else a for a in atoms
     )
     said = {ends[cell.address] for cell in strings}
     case = case._replace(atoms=atoms, contents=tuple(part for part in case.contents if part not in said))

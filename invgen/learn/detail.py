@@ -7,7 +7,7 @@ from enum import IntEnum
 from functools import cache
 from typing import NamedTuple
 
-from invgen.layout import LENT, Field, Layout
+from invgen.layout import Field, Layout
 
 
 class Split(IntEnum):
@@ -38,7 +38,7 @@ def member(layout: Layout, offset: int, is_item: bool = False) -> Member:
     inner = [
         (len(name), start, owner) for name, start, owner in layout.members if path.startswith(name + ".")
     ]
-    _, start, owner = max(inner, default=(0, 0, layout.name.removeprefix(LENT)))
+    _, start, owner = max(inner, default=(0, 0, layout.bare))
     return Member(owner + "[]" * (is_item and layout.is_scalar), offset - start)
 
 

@@ -191,7 +191,9 @@ class Draft(Struct, frozen=True):
             column = tuple(block.fields[field.offset] for block in blocks)
             if any(target.sym in forest.links for target, forest in zip(column, self.forests, strict=True)):
                 owned += [column] * (
-                    field in spine.links or layout.is_lent or self._owns(active, field.offset, column)
+                    field in spine.links
+                    or (layout.is_lent and not layout.is_read)
+                    or self._owns(active, field.offset, column)
                 )
         draft = draft and draft._naming(owned, after=len(list(takewhile(self._is_header, draft.pending))))
         if draft is None or spine.links:

@@ -46,7 +46,11 @@ class Roles:
     def __getitem__(self, layout: Layout) -> Spine:
         """Until cells are seen linked, a `hopeful` reading takes a type's only pointer to its kind for its link."""
         if layout.name not in self.spines:
-            own = tuple(field for field in layout.pointers if field.target == layout.name)
+            own = tuple(
+                field
+                for field in layout.pointers
+                if field.target == layout.bare and (layout.is_read or not layout.is_lent)
+            )
             self.spines[layout.name] = Spine(0, own if len(own) == 1 and self.hopeful else ())
         return self.spines[layout.name]
 

@@ -33,7 +33,7 @@ class Roles(NamedTuple):
 
 
 def self_pointers(layout: Layout) -> list[Field]:
-    return [field for field in layout.pointers if field.target == layout.name]
+    return [field for field in layout.pointers if field.target == layout.bare]
 
 
 def default_roles(predicate: str, layout: Layout) -> Roles | None:
@@ -56,7 +56,7 @@ def default_roles(predicate: str, layout: Layout) -> Roles | None:
 
 def default_entry(layout: Layout, field: Field, link: Field) -> int:
     """Where in a cell `field` points, judging by its type. `link` is the cell's first link."""
-    if field.target == layout.name:
+    if field.target == layout.bare:
         return 0
     if field != link and field.target == f"{link.target} *":
         return link.offset
@@ -77,7 +77,7 @@ def payload(layout: Layout, roles: Roles) -> Field | None:
 
 def link_type(layout: Layout, field: Field, entry: int) -> Field:
     """The type of a segment's argument that stands where `field` would."""
-    return pointer_to(field.target if entry else layout.name)
+    return pointer_to(field.target if entry else layout.bare)
 
 
 class Types:

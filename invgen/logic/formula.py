@@ -273,6 +273,12 @@ def items(
     )
 
 
+def shape_like(shape: Shape, layout: Layout, body: Formula) -> Shape:
+    return _shape(
+        _identity(layout, body), layout, shape.entry, shape.links, shape.back, shape.back_entry, body
+    )
+
+
 def _closed(body: Formula, bound: Mapping[str, str]) -> tuple[Formula, tuple[Term, ...]]:
     outer = list(dict.fromkeys(sym for case in body for sym in case.free() if sym not in bound))
     values = {sym: Term(f"%{index}") for index, sym in enumerate(outer)}
@@ -294,7 +300,7 @@ def has_contents(formula: Formula) -> bool:
     """Whether it says more than that there are cells of fixed types, plain bytes and strings."""
     return any(
         case.contents
-        or any(shape.is_open for shape in case.shapes())
+        or any(shape.is_open or shape.layout.is_read for shape in case.shapes())
         or any(isinstance(atom, Cell) and _is_sized(atom) for atom in case.atoms)
         for outer in formula
         for case in outer.nested()
@@ -304,7 +310,7 @@ def has_contents(formula: Formula) -> bool:
 def _is_sized(cell: Cell) -> bool:
     if cell.layout.is_bytes:
         return cell.layout == LITERAL or cell.layout.is_lent
-    return cell.layout.is_many or cell.size != Term("", cell.layout.size)
+    return cell.layout.is_many or cell.layout.is_read or cell.size != Term("", cell.layout.size)
 
 
 def counter(prefix: str) -> Callable[[], str]:

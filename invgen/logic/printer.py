@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from invgen.layout import LENT, Field, Layout
+from invgen.layout import Field, Layout
 from invgen.logic.defaults import (
     NUMBER,
     RESERVED,
@@ -255,7 +255,7 @@ class _Printer:
         if layout.is_many and layout.item:
             address = self.place(cell.address, pointer_to(layout.item.name))
             item, count = _quote(layout.item.name, _TYPE), self.place(cell.size, NUMBER)
-            return f"{address} |-> {LENT * layout.is_lent}array({item}, {count})"
+            return f"{address} |-> {layout.name.removesuffix(layout.bare)}array({item}, {count})"
         implied = self.types.cell(cell.address) == layout
         address = self.place(cell.address, pointer_to(layout.name))
         qualifier = "" if implied or address.startswith("container_of(") else _quote(layout.name, _TYPE) + " "

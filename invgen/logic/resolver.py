@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from lark import Token, Tree
 
-from invgen.layout import BYTES, LENT, LITERAL, STRING, Field, Layout
+from invgen.layout import BYTES, LITERAL, STRING, Field, Layout
 from invgen.logic import defaults
 from invgen.logic.defaults import NUMBER, RESERVED, Roles, Types, link_type, pointer_to
 from invgen.logic.formula import (
@@ -320,17 +320,15 @@ class Resolver:
         left, kind, size = node.children
         address = self.term(left, at, pointer_to(None))
         length = self.number(size, at) if size else self.wildcard(at)
-        name = text_of(kind)
-        layout = next(known for known in (BYTES, STRING, LITERAL) if known.name == name.removeprefix(LENT))
-        return Cell(address, layout.lent() if name.startswith(LENT) else layout, length)
+        written = Layout(text_of(kind), 0)
+        layout = next(known for known in (BYTES, STRING, LITERAL) if known.name == written.bare)
+        return Cell(address, layout.like(written), length)
 
     def array(self, node: Node, at: _Cursor) -> Cell:
         left, kind, item, count = node.children
         layout = self.item(item)
         address = self.term(left, at, pointer_to(layout.name))
-        return Cell(
-            address, layout.many() if kind == "array" else layout.many().lent(), self.number(count, at)
-        )
+        return Cell(address, layout.many().like(Layout(text_of(kind), 0)), self.number(count, at))
 
     def item(self, token: Token) -> Layout:
         layout = self.layout(token)

@@ -7,6 +7,7 @@ from collections.abc import Container
 from invgen.errors import InputError
 from invgen.layout import LITERAL, Field, Layout
 from invgen.logic.formula import SIZEOF, THIS, Case, Cell, Content, Formula, Items, Segment, field_symbol
+from invgen.logic.reading import is_read, mentions_read
 from invgen.logic.scope import Scope
 from invgen.logic.terms import NULL
 
@@ -64,7 +65,11 @@ def _content(part: Content, case: Case) -> None:
 def _body(part: Segment | Items) -> None:
     shape = part.shape
     cells = [shape.layout, *(a.layout for case in shape.body for a in case.atoms if isinstance(a, Cell))]
-    _require(not any(cell.is_lent for cell in cells), "lent memory cannot be part of a predicate")
+    _require(
+        all(cell.is_read or not cell.is_lent for cell in cells), "lent memory cannot be part of a predicate"
+    )
+    is_mixed = (shape.layout.is_read or any(map(mentions_read, shape.body))) and not is_read(shape)
+    _require(not is_mixed, "if a cell of a structure is `read`, all must be")
     arguments = (f"%{index}" for index in range(len(part.args)))
     _formula(shape.body, {THIS, *map(field_symbol, (*shape.layout.fields, SIZEOF)), *arguments})
 

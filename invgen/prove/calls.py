@@ -53,17 +53,19 @@ def frame_of(leaf: Matched, naming: Naming, callee: ir.Function) -> State:
     """What the callee cannot touch. It may write anything to its globals and to what it is lent."""
     state = leaf.state.copy()
     state.record("call", callee.name, leaf)
-    state.segments = [segment for index, segment in enumerate(state.segments) if index not in leaf.goal.used]
-    for sym, piece in (item for item in leaf.goal.used if isinstance(item, Taken)):
+    taken = leaf.goal.used - leaf.goal.read
+    state.segments = [segment for index, segment in enumerate(state.segments) if index not in taken]
+    for sym, piece in (item for item in taken if isinstance(item, Taken)):
         pieces = list(state.blocks[sym].pieces)
         pieces.remove(piece)
         state.blocks[sym] = state.blocks[sym]._replace(pieces=tuple(pieces))
     for sym in sorted(item for item in leaf.goal.used if isinstance(item, str)):
         state.facts[differ(Term(sym, state.release(sym).start), NULL)] = None
-    for sym, start, size in (loan.home for loan in leaf.goal.loans):
+    for sym, start, size in (loan.home for loan in leaf.goal.loans if not loan.is_read):
         contents.forget(state, sym, start, contents.end_of(state, start, size))
     for key in naming.globals_of(callee.name):
-        contents.forget(state, state.env[GLOBAL, key].sym)
+        if key not in naming.only_read(callee.name):
+            contents.forget(state, state.env[GLOBAL, key].sym)
     state.env = {key: term for key, term in state.env.items() if not isinstance(key, str)}
     return state
 
@@ -74,9 +76,10 @@ def may_lose(leaf: Matched, frame: State, roots: Sequence[Hashable]) -> bool:
     The callee counts its logical variables as kept, so the caller must hold each that may point into that
     part. A number, or a pointer to a block of the frame, does not.
     """
-    taken = {item for item in leaf.goal.used if isinstance(item, str)}
-    taken.update(item.block for item in leaf.goal.used if isinstance(item, Taken))
-    segments = [leaf.state.segments[item] for item in leaf.goal.used if isinstance(item, int)]
+    given = leaf.goal.used - leaf.goal.read
+    taken = {item for item in given if isinstance(item, str)}
+    taken.update(item.block for item in given if isinstance(item, Taken))
+    segments = [leaf.state.segments[item] for item in given if isinstance(item, int)]
     taken.update(
         term.sym
         for segment in segments
@@ -121,7 +124,11 @@ def produce(
 def _restore(state: State, case: Case, loans: Sequence[Loan]) -> bool:
     """Add the postcondition, writing what it says of lent memory back into the blocks that it came from."""
     state.record("produce", case)
-    owned, facts, homes = [], list(case.facts), {loan.address: loan.home for loan in loans}
+    owned, facts, homes = (
+        [],
+        list(case.facts),
+        {loan.address: loan.home for loan in loans if not loan.is_read},
+    )
     for atom in case.atoms:
         if not isinstance(atom, Cell) or not atom.layout.is_lent:
             owned.append(atom)

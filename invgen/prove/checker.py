@@ -13,10 +13,11 @@ from typing import NamedTuple, Protocol
 from msgspec import Struct, field
 
 from invgen import ir
-from invgen.errors import Deadline, Span
+from invgen.errors import Deadline, InputError, Span
 from invgen.ir.points import ENTRY, EXIT, GLOBAL, Point
 from invgen.layout import LITERAL
 from invgen.logic.formula import Case, Cell, Contract, Formula, Segment, Shape, field_symbol, items
+from invgen.logic.reading import mentions_read
 from invgen.logic.terms import NULL, Term, equal
 from invgen.logic.validate import validate
 from invgen.prove import solver
@@ -212,6 +213,10 @@ class Checker:
     def _validated(self, point: Point, formula: Formula) -> Formula:
         if new := tuple(case for case in formula if (point, case) not in self._valid):
             validate(new, self.naming.scope(point, self.ghosts(point)))
+            if point[-1][1] == EXIT and any(map(mentions_read, new)):
+                raise InputError(
+                    "ill-formed formula: what is `read` goes back to the caller, so `ensures` cannot have it"
+                )
             self._valid.update((point, case) for case in new)
         return formula
 

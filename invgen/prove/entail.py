@@ -11,6 +11,7 @@ from invgen.errors import Deadline
 from invgen.layout import BYTES
 from invgen.logic import unfold
 from invgen.logic.formula import EMP, SIZEOF, Case, Formula, Items, Segment, Shape, field_symbol
+from invgen.logic.reading import is_read
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant
 from invgen.prove import memory
 from invgen.prove.goals import Goal
@@ -178,6 +179,8 @@ def includes(state: State, given: Segment | Slice, wanted: Segment | Items) -> b
         return True
     if have is not ZEROS and (have.layout.size, have.entry) != (need.layout.size, need.entry):
         return False
+    if have.layout.is_read != need.layout.is_read:
+        return False
     if not {link.offset for link in have.links} <= {link.offset for link in need.links}:
         return False
     if need.back and (
@@ -185,7 +188,7 @@ def includes(state: State, given: Segment | Slice, wanted: Segment | Items) -> b
     ):
         return False
     if need.body == EMP and len(have.links) == len(need.links):
-        return not have.owns and not have.is_open
+        return (not have.owns or is_read(have)) and not have.is_open
     arguments = _Arguments.of(state, given.args, wanted.args)
     if need.links:
         return _includes_cells(have, need, arguments)

@@ -19,6 +19,7 @@ class Loan(NamedTuple):
 
     address: Term
     home: Home
+    is_read: bool = False
 
 
 class Taken(NamedTuple):
@@ -61,6 +62,8 @@ class Goal(Struct, frozen=True):
     used: frozenset[Resource]
     contents: tuple[Along, ...] = ()
     derivation: Step | None = None
+    read: frozenset[Resource] = frozenset()
+    """The segments and slices among those used that a callee only reads."""
 
     @property
     def loans(self) -> list[Loan]:

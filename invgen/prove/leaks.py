@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from invgen.logic import unfold
 from invgen.logic.formula import Segment, Shape, field_symbol
+from invgen.logic.reading import is_read
 from invgen.logic.terms import NULL, Term, at_most, equal
 from invgen.prove.offsets import locate
 from invgen.prove.state import Block, Kind, State
@@ -92,6 +93,7 @@ def _unreached(state: State, pointers: list[Term]) -> tuple[bool, Segment | None
                 # Empty or not, the start leads to the end, and the last cell back to `prev`.
                 pointers += [end] if pointer == start else [prev] if pointer == last and prev else []
                 doubtful.append(segment)
+    unseen = {index: segment for index, segment in unseen.items() if not segment.shape.layout.is_read}
     doubtful += [segment for segment in unseen.values() if not state.is_nonempty(segment)]
     slices = (piece for block in state.blocks.values() if block.pieces for piece in block.slices)
     lost = state.lost or not all(_holds_its_parts(piece.shape) for piece in slices)
@@ -136,7 +138,7 @@ def _held_arguments(shape: Shape) -> tuple[tuple[int, int], ...]:
 @lru_cache(maxsize=10_000)
 def _holds_its_parts(shape: Shape) -> bool:
     """All that the body owns is reachable from the cell, whatever the arguments are."""
-    if not shape.owns:
+    if not shape.owns or is_read(shape):
         return True
     base = State()
     args = tuple(Term(base.fresh()) for sym in shape.mentioned if sym[1:].isdigit())

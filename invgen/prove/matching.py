@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from invgen.layout import INT, LITERAL, POINTER
 from invgen.logic import unfold
 from invgen.logic.formula import Case, Cell, Items, Segment, counter
+from invgen.logic.reading import as_read, is_read
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal, linear
 from invgen.prove import contents, ranges
 from invgen.prove.goals import Along, Goal, Loan, Partial, Resource, Taken
@@ -21,6 +22,8 @@ from invgen.prove.pieces import Home, Open, Slice
 from invgen.prove.state import Kind, Question, State, Undecided, Unfold
 
 MAX_GOALS = 6000
+_SHARED = (Kind.CONSTANT, Kind.FUNCTION)
+"""Blocks that need not lie apart."""
 Includes = Callable[[State, Segment | Slice, Segment | Items], bool]
 
 
@@ -160,16 +163,20 @@ class Matcher:
         state = self.state
         for sym, block in state.blocks.items():
             for piece in block.slices if block.pieces and (sym in goal.used or not self.framing) else ():
-                is_left = piece.shape.owns and Taken(sym, piece) not in goal.used
+                is_left = piece.shape.owns and not is_read(piece.shape) and Taken(sym, piece) not in goal.used
                 if is_left and not self.holds(goal, at_most(piece.stop, piece.start)):
                     return False
         if self.framing:
             return True
-        owned = (sym for sym, block in state.blocks.items() if block.kind in (Kind.HEAP, Kind.LENT))
+        owned = (
+            sym
+            for sym, block in state.blocks.items()
+            if block.kind in (Kind.HEAP, Kind.LENT) and not block.protected
+        )
         if state.lost or not goal.used.issuperset(owned):
             return False
         for index, segment in enumerate(self.state.segments):
-            if index not in goal.used:
+            if index not in goal.used and not segment.shape.layout.is_read:
                 self.maybe_empty(goal, segment)
                 return False
         return True
@@ -261,11 +268,12 @@ class Matcher:
             return self.literal(goal, cell, sym, offset)
         if is_part:
             result, size = self.loan(goal, cell, sym, offset)
-            taken.append(Loan(address, Home(sym, offset, size)))
+            taken.append(Loan(address, Home(sym, offset, size), layout.is_read))
         elif (
             offset != NULL
             or any(loan.home.block == sym for loan in goal.loans if self.framing)
             or block.kind is not (Kind.LENT if layout.is_lent else Kind.HEAP)
+            or block.protected != layout.is_read
         ):
             return None
         else:
@@ -305,7 +313,9 @@ class Matcher:
         stop = contents.end_of(state, offset, size)
         inside = [at_most(NULL, offset), at_most(NULL, size), at_most(stop, block.size)]
         inside += [at_most(offset.plus(1), block.size)] * (offset != NULL)
-        if not block.is_writable or not all(self.holds(goal, fact) for fact in inside):
+        if not (block.is_writable or (cell.layout.is_read and block.kind not in _SHARED)) or not all(
+            self.holds(goal, fact) for fact in inside
+        ):
             return None, size
         for other in (loan.home for loan in goal.loans if loan.home.block == sym):
             end = contents.end_of(state, other.start, other.size)
@@ -367,7 +377,7 @@ class Matcher:
         ):
             self.ask(goal, Unfold(piece, final=True), 2)  # The goal may stop at the last cell of this piece.
         for option in self.arguments(goal, piece, wanted):
-            if not self.includes(self.state, piece, wanted.substitute(option.values)):
+            if not self.admits(wanted.substitute(option.values), piece):
                 continue
             longer = (
                 self.unify(option, partial.before, piece.prev) if partial.before and piece.prev else option
@@ -375,11 +385,24 @@ class Matcher:
             if longer is not None:
                 before = partial.before and (piece.last or self.state.unknown(POINTER))
                 rest = Partial(wanted, piece.end, before, (*partial.passed, index))
-                yield replace(longer, atoms=(rest, *longer.atoms), used=longer.used | {index}).noting(
+                yield replace(self.taking(longer, index, wanted), atoms=(rest, *longer.atoms)).noting(
                     "join", partial, piece
                 )
                 return
         self.maybe_empty(goal, piece)
+
+    def admits(self, wanted: Segment | Items, piece: Segment | Slice) -> bool:
+        """A call may read what the caller owns."""
+        if self.framing and is_read(wanted.shape):
+            piece = (
+                piece._replace(shape=as_read(piece.shape)) if piece.shape.links or piece.shape.owns else piece
+            )
+        return self.includes(self.state, piece, wanted)
+
+    def taking(self, goal: Goal, resource: Resource, wanted: Segment | Items) -> Goal:
+        return replace(
+            goal, used=goal.used | {resource}, read=goal.read.union([resource] * is_read(wanted.shape))
+        )
 
     def arguments(self, goal: Goal, piece: Segment | Slice, wanted: Segment | Items) -> Iterator[Goal]:
         """Witnesses for the arguments of `wanted` that have none, from those of `piece`."""

@@ -6,7 +6,7 @@ from collections.abc import Collection, Hashable, Iterable, Sequence
 from functools import cached_property
 
 from invgen import ir
-from invgen.ir import facts
+from invgen.ir import facts, writes
 from invgen.ir.points import ENTRY, GLOBAL, REMEMBERED, Name, Point, Site, site
 from invgen.layout import POINTER, Field
 from invgen.logic.formula import Formula
@@ -26,6 +26,7 @@ class Naming:
     def __init__(self, program: ir.Program) -> None:
         self.program = program
         self._sites: dict[Point, Site] = {}
+        self._read: dict[str, set[str]] = {}
         self._reach: dict[str, set[str]] = {}
 
     @cached_property
@@ -73,6 +74,24 @@ class Naming:
             key for key, item in self.program.globals.items() if key in reached and not item.constant
         )
 
+    def only_read(self, function: str) -> Collection[str]:
+        """Those of them with arrays that a call leaves as they are. Nothing can write to them while it runs."""
+        if function not in self._read:
+            program, keys = self.program, self.globals_of(function)
+            arrays = {
+                key
+                for key in keys
+                if any(a.item.pointers for a in program.globals[key].variable.layout.arrays)
+            }
+            bodies = [
+                program.functions[name] for name in self._reached(function) if name in program.functions
+            ]
+            is_called = arrays and function != program.entry and not any(body.is_promised for body in bodies)
+            self._read[function] = (
+                arrays & writes.unchanged(program, self._reached(function)) if is_called else set()
+            )
+        return self._read[function]
+
     def site(self, point: Point) -> Site:
         """A constant that holds an address is hidden like a global, since it could lead to one."""
         if point not in self._sites:
@@ -99,7 +118,8 @@ class Naming:
         """The state at a point in which only the variables' blocks exist, with any contents."""
         state = State(self.program.model)
         for key in self.globals_of(point[0][0]):
-            static_address(state, self.program, key)
+            sym = static_address(state, self.program, key).sym
+            state.blocks[sym] = state.blocks[sym]._replace(protected=key in self.only_read(point[0][0]))
         for frame, (name, pc) in enumerate(point):
             function = self.program.functions[name]
             for key in function.scope[pc] if pc >= 0 else ():

@@ -140,7 +140,7 @@ class _Walk:
         if stop is not None and goes_on and not matcher.holds(goal, at_most(at, stop)):
             return
         for option in matcher.arguments(goal, piece, self.part):
-            if not matcher.includes(state, piece, self.part.substitute(option.values)):
+            if not matcher.admits(self.part.substitute(option.values), piece):
                 continue
             if not piece.shape.owns:
                 yield self._onwards(option, stop if stop and goes_on else end, piece)
@@ -149,7 +149,7 @@ class _Walk:
             elif not starts_here:
                 self._ask(Cut(self.home.block, piece, at))
             else:
-                yield self._onwards(replace(option, used=option.used | {Taken(self.home.block, piece)}), end)
+                yield self._onwards(matcher.taking(option, Taken(self.home.block, piece), self.part), end)
             return
         room = tuple(at_most(at.plus(self.stride), limit) for limit in (end, stop) if limit)
         matcher.misfits += [(Open(self.home.block, piece, at), room)] * (piece.shape is not ZEROS)

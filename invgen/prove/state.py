@@ -13,6 +13,7 @@ from typing import NamedTuple
 from invgen.layout import INT, LITERAL, LP64, Array, DataModel, Layout, Scalar
 from invgen.logic import unfold
 from invgen.logic.formula import THIS, Atom, Case, Cell, Content, Nul, Segment, Shape
+from invgen.logic.reading import is_read
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal, linear
 from invgen.prove import solver
 from invgen.prove.pieces import Cut, Home, Loose, Open, Piece, Slice, Text
@@ -53,7 +54,7 @@ class Block(NamedTuple):
     """The bytes outside the slots are zero."""
     pieces: tuple[Piece, ...] = ()
     protected: bool = False
-    """A `const` local that has its value."""
+    """A `const` local that has its value, or memory that a caller lends only to be read."""
 
     @property
     def is_writable(self) -> bool:
@@ -389,7 +390,10 @@ class State:
     def owns_something(self, block: Block) -> bool:
         """Whether its slices may."""
         return bool(block.pieces) and any(
-            piece.shape.owns and not self.proves(at_most(piece.stop, piece.start)) for piece in block.slices
+            piece.shape.owns
+            and not is_read(piece.shape)
+            and not self.proves(at_most(piece.stop, piece.start))
+            for piece in block.slices
         )
 
     def add(
@@ -433,7 +437,9 @@ class State:
             known += bounds(size, (0, INT.high if layout == LITERAL else self.model.largest))
         kind = Kind.CONSTANT if layout == LITERAL else Kind.LENT if layout.is_lent else Kind.HEAP
         slots = {field.offset: Slot(field.scalar, value) for field, value in cell.fields}
-        if (sym := self.allocate(cell.address, Block(0, size, kind, layout, slots))) is not None:
+        if (
+            sym := self.allocate(cell.address, Block(0, size, kind, layout, slots, protected=layout.is_read))
+        ) is not None:
             self._limit(Home(sym, NULL, size), cell, known)
         return sym
 

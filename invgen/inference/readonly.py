@@ -1,0 +1,80 @@
+"""Guesses what a callee only reads, so that its caller may keep pointers into it. The checker tests the guess."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable
+from functools import lru_cache
+
+from invgen import ir
+from invgen.ir import facts, fold, writes
+from invgen.layout import Layout
+from invgen.logic.formula import Cell, Shape
+from invgen.logic.reading import as_read, is_read
+from invgen.prove.pieces import Slice
+from invgen.prove.state import Kind, State
+
+
+@lru_cache(maxsize=1024)
+def written(program: ir.Program, name: str) -> frozenset[str] | None:
+    """The types that the function or a callee writes through. None if it frees, links or returns anything."""
+    graph, reached, found = facts.call_graph(program), [name], set[str]()
+    result = program.functions[name].result
+    for caller in reached:
+        reached += sorted((graph[caller] & program.functions.keys()).difference(reached))
+        function = program.functions[caller]
+        for instruction in function.code:
+            roots = [root for root in map(fold.root, writes.targets(instruction)) if isinstance(root, ir.Reg)]
+            links = roots and isinstance(instruction, ir.Store) and instruction.type.pointer
+            if links or isinstance(instruction, ir.Free) or (result and result.scalar.pointer):
+                return None
+            found.update(function.variables[root.var].value.target or "char" for root in roots)
+    return frozenset(found)
+
+
+def _is_spared(layout: Layout, types: Container[str]) -> bool:
+    names = [(layout.item or layout).bare, *(member for _, _, member in layout.members)]
+    return not any(name in types for name in names)
+
+
+def _layouts(shape: Shape) -> Iterable[Layout]:
+    atoms = [atom for case in shape.body for inner in case.nested() for atom in inner.atoms]
+    return *[shape.layout] * bool(shape.links), *(
+        a.layout if isinstance(a, Cell) else a.shape.layout for a in atoms
+    )
+
+
+def marked(state: State, types: Container[str]) -> State:
+    """With all that has none of these types lent to be read."""
+
+    def shape_of(shape: Shape) -> Shape:
+        layouts = list(_layouts(shape))
+        return as_read(shape) if layouts and all(_is_spared(layout, types) for layout in layouts) else shape
+
+    state = state.copy()
+    state.segments = [segment._replace(shape=shape_of(segment.shape)) for segment in state.segments]
+    for sym, block in state.blocks.items():
+        pieces = tuple(
+            p._replace(shape=shape_of(p.shape)) if isinstance(p, Slice) else p for p in block.pieces
+        )
+        block = block._replace(pieces=pieces)
+        if block.kind in (Kind.HEAP, Kind.LENT) and _is_spared(block.layout, types):
+            block = block._replace(kind=Kind.LENT, layout=block.layout.read(), protected=True)
+        state.blocks[sym] = block
+    return state
+
+
+def returned(state: State) -> State:
+    """Without what goes back to the caller as it was."""
+    state = state.copy()
+    state.segments = [segment for segment in state.segments if not segment.shape.layout.is_read]
+    state.blocks = {
+        sym: block._replace(
+            pieces=tuple(p for p in block.pieces if not (isinstance(p, Slice) and is_read(p.shape)))
+        )
+        for sym, block in state.blocks.items()
+        if not block.layout.is_read
+    }
+    for sym, block in state.blocks.items():
+        if block.protected:
+            state.blocks[sym] = block._replace(slots={}, pieces=())
+    return state
