@@ -365,10 +365,12 @@ def copy(state: State, target: str, start: Term, source: str, origin: Term, size
     moved = [piece for piece in taken if isinstance(piece, Slice) and piece.shape.owns]
     emptied = old._replace(pieces=_less(old.pieces, moved))
     block = emptied if target == source else state.blocks[target]
-    block = _kept_zeros(block) if is_plain and not old.zero else block
+    block = block if start.sym or stop.sym or (is_plain and old.zero) else _kept_zeros(block)
     block, lost = _overwritten(state, block, start, stop, False, _is_structured(block))
     if is_plain:
         block = memory.copied(block, start.off, old, origin.off, size.off, state.model.pointer)
+    elif not start.sym and not stop.sym:
+        block = memory.forgotten(block, start.off, stop.off - start.off)
     for piece in taken:
         ends = [state.total([(at, 1), (start, 1), (origin, -1)]) for at in (piece.start, piece.stop)]
         if isinstance(piece, Loose):
