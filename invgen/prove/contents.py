@@ -192,9 +192,10 @@ def zeros_from(state: State, sym: str, offset: Term) -> Iterator[Term]:
 
 
 def is_zero(state: State, sym: str, offset: Term) -> bool:
+    """Whether the block has a byte there, and it is zero."""
     block = state.blocks[sym]
     if not offset.sym and memory.known_bytes(block, offset.off, 1) == 0:
-        return True
+        return _is_within(state, offset, offset.plus(1), NULL, block.size)
     zeros = (piece for piece in (*block.slices, *gaps(block)[-MAX_GAPS:]) if piece.shape is ZEROS)
     return any(state.proves(equal(end, offset)) for end in terminators(state, block)) or any(
         _is_within(state, offset, offset.plus(1), piece.start, piece.stop) for piece in zeros
