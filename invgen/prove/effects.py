@@ -7,7 +7,7 @@ from invgen.causes import Cause
 from invgen.ir import facts, formats
 from invgen.layout import LITERAL, Layout, labelled
 from invgen.logic.formula import Cell
-from invgen.logic.terms import NULL, Term, constant, differ, equal, linear
+from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal, linear
 from invgen.prove import contents, memory
 from invgen.prove.access import Access, Unproved, static_address
 from invgen.prove.naming import declare
@@ -162,7 +162,9 @@ def _label(state: State, at: Term, layout: Layout) -> None:
     if block and block.kind is Kind.HEAP and layout.size and layout != block.layout:
         size, offset = None if block.size.sym else block.size.off, at.off - block.start
         divides = not offset and remainder(state, [(block.size, 1)], layout.size) == 0
-        state.blocks[at.sym] = block._replace(layout=labelled(block.layout, size, offset, layout, divides))
+        label = labelled(block.layout, size, offset, layout, divides)
+        if state.proves(at_most(constant(label.size), block.size)):
+            state.blocks[at.sym] = block._replace(layout=label)
 
 
 def _fill(access: Access, target: ir.Expr, zero: bool, count: Term) -> None:

@@ -46,7 +46,7 @@ class Block(NamedTuple):
     size: Term
     kind: Kind
     layout: Layout
-    """Only for naming the block in a counterexample."""
+    """It names the block and guides what is remembered. Its fields lie inside the block, as slots and pieces do."""
     slots: dict[int, Slot]
     """Known contents, by offset from the start. They never overlap, and the dict is never changed."""
     zero: bool = False
