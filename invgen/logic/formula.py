@@ -96,7 +96,8 @@ class Shape(Struct, frozen=True, eq=False, dict=True):
     def uses_address(self) -> bool:
         """Whether the body could become false if the cell's bytes were moved."""
         uses = sum(sym == THIS for case in self.body for sym in case.symbols())
-        return uses > sum(part.base.sym == THIS for case in self.body for part in case.contents)
+        inside = [part for case in self.body for part in case.contents if part.base.sym == THIS]
+        return uses > len(inside) or any(isinstance(p, Items) and p.shape.uses_address for p in inside)
 
     def bindings(
         self, args: Iterable[Term], this: Term, fields: Iterable[tuple[Field, Term]]
