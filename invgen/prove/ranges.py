@@ -191,8 +191,8 @@ class _Walk:
         after = at.plus(self.stride)
         if not ((self._has_at_most(MAX_BLIND) and not self.is_barred) or self._is_noted()):
             return
-        limit = self.stop or state.total([(self.home.start, 1), (self.home.size, 1)])
-        if not self.matcher.holds(self.goal, at_most(after, limit)):
+        limits = self.stop, state.total([(self.home.start, 1), (self.home.size, 1)])
+        if not all(self.matcher.holds(self.goal, at_most(after, limit)) for limit in limits if limit):
             return
         try:
             fields = [(f, contents.load(state, sym, at.plus(f.offset), f.scalar)) for f in shape.fields]
