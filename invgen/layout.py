@@ -111,6 +111,17 @@ class Layout:
         return tuple(f for f in self.fields if f.scalar.pointer)
 
     @cached_property
+    def hides_pointers(self) -> bool:
+        """Whether one of its arrays holds pointers that are not among its fields."""
+        for array in self.arrays:
+            stop = array.stop(self.size)
+            listed = sum(array.offset <= f.offset < stop for f in self.pointers)
+            held = len(array.item.pointers) * (stop - array.offset) // array.item.size
+            if listed < held or array.item.hides_pointers:
+                return True
+        return False
+
+    @cached_property
     def by_name(self) -> dict[str, Field]:
         return {f.name: f for f in self.fields}
 

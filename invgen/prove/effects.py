@@ -151,7 +151,8 @@ def _unmodelled(access: Access, call: ir.Unmodelled) -> None:
         item, sym = access.program.globals[key], static_address(state, access.program, key).sym
         pointers = item.variable.layout.pointers
         held = (memory.read(state, sym, field.offset, field.scalar, RAW) for field in pointers)
-        if item.holds_pointers and not call.system and (not pointers or any(term != NULL for term in held)):
+        is_unlisted = not pointers or item.variable.layout.hides_pointers
+        if item.holds_pointers and not call.system and (is_unlisted or any(term != NULL for term in held)):
             what = f"`{call.name}`, which has no body, can do to the memory that `{item.variable.name}` points to"
             raise Unproved("unsupported", f"what {what} is not modelled", Cause("no-body", call.name))
         contents.forget(state, sym)
