@@ -7,7 +7,7 @@ from invgen.causes import Cause
 from invgen.ir import facts, formats
 from invgen.layout import LITERAL, Layout, labelled
 from invgen.logic.formula import Cell
-from invgen.logic.terms import NULL, Term, constant, differ, equal, linear
+from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal, linear
 from invgen.prove import contents, memory
 from invgen.prove.access import Access, Unproved, static_address
 from invgen.prove.naming import declare
@@ -151,7 +151,8 @@ def _unmodelled(access: Access, call: ir.Unmodelled) -> None:
         item, sym = access.program.globals[key], static_address(state, access.program, key).sym
         pointers = item.variable.layout.pointers
         held = (memory.read(state, sym, field.offset, field.scalar, RAW) for field in pointers)
-        if item.holds_pointers and not call.system and (not pointers or any(term != NULL for term in held)):
+        is_unlisted = not pointers or item.variable.layout.hides_pointers
+        if item.holds_pointers and not call.system and (is_unlisted or any(term != NULL for term in held)):
             what = f"`{call.name}`, which has no body, can do to the memory that `{item.variable.name}` points to"
             raise Unproved("unsupported", f"what {what} is not modelled", Cause("no-body", call.name))
         contents.forget(state, sym)
@@ -162,7 +163,9 @@ def _label(state: State, at: Term, layout: Layout) -> None:
     if block and block.kind is Kind.HEAP and layout.size and layout != block.layout:
         size, offset = None if block.size.sym else block.size.off, at.off - block.start
         divides = not offset and remainder(state, [(block.size, 1)], layout.size) == 0
-        state.blocks[at.sym] = block._replace(layout=labelled(block.layout, size, offset, layout, divides))
+        label = labelled(block.layout, size, offset, layout, divides)
+        if state.proves(at_most(constant(label.size), block.size)):
+            state.blocks[at.sym] = block._replace(layout=label)
 
 
 def _fill(access: Access, target: ir.Expr, zero: bool, count: Term) -> None:
