@@ -17,7 +17,7 @@ from invgen.c.symbols import Linker, Symbol
 from invgen.c.types import NotModelled, Signature
 from invgen.errors import InputError, Span
 from invgen.ir import facts, stack
-from invgen.ir.effects import Effects
+from invgen.ir.effects import Effects, allocates_product
 from invgen.layout import Layouts
 from invgen.settings import Settings
 
@@ -36,6 +36,19 @@ class _Parts:
     variable: ir.Global | None = None
     is_promised: bool = False
     problem: Problem | None = None
+
+
+def _broken_promise(symbol: Symbol, function: ir.Function, effects: Effects) -> str | None:
+    """An attribute that the compiler acts on, and that the body is not seen to live up to."""
+    if symbol.system:
+        return None
+    if symbol.purity and not effects.is_pure(symbol.key, symbol.purity == "const"):
+        return symbol.purity
+    if symbol.sized_by and not (
+        effects.is_allocator(symbol.key) and allocates_product(function, symbol.sized_by)
+    ):
+        return "alloc_size"
+    return "malloc" if symbol.allocates and not effects.is_allocator(symbol.key) else None
 
 
 class Assembler:
@@ -110,9 +123,17 @@ class Assembler:
         externs = {key: part.extern for key, part in parts.items() if part.extern}
         variables = {key: part.variable for key, part in parts.items() if part.variable}
         program = ir.Program(entry, bodies, externs, variables, Layouts(), model=self._model)
-        problems = [*self._linker.startup, *(part.problem for part in parts.values() if part.problem)]
+        problems = [
+            *self._linker.startup,
+            *self._linker.refusals,
+            *(part.problem for part in parts.values() if part.problem),
+        ]
         if entry == "main" and bodies[entry].live[0]:
             problems.append((bodies[entry].span, "the use of the parameters of `main`"))
+        if bodies[entry].reads_rest:
+            problems.append(
+                (bodies[entry].span, "a function that reads variable arguments, without its callers,")
+            )
         if (
             problem := next(iter(problems), None)
             or stack.overflow(program)
@@ -159,19 +180,24 @@ class Assembler:
     def _settle(
         self, program: ir.Program, bodies: dict[str, ir.Function], watches_errno: bool
     ) -> Problem | None:
-        """Lowers again where the order of operands matters. A function must be as pure as it is declared."""
-        symbols, plain = self._linker.symbols, {key: self._lower(key, Variant()) for key in bodies}
+        """Lowers again where the order of operands matters. A function must do what its attributes say."""
+        symbols, plain = (
+            self._linker.symbols,
+            {key: self._lower(key, Variant(watches_errno=watches_errno)) for key in bodies},
+        )
         open_ = {
             key: [(node, item) for node, item in lowered.unsequenced.items() if sum(map(bool, item.code)) > 1]
             for key, lowered in plain.items()
         }
-        if not any(open_.values()) and not any(symbols[key].purity for key in bodies):
+        if not any(open_.values()) and not any(
+            symbols[key].purity or symbols[key].allocates or symbols[key].sized_by for key in bodies
+        ):
             return None
         bare = replace(program, functions={key: lowered.function for key, lowered in plain.items()})
         effects = Effects(bare, self._settings.property == "memory")
         for key, items in open_.items():
-            if (purity := symbols[key].purity) and not effects.is_pure(key, purity == "const"):
-                return symbols[key].span, f"`{symbols[key].name}`, which does more than `{purity}` allows,"
+            if broken := _broken_promise(symbols[key], bodies[key], effects):
+                return symbols[key].span, f"`{symbols[key].name}`, which may do more than `{broken}` allows,"
             orders = ((node, effects.orders(item.code), item.types) for node, item in items)
             variant = Variant(
                 frozenset((node, (plan, kinds)) for node, plan, kinds in orders if plan), watches_errno

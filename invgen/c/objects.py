@@ -15,7 +15,8 @@ Initial = tuple[int, Scalar, ir.Expr]
 
 
 def lower(linker: Linker, symbol: Symbol) -> ir.Global:
-    variable = ir.Variable(symbol.key, symbol.name, linker.flattener.layout(symbol.type), True)
+    layout, align = linker.flattener.layout(symbol.type), linker.target.own_alignment(symbol.type)
+    variable = ir.Variable(symbol.key, symbol.name, layout, True, max(align, symbol.align))
     exposed = not symbol.static and not symbol.constant
     return ir.Global(
         variable, _initial(linker, symbol), symbol.constant, exposed, types.holds_pointers(symbol.type)
@@ -23,9 +24,8 @@ def lower(linker: Linker, symbol: Symbol) -> ir.Global:
 
 
 def _initial(linker: Linker, symbol: Symbol) -> tuple[Initial, ...] | None:
-    char = linker.target.char.scalar
     if symbol.text is not None:
-        return tuple(_characters(0, symbol.text, char))
+        return tuple(_characters(0, symbol.text, symbol.type))
     if not symbol.definition:
         return () if symbol.defined else None
     assert symbol.scope
@@ -34,7 +34,7 @@ def _initial(linker: Linker, symbol: Symbol) -> tuple[Initial, ...] | None:
     initial: dict[int, Initial] = {}
     for part, item in initializers.flatten(reader, symbol.type, symbol.definition).items:
         if isinstance(item, bytes):
-            initial.update((cell[0], cell) for cell in _characters(part.offset, item, char))
+            initial.update((cell[0], cell) for cell in _characters(part.offset, item, part.type))
             continue
         value = reader.convert(reader.value(item), part.type)
         if part.bits and isinstance(value.expr, ir.Const):
@@ -54,5 +54,12 @@ def _set_bits(initial: dict[int, Initial], first: int, width: int, value: int) -
         initial[offset] = offset, BYTE, ir.Const(byte & ~(1 << shift) & 255 | (value >> index & 1) << shift)
 
 
-def _characters(offset: int, text: bytes, char: Scalar) -> Iterator[Initial]:
-    return ((offset + index, char, ir.Const(char.wrap(code))) for index, code in enumerate(text))
+def _characters(offset: int, text: bytes, array: types.Type) -> Iterator[Initial]:
+    assert isinstance(array, types.Array) and isinstance(array.item, types.Integer)
+    scalar = array.item.scalar
+    for at in range(0, len(text), scalar.size):
+        yield (
+            offset + at,
+            scalar,
+            ir.Const(scalar.wrap(int.from_bytes(text[at : at + scalar.size], "little"))),
+        )

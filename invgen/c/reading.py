@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import itertools
 import re
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -11,10 +12,11 @@ from typing import NamedTuple
 from pycparser import c_ast
 
 from invgen.c import types
+from invgen.c.library import catalogue
 from invgen.c.linking import Exports
 from invgen.c.lower import functions
 from invgen.c.lower.functions import Functions
-from invgen.c.read import source, syntax
+from invgen.c.read import meaning, source, syntax, uncalled
 from invgen.c.read.claims import Claims
 from invgen.c.read.compiler import Compiler
 from invgen.c.read.pragmas import Pragmas
@@ -50,7 +52,11 @@ class File:
         self._pragmas = Pragmas(directives, self.target.wraps or not self.target.strict_aliasing)
         dialect = Dialect(self.target.is_gnu, self.target.standard > 199900, self.target.is_c23)
         self._parser = syntax.Parser(dialect, self.target.builtin_types)
-        self._misplaced: list[tuple[Span, str]] = []
+        self._refusals: list[tuple[Span, str]] = []
+        if flag := meaning.unlisted(self.target.flags):
+            self._refusals.append((Span(self.path, 1), f"the flag `{flag}`"))
+        if self.source.stale:
+            self._refusals.append((Span(self.path, 1), f"the stale precompiled header {self.source.stale}"))
         self._bodies: dict[int, tuple[Node, Span]] = {}
 
     @cached_property
@@ -67,6 +73,7 @@ class File:
         scope = Scope(Origin(self.target, self._parser, self._pragmas, self.claims, self.path))
         scope.names.update((name, Alias(kind)) for name, kind in self.target.builtin_types.items())
         reader = functions.reader(linker, scope, Span(self.path, 1))
+        scope.since.update(dict.fromkeys(scope.names, 0))
         reader.after = 0
         if not reader.agrees(*_basics(self.target)):
             raise InputError(f"{self.path}: the target's basic types, or its character set, are not modelled")
@@ -76,14 +83,25 @@ class File:
             if isinstance(node, c_ast.Typedef):
                 reader.typedef(node)
             elif isinstance(node, c_ast.FuncDef):
-                symbol = _define(reader, node, partial(self._body, chunk), spoilt.get(chunk.offset))
+                symbol = _define(reader, node, chunk, partial(self._body, chunk), spoilt.get(chunk.offset))
                 defined += [symbol.key] * chunk.own
             elif isinstance(node, c_ast.Decl):
                 kind = reader.object_type(node)
                 if node.name and not reader.name_constant(node, kind):
                     reader.link(node, kind)
-        linker.startup += self._misplaced
+            fresh = itertools.islice(reversed(scope.names), len(scope.names) - len(scope.since))
+            scope.since.update(dict.fromkeys(fresh, chunk.end))
+        linker.startup += self._uncalled
+        linker.refusals += self._refusals
         return tuple(dict.fromkeys(defined))
+
+    @cached_property
+    def _uncalled(self) -> list[tuple[Span, str]]:
+        taken = (item for item, name in self._pragmas.renamed if catalogue.knows(name) and not item.system)
+        return [
+            *uncalled.find(self._chunks, self._parser.keywords, catalogue.knows),
+            *((item.span, "a pragma that renames a library function") for item in taken),
+        ]
 
     def survey(self) -> Survey:
         """What it defines and needs, without a look inside its functions but for their words."""
@@ -97,8 +115,7 @@ class File:
         local = (name for found in _EXTERN.findall(text) for name in _WORD.findall(found))
         undeclared = {*_CALLED.findall(text), *local} - {symbol.name for symbol in linker.symbols.values()}
         needs = sorted(
-            undeclared
-            | {name for name in _WORD.findall(text) if name in symbols and not symbols[name].defined}
+            undeclared | {name for name in _WORD.findall(text) if name in symbols and _is_open(symbols[name])}
         )
         given = [
             s for s in symbols.values() if s.defined and not s.system and (not s.inline or s.key in defined)
@@ -158,10 +175,22 @@ class File:
         except InputError as error:
             if chunk.system:
                 return []
-            if chunk.body is None and isinstance(error, syntax.Misplaced):
-                self._misplaced.append((self._parser.end, error.what))
+            if isinstance(error, syntax.Misplaced):
+                self._refusals.append((error.span, error.what))
                 return []
-            raise InputError(self._complaint(chunk) or str(error)) from None
+            if complaint := self._complaint(chunk):
+                raise InputError(complaint) from None
+            # It is valid C, so it spoils only the code that uses what it declares.
+            where, _, cause = str(error).partition(": ")
+            names = {
+                *source.declared(part.text),
+                *_WORD.findall(source.without_directives(part.text).split("=")[0]),
+            }
+            if "main" in names:
+                raise
+            problem = f"the declaration at line {where.rpartition(':')[2]} ({cause})"
+            self._pragmas.problems.update(dict.fromkeys(names, problem))
+            return []
 
     def _body(self, chunk: Chunk) -> tuple[Node, Span]:
         """A definition and its last line. Valid C that the parser cannot read spoils only this function."""
@@ -185,6 +214,11 @@ class File:
         return None
 
 
+def _is_open(symbol: Symbol) -> bool:
+    """Another file may define it, as one should an `inline` function."""
+    return not symbol.defined or (symbol.inline and not symbol.system)
+
+
 def _basics(target: Target) -> list[str]:
     """What no macro tells."""
     sizes = [(name, target.basic(name.split())) for name in _KINDS]
@@ -200,18 +234,27 @@ def _with_body(chunk: Chunk, statements: str) -> Chunk:
 
 
 def _define(
-    reader: Functions, head: Node, body: Callable[[], tuple[Node, Span]], spoilt: tuple[Span, str] | None
+    reader: Functions,
+    head: Node,
+    chunk: Chunk,
+    body: Callable[[], tuple[Node, Span]],
+    spoilt: tuple[Span, str] | None,
 ) -> Symbol:
     kind = reader.object_type(head.decl)
     if not isinstance(kind, Signature):
         kind = Signature(types.Opaque(f"the type of `{head.decl.name}`"), None)
     symbol = reader.link(head.decl, kind)
     span, is_inline = syntax.span_of(head.decl) or symbol.span, "inline" in head.decl.funcspec
-    if symbol.defined and is_inline:
+    words = hash(tuple(source.without_directives(chunk.text[chunk.body :]).split()))
+    differs = symbol.defined and words != symbol.words and not symbol.system and not reader.system
+    if differs or (is_inline and not symbol.static and reader.linker.is_ambiguous(symbol.name)):
+        symbol.problem = f"`{symbol.name}`, of whose two definitions a call may run either,"  # C11 6.7.4p7
+    if symbol.defined and (is_inline or symbol.weak):
         return symbol
     if symbol.defined and not symbol.inline:
         raise InputError(f"{span}: `{symbol.name}` is already defined at {symbol.span}")
     symbol.type, symbol.span, symbol.offset, symbol.spoilt = kind, span, reader.offset, spoilt
     symbol.defined, symbol.definition, symbol.scope = True, body, reader.scope
-    symbol.system, symbol.inline = reader.system, is_inline
+    symbol.system, symbol.inline, symbol.words = reader.system, is_inline, words
+    symbol.reads_rest = kind.variadic and "va_start" in chunk.text
     return symbol

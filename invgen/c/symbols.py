@@ -74,9 +74,19 @@ class Symbol(Struct, eq=False):
     """The positions of the parameters that must not be NULL, and -1 for the result."""
     purity: str | None = None
     """`pure` or `const`, if it is declared so."""
+    allocates: bool = False
+    """It is declared to return a block that nothing else points to."""
+    sized_by: tuple[int, ...] = ()
+    """The parameters whose product it is declared to allocate, if the build checks that."""
+    weak: bool = False
+    align: int = 1
     system: bool = False
     """A system header declares it, and nothing else defines it."""
     inline: bool = False
+    reads_rest: bool = False
+    """Its body uses `va_start`."""
+    words: int = 0
+    """For a function, a hash of its body."""
     offset: int = 0
     """Where its definition ends in the text of its translation unit."""
     spoilt: tuple[Span, str] | None = None
@@ -116,15 +126,23 @@ class Scope(Struct, eq=False):
     origin: Origin
     parent: Scope | None = None
     names: dict[str, Binding] = field(default_factory=dict)
+    function: Symbol | None = None
+    """The one that it lies in."""
+    horizon: int | None = None
+    """A body is read after the whole file, but sees only what was declared up to this offset."""
+    since: dict[str, int] = field(default_factory=dict)
+    """At file scope, where the first declaration of each name ends."""
 
     def child(self) -> Scope:
-        return Scope(self.origin, self)
+        return Scope(self.origin, self, {}, self.function, self.horizon)
 
     def find(self, name: str) -> Binding | None:
         scope: Scope | None = self
         while scope and name not in scope.names:
             scope = scope.parent
-        return scope.names[name] if scope else None
+        if scope is None or (self.horizon is not None and scope.since.get(name, 0) > self.horizon):
+            return None
+        return scope.names[name]
 
 
 class Linker:
@@ -139,7 +157,9 @@ class Linker:
         self.tagged: dict[Node, Type] = {}
         """The type made for each struct, union or enum definition, which may be read several times."""
         self.startup: list[tuple[Span, str]] = []
-        """What would run outside `main`, and is not modelled."""
+        """What would run without being called, and is not modelled."""
+        self.refusals: list[tuple[Span, str]] = []
+        """What else keeps every program that these files are part of from being modelled."""
         self.is_promised: Callable[[Symbol], bool] = lambda symbol: False
         """Whether a function with no body has a contract."""
         self._by_identity: dict[object, Symbol] = {}
@@ -162,6 +182,9 @@ class Linker:
             symbol.problem = f"`{name}`, which is defined in {' and in '.join(files)},"
         return symbol
 
+    def is_ambiguous(self, name: str) -> bool:
+        return name in self._ambiguous
+
     def provide(self, symbol: Symbol) -> None:
         """Reads the file that defines it."""
         if not symbol.static and symbol.name in self.providers:
@@ -172,8 +195,12 @@ class Linker:
         symbol = self._by_identity.get(name)
         return name in self.providers or (symbol is not None and symbol.defined and not symbol.system)
 
-    def string(self, text: bytes, span: Span) -> Symbol:
-        kind = types.Array(self.target.char, len(text) + 1)
-        symbol = self.symbol(text, f"$str{len(self.symbols)}", kind, span)
+    def string(
+        self, text: bytes, span: Span, owner: object = None, item: types.Integer | None = None
+    ) -> Symbol:
+        """`text` lacks its terminator. Equal literals are sure to share their bytes only if they have one `owner`."""
+        item = item or self.target.char
+        kind = types.Array(item, len(text) // item.scalar.size + 1)
+        symbol = self.symbol((owner, item, text), f"$str{len(self.symbols)}", kind, span)
         symbol.text, symbol.defined, symbol.constant = text, True, True
         return symbol

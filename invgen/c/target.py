@@ -104,7 +104,28 @@ class Target:
     @cached_property
     def excess_precision(self) -> bool:
         """Floats may be computed with more digits than their type has, as the x87 does."""
-        return self.macros.get("__FLT_EVAL_METHOD__", "0") not in ("0", "16", "32")
+        is_loose = "__FAST_MATH__" in self.macros or self._last(
+            "-funsafe-math-optimizations", "-fassociative-math"
+        )
+        return bool(is_loose) or self.macros.get("__FLT_EVAL_METHOD__", "0") not in ("0", "16", "32")
+
+    @cached_property
+    def loops_end(self) -> bool:
+        """The optimiser takes a loop with no effects to end (C11 6.8.5p6)."""
+        chosen = self._last("-ffinite-loops", "-fno-finite-loops")
+        by_default = self.is_clang and self.standard >= 201112
+        return "__OPTIMIZE__" in self.macros and (chosen == "-ffinite-loops" if chosen else by_default)
+
+    @cached_property
+    def checks_sizes(self) -> bool:
+        """The program is ended where it goes past a size that an attribute states."""
+        flagged = any(flag.startswith(("-fsanitize=", "-fhardened")) for flag in self.flags)
+        return flagged or self._number("_FORTIFY_SOURCE") > 0
+
+    @cached_property
+    def zeroes_locals(self) -> bool:
+        chosen = [flag for flag in self.flags if flag.startswith("-ftrivial-auto-var-init=")]
+        return chosen[-1].endswith("=zero") if chosen else "-fhardened" in self.flags
 
     def knows(self, function: str) -> bool:
         """Whether the compiler gives one of ISO C's functions its true type, even if nothing declares it."""
@@ -194,13 +215,24 @@ class Target:
     def builtin_types(self) -> Mapping[str, Type]:
         """The names that the compiler knows with no declaration."""
         wide = ("__int128_t", "__uint128_t", "__float128", "_Float128")
-        others = ("__builtin_va_list", "__auto_type", "_Float16", "_Float64x", "__fp16", "__bf16")
+        others = ("__auto_type", "_Float16", "_Float64x", "__fp16", "__bf16")
         reals = {"_Float32": types.FLOAT, "_Float64": types.DOUBLE, "_Float32x": types.DOUBLE}
         return {
             **{name: Opaque(f"the type {name}", 16, 16) for name in wide},
             **{name: Opaque(f"the type {name}") for name in others},
             **reals,
+            "__builtin_va_list": self.argument_list,
         }
+
+    @cached_property
+    def argument_list(self) -> Type:
+        """`va_list`, with the size that the ABI gives it. Only its first word is used."""
+        word, cursor = self.model.pointer.size, Member("next", types.VOID_POINTER)
+        if "__x86_64__" in self.macros:
+            return Array(Record(False, "va_list", [cursor], 8 + 2 * word, word), 1)
+        if "__aarch64__" in self.macros and "__APPLE__" not in self.macros:
+            return Record(False, "va_list", [cursor], 8 + 3 * word, word)
+        return types.VOID_POINTER
 
     def basic(self, words: Sequence[str]) -> Type:
         """The type named by keywords such as `unsigned long int`."""
@@ -262,6 +294,11 @@ class Target:
         size = self.size_of(kind)
         return kind.align if isinstance(kind, Record | Opaque) else min(size, self._widest_alignment)
 
+    def own_alignment(self, kind: Type) -> int:
+        """Of a variable. The x86-64 ABI gives more to an array than its items need."""
+        is_long = isinstance(kind, Array) and "__x86_64__" in self.macros and self.size_of(kind) >= 16
+        return max(self.align_of(kind), 16 * is_long)
+
     def common(self, a: Type, b: Type) -> Type:
         """The usual arithmetic conversions (C11 6.3.1.8)."""
         if not isinstance(a, Integer | Real) or not isinstance(b, Integer | Real):
@@ -269,6 +306,10 @@ class Target:
             raise NotModelled(reason or "arithmetic on a value that is not a number")
         if isinstance(a, Real) or isinstance(b, Real):
             return types.DOUBLE if types.DOUBLE in (a, b) else types.FLOAT
+        if (a.width or b.width) and a.precision != b.precision:
+            return max(a, b, key=lambda kind: kind.precision)
+        if a.width:
+            return b if a.scalar.signed else a
         low, high = sorted(
             (types.INT if kind.scalar.size < 4 else kind for kind in (a, b)), key=self.ranked.index
         )
@@ -304,6 +345,8 @@ class Target:
             end = start + (unit if width is None else width)
             size = max(size, end)
         record.members, record.align, record.size = placed, align, _round_up(size, 8 * align) // 8
+        record.holds_pointers = any(types.holds_pointers(member.type) for member in placed)
+        record.holds_union = record.union or any(types.holds_union(member.type) for member in placed)
 
     @property
     def _unnamed_bits_align(self) -> bool:

@@ -20,6 +20,12 @@ class Void(Struct, frozen=True):
 class Integer(Struct, frozen=True):
     name: str
     scalar: Scalar
+    width: int = 0
+    """For the type in which gcc computes with a bit-field of 33 to 63 bits, their number."""
+
+    @property
+    def precision(self) -> int:
+        return self.width or 8 * self.scalar.size
 
 
 class Real(Struct, frozen=True):
@@ -34,6 +40,8 @@ class Pointer(Struct, frozen=True):
 class Array(Struct, frozen=True):
     item: Type
     count: int | None
+    length: object = None
+    """For a variable-length array, the declarator that gives its count."""
 
 
 class Signature(Struct, frozen=True):
@@ -70,6 +78,10 @@ class Record(Struct, eq=False):
     align: int = 1
     problem: str | None = None
     depth: int = 1
+    holds_pointers: bool = False
+    holds_union: bool = False
+    refused: dict[str, str] = {}
+    """The members that have a place but whose use is not modelled, each with the reason."""
 
     def complete(self) -> list[Member]:
         if self.members is None:
@@ -136,8 +148,26 @@ def is_object(kind: Type) -> bool:
 
 def holds_pointers(kind: Type) -> bool:
     if isinstance(kind, Record):
-        return any(holds_pointers(member.type) for member in kind.members or ())
+        return kind.holds_pointers
     return holds_pointers(kind.item) if isinstance(kind, Array) else isinstance(kind, Pointer)
+
+
+def holds_union(kind: Type) -> bool:
+    return (
+        holds_union(kind.item) if isinstance(kind, Array) else isinstance(kind, Record) and kind.holds_union
+    )
+
+
+def varies(kind: Type) -> bool:
+    """Whether its size is known only when the program runs."""
+    return isinstance(kind, Array) and (kind.length is not None or varies(kind.item))
+
+
+def is_variably_modified(kind: Type) -> bool:
+    match kind:
+        case Pointer(inner) | Signature(inner) | Array(inner, _, None):
+            return is_variably_modified(inner)
+    return isinstance(kind, Array)
 
 
 def decayed(kind: Type) -> Type:

@@ -26,7 +26,10 @@ CallType = tuple[tuple[Scalar, ...], Scalar | None]
 """Of the arguments, and of the result if it is used."""
 Convention = tuple[tuple[int, str], ...]
 """The arguments, by position, and the result, as -1, that are not passed as an integer or a pointer is.
-At -2 is the calling convention, if an attribute names one."""
+At -2 is the calling convention, if it is not the plain one."""
+Bound = Literal["member", "row", "loose"]
+"""Why a pointer must stay in an array. A row binds only the subscripts that follow it. A run may leave a loose
+one, as compiled programs often do unharmed, but no proof does."""
 ERRNO = "errno"
 PROMISE = "$promise"
 """The extern that stands for the missing body of a function with a contract."""
@@ -56,6 +59,7 @@ class Offset(Struct, frozen=True):
     scale: int
     extent: int = 0
     """If not 0, the result starts an array of this many bytes inside a larger object, and must stay in it."""
+    bound: Bound = "member"
 
 
 class Binary(Struct, frozen=True):
@@ -110,7 +114,7 @@ class Load(Struct, frozen=True):
     address: Expr
     type: Scalar
     alias: str = ""
-    """Names the type, if the compiler may assume that no store of another type wrote these bytes."""
+    """What the compiler may assume about the store that wrote these bytes: see `aliasing`."""
 
 
 class Store(Struct, frozen=True):
@@ -118,6 +122,8 @@ class Store(Struct, frozen=True):
     value: Expr
     type: Scalar
     alias: str = ""
+    pads: bool = False
+    """It stands for what an initialiser leaves in the bytes that belong to no member."""
 
 
 class Declare(Struct, frozen=True):
@@ -144,12 +150,16 @@ class Alloc(Struct, frozen=True):
     dst: str
     size: Expr
     zeroed: bool
+    stack: bool = False
+    """For `alloca` or a variable-length array. It is never NULL, and `dst` holds it until its own `Free`."""
 
 
 class Free(Struct, frozen=True):
     pointer: Expr
     moved: bool = False
     """For `realloc`: the block that took its place may have the same address."""
+    stack: bool = False
+    """It ends a block on the stack, which no other `Free` may."""
 
 
 class BlockSize(Struct, frozen=True):
@@ -160,21 +170,33 @@ class BlockSize(Struct, frozen=True):
 
 
 class Label(Struct, frozen=True):
-    """Names the type of an unlabelled heap block that `pointer` starts and `layout` fills.
+    """Follows a conversion to a pointer to `layout`, and names an unlabelled heap block that the pointer starts.
 
-    It follows a conversion from `void *`. Labels only make heaps readable; safety never rests on one.
+    Such names only make heaps readable; safety never rests on one.
     """
 
     pointer: Expr
     layout: Layout
+    align: int = 1
+    """A pointer into a block must be a multiple of this (C11 6.3.2.3p7). A run does not mind."""
+
+
+class Exclusive(Struct, frozen=True):
+    """The bytes at `address` are none of those that the `restrict` pointer is used for. A run does not mind."""
+
+    address: Expr
+    pointer: Expr
+    overlap: tuple[int, int] | None
+    """The least and the most that `address - pointer` is where they are. None for anywhere in the block."""
 
 
 class Copy(Struct, frozen=True):
-    """`memmove`."""
+    """`memmove`, or with an `alias`, the assignment of a struct."""
 
     target: Expr
     source: Expr
     size: Expr
+    alias: str = ""
 
 
 class Fill(Struct, frozen=True):
@@ -289,6 +311,8 @@ class Head(Struct, frozen=True):
 
     ordinal: int
     """Its place among the cut points on the same source line, from 0."""
+    unrolled: bool = False
+    """The loop takes variable arguments, of which each call has a fixed number. A proof runs it to its end."""
 
 
 class Jump(Struct, frozen=True):
@@ -333,9 +357,11 @@ class Unsupported(Struct, frozen=True):
         return cls(f"{construct} is not modelled", Cause("unsupported", construct.removesuffix(",")))
 
 
+BACK_TO_NULL = Unsupported.of("pointer arithmetic that gives NULL")
+
 Instruction = (
     Assign | Load | Store | Declare | Protect | Release | Alloc | Free | BlockSize | Label | Copy | Fill
-    | Apart | Measure | Scan | Input | Unspecified | Format | Receive | Unmodelled
+    | Exclusive | Apart | Measure | Scan | Input | Unspecified | Format | Receive | Unmodelled
     | Call | Head | Jump | Branch | Return | Halt | Fail | Unsupported
 )  # fmt: skip
 
@@ -348,6 +374,7 @@ class Variable(Struct, frozen=True):
     layout: Layout
     in_memory: bool
     """True for globals, aggregates and locals whose address is taken."""
+    align: int = 1
 
     @property
     def value(self) -> Field:
@@ -387,6 +414,8 @@ class Function(Struct, frozen=True, eq=False):
     """What its lowering took on trust, for the report."""
     convention: Convention | None = ()
     """None for a stand-in, which takes any."""
+    reads_rest: bool = False
+    """It reads its variable arguments, to which its last parameter points."""
 
     @property
     def is_promised(self) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from invgen import ir
-from invgen.ir import facts, flow, fold
+from invgen.ir import aliasing, facts, flow, fold, loops
 from invgen.layout import Scalar
 
 MAX_PERMUTED = 3
@@ -24,6 +24,7 @@ _INFALLIBLE = (
     ir.Halt,
     ir.Alloc,
 )
+_READING = (ir.Assign, ir.Load, ir.Measure, ir.Scan, ir.Branch, ir.Jump, ir.Label, ir.Exclusive)
 
 
 class Touch(NamedTuple):
@@ -34,9 +35,10 @@ class Touch(NamedTuple):
     """Whether it moves a pointer or a number, which may not alias (C11 6.5p7). None for raw bytes."""
 
     def conflicts(self, other: Touch) -> bool:
+        variables = self.variable, other.variable
         return (
             (self.writes or other.writes)
-            and (self.variable == other.variable or None in (self.variable, other.variable))
+            and (self.variable == other.variable or (None in variables and ir.ERRNO not in variables))
             and (self.pointer == other.pointer or None in (self.pointer, other.pointer))
         )
 
@@ -47,7 +49,7 @@ class Orders(NamedTuple):
     orders: tuple[tuple[int, ...], ...]
     """Of those that have code. None at all if there are too many."""
     rehearsed: tuple[int, ...] = ()
-    """These only read, and are also run beforehand: an operand before them may end the program."""
+    """These only read, and are also run beforehand: an operand before them may never return."""
 
 
 class Effects:
@@ -61,7 +63,14 @@ class Effects:
         }
         self._constructors: set[str] = set()
         self._stoppers: set[str] = set()
-        for group in facts.components(facts.call_graph(program)):
+        self._lingerers: set[str] = set()
+        """They loop, recurse, or stop when an allocation fails. All but odd runs come back."""
+        self._readers: set[str] = set()
+        """They change nothing, and always come back."""
+        self._varying: set[str] = set()
+        """They allocate, take input or call what is not modelled, so two calls are not as good as one."""
+        graph = facts.call_graph(program)
+        for group in facts.components(graph):
             functions = [program.functions[name] for name in group]
             self._constructors.update(group)  # assumed for the recursive calls, then checked
             if not all(self._returns_fresh(function) for function in functions):
@@ -73,6 +82,16 @@ class Effects:
             self._touches_of.update(dict.fromkeys(group, summary))
             if any(self._may_stop(function) for function in functions):
                 self._stoppers.update(group)
+            code, callees = [i for f in functions for i in f.code], {c for name in group for c in graph[name]}
+            if any(isinstance(i, (ir.Head, *self._endings)) for i in code) or callees & {
+                *group,
+                *self._lingerers,
+            }:
+                self._lingerers.update(group)
+            elif all(isinstance(i, (*_READING, ir.Return, ir.Declare)) or self._is_reader(i) for i in code):
+                self._readers.update(group)
+            if any(map(_varies, code)) or callees & self._varying:
+                self._varying.update(group)
 
     def orders(self, operands: Sequence[Sequence[ir.Instruction]]) -> Orders | None:
         """None if running them from left to right shows all that any order can do."""
@@ -82,20 +101,39 @@ class Effects:
         if any(a.conflicts(b) for first, second in pairs for a in first if a.writes for b in second):
             return Orders(tuple(itertools.permutations(active)) if len(active) <= MAX_PERMUTED else ())
         stopping = [index for index in active if any(map(self._stops, operands[index]))]
-        hidden = [n for n in active if stopping and n > stopping[0] and not all(map(_is_safe, operands[n]))]
-        if not hidden:
-            return None
-        if all(_only_reads(item) for index in hidden for item in operands[index]):
-            return Orders((active,), tuple(hidden))
+        lingering = [index for index in active if any(map(self._lingers, operands[index]))]
+        first = min(stopping + lingering, default=len(operands))
+        hidden = [n for n in active if n > first and not all(map(_is_safe, operands[n]))]
+        reading = tuple(n for n in hidden if all(only_reads(i) or self._is_reader(i) for i in operands[n]))
+        if not any(n > stopping[0] for n in hidden if stopping and n not in reading):
+            return Orders((active,), reading) if reading else None
         others = tuple(index for index in active if index not in stopping)
-        return Orders(tuple((*others, *stopping[n:], *stopping[:n]) for n in range(len(stopping))))
+        orders = tuple((*others, *stopping[n:], *stopping[:n]) for n in range(len(stopping)))
+        return Orders(orders, reading if lingering else ())
 
     def is_pure(self, name: str, is_const: bool) -> bool:
-        """It writes nothing that outlives a call, and if it `is_const`, reads only constants too."""
+        """A call may be dropped, or share another's result. If it `is_const`, it reads only constants too."""
         fixed = {key for key, item in self._program.globals.items() if item.constant}
-        return not any(
+        return name not in self._stoppers | self._varying and not any(
             touch.writes or (is_const and touch.variable not in fixed) for touch in self._touches_of[name]
         )
+
+    def is_allocator(self, name: str) -> bool:
+        """It gives NULL or a new block, and stores no pointer, either to that block or in it."""
+        code = self._program.functions[name].code
+        stores = (i.value for i in code if isinstance(i, ir.Store) and i.type.pointer)
+        return name in self._constructors and all(isinstance(value, ir.Const) for value in stores)
+
+    def _is_reader(self, instruction: ir.Instruction) -> bool:
+        return (
+            isinstance(instruction, ir.Call)
+            and isinstance(instruction.callee, ir.Addr)
+            and instruction.callee.var in self._readers
+        )
+
+    def _lingers(self, instruction: ir.Instruction) -> bool:
+        callees = facts.callees(instruction, self._taken) if isinstance(instruction, ir.Call) else ()
+        return not self._lingerers.isdisjoint(callees)
 
     def _stops(self, instruction: ir.Instruction) -> bool:
         if isinstance(instruction, ir.Call):
@@ -107,7 +145,9 @@ class Effects:
         code = function.code
         edges = [_after_success(code, pc) for pc in range(len(code))]
         passed = flow.reached(edges, 0)
-        return any(self._stops(code[pc]) for pc in passed) or any(
+        if any(self._stops(code[pc]) for pc in passed) or not all(map(loops.advances, loops.of(code))):
+            return True
+        return any(
             not any(isinstance(code[later], ir.Return) for later in flow.reached(edges, pc))
             for pc in passed
             if isinstance(code[pc], ir.Head)
@@ -150,9 +190,9 @@ class Effects:
         for instruction in code:
             match instruction:
                 case ir.Load(_, address, scalar, alias):
-                    touch(False, address, scalar if alias else None)
+                    touch(False, address, scalar if aliasing.is_plain(alias) else None)
                 case ir.Store(address, _, scalar, alias):
-                    touch(True, address, scalar if alias else None)
+                    touch(True, address, scalar if aliasing.is_plain(alias) else None)
                 case ir.Free(address) | ir.Fill(address) | ir.Receive(address):
                     touch(True, address)
                 case ir.Copy(target, source):
@@ -178,7 +218,9 @@ def _is_fresh(base: ir.Expr, old: set[str]) -> bool:
 
 
 def _is_safe(instruction: ir.Instruction) -> bool:
-    """It cannot fail."""
+    """It cannot fail, nor lose a block by overwriting a variable."""
+    if isinstance(instruction, ir.Assign) and not instruction.dst.startswith("$"):
+        return False
     return isinstance(instruction, _INFALLIBLE) or (
         isinstance(instruction, ir.Load) and isinstance(instruction.address, ir.Addr)
     )
@@ -196,6 +238,32 @@ def _after_success(code: Sequence[ir.Instruction], pc: int) -> tuple[int, ...]:
     return facts.successors(code[pc], pc)
 
 
-def _only_reads(instruction: ir.Instruction) -> bool:
-    reading = (ir.Assign, ir.Load, ir.Measure, ir.Scan, ir.Branch, ir.Jump, ir.Label)
-    return isinstance(instruction, reading) and (facts.written(instruction) or "$").startswith("$")
+def only_reads(instruction: ir.Instruction) -> bool:
+    return isinstance(instruction, _READING) and (facts.written(instruction) or "$").startswith("$")
+
+
+def _varies(instruction: ir.Instruction) -> bool:
+    if isinstance(instruction, ir.Alloc):
+        return not instruction.stack
+    return isinstance(instruction, ir.Input | ir.Unmodelled)
+
+
+def allocates_product(function: ir.Function, positions: Sequence[int]) -> bool:
+    """Each block that it allocates has the product of these parameters for its size, and it asks no callee for one."""
+    wanted = sorted(key for index, key in enumerate(function.params) if index in positions)
+
+    def factors(size: ir.Expr) -> list[str]:
+        match size:
+            case ir.Cast(_, _, inner):
+                return factors(inner)
+            case ir.Binary("*", _, left, right):
+                return factors(left) + factors(right)
+        return [size.var if isinstance(size, ir.Reg) else ""]
+
+    for item in function.code:
+        key = facts.written(item)
+        if key in wanted or (isinstance(item, ir.Alloc) and sorted(factors(item.size)) != wanted):
+            return False
+        if key and isinstance(item, ir.Call) and function.variables[key].value.scalar.pointer:
+            return False
+    return True

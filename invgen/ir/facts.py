@@ -18,7 +18,7 @@ def operands(instruction: ir.Instruction) -> tuple[ir.Expr, ...]:
             return (a, limit) if limit else (a,)
         case ir.Branch(test):
             return (test,)
-        case ir.Store(a, b) | ir.Receive(a, b):
+        case ir.Store(a, b) | ir.Receive(a, b) | ir.Exclusive(a, b):
             return a, b
         case ir.Free(a) | ir.Label(a) | ir.Unspecified(_, a):
             return (a,)

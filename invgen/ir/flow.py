@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -11,6 +11,9 @@ from msgspec import Struct
 from invgen import ir
 from invgen.errors import Span
 from invgen.ir import facts
+
+MAX_SKIPPED = 100
+"""How many declarations one jump may pass over. Each becomes an instruction on its way."""
 
 
 class Mark(Struct, frozen=True):
@@ -25,6 +28,14 @@ class Line(NamedTuple):
     scope: tuple[str, ...]
 
 
+class Duty(NamedTuple):
+    """What goes with a key in a scope. If the key is no variable's, it is there only for this."""
+
+    leaving: tuple[ir.Instruction, ...] = ()
+    entering: tuple[ir.Instruction, ...] = ()
+    """For a jump from outside."""
+
+
 class Body(NamedTuple):
     code: tuple[ir.Instruction, ...]
     spans: tuple[Span, ...]
@@ -32,8 +43,18 @@ class Body(NamedTuple):
     live: tuple[frozenset[str], ...]
 
 
-def finish(lines: list[Line], variables: Mapping[str, ir.Variable]) -> Body:
-    lines = _cross_scopes(lines, variables)
+def finish(
+    lines: list[Line],
+    variables: Mapping[str, ir.Variable],
+    duties: Mapping[str, Duty] | None = None,
+    unrolled: Container[int] = (),
+) -> Body:
+    lines = _cross_scopes(lines, variables, duties or {})
+    if duties:
+        kept = {
+            scope: tuple(filter(variables.__contains__, scope)) for scope in {line.scope for line in lines}
+        }
+        lines = [line._replace(scope=kept[line.scope]) for line in lines]
     places = {line.instruction.label: pc for pc, line in enumerate(lines) if type(line.instruction) is Mark}
     code = [_retarget(line.instruction, places.__getitem__) for line in lines]
     heads = _heads(code)
@@ -41,7 +62,7 @@ def finish(lines: list[Line], variables: Mapping[str, ir.Variable]) -> Body:
     final: list[ir.Instruction] = []
     for pc, instruction in enumerate(code):
         if pc in heads:
-            final.append(ir.Head(ordinals[lines[pc].span]))
+            final.append(ir.Head(ordinals[lines[pc].span], getattr(instruction, "label", None) in unrolled))
             ordinals[lines[pc].span] += 1
         else:
             final.append(ir.Jump(pc + 1) if isinstance(instruction, Mark) else instruction)
@@ -56,7 +77,9 @@ def _retarget(instruction: ir.Instruction | Mark, to: Callable[[int], int]) -> i
     return instruction
 
 
-def _cross_scopes(lines: list[Line], variables: Mapping[str, ir.Variable]) -> list[Line]:
+def _cross_scopes(
+    lines: list[Line], variables: Mapping[str, ir.Variable], duties: Mapping[str, Duty]
+) -> list[Line]:
     """Sends each jump into another scope through the `Release`s and `Declare`s that it needs."""
     scopes = {line.instruction.label: line.scope for line in lines if type(line.instruction) is Mark}
     # A label inside an operand that was lowered twice has no single place.
@@ -74,7 +97,7 @@ def _cross_scopes(lines: list[Line], variables: Mapping[str, ir.Variable]) -> li
             renamed[label] = label
             if label not in scopes:
                 steps = [line._replace(instruction=ir.Unsupported("a jump into code that is not modelled"))]
-            elif steps := _transition(line, scopes[label], variables):
+            elif steps := _transition(line, scopes[label], variables, duties):
                 steps.append(Line(ir.Jump(label), line.span, scopes[label]))
             if steps:
                 renamed[label] = -1 - len(out) - len(detours)
@@ -83,20 +106,32 @@ def _cross_scopes(lines: list[Line], variables: Mapping[str, ir.Variable]) -> li
     return out
 
 
-def _transition(line: Line, target: tuple[str, ...], variables: Mapping[str, ir.Variable]) -> list[Line]:
+def ending(
+    key: str, variables: Mapping[str, ir.Variable], duties: Mapping[str, Duty]
+) -> list[ir.Instruction]:
+    """What happens where it leaves the scope."""
+    steps = list(duties[key].leaving) if key in duties else []
+    return [*steps, ir.Release(key)] if key in variables and variables[key].in_memory else steps
+
+
+def _transition(
+    line: Line, target: tuple[str, ...], variables: Mapping[str, ir.Variable], duties: Mapping[str, Duty]
+) -> list[Line]:
     steps: list[Line] = []
-    scope = line.scope
-    if scope == target:
+    if line.scope == target:
         return steps
-    for key in reversed(line.scope):
-        if key not in target:
-            if variables[key].in_memory:
-                steps.append(Line(ir.Release(key), line.span, scope))
-            scope = tuple(other for other in scope if other != key)
-    for key in target:
-        if key not in scope:
-            steps.append(Line(ir.Declare(key), line.span, scope))
-            scope += (key,)
+    scope, before, after = list(line.scope), set(line.scope), set(target)
+    for index in reversed(range(len(scope))):
+        if scope[index] not in after:
+            steps += (Line(step, line.span, tuple(scope)) for step in ending(scope[index], variables, duties))
+            del scope[index]
+    entered = [key for key in target if key not in before]
+    if len(entered) > MAX_SKIPPED:
+        return [line._replace(instruction=ir.Unsupported.of("a jump over so many declarations"))]
+    for key in entered:
+        steps += (Line(step, line.span, tuple(scope)) for step in duties.get(key, Duty()).entering)
+        steps += [Line(ir.Declare(key), line.span, tuple(scope))] * (key in variables)
+        scope.append(key)
     return steps
 
 

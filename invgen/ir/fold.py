@@ -20,20 +20,21 @@ def offset(pointer: Scalar, base: ir.Expr, index: ir.Expr, scale: int = 1) -> ir
     return ir.Offset(base, ir.Const(amount), 1) if amount else base
 
 
-def bounded(address: ir.Expr, extent: int) -> ir.Expr:
+def bounded(address: ir.Expr, extent: int, bound: ir.Bound = "member") -> ir.Expr:
     """The same address, as the start of an array of `extent` bytes."""
-    if isinstance(address, ir.Const):
+    if isinstance(address, ir.Const) or not extent:
         return address
     if isinstance(address, ir.Offset) and not address.extent:
-        return ir.Offset(address.base, address.index, address.scale, extent)
-    return ir.Offset(address, ZERO, 1, extent)
+        return ir.Offset(address.base, address.index, address.scale, extent, bound)
+    return ir.Offset(address, ZERO, 1, extent, bound)
 
 
-def unbounded(pointer: Scalar, address: ir.Expr) -> ir.Expr:
-    """The same address, free to move in its whole block."""
+def unbounded(pointer: Scalar, address: ir.Expr, only: ir.Bound | None = None) -> ir.Expr:
+    """The same address, free to move in its whole block, or free of one sort of bound."""
     if not isinstance(address, ir.Offset):
         return address
-    return offset(pointer, unbounded(pointer, address.base), address.index, address.scale)
+    moved = offset(pointer, unbounded(pointer, address.base, only), address.index, address.scale)
+    return moved if only in (None, address.bound) else bounded(moved, address.extent, address.bound)
 
 
 def array_of(address: ir.Expr) -> ir.Offset | None:

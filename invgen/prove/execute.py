@@ -14,12 +14,13 @@ from invgen.ir.points import ENTRY, EXIT, Point
 from invgen.layout import BYTES, Scalar
 from invgen.logic.formula import Contract, Shape
 from invgen.logic.terms import NULL, Term, at_most, constant
-from invgen.prove import calls, effects, externs, leaks, solver, values
+from invgen.prove import calls, effects, externs, leaks, solver, undefined, values
 from invgen.prove.access import Access, Trouble, Undecided, Unproved
 from invgen.prove.blur import Blur
 from invgen.prove.entail import Missed
 from invgen.prove.merging import Merger
 from invgen.prove.naming import RESULT, Naming
+from invgen.prove.stack import ASSUMPTION, Stack
 from invgen.prove.state import Block, Kind, State, Step
 from invgen.settings import Settings
 
@@ -94,6 +95,7 @@ class Executor:
         self.promises: dict[tuple[Point, str], bool] = {}
         """The calls of functions that have a contract and no body, each with whether any path came back."""
         self._joins: dict[str, set[int]] = {}
+        self._stack = Stack(self.program)
 
     def run(self, start: Path, fuel: int, blur: Blur = Blur.NOTHING) -> Iterator[Event]:
         """Follow every path from `start`, for at most `fuel` stretches of straight code.
@@ -157,7 +159,11 @@ class Executor:
                 if isinstance(instruction, _CONTROL):
                     yield from list(self._control(access, instruction, (*stack[:-1], (name, pc))))
                     return
-                if not effects.apply(access, instruction):
+                if not self.as_run:
+                    undefined.check(access, instruction, stack[:-1], name)
+                if isinstance(instruction, ir.Free) and not instruction.stack:
+                    self._stack.check_free(access, instruction.pointer, (*stack[:-1], (name, pc)))
+                if not isinstance(instruction, ir.Exclusive) and not effects.apply(access, instruction):
                     return
                 if (pc := pc + 1) in joins:
                     yield Path(state, (*stack[:-1], (name, pc)))
@@ -191,13 +197,20 @@ class Executor:
                     part.record("branch", target, answer)
                     if is_blind or part.assume(answer):
                         yield to(target, part)
+            case ir.Head(unrolled=True):
+                yield to(pc + 1)
             case ir.Head():
                 yield (
                     to(pc + 1) if self.unrolled(stack) else self._leak(state, stack) or Arrival(state, stack)
                 )
             case ir.Alloc(dst, size, zeroed):
                 count = access.value(size)
-                if not self.settings.malloc_never_fails:
+                if instruction.stack:
+                    if not self._stack.fits(
+                        access, instruction, self.settings.malloc_never_fails or self.as_run
+                    ):
+                        self.assumptions[ASSUMPTION] = None
+                elif not self.settings.malloc_never_fails:
                     failed = state.copy()
                     failed.env[access.frame, dst] = NULL
                     failed.record("allocate", False)
@@ -208,7 +221,8 @@ class Executor:
                     yield alarm  # The runs in which the size is impossible end here.
                 state.env[access.frame, dst] = Term(sym := state.fresh())
                 state.blocks[sym] = Block(0, count, Kind.HEAP, BYTES, {}, zeroed)
-                state.record("allocate", True)
+                if not instruction.stack:
+                    state.record("allocate", True)
                 if state.assume(at_most(count, constant(state.model.largest))):
                     yield to(pc + 1)
             case ir.Call():
@@ -241,7 +255,10 @@ class Executor:
         """The program ends here. Under a contract, its callers may hold blocks that the state does not show."""
         if self.settings.leaks != "unfreed" or self.program.entry != "main":
             return None
-        if self.contract(stack[0][0]) is None and not leaks.remains(state):
+        heap = state.copy()
+        for block in self._stack.blocks(heap, stack):
+            heap.blocks.pop(block.sym, None)
+        if self.contract(stack[0][0]) is None and not leaks.remains(heap):
             return None
         return Alarm(state, "leak", self.span(stack), "a block may still be allocated when the program ends")
 
@@ -303,6 +320,11 @@ class Executor:
                 yield Refusal(leaf, ((callee.name, ENTRY),), self.span(stack))
                 continue
             frame = calls.frame_of(leaf, self.naming, callee)
+            if self._stack.may_be_freed(frame, stack, callee.name):
+                yield Alarm(
+                    leaf.state, "free", self.span(stack), "this call may free a block that lies on the stack"
+                )
+                continue
             if self.settings.leaks != "ignore" and calls.may_lose(
                 leaf, frame, self.naming.roots(stack, frame)
             ):

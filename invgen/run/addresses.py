@@ -29,6 +29,7 @@ class Addresses:
     def of(self, block: Block) -> int:
         """Aligned as `malloc` aligns, and still distinct when cut to 32 bits."""
         if block not in self._known:
+            self._next += -self._next % block.align
             start = self._next + 16 * (block.kind == "heap")
             self._next += 2 * self._gap + (block.size // _PAGE + 1) * _PAGE
             if self._next > self._end:

@@ -8,12 +8,12 @@ from typing import assert_never
 
 from invgen import ir
 from invgen.causes import Cause
-from invgen.ir import facts, floats, integers
+from invgen.ir import facts, floats, integers, stack
 from invgen.layout import Scalar
 from invgen.run import library
 from invgen.run.addresses import Exhausted
 from invgen.run.machine import SWITCH, Frame, Hook, Location, Machine, Registers, Step
-from invgen.run.memory import MAX_BLOCK_BYTES, Block, Bounded, Bounds, Fault, Stuck, Value
+from invgen.run.memory import MAX_BLOCK_BYTES, Block, Bounded, Bounds, Fault, Stuck, Value, read_bytes
 from invgen.settings import Settings
 
 Getter = Callable[[Registers], Value]
@@ -51,8 +51,8 @@ class Compiler:
 
         def checked(r: Registers) -> int:
             machine = self.machine
-            if machine.memory.heap and not (returns and len(machine.frames) > 1):
-                block = next(iter(machine.memory.heap))
+            block = next((block for block in machine.memory.heap if not block.stack), None)
+            if block and not (returns and len(machine.frames) > 1):
                 raise Fault("leak", f"{block} is still allocated when the program ends", block)
             return step(r)
 
@@ -110,7 +110,7 @@ class Compiler:
                 return pointer  # It has already left an outer array.
             return block, Bounded(offset, Bounds(int(offset), int(offset) + extent))
 
-        return bounded if extent else moved
+        return bounded if extent and expr.bound != "loose" else moved
 
     def _binary(self, expr: ir.Binary) -> Getter:
         left, right = self.expression(expr.left), self.expression(expr.right)
@@ -128,6 +128,8 @@ class Compiler:
         if isinstance(test.right, ir.Const):
             value = test.right.value
             return lambda r: holds(left(r), value)
+        if test.type.pointer and sum(item.constant for item in self.program.globals.values()) > 1:
+            return lambda r: holds(*_comparable(left(r), right(r)))
         return lambda r: holds(left(r), right(r))
 
     def _float(self, expr: ir.Float) -> Getter:
@@ -154,6 +156,10 @@ class Compiler:
                 return self._store(instruction, following)
             case ir.Declare(key):
                 return _setting(key, self._declaration(function, pc, function.variables[key]), following)
+            case ir.Alloc(dst, stack=True):
+                return _setting(dst, self._on_stack(function, pc, instruction), following)
+            case ir.Exclusive():
+                return lambda r: following
             case ir.Alloc():
                 return _setting(instruction.dst, self._allocation(function, pc, instruction), following)
             case ir.Release() | ir.Protect() | ir.Free() | ir.Label() | ir.Unmodelled():
@@ -173,6 +179,8 @@ class Compiler:
                 )
             case ir.Call():
                 return self._call(function, pc, instruction)
+            case ir.Head(unrolled=True):
+                return lambda r: following
             case ir.Head():
                 return self._head(function, pc)
             case ir.Jump(target):
@@ -235,8 +243,14 @@ class Compiler:
 
     def _declaration(self, function: ir.Function, pc: int, variable: ir.Variable) -> Getter:
         size, name, span = variable.layout.size, variable.name, function.spans[pc]
+
+        def local(r: Registers) -> Value:
+            block = Block("local", size, name, span)
+            block.align = variable.align
+            return block, 0
+
         if variable.in_memory:
-            return lambda r: (Block("local", size, name, span), 0)
+            return local
         scalar = variable.value.scalar
         if variable.key not in function.live[pc + 1]:
             return lambda r: None
@@ -264,6 +278,22 @@ class Compiler:
 
         return allocate
 
+    def _on_stack(self, function: ir.Function, pc: int, alloc: ir.Alloc) -> Getter:
+        size, span, name = self.expression(alloc.size), function.spans[pc], function.variables[alloc.dst].name
+
+        def allocate(r: Registers) -> Value:
+            if (amount := size(r)) > stack.LIMIT:
+                raise Exhausted
+            block = self.machine.memory.allocate(amount, span)
+            block.stack, block.name, block.fill = (
+                True,
+                "" if name[0] == "$" else name,
+                0 if alloc.zeroed else None,
+            )
+            return block, 0
+
+        return allocate
+
     def _effect(
         self,
         function: ir.Function,
@@ -279,6 +309,8 @@ class Compiler:
             case ir.Unmodelled(name):
                 return lambda r: setattr(self.machine, "unmodelled", self.machine.unmodelled or name)
         target = self.expression(instruction.pointer)
+        if isinstance(instruction, ir.Free) and instruction.stack:
+            return lambda r: self.machine.memory.end_on_stack(target(r), span)
         if isinstance(instruction, ir.Free) and function.is_stand_in:
             return lambda r: self.machine.memory.free(target(r), self.machine.innermost.span)
         if isinstance(instruction, ir.Free):
@@ -408,6 +440,19 @@ def _positions(a: Value, b: Value, size: Scalar) -> tuple[int, int]:
     if type(a) is int or type(b) is int or a[0] is not b[0]:
         raise _unsupported("pointers into different objects are ordered or subtracted")
     return a[1], b[1]
+
+
+def _comparable(a: Value, b: Value) -> tuple[Value, Value]:
+    """Literals that end alike may or may not share their bytes (C11 6.4.5p7)."""
+    if type(a) is tuple and type(b) is tuple and a[0].constant and b[0].constant and a[0] is not b[0]:
+        ends = [
+            read_bytes(block, at, block.size - at, int)
+            for block, at in (a, b)
+            if block.is_literal and 0 <= at < block.size
+        ]
+        if len(ends) == 2 and ends[0] == ends[1]:
+            raise _unsupported("the addresses of two equal string literals are compared")
+    return a, b
 
 
 def _function_name(pointer: Value) -> str:

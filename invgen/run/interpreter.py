@@ -151,6 +151,7 @@ class Interpreter:
         }
         machine.globals = self._functions | self._literals | {key: (block, 0) for key, block in fresh.items()}
         for key, block in fresh.items():
+            block.align = self.program.globals[key].variable.align
             block.cells.update((offset, (scalar, get({}))) for offset, scalar, get in self._initial[key])
             if block.text:  # a string literal never changes, so runs share it
                 self._literals[key] = block, 0
@@ -279,7 +280,6 @@ def _burst(machine: Machine, limit: int) -> tuple[int, Exception | None]:
 def _history(block: Block | None) -> tuple[tuple[Span, str], ...]:
     if block is None:
         return ()
-    words = (
-        ("allocated here", "freed here") if block.kind == "heap" else ("declared here", "its scope ends here")
-    )
+    is_freed = block.kind == "heap" and not block.stack
+    words = ("allocated here", "freed here") if is_freed else ("declared here", "its scope ends here")
     return tuple((span, text) for span, text in zip((block.born, block.died), words, strict=True) if span)

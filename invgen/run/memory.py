@@ -66,7 +66,7 @@ class Bounded(int):
 class Block:
     __slots__ = (
         *("kind", "size", "name", "cells", "fill", "alive", "constant", "foreign", "remains", "layout"),
-        *("text", "born", "died", "serial"),
+        *("text", "born", "died", "serial", "align", "stack"),
     )
 
     def __init__(self, kind: Kind, size: int = 0, name: str = "", born: Span | None = None) -> None:
@@ -77,6 +77,9 @@ class Block:
         self.alive = kind in ("heap", "local", "global")
         self.serial = 0
         """For a heap block, its place among those of the run."""
+        self.align = 1
+        self.stack = False
+        """It is made like a heap block, but by `alloca` or for a variable-length array."""
         self.constant = False
         self.foreign = False
         """Someone else initialised it, so a pointer that was never written is unknown, not invalid."""
@@ -87,15 +90,23 @@ class Block:
         self.remains: dict[int, Cell] = self.cells
         """The cells, kept after the block's end."""
 
+    @property
+    def is_literal(self) -> bool:
+        return self.name.startswith("$str")
+
     def end(self, span: Span) -> None:
         self.alive, self.died, self.cells = False, span, {}
 
     def __str__(self) -> str:
+        if self.stack:
+            return (
+                f"the local `{self.name}`" if self.name else f"a block from `alloca` ({_amount(self.size)})"
+            )
         if self.kind == "heap":
             what = f"`{self.layout.name}`, " if self.layout else ""
             return f"a heap block ({what}{self.size} byte{'s' * (self.size != 1)})"
         if self.name.startswith("$"):
-            return "a string literal" if self.name.startswith("$str") else "an unnamed object"
+            return "a string literal" if self.is_literal else "an unnamed object"
         return f"the {self.kind} `{self.name}`"
 
 
@@ -126,13 +137,20 @@ class Memory:
             raise Stuck("a pointer to memory that the precondition does not describe is freed", _UNDESCRIBED)
         if block.kind == "uninitialised":
             raise Fault("free", "free of an uninitialised pointer")
-        if block.kind != "heap":
+        if block.kind != "heap" or block.stack:
             raise Fault("free", f"free of {block}, which is not on the heap", block)
         if not block.alive:
             raise Fault("free", f"double free of {block}", block)
         if pointer[1]:
             raise Fault("free", f"free of a pointer at offset {pointer[1]} of {block}", block)
+        if type(pointer[1]) is Bounded:
+            pointer[1].bounds.holds = False  # It stands for the whole block.
         return block
+
+    def end_on_stack(self, pointer: Value, span: Span) -> None:
+        if pointer != 0:
+            pointer[0].end(span)
+            del self.heap[pointer[0]]
 
     def free(self, pointer: Value, span: Span) -> None:
         if pointer != 0:
@@ -154,7 +172,7 @@ class Memory:
                 raise Stuck(f"a {verb} of memory whose extent is not known", _UNDESCRIBED)
             if block.kind == "uninitialised":
                 raise Fault("deref", f"{verb} through an uninitialised pointer")
-            when = "it was freed" if block.kind == "heap" else "its scope ended"
+            when = "it was freed" if block.kind == "heap" and not block.stack else "its scope ended"
             raise Fault("deref", f"{verb} of {block} after {when}", block)
         if offset < 0 or offset + size > block.size:
             raise Fault("deref", f"{verb} of {_amount(size)} at offset {offset:d}, outside {block}", block)
@@ -326,8 +344,15 @@ class Memory:
         seen = set(work)
         while work:
             block = work.pop()
-            for _, value in (block.remains if through_freed else block.cells).values():
-                if over and type(value) is int:
+            for at, (scalar, value) in (block.remains if through_freed else block.cells).items():
+                if over and type(value) is int and self._addresses.blocks:
+                    if (
+                        scalar.size < self.model.pointer.size
+                    ):  # It may start an address that was copied in pieces.
+                        data = read_bytes(
+                            block, at, self.model.pointer.size, lambda v: v if type(v) is int else None
+                        )
+                        value = value if None in data else number_of(data)
                     value = self.to_pointer(value)
                 if type(value) is tuple and value[0] not in seen:
                     seen.add(value[0])

@@ -23,6 +23,25 @@ class Rounding:
             self.decided |= inherits and _is_close(expr.op, args)
         elif inherits or floats.may_differ(expr.op, expr.type, args, result, expr.wide):
             self._doubtful.add(result % _BUCKETS)
+            self.decided |= _magnifies(expr, args, result, inherits)
+
+
+def _magnifies(expr: ir.Float, args: Sequence[int], result: int, inherits: bool) -> bool:
+    """Whether more than the last digits of the result are in doubt."""
+    name, _, size = expr.op.partition(":")
+    if name == "from_int":
+        return False
+    value, given = (
+        floats.from_bits(result, expr.type.size),
+        [floats.from_bits(bits, int(size)) for bits in args],
+    )
+    if not math.isfinite(value) or (not value and name in ("*", "/", "resize", "rounded")):
+        return expr.wide and all(
+            number and math.isfinite(number) for number in given
+        )  # The x87 has a wider range.
+    if name in ("floor", "ceil", "trunc", "round"):
+        return abs(math.remainder(given[0], 0.5)) <= _CLOSE * abs(given[0])
+    return inherits and name in ("+", "-", "fmod") and abs(value) < _CLOSE * max(map(abs, given))
 
 
 def _is_close(op: str, args: Sequence[int]) -> bool:

@@ -59,7 +59,7 @@ def test_preprocessed_output_keeps_its_lines_and_its_own_functions(tmp_path):
         (b"int main(void) {\n return 1 +; }", "bad.c:2"),
         (b"/* open", "unterminated comment"),
         (b"int f(void) { return 0; }\nint f(void) { return 1; }", "already defined"),
-        (b"int x = " + b"(" * 5000 + b"1" + b")" * 5000 + b";", "nested more than"),
+        (b"int " + b"(" * 5000 + b"main" + b")" * 5000 + b";", "nested more than"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -74,15 +74,14 @@ REFUSED = [
     ("inline assembly", "", 'void *p = malloc(1); __asm__ volatile("" : : "r"(p));'),
     ("non-local jumps", "#include <setjmp.h>\njmp_buf b;", "setjmp(b);"),
     ("threads", "#include <pthread.h>\n", "pthread_t t; pthread_create(&t, 0, 0, 0);"),
-    ("cleanup", "void drop(int *p) {}", "__attribute__((cleanup(drop))) int x = 0;"),
     ("constructor", "static void __attribute__((constructor)) early(void) {}", ""),
     ("alias", 'int f(void) { return 0; } int g(void) __attribute__((alias("f")));', "g();"),
-    ("va_list", "#include <stdarg.h>\nvoid f(int n, ...) { va_list a; va_start(a, n); }", "f(1, 2);"),
-    ("variable-length", "", "int n = 2; int a[n];"),
-    ("variable-length", "", "int n = 2; typedef int row[n++]; assert(n == 3);"),
+    ("no items", "", "int n = 0; int a[n];"),
+    ("side effect", "", "int n = 2; int a[n++][n];"),
+    ("runs twice", "", "for (int i = 0; i < 2; i++) alloca(1);"),
     ("unsequenced", "", "int i = 0, a[2]; a[i] = i++;"),
     ("different objects", "", "int a, b; if (&a < &b) abort();"),
-    ("range of indexes", "", "int a[4] = {[0 ... 3] = 1};"),
+    ("range of indexes", "", "int n = 0, a[4] = {[0 ... 3] = n++};"),
     ("__builtin_popcount", "", "assert(__builtin_popcount(3) == 2);"),
     ("syntax", "", "void *to = &&end; goto *to; end:;"),
     ("`keep` has no body", "void keep(void *);", "keep(malloc(1));"),
@@ -179,8 +178,8 @@ def test_input_and_uninitialised_integers_take_any_value(tmp_path, body):
 
 @pytest.mark.parametrize("build", BUILDS)
 def test_generated_programs_agree_with_gcc(tmp_path, build):
-    first = 6 * BUILDS.index(build)
-    results = list(compare(range(first, first + 6), tmp_path, compilers.usable(build)))
+    first = 8 * BUILDS.index(build)
+    results = list(compare(range(first, first + 8), tmp_path, compilers.usable(build)))
     assert [str(result) for result in results if result.outcome == "disagree"] == []
     outcomes = [result.outcome for result in results]
     assert outcomes.count("refused") <= 1 and {"clean"} < set(outcomes) - {"refused"}

@@ -106,8 +106,8 @@ NESTED = "struct s0 { int a; };" + "".join(f"struct s{n + 1} {{ struct s{n} a; }
 @pytest.mark.parametrize(
     ("before", "body", "status", "cause"),
     [
-        ("int a" + "[1]" * 300 + ";", "", 2, "256 deep"),
-        ("int a[] = {" + "1, " * 400_000 + "};", "return a[0];", 2, "1,000,000 characters"),
+        ("int a" + "[1]" * 300 + ";", "return !a;", 3, "256 deep"),
+        ("int a[] = {" + "1, " * 400_000 + "};", "return a[0];", 3, "1,000,000 characters"),
         ("", f'"{"a" * 1_000_000}";', 3, "size"),
         ("", f'return "{"a" * 100_000}"[1];', 3, "100,000 characters"),
         (NESTED, "struct s300 x; return sizeof x;", 3, "256 deep"),

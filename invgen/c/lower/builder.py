@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from msgspec import structs
@@ -13,8 +13,8 @@ from invgen.c import types
 from invgen.c.symbols import Linker, Scope, Value
 from invgen.c.types import NotModelled, Type
 from invgen.errors import Span
-from invgen.ir import fold
-from invgen.ir.flow import Line, Mark
+from invgen.ir import flow, fold
+from invgen.ir.flow import Duty, Line, Mark
 
 
 class Builder:
@@ -26,6 +26,9 @@ class Builder:
         self.variables: dict[str, ir.Variable] = {}
         self.alive: tuple[str, ...] = ()
         """The locals in scope, and the temporaries that have a block."""
+        self.duties: dict[str, Duty] = {}
+        self.lengths: dict[object, str] = {}
+        """The register that holds the count of each variable-length array type, by its declarator."""
         self.assumptions: dict[str, None] = {}
         self.named_labels: dict[str, int] = {}
         self.in_model = False
@@ -68,11 +71,12 @@ class Builder:
             with self.when(test):
                 self.emit(ending)
 
-    def variable(self, name: str, kind: Type, in_memory: bool) -> str:
+    def variable(self, name: str, kind: Type, in_memory: bool, align: int = 1) -> str:
         key = name if name.startswith("$") else "%" + name
         if key in self.variables:
             key += f".{len(self.variables)}"
-        self.variables[key] = ir.Variable(key, name, self.linker.flattener.layout(kind), in_memory)
+        layout, align = self.linker.flattener.layout(kind), max(align, self.target.own_alignment(kind))
+        self.variables[key] = ir.Variable(key, name, layout, in_memory, align)
         return key
 
     def temporary(self, kind: Type) -> str:
@@ -82,17 +86,24 @@ class Builder:
         self.emit(ir.Declare(key))
         self.alive += (key,)
 
-    def scratch(self, kind: Type, prefix: str = "$tmp") -> ir.Addr:
-        """An uninitialised object. With the default prefix it ends with the full expression."""
-        key = self.variable(f"{prefix}{len(self.variables)}", kind, True)
+    def scratch(self, kind: Type) -> ir.Addr:
+        """An uninitialised object that ends with the full expression."""
+        key = self.variable(f"$tmp{len(self.variables)}", kind, True)
         self.declare(key)
         return ir.Addr(key)
 
-    def release(self, keys: list[str]) -> None:
+    def oblige(self, duty: Duty) -> None:
+        """It holds from here to the end of the block."""
+        key = f"$duty{len(self.duties)}"
+        self.duties[key] = duty
+        self.alive += (key,)
+
+    def release(self, keys: Sequence[str]) -> None:
         for key in reversed(keys):
-            if self.variables[key].in_memory:
-                self.emit(ir.Release(key))
-            self.alive = tuple(other for other in self.alive if other != key)
+            for step in flow.ending(key, self.variables, self.duties):
+                self.emit(step)
+            index = len(self.alive) - 1 if self.alive[-1] == key else self.alive.index(key)
+            self.alive = self.alive[:index] + self.alive[index + 1 :]
 
     def moved(self, address: ir.Expr, amount: int) -> ir.Expr:
         return fold.offset(self.pointer, address, ir.Const(amount))

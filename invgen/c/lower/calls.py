@@ -11,6 +11,7 @@ from invgen import ir
 from invgen.c import types
 from invgen.c.library import catalogue
 from invgen.c.library.catalogue import Model
+from invgen.c.lower import atomics, varargs
 from invgen.c.lower.builder import carrier
 from invgen.c.lower.expressions import Expressions
 from invgen.c.lower.operations import Place
@@ -23,9 +24,15 @@ from invgen.ir import fold
 
 
 class Calls(Expressions):
+    taken_arguments = 0
+    """How many `va_arg`s have been lowered."""
+
     @abstractmethod
     def apply(self, model: Model, values: Sequence[Value], used: bool) -> Value:
         """Lowers a model in place."""
+
+    @abstractmethod
+    def alloca(self, node: Node, size: Value) -> Value: ...
 
     def call(self, node: Node, used: bool) -> Value:
         args = node.args.exprs if node.args else []
@@ -68,7 +75,9 @@ class Calls(Expressions):
         """A function that is called with no declaration returns `int`, unless the compiler knows better."""
         symbol = self.linker.external(name, self.scope.origin.path, Signature(types.INT, None), self.span)
         self.linker.provide(symbol)
-        if name.startswith(("__builtin_", "__sync_", "__atomic_")) and not catalogue.model_of(symbol):
+        if problem := self.scope.origin.pragmas.problems.get(name):
+            raise NotModelled(problem)
+        if name.startswith("__builtin_") and not catalogue.model_of(symbol):
             raise NotModelled(f"`{name}`")
         return Linked(symbol, Signature(catalogue.implicit_result(self, symbol), None))
 
@@ -111,12 +120,13 @@ class Calls(Expressions):
         return [self.convert(value, kind) for value, kind in zip(values, (*params, *rest), strict=True)]
 
     def _emit(self, callee: ir.Expr, signature: Signature, values: list[Value], used: bool) -> Value:
-        if (
-            signature.params is not None
-            and isinstance(callee, ir.Addr)
-            and self.linker.symbols[callee.var].defined
-        ):
-            values = values[: len(signature.params or ())]  # Its body cannot read the rest.
+        symbol = self.linker.symbols.get(callee.var) if isinstance(callee, ir.Addr) else None
+        if signature.params is not None and (symbol is None or symbol.defined):
+            values, rest = values[: len(signature.params)], values[len(signature.params) :]
+            if signature.variadic and (symbol is None or symbol.reads_rest):
+                values.append(varargs.pack(self, rest))
+            elif symbol is None:
+                values += rest
         passing = self.convention(signature, [value.type for value in values])
         for index, value in enumerate(values):
             if isinstance(value.type, Record):
@@ -138,7 +148,8 @@ class Calls(Expressions):
         found = tuple(
             (n, self.linker.flattener.name(kind)) for n, kind in kinds if isinstance(kind, Real | Record)
         )
-        return ((-2, signature.convention), *found) if signature.convention else found
+        name = signature.convention + "..." * signature.variadic
+        return ((-2, name), *found) if name else found
 
     def _measured(self, sizes: list[Node]) -> Type | None:
         """`T`, if the product of the sizes has the factor `sizeof(T)`."""
@@ -151,30 +162,59 @@ class Calls(Expressions):
         return None
 
     def _builtin(self, node: Node, name: str, args: list[Node]) -> Value | None:
-        """The built-ins whose arguments are not evaluated."""
+        """The built-ins that are more than a function."""
         if name == UNSUPPORTED:
             raise NotModelled(literals.string(args[0].value).decode(errors="replace"))
-        if name.startswith("__builtin_va_"):
-            raise NotModelled("access to variable arguments")
+        if name.startswith(("__builtin_va_", "__builtin_c23_va_")):
+            self.taken_arguments += name.endswith("_arg")
+            return varargs.lower(self, name, args)
+        if atomics.is_atomic(name):
+            return atomics.lower(self, name, self.values(node, args))
+        if len(args) == 1 and (
+            name == "__builtin_alloca" or (name == "alloca" and self._is_the_librarys(name))
+        ):
+            return self.alloca(node, self.convert(self.value(args[0]), self.target.size))
         if name == "__builtin_offsetof":
             return integer(
-                self.confirmed(node, self._offset(self.resolve(args[0]), args[1])[0]), self.target.size
+                self.confirmed(node, self._offset(self.operand_type(args[0]), args[1])[0]), self.target.size
             )
         if name == "__builtin_types_compatible_p":
-            guess = int(types.may_be_compatible(*map(self.resolve, args)))
+            guess = int(types.may_be_compatible(*map(self.operand_type, args)))
             return integer(guess if self.agrees_on(node, guess) else self.confirmed(node, 1 - guess))
         if name == "__builtin_constant_p" and args:  # The optimiser may find a constant where C has none.
-            return (
-                integer(1)
-                if self.folds(args[0])
-                else self.unspecified(integer(0), 0, 1)
-                if self.name
-                else integer(0)
-            )
+            if self.folds(args[0]) or isinstance(args[0], c_ast.Constant):
+                return integer(1)
+            return self.unspecified(integer(0), 0, 1) if self.name else integer(0)
         if name in ("__builtin_object_size", "__builtin_dynamic_object_size") and len(args) == 2:
-            unknown = self.target.size.scalar.high * (self.constant(args[1]) < 2)
-            return self.unspecified(integer(unknown, self.target.size))
+            return self.unspecified(
+                integer(self._object_size(args[0], self.constant(args[1])), self.target.size)
+            )
         return None
+
+    def _is_the_librarys(self, name: str) -> bool:
+        bound = self.lookup(name) or self._implicit(name)
+        if isinstance(bound, Linked):
+            self.linker.provide(bound.symbol)
+        return isinstance(bound, Linked) and not bound.symbol.defined
+
+    def _object_size(self, node: Node, mode: int) -> int:
+        """What a compiler finds without optimising."""
+        with self.unevaluated():
+            address = self.value(node).expr
+        if mode % 2 == 0 or not (array := fold.array_of(address)):
+            array, address = None, fold.unbounded(self.pointer, address)
+        match address:
+            case ir.Offset(start, ir.Const(amount), 1, 0):
+                pass
+            case _:
+                start, amount = address, 0
+        if array is not None and start is array:
+            return max(0, array.extent - amount)
+        if isinstance(start, ir.Addr):
+            local = self.variables.get(start.var)
+            size = local.layout.size if local else self.target.size_of(self.linker.symbols[start.var].type)
+            return max(0, size - amount)
+        return self.target.size.scalar.high * (mode < 2)
 
     def _offset(self, kind: Type, node: Node) -> tuple[int, Type]:
         offset = 0

@@ -15,7 +15,9 @@ from invgen.c.read.syntax import Node, span_of
 from invgen.c.symbols import Alias, Binding, Linked, Scope, Symbol
 from invgen.c.types import Array, Integer, NotModelled, Opaque, Pointer, Record, Signature, Type
 
-_RUN_SECTION = re.compile("init|fini|[cd]tors")
+_SECTION = re.compile(r'"+([\w.,]+)"+')
+_WRITABLE = re.compile(r"\w.*|\.(?:[st]?data|[st]?bss|noinit).*")
+"""The names of sections that a loader leaves open to writing."""
 
 
 class Declarations(Declarators):
@@ -46,9 +48,24 @@ class Declarations(Declarators):
             return True
         return "const" in getattr(node, "quals", ()) or bool(alias and alias.constant)
 
+    def declares_constant(self, node: Node) -> bool:
+        """Types here have no qualifiers, so the compiler is asked about those that `typeof` passes on."""
+        if self.is_constant(node.type) or "constexpr" in node.storage:
+            return True
+        base, own = node.type, f"__typeof__({node.name}) *"
+        while isinstance(base, c_ast.ArrayDecl | c_ast.TypeDecl):
+            base = base.type
+        return isinstance(base, c_ast.TypeOf) and not self.agrees(
+            f"!__builtin_types_compatible_p({own}, const {own})"
+        )
+
+    def alignment(self, node: Node, kind: Type) -> int:
+        """What the declaration of a variable asks for beyond its type."""
+        return max(self.stated_alignment(node), self.inherited_alignment(node.type, kind) or 1)
+
     def typedef(self, node: Node) -> None:
         kind = self.declared_type(node)
-        constant, signed = self.is_constant(node.type), self.is_signed(node.type)
+        constant, signed = self.declares_constant(node), self.is_signed(node.type)
         if isinstance(kind, Record) and kind.name is None:
             kind.name = node.name
         try:
@@ -68,7 +85,10 @@ class Declarations(Declarators):
         if doubtful and types.is_object(kind):
             conditions = [f"sizeof({node.name}) == {self.target.size_of(kind)}"]
             if isinstance(kind, Integer):
-                conditions.append(f"((__typeof__({node.name}))-1 < 0) == {kind.scalar.signed:d}")
+                plain = (
+                    f"__typeof__((0, *(__typeof__({node.name}) *)0))"  # clang has no cast to an atomic type.
+                )
+                conditions.append(f"(({plain})-1 < 0) == {kind.scalar.signed:d}")
             if not self.agrees(*conditions):
                 raise NotModelled(f"the type that the compiler gives to `{node.name}`")
 
@@ -93,7 +113,7 @@ class Declarations(Declarators):
 
     def completed(self, kind: Type, initializer: Node) -> Type:
         """An array of unknown size takes it from its initialiser."""
-        if initializer and isinstance(kind, Array) and kind.count is None:
+        if initializer and isinstance(kind, Array) and kind.count is None and kind.length is None:
             try:
                 return Array(kind.item, initializers.flatten(self, kind, initializer).length)
             except NotModelled as problem:
@@ -133,8 +153,10 @@ class Declarations(Declarators):
             kind = earlier.type
         self.scope.names[node.name] = Linked(symbol, kind, offset, earlier)
         if not function and (node.init or "extern" not in node.storage):
-            symbol.type = kind = self.completed(kind, node.init)
-            symbol.defined, symbol.constant = True, self.is_constant(node.type) or "constexpr" in node.storage
+            kind = self.completed(kind, node.init)
+            if symbol.defined and not earlier and self._sizes_differ(kind, symbol.type):
+                symbol.problem = f"`{node.name}`, which two files define with different sizes,"
+            symbol.type, symbol.defined, symbol.constant = kind, True, self.declares_constant(node)
             self.scope.names[node.name] = Linked(symbol, kind, offset, earlier)
             if node.init:
                 symbol.definition, symbol.scope, symbol.span = node.init, self._frozen_scope(), span
@@ -149,7 +171,9 @@ class Declarations(Declarators):
         symbol.system |= self.system and not symbol.defined
         symbol.returns &= "_Noreturn" not in node.funcspec
         symbol.problem = symbol.problem or self.scope.origin.pragmas.problems.get(node.name)
+        symbol.weak |= attributes.has(self.attributes(node), "weak")
         try:
+            symbol.align = max(symbol.align, self.alignment(node, kind))
             for attribute in self.attributes(node):
                 self._apply(attribute, symbol, kind)
             self.confirm_size(node, kind)
@@ -157,14 +181,28 @@ class Declarations(Declarators):
             symbol.problem = str(problem)
         return symbol
 
+    def _sizes_differ(self, *kinds: Type) -> bool:
+        return len({self.target.size_of(kind) for kind in kinds if types.is_object(kind)}) > 1
+
     def _is_nonnull(self, param: Node) -> bool:
         is_promised = "static" in getattr(getattr(param, "type", None), "dim_quals", ())
         return is_promised or attributes.has(self.attributes(param), "nonnull")
 
     def _apply(self, attribute: Attribute, symbol: Symbol, kind: Type) -> None:
         name, text = attribute.name, "".join(getattr(arg, "value", "") for arg in attribute.args)
-        if name in ("constructor", "destructor") or (name == "section" and _RUN_SECTION.search(text)):
-            self.linker.startup.append((symbol.span, f"the attribute `{name}`"))
+        if name == "section":
+            section = _SECTION.fullmatch(text)
+            if not section or not (
+                isinstance(kind, Signature) or symbol.constant or _WRITABLE.fullmatch(section[1])
+            ):
+                raise NotModelled(f"the section of `{symbol.name}`")
+        elif name == "malloc":
+            symbol.allocates |= not self.system
+        elif name in attributes.SIZES:
+            if self.target.checks_sizes and not self.system:
+                if name != "alloc_size" or not isinstance(kind, Signature):
+                    raise NotModelled(f"`{name}` in a build that checks sizes")
+                symbol.sized_by = tuple(self.constant(arg) - 1 for arg in attribute.args)
         elif not isinstance(kind, Signature) and name in ("noreturn", "nonnull", "returns_nonnull"):
             raise NotModelled(f"the attribute `{name}` on the pointer `{symbol.name}`")
         elif name == "noreturn":
@@ -186,7 +224,7 @@ class Declarations(Declarators):
             pass  # The C library picks one of its versions.
         elif name == "optimize" and self.target.strict_aliasing and not self.target.wraps:
             pass  # It can only take away from what the compiler is taken to assume.
-        elif name not in ("aligned", "packed", "mode", "section", *CONVENTIONS):
+        elif name not in ("aligned", "packed", "mode", *CONVENTIONS):
             raise NotModelled(f"`{name}` on the declaration of `{symbol.name}`")
 
     def _frozen_scope(self) -> Scope:
@@ -196,4 +234,4 @@ class Declarations(Declarators):
         while scope.parent:
             names = scope.names | names
             scope = scope.parent
-        return Scope(scope.origin, scope, names)
+        return Scope(scope.origin, scope, names, self.scope.function, self.offset)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from pycparser import c_ast
 
@@ -14,20 +15,27 @@ from invgen.c.read import attributes
 from invgen.c.read.attributes import Attribute
 from invgen.c.read.claims import Claim, literal
 from invgen.c.read.syntax import DECLARATORS, Node
-from invgen.c.symbols import Alias, Value, integer
+from invgen.c.symbols import Alias, Local, Value, integer
 from invgen.c.target import Declared
 from invgen.c.types import Array, Integer, NotModelled, Opaque, Pointer, Record, Signature, Type
+from invgen.ir import effects
+from invgen.ir.flow import Mark
 
-VARIABLE_LENGTH = Opaque("a variable-length array")
 INFERRED = Opaque("the type __auto_type")
 _MODES = {"QI": 1, "byte": 1, "HI": 2, "SI": 4, "DI": 8}
 CONVENTIONS = ("stdcall", "fastcall", "thiscall", "regparm", "ms_abi")
-_ON_TYPES = ("aligned", "packed", "mode", *CONVENTIONS)
+ON_TYPES = ("aligned", "packed", "mode", "malloc", *attributes.SIZES, *CONVENTIONS)
 
 
 class Declarators(Operations, ABC):
+    name = ""
+    """Of the function being lowered; empty at file scope."""
     after: int | None = None
     """Where the declaration that is being read ends, if a claim can stand there."""
+    sole_size: Node = None
+    """The declarator of an array whose size is sure to be read only once, so that it may have effects."""
+    _shared: frozenset[Node] = frozenset()
+    """The specifier of the last member, which the next may share."""
 
     @abstractmethod
     def value(self, node: Node) -> Value: ...
@@ -99,17 +107,26 @@ class Declarators(Operations, ABC):
             case c_ast.Enum():
                 return self._enum(node)
             case c_ast.TypeOf():
-                return self.operand_type(node.expr)
+                return self._type_of_operand(node.expr)
             case c_ast.InferredType():
                 return INFERRED
         return Opaque(f"a type of the form {type(node).__name__}")
 
     def operand_type(self, node: Node) -> Type:
-        """The type of an operand that is a type name or an expression."""
-        return self.resolve(node) if isinstance(node, c_ast.Typename) else self.type_of(node)
+        """The type of an operand that is a type name or an expression. Nothing in it runs."""
+        with self.unevaluated():
+            return self.resolve(node) if isinstance(node, c_ast.Typename) else self.type_of(node)
+
+    def _type_of_operand(self, node: Node) -> Type:
+        kind = self.operand_type(node)
+        if types.is_variably_modified(kind) and not isinstance(
+            node, c_ast.ID
+        ):  # The operand is then evaluated.
+            self.emit(ir.Unsupported.of("`typeof` of a variable-length array"))
+        return kind
 
     def declared_type(
-        self, node: Node, modelled: Sequence[str] | None = _ON_TYPES, is_free: bool = False
+        self, node: Node, modelled: Sequence[str] | None = ON_TYPES, is_free: bool = False
     ) -> Type:
         """With `modelled`, any other attribute makes the type opaque."""
         try:
@@ -177,39 +194,66 @@ class Declarators(Operations, ABC):
         try:
             count = self.constant(node.dim) if node.dim else None
         except NotModelled:
-            return VARIABLE_LENGTH
+            with self.guard():
+                self._measure_length(node, item)
+            return Array(item, None, node)
         return Opaque("an array of negative size") if count and count < 0 else Array(item, count)
 
-    def refuse_variable_length(self, kind: Type) -> None:
-        """Even behind a pointer, the size of such an array is code that runs where the type is written."""
-        while isinstance(kind, Pointer | Array | Signature):
-            kind = (
-                kind.to
-                if isinstance(kind, Pointer)
-                else kind.item
-                if isinstance(kind, Array)
-                else kind.result
-            )
-        if kind == VARIABLE_LENGTH or (isinstance(kind, Record) and kind.problem == VARIABLE_LENGTH.reason):
-            raise NotModelled(VARIABLE_LENGTH.reason)
+    def _measure_length(self, node: Node, item: Type) -> None:
+        """The size of a variable-length array is code that runs where its type is written."""
+        if not self.name:
+            raise NotModelled("an array whose size is not a known constant")
+        start, count = len(self.lines), self.value(node.dim)
+        code = [line.instruction for line in self.lines[start:]]
+        is_plain = all(isinstance(i, Mark | ir.Fail | ir.Unsupported) or effects.only_reads(i) for i in code)
+        if not is_plain and (node is not self.sole_size or types.is_variably_modified(item)):
+            raise NotModelled("a side effect in the size of this array")
+        most = self.binary("/", integer(self.target.model.largest, self.target.size), self.size(item))
+        self.refuse_if(self.compare("<=", count, integer(0)), "a variable-length array with no items")
+        self.refuse_if(self.compare(">", count, most), "a variable-length array larger than any object")
+        if (key := self.lengths.get(node)) is None:
+            key = self.lengths[node] = self.temporary(self.target.size)
+            self.pinned.add(key)
+        self.emit(ir.Assign(key, self.convert(count, self.target.size).expr))
+        self.alive += (key,) * (key not in self.alive)
+
+    @contextmanager
+    def prototype(self) -> Iterator[None]:
+        """The scope of a list of parameters."""
+        outer, self.scope = self.scope, self.scope.child()
+        try:
+            with self.unevaluated():
+                yield
+        finally:
+            self.scope = outer
+
+    def foretell(self, declaration: Node) -> Type:
+        """The type of a parameter in a `prototype`, where it hides what has its name from those that follow."""
+        kind = self.parameter_type(declaration)
+        if declaration.name:
+            self.scope.names[declaration.name] = Local("", kind, declaration)
+        return kind
 
     def parameter_type(self, declaration: Node) -> Type:
         if isinstance(declaration.type, c_ast.ArrayDecl):
             return Pointer(self.resolve(declaration.type.type))
-        return types.decayed(self.declared_type(declaration, (*_ON_TYPES, "nonnull")))
+        return types.decayed(self.declared_type(declaration, (*ON_TYPES, "nonnull")))
 
     def _signature(self, node: Node) -> Type:
         result = self.resolve(node.type)
         params = node.args.params if node.args else []
         if not params or isinstance(params[0], c_ast.ID):
             return Signature(result, () if self.target.is_c23 and not params else None)
-        kinds = [self.parameter_type(p) for p in params if not isinstance(p, c_ast.EllipsisParam)]
+        with self.prototype():
+            kinds = [self.foretell(p) for p in params if not isinstance(p, c_ast.EllipsisParam)]
         return Signature(result, () if kinds == [types.VOID] else tuple(kinds), len(kinds) < len(params))
 
     def _record(self, node: Node, is_free: bool, is_unnamed: bool = False) -> Type:
         keyword = "union" if isinstance(node, c_ast.Union) else "struct"
         tag = node.name and f"{keyword} {node.name}"
         known = self.linker.tagged.get(node)
+        if node in self._shared and isinstance(known, Record):
+            return known
         visible = tag and (self.scope.find(tag) if node.decls is None else self.scope.names.get(tag))
         if node.decls is None and isinstance(visible, Record):
             return visible
@@ -221,11 +265,11 @@ class Declarators(Operations, ABC):
             self.scope.names[tag] = record
         if node.decls is not None:
             # Read again even if known: the members may declare tags and enumerators in this scope.
-            members = [
-                (item, self._member_type(item, is_free))
-                for item in node.decls
-                if isinstance(item, c_ast.Decl)
-            ]
+            members, outer, self._shared = [], self._shared, frozenset()
+            for item in (item for item in node.decls if isinstance(item, c_ast.Decl)):
+                members.append((item, self._member_type(item, is_free)))
+                self._shared = frozenset({innermost(item.type)})
+            self._shared = outer
             try:
                 self._define(record, node, members)
                 if not is_unnamed and (name := self._spelling(node, keyword, is_free)):
@@ -244,6 +288,10 @@ class Declarators(Operations, ABC):
         packed = attributes.has(self.attributes(node), "packed") or "-fpack-struct" in self.target.flags
         declared = []
         for item, kind in members:
+            if types.is_variably_modified(kind):
+                raise NotModelled("a member whose size is not a known constant")
+            if self.target.checks_sizes and attributes.has(self.attributes(item), "counted_by"):
+                record.refused[item.name] = "`counted_by` in a build that checks sizes"
             if item.name or item.bitsize or _is_anonymous(item):
                 width = self.constant(item.bitsize) if item.bitsize else None
                 if width and isinstance(kind, Integer) and self.target.unsigned_bit_fields:
@@ -333,8 +381,8 @@ def _called_by(kind: Type, convention: str) -> Type:
             return Signature(result, params, variadic, others + convention)
         case Pointer(to):
             return Pointer(_called_by(to, convention))
-        case Array(item, count):
-            return Array(_called_by(item, convention), count)
+        case Array(item, count, length):
+            return Array(_called_by(item, convention), count, length)
     return kind
 
 
@@ -350,9 +398,8 @@ def _is_anonymous(member: Node) -> bool:
     return not member.name and isinstance(member.type, c_ast.Struct | c_ast.Union) and not member.type.name
 
 
-def sizes_in(declarator: Node) -> Iterator[Node]:
-    """The expressions in the brackets of a declarator."""
-    while isinstance(declarator, DECLARATORS):
-        if getattr(declarator, "dim", None):
-            yield declarator.dim
+def innermost(declarator: Node) -> Node:
+    """The specifier that a declarator builds on."""
+    while isinstance(declarator, (*DECLARATORS, c_ast.TypeDecl)):
         declarator = declarator.type
+    return declarator

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import time
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -12,17 +11,17 @@ from pycparser import c_ast
 from invgen import ir
 from invgen.c import types
 from invgen.c.library import catalogue
+from invgen.c.lower import restrictions, varargs
 from invgen.c.lower.builder import carrier
-from invgen.c.lower.declarators import sizes_in
 from invgen.c.lower.inlining import Inlining
 from invgen.c.lower.operations import Place
+from invgen.c.lower.scopes import Born
 from invgen.c.lower.sequencing import Unsequenced
-from invgen.c.lower.statements import Born
 from invgen.c.read.syntax import Node
 from invgen.c.symbols import NOTHING, Linker, Local, Scope, Symbol, Value, integer
 from invgen.c.types import NotModelled, Pointer, Record, Signature, Type
 from invgen.errors import Deadline, OutOfTime, Span
-from invgen.ir import facts, flow, fold
+from invgen.ir import facts, flow
 from invgen.ir.effects import Orders
 
 
@@ -75,9 +74,11 @@ class Functions(Inlining):
         super().__init__(linker, (symbol.scope or catalogue.scope(linker.target)).child(), symbol.span)
         assert isinstance(symbol.type, Signature)
         self.symbol, self.signature, self.name, self.offset = symbol, symbol.type, symbol.name, symbol.offset
+        if symbol.name:
+            self.scope.function, self.scope.horizon = symbol, symbol.offset
         self.params: list[str] = []
         self._passed: list[Type] = []
-        self._restricted: set[str] = set()
+        self._restricted: list[str] = []
 
     def function(self, refusal: tuple[Span, str] | None) -> ir.Function:
         result = None
@@ -94,8 +95,10 @@ class Functions(Inlining):
         if refusal:
             self.lines = [flow.Line(ir.Unsupported.of(refusal[1]), refusal[0], tuple(self.params))]
         else:
-            self._keep_restrictions()
-        body = flow.finish(self.lines, self.variables)
+            self.skip_deletable_loops()
+            for key in self._restricted:
+                self.lines = restrictions.guarded(self.lines, key, self.variables)
+        body = flow.finish(self.lines, self.variables, self.duties, self.unrolled)
         used = {*self.params, *(key for scope in body.scope for key in scope), *map(facts.written, body.code)}
         variables = {key: variable for key, variable in self.variables.items() if key in used}
         name, span, passing = (
@@ -104,7 +107,15 @@ class Functions(Inlining):
             self.convention(self.signature, self._passed),
         )
         return ir.Function(
-            name, span, tuple(self.params), result, variables, *body, tuple(self.assumptions), passing
+            name,
+            span,
+            tuple(self.params),
+            result,
+            variables,
+            *body,
+            tuple(self.assumptions),
+            passing,
+            self.symbol.reads_rest,
         )
 
     def _parameter(self, name: str, kind: Type) -> Value:
@@ -128,6 +139,8 @@ class Functions(Inlining):
         declared = self._parameters(node)
         self._passed = [item.passed for item in declared]
         values = [self._parameter(item.name, item.passed) for item in declared]
+        if self.symbol.reads_rest:
+            self._parameter(varargs.REST, types.VOID_POINTER)
         if self.symbol.problem:
             raise NotModelled(self.symbol.problem)
         if only_parameters:
@@ -136,24 +149,36 @@ class Functions(Inlining):
             catalogue.fail(self, self.name, ())
         with self.block(node, own_scope=False):
             for index, (item, value) in enumerate(zip(declared, values, strict=True)):
+                if not node.param_decls:
+                    self._evaluate_sizes(item.declaration)
                 self._receive(item, value, index in self.symbol.nonnull)
+            for declaration in node.param_decls or ():
+                self._evaluate_sizes(declaration)
             with self.block(node.body, own_scope=False):
                 for statement in node.body.block_items or ():
                     self.statement(statement)
                 self.span = end
                 self.leave(integer(0) if self.name == "main" else NOTHING)
 
+    def _evaluate_sizes(self, declaration: Node) -> None:
+        """They run on entry, even one that only decays. What the type defines enters the function's scope."""
+        if isinstance(declaration, c_ast.ID):
+            return
+        self.parameter_type(declaration)
+        if isinstance(declaration.type, c_ast.ArrayDecl) and declaration.type.dim:
+            with self.full_expression():
+                self.evaluate(declaration.type.dim, False)
+
     def _receive(self, item: _Parameter, value: Value, nonnull: bool) -> None:
         assert isinstance(value.expr, ir.Reg)
         declarator = getattr(item.declaration, "type", None)
-        for size in sizes_in(declarator):  # They run on entry, even one that only decays.
-            if _has_effects(size):
-                self.evaluate(size, False)
         if nonnull and isinstance(value.type, Pointer):
             why = f"NULL for `{item.name}`, which is declared `nonnull`,"
             self.stop_if(self.compare("==", value, integer(0)), ir.Unsupported.of(why))
         if "restrict" in (getattr(declarator, "dim_quals", None) or getattr(declarator, "quals", ())):
-            self._restricted.add(value.expr.var)
+            if item.declaration in self.addressed:
+                raise NotModelled("the address of a `restrict` parameter")
+            self._restricted.append(value.expr.var)
         if item.declaration in self.addressed or isinstance(item.type, Record) or item.type != value.type:
             self.write(self.local(item.name, item.type, item.declaration), value)
             self.release([value.expr.var])
@@ -164,16 +189,18 @@ class Functions(Inlining):
         args = getattr(node.decl.type, "args", None)
         old_style = {declaration.name: declaration for declaration in node.param_decls or ()}
         found = []
-        for index, param in enumerate(args.params if args else ()):
-            if isinstance(param, c_ast.ID):
-                declaration = old_style.get(param.name, param)
-                kind = types.INT if declaration is param else self.parameter_type(declaration)
-                found.append(_Parameter(param.name, kind, types.passed(kind), declaration))
-            elif (
-                not isinstance(param, c_ast.EllipsisParam)
-                and (kind := self.parameter_type(param)) != types.VOID
-            ):
-                found.append(_Parameter(param.name or f"arg{index}", kind, kind, param))
+        with self.prototype():
+            self.scope.names.update((name, Local("", types.INT, item)) for name, item in old_style.items())
+            for index, param in enumerate(args.params if args else ()):
+                if isinstance(param, c_ast.ID):
+                    declaration = old_style.get(param.name, param)
+                    kind = types.INT if declaration is param else self.foretell(declaration)
+                    found.append(_Parameter(param.name, kind, types.passed(kind), declaration))
+                elif (
+                    not isinstance(param, c_ast.EllipsisParam)
+                    and (kind := self.foretell(param)) != types.VOID
+                ):
+                    found.append(_Parameter(param.name or f"arg{index}", kind, kind, param))
         return found
 
     def leave(self, value: Value) -> None:
@@ -185,7 +212,7 @@ class Functions(Inlining):
         if isinstance(kind, Record) and value.type != types.VOID:
             self.write(Place(kind, ir.Reg(self.params[0])), value)
         if kind == types.VOID or isinstance(kind, Record):
-            return self.emit(ir.Return(None))
+            return self.finish(None)
         if value.type == types.VOID:
             value = Value(ir.Reg(key := self.temporary(kind)), kind)
             self.emit(ir.Declare(key))
@@ -193,31 +220,4 @@ class Functions(Inlining):
         if -1 in self.symbol.nonnull:
             why = f"NULL from `{self.name}`, which is declared `returns_nonnull`,"
             self.stop_if(self.compare("==", value, integer(0)), ir.Unsupported.of(why))
-        return self.emit(ir.Return(value.expr))
-
-    def _keep_restrictions(self) -> None:
-        """What is written through a `restrict` parameter, or read through one, must not overlap the other."""
-        if not self._restricted:
-            return
-        code = [line.instruction for line in self.lines]
-        written = {
-            fold.root(facts.operands(i)[0]) for i in code if isinstance(i, ir.Store | ir.Copy | ir.Fill)
-        }
-        read = {fold.root(i.address) for i in code if isinstance(i, ir.Load)}
-        used = [key for key in self.params if ir.Reg(key) in written | read]
-        body, self.lines, self.alive, self.span = self.lines, [], tuple(self.params), self.symbol.span
-        for pair in itertools.combinations(used, 2):
-            a, b = map(ir.Reg, pair)
-            if self._restricted.intersection(pair) and written & {a, b}:
-                with self.when(ir.Compare("==", self.pointer, a, b)):
-                    why = "the same pointer for two parameters, one of them `restrict`,"
-                    self.stop_if(ir.Compare("!=", self.pointer, a, fold.ZERO), ir.Unsupported.of(why))
-        self.lines += body
-
-
-def _has_effects(node: Node) -> bool:
-    """It may do more than read variables."""
-    plain = (
-        isinstance(node, c_ast.ID | c_ast.Constant | c_ast.BinaryOp) or getattr(node, "op", "") == "sizeof"
-    )
-    return not plain or (isinstance(node, c_ast.BinaryOp) and any(map(_has_effects, node)))
+        return self.finish(value)

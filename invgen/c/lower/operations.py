@@ -1,21 +1,19 @@
-"""C's operations on typed values: conversions, arithmetic, loads and stores."""
+"""C's operations on objects: loads and stores, and the addresses that arrays and members give."""
 
 from __future__ import annotations
 
-import typing
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Literal, NamedTuple
 
 from invgen import ir
 from invgen.c import types
-from invgen.c.lower.builder import Builder
-from invgen.c.symbols import NOTHING, Value, integer
-from invgen.c.types import Array, Integer, NotModelled, Pointer, Real, Record, Signature, Type
-from invgen.ir import fold
-from invgen.ir.fold import ZERO
-from invgen.layout import INT, Scalar
+from invgen.c.lower.arithmetic import Arithmetic
+from invgen.c.symbols import Value, integer
+from invgen.c.types import Array, Integer, Pointer, Real, Record, Signature, Type
+from invgen.ir import aliasing, fold
 
-RELATIONS = ("==", "!=", "<", "<=", ">", ">=")
+_BITS = "bits/"
 
 
 class Place(NamedTuple):
@@ -25,139 +23,34 @@ class Place(NamedTuple):
     where: ir.Expr | str
     """An address, or the key of a register."""
     bits: tuple[int, int] | None = None
-    punned: bool = False
-    """It is reached through a union, so its bytes may have been written as another type."""
-    followed: bool = False
-    """It is a member, and not the last, so an array here cannot reach past its end."""
+    part: Literal["whole", "member", "item"] = "whole"
+    """An `item` is what a pointer or a subscript leads to."""
+    room: int | None = None
+    """The bytes from here to the end of what surely encloses it. None if a block may go on behind it."""
+    path: str = ""
+    """The members that lead to it, as `aliasing` writes them."""
+    union: Record | None = None
+    """The outermost that it is reached through."""
+    packed: bool = False
+    """It may lack the alignment of its type."""
+    unit: int = 0
+    """For a bit-field, how many bytes from here on the compiler may access with it."""
 
 
-class Operations(Builder):
-    def convert(self, value: Value, kind: Type) -> Value:
-        expr, source = value
-        if source == kind:
-            return value
-        if kind == types.VOID:
-            return NOTHING
-        if isinstance(kind, Record):
-            raise NotModelled("a conversion to a struct or union")
-        if kind == types.BOOL:
-            return Value(self.truth(value), kind)
-        old, new = self.target.scalar_of(source), self.target.scalar_of(kind)
-        if isinstance(source, Real) or isinstance(kind, Real):
-            if old.pointer or new.pointer:
-                raise NotModelled("a conversion between a pointer and a float")
-            op = (
-                "from_int"
-                if isinstance(source, Integer)
-                else "resize"
-                if isinstance(kind, Real)
-                else "to_int"
-            )
-            return Value(self.real(f"{op}:{old.size}", new, expr), kind)
-        if old.pointer and new.size > old.size:  # gcc extends an address with its sign, and clang with zeros.
-            word = self.target.sized(old.size, not self.target.is_clang)
-            return self.convert(self.convert(value, word), kind)
-        if isinstance(kind, Pointer) and _recasts(source, kind):
-            expr = fold.unbounded(self.pointer, expr)
-        if isinstance(kind, Pointer) and (source == types.VOID_POINTER or _recasts(source, kind)):
-            self.name_block(expr, kind.to)
-        return Value(fold.cast(old, new, expr), kind)
-
-    def real(self, op: str, result: Scalar, *args: ir.Expr) -> ir.Expr:
-        return fold.real(op, result, *args, wide=self.target.excess_precision)
-
-    def name_block(self, pointer: ir.Expr, kind: Type) -> None:
-        if (
-            types.is_object(kind)
-            and not self.in_model
-            and not isinstance(fold.root(pointer), ir.Const | ir.Addr)
-        ):
-            label = ir.Label(pointer, self.linker.flattener.layout(kind))
-            if not self.lines or self.lines[-1].instruction != label:
-                self.emit(label)
-
-    def truth(self, value: Value) -> ir.Expr:
-        """A comparison or a constant that is 1 unless the value is zero."""
-        if isinstance(value.type, Real):
-            return self.compare("!=", value, integer(0))
-        return fold.compare("!=", self.target.scalar_of(value.type), value.expr, ZERO)
-
-    def compare(self, op: str, left: Value, right: Value) -> ir.Expr:
-        if op in (">", ">="):
-            op, left, right = op.replace(">", "<"), right, left
-        relation = typing.cast(ir.Relation, op)
-        if isinstance(left.type, Pointer) or isinstance(right.type, Pointer):
-            a, b = (self.convert(side, types.VOID_POINTER).expr for side in (left, right))
-            return fold.compare(relation, self.pointer, a, b)
-        kind = self.target.common(left.type, right.type)
-        a, b = self.convert(left, kind).expr, self.convert(right, kind).expr
-        if isinstance(kind, Real):
-            return fold.compare("!=", INT, self.real(f"{op}:{kind.size}", INT, a, b), ZERO)
-        return fold.compare(relation, self.target.scalar_of(kind), a, b)
-
-    def binary(self, op: str, left: Value, right: Value, *, wraps: bool = False) -> Value:
-        """With `wraps`, an overflow is defined even if the type has a sign."""
-        if op in RELATIONS:
-            return Value(self.compare(op, left, right), types.INT)
-        if isinstance(left.type, Pointer) or isinstance(right.type, Pointer):
-            return self._pointer_arithmetic(op, left, right)
-        kind = self.target.common(left.type, left.type if op in ("<<", ">>") else right.type)
-        scalar = self.target.scalar_of(kind)
-        a, b = self.convert(left, kind), self.convert(right, kind)
-        if isinstance(kind, Real):
-            if op not in ("+", "-", "*", "/"):
-                raise NotModelled(f"`{op}` on floats")
-            return Value(self.real(f"{op}:{kind.size}", scalar, a.expr, b.expr), kind)
-        if op in ("<<", ">>"):
-            self._refuse(self.compare("<", right, integer(0)), "a shift by a negative count")
-            self._refuse(self.compare(">=", right, integer(8 * scalar.size)), "a shift by the width or more")
-        elif op in ("/", "%"):
-            self.stop_if(self.compare("==", b, integer(0)), ir.Fail("division by zero", "arithmetic"))
-            if b.expr == ZERO:
-                return b
-            by_minus_one = self.compare("==", b, integer(-1)) if scalar.signed else ZERO
-            of_lowest = self.compare("==", a, integer(scalar.low, kind))
-            if ZERO not in (by_minus_one, of_lowest):
-                with self.when(by_minus_one):  # It traps, unless the compiler has made a negation of it.
-                    self.stop_if(of_lowest, ir.Unsupported.of("a division that overflows"))
-        wraps = wraps or self.target.wraps or not scalar.signed or op not in ("+", "-", "*")
-        return Value(fold.binary(typing.cast(ir.Arithmetic, op), scalar, a.expr, b.expr, wraps), kind)
-
-    def _refuse(self, test: ir.Expr, what: str) -> None:
-        if test == fold.ONE:
-            raise NotModelled(what)
-        self.stop_if(test, ir.Unsupported.of(what))
-
-    def _pointer_arithmetic(self, op: str, left: Value, right: Value) -> Value:
-        if op == "+" and isinstance(left.type, Integer):
-            left, right = right, left
-        if isinstance(left.type, Pointer) and op in ("+", "-"):
-            size, kind = self.target.size_of(left.type.to), self.target.difference
-            if isinstance(right.type, Integer):
-                scale = size if op == "+" else -size
-                return Value(fold.offset(self.pointer, left.expr, right.expr, scale), left.type)
-            if isinstance(right.type, Pointer) and op == "-" and size:
-                distance = fold.binary("-", self.pointer, left.expr, right.expr)
-                if isinstance(distance, ir.Const):
-                    distance = ir.Const(kind.scalar.wrap(distance.value))
-                return Value(fold.binary("/", kind.scalar, distance, ir.Const(size)), kind)
-        raise NotModelled(f"`{op}` on these pointer operands")
-
+class Operations(Arithmetic):
     def read(self, place: Place) -> Value:
         kind, where = place.type, place.where
         if isinstance(where, str):
             return Value(ir.Reg(where), kind)
-        if isinstance(kind, Array) and place.followed and kind.count:
-            where = fold.bounded(where, self.target.size_of(kind))
-        if isinstance(kind, Array | Signature):
-            return Value(where, types.decayed(kind))
+        if isinstance(kind, Array):
+            return self.first_item(place, indexed=False)
+        if isinstance(kind, Signature):
+            return Value(where, Pointer(kind))
         if isinstance(kind, Record | types.Void):
             return Value(where, kind)
         if place.bits:
-            return self._read_bits(where, kind, *place.bits)
-        key, scalar = self.temporary(kind), self.target.scalar_of(kind)
-        self.emit(ir.Load(key, self._checked(where, scalar.size), scalar, self._alias(place)))
-        return Value(ir.Reg(key), kind)
+            return self._read_bits(place, *place.bits)
+        return self._load(where, kind, self._alias(place))
 
     def write(self, place: Place, value: Value) -> Value:
         """Assigns, and gives the value of the assignment."""
@@ -167,17 +60,31 @@ class Operations(Builder):
             self.assign(where, value.expr)
             return Value(ir.Reg(where), kind)
         if isinstance(kind, Record):
-            self.emit(ir.Copy(where, value.expr, ir.Const(self.target.size_of(kind))))
+            self._copy(where, value.expr, ir.Const(self.target.size_of(kind)), self._alias(place))
             return Value(where, kind)
         if place.bits:
-            self._write_bits(where, value, *place.bits)
+            self._write_bits(place, value, *place.bits)
             return self._cut(value, kind, place.bits[1])
-        scalar = self.target.scalar_of(kind)
-        self.emit(ir.Store(self._checked(where, scalar.size), value.expr, scalar, self._alias(place)))
+        self._store(where, value, self._alias(place))
         return value
 
+    def _load(self, where: ir.Expr, kind: Type, alias: str) -> Value:
+        key, scalar = self.temporary(kind), self.target.scalar_of(kind)
+        self.emit(ir.Load(key, self._checked(where, scalar.size), scalar, alias))
+        return Value(ir.Reg(key), kind)
+
+    def _store(self, where: ir.Expr, value: Value, alias: str) -> None:
+        scalar = self.target.scalar_of(value.type)
+        self.emit(ir.Store(self._checked(where, scalar.size), value.expr, scalar, alias))
+
+    def _copy(self, target: ir.Expr, source: ir.Expr, size: ir.Const, alias: str) -> None:
+        """The two must be apart or the very same (C11 6.5.16.1p3), as they are if one is a whole variable."""
+        self.emit(ir.Copy(target, source, size, alias))
+        if size.value and not isinstance(target, ir.Addr) and not isinstance(source, ir.Addr):
+            self.emit(ir.Apart(target, size, source, size, or_same=True))
+
     def _checked(self, address: ir.Expr, size: int) -> ir.Expr:
-        """Without the bounds of its array, if the access is at a constant place inside them."""
+        """Without the bounds of its arrays, as far as the access is at a constant place inside them."""
         array = fold.array_of(address)
         match address:
             case ir.Offset(base, ir.Const(amount), 1, 0) if array and base is array:
@@ -188,63 +95,91 @@ class Operations(Builder):
                 return address
         if not 0 <= amount <= array.extent - size:
             return address
-        return self.moved(fold.offset(self.pointer, array.base, array.index, array.scale), amount)
+        return self._checked(
+            self.moved(fold.offset(self.pointer, array.base, array.index, array.scale), amount), size
+        )
 
     def _alias(self, place: Place) -> str:
-        """All pointer types are compatible, and so are the signed and the unsigned form of a type."""
-        kind = place.type
-        if place.punned or self.in_model or not self.target.strict_aliasing:
+        if self.in_model or not self.target.strict_aliasing:
             return ""
-        if not isinstance(kind, Integer | Real):
-            return "pointer"
-        return "" if kind.name.endswith("char") else kind.name.removeprefix("unsigned ")
+        if place.union or isinstance(place.type, Record):
+            return aliasing.any_of(_held(place.union or place.type))
+        if place.bits:
+            return aliasing.any_of([_BITS + place.path])
+        (name,) = _held(place.type)
+        return name and name + place.path
 
-    # Bit-fields. Only the bytes that hold one are touched.
+    # Addresses
 
-    def _bytes(self, where: ir.Expr, shift: int, width: int) -> Iterator[tuple[Place, int]]:
+    def first_item(self, place: Place, indexed: bool) -> Value:
+        """What an array decays to. One with at most one item that ends a struct may be the start of a longer one."""
+        kind, where = place.type, place.where
+        assert isinstance(kind, Array) and not isinstance(where, str)
+        where = where if indexed else fold.unbounded(self.pointer, where, "row")
+        size = self.target.size_of(kind) if kind.count and types.is_object(kind) else 0
+        if size and place.part == "item":
+            where = fold.bounded(where, size, "row" if indexed else "loose")
+        elif size and place.part == "member":
+            where = fold.bounded(where, place.room or 0)
+            if size != place.room and kind.count != 1:
+                where = fold.bounded(where, size, "loose")
+        return Value(where, Pointer(kind.item))
+
+    def address(self, place: Place) -> Value:
+        assert not isinstance(place.where, str)
+        where = fold.unbounded(self.pointer, place.where, "row")
+        if (
+            place.part == "member" and place.type == self.target.char
+        ):  # `_FORTIFY_SOURCE` takes it for an array.
+            where = fold.bounded(where, place.room or 0, "loose")
+        if place.packed and types.is_object(place.type) and self.target.align_of(place.type) > 1:
+            self.name_block(where, place.type, self.target.align_of(place.type))
+        return Value(where, Pointer(place.type))
+
+    # Bit-fields. Only the bytes that hold one are changed.
+
+    def _bytes(self, place: Place, shift: int, width: int) -> Iterator[tuple[ir.Expr, Type, int]]:
         """The integers that cover a bit-field, each with the bit of the field at which it starts."""
+        assert not isinstance(place.where, str)
         at, end = 0, (shift + width + 7) // 8
+        if end < place.unit and not isinstance(fold.root(place.where), ir.Addr):
+            self._load(self.moved(place.where, place.unit - 1), types.UCHAR, "")
         while at < end:
             size = next(size for size in (8, 4, 2, 1) if size <= end - at)
-            yield Place(self.target.sized(size, False), self.moved(where, at), punned=True), 8 * at - shift
+            yield self.moved(place.where, at), self.target.sized(size, False), 8 * at - shift
             at += size
 
-    def _shifted(self, value: Value, bits: int) -> Value:
-        return self.binary("<<" if bits > 0 else ">>", value, integer(abs(bits))) if bits else value
-
-    def _read_bits(self, where: ir.Expr, kind: Type, shift: int, width: int) -> Value:
+    def _read_bits(self, place: Place, shift: int, width: int) -> Value:
         wide = types.UNSIGNED if shift + width <= 32 else types.UINT64
         first, *rest = [
-            self._shifted(self.convert(self.read(place), wide), start)
-            for place, start in self._bytes(where, shift, width)
+            self.shifted(self.convert(self._load(where, kind, self._alias(place)), wide), start)
+            for where, kind, start in self._bytes(place, shift, width)
         ]
         for part in rest:
             first = self.binary("|", first, part)
-        return self._cut(first, kind, width)
+        return self._cut(first, place.type, width)
 
-    def _write_bits(self, where: ir.Expr, value: Value, shift: int, width: int) -> None:
-        wide = types.UNSIGNED if shift + width <= 32 else types.UINT64
+    def _write_bits(self, place: Place, value: Value, shift: int, width: int) -> None:
+        wide, alias = types.UNSIGNED if shift + width <= 32 else types.UINT64, self._alias(place)
         value, every = self.convert(value, wide), wide.scalar.high
-        for place, start in self._bytes(where, shift, width):
+        for where, kind, start in self._bytes(place, shift, width):
             mask = ((1 << width) - 1 << shift >> start + shift) & every
-            old = self.binary("&", self.read(place), integer(~mask & every, wide))
-            new = self.binary("&", self._shifted(value, -start), integer(mask, wide))
-            self.write(place, self.binary("|", old, new))
+            old = self.binary("&", self._load(where, kind, alias), integer(~mask & every, wide))
+            new = self.binary("&", self.shifted(value, -start), integer(mask, wide))
+            self._store(where, self.convert(self.binary("|", old, new), kind), alias)
 
     def _cut(self, value: Value, kind: Type, width: int) -> Value:
         """The low bits of a value, as a bit-field of this type gives them after promotion."""
-        scalar = self.target.scalar_of(kind)
+        assert isinstance(kind, Integer)
+        signed = kind.scalar.signed
+        value = self.low_bits(self.convert(value, self.target.sized(4 if width <= 32 else 8, signed)), width)
         if 32 < width < 64 and not self.target.is_clang:
-            raise NotModelled("a bit-field of 33 to 63 bits")  # gcc computes in that very width.
-        value = self.convert(value, types.UNSIGNED if width <= 32 else types.UINT64)
-        spare = 8 * self.target.size_of(value.type) - width
-        if spare and scalar.signed:
-            top = self.convert(self._shifted(value, spare), types.INT if width <= 32 else types.INT64)
-            value = self._shifted(top, -spare)
-        elif spare:
-            value = self.binary("&", value, integer((1 << width) - 1, value.type))
-        narrow = types.INT if width < 32 or scalar.signed else types.UNSIGNED
-        return self.convert(value, narrow if width <= 32 else kind)
+            return Value(value.expr, Integer(kind.name, kind.scalar, width))
+        return self.convert(
+            value, kind if width > 32 else types.INT if width < 32 or signed else types.UNSIGNED
+        )
+
+    # Values from outside
 
     def input(self, kind: Type, low: int | None = None, high: int | None = None, reads: str = "") -> Value:
         """Any value of the type, or of the range."""
@@ -266,6 +201,16 @@ class Operations(Builder):
         return scalar.low, 1 if kind == types.BOOL else scalar.high
 
 
-def _recasts(source: Type, kind: Pointer) -> bool:
-    """To a pointer to a struct from one to something else, as `container_of` does."""
-    return isinstance(source, Pointer) and isinstance(kind.to, types.Record) and source.to != kind.to
+@lru_cache(maxsize=4096)
+def _held(kind: Type) -> frozenset[str]:
+    """The types of its scalars. All pointer types are alike, and so are the signed and the unsigned form of a type."""
+    match kind:
+        case Record():
+            return frozenset().union(
+                *({_BITS} if item.bits else _held(item.type) for item in kind.complete())
+            )
+        case Array(item):
+            return _held(item)
+        case Integer(name) | Real(name) if not name.endswith("char"):
+            return frozenset({name.removeprefix("unsigned ") + "/"})
+    return frozenset({"pointer/" if isinstance(kind, Pointer) else ""})

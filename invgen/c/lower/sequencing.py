@@ -14,9 +14,9 @@ from invgen.c.read.syntax import Node
 from invgen.c.symbols import Linker, Scope, Value, integer
 from invgen.c.types import NotModelled, Record, Type
 from invgen.errors import Span
-from invgen.ir import facts, fold
+from invgen.ir import effects, facts, fold
 from invgen.ir.effects import Orders
-from invgen.ir.flow import Mark
+from invgen.ir.flow import Line, Mark
 
 MAX_ORDERED_LINES = 10_000
 """The code of one expression in all its orders. Nesting multiplies it."""
@@ -44,13 +44,20 @@ class Sequencing(Declarations):
             return [operand() for operand in operands]
         if node in self.orders:
             return self._ordered(operands, *self.orders[node])
-        values, code = [], []
+        values, code, leaving = [], [], []
         for operand in operands:
             start = len(self.lines)
             values.append(operand())
             code.append([i for i, _, _ in self.lines[start:] if not isinstance(i, Mark)])
             if isinstance(values[-1].type, Record):  # its bytes are read later, but belong to the operand
                 code[-1].append(ir.Scan("$", "read", (values[-1].expr,), None))
+            if _leaves(self.lines[start:]):
+                leaving.append(len(code) - 1)
+        for index in leaving:  # What follows the jump sees the effects of the operands that ran before it.
+            others = (item for n, part in enumerate(code) if n != index for item in part)
+            if not all(map(effects.only_reads, others)):
+                raise NotModelled("a jump out of an operand, beside another with effects,")
+            code[index].append(ir.Halt())
         if any(code):
             self._refuse_races(values, code)
             self.unsequenced[node] = Unsequenced(code, tuple(value.type for value in values))
@@ -103,3 +110,16 @@ class Sequencing(Declarations):
                 self.jump(end)
         self.place(end)
         return {index: Value(ir.Reg(key), kinds[index]) for index, key in keys.items()}
+
+
+def _leaves(lines: Sequence[Line]) -> bool:
+    """Whether a statement expression among them jumps out."""
+    jumps = [
+        line.instruction for line in lines if isinstance(line.instruction, ir.Jump | ir.Branch | ir.Return)
+    ]
+    if not jumps:
+        return False
+    placed = {line.instruction.label for line in lines if isinstance(line.instruction, Mark)}
+    return any(
+        isinstance(jump, ir.Return) or not placed.issuperset(facts.successors(jump, 0)) for jump in jumps
+    )

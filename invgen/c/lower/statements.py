@@ -4,119 +4,50 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import NamedTuple
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from pycparser import c_ast
 
 from invgen import ir
 from invgen.c import types
-from invgen.c.lower.calls import Calls
-from invgen.c.lower.declarators import CONVENTIONS
-from invgen.c.lower.operations import Place
-from invgen.c.read import attributes
+from invgen.c.lower.scopes import Scopes
 from invgen.c.read.syntax import Node
 from invgen.c.read.tokens import RANGE
-from invgen.c.symbols import NOTHING, Linker, Local, Scope, Value, integer
-from invgen.c.types import Array, NotModelled, Opaque, Record, Signature, Type
+from invgen.c.symbols import NOTHING, Linker, Scope, Value, integer
+from invgen.c.types import NotModelled, Record
 from invgen.errors import Span
-
-_ON_LOCALS = ("aligned", "packed", "mode", *CONVENTIONS)
-
-
-class Born(NamedTuple):
-    """A local, and the block in which it lives from the start (C11 6.2.4p6)."""
-
-    block: Node
-    declaration: Node
-    name: str
-    type: Type
+from invgen.ir import facts, loops
+from invgen.ir.flow import Mark
 
 
-class Statements(Calls):
+class Statements(Scopes):
     def __init__(self, linker: Linker, scope: Scope, span: Span) -> None:
         super().__init__(linker, scope, span)
-        self.hoisted: dict[Node, Born] = {}
-        """By declaration, the locals that a `goto` jumps back over. They are made where their block starts."""
-        self._breaks: list[int] = []
-        self._continues: list[int] = []
+        self._break: int | None = None
+        self._continue: int | None = None
         self._cases: dict[Node, int] = {}
         self._placed: dict[str, tuple[tuple[Node, ...], tuple[str, ...]]] = {}
-        self._blocks: tuple[Node, ...] = ()
-        self._births: dict[str, Born] = {}
-        self._early: dict[Node, str] = {}
-        self._homes: dict[str, Node] = {}
+        self.unrolled: set[int] = set()
+        """The first label of each loop that takes variable arguments."""
+        self._deletable: list[tuple[int, int]] = []
+        """The first and the last label of each loop that the compiler takes to end."""
 
     @abstractmethod
     def leave(self, value: Value) -> None:
         """Lowers `return`."""
 
-    def declare(self, key: str) -> None:
-        self._homes[key] = self._blocks[-1] if self._blocks else None
-        super().declare(key)
-
-    def local(self, name: str, kind: Type, declaration: Node) -> Place:
-        self.scope.names[name] = Local("", Opaque(f"the variable `{name}`"), declaration)
-        key = self._early.get(declaration)
-        if key is None:
-            key = self._create(Born(self._blocks[-1], declaration, name, kind))
-        elif self.variables[key].in_memory:  # It keeps its address, and loses its value.
-            self.emit(ir.Copy(ir.Addr(key), self.scratch(kind), ir.Const(self.target.size_of(kind))))
-            self.release([self.alive[-1]])
-        else:
-            self.emit(ir.Declare(key))
-        self.scope.names[name] = Local(key, kind, declaration)
-        return self._named(name)
-
-    def _create(self, born: Born) -> str:
-        in_memory = isinstance(born.type, Record | Array | Opaque) or born.declaration in self.addressed
-        key = self.variable(born.name, born.type, in_memory)
-        self._births[key] = born
-        self.declare(key)
-        return key
-
-    def declaration(self, node: Node) -> None:
-        kind = self.object_type(node)
-        self.refuse_variable_length(kind)
-        if node.name is None or self.name_constant(node, kind):
-            return
-        if isinstance(kind, Signature) or "extern" in node.storage or "static" in node.storage:
-            self.link(node, kind)
-            return
-        kind = self.completed(kind, node.init)
-        place = self.local(node.name, kind, node)
-        attributes.allow(self.attributes(node), _ON_LOCALS)
-        self.confirm_size(node, kind)
-        if node.init:
-            with self._full_expression():
-                self.initialize(place, node.init)
-        is_constant = self.is_constant(node.type) or "constexpr" in node.storage
-        if is_constant and isinstance(place.where, ir.Addr) and node not in self._early:
-            self.emit(ir.Protect(place.where.var))
+    def _test(self, node: Node, then: int, otherwise: int) -> None:
+        with self.full_expression():
+            self.condition(node, then, otherwise)
 
     @contextmanager
-    def block(self, node: Node, own_scope: bool = True) -> Iterator[None]:
-        outer, blocks, count = self.scope, self._blocks, len(self.alive)
-        self.scope, self._blocks = outer.child() if own_scope else outer, (*blocks, node)
-        for born in self.hoisted.values():
-            if born.block is node:
-                self._early[born.declaration] = self._create(born)
+    def _leading(self, out: int | None, onwards: int | None) -> Iterator[None]:
+        """Says where `break` and `continue` go."""
+        saved, self._break, self._continue = (self._break, self._continue), out, onwards
         try:
             yield
         finally:
-            self.scope, self._blocks = outer, blocks
-        self.release(list(self.alive[count:]))
-
-    @contextmanager
-    def _full_expression(self) -> Iterator[None]:
-        count = len(self.alive)
-        with self.guard():
-            yield
-        self.release([key for key in self.alive[count:] if key.startswith("$tmp")])
-
-    def _test(self, node: Node, then: int, otherwise: int) -> None:
-        with self._full_expression():
-            self.condition(node, then, otherwise)
+            self._break, self._continue = saved
 
     def statement_expression(self, node: Node, used: bool) -> Value:
         items = node.block_items or []
@@ -125,7 +56,7 @@ class Statements(Calls):
             for item in items[:-1]:
                 self.statement(item)
             if items and used and isinstance(items[-1], _EXPRESSIONS):
-                result = self.value(items[-1])
+                result = self.as_declared(items[-1], self.value(items[-1]))
                 if isinstance(result.type, Record):
                     raise NotModelled("a statement expression that gives a struct")
                 if isinstance(result.expr, ir.Addr) and result.expr.var in self.alive:
@@ -140,26 +71,27 @@ class Statements(Calls):
         with self.at(node), self.guard():
             match node:
                 case c_ast.Decl():
-                    self.declaration(node)
+                    with self.declaring():
+                        self.declaration(node)
                 case c_ast.DeclList():
                     self.after = None  # The names of a `for` end with it.
                     for declaration in node.decls:
                         self.statement(declaration)
                 case c_ast.Typedef():
+                    self.sole_size = node.type
                     self.typedef(node)
-                    self.refuse_variable_length(self.resolve(node.type))
                 case c_ast.Compound():
                     with self.block(node):
                         for item in node.block_items or ():
                             self.statement(item)
                 case c_ast.If():
-                    with self.block(node):
+                    with self._implied_block(node):
                         self._if(node)
                 case c_ast.While() | c_ast.DoWhile() | c_ast.For():
-                    with self.block(node):
+                    with self._implied_block(node):
                         self._loop(node)
                 case c_ast.Switch():
-                    with self.block(node):
+                    with self._implied_block(node):
                         self._switch(node)
                 case c_ast.Case() | c_ast.Default():
                     if node not in self._cases:
@@ -168,40 +100,38 @@ class Statements(Calls):
                     for item in node.stmts or ():
                         self.statement(item)
                 case c_ast.Break() | c_ast.Continue():
-                    targets = self._breaks if isinstance(node, c_ast.Break) else self._continues
-                    if not targets:
-                        raise NotModelled("a `break` or `continue` outside a loop")
-                    self.jump(targets[-1])
+                    target = self._break if isinstance(node, c_ast.Break) else self._continue
+                    if target is None:  # In a loop's header, gcc and clang take it for different loops.
+                        raise NotModelled("a `break` or `continue` outside the body of a loop")
+                    self.jump(target)
                 case c_ast.Label():
-                    self._placed[node.name] = self._blocks, self.alive
+                    self._placed[node.name] = self.blocks, self.alive
                     self.place(self.named_labels.setdefault(node.name, self.label()))
                     self.statement(node.stmt)
                 case c_ast.Goto():
                     self._goto(node.name)
                 case c_ast.Return():
-                    with self._full_expression():
+                    with self.full_expression():
                         self.leave(self.value(node.expr) if node.expr else NOTHING)
                 case c_ast.EmptyStatement() | c_ast.StaticAssert():
                     pass
                 case _:
-                    with self._full_expression():
+                    with self.full_expression():
                         self.evaluate(node, False)
         self.after = outer
 
+    def _implied_block(self, node: Node) -> AbstractContextManager[None]:
+        """Since C99 these are blocks even without braces (C11 6.8.4p3), so their compound literals end with them."""
+        declares = isinstance(getattr(node, "init", None), c_ast.DeclList)
+        return self.block(node) if self.target.standard >= 199901 or declares else nullcontext()
+
     def _substatement(self, node: Node) -> None:
-        """It is a block even without braces (C11 6.8.4p3), so its compound literals end with it."""
-        if isinstance(node, c_ast.Compound | c_ast.If):
+        with nullcontext() if isinstance(node, _BLOCKS) else self._implied_block(node):
             self.statement(node)
-        else:
-            with self.block(node):
-                self.statement(node)
 
     def _goto(self, name: str) -> None:
-        blocks, alive = self._placed.get(name, ((), self.alive))
-        for key in (key for key in self.alive if key not in alive and self._homes.get(key) in blocks):
-            if key not in self._births:
-                raise NotModelled("a `goto` back over a compound literal")
-            self.hoisted[self._births[key].declaration] = self._births[key]  # The function is lowered again.
+        if name in self._placed:
+            self.hoist(*self._placed[name])
         self.jump(self.named_labels.setdefault(name, self.label()))
 
     def _if(self, node: Node) -> None:
@@ -221,28 +151,53 @@ class Statements(Calls):
         if getattr(node, "init", None):
             self.statement(node.init)
         self.place(head)
-        if node.cond and not tests_last:
-            self._test(node.cond, body, end)
-        self.place(body)
-        self._breaks.append(end)
-        self._continues.append(step)
-        self._substatement(node.stmt)
-        self._breaks.pop()
-        self._continues.pop()
-        self.place(step)
-        if getattr(node, "next", None):
-            self.statement(node.next)
-        if tests_last:
-            self._test(node.cond, head, end)
-        else:
-            self.jump(head)
+        alive, taken = self.alive, self.taken_arguments
+        with self._leading(None, None):
+            if node.cond and not tests_last:
+                self._test(node.cond, body, end)
+            self.place(body)
+            with self._leading(end, step):
+                self._substatement(node.stmt)
+            self.place(step)
+            if getattr(node, "next", None):
+                self.statement(node.next)
+            if tests_last:
+                self._test(node.cond, head, end)
+            else:
+                self.jump(head)
+        if self.taken_arguments > taken:
+            self.unrolled.add(head)
+        if self.alive != alive:
+            self.hoist(self.blocks, alive)
         self.place(end)
+        if self.target.loops_end and not self.in_model and node.cond and not self.folds(node.cond):
+            self._deletable.append((head, end))
+
+    def skip_deletable_loops(self) -> None:
+        """A proof also goes past a loop with no effects, if its results are unused or it seems only to spin."""
+        for head, end in self._deletable:
+            code = [line.instruction for line in self.lines]
+            if Mark(head) not in code:
+                continue
+            first, last = code.index(Mark(head)), code.index(Mark(end))
+            loop, rest = (
+                [i for i in part if not isinstance(i, Mark)] for part in (code[first:last], code[last:])
+            )
+            read = facts.registers(e for item in rest for e in facts.operands(item))
+            if loops.is_silent(loop) and (
+                read.isdisjoint(map(facts.written, loop)) or not loops.advances(loop)
+            ):
+                self.lines, later = self.lines[: first + 1], self.lines[first + 1 :]
+                _, self.span, self.alive = self.lines[first]
+                self.branch(self.truth(self.unspecified(integer(0), 0, 1)), end, onwards := self.label())
+                self.place(onwards)
+                self.lines += later
 
     def _switch(self, node: Node) -> None:
         default = end = self.label()
         cases = list(_cases(node.stmt))
         self._cases.update((case, self.label()) for case in cases)
-        with self._full_expression():
+        with self.full_expression():
             value = self.value(node.cond)
             value = self.convert(value, types.promoted(value.type))
             for case in cases:
@@ -251,9 +206,8 @@ class Statements(Calls):
                     continue
                 self._dispatch(value, case.expr, self._cases[case])
             self.jump(default)
-        self._breaks.append(end)
-        self._substatement(node.stmt)
-        self._breaks.pop()
+        with self._leading(end, self._continue):
+            self._substatement(node.stmt)
         self.place(end)
 
     def _dispatch(self, value: Value, key: Node, target: int) -> None:
@@ -268,6 +222,7 @@ class Statements(Calls):
         self.place(following)
 
 
+_BLOCKS = (c_ast.Compound, c_ast.If, c_ast.While, c_ast.DoWhile, c_ast.For, c_ast.Switch)
 _EXPRESSIONS = (
     *(c_ast.ID, c_ast.Constant, c_ast.UnaryOp, c_ast.BinaryOp, c_ast.TernaryOp, c_ast.Assignment, c_ast.Cast),
     *(c_ast.FuncCall, c_ast.StructRef, c_ast.ArrayRef, c_ast.ExprList, c_ast.CompoundLiteral, c_ast.Compound),

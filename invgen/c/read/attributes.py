@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from invgen.c.types import NotModelled
 
-_HARMLESS = """access alloc_align alloc_size always_inline annotate artificial availability btf_decl_tag
-    btf_type_tag cdecl cold common counted_by deprecated designated_init diagnose_if disable_tail_calls
+_HARMLESS = """alloc_align always_inline annotate artificial availability btf_decl_tag
+    btf_type_tag cdecl cold common deprecated designated_init diagnose_if disable_tail_calls
     enum_extensibility error exclude_from_explicit_instantiation externally_visible fallthrough fd_arg
     fd_arg_read fd_arg_write flag_enum flatten format format_arg gcc_struct gnu_inline hot internal_linkage leaf
-    likely malloc may_alias maybe_unused minsize no_address_safety_analysis no_icf no_instrument_function
+    likely may_alias maybe_unused minsize no_address_safety_analysis no_icf no_instrument_function
     no_profile_instrument_function no_reorder no_sanitize no_sanitize_address no_sanitize_coverage
     no_sanitize_memory no_sanitize_thread no_sanitize_undefined no_split_stack no_stack_limit no_stack_protector
     no_thread_safety_analysis noclone nocommon nodebug nodiscard noescape noinline noipa nonnull_if_nonzero
@@ -20,6 +20,8 @@ _HARMLESS = """access alloc_align alloc_size always_inline annotate artificial a
     unused used visibility warn_if_not_aligned warn_unused warn_unused_result warning zero_call_used_regs"""
 HARMLESS = frozenset(_HARMLESS.split())
 """They ask for warnings, or say how to make code that does the same."""
+SIZES = ("access", "alloc_size", "counted_by")
+"""They state the size of an object, which only a build that checks sizes acts on."""
 
 
 class Attribute(NamedTuple):

@@ -22,6 +22,8 @@ _RELATIVE = re.compile(r'^(# \d+ ")(?![/<])(?:\./)?', re.M)
 _SEARCHED = re.compile(r"search starts here:\n((?: .*\n)*)")
 _MISSING = re.compile(r'ignoring nonexistent directory "(.*)"')
 _DIAGNOSTIC = re.compile(r"^<stdin>:(\d+):(?:\d+:)? (?:fatal )?(error|warning): (.*)", re.M)
+_ENTERED = re.compile(r'^# 1 "(.*)" 1$', re.M)
+_LABELS = re.compile(rb"\.file.*|\.LF[BE]\d+")
 _PLAIN_LIBC = "-D__NO_CTYPE"
 """With this, glibc's `<ctype.h>` declares functions, which have models, in place of macros over its tables."""
 
@@ -32,6 +34,8 @@ class Preprocessed(NamedTuple):
     target: Target
     searched: tuple[str, ...]
     """The folders in which `#include` looks."""
+    stale: str | None = None
+    """A precompiled header that the build would use, and that does not match its source."""
 
 
 class Diagnostic(NamedTuple):
@@ -76,7 +80,20 @@ class Compiler:
             text = _RELATIVE.sub(lambda m: f"{m[1]}{folder}/", text)
         listed = [line.strip() for block in _SEARCHED.findall(log) for line in block.splitlines()]
         searched = (os.path.join(self.directory, folder) for folder in (*listed, *_MISSING.findall(log)))
-        return Preprocessed(text, target, tuple(searched))
+        folders = tuple(searched)
+        return Preprocessed(text, target, folders, self._stale(text, folders) if target.gcc else None)
+
+    def _stale(self, text: str, folders: Sequence[str]) -> str | None:
+        """gcc takes `h.gch` for `h` unchecked, but not when it only preprocesses. Both must give the same code."""
+        headers = list(dict.fromkeys(_ENTERED.findall(text)))
+        nearby = (os.path.join(folder, os.path.basename(name)) for name in headers[:8] for folder in folders)
+        found = next((f"{name}.gch" for name in (*headers, *nearby) if os.path.exists(f"{name}.gch")), None)
+        if found is None:
+            return None
+        source, to_code = ["-x", "c", self._argument()], ["-w", "-S", "-fno-lto", "-o", "-"]
+        plain = self._run([], [*to_code, "-x", "cpp-output", "-"], self._run(["-E"], source).stdout)
+        built = self._run([], [*to_code, *source])
+        return None if _LABELS.sub(b"", plain.stdout) == _LABELS.sub(b"", built.stdout) else found
 
     def _argument(self) -> str:
         """The file, as the compiler is to name it."""

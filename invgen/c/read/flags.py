@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
+from invgen.c.read import meaning
 from invgen.errors import InputError
 from invgen.storage import read_text
 
@@ -107,6 +108,9 @@ def essential(words: Sequence[str], directory: str = "") -> list[str]:
                 raise InputError(f"is built with `{part}`, and what a compiler's plugin does is not modelled")
         if word in _KEPT_PAIRS:
             kept += word, value or ""
+        elif word == "-Xlinker" or word.startswith("-Wl,"):
+            parts = [value] if value else word.split(",")[1:]
+            kept += [",".join(("-Wl", *parts))] * any(map(meaning.redirects, parts))
         elif word.startswith("-") and word != "-" and value is None and not _DROPPED.fullmatch(word):
             kept.append(word)
     return kept

@@ -3,6 +3,7 @@
 import math
 import re
 from decimal import Decimal
+from fractions import Fraction
 
 from invgen.c import types
 from invgen.c.target import Target
@@ -28,22 +29,50 @@ def unescape(text: str) -> list[int]:
     return codes
 
 
-def string(text: str) -> bytes:
-    """The bytes of adjacent string literals, without the terminator."""
-    if not text.removeprefix("u8").startswith('"'):
-        raise NotModelled("a wide string literal")
+def _units(text: str, size: int) -> list[int]:
+    """The code units of the source text between two quotes, which is UTF-8 with a character for each byte."""
+    if size == 1:
+        return [code & 255 for code in unescape(text)]
+    try:
+        text = text.encode("latin-1").decode()
+    except UnicodeError:
+        raise NotModelled("a wide literal that is not UTF-8") from None
+    units: list[int] = []
+    for match in _ESCAPE.finditer(text):
+        point = int(match[3] or match[4], 16) if match[3] or match[4] else unescape(match[0])[0]
+        if size == 2 and point > 0xFFFF and not (match[1] or match[2]):
+            units += 0xD800 | (point - 0x10000) >> 10, 0xDC00 | point & 0x3FF
+        else:
+            units.append(point % (1 << 8 * size))
+    return units
+
+
+def character_type(text: str, target: Target) -> types.Integer:
+    """Of the items of a string, or of a character with a prefix."""
+    if text.startswith("u8"):
+        return types.UCHAR if text.endswith("'") or target.is_c23 else target.char
+    wide = {"L": target.wchar, "u": target.sized(2, False), "U": types.UNSIGNED}
+    return wide.get(text[0], target.char)
+
+
+def string(text: str, size: int = 1) -> bytes:
+    """The bytes of adjacent string literals whose items have this size, without the terminator."""
     if len(text) > MAX_LITERAL:
         raise NotModelled(f"a string literal of more than {MAX_LITERAL:,} characters")
     parts = re.findall(r'"((?:[^"\\]|\\.)*)"', text)
-    return bytes(code & 255 for part in parts for code in unescape(part))
+    return b"".join(unit.to_bytes(size, "little") for part in parts for unit in _units(part, size))
 
 
 def number(text: str, target: Target) -> tuple[int, types.Type]:
     """The value (for a float, the bits) and type of a number or character (C11 6.4.4)."""
+    if text.endswith("'") and not text.startswith("'"):
+        wide = character_type(text, target)
+        units = _units(text[text.index("'") + 1 : -1], wide.scalar.size)
+        if len(units) != 1:
+            raise NotModelled("a wide character literal of several units")
+        return wide.scalar.wrap(units[0]), wide
     if text.endswith("'"):
-        if not text.startswith("'"):
-            raise NotModelled("a wide character literal")
-        data = bytes(code & 255 for code in unescape(text[1:-1]))
+        data = bytes(_units(text[1:-1], 1))
         signed = len(data) == 1 and target.char.scalar.signed
         return types.INT.scalar.wrap(int.from_bytes(data, "big", signed=signed)), types.INT
     if text in ("true", "false", "nullptr"):
@@ -59,7 +88,7 @@ def number(text: str, target: Target) -> tuple[int, types.Type]:
                 return value, kind
     elif (match := _FLOAT.fullmatch(plain)) and target.double_constants:
         real = types.FLOAT if match[2] else types.DOUBLE
-        return floats.to_bits(_real(match[1]), real.size), real
+        return floats.to_bits(_real(match[1]) if real.size == 8 else _single(match[1]), real.size), real
     raise NotModelled(f"the constant {text[:40]}")
 
 
@@ -68,6 +97,20 @@ def _real(digits: str) -> float:
         return float.fromhex(digits) if "x" in digits else float(digits)
     except OverflowError:
         return math.inf
+
+
+def _single(digits: str) -> float:
+    """A double that rounds to the same float as the digits do. The nearest may lie halfway between two."""
+    near = _real(digits)
+    if not 1e-50 < near < 1e50:
+        return near
+    if "x" in digits:
+        (whole, _, part), power = digits[2:].partition("p")[0].partition("."), int(digits.partition("p")[2])
+        exact = int(whole + part, 16) * Fraction(2) ** (power - 4 * len(part))
+    else:
+        exact = Fraction(Decimal(digits))
+    is_odd = floats.to_bits(near, 8) & 1
+    return near if exact == near or is_odd else math.nextafter(near, math.inf if exact > near else 0)
 
 
 def is_exact(text: str, kind: types.Real) -> bool:

@@ -18,7 +18,7 @@ _HARMLESS = re.compile(
 )
 _OPTIMIZE = re.compile(r"#\s*pragma\s+GCC\s+optimize")
 _PACK = re.compile(r"#\s*pragma\s+pack\s*\((.*)\)")
-_RENAMES = re.compile(r"#\s*pragma\s+(weak|redefine_extname)\s+([\w$]+)")
+_RENAMES = re.compile(r"#\s*pragma\s+(weak|redefine_extname)\s+([\w$]+)\s*=?\s*([\w$]*)")
 
 
 class Pragmas:
@@ -27,6 +27,8 @@ class Pragmas:
         self.unlisted: list[Directive] = []
         self.problems: dict[str, str] = {}
         """Why a function or a variable is not modelled."""
+        self.renamed: list[tuple[Directive, str]] = []
+        """The names that a pragma makes stand for one another."""
         self._packs: list[tuple[int, int | None]] = [(-1, None)]
         stack: list[tuple[str, int | None]] = []
         for directive in directives:
@@ -34,6 +36,7 @@ class Pragmas:
                 self._packs.append((directive.offset, _packed(self._packs[-1][1], stack, pack[1])))
             elif renames := _RENAMES.match(directive.text):
                 self.problems[renames[2]] = f"`#pragma {renames[1]}` for `{renames[2]}`"
+                self.renamed += [(directive, name) for name in renames.groups()[1:] if renames[3]]
             elif not _HARMLESS.match(directive.text) and (lenient or not _OPTIMIZE.match(directive.text)):
                 self.unlisted.append(directive)
 

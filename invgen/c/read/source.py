@@ -13,11 +13,12 @@ from invgen.errors import Span
 
 QUOTED = r""""(?:[^"\\\n]|\\.)*"|(?:(?<!\w)|(?<=\b[LuU])|(?<=\bu8))'(?:[^'\\\n]|\\.)*'"""
 """A string or a character. An apostrophe inside a number only separates digits."""
-_BOUNDARY = re.compile(rf"\{{|\}}|;|{QUOTED}|#.*")
+_BOUNDARY = re.compile(rf"\{{|\}}|;|<%|%>|{QUOTED}|#.*")
 _MARKER = re.compile(r'#\s*(?:line\s+)?(\d+)(?:\s+"(.*)"(.*))?')
 _DIRECTIVE = re.compile(r"^[ \t]*#.*", re.M)
 _WORD = re.compile(r"[A-Za-z_$][\w$]*")
-_ATTRIBUTE = re.compile(r"__attribute(?:__)?\s*\(\((?:[^()]++|\((?:[^()]++|\([^()]*\))*+\))*+\)\s*\)")
+_GROUP = r"\((?:[^()]++|" * 32 + "(?!)" + r")*+\)" * 32
+_ATTRIBUTE = re.compile(rf"__attribute(?:__)?\s*{_GROUP}")
 _PARAMETERS = re.compile(r"\((?!\s*\*)[^()]*\)(?!\s*\()")
 _DECLARED = re.compile(r"\b([\w$]++)\s*+(?:[;,)\[={]|\((?!\s*\*)|__asm|asm\b)")
 _TAG = re.compile(r"\b(?:struct|union)\s+(\w+)\s*\{")
@@ -78,7 +79,7 @@ def split(text: str, path: str) -> tuple[list[Chunk], list[Directive]]:
     depth, includes, system = 0, 0, False
     body: int | None = None
     for match in _BOUNDARY.finditer(text):
-        token = match[0]
+        token = {"<%": "{", "%>": "}"}.get(match[0], match[0])
         if token[0] == "#":
             if found := marker(token, here.file):
                 (here, flags), seen = found, match.end() + 1
@@ -118,7 +119,7 @@ def without_directives(text: str) -> str:
 
 
 @lru_cache(maxsize=1 << 14)  # The files of a project share their headers.
-def _declared(text: str) -> frozenset[str]:
+def declared(text: str) -> frozenset[str]:
     """At least the names and tags that a chunk, less its body, declares at file scope."""
     text, tags = _bare(text), []
     if "{" in text:
@@ -135,10 +136,10 @@ def needed(chunks: list[Chunk]) -> list[Chunk]:
     declaring: dict[str, list[int]] = defaultdict(list)
     work = []
     for index, chunk in enumerate(chunks):
-        if not chunk.system or "structor" in chunk.text or "init_array" in chunk.text:  # These run uncalled.
+        if not chunk.system:
             work.append(index)
         else:
-            for name in _declared(chunk.text[: chunk.body]):
+            for name in declared(chunk.text[: chunk.body]):
                 declaring[name].append(index)
     kept = set(work)
     while work:

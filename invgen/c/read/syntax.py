@@ -52,10 +52,13 @@ class Parser(c_parser.CParser):
         self.end = Span("", 0)
         """Where the last chunk ended."""
         self._infers = dialect.c23
-        self._keywords = tokens.keywords(dialect)
+        self.keywords = tokens.keywords(dialect)
         self._typedefs = dict.fromkeys(typedefs, -1)
         """Each with the offset of its declaration, since bodies are parsed later."""
         self._offset = 0
+        self._body: int | None = None
+        self._type_names = 0
+        """How many are open."""
         self._attributes: dict[Node, tuple[Attribute, ...]] = {}
         self._list: list[Token] = []
         self._written: dict[int, list[tokens.Written]] = {}
@@ -67,10 +70,13 @@ class Parser(c_parser.CParser):
 
     def read(self, chunk: Chunk) -> list[Node]:
         body = None if chunk.body is None else chunk.offset + chunk.body
-        self._list, self._written = tokens.translate(tokens.scan(chunk, self._keywords), body)
-        self._owners, self._offset = {}, chunk.offset
+        self._list, self._written = tokens.translate(tokens.scan(chunk, self.keywords), body)
+        self._owners, self._offset, self._body, self._type_names = {}, chunk.offset, body, 0
         if self._list:
             self.end = Span(self._list[-1].filename, self._list[-1].lineno)
+        for token in self._list if "$" in chunk.text else ():
+            if token.value.startswith("$"):  # Such names are kept for temporaries.
+                raise Misplaced(Span(token.filename, token.lineno), f"the name `{token.value}`")
         self.clex.tokens = iter(self._list)
         try:
             nodes = self.parse("", self.end.file).ext
@@ -146,24 +152,50 @@ class Parser(c_parser.CParser):
         self._declarator(found["decl"], self._mark())
         return found
 
-    def _declared(self, node: Node, spec: Any) -> Node:
-        self._attach(node, spec.get("attributes", ()))
-        if self._written and isinstance(node.type, (*DECLARATORS, c_ast.TypeDecl)):
-            self._attach(node, self.attributes(_innermost(node.type)))
+    def _declared(self, node: Node, spec: Any, own: tuple[Attribute, ...]) -> Node:
+        self._attach(node, spec.get("attributes", ()) + own)
         return node
 
+    def _of_declarator(self, declarator: Node) -> tuple[Attribute, ...]:
+        """Asked before the declaration is built, since pycparser then drops the node that an `_Atomic(T)` names."""
+        is_declarator = self._written and isinstance(declarator, (*DECLARATORS, c_ast.TypeDecl))
+        return self.attributes(_innermost(declarator)) if is_declarator else ()
+
     def _build_declarations(self, spec: Any, decls: Any, typedef_namespace: bool = False) -> list[Node]:
-        return [
-            self._declared(node, spec) for node in super()._build_declarations(spec, decls, typedef_namespace)
-        ]
+        own = [self._of_declarator(item["decl"]) for item in decls]
+        nodes = super()._build_declarations(spec, decls, typedef_namespace)
+        return [self._declared(node, spec, found) for node, found in zip(nodes, own, strict=True)]
 
     def _build_type_name(self, spec: Any, decl: Node, coord: Any) -> Node:
-        return self._declared(super()._build_type_name(spec, decl, coord), spec)
+        own = self._of_declarator(decl)
+        return self._declared(super()._build_type_name(spec, decl, coord), spec, own)
+
+    def _parse_type_name(self) -> Node:
+        self._type_names += 1
+        try:
+            return super()._parse_type_name()
+        finally:
+            self._type_names -= 1
+
+    def _parse_array_decl_common(self, base_type: Node, coord: Any = None) -> Node:
+        """pycparser takes the `*` of `[*count]` for that of `[*]`."""
+        if self._peek_type(2) != "TIMES" or self._peek_type(3) == "RBRACKET":
+            return super()._parse_array_decl_common(base_type, coord)
+        opening, size, _ = self._advance(), self._parse_assignment_expression(), self._expect("RBRACKET")
+        return c_ast.ArrayDecl(
+            type=base_type, dim=size, dim_quals=[], coord=coord or self._tok_coord(opening)
+        )
 
     def _tagged(self, node: Node, start: int) -> Node:
         end = self._mark()
         defines = self._list[end - 1].type == "RBRACE"
         self._attach(node, self._take((start + 1, end)[: 1 + defines], ("tag", start)))
+        token, names = self._list[start], node.name or isinstance(node, c_ast.Enum)
+        if defines and names and self._type_names and self._body is not None and token.column > self._body:
+            # The names outlast the expression, even where it is never evaluated and so never lowered.
+            raise Misplaced(
+                Span(token.filename, token.lineno), f"`{token.value}` with a body inside an expression"
+            )
         if defines:
             opening = next(at for at in range(start, end) if self._list[at].type == "LBRACE")
             self.extents[node] = self._list[opening].column, self._list[end - 1].column + 1
@@ -230,11 +262,11 @@ _ASKED = ("SIZEOF", "_ALIGNOF")
 
 
 class Misplaced(InputError):
-    """An attribute or `asm` stands on nothing that could carry it."""
+    """Valid C that lowering would overlook, such as an attribute that stands on nothing that could carry it."""
 
     def __init__(self, span: Span, what: str) -> None:
         super().__init__(f"{span}: {what} is not modelled")
-        self.what = what
+        self.span, self.what = span, what
 
 
 def _innermost(declarator: Node) -> Node:

@@ -33,7 +33,8 @@ _OPERATORS = """... ELLIPSIS <<= LSHIFTEQUAL >>= RSHIFTEQUAL ++ PLUSPLUS -- MINU
     || LOR << LSHIFT >> RSHIFT <= LE >= GE == EQ != NE *= TIMESEQUAL /= DIVEQUAL %= MODEQUAL
     += PLUSEQUAL -= MINUSEQUAL &= ANDEQUAL |= OREQUAL ^= XOREQUAL = EQUALS + PLUS - MINUS
     * TIMES / DIVIDE % MOD | OR & AND ~ NOT ^ XOR ! LNOT < LT > GT ? CONDOP ( LPAREN ) RPAREN
-    [ LBRACKET ] RBRACKET { LBRACE } RBRACE , COMMA . PERIOD ; SEMI : COLON <: LBRACKET :> RBRACKET"""
+    [ LBRACKET ] RBRACKET { LBRACE } RBRACE , COMMA . PERIOD ; SEMI : COLON <: LBRACKET :> RBRACKET
+    <% LBRACE %> RBRACE"""
 _PUNCTUATION = dict(re.findall(r"(\S+) (\S+)", _OPERATORS))
 _BRACKETS = {"LPAREN": 1, "LBRACE": 1, "LBRACKET": 1, "RPAREN": -1, "RBRACE": -1, "RBRACKET": -1}
 _ALWAYS = """auto break case char const continue default do double else enum extern float for goto if int long

@@ -93,6 +93,8 @@ class Instructions:
             case ir.Load(dst, address, scalar):
                 target, place = self._variable(point, dst), self._place(point, address, scalar)
                 return [Assign(target, _fitted(place, target))]
+            case ir.Store(pads=True) | ir.Exclusive():
+                return []
             case ir.Store(address, value, scalar):
                 return [self._assign(self._place(point, address, scalar), point, value)]
             case ir.Declare(key):

@@ -184,10 +184,14 @@ class Replay:
         self.reached.add(point)
         at = _At(cursor, stack, point)
         match instruction:
+            case ir.Head(unrolled=True):
+                raise Inexpressible("a loop over variable arguments")
             case ir.Head():
                 return [(node, at)]
             case ir.Branch():
                 return self._branch(node, instruction, at)
+            case ir.Alloc(stack=True):
+                raise Inexpressible("`alloca` or a variable-length array")
             case ir.Alloc(dst):
                 for child in node.children:
                     if child.data[0]:

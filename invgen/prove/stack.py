@@ -1,0 +1,68 @@
+"""The blocks of `alloca` and of variable-length arrays.
+
+Formulas describe them like heap blocks, and a register in scope holds each, so none is ever lost. What is left to
+show is that each fits on the stack, and that nothing frees one before its time.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from invgen import ir
+from invgen.ir import facts, stack
+from invgen.ir.points import Point
+from invgen.logic.terms import NULL, Term, at_most, constant, equal
+from invgen.prove.access import Access, Unproved
+from invgen.prove.state import State
+
+ASSUMPTION = "the stack holds each variable-length array and `alloca`, whatever its size"
+
+
+class Stack:
+    def __init__(self, program: ir.Program) -> None:
+        self._program = program
+        self._registers = {
+            name: {item.dst for item in found}
+            for name, function in program.functions.items()
+            if (found := stack.allocations(function))
+        }
+
+    @cached_property
+    def _room(self) -> int:
+        return stack.room(self._program)
+
+    def blocks(self, state: State, point: Point) -> Iterator[Term]:
+        """The address of each that may be live."""
+        for frame, (name, pc) in enumerate(point if self._registers else ()):
+            scope = self._program.functions[name].scope[pc]
+            for key in sorted(self._registers.get(name, set()).intersection(scope)):
+                if (term := state.env.setdefault((frame, key), Term(state.fresh()))) != NULL:
+                    yield term
+
+    def fits(self, access: Access, alloc: ir.Alloc, never_fails: bool) -> bool:
+        """False if that is only assumed, as it is where no allocation fails."""
+        size = access.value(alloc.size)
+        if isinstance(alloc.size, ir.Const) or access.state.proves(at_most(size, constant(self._room))):
+            return True
+        if never_fails and size.sym:
+            return False
+        refusal = stack.too_large(self._room)
+        raise Unproved("unsupported", refusal.reason, refusal.cause)
+
+    def check_free(self, access: Access, pointer: ir.Expr, point: Point) -> None:
+        for block in self.blocks(access.state, point):
+            if access.decide(equal(access.value(pointer), block)) and not access.decide(equal(block, NULL)):
+                raise Unproved("free", "freeing a block that may lie on the stack")
+
+    def may_be_freed(self, frame: State, point: Point, callee: str) -> bool:
+        """By a call through a contract, whose proof sees none of these registers. `frame` is what it leaves alone."""
+        if all(block.sym in frame.blocks for block in self.blocks(frame, point)):
+            return False
+        graph, reached = facts.call_graph(self._program), [callee]
+        for name in reached:
+            reached += sorted(graph[name].difference(reached))
+        return any(
+            function.is_promised or any(isinstance(i, ir.Free) and not i.stack for i in function.code)
+            for function in map(self._program.functions.__getitem__, reached)
+        )
