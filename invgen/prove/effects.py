@@ -57,8 +57,8 @@ def apply(access: Access, instruction: ir.Instruction) -> bool:
             block = blocks.get(at.sym)
             if block and block.layout == BYTES and block.start == at.off and not block.size.sym:
                 blocks[at.sym] = block._replace(layout=layout.filling(block.size.off) or BYTES)
-        case ir.Copy(target, source, size):
-            return _copy(access, target, source, value(size))
+        case ir.Copy(target, source, size, alias):
+            return _copy(access, target, source, value(size), alias)
         case ir.Fill(target, byte, size):
             return _fill(access, target, value(byte) == NULL, value(size))
         case ir.Receive(target, size):
@@ -163,7 +163,7 @@ def _fill(access: Access, target: ir.Expr, zero: bool, count: Term) -> bool:
     return _terminated(state, sym) if zero and state.proves(at_most(constant(1), count)) else True
 
 
-def _copy(access: Access, target: ir.Expr, source: ir.Expr, size: Term) -> bool:
+def _copy(access: Access, target: ir.Expr, source: ir.Expr, size: Term, alias: str) -> bool:
     if size == NULL:
         access.nothing_at(access.value(target))
         access.nothing_at(access.value(source))
@@ -175,7 +175,7 @@ def _copy(access: Access, target: ir.Expr, source: ir.Expr, size: Term) -> bool:
         block = memory.forgotten(block, place.offset or 0)
     else:
         block = memory.copied(
-            block, place.offset, state.blocks[origin.sym], origin.offset, size.off, state.model.pointer
+            block, place.offset, state.blocks[origin.sym], origin.offset, size.off, state.model.pointer, alias
         )
     state.blocks[place.sym] = block
     if text is not None and origin.offset == 0 and state.proves(at_most(text.plus(1), size)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from invgen.ir import aliasing
 from invgen.layout import BYTE, LP64, Scalar
 from invgen.logic.terms import NULL, Term, constant
 from invgen.prove.state import RAW, TYPED, Block, Slot, State
@@ -34,8 +35,10 @@ def _is_punned(slot: Slot, scalar: Scalar, alias: str) -> bool:
     """Whether the compiler may assume that this read does not see that write (C11 6.5p7)."""
     if RAW in (slot.alias, alias) or (alias == TYPED and scalar.size == 1):
         return False
+    if TYPED not in (slot.alias, alias):
+        return not aliasing.meet(slot.alias, alias)
     alike = (slot.scalar.size, slot.scalar.pointer) == (scalar.size, scalar.pointer)
-    return not alike or (slot.alias != alias and TYPED not in (slot.alias, alias))
+    return not alike and aliasing.is_plain(slot.alias) and aliasing.is_plain(alias)
 
 
 def read(state: State, sym: str, offset: int, scalar: Scalar, alias: str = TYPED) -> Term:
@@ -105,19 +108,22 @@ def zeroed(block: Block, offset: int, size: int, pointer: Scalar) -> Block:
     return block
 
 
-def copied(target: Block, offset: int, source: Block, origin: int, size: int, pointer: Scalar) -> Block:
+def copied(
+    target: Block, offset: int, source: Block, origin: int, size: int, pointer: Scalar, alias: str = RAW
+) -> Block:
     hit = _overlapping(source, origin, size)
     whole = [at for at in hit if origin <= at and at + source.slots[at][0].size <= origin + size]
+    whole = [at for at in whole if not _is_punned(source.slots[at], source.slots[at].scalar, alias)]
     if not source.zero or len(whole) < len(hit):
         target = forgotten(target, offset, size)
-        target.slots.update((at - origin + offset, source.slots[at]._replace(alias=RAW)) for at in whole)
+        target.slots.update((at - origin + offset, source.slots[at]._replace(alias=alias)) for at in whole)
         return target
     target, done = _cleared(target, offset, size), origin
     for at in [*sorted(whole), origin + size]:
         if at > done:
             target = zeroed(target, done - origin + offset, at - done, pointer)
         if at < origin + size:
-            target = written(target, at - origin + offset, *source.slots[at][:2], RAW)
+            target = written(target, at - origin + offset, *source.slots[at][:2], alias)
             done = at + source.slots[at][0].size
     return target
 
