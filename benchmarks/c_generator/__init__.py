@@ -2,7 +2,7 @@
 
 Each program is a function with helpers and globals of its own, so that many share one file.
 It reports values through `emit`. Signed overflow occurs, so it must be built and analysed with `-fwrapv`.
-Each module adds to the class of the one before: expressions, types, declarations, library, statements.
+Each module adds to the class of the one before: expressions, types, declarations, library, extras, statements.
 """
 
 from benchmarks.c_generator.statements import Generator
@@ -13,6 +13,8 @@ PRELUDE = """#include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
 #include <limits.h>
+#include <stdarg.h>
+#include <stdatomic.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>

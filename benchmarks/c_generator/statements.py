@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from benchmarks.c_generator.library import Library
+from benchmarks.c_generator.extras import Extras
 
 
-class Generator(Library):
+class Generator(Extras):
     def block(self, depth: int, in_loop: bool) -> str:
         with self.scope():
             lines = [self.definition(False), self.reported()] if self.chance(0.2) else []
@@ -21,7 +21,7 @@ class Generator(Library):
         if draw < 0.35 and in_loop:
             return f"if ({e(1)}) {rng.choice(['break', 'continue'])};"
         if draw < 0.65:
-            return rng.choice([self.memory, self.memory, self.calls, self.hiding])()
+            return rng.choice([self.memory, self.memory, self.calls, self.hiding, self.extra, self.extra])()
         if draw < 0.72 and (passable := [item for item in self.objects if item[0].is_global]):
             record, name = rng.choice(passable)
             kind, path, function = record.name, rng.choice(record.paths), self.fresh("copy")
