@@ -88,7 +88,7 @@ class File:
             elif isinstance(node, c_ast.Decl):
                 kind = reader.object_type(node)
                 if node.name and not reader.name_constant(node, kind):
-                    reader.link(node, kind)
+                    reader.link(node, kind).published |= not chunk.own
             fresh = itertools.islice(reversed(scope.names), len(scope.names) - len(scope.since))
             scope.since.update(dict.fromkeys(fresh, chunk.end))
         linker.startup += self._uncalled

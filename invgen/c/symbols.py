@@ -48,6 +48,7 @@ class Alias(Struct, frozen=True):
     """What an attribute gives it in place of the type's own."""
     signed: bool = False
     """It was spelt with `signed`, or names an enum, so no flag makes a bit-field of it unsigned."""
+    restricted: bool = False
 
 
 class Symbol(Struct, eq=False):
@@ -87,6 +88,8 @@ class Symbol(Struct, eq=False):
     """Its body uses `va_start`."""
     words: int = 0
     """For a function, a hash of its body."""
+    published: bool = False
+    """A header declares it."""
     offset: int = 0
     """Where its definition ends in the text of its translation unit."""
     spoilt: tuple[Span, str] | None = None
@@ -161,7 +164,7 @@ class Linker:
         self.refusals: list[tuple[Span, str]] = []
         """What else keeps every program that these files are part of from being modelled."""
         self.is_promised: Callable[[Symbol], bool] = lambda symbol: False
-        """Whether a function with no body has a contract."""
+        """Whether a function with no body has a contract, or the settings say what it does."""
         self._by_identity: dict[object, Symbol] = {}
 
     def symbol(self, identity: object, name: str, kind: Type, span: Span) -> Symbol:

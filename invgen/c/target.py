@@ -127,6 +127,14 @@ class Target:
         chosen = [flag for flag in self.flags if flag.startswith("-ftrivial-auto-var-init=")]
         return chosen[-1].endswith("=zero") if chosen else "-fhardened" in self.flags
 
+    @cached_property
+    def clears_unions(self) -> bool:
+        """The initialiser of one member of a local union sets the other bytes to zero."""
+        if self.is_clang:
+            return self._number("__clang_major__") >= 20
+        on = ("-fzero-init-padding-bits=unions", "-fzero-init-padding-bits=all")
+        return self.gcc < 15 or self._last(*on, "-fzero-init-padding-bits=standard") in on
+
     def knows(self, function: str) -> bool:
         """Whether the compiler gives one of ISO C's functions its true type, even if nothing declares it."""
         return bool(self._number("__STDC_HOSTED__")) and not self._last(

@@ -22,6 +22,8 @@ INLINE_FUEL = 1_000
 ROUNDS, ROUNDS_PER_POINT = 350, 70
 """An attempt is given up after this many predictions, or executions."""
 WORK, WORK_PER_POINT, WORK_PER_INSTRUCTION = 2_000, 2_500, 10
+ARRAYS_WORK = 5
+"""Bounds take this many times as much."""
 
 
 class Attempt(NamedTuple):
@@ -35,7 +37,12 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0) 
     naming, settings = task.naming, task.settings
     detail = strategy.detail
     if detail.integers:
-        detail = task.relevance.completed(detail)
+        detail = (task.extents if detail.arrays else task.relevance).completed(detail)
+    if detail.arrays:
+        given = (fact for case in task.requires or () for inner in case.nested() for fact in inner.facts)
+        detail = detail._replace(
+            bounds=(*detail.bounds, *(abs(fact.const) for fact in given if len(fact.terms) == 1))
+        )
     learner = Learner(
         runtime.load(settings.model),
         Roles(
@@ -48,7 +55,7 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0) 
         deadline,
         max_cases=strategy.max_cases,
     )
-    snapshots = {} if strategy.unroll else task.snapshots
+    snapshots = {} if strategy.unroll else task.contents(deadline) if detail.arrays else task.snapshots
     guesses = Guesses(task, learner, strategy, snapshots)
     checker = Checker(
         naming,
@@ -58,14 +65,14 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0) 
         UNROLL_FUEL if strategy.unroll else INLINE_FUEL if strategy.inline else FUEL,
     )
     if not (detail.integers or detail.keys):
-        checker.tolerance = Blur.UNKNOWNS if detail.explicit else Blur.DIFFERENCES
+        checker.tolerance = Blur.UNKNOWNS if detail.explicit else Blur.NUMBERS
     size = facts.size(naming.program)
 
     def allow(points: int) -> None:
-        learner.limit = ROUNDS + ROUNDS_PER_POINT * points
+        learner.limit = (ROUNDS + ROUNDS_PER_POINT * points) * (2 if detail.arrays else 1)
         if not strategy.unroll:
             own = WORK + WORK_PER_POINT * points + WORK_PER_INSTRUCTION * size
-            deadline.allowed = task.patience * (own + spare)
+            deadline.allowed = task.patience * (own * (ARRAYS_WORK if detail.arrays else 1) + spare)
 
     guesses.on_point = allow
     allow(0)

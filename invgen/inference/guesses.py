@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 from random import Random
 
 from invgen.heap.snapshot import Snapshot, is_junk
@@ -14,14 +14,19 @@ from invgen.inference.task import Task
 from invgen.ir.points import ENTRY, EXIT, Name, Point
 from invgen.layout import LONG, POINTER, Field
 from invgen.learn import numbers
+from invgen.learn.arrays import in_range
 from invgen.learn.assemble import without_unused
+from invgen.learn.bounds import Context
 from invgen.learn.cover import Cover, Learner, TooLarge, Unexplained
+from invgen.logic import sorts
 from invgen.logic.formula import Case, Contract, Formula, Segment
 from invgen.logic.terms import NULL, Term, at_most, constant
 from invgen.prove.checker import Escape
+from invgen.prove.state import State
 
 MAX_HEAPS = 42
 """About how many heaps are drawn from all the states that escaped one formula."""
+MAX_SUSPECTS = 12
 MAX_VERBATIM = 6
 """How many symbolic states may be added to one formula as they are."""
 
@@ -96,9 +101,7 @@ class Guess:
         }
         state = escape.missed.state
         for group in (group for groups in self.cover.groups.values() for group in groups):
-            failed = [
-                facts for case, facts in escape.missed.unproved.items() if case.atoms == group.case.atoms
-            ]
+            failed = [facts for case, facts in escape.missed.unproved.items() if case[2:] == group.case[2:]]
             for unproved in failed[:1]:
                 involved = {sym for fact in unproved for sym, _ in fact.terms} - self.wrapping.keys()
                 counters = {
@@ -118,6 +121,11 @@ class Guess:
                 for fact in dropped
                 for name, span in self.wrapping.items()
             }
+            if self.cover.detail.arrays:  # Without the equation of a cursor, nothing would be known of it.
+                pointers = sorts.sorts(group.case, {n.name: n.scalar.pointer for n in self.cover.names})
+                dropped = {fact for fact in dropped if not any(pointers.get(sym) for sym, _ in fact.terms)}
+            if dropped and self.cover.detail.arrays:
+                self.cover.refute(group, dropped)
             signs = {at_most(NULL, Term(name)) for name in self.wrapping}
             kept = (
                 new
@@ -132,6 +140,7 @@ class Guess:
         if (
             len(self.verbatim) == MAX_VERBATIM
             or not self.guesses.strategy.detail.explicit
+            or self.guesses.strategy.detail.arrays
             or self.point[-1][1] == ENTRY
         ):
             return False
@@ -241,7 +250,10 @@ class Guesses:
                 (self.wraps and any(map(guess.weaken, missed)))
                 or guess.learn([heap for escape in missed for heap in islice(self._heaps(escape), each)])
                 or any(map(guess.weaken, missed))
-                or guess.learn(list(self._heaps(missed[0], thorough=True)))
+                or any(
+                    guess.learn(list(self._heaps(missed[0], thorough=True)))
+                    for _ in range(1 + 2 * self.strategy.detail.arrays)
+                )
                 or guess.admit(missed[0])
             )
         except Unexplained as problem:
@@ -251,36 +263,56 @@ class Guesses:
 
     def _heaps(self, escape: Escape, thorough: bool = False) -> Iterable[Snapshot]:
         state, (function, place) = escape.missed.state, escape.point[-1]
-        if place != ENTRY:
-            return Concretiser(state).heaps(self.rng, thorough)
         site, roles = self.naming.site(escape.point), self.learner.roles
-        heaps = list(
-            Concretiser(footprint.lending(state, site, self.program.layouts)).heaps(self.rng, thorough)
-        )
+        arrays, parts = self.strategy.detail.arrays, list[State]()
+        if arrays:
+            parts = list(islice(escape.missed.suspects(), MAX_SUSPECTS))
+        if place == ENTRY:
+            state, *parts = (footprint.lending(part, site, self.program, arrays) for part in (state, *parts))
+        aimed = (heap for part in parts for heap in islice(Concretiser(part, arrays).heaps(self.rng), 1))
+        drawn = chain(aimed, Concretiser(state, arrays).heaps(self.rng, thorough))
+        if place != ENTRY:
+            return drawn
+        heaps = list(drawn)
         roles.observe(heaps)
         return [
-            footprint.of(heap, self.program.functions[function], site, roles, self.strategy) for heap in heaps
+            footprint.of(
+                heap, self.program.functions[function], site, roles, self.strategy, self.learner.detail
+            )
+            for heap in heaps
         ]
 
     def cover(self, point: Point, names: Sequence[Name], ghosts: Sequence[str]) -> Cover:
-        detail, relevance = self.strategy.detail, self.task.relevance
+        detail = self.strategy.detail
+        relevance = self.task.extents if detail.arrays else self.task.relevance
+        matters = self.task.extents.measures if detail.arrays and not detail.explicit else relevance.matters
+        if detail.arrays:
+            names = [n for n in names if not (n.layout and in_range(n.layout, n.field.offset))]
         numbers = [name for name in names if not name.field.scalar.pointer]
         kept = [
             n
             for n in names
-            if n.field.scalar.pointer
-            or detail.keys
-            or (detail.integers and relevance.matters(point[n.frame][0], n))
+            if n.field.scalar.pointer or detail.keys or (detail.integers and matters(point[n.frame][0], n))
         ]
         counters = {
-            n.field.name for n in numbers if detail.lengths and relevance.counts(point[n.frame][0], n)
+            n.field.name
+            for n in numbers
+            if (detail.lengths or detail.arrays) and relevance.counts(point[n.frame][0], n)
         }
         given = self.requires or () if point[0][0] == self.program.entry else ()
         lengths = {a.length.sym for case in given for a in case.atoms if isinstance(a, Segment) and a.length}
+        if detail.arrays and ghosts and point[-1][1] != ENTRY:
+            entry = ((point[0][0], ENTRY),)
+            lengths |= sorts.numbers([self.guess(entry).formula], self.naming.scope(entry))
+        lengths |= {ghost for ghost in ghosts if ghost.endswith(footprint.NUMBER)}
         fields = [name.field for name in kept] + [
             Field(g, 0, LONG if g in lengths else POINTER) for g in ghosts
         ]
-        return Cover(self.learner, fields, counters=counters | lengths)
+        ceilings = {
+            n.field.name: self.task.extents.ceilings(point[n.frame][0], n) for n in numbers if detail.arrays
+        }
+        ceilings |= {ghost: set(self.learner.detail.bounds) for ghost in ghosts}
+        return Cover(self.learner, fields, counters=counters | lengths, context=Context(ceilings=ceilings))
 
     # Dead variables
 
@@ -312,11 +344,15 @@ class Guesses:
     def keeps(self, point: Point, name: Name) -> bool:
         """Whether a dead variable stays in the formulas, as it must where it is a structure's only root."""
         if not name.field.scalar.pointer:
-            return name.kind == "old" and point[0][0] in self.modular and self.strategy.dead
+            return (
+                name.kind == "old"
+                and point[0][0] in self.modular
+                and (self.strategy.dead or self.strategy.detail.arrays)
+            )
         if name.kind == "old" and point[0][0] not in self.modular:
             return False
         in_callee = point[0][0] != self.program.entry and point[-1][1] != EXIT
-        if name.kind == "old" and (in_callee or self.strategy.detail.explicit):
+        if name.kind == "old" and (in_callee or self.strategy.detail.explicit or self.strategy.detail.arrays):
             return True
         if self.strategy.dead:
             return name.field.name.rpartition("::")[2][0] != "$" or self.is_root(point, name)

@@ -12,6 +12,8 @@ from invgen.ir.points import Name
 from invgen.layout import Scalar
 from invgen.learn.detail import Detail
 
+_ARRAY_ITEMS = 8
+
 
 class Relevance:
     """Integers that flow into one another, or are compared, form a class. Memory is told apart by offset.
@@ -33,10 +35,10 @@ class Relevance:
             n for n in self._merged if isinstance(n, tuple) and len(n) == 3 and n[0] in self._passed
         ]:
             self._join([node, node[1:]])  # The variable may be reached through a pointer too.
-        fixed, counted, compared = (
-            {*map(self._find, self._marks[mark])} for mark in ("fixed", "counts", "compared")
+        fixed, extents, counted, compared = (
+            {*map(self._find, self._marks[mark])} for mark in ("fixed", "extent", "counts", "compared")
         )
-        self._counting, self._mattering = counted, fixed | (counted & compared)
+        self._counting, self._mattering = counted, fixed | extents | (counted & compared)
         self.compares_keys, self.has_counters = bool(compared), bool(counted)
 
     def matters(self, function: str, name: Name) -> bool:
@@ -86,8 +88,8 @@ class Relevance:
                     self._literals.add(expression.value)
                 elif isinstance(expression, ir.Cast):
                     yield from sources(expression.value)
-                elif isinstance(expression, ir.Binary) and expression.op in ("+", "-", "*"):
-                    yield from sources(expression.left, expression.right)
+                elif isinstance(expression, ir.Binary):
+                    yield from sources(*self._operands(expression))
 
         operands = facts.operands(instruction)
         self._passed.update(facts.addresses(operands[isinstance(instruction, ir.Load | ir.Store) :]))
@@ -96,19 +98,21 @@ class Relevance:
                 fixed = isinstance(part.left, ir.Const) or isinstance(part.right, ir.Const)
                 self._join(nodes := list(sources(part.left, part.right)))
                 self._marks["fixed" if fixed else "compared"] += nodes
+                self._limited(name, part, nodes)
             elif isinstance(part, ir.Offset) and not isinstance(part.index, ir.Const):
-                self._marks["fixed"] += sources(part.index)
+                self._marks["extent"] += (nodes := list(sources(part.index)))
+                self._limited(name, part, nodes)
             elif isinstance(part, ir.Binary) and part.op in ("+", "-") and part.right == ir.Const(1):
                 self._marks["counts"] += sources(part.left)
         match instruction:
             case ir.Assign(dst, value):
                 self._join([(name, dst), *sources(value)])
             case ir.Load(dst, address, scalar) if not scalar.pointer:
-                self._join([(name, dst), *_places(address, scalar)])
+                self._join([(name, dst), *self._places(name, address, scalar)])
             case ir.Store(address, value, scalar) if not scalar.pointer:
-                self._join([*_places(address, scalar), *sources(value)])
+                self._join([*self._places(name, address, scalar), *sources(value)])
             case ir.Alloc(_, size) | ir.Copy(_, _, size) | ir.Fill(_, _, size):
-                self._marks["fixed"] += [] if isinstance(size, ir.Const) else sources(size)
+                self._marks["extent"] += [] if isinstance(size, ir.Const) else sources(size)
             case ir.Return(value) if value is not None:
                 self._join([(name, ""), *sources(value)])
             case ir.Call(dst, _, args):
@@ -117,16 +121,21 @@ class Relevance:
                     for key, argument in zip(program.functions[callee].params, args, strict=False):
                         self._join([(callee, key), *sources(argument)])
 
+    def _operands(self, expression: ir.Binary) -> tuple[ir.Expr, ...]:
+        """Those that flow into the result."""
+        return (expression.left, expression.right) if expression.op in ("+", "-", "*") else ()
 
-_ARRAY_ITEMS = 8
+    def _limited(self, function: str, use: ir.Compare | ir.Offset, nodes: list[Hashable]) -> None:
+        """Told of each comparison and each index."""
 
-
-def _places(address: ir.Expr, scalar: Scalar) -> list[Hashable]:
-    """The offsets, from the pointer that it starts at, that an access may have."""
-    offsets = [0]
-    while isinstance(address, ir.Offset):
-        steps = [address.index.value] if isinstance(address.index, ir.Const) else range(_ARRAY_ITEMS)
-        offsets = [offset + step * address.scale for offset in offsets for step in steps][: _ARRAY_ITEMS**2]
-        address = address.base
-    variable = (address.var,) if isinstance(address, ir.Addr) else ()
-    return [(*variable, offset, scalar.size) for offset in offsets]
+    def _places(self, function: str, address: ir.Expr, scalar: Scalar) -> list[Hashable]:
+        """The offsets, from the pointer that it starts at, that an access may have."""
+        offsets = [0]
+        while isinstance(address, ir.Offset):
+            steps = [address.index.value] if isinstance(address.index, ir.Const) else range(_ARRAY_ITEMS)
+            offsets = [offset + step * address.scale for offset in offsets for step in steps][
+                : _ARRAY_ITEMS**2
+            ]
+            address = address.base
+        variable = (address.var,) if isinstance(address, ir.Addr) else ()
+        return [(*variable, offset, scalar.size) for offset in offsets]

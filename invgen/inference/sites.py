@@ -11,7 +11,7 @@ from invgen import ir
 from invgen.c.read.annotations import CallSite
 from invgen.ir import facts
 from invgen.ir.points import Point
-from invgen.logic.formula import Case, Formula
+from invgen.logic.formula import Formula
 from invgen.logic.terms import Fact, Term, equal
 from invgen.prove.naming import Naming
 
@@ -90,6 +90,7 @@ def aliases(naming: Naming, point: Point) -> dict[str, str]:
                 inner
                 and outer
                 and key not in assigned(callee)
+                and (names[outer].live or names[outer].field.scalar.pointer)
                 and names[inner].field.scalar == names[outer].field.scalar
             ):
                 same.setdefault(outer, same.get(inner, inner))
@@ -105,7 +106,7 @@ def unsaid(same: dict[str, str]) -> tuple[Fact, ...]:
 
 def with_facts(formula: Formula, more: Iterable[Fact]) -> Formula:
     more = tuple(more)
-    return tuple(Case(case.exists, case.facts + more, case.atoms) for case in formula) if more else formula
+    return tuple(case._replace(facts=case.facts + more) for case in formula) if more else formula
 
 
 def without_facts(formula: Formula, fewer: Iterable[Fact]) -> Formula:

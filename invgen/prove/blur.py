@@ -10,7 +10,8 @@ from invgen.logic.formula import Case, Segment, Shape
 from invgen.logic.terms import NULL, Term, differ
 from invgen.prove import memory
 from invgen.prove.entail import includes
-from invgen.prove.matching import Goal, Matcher
+from invgen.prove.goals import Goal
+from invgen.prove.matching import Matcher
 from invgen.prove.state import Kind, State
 
 
@@ -22,6 +23,8 @@ class Blur(IntEnum):
     """Integers that are not constants, and the cases that a function tells apart only to compute one."""
     DIFFERENCES = 2
     """Also constants that differ between paths, dead pointers, and how many cells a structure has."""
+    NUMBERS = 3
+    """Also every integer that a variable holds. Flags then multiply no paths."""
 
 
 def forget_unknowns(state: State) -> None:
@@ -32,6 +35,18 @@ def forget_unknowns(state: State) -> None:
         for offset, (scalar, term, _) in block.slots.items():
             if term.sym in state.ranges and not scalar.pointer:
                 state.blocks[sym] = memory.forgotten(state.blocks[sym], offset, scalar.size)
+
+
+def forget_numbers(state: State, registers: Iterable[Hashable]) -> None:
+    """`registers` are those of integer type. One that holds an address keeps it."""
+    for key in registers:
+        if key in state.env and state.env[key].sym not in state.blocks:
+            del state.env[key]
+    for sym, block in state.blocks.items():
+        if block.kind is Kind.VARIABLE and not block.layout.arrays:
+            slots = memory.spelled(block).slots.items()
+            kept = {at: slot for at, slot in slots if slot.scalar.pointer or slot.value.sym in state.blocks}
+            state.blocks[sym] = block._replace(slots=kept, zero=False)
 
 
 class _Place(NamedTuple):
@@ -148,7 +163,7 @@ class Join:
         inner = {term.sym for term in named} - {start.sym}
         ends = [NULL, *(term for term in named if term.sym and term.sym != start.sym)]
         for shape in self._shapes():
-            if block and block.size.off != shape.layout.size:
+            if block and block.size.off != shape.layout.size and not shape.is_open:
                 continue
             prev = Term("!prev") if shape.back else None
             last = Term("!last") if shape.back and not shape.is_tree else None

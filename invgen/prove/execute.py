@@ -15,13 +15,13 @@ from invgen.layout import BYTES, Scalar
 from invgen.logic.formula import Contract, Shape
 from invgen.logic.terms import NULL, Term, at_most, constant
 from invgen.prove import calls, effects, externs, leaks, solver, undefined, values
-from invgen.prove.access import Access, Trouble, Undecided, Unproved
+from invgen.prove.access import Access, Trouble, Unproved
 from invgen.prove.blur import Blur
 from invgen.prove.entail import Missed
 from invgen.prove.merging import Merger
 from invgen.prove.naming import RESULT, Naming
 from invgen.prove.stack import ASSUMPTION, Stack
-from invgen.prove.state import Block, Kind, State, Step
+from invgen.prove.state import Block, Kind, State, Step, Undecided
 from invgen.settings import Settings
 
 MAX_CALL_DEPTH = 300
@@ -112,10 +112,10 @@ class Executor:
                 return
             at_join = stack[-1][1] in self.joins(stack[-1][0]) and not isinstance(path, Retry)
             if self.merging and merger.is_active and at_join:
-                if merger.starts_again(stack):
+                if merger.starts_again(state, stack):
                     pending = [start]
                     continue
-                self.deadline.check((len(state.blocks) + len(state.segments)) * max(1, merger.blur))
+                self.deadline.check(_weight(state, merger.blur))
                 self.blurred = max(self.blurred, merger.blur)
                 with solver.until(self.deadline):
                     met = merger.has_met(state, stack)
@@ -160,7 +160,7 @@ class Executor:
                     yield from list(self._control(access, instruction, (*stack[:-1], (name, pc))))
                     return
                 if not self.as_run:
-                    undefined.check(access, instruction, stack[:-1], name)
+                    undefined.check(access, self.naming, instruction, stack[:-1], name)
                 if isinstance(instruction, ir.Free) and not instruction.stack:
                     self._stack.check_free(access, instruction.pointer, (*stack[:-1], (name, pc)))
                 if not isinstance(instruction, ir.Exclusive) and not effects.apply(access, instruction):
@@ -363,7 +363,7 @@ class Executor:
         function = self.program.functions[name]
         for key in function.scope[pc]:
             if function.variables[key].in_memory:
-                del state.blocks[state.env[access.frame, key].sym]
+                state.release(state.env[access.frame, key].sym)
         _drop_frame(state, access.frame)
         if state.env.get((ASIDE, "")) == constant(len(stack) - 1):
             return Ended(state)
@@ -379,6 +379,14 @@ class Executor:
 
 
 _CONTROL = (ir.Jump, ir.Branch, ir.Head, ir.Alloc, ir.Call, ir.Return, ir.Halt, ir.Fail, ir.Unsupported)
+
+
+def _weight(state: State, blur: Blur) -> int:
+    """What it costs to compare it with others. With no numbers left, variables cost nothing."""
+    variables = sum(block.kind is not Kind.HEAP for block in state.blocks.values())
+    return (len(state.blocks) + len(state.segments) - variables * (blur is Blur.NUMBERS)) * max(
+        1, min(2, blur)
+    )
 
 
 def _typed(function: ir.Function, result: Term | None) -> tuple[Scalar, Term] | None:

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 from invgen import ir
-from invgen.ir import aliasing
 from invgen.ir.points import GLOBAL, Point
-from invgen.layout import LONG
 from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal, linear
-from invgen.prove import values
+from invgen.prove import memory
 from invgen.prove.access import Access, Unproved
-from invgen.prove.state import RAW, Kind
+from invgen.prove.naming import Naming
+from invgen.prove.offsets import locate, remainder
+from invgen.prove.state import TYPED, Kind, State
 
 HEAP_ALIGNMENT = 16
 
 
-def check(access: Access, instruction: ir.Instruction, callers: Point, name: str) -> None:
+def check(access: Access, naming: Naming, instruction: ir.Instruction, callers: Point, name: str) -> None:
     """Before an instruction of the function `name` takes effect."""
     match instruction:
         case ir.Label(pointer, _, align) if align > 1:
             _aligned(access, access.value(pointer), align, [*(caller for caller, _ in callers), name])
+        case ir.Exclusive(ir.Addr(callee), pointer) if callee in access.program.functions:
+            for key in naming.globals_of(callee):
+                _exclusive(access, access.value(ir.Addr(key)), access.value(pointer), None)
+        case ir.Exclusive(ir.Addr(callee)) if callee in access.program.externs:
+            pass
         case ir.Exclusive(address, pointer, overlap):
             _exclusive(access, access.value(address), access.value(pointer), overlap)
         case ir.Assign(_, ir.Offset() as moved) | ir.Store(_, ir.Offset() as moved):
@@ -41,11 +46,10 @@ def _aligned(access: Access, pointer: Term, align: int, functions: list[str]) ->
         fits = (
             pointer.off - at.off + (segment.shape.back_entry if found.final else segment.shape.entry)
         ) % align == 0
-    elif pointer.sym and (sym := access._block_of(pointer)):
-        start = Term(sym, state.blocks[sym].start)
-        distance = values.total(state, [(pointer, 1), (start, -1)])
-        rest = values.binary(state, "%", LONG, distance, constant(align))
-        fits = state.proves(equal(rest, NULL)) and align <= _alignment(access, sym, functions, align)
+    elif pointer.sym and (place := locate(state, pointer)):
+        fits = remainder(state, [(place[1], 1)], align) == 0 and align <= _alignment(
+            access, place[0], functions, align
+        )
     else:
         return
     if not fits:
@@ -96,10 +100,14 @@ def _not_back_to_null(access: Access, moved: ir.Offset) -> None:
 def _boolean(access: Access, address: ir.Expr, alias: str) -> None:
     """The bytes of another type may hold more than a `_Bool` can (C11 6.2.6.1p5)."""
     sym, offset = access.at(address, constant(1), writing=False)
-    slot = access.state.blocks[sym].slots.get(-1 if offset is None else offset)
-    if not slot or slot.scalar.size != 1:
+    state, block = access.state, access.state.blocks[sym]
+    if offset.sym:
         return
-    is_foreign = not slot.value.sym or (slot.alias == RAW and aliasing.is_plain(alias))
-    limits = at_most(NULL, slot.value), at_most(slot.value, constant(1))
-    if is_foreign and not all(map(access.state.proves, limits)):
+    known, slot = memory.known_bytes(block, offset.off, 1), block.slots.get(offset.off)
+    is_foreign = bool(alias) and slot is not None and slot.alias != TYPED and "_Bool/" not in slot.alias
+    if (known or 0) > 1 or (slot and is_foreign and known is None and not _is_bit(state, slot.value)):
         raise _unproved("a `_Bool` that may be neither 0 nor 1")
+
+
+def _is_bit(state: State, value: Term) -> bool:
+    return state.proves(at_most(NULL, value)) and state.proves(at_most(value, constant(1)))

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from operator import itemgetter, sub
 from typing import assert_never
 
 from invgen import ir
 from invgen.causes import Cause
 from invgen.ir import facts, floats, integers, stack
-from invgen.layout import Scalar
+from invgen.layout import BYTES, Scalar, labelled
 from invgen.run import library
 from invgen.run.addresses import Exhausted
 from invgen.run.machine import SWITCH, Frame, Hook, Location, Machine, Registers, Step
@@ -36,6 +36,11 @@ class Compiler:
         """How often each of `branches` went each way in this run."""
         self._recursive = facts.recursive(program)
         self._code: dict[str, list[Step]] = {}
+
+    @property
+    def compiled(self) -> Container[str]:
+        """The functions that have been called."""
+        return self._code
 
     def code(self, function: ir.Function) -> list[Step]:
         if function.name not in self._code:
@@ -168,7 +173,15 @@ class Compiler:
             case ir.Copy() | ir.Fill() | ir.Apart() | ir.Receive():
                 act, args = library.effect(instruction), self._operands(instruction)
                 return lambda r: act(self.machine, *[arg(r) for arg in args]) or following
-            case ir.BlockSize() | ir.Measure() | ir.Scan() | ir.Input() | ir.Unspecified() | ir.Format():
+            case (
+                ir.BlockSize()
+                | ir.Measure()
+                | ir.Scan()
+                | ir.Input()
+                | ir.Unspecified()
+                | ir.Format()
+                | ir.Borrow()
+            ):
                 scalar = function.variables[instruction.dst].value.scalar
                 ask, args = (
                     library.query(instruction, (function.name, pc), scalar),
@@ -325,8 +338,9 @@ class Compiler:
                     and not offset.bounds.start <= offset <= offset.bounds.stop - layout.size
                 ):
                     offset.bounds.holds &= layout.is_scalar  # `container_of` may lead out of an array.
-                if not offset and block.layout is None and block.kind == "heap":
-                    block.layout = layout.filling(block.size)
+                if block.kind == "heap" and (offset or block.layout is not layout) and layout.size:
+                    divides = block.size % layout.size == 0
+                    block.layout = labelled(block.layout or BYTES, block.size, int(offset), layout, divides)
 
         return label
 

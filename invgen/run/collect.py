@@ -18,13 +18,17 @@ _SMALL = range(-1, 4)
 """Integers outside this range do not tell two snapshots apart."""
 _EVERY_VISIT = 12
 """Beyond this many visits of a point in one run, or blocks, only visits with a square number count."""
+_MAX_SHOWN = 600
+"""Values in a snapshot that shows arrays."""
 _FEW = 10
 """Once the budget is spent, only points with fewer snapshots than this get more."""
 
 
 class Collector:
-    def __init__(self, program: ir.Program, max_snapshots: int, max_blocks: int, budget: int) -> None:
-        self._budget = budget
+    def __init__(
+        self, program: ir.Program, max_snapshots: int, max_blocks: int, budget: int, arrays: bool = False
+    ) -> None:
+        self._budget, self._arrays = budget, arrays
         self._taken = facts.address_taken(program).intersection(program.functions)
         self._program, self._max_snapshots, self._max_blocks = program, max_snapshots, max_blocks
         self._sites: dict[Point, Site] = {}
@@ -42,13 +46,17 @@ class Collector:
             return
         if self.work > self._budget and len(self._seen[point]) >= _FEW:
             return
+        if self._arrays and count > _EVERY_VISIT**2:
+            return
         if point not in self._sites:
             # No value can be the address of any other function, and a site pays for each that it names.
             named = self._taken.union(name for name, _ in point)
             self._sites[point] = site(self._program, point, (*sorted(named), *self._program.externs))
-        snapshot = snapshots.take(machine, self._sites[point])
+        snapshot = snapshots.take(machine, self._sites[point], self._arrays)
         key = _outline(snapshot)
         self.work += 20 + 4 * len(key)
+        if self._arrays and len(key) > _MAX_SHOWN:
+            return
         seen = self._seen[point]
         if key not in seen:
             seen[key] = snapshot
@@ -90,4 +98,10 @@ def _outline(snapshot: Snapshot) -> tuple[Hashable, ...]:
     for block in snapshot.blocks.values():
         terms += block.fields.values()
     values = [term if term.sym or term.off in _SMALL else None for term in terms]
-    return *values, *[block.layout.name for block in snapshot.blocks.values()]
+    shown = (
+        block
+        for block in (*snapshot.blocks.values(), *snapshot.statics.values())
+        if block.cells or block.zeros
+    )
+    arrays = [part for block in shown for part in (*block.cells, *block.zeros)]
+    return *values, *[block.layout.name for block in snapshot.blocks.values()], *arrays

@@ -17,6 +17,9 @@ RELATIONS = ("==", "!=", "<", "<=", ">", ">=")
 
 
 class Arithmetic(Builder):
+    _doubted: tuple[tuple[int, ir.Label], ...] = ()
+    """The checks on the addresses of packed members, each with its line."""
+
     def convert(self, value: Value, kind: Type) -> Value:
         expr, source = value
         if source == kind:
@@ -42,6 +45,8 @@ class Arithmetic(Builder):
         if old.pointer and new.size > old.size:  # gcc extends an address with its sign, and clang with zeros.
             word = self.target.sized(old.size, not self.target.is_clang)
             return self.convert(self.convert(value, word), kind)
+        if isinstance(kind, Pointer) and self._alignment(kind.to) == 1:
+            self._excuse_alignment(expr)
         if isinstance(kind, Pointer) and _recasts(source, kind):
             expr = fold.unbounded(self.pointer, expr)
         elif kind == types.VOID_POINTER:  # `memcpy` and its kin are checked against the whole object.
@@ -61,6 +66,23 @@ class Arithmetic(Builder):
 
     def _alignment(self, kind: Type) -> int:
         return self.target.align_of(kind) if types.is_object(kind) else 1
+
+    def doubt_alignment(self, address: ir.Expr, kind: Type) -> None:
+        count = len(self.lines)
+        if self._alignment(kind) > 1:
+            self.name_block(address, kind, self._alignment(kind))
+        if len(self.lines) > count and isinstance(label := self.lines[count].instruction, ir.Label):
+            self._doubted += ((count, label),)
+
+    def _excuse_alignment(self, address: ir.Expr) -> None:
+        """The address of a packed member is at once converted to one of bytes, as for `memcpy`."""
+        for index, label in self._doubted:
+            if (
+                label.pointer is address
+                and index < len(self.lines)
+                and self.lines[index].instruction is label
+            ):
+                self.lines[index] = self.lines[index]._replace(instruction=ir.Label(address, label.layout))
 
     def shifted(self, value: Value, bits: int) -> Value:
         return self.binary("<<" if bits > 0 else ">>", value, integer(abs(bits))) if bits else value

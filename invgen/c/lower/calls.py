@@ -121,7 +121,9 @@ class Calls(Expressions):
 
     def _emit(self, callee: ir.Expr, signature: Signature, values: list[Value], used: bool) -> Value:
         symbol = self.linker.symbols.get(callee.var) if isinstance(callee, ir.Addr) else None
-        if signature.params is not None and (symbol is None or symbol.defined):
+        if signature.params is not None and (
+            symbol is None or symbol.defined or self.linker.is_promised(symbol)
+        ):
             values, rest = values[: len(signature.params)], values[len(signature.params) :]
             if signature.variadic and (symbol is None or symbol.reads_rest):
                 values.append(varargs.pack(self, rest))

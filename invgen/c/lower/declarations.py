@@ -59,6 +59,11 @@ class Declarations(Declarators):
             f"!__builtin_types_compatible_p({own}, const {own})"
         )
 
+    def is_restricted(self, declarator: Node) -> bool:
+        alias = self.alias_of(declarator) if isinstance(declarator, c_ast.TypeDecl) else None
+        qualifiers = getattr(declarator, "dim_quals", None) or getattr(declarator, "quals", ())
+        return "restrict" in qualifiers or bool(alias and alias.restricted)
+
     def alignment(self, node: Node, kind: Type) -> int:
         """What the declaration of a variable asks for beyond its type."""
         return max(self.stated_alignment(node), self.inherited_alignment(node.type, kind) or 1)
@@ -73,7 +78,7 @@ class Declarations(Declarators):
             self.confirm_size(node, kind)
         except NotModelled as problem:
             kind, align = Opaque(str(problem)), None
-        self.scope.names[node.name] = Alias(kind, constant, align, signed)
+        self.scope.names[node.name] = Alias(kind, constant, align, signed, self.is_restricted(node.type))
 
     def confirm_size(self, node: Node, kind: Type) -> None:
         """For what is declared in a way that leaves room for doubt."""

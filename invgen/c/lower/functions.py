@@ -175,7 +175,7 @@ class Functions(Inlining):
         if nonnull and isinstance(value.type, Pointer):
             why = f"NULL for `{item.name}`, which is declared `nonnull`,"
             self.stop_if(self.compare("==", value, integer(0)), ir.Unsupported.of(why))
-        if "restrict" in (getattr(declarator, "dim_quals", None) or getattr(declarator, "quals", ())):
+        if self.is_restricted(declarator):
             if item.declaration in self.addressed:
                 raise NotModelled("the address of a `restrict` parameter")
             self._restricted.append(value.expr.var)

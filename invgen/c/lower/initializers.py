@@ -104,6 +104,8 @@ class _Reader:
             flat.omits |= len(tree) != (kind.count if isinstance(kind, Array) else 1)
             return
         flat.omits |= kind.union or len(tree) < len(kind.complete())
+        if kind.union and self.context.target.clears_unions:
+            return
         done = 0
         for index, member in enumerate(kind.complete()):
             if (index in tree or not kind.union) and types.is_object(member.type):

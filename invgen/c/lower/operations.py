@@ -123,6 +123,8 @@ class Operations(Arithmetic):
             where = fold.bounded(where, place.room or 0)
             if size != place.room and kind.count != 1:
                 where = fold.bounded(where, size, "loose")
+        if place.packed and not indexed:
+            self.doubt_alignment(where, kind.item)
         return Value(where, Pointer(kind.item))
 
     def address(self, place: Place) -> Value:
@@ -132,8 +134,8 @@ class Operations(Arithmetic):
             place.part == "member" and place.type == self.target.char
         ):  # `_FORTIFY_SOURCE` takes it for an array.
             where = fold.bounded(where, place.room or 0, "loose")
-        if place.packed and types.is_object(place.type) and self.target.align_of(place.type) > 1:
-            self.name_block(where, place.type, self.target.align_of(place.type))
+        if place.packed:
+            self.doubt_alignment(where, place.type)
         return Value(where, Pointer(place.type))
 
     # Bit-fields. Only the bytes that hold one are changed.

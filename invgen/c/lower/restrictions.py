@@ -54,7 +54,8 @@ def _uses(instruction: ir.Instruction) -> Iterator[_Use]:
             yield _Use(pointer, None, False)
         case ir.Scan(_, _, pointers, length):
             yield from (_Use(pointer, length, False) for pointer in pointers)
-        case ir.Call(_, _, args, scalars):
+        case ir.Call(_, callee, args, scalars):
+            yield from [_Use(callee, None, True)] * isinstance(callee, ir.Addr)
             yield from (
                 _Use(arg, None, True) for arg, scalar in zip(args, scalars, strict=True) if scalar.pointer
             )

@@ -1,0 +1,51 @@
+"""Runs the client on a file, once for all of the file's functions."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from typing import NamedTuple
+
+from invgen.c.frontend import Unit
+from invgen.client.caller import Library
+from invgen.client.exploration import Exploration
+from invgen.client.findings import Judgement, judge
+from invgen.client.interface import Interface
+from invgen.client.sequence import Calls
+from invgen.settings import Settings
+
+SESSIONS = 60
+
+
+class Study(NamedTuple):
+    library: Library
+    judgement: Judgement
+    exercised: frozenset[str]
+    """The functions that ran on structures which the library itself had built."""
+    symptoms: frozenset[tuple[str, str]]
+    """Each function whose call failed in some session, bug or not, with the kind of the failure."""
+    sequences: tuple[Calls, ...]
+    """Some that do not fail, and between them reach all the code that any has."""
+    grown: tuple[Calls, ...]
+    """A few that build large structures."""
+
+
+def study(unit: Unit, settings: Settings, excluded: Container[str]) -> Study:
+    """The functions in `excluded` are not called. The result depends on the seed, and never on time."""
+    library = Library(Interface(unit, settings, excluded), settings)
+    exploration = Exploration(library)
+    if library.interface.operations:
+        exploration.run()
+    grown = tuple(exploration.grown())
+    protocol, ran = library.protocol, library.interpreter.compiler.compiled
+    exercised = {
+        name
+        for op, situations in protocol.passed.items()
+        if any(situation.filled for situation in situations)
+        if not any(p.record and protocol.starts_zeroed(p.record) for p in op.parameters)
+        for name in op.reaches
+        if name in ran
+    }
+    sequences = (*exploration.complete[-SESSIONS:], *exploration.corpus)
+    return Study(
+        library, judge(exploration), frozenset(exercised), frozenset(exploration.symptoms), sequences, grown
+    )
