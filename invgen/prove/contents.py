@@ -356,7 +356,9 @@ def forget(state: State, sym: str, start: Term = NULL, stop: Term | None = None)
     state.blocks[sym] = block._replace(pieces=tuple(piece for piece in block.pieces if piece not in gone))
 
 
-def copy(state: State, target: str, start: Term, source: str, origin: Term, size: Term) -> None:
+def copy(
+    state: State, target: str, start: Term, source: str, origin: Term, size: Term, alias: str = RAW
+) -> None:
     """What the copied items own goes with them."""
     stop, limit = end_of(state, start, size), end_of(state, origin, size)
     expose(state, source, origin, limit)
@@ -369,13 +371,14 @@ def copy(state: State, target: str, start: Term, source: str, origin: Term, size
     block = block if start.sym or stop.sym or (is_plain and old.zero) else _kept_zeros(block)
     block, lost = _overwritten(state, block, start, stop, False, _is_structured(block))
     if is_plain:
-        block = memory.copied(block, start.off, old, origin.off, size.off, state.model.pointer)
+        block = memory.copied(block, start.off, old, origin.off, size.off, state.model.pointer, alias)
     elif not start.sym and not stop.sym:
         block = memory.forgotten(block, start.off, stop.off - start.off)
     for piece in taken:
         ends = [state.total([(at, 1), (start, 1), (origin, -1)]) for at in (piece.start, piece.stop)]
         if isinstance(piece, Loose):
-            block = _holding(block, piece._replace(start=ends[0], alias=RAW))
+            value = memory.as_read(state, Slot(*piece[1:]), piece.scalar, alias)
+            block = _holding(block, piece._replace(start=ends[0], value=value, alias=alias))
         elif isinstance(piece, Text):
             block = _holding(block, Text(ends[0], ends[1].plus(-1)))
         else:

@@ -49,8 +49,8 @@ def apply(access: Access, instruction: ir.Instruction) -> bool:
             state.env[frame, dst] = blocks[access.heap_block(value(pointer))].size
         case ir.Label(pointer, layout):
             _label(state, value(pointer), layout)
-        case ir.Copy(target, source, size):
-            _copy(access, target, source, value(size))
+        case ir.Copy(target, source, size, alias):
+            _copy(access, target, source, value(size), alias)
         case ir.Fill(target, byte, size):
             _fill(access, target, value(byte) == NULL, value(size))
         case ir.Receive(target, size):
@@ -175,10 +175,10 @@ def _fill(access: Access, target: ir.Expr, zero: bool, count: Term) -> None:
         contents.fill(access.state, *access.at(target, count, writing=True), count, zero)
 
 
-def _copy(access: Access, target: ir.Expr, source: ir.Expr, size: Term) -> None:
+def _copy(access: Access, target: ir.Expr, source: ir.Expr, size: Term, alias: str) -> None:
     if size == NULL:
         access.nothing_at(access.value(target))
         access.nothing_at(access.value(source))
     else:
         origin = access.at(source, size, writing=False)
-        contents.copy(access.state, *access.at(target, size, writing=True), *origin, size)
+        contents.copy(access.state, *access.at(target, size, writing=True), *origin, size, alias)
