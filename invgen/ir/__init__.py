@@ -242,6 +242,8 @@ class Unspecified(Struct, frozen=True):
     usual: Expr
     low: int
     high: int
+    other: Expr | None = None
+    """What another build may give. A failing run counts only if it also fails with this."""
 
 
 class Format(Struct, frozen=True):

@@ -14,13 +14,13 @@ def operands(instruction: ir.Instruction) -> tuple[ir.Expr, ...]:
     match instruction:
         case ir.Assign(_, a) | ir.Load(_, a) | ir.Alloc(_, a) | ir.BlockSize(_, a):
             return (a,)
-        case ir.Measure(_, a, limit):
-            return (a, limit) if limit else (a,)
+        case ir.Measure(_, a, more) | ir.Unspecified(_, a, other=more):
+            return (a, more) if more else (a,)
         case ir.Branch(test):
             return (test,)
         case ir.Store(a, b) | ir.Receive(a, b):
             return a, b
-        case ir.Free(a) | ir.Label(a) | ir.Unspecified(_, a):
+        case ir.Free(a) | ir.Label(a):
             return (a,)
         case ir.Copy(a, b, c) | ir.Fill(a, b, c):
             return a, b, c

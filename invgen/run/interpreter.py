@@ -21,6 +21,7 @@ from invgen.run.addresses import Exhausted
 from invgen.run.closures import Compiler, Halted
 from invgen.run.machine import Chooser, Frame, Hook, Location, Machine, Observer, Replayer, refuse_call
 from invgen.run.memory import Block, Value
+from invgen.run.variants import Variants
 from invgen.settings import Settings
 
 STEPS = 5_000_000
@@ -76,6 +77,11 @@ class _Ending(NamedTuple):
         # After `free(p)`, a bad `p->next` explains more than the loss of the cells behind it.
         return self.machine.lost(through_freed=isinstance(self.cause, memory.Fault))
 
+    @property
+    def failure(self) -> Span | bool:
+        """Whether a block is lost, or else the line of the fault."""
+        return bool(self.lost) or (isinstance(self.cause, memory.Fault) and self.machine.innermost.span)
+
 
 class Interpreter:
     def __init__(self, program: ir.Program, settings: Settings, hook: Hook = refuse_call) -> None:
@@ -115,9 +121,10 @@ class Interpreter:
         machine, cause = ending.machine, ending.cause
         outcome: Outcome
         if (lost := ending.lost) or isinstance(cause, memory.Fault):
-            outcome = self._bug(ending, lost, start, deadline, explain and not machine.doubt)
-            if machine.doubt:
-                why, missing = machine.doubt
+            doubt = machine.doubt or self._variation(ending, start, deadline, explain)
+            outcome = self._bug(ending, lost, start, deadline, explain and not doubt)
+            if doubt:
+                why, missing = doubt
                 outcome = Stuck(f"a run fails ({outcome.message}), but {why}", outcome.span, missing)
         elif isinstance(cause, memory.Stuck):
             outcome = Stuck(cause.reason, machine.innermost.span, cause.cause)
@@ -175,8 +182,10 @@ class Interpreter:
         deadline: Deadline,
         observe: Observer | None = None,
         watch_leaks: bool = False,
+        variants: Variants | None = None,
     ) -> _Ending:
         machine = Machine(self.program.model, chooser, observe)
+        machine.variants = variants or machine.variants
         restored = self._set_up(machine, start)
         done, cause, next_look = 0, None, _BURST
         while machine.frames and done < limit and not cause:
@@ -188,6 +197,17 @@ class Interpreter:
                 if machine.lost(through_freed=True):
                     break
         return _Ending(machine, restored, done, cause)
+
+    def _variation(
+        self, ending: _Ending, start: Snapshot | None, deadline: Deadline, thorough: bool
+    ) -> tuple[str, Cause] | None:
+        """A doubt, if the run does not fail alike with the results that another build gives."""
+        for variants in ending.machine.variants.others(thorough):
+            chooser, limit = Replayer(ending.machine.replay), 2 * ending.steps + _BURST
+            if self._execute(chooser, start, limit, deadline, variants=variants).failure != ending.failure:
+                what = "a result that depends on the compiler or the library"
+                return f"perhaps only through {what}", Cause("unsupported", what)
+        return None
 
     def _bug(
         self, ending: _Ending, lost: list[Block], start: Snapshot | None, deadline: Deadline, explain: bool

@@ -14,6 +14,7 @@ from invgen.results import Replay
 from invgen.run.memory import Block, Memory, Stuck, Value
 from invgen.run.rounding import Rounding
 from invgen.run.stdin import Stdin
+from invgen.run.variants import Variants
 
 Registers = dict[str, Value]
 """A local in memory has its address here."""
@@ -78,6 +79,7 @@ class Machine:
         self.unmodelled: str | None = None
         """The first function with no body and no model that was called."""
         self.rounding = Rounding()
+        self.variants = Variants()
         self.frames: list[Frame] = []
         self.globals: dict[str, Value] = {}
         """The address of each global and function."""
