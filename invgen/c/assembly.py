@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from invgen import ir
 from invgen.c import objects, types
-from invgen.c.library import catalogue, stand_ins
+from invgen.c.library import catalogue, rivals, stand_ins
 from invgen.c.lower import calls, functions
 from invgen.c.lower.builder import carrier
 from invgen.c.lower.functions import Lowered, Variant
@@ -115,6 +115,7 @@ class Assembler:
             problems.append((bodies[entry].span, "the use of the parameters of `main`"))
         if (
             problem := next(iter(problems), None)
+            or rivals.problem(self._linker, program)
             or stack.overflow(program)
             or self._settle(program, bodies, watches_errno)
         ):

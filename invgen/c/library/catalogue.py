@@ -44,7 +44,7 @@ _SAME = {
     **{"putc": "fputc", "getc": "fgetc", "_IO_putc": "fputc", "_IO_getc": "fgetc"},
     **{"__error": "__errno_location", "__errno": "__errno_location"},
 }
-_DECORATED = re.compile(r"__isoc\d\d_(\w+)|__(\w+)_chk|(\w+)_unlocked")
+_DECORATED = re.compile(r"__isoc\d\d_(\w+)|(\w+)_unlocked")
 _BUILT_IN = re.compile(
     r"(?:m|c|re)alloc|mem(?:cpy|move|set|chr)|str(?:n?c(?:py|at)|r?chr|str|pbrk|len|c?spn)|l+abs|fwrite"
 )
@@ -127,7 +127,48 @@ def model_of(symbol: Symbol) -> Model | None:
         return Model(name, lower=_refused)
     if name in FAILURES or name == NONDET:
         return Model(name, lower=lambda c, *_: fail(c.out, c.name, ()))
-    return Model(name, lower=partial(_math, *_MATH[name])) if name in _MATH else internal(name)
+    if name in _MATH:
+        return Model(name, lower=partial(_math, *_MATH[name]))
+    forms = [f"_wide_{name}"] * _is_widened(symbol) + [f"_fortified_{name}"] * symbol.defined
+    return internal(next((form for form in forms if form in _texts()), name))._replace(name=name)
+
+
+def _is_widened(symbol: Symbol) -> bool:
+    """Its header has made `time_t` or `off_t` wider than `long`."""
+    kind = symbol.type
+    return (
+        symbol.system and isinstance(kind, Signature) and types.INT64 in (kind.result, *(kind.params or ()))
+    )
+
+
+def builtin_of(reader: Declarators, symbol: Symbol, declared: Signature) -> Model | None:
+    """What the compiler takes the program's own function for. With other types it is the program's alone."""
+    model = model_of(Symbol(symbol.key, symbol.name, declared, symbol.span))
+    true = model and _signature(reader, model)
+    if true is None:
+        raise NotModelled(f"a call of the program's own `{symbol.name}` without `-fno-builtin`")
+    own, target = (declared.result, *(declared.params or true.params or ())), reader.target
+    kinds = (true.result, *(true.params or ()))
+    fits = len(own) == len(kinds) and all(
+        a == b or (_passes(target, a, b) and target.size_of(a) == target.size_of(b))
+        for a, b in zip(own, kinds, strict=True)
+    )
+    return model if fits else None
+
+
+def with_true_sizes(reader: Declarators, name: str, args: Sequence[Node], values: list[Value]) -> list[Value]:
+    """A checking form needs no limit where it is given the compiler's own bound on its target."""
+
+    def is_bound(node: Node) -> bool:
+        called = getattr(getattr(node, "name", None), "name", None)
+        if called not in ("__builtin_object_size", "__builtin_dynamic_object_size") or not node.args:
+            return False
+        return repr(node.args.exprs[0]) == repr(args[0]) and reader.constant(node.args.exprs[-1]) < 2
+
+    if not name.endswith("_chk"):
+        return values
+    most = integer(reader.target.size.scalar.high, reader.target.size)
+    return [most if is_bound(node) else value for node, value in zip(args, values, strict=True)]
 
 
 def _refused(c: Invocation, *_: Value) -> Value:
@@ -198,10 +239,19 @@ def check_use(
     true = _signature(reader, model)
     if true is None:
         return
-    fits = not used or declared.result == types.VOID or _passes(reader.target, true.result, declared.result)
+    target = reader.target
+    fits = not used or declared.result == types.VOID
+    if not fits and _passes(target, true.result, declared.result):
+        fits = target.size_of(declared.result) <= max(target.size_of(true.result), 4)
     for arg, param in zip(args, true.params or (), strict=False):
         is_converted = param == types.BOOL or (declared.params is None and isinstance(param, Real))
-        fits &= is_converted or isinstance(arg.expr, ir.Const) or _passes(reader.target, arg.type, param)
+        fits &= is_converted or isinstance(arg.expr, ir.Const) or _passes(target, arg.type, param)
+        if (
+            declared.params is not None
+            and target.model.pointer.size == 4
+            and types.INT64 in (arg.type, param)
+        ):
+            fits &= target.size_of(arg.type) == target.size_of(param)  # One of them takes two words.
     if not fits:
         how = "with no declaration" if declared.params is None else "with types other than the library's"
         raise NotModelled(f"a call of `{model.name}` {how}")

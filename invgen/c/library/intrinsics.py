@@ -65,6 +65,11 @@ def _fail(c: Invocation, message: Value) -> Value:
 
 
 @intrinsic
+def _overrun(c: Invocation, message: Value) -> Value:
+    return _emit(c, ir.Fail(word(c, message), "deref"))
+
+
+@intrinsic
 def _refuse(c: Invocation, what: Value) -> Value:
     return _emit(c, ir.Unsupported.of(word(c, what)))
 
@@ -218,3 +223,14 @@ def _read(c: Invocation, what: Value, low: Value, high: Value, limit: Value | No
 @intrinsic
 def _unspecified(c: Invocation, usual: Value, low: Value, high: Value) -> Value:
     return c.out.unspecified(usual, number(low), number(high))
+
+
+def either(out: Operations, usual: Value, other: Value, low: int, high: int) -> Value:
+    key = out.temporary(usual.type)
+    out.emit(ir.Unspecified(key, usual.expr, low, high, out.convert(other, usual.type).expr))
+    return Value(ir.Reg(key), usual.type)
+
+
+@intrinsic
+def _either(c: Invocation, usual: Value, other: Value, low: Value, high: Value) -> Value:
+    return either(c.out, usual, other, number(low), number(high))

@@ -9,7 +9,7 @@ from pycparser import c_ast
 
 from invgen import ir
 from invgen.c import types
-from invgen.c.library import catalogue
+from invgen.c.library import catalogue, intrinsics, rivals
 from invgen.c.library.catalogue import Model
 from invgen.c.lower.builder import carrier
 from invgen.c.lower.expressions import Expressions
@@ -49,7 +49,9 @@ class Calls(Expressions):
         if model and model.name in catalogue.FAILURES:
             texts = [literals.string(a.value) for a in args if getattr(a, "type", "") == "string"]
             return catalogue.fail(self, model.name, texts)
-        values = self._converted(signature, self.values(node, args))
+        values = catalogue.with_true_sizes(
+            self, name, args, self._converted(signature, self.values(node, args))
+        )
         if model or (is_opaque(symbol, signature) and not self.linker.is_promised(symbol)):
             result = self.without_body(symbol, signature, values, used)
             if symbol.name in ("malloc", "calloc") and (kind := self._measured(args)):
@@ -59,10 +61,33 @@ class Calls(Expressions):
             if index in symbol.nonnull and isinstance(value.type, Pointer):
                 fault = ir.Fail(f"NULL is passed to `{name}`, which is declared `nonnull`", "deref")
                 self.stop_if(self.compare("==", value, integer(0)), fault)
+        if rivals.is_rival(self.target, symbol):
+            return self._rival(symbol, signature, values, used)
         result = self._emit(ir.Addr(symbol.key), signature, values, used)
         if not symbol.returns and not symbol.defined:
             self.emit(ir.Halt(impossible=True))
         return result
+
+    def _rival(self, symbol: Symbol, signature: Signature, values: list[Value], used: bool) -> Value:
+        """Calls the program's own function, or does what the compiler knows the library's to do."""
+        name, kind, end = symbol.name, signature.result, self.label()
+        model = rivals.may_be_bypassed(self.target, name, values) and catalogue.builtin_of(
+            self, symbol, signature
+        )
+        key = self.temporary(kind) if model and used and kind != types.VOID else None
+        if model:
+            with self.when(self.truth(intrinsics.either(self, integer(0), integer(1), 0, 1))):
+                value = self.apply(model, values, used)
+                if key:
+                    self.emit(ir.Assign(key, self.convert(value, kind).expr))
+                self.jump(end)
+        result = self._emit(ir.Addr(symbol.key), signature, values, used)
+        if name in rivals.ENDINGS:
+            raise NotModelled(f"a return from the program's own `{name}`")
+        if key:
+            self.emit(ir.Assign(key, result.expr))
+        self.place(end)
+        return Value(ir.Reg(key), kind) if key else result
 
     def _implicit(self, name: str) -> Linked:
         """A function that is called with no declaration returns `int`, unless the compiler knows better."""
@@ -75,6 +100,7 @@ class Calls(Expressions):
     def without_body(self, symbol: Symbol, signature: Signature, values: list[Value], used: bool) -> Value:
         name, result = symbol.name, signature.result
         if model := catalogue.model_of(symbol):
+            rivals.check_call(self.linker, model.name)
             catalogue.check_use(self, model, signature, values, used)
             value = (
                 self.apply(model, values, used) if model.name != catalogue.NONDET else self._any(name, result)

@@ -9,13 +9,14 @@ from pycparser import c_ast
 
 from invgen import ir
 from invgen.c import types
-from invgen.c.library import catalogue
+from invgen.c.library import catalogue, rivals
 from invgen.c.library.catalogue import Invocation, Model
 from invgen.c.lower.statements import Statements
 from invgen.c.read.syntax import Node
 from invgen.c.symbols import NOTHING, Local, Value
 from invgen.c.types import NotModelled, Pointer, Signature, Type
 from invgen.ir import facts
+from invgen.ir.flow import Mark
 
 
 class _Exit(NamedTuple):
@@ -29,6 +30,11 @@ class Inlining(Statements):
     """The program reads `errno`, so the models must set it."""
     _invocation: Invocation | None = None
     _exit: _Exit | None = None
+
+    def emit(self, instruction: ir.Instruction | Mark) -> None:
+        if isinstance(instruction, ir.Copy | ir.Fill) and not self.in_model:
+            rivals.check_move(self.linker)
+        super().emit(instruction)
 
     def apply(self, model: Model, values: Sequence[Value], used: bool) -> Value:
         saved = self.scope, self.in_model, self.pinned, self._exit, self._invocation
