@@ -231,21 +231,31 @@ def _allocation(c: Case, name: str) -> None:
 # Strings
 
 
+def _checked(name: str) -> tuple[str, str, str]:
+    """The plain name of a checking form, how it is called, and its last argument."""
+    plain = name.removeprefix("__").removesuffix("_chk")
+    return (name, name, "") if plain == name else (plain, f"__builtin_{name}", ", 14")
+
+
 @makes("memcpy memmove mempcpy bcopy memset bzero explicit_bzero")
+@makes("__memcpy_chk __memmove_chk __mempcpy_chk __memset_chk")
 def _blocks(c: Case, name: str) -> None:
+    name, callee, last = _checked(name)
     target, size = c.buffer(12, "abcdefgh"), c.size(6)
     source = f"{target} + {c.rng.randint(0, 6)}" if name in ("memmove", "bcopy") else c.text("AB\0\xe9DE")
     middle = [] if "zero" in name else [c.integer("int") if name == "memset" else source]
     args = [f"{target} + 3", *middle][:: -1 if name == "bcopy" else 1]
-    call = f"{name}({', '.join(args)}, {size})"
+    call = f"{callee}({', '.join(args)}, {size}{last})"
     c.place(call, target) if name.startswith("mem") else c.do(f"{call};")
     c.show(target, 12)
 
 
 @makes("strcpy stpcpy strcat strncpy strncat")
+@makes("__strcpy_chk __stpcpy_chk __strcat_chk __strncpy_chk __strncat_chk")
 def _copies(c: Case, name: str) -> None:
+    name, callee, last = _checked(name)
     target = c.buffer(14, "xyz"[: c.rng.randint(0, 3)])
-    c.place(f"{name}({target}, {c.text()}{f', {c.size(9)}' * ('n' in name)})", target)
+    c.place(f"{callee}({target}, {c.text()}{f', {c.size(9)}' * ('n' in name)}{last})", target)
     c.show(target, 14)
 
 

@@ -6,13 +6,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import assert_never
 
+from msgspec.structs import astuple
+
 from invgen import ir
 from invgen.ir import formats
 from invgen.ir.formats import Scanned
 from invgen.layout import Scalar
 from invgen.run import scans
 from invgen.run.machine import Location, Machine
-from invgen.run.memory import Value
+from invgen.run.memory import Fault, Stuck, Value
 
 Action = Callable[..., Value]
 
@@ -41,18 +43,34 @@ def query(
         case ir.Measure():
             return lambda m, *args: len(m.memory.string(*args))
         case ir.Scan():
-            return lambda m, *args: result.wrap(_scan(m, instruction, args))
+            return lambda m, *args: result.wrap(_varied(m, at, instruction.op, _scan(m, instruction, args)))
         case ir.Input(_, low, high, reads):
             return partial(_input, at, low, high, reads, result)
         case ir.Unspecified():
-            return lambda m, usual: usual
+            return lambda m, usual, *other: m.variants.pick(at, usual, *other) if other else usual
         case ir.Format(_, conversion):
             return partial(_format, conversion)
     assert_never(instruction)
 
 
+def _varied(machine: Machine, at: Location, op: str, usual: int) -> int:
+    return machine.variants.pick(at, usual, scans.FOLDED[op](usual)) if op in scans.FOLDED else usual
+
+
+def _check_claim(machine: Machine, pointer: Value, size: int) -> int:
+    """The program ends only if its compiler knew the size of the target."""
+    try:
+        machine.memory.check(pointer, size, "write")
+    except Fault:
+        what = "more room than its target has, in a call that `_FORTIFY_SOURCE` may check,"
+        raise Stuck(*astuple(ir.Unsupported.of(what))) from None
+    return 0
+
+
 def _scan(machine: Machine, scan: ir.Scan, args: tuple[Value, ...]) -> int:
     memory, (pointers, numbers) = machine.memory, (args[: len(scan.pointers)], args[len(scan.pointers) :])
+    if scan.op == "claim":
+        return _check_claim(machine, *args)
     if scan.limit:
         return scans.OPERATIONS[scan.op](
             *memory.prefixes(pointers[0], pointers[1], numbers[0], "folded" in scan.op)

@@ -20,6 +20,7 @@ def _signed(text: bytes, base: int, most: int) -> int:
 OPERATIONS: dict[str, Callable[..., int]] = {
     "read": lambda data: 0,
     "compare": _compare,
+    "differ": _compare,
     "compare_folded": lambda a, b: _compare(a.lower(), b.lower()),
     "find": bytes.find,
     "first": lambda text, byte: (text + b"\0").find(byte & 255),
@@ -29,3 +30,15 @@ OPERATIONS: dict[str, Callable[..., int]] = {
     "gap": lambda text, members: _prefix(text, members, False),
     "signed": _signed,
 }
+
+
+def _sign(number: int) -> int:
+    return (number > 0) - (number < 0)
+
+
+FOLDED: dict[str, Callable[[int], int]] = {
+    "compare": _sign,
+    "compare_folded": _sign,
+    "differ": lambda number: int(number != 0),
+}
+"""What a compiler gives in place of the library's result, where it computes the operation itself."""

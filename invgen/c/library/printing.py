@@ -23,6 +23,8 @@ class Piece(NamedTuple):
     length: Value = NOTHING
     conversion: str = ""
     args: tuple[Value, ...] = ()
+    limit: Value | None = None
+    """No more bytes of `text` are read."""
 
 
 def format_of(c: Invocation, pointer: Value) -> str:
@@ -87,12 +89,12 @@ def _string(c: Invocation, item: Printed, stars: Sequence[Value], text: Value) -
         limit = stars[-1] if item.precision == "*" else integer(int(item.precision or 0))
     length = measure(out, text, limit)
     if not item.width:
-        yield Piece(text, length)
+        yield Piece(text, length, limit=limit)
         return
     width = stars[0] if item.width == "*" else integer(int(item.width))
     sign = "-" if "-" in item.flags else "+"
     yield Piece(conversion=f"before {sign}", args=(width, length))
-    yield Piece(text, length)
+    yield Piece(text, length, limit=limit)
     yield Piece(conversion=f"after {sign}", args=(width, length))
 
 
@@ -157,5 +159,7 @@ def _print(c: Invocation, format: Value, target: Value | None = None, room: Valu
                 ir.Fill(out.binary("+", Value(target.expr, BYTE_POINTER), done).expr, fold.ZERO, fold.ONE)
             )
             for piece in (piece for piece in pieces if not piece.conversion):
-                keep_apart(out, target, out.binary("+", done, integer(1)), piece.text, piece.length)
+                ended = out.binary("<", piece.length, piece.limit) if piece.limit else integer(1)
+                read = out.binary("+", piece.length, ended)
+                keep_apart(out, target, out.binary("+", done, integer(1)), piece.text, read)
     return _result(out, total) if c.used else integer(0)

@@ -1,4 +1,4 @@
-/* The compiler's built-in functions, and the checking forms that `_FORTIFY_SOURCE` puts in place of the library's. */
+/* The compiler's built-in functions. */
 
 void __builtin_trap(void) { _halt(); }
 void __builtin_unreachable(void) { _refuse("reaching `__builtin_unreachable`"); }
@@ -13,13 +13,4 @@ unsigned __builtin_bswap32(unsigned number) {
 
 unsigned long long __builtin_bswap64(unsigned long long number) {
     return __builtin_bswap32(number) * 0x100000000 + __builtin_bswap32(number >> 32);
-}
-
-/* They end the program where the plain forms overrun a block, so they are safe wherever those are. */
-int __printf_chk(int flag, const char *format, ...) { return printf(format); }
-int __fprintf_chk(void *stream, int flag, const char *format, ...) { return fprintf(stream, format); }
-int __sprintf_chk(char *target, int flag, size_t size, const char *format, ...) { return sprintf(target, format); }
-
-int __snprintf_chk(char *target, size_t room, int flag, size_t size, const char *format, ...) {
-    return snprintf(target, room, format);
 }

@@ -7,11 +7,11 @@ static void _character(int c) {
 
 static int _between(int c, unsigned first, unsigned last) { return c - first <= last - first; }
 
-/* True is any number but 0. glibc gives the bit that its table has for the class. */
+/* True is any number but 0. glibc gives the bit that its table has for the class, and compilers give 1 for a digit. */
 static int _class(int c, int holds, int bit) {
     _character(c);
     if (holds)
-        return _unspecified(GLIBC ? bit : 1, 1, INT_MAX);
+        return _either(GLIBC ? bit : 1, GLIBC && bit != 0x800 ? bit : GLIBC ? 1 : bit, 1, INT_MAX);
     return 0;
 }
 

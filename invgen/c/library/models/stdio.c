@@ -6,6 +6,7 @@ static void _output(void *stream) {
 }
 
 static void _source(void *stream) {
+    _may_allocate();
     if (stream != _standard("stdin"))
         _refuse("input from a stream other than `stdin`");
     _touch_errno();
@@ -13,6 +14,7 @@ static void _source(void *stream) {
 
 /* Whether output fails is one of a run's inputs, if the program can tell. */
 static int _status(int success) {
+    _may_allocate();
     if (!_used() && !_watches_errno())
         return success;
     const int status = _read("status", -1, INT_MAX);
@@ -58,6 +60,7 @@ int fputc(int c, void *stream) {
 void perror(const char *text) {
     if (text)
         strlen(text);
+    _may_allocate();
     _touch_errno();
 }
 
@@ -69,6 +72,7 @@ int fflush(void *stream) {
 
 size_t fwrite(const void *data, size_t size, size_t count, void *stream) {
     _output(stream);
+    _may_allocate();
     _scan_bytes("read", size * count, data);
     if (!_used() && !_watches_errno())
         return count;
@@ -79,10 +83,7 @@ size_t fwrite(const void *data, size_t size, size_t count, void *stream) {
     return done < count ? done : count;
 }
 
-int getchar(void) {
-    _touch_errno();
-    return _read("character", -1, 255);
-}
+int getchar(void) { return fgetc(_standard("stdin")); }
 
 int fgetc(void *stream) {
     _source(stream);
@@ -102,10 +103,7 @@ char *fgets(char *target, int room, void *stream) {
     return target;
 }
 
-int scanf(const char *format, ...) {
-    _touch_errno();
-    return _scan_input(format);
-}
+int scanf(const char *format, ...) { return fscanf(_standard("stdin"), format); }
 
 int fscanf(void *stream, const char *format, ...) {
     _source(stream);

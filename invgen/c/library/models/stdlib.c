@@ -6,6 +6,17 @@ static void *_new(size_t size, _Bool zeroed) {
 
 void *malloc(size_t size) { return _new(size, 0); }
 
+/* The library calls the program's allocator, if it has one. */
+static void _may_allocate(void) {
+    if (_defines("malloc") || _defines("calloc") || _defines("realloc") || _defines("free"))
+        _refuse("an allocation by the C library in a program with its own `malloc`");
+}
+
+static void *_allocate_inside(size_t size) {
+    _may_allocate();
+    return malloc(size);
+}
+
 static void *_too_large(void) {
     _set_errno(1, ENOMEM);
     return 0;
@@ -43,6 +54,7 @@ void *realloc(void *old, size_t size) {
 }
 
 void *reallocarray(void *old, size_t count, size_t size) {
+    _may_allocate();
     if (_overflows(count, size))
         return _too_large();
     return realloc(old, count * size);

@@ -21,7 +21,7 @@ void *memset(void *target, int byte, size_t size) {
 void bzero(void *target, size_t size) { _fill(target, 0, size); }
 void explicit_bzero(void *target, size_t size) { _fill(target, 0, size); }
 int memcmp(const void *a, const void *b, size_t size) { return _scan_bytes("compare", size, a, b); }
-int bcmp(const void *a, const void *b, size_t size) { return memcmp(a, b, size); }
+int bcmp(const void *a, const void *b, size_t size) { return _scan_bytes("differ", size, a, b); }
 
 /* Nothing after the byte may be read. */
 void *memchr(const void *start, int byte, size_t size) {
@@ -64,21 +64,22 @@ char *strncat(char *target, const char *source, size_t limit) {
     const size_t length = strnlen(source, limit), start = strlen(target);
     _copy(target + start, source, length);
     _fill(target + start + length, 0, 1);
-    _apart(target, start + length + 1, source, length);
+    _apart(target, start + length + 1, source, length + (length < limit));
     return target;
 }
 
 char *strncpy(char *target, const char *source, size_t limit) {
     const size_t length = strnlen(source, limit);
-    _copy(target, source, length);
-    _fill(target + length, 0, limit - length);
-    _apart(target, limit, source, length);
+    const size_t taken = length < limit ? length + 1 : limit;
+    _copy(target, source, taken);
+    _fill(target + taken, 0, limit - taken);
+    _apart(target, limit, source, taken);
     return target;
 }
 
 char *strdup(const char *source) {
     const size_t length = strlen(source);
-    char *const copy = _own_malloc(length + 1);
+    char *const copy = _allocate_inside(length + 1);
     if (copy)
         _copy(copy, source, length + 1);
     return copy;
@@ -86,19 +87,12 @@ char *strdup(const char *source) {
 
 char *strndup(const char *source, size_t limit) {
     const size_t length = strnlen(source, limit);
-    char *const copy = _own_malloc(length + 1);
+    char *const copy = _allocate_inside(length + 1);
     if (copy) {
         _copy(copy, source, length);
         _fill(copy + length, 0, 1);
     }
     return copy;
-}
-
-/* The library calls the program's allocator, if it has one. */
-static void *_own_malloc(size_t size) {
-    if (_defines("malloc") || _defines("free"))
-        _refuse("an allocation by the C library in a program with its own `malloc`");
-    return malloc(size);
 }
 
 /* The checker knows nothing of what a scan gives, so it is told that an index lies in the string. */

@@ -1,11 +1,21 @@
+/* A run takes a time that a clock can show. */
 long time(long *target) {
-    const long now = _input(LONG_MIN, LONG_MAX);
+    const long now = _unspecified((long)_input(0, INT_MAX), LONG_MIN, LONG_MAX);
     if (target)
         *target = now;
     return now;
 }
 
-long clock(void) { return _input(-1L, LONG_MAX); }
+static long long _wide_time(long long *target) {
+    const long long now = _unspecified((long long)_input(0, INT_MAX), -LLONG_MAX - 1, LLONG_MAX);
+    if (target)
+        *target = now;
+    return now;
+}
+
+/* The inputs come in any order, so a bug must also show when no time passes. */
+long clock(void) { return _either((long)_input(0, INT_MAX), 0L, LONG_MIN, LONG_MAX); }
+
 int getpid(void) { return _input(1, 1 << 22); }
 
 unsigned sleep(unsigned seconds) {
