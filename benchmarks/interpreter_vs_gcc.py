@@ -87,12 +87,13 @@ def native(binary: Path, index: int) -> Behaviour:
 
 
 def interpreted(program: ir.Program, settings: Settings) -> Behaviour:
-    output = []
+    runs: dict[Machine, list[int]] = {}  # A failing run may be repeated.
 
     def emit(machine: Machine, extern: ir.Extern | None, args: list[Value]) -> None:
-        output.append(args[1])
+        runs.setdefault(machine, []).append(args[1])
 
     outcome = Interpreter(program, settings, emit).run(Replayer(Replay()), explain=False).outcome
+    output = next(iter(runs.values()), [])
     if isinstance(outcome, Stuck):
         return Behaviour(f"refused at line {outcome.span.line}: {outcome.reason}", output)
     ending = "clean" if outcome == Finished() else outcome.kind if isinstance(outcome, Bug) else str(outcome)
