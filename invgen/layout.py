@@ -142,6 +142,8 @@ BYTES = Layout("bytes", 0)
 """A block with no known type. Its size is given beside it."""
 STRING = Layout("string", 0)
 """A block of bytes that holds a terminating zero."""
+STREAM = Layout("FILE", -1)
+"""An open stream. No other block has its size, and no access fits into it."""
 
 
 def untyped(label: Layout, size: int | None, pointer: Scalar | None, is_text: bool) -> Layout:
@@ -163,6 +165,8 @@ class Layouts:
     def get(self, name: str | None) -> Layout | None:
         if name is None or name in self.named:
             return self.named.get(name or "")
+        if name == STREAM.name:
+            return STREAM
         if name.startswith(LENT):
             plain = self.get(name.removeprefix(LENT))
             return plain and plain.lent()

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from invgen.c.target import Target
 from invgen.c.types import Array, Integer, Opaque, Pointer, Real, Record, Type, is_object
-from invgen.layout import Field, Layout
+from invgen.layout import STREAM, Field, Layout
 
 MAX_FIELDS = 1024
+OPEN_STREAM = Opaque(STREAM.name, STREAM.size)
+_STREAM_TAGS = ("struct _IO_FILE", "struct __sFILE")
 
 
 class Flattener:
@@ -50,6 +52,8 @@ class Flattener:
 
     def field(self, name: str, kind: Type) -> Field:
         target = self.name(kind.to) if isinstance(kind, Pointer) and is_object(kind.to) else None
+        if isinstance(kind, Pointer) and isinstance(kind.to, Record) and kind.to.name in _STREAM_TAGS:
+            target = self.name(OPEN_STREAM)
         return Field(name, 0, self.target.scalar_of(kind), target)
 
     def layout(self, kind: Type) -> Layout:

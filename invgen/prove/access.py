@@ -13,7 +13,7 @@ from invgen import ir
 from invgen.causes import NULL_RANGE, Cause
 from invgen.ir import fold
 from invgen.ir.points import GLOBAL
-from invgen.layout import BYTES
+from invgen.layout import BYTES, STREAM
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, equal, linear
 from invgen.prove import memory, solver, values
 from invgen.prove.solver import Operation
@@ -277,6 +277,6 @@ class Access:
         block = self.state.blocks.get(pointer.sym)
         if block is None:
             raise Unproved("free", "freeing a pointer that may not point to a live block")
-        if block.kind is not Kind.HEAP or block.start != pointer.off:
+        if block.kind is not Kind.HEAP or block.start != pointer.off or block.size == constant(STREAM.size):
             raise Unproved("free", "freeing a pointer that is not the start of a heap block")
         return pointer.sym

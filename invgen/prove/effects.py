@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from invgen import ir
 from invgen.causes import Cause
-from invgen.ir import facts, formats
-from invgen.layout import BYTES
+from invgen.ir import facts, fold, formats
+from invgen.layout import BYTES, STREAM
 from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal, linear
 from invgen.prove import memory
-from invgen.prove.access import Access, Unproved, static_address
+from invgen.prove.access import Access, Undecided, Unproved, static_address
 from invgen.prove.naming import declare
 from invgen.prove.state import RAW, Kind, State
 
@@ -48,6 +48,10 @@ def apply(access: Access, instruction: ir.Instruction) -> bool:
             blocks[sym] = blocks[sym]._replace(protected=True)
         case ir.Release(var):
             del blocks[state.env.pop((frame, var)).sym]
+        case ir.Free(pointer, stream=True):
+            del blocks[_stream(access, value(pointer), closing=True)]
+        case ir.Scan(_, "stream", (pointer,)):
+            _stream(access, value(pointer), closing=False)
         case ir.Free(pointer, moved):
             return _free(access, value(pointer), moved)
         case ir.BlockSize(dst, pointer):
@@ -63,6 +67,10 @@ def apply(access: Access, instruction: ir.Instruction) -> bool:
             return _fill(access, target, value(byte) == NULL, value(size))
         case ir.Receive(target, size):
             return _fill(access, target, False, value(size))
+        case ir.Permute(start, count, size):
+            return _fill(access, start, False, value(fold.binary("*", state.model.size, count, size)))
+        case ir.Ask(dst, low, high):
+            state.env[frame, dst] = state.between(low, high)
         case ir.Apart():
             _apart(access, *map(value, facts.operands(instruction)), or_same=instruction.or_same)
         case ir.Unmodelled():
@@ -108,6 +116,19 @@ def _free(access: Access, pointer: Term, moved: bool) -> bool:
     for other in (NULL, *(others if len(others) <= REMEMBERED_NEIGHBOURS else ())):
         state.facts[differ(pointer, other)] = None
     return True
+
+
+def _stream(access: Access, pointer: Term, closing: bool) -> str:
+    """Prove that `pointer` is an open stream, and if it is to be closed, one that the program owns."""
+    state = access.state
+    if pointer.sym and pointer.sym not in state.blocks and (question := state.covering(pointer)):
+        raise Undecided(question)
+    block = state.blocks.get(pointer.sym)
+    if block is None or block.size != constant(STREAM.size) or block.start != pointer.off:
+        raise Unproved("free" if closing else "deref", "using a pointer that may not be an open stream")
+    if closing and block.kind is not Kind.HEAP:
+        raise Unproved("free", "closing a stream that is only lent")
+    return pointer.sym
 
 
 def _limits(state: State, term: Term) -> tuple[int, int]:

@@ -11,7 +11,7 @@ from invgen.causes import Cause
 from invgen.errors import Deadline, Span
 from invgen.ir import facts
 from invgen.ir.points import ENTRY, EXIT, Point
-from invgen.layout import BYTES, Scalar
+from invgen.layout import BYTES, STREAM, Scalar
 from invgen.logic.formula import Contract, Shape
 from invgen.logic.terms import NULL, Term, at_most, constant
 from invgen.prove import calls, effects, externs, leaks, solver, values
@@ -195,9 +195,9 @@ class Executor:
                 yield (
                     to(pc + 1) if self.unrolled(stack) else self._leak(state, stack) or Arrival(state, stack)
                 )
-            case ir.Alloc(dst, size, zeroed):
+            case ir.Alloc(dst, size, zeroed, stream):
                 count = access.value(size)
-                if not self.settings.malloc_never_fails:
+                if not self.settings.malloc_never_fails and not stream:
                     failed = state.copy()
                     failed.env[access.frame, dst] = NULL
                     failed.record("allocate", False)
@@ -207,7 +207,7 @@ class Executor:
                 ):
                     yield alarm  # The runs in which the size is impossible end here.
                 state.env[access.frame, dst] = Term(sym := state.fresh())
-                state.blocks[sym] = Block(0, count, Kind.HEAP, BYTES, {}, zeroed)
+                state.blocks[sym] = Block(0, count, Kind.HEAP, STREAM if stream else BYTES, {}, zeroed)
                 state.record("allocate", True)
                 if state.assume(at_most(count, constant(state.model.largest))):
                     yield to(pc + 1)
@@ -217,7 +217,7 @@ class Executor:
                 yield self._return(access, None if result is None else access.value(result), stack)
             case ir.Fail(message, kind) if instruction.counts(self.settings.property):
                 raise Unproved(kind, message)
-            case ir.Halt(impossible=True):
+            case ir.Halt(impossible=True) | ir.Repeat():
                 yield self._leak(state, stack) or Ended(state)
             case ir.Halt() | ir.Fail():
                 yield self._leak(state, stack) or self._unfreed(state, stack) or Ended(state)
@@ -356,7 +356,18 @@ class Executor:
         return self._leak(state, (), self.span(stack)) or Arrival(state, ((name, EXIT),))
 
 
-_CONTROL = (ir.Jump, ir.Branch, ir.Head, ir.Alloc, ir.Call, ir.Return, ir.Halt, ir.Fail, ir.Unsupported)
+_CONTROL = (
+    ir.Jump,
+    ir.Repeat,
+    ir.Branch,
+    ir.Head,
+    ir.Alloc,
+    ir.Call,
+    ir.Return,
+    ir.Halt,
+    ir.Fail,
+    ir.Unsupported,
+)
 
 
 def _typed(function: ir.Function, result: Term | None) -> tuple[Scalar, Term] | None:

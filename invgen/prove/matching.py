@@ -12,7 +12,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from invgen.layout import POINTER, STRING
+from invgen.layout import POINTER, STREAM, STRING
 from invgen.logic import unfold
 from invgen.logic.formula import Case, Cell, Segment, counter
 from invgen.logic.terms import NULL, Fact, Term, constant, differ, equal, linear
@@ -232,12 +232,13 @@ class Matcher:
             return None
         offset, taken = address.off - block.start, list[Resource]([address.sym])
         parts = [item for item in goal.used if isinstance(item, tuple) and item[0] == address.sym]
-        if address.sym in goal.used:
+        is_stream = block.size == constant(STREAM.size)
+        if address.sym in goal.used or is_stream != (cell.layout.size == STREAM.size):
             return None
         result: Goal | None = goal
         if cell.layout.is_lent and self.framing:
             stop = offset + max(cell.layout.size, 1)
-            if not block.is_writable or offset < 0 or stop > state.range(block.size)[0]:
+            if not block.is_writable or offset < 0 or stop > max(state.range(block.size)[0], is_stream):
                 return None
             if any(offset < end and start < stop for _, start, end in parts):
                 return None
