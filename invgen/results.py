@@ -51,6 +51,16 @@ class Picture(NamedTuple):
     """How many more blocks there are."""
 
 
+class File(NamedTuple):
+    """What a run needs to find under a name."""
+
+    name: str
+    state: Literal["present", "absent", "barred"]
+    """A file that is `barred` is absent, and cannot be created."""
+    text: str = ""
+    """One character for each byte."""
+
+
 @dataclass(frozen=True)
 class Bug:
     """A failing run."""
@@ -76,7 +86,9 @@ class Bug:
     function: str = ""
     """The function that holds the faulty line."""
     besides_stdin: Replay | None = None
-    """If the run read its standard input: those choices of `replay` that `stdin` does not stand for."""
+    """If the run read any text: those choices of `replay` that `stdin` and `files` do not stand for."""
+    reads_stdin: bool = False
+    files: tuple[File, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ class _Call:
         self.function = naming.program.functions[naming.program.entry]
         self.point = ((self.function.name, ENTRY),)
         self.is_harmless = not any(
-            isinstance(item, ir.Free | ir.Copy | ir.Fill | ir.Receive | ir.Unmodelled | ir.Store)
+            isinstance(item, ir.Free | ir.Copy | ir.Fill | ir.Receive | ir.Permute | ir.Unmodelled | ir.Store)
             or function.is_promised
             for function in naming.program.functions.values()
             if function.name not in naming.program.stand_ins.values() or self._names(function.name)

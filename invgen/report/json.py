@@ -97,6 +97,7 @@ def _bug(bug: Bug) -> dict[str, Any]:
         "failed_allocations": bug.replay.failed_allocations,
         "garbage": bug.replay.garbage,
         "stdin": bug.stdin,
+        "files": [file._asdict() for file in bug.files],
         "heap": bug.heap,
         "calls": bug.calls,
         "notes": [{**_place(span), "message": message} for span, message in bug.notes],

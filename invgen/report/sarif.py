@@ -196,6 +196,7 @@ class _Log:
         finding["properties"] |= {
             **asdict(bug.replay),
             "stdin": bug.stdin,
+            "files": [file._asdict() for file in bug.files],
             "heap": bug.heap,
             "calls": bug.calls,
             "entries": [{"file": r.file, "build": r.build, "entry": r.entry} for r in results],

@@ -263,12 +263,20 @@ def evidence(result: Result) -> Iterator[Evidence]:
 def _replay(bug: Bug) -> Iterator[Evidence]:
     """What to type, as a C string, and then the run's other choices."""
     others = _choices(bug.besides_stdin or bug.replay)
-    if bug.besides_stdin:
-        typed = (_ESCAPES.get(c, c if " " <= c <= "~" else f"\\{ord(c):03o}") for c in bug.stdin[:MAX_TYPED])
-        more = f"... ({len(bug.stdin)} bytes in all; see --format json)" * (len(bug.stdin) > MAX_TYPED)
-        yield Evidence("standard input", (f'"{"".join(typed)}"{more}',), "text")
+    if bug.reads_stdin:
+        yield Evidence("standard input", (_typed(bug.stdin),), "text")
+    if bug.files:
+        states = {"absent": "does not exist", "barred": "does not exist and cannot be created"}
+        lines = (f"{_typed(f.name)} {states.get(f.state) or f'holds {_typed(f.text)}'}" for f in bug.files)
+        yield Evidence("files", tuple(lines), "text")
     if others or not bug.besides_stdin:
         yield Evidence("replay", (others or "the run needs no input",))
+
+
+def _typed(text: str) -> str:
+    typed = (_ESCAPES.get(c, c if " " <= c <= "~" else f"\\{ord(c):03o}") for c in text[:MAX_TYPED])
+    more = f"... ({len(text)} bytes in all; see --format json)" * (len(text) > MAX_TYPED)
+    return f'"{"".join(typed)}"{more}'
 
 
 def _choices(choices: Replay) -> str:

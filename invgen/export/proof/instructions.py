@@ -44,6 +44,8 @@ _BYTEWISE = {
     ir.Scan: "searching or comparing bytes",
     ir.Format: "formatting a value as text",
     ir.Receive: "storing text that was read or formatted",
+    ir.Permute: "sorting an array",
+    ir.Repeat: "sorting or searching an array",
 }
 """By what they do, since many library functions are made of each."""
 
@@ -109,7 +111,7 @@ class Instructions:
                     if layout
                     else Ghost([Assert(Op("==", value_, NULL))])
                 ]
-            case ir.Input(dst, low, high) | ir.Unspecified(dst, _, low, high):
+            case ir.Input(dst, low, high) | ir.Ask(dst, low, high) | ir.Unspecified(dst, _, low, high):
                 target = self._variable(point, dst)
                 if target.type.pointer:
                     raise Inexpressible(MIXED)
@@ -142,7 +144,16 @@ class Instructions:
                 ]
             case ir.Copy():
                 return self._copy(point, instruction)
-            case ir.BlockSize() | ir.Fill() | ir.Measure() | ir.Scan() | ir.Format() | ir.Receive():
+            case (
+                ir.BlockSize()
+                | ir.Fill()
+                | ir.Measure()
+                | ir.Scan()
+                | ir.Format()
+                | ir.Receive()
+                | ir.Permute()
+                | ir.Repeat()
+            ):
                 raise Inexpressible(_BYTEWISE[type(instruction)])
             case ir.Unsupported(reason):
                 raise Inexpressible(reason)
