@@ -14,11 +14,12 @@ UNTESTED = {
         ["__VERIFIER_assume", "__VERIFIER_assert", "__VERIFIER_plot", "assume_abort_if_not", "assert"],
         "a convention of verifiers, which no library defines",
     ),
+    "gets": "no block is large enough for a proof",
     "__builtin_unreachable": "a call of it is undefined",
 }
 _EDGES = [0, 1, -1, 9, 10, 127, 128, 255, 256, -128, 32767, 65535, 2**31 - 1, -(2**31), 2**32, 2**63 - 1]
 _REALS = "0.0 -0.0 0.5 -0.5 1.0 -1.0 1.5 2.5 -2.5 3.0 0.1 1e-5 123456.789 1e15 1e30 -1e30 1e300 5e-324 inf -inf nan"
-_MODIFIED = {
+MODIFIED = {
     "hh": "char",
     "h": "short",
     "": "int",
@@ -27,9 +28,6 @@ _MODIFIED = {
     "z": "long",
     "j": "long long",
 }
-_WORDS = (
-    "0 7 -3 +12 007 0x1F 0x - 99999999999 -99999999999999999999 1.5 1e3 1e nan inf abc a-z ] , : % \0 \xe9"
-)
 
 Strictness = Literal["exact", "sign", "near", "free"]
 """What a run must share with the real result. C fixes only the sign of a comparison, and no last digit of `sin`."""
@@ -55,7 +53,7 @@ class Case:
         self.do("errno = 0;" * watches_errno)
         MAKERS[function](self, function)
         if watches_errno:
-            self.look("errno", "free" if function in _ANY_ERRNO else "exact")
+            self.look("errno", "free" if function in _ANY_ERRNO or self.reads else "exact")
 
     def do(self, statement: str) -> None:
         self.steps.append(statement)
@@ -115,7 +113,7 @@ def quoted(text: str) -> str:
 Maker = Callable[[Case, str], None]
 MAKERS: dict[str, Maker] = {}
 _MATH = [name + suffix for name in floats.FUNCTIONS for suffix in ("", "f")]
-_ANY_ERRNO = {*_MATH, "atoi", "atol", "atoll", "perror"}
+_ANY_ERRNO = {*_MATH, "perror", "warn", "warnx", "ldexp", "ldexpf"}
 """A run leaves `errno` as it was where these may change it: after a number out of range, or on some streams."""
 
 
@@ -163,13 +161,75 @@ def _parsing(c: Case, name: str) -> None:
     )
 
 
+@makes("strtol strtoul strtoll strtoull strtoimax strtoumax")
+def _integers(c: Case, name: str) -> None:
+    rng, edge = c.rng, 2 ** c.rng.choice([31, 32, 63, 64]) + c.rng.randint(-1, 1)
+    digits = rng.choice([str(edge), hex(edge), "0x", "0X1fg", "0779", "zZ9", "", "101", "00x1", "1_0"])
+    text = c.variable("const char *", c.text(rng.choice(["", " \t", "-", " +", "- "]) + digits))
+    end = c.variable("char *", "0")
+    c.look(
+        f"{name}({text}, {rng.choice(['0', '&' + end, '&' + end])}, {rng.choice([0, 0, 2, 8, 10, 10, 16, 36])})"
+    )
+    c.place(end, text)
+
+
+@makes("strtod strtof atof")
+def _reals(c: Case, name: str) -> None:
+    rng, kind = c.rng, "float" if name == "strtof" else "double"
+    odd = "1e 1e+ .5 5. . 0x 0x.8p1 0x1p 0x1p-1074 INFINITY infin nan NaN() 1e999 1e-999 1e39 3e-320 1e-45 16777217"
+    digits = rng.choice([*odd.split(), *(f"{rng.random():.25f}e{rng.randint(-40, 40)}" for _ in range(9))])
+    text = c.variable(
+        "const char *", c.text(rng.choice(["", " ", "-", "+"]) + digits + rng.choice(["", "x"]))
+    )
+    end = c.variable("char *", "0")
+    _bits(c, kind, f"{name}({text}{f', &{end}' * (name != 'atof')})", "exact")
+    c.place(end, text)
+
+
+def _bits(c: Case, kind: str, call: str, strictness: Strictness) -> None:
+    bits = "long long" if kind == "double" else "int"
+    c.look(c.variable(f"union {{ {kind} real; {bits} bits; }}", f"{{{call}}}") + ".bits", strictness)
+
+
+@makes("__builtin_inf __builtin_inff nan nanf")
+def _constants(c: Case, name: str) -> None:
+    _bits(
+        c,
+        "float" if name in ("__builtin_inff", "nanf") else "double",
+        f"{name}({quoted('') * ('nan' in name)})",
+        "exact",
+    )
+
+
+@makes("isnan isinf signbit __builtin_isfinite __builtin_isgreater __builtin_isgreaterequal __builtin_isless")
+@makes("__builtin_islessequal __builtin_islessgreater __builtin_isunordered")
+def _classes_of_reals(c: Case, name: str) -> None:
+    count = 1 if name in ("isnan", "isinf", "signbit", "__builtin_isfinite") else 2
+    args = ", ".join(c.real(c.rng.choice(["float", "double"])) for _ in range(count))
+    c.look(f"{name}({args})", "sign" if name != "signbit" else "free")
+    c.look(f"!{name}({args})")
+
+
+@makes("lround lroundf llround llroundf lrint lrintf llrint llrintf")
+def _rounding(c: Case, name: str) -> None:
+    c.look(f"{name}({c.rng.randint(-99, 99) / 4})")
+
+
+@makes("ldexp ldexpf frexp frexpf modf modff")
+def _parts_of_reals(c: Case, name: str) -> None:
+    kind = "float" if name in ("ldexpf", "frexpf", "modff") else "double"
+    part = c.variable(kind if "modf" in name else "int", str(c.rng.choice([0, 3, -7, 200, 2000, -1070])))
+    value = c.variable(kind, c.real(kind))
+    c.do(f"if ({value} != {value}) {value} = 1;")
+    _bits(c, kind, f"{name}({value}, {'&' * ('ldexp' not in name)}{part})", "exact")
+    _bits(c, kind, part, "exact")
+
+
 @makes(" ".join(_MATH))
 def _math(c: Case, name: str) -> None:
     kind, plain = ("double", name) if name in floats.FUNCTIONS else ("float", name[:-1])
     args = ", ".join(c.real(kind) for _ in range(floats.FUNCTIONS[plain][0]))
-    bits = "long long" if kind == "double" else "int"
-    result = c.variable(f"union {{ {kind} real; {bits} bits; }}", f"{{{name}({args})}}")
-    c.look(f"{result}.bits", "near")
+    _bits(c, kind, f"{name}({args})", "near")
 
 
 @makes("__builtin_expect __builtin_prefetch __errno_location")
@@ -187,6 +247,14 @@ def _inputs(c: Case, name: str) -> None:
     c.replays, now = True, c.variable("time_t", "0")
     c.look(f"{name}({c.rng.choice(['0', f'&{now}']) * (name == 'time')})")
     c.look(now)
+
+
+@makes("gettimeofday clock_gettime umask")
+def _surroundings(c: Case, name: str) -> None:
+    now = c.variable("struct timespec" if name == "clock_gettime" else "struct timeval", "{0}")
+    args = {"gettimeofday": f"&{now}, 0", "clock_gettime": f"CLOCK_MONOTONIC, &{now}", "umask": "0"}
+    c.look(f"{name}({args[name]})", "free" if name == "umask" else "exact")
+    c.look(f"{now}.tv_sec", "free")
 
 
 @makes("srand srandom")
@@ -225,6 +293,8 @@ def _allocation(c: Case, name: str) -> None:
     elif not fails and name[:2] == "re":
         for index in range(min(count * size, 6)):
             c.look(f"{old} ? {new}[{index}] : 0")
+    if name == "realloc" and not fails:
+        c.look(f"!({new} = realloc({new}, {c.size(1)}))")
     c.do(f"free({new});" + f" free({old});" * (fails or name[:2] != "re"))
 
 
@@ -250,7 +320,7 @@ def _blocks(c: Case, name: str) -> None:
     c.show(target, 12)
 
 
-@makes("strcpy stpcpy strcat strncpy strncat")
+@makes("strcpy stpcpy strcat strncpy stpncpy strncat")
 @makes("__strcpy_chk __stpcpy_chk __strcat_chk __strncpy_chk __strncat_chk")
 def _copies(c: Case, name: str) -> None:
     name, callee, last = _checked(name)
@@ -282,14 +352,40 @@ def _lengths(c: Case, name: str) -> None:
     )
 
 
-@makes("strchr strrchr index rindex memchr strstr strpbrk")
+@makes("strtok strtok_r strsep")
+def _tokens(c: Case, name: str) -> None:
+    text = c.buffer(8, "".join(c.rng.choices("ab,,:", k=c.rng.randint(0, 7))))
+    rest = c.variable("char *", text)
+    for index in range(3):
+        first, members = "0" if index else text, quoted(c.rng.choice([",", ",:", ""]))
+        args = {"strtok": f"{first}, {members}", "strtok_r": f"{first}, {members}, &{rest}"}
+        c.place(f"{name}({args.get(name, f'&{rest}, {members}')})", text)
+    c.place(rest, text)
+    c.show(text, 8)
+
+
+@makes("qsort bsearch")
+def _sorting(c: Case, name: str) -> None:
+    """The comparator takes neighbours for equal, so the order of equal items shows."""
+    count, size = c.rng.randint(0, 6), c.rng.randint(1, 2)
+    letters = c.rng.choices("abcdefghijkl", k=12)
+    items = c.buffer(13, "".join(sorted(letters) if name == "bsearch" else letters))
+    args = f"{items}, {c.number(count, 'size_t') if count < 5 else count}, {size}, ascending"
+    if name == "bsearch":
+        c.place(f"bsearch({quoted(c.rng.choice('aeiq'))}, {args})", items)
+    else:
+        c.do(f"qsort({args});")
+    c.show(items, 13)
+
+
+@makes("strchr strrchr strchrnul index rindex memchr memrchr strstr strcasestr strpbrk")
 def _searches(c: Case, name: str) -> None:
-    text = c.variable("const char *", c.text("ab\0a\xe9:" if name == "memchr" else None))
-    if name in ("strstr", "strpbrk"):
+    text = c.variable("const char *", c.text("ab\0a\xe9:" if "mem" in name else None))
+    if name in ("strstr", "strcasestr", "strpbrk"):
         wanted = c.text("".join(c.rng.choices("aab\xe9", k=c.rng.randint(0, 2))))
     else:
         wanted = c.number(c.rng.choice([0, 97, 98, 58, 0xE9, -23, 97 + 256, 256]))
-    c.place(f"{name}({text}, {wanted}{f', {c.size(7)}' * (name == 'memchr')})", text)
+    c.place(f"{name}({text}, {wanted}{f', {c.size(7)}' * ('mem' in name)})", text)
 
 
 # Output
@@ -302,13 +398,13 @@ def _conversion(c: Case) -> tuple[str, list[str]]:
     width = rng.choice(["", "", "1", "6", "12", "*"])
     precision = "" if letter == "c" else rng.choice(["", "", ".", ".0", ".1", ".4", ".17", ".*"])
     args = [c.number(rng.randint(-9, 9)) for part in (width, precision) if "*" in part]
-    modifier = rng.choice(list(_MODIFIED)) if letter in "diuoxX" else ""
-    kind = _MODIFIED[modifier].replace("char", "int")
+    modifier = rng.choice(list(MODIFIED)) if letter in "diuoxX" else ""
+    kind = MODIFIED[modifier].replace("char", "int")
     args.append(c.text() if letter == "s" else c.real() if letter in "fFeEgG" else c.integer(kind))
     return f"%{flags}{width}{precision}{modifier}{letter}", args
 
 
-def _formatted(c: Case) -> str:
+def formatted(c: Case) -> str:
     parts = [_conversion(c) for _ in range(c.rng.randint(1, 2))]
     text = "".join(c.rng.choice(["", "", "%%", "a "]) + text for text, _ in parts) + "\n" * c.fails
     return ", ".join([quoted(text), *(arg for _, args in parts for arg in args)])
@@ -318,7 +414,7 @@ def _formatted(c: Case) -> str:
 def _into_memory(c: Case, name: str) -> None:
     target = c.variable("char", '"########"', "[700]")
     room = [c.size(24)] * ("sn" in name) + ["1", "700"] * ("chk" in name)
-    c.look(f"{name}({', '.join([target, *room, _formatted(c)])})")
+    c.look(f"{name}({', '.join([target, *room, formatted(c)])})")
     c.show(target, 24)
 
 
@@ -326,7 +422,7 @@ def _into_memory(c: Case, name: str) -> None:
 def _output(c: Case, name: str) -> None:
     c.replays, c.fails = True, c.rng.random() < 0.3
     if "printf" in name:
-        args = ["stdout"] * ("fp" in name) + ["1"] * ("chk" in name) + [_formatted(c)]
+        args = ["stdout"] * ("fp" in name) + ["1"] * ("chk" in name) + [formatted(c)]
     elif name == "fflush":
         c.fails, args = False, [c.rng.choice(["0", "stdout", "stderr"])]
     elif name == "fwrite":
@@ -337,54 +433,23 @@ def _output(c: Case, name: str) -> None:
     c.look(f"{name}({', '.join(args)})")
 
 
-@makes("perror")
+@makes("asprintf __asprintf_chk")
+def _into_a_block(c: Case, name: str) -> None:
+    text = c.variable("char *", "0")
+    length = c.variable("int", f"{name}(&{text}, {'1, ' * ('chk' in name)}{formatted(c)})")
+    for value in (length, f"{text}[{length} / 2]", f"{text}[{length}]"):
+        c.look(value)
+    c.do(f"free({text});")
+
+
+@makes("dprintf __dprintf_chk")
+def _into_a_descriptor(c: Case, name: str) -> None:
+    c.look(f'{name}({c.rng.choice([1, 1, 99])}, {"1, " * ("chk" in name)}"%d", {c.integer("int")})')
+
+
+@makes("perror warn warnx err errx")
 def _complaint(c: Case, name: str) -> None:
-    c.do(f"perror({c.rng.choice(['0', c.text()])});")
     c.look("1")
-
-
-# Input
-
-
-def _scanned(c: Case, name: str) -> None:
-    rng, text, targets = c.rng, "", []
-    for _ in range(rng.randint(1, 3)):
-        text += rng.choice(["", "", "", " ", ",", ":", "%%", "a", "\n"])
-        letter = rng.choice([*"dddiuoxsscccf", "lf", "[a-c]", "[^\n]", "[]0-9-]", "[^, ]", "[ a]"])
-        modifier = rng.choice(list(_MODIFIED)) if letter in "diuox" else ""
-        width = rng.choice(["1", "2", "5"] + [""] * 4 * (letter[0] not in "s["))
-        is_dropped = rng.random() < 0.15
-        text += f"%{'*' * is_dropped}{width}{modifier}{letter}"
-        kind = {"f": "float", "lf": "double"}.get(letter, _MODIFIED[modifier])
-        if not is_dropped and letter[0] in "cs[":
-            targets.append((c.buffer(6), "", 6))
-        elif not is_dropped:
-            targets.append((c.variable(f"union {{ long long bits; {kind} field; }}", "{77}"), ".field", 0))
-    text += rng.choice(["", "", "", " ", ":"])
-    args = ["stdin"] * (name == "fscanf") + [
-        quoted(text),
-        *("&" * (not n) + v + end for v, end, n in targets),
-    ]
-    c.look(f"{name}({', '.join(args)})")
-    for target, _, size in targets:
-        c.show(target, size) if size else c.look(f"{target}.bits")
-
-
-@makes("scanf fscanf fgets getchar fgetc")
-def _input(c: Case, name: str) -> None:
-    """Each read leaves the stream in a state that the next one shows."""
-    c.reads = True
-    for function in c.rng.sample([name, *c.rng.choices([name, "scanf", "fgets", "getchar"], k=2)], 3):
-        if "scanf" in function:
-            _scanned(c, function)
-        elif function == "fgets":
-            line = c.buffer(6)
-            c.place(f"fgets({line}, {c.number(c.rng.randint(2, 6))}, stdin)", line)
-            c.show(line, 6)
-        else:
-            c.look("getchar()" if function == "getchar" else "fgetc(stdin)")
-
-
-def any_input(rng: random.Random) -> bytes:
-    words = rng.choices(_WORDS.split(), k=rng.randint(0, 8))
-    return "".join(word + rng.choice(["", " ", " ", "\n", ","]) for word in words).encode("latin-1")
+    args = c.rng.choice(["0", c.text() if name == "perror" else formatted(c)])
+    c.do(f"{name}({'1, ' * name.startswith('err')}{args});")
+    c.look("2")

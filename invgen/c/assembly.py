@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from invgen import ir
 from invgen.c import objects, types
-from invgen.c.library import catalogue, rivals, stand_ins
+from invgen.c.library import catalogue, comparators, rivals, stand_ins
 from invgen.c.lower import calls, functions
 from invgen.c.lower.builder import carrier
 from invgen.c.lower.functions import Lowered, Variant
@@ -122,7 +122,7 @@ class Assembler:
             function = self._lower(entry, Variant(refusal=problem)).function
             program = ir.Program(entry, {entry: function}, {}, {}, Layouts(), model=self._model)
         else:
-            program = self._with_stand_ins(program, parts)
+            program = comparators.without_loops(self._with_stand_ins(program, parts))
         self._collect_layouts(program)
         return program
 

@@ -144,12 +144,16 @@ class Alloc(Struct, frozen=True):
     dst: str
     size: Expr
     zeroed: bool
+    stream: bool = False
+    """It is an open stream, whose size is that of `layout.STREAM`. It is never NULL."""
 
 
 class Free(Struct, frozen=True):
     pointer: Expr
     moved: bool = False
     """For `realloc`: the block that took its place may have the same address."""
+    stream: bool = False
+    """It closes a stream, which nothing else may free."""
 
 
 class BlockSize(Struct, frozen=True):
@@ -212,6 +216,8 @@ class Scan(Struct, frozen=True):
 
     With a `size` it reads that many bytes at each pointer, and checks them; with none it reads a
     string at each. The checker lets it give any value of its type.
+
+    The operation `stream` reads nothing, and fails unless its pointer is an open stream.
     """
 
     dst: str
@@ -230,9 +236,29 @@ class Input(Struct, frozen=True):
     low: int
     high: int
     reads: str = ""
-    """What of the standard input it stands for. A run then takes the nearest value that some text gives."""
-    limit: Expr | None = None
-    """For a line, its most characters."""
+    """The operation on a file that it stands for. A run then takes the nearest value that some file gives."""
+    args: tuple[Expr, ...] = ()
+
+
+class Ask(Struct, frozen=True):
+    """An operation on the library's own state, such as a stream's position, with operands that have been checked.
+
+    It changes no memory. The checker lets it give any value from `low` to `high`.
+    """
+
+    dst: str
+    low: int
+    high: int
+    op: str
+    args: tuple[Expr, ...]
+
+
+class Permute(Struct, frozen=True):
+    """Puts `count` items of `size` bytes in any order. Their product does not overflow."""
+
+    start: Expr
+    count: Expr
+    size: Expr
 
 
 class Unspecified(Struct, frozen=True):
@@ -297,6 +323,12 @@ class Jump(Struct, frozen=True):
     target: int
 
 
+class Repeat(Struct, frozen=True):
+    """A run jumps back. A proof ends its path, since it has passed `target` in a state that covers this one."""
+
+    target: int
+
+
 class Branch(Struct, frozen=True):
     condition: Compare
     then: int
@@ -337,8 +369,8 @@ class Unsupported(Struct, frozen=True):
 
 Instruction = (
     Assign | Load | Store | Declare | Protect | Release | Alloc | Free | BlockSize | Label | Copy | Fill
-    | Apart | Measure | Scan | Input | Unspecified | Format | Receive | Unmodelled
-    | Call | Head | Jump | Branch | Return | Halt | Fail | Unsupported
+    | Apart | Measure | Scan | Input | Ask | Permute | Unspecified | Format | Receive | Unmodelled
+    | Call | Head | Jump | Repeat | Branch | Return | Halt | Fail | Unsupported
 )  # fmt: skip
 
 

@@ -16,6 +16,7 @@ MAX_PERMUTED = 3
 _INFALLIBLE = (
     ir.Assign,
     ir.Input,
+    ir.Ask,
     ir.Unspecified,
     ir.Declare,
     ir.Label,
@@ -153,7 +154,7 @@ class Effects:
                     touch(False, address, scalar if alias else None)
                 case ir.Store(address, _, scalar, alias):
                     touch(True, address, scalar if alias else None)
-                case ir.Free(address) | ir.Fill(address) | ir.Receive(address):
+                case ir.Free(address) | ir.Fill(address) | ir.Receive(address) | ir.Permute(address):
                     touch(True, address)
                 case ir.Copy(target, source):
                     touch(True, target)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from invgen import ir
 
 _LEAVES = {ir.Const, ir.Reg, ir.Addr}
-_ENDINGS = {ir.Return, ir.Halt, ir.Fail, ir.Unsupported}
+_ENDINGS = {ir.Return, ir.Repeat, ir.Halt, ir.Fail, ir.Unsupported}
 
 
 def operands(instruction: ir.Instruction) -> tuple[ir.Expr, ...]:
@@ -22,17 +22,17 @@ def operands(instruction: ir.Instruction) -> tuple[ir.Expr, ...]:
             return a, b
         case ir.Free(a) | ir.Label(a):
             return (a,)
-        case ir.Copy(a, b, c) | ir.Fill(a, b, c):
+        case ir.Copy(a, b, c) | ir.Fill(a, b, c) | ir.Permute(a, b, c):
             return a, b, c
         case ir.Call(_, callee, args):
             return callee, *args
         case ir.Scan(_, _, pointers, size, limit, numbers):
             return (*pointers, *filter(None, (size, limit)), *numbers)
-        case ir.Return(value) | ir.Input(limit=value) if value:
+        case ir.Return(value) if value:
             return (value,)
         case ir.Apart(a, b, c, d):
             return a, b, c, d
-        case ir.Format(_, _, args):
+        case ir.Format(args=args) | ir.Input(args=args) | ir.Ask(args=args):
             return args
     return ()
 

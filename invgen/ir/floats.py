@@ -37,6 +37,11 @@ _ARITHMETIC: dict[str, Callable[..., float]] = {
     "/": _divide,
     "negate": lambda a: -a,
     "resize": lambda a: a,
+    "scale": lambda a, b: (
+        math.ldexp(a, int(b)) if abs(a) < math.inf and math.frexp(a)[1] + b <= 1024 or not a else a * math.inf
+    ),
+    "mantissa": lambda a: math.frexp(a)[0],
+    "exponent": lambda a: math.frexp(a)[1],
     "rounded": lambda a: a,  # A literal with more digits than its type.
 }
 
@@ -67,13 +72,34 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., float]]] = {
     **{name: (1, _logarithm(getattr(math, name))) for name in ("log", "log2", "log10")},
     **{name: (1, _whole(getattr(math, name))) for name in ("floor", "ceil", "trunc")},
     **{name: (2, getattr(math, name)) for name in ("atan2", "fmod", "copysign")},
+    **{name: (1, getattr(math, name)) for name in ("exp2", "expm1", "cbrt", "asinh", "acosh", "erf", "erfc")},
+    **{name: (1, _whole(round)) for name in ("rint", "nearbyint")},
+    "sinh": (1, lambda a: math.sinh(a) if abs(a) < 710.4 or math.isnan(a) else a * math.inf),
+    "atanh": (1, lambda a: a * math.inf if abs(a) == 1 else math.atanh(a)),
+    "log1p": (1, lambda a: -math.inf if a == -1 else math.log1p(a)),
+    "hypot": (2, math.hypot),
+    "remainder": (2, math.remainder),
+    "fdim": (2, lambda a, b: 0.0 if a <= b else a - b),
     "round": (1, _whole(_rounded)),
     "pow": (2, _power),
     "fmin": (2, lambda a, b: a if a < b or math.isnan(b) else b),
     "fmax": (2, lambda a, b: a if a > b or math.isnan(b) else b),
 }
 """Those of `<math.h>`, each with the number of its arguments."""
-_APPROXIMATE = FUNCTIONS.keys() - {"sqrt", "fabs", "floor", "ceil", "trunc", "round", "fmod", "copysign"}
+NEVER_FAILING = {
+    "fabs",
+    "floor",
+    "ceil",
+    "trunc",
+    "round",
+    "rint",
+    "nearbyint",
+    "copysign",
+    "mantissa",
+    "exponent",
+}
+"""These leave `errno` alone."""
+_APPROXIMATE = FUNCTIONS.keys() - NEVER_FAILING - {"sqrt", "fmod", "remainder"}
 """Libraries differ in the last digit of these, or in the sign of a zero."""
 _RELATIONS: dict[str, Callable[[float, float], bool]] = {
     "==": lambda a, b: a == b,

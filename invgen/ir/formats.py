@@ -133,7 +133,12 @@ class Scanned(NamedTuple):
 
     @property
     def is_modelled(self) -> bool:
-        return _is_modelled(self.modifier, self.letter, "cs[")
+        return self.letter == "n" or _is_modelled(self.modifier, self.letter, "cs[")
+
+    @property
+    def is_counted(self) -> bool:
+        """It adds to the result."""
+        return self.is_stored and self.letter != "n"
 
     @property
     def is_text(self) -> bool:
@@ -144,9 +149,9 @@ def choices(item: Scanned, model: DataModel) -> tuple[int, int]:
     """The range of the value that it stores, or of the length of its text. A float is given by its bits."""
     if item.is_text:
         return 1, item.width or model.largest
-    if item.letter not in _DIGITS:
+    if item.letter not in (*_DIGITS, "n"):
         return 0, (1 << (8 if item.letter == "c" else 64 if item.modifier else 32)) - 1
-    scalar = integer(item.modifier, item.letter in "di", model)
+    scalar = integer(item.modifier, item.letter in "din", model)
     if item.letter == "d" and 0 < item.width < 20 and 10**item.width <= scalar.high:
         return 1 - 10 ** (item.width - 1), 10**item.width - 1
     return scalar.low, scalar.high

@@ -9,7 +9,7 @@ from typing import assert_never
 from invgen import ir
 from invgen.causes import Cause
 from invgen.ir import facts, floats, integers
-from invgen.layout import Scalar
+from invgen.layout import STREAM, Scalar
 from invgen.run import library
 from invgen.run.addresses import Exhausted
 from invgen.run.machine import SWITCH, Frame, Hook, Location, Machine, Registers, Step
@@ -159,10 +159,18 @@ class Compiler:
             case ir.Release() | ir.Protect() | ir.Free() | ir.Label() | ir.Unmodelled():
                 effect = self._effect(function, pc, instruction)
                 return lambda r: effect(r) or following
-            case ir.Copy() | ir.Fill() | ir.Apart() | ir.Receive():
+            case ir.Copy() | ir.Fill() | ir.Apart() | ir.Receive() | ir.Permute():
                 act, args = library.effect(instruction), self._operands(instruction)
                 return lambda r: act(self.machine, *[arg(r) for arg in args]) or following
-            case ir.BlockSize() | ir.Measure() | ir.Scan() | ir.Input() | ir.Unspecified() | ir.Format():
+            case (
+                ir.BlockSize()
+                | ir.Measure()
+                | ir.Scan()
+                | ir.Input()
+                | ir.Ask()
+                | ir.Unspecified()
+                | ir.Format()
+            ):
                 scalar = function.variables[instruction.dst].value.scalar
                 ask, args = (
                     library.query(instruction, (function.name, pc), scalar),
@@ -175,7 +183,7 @@ class Compiler:
                 return self._call(function, pc, instruction)
             case ir.Head():
                 return self._head(function, pc)
-            case ir.Jump(target):
+            case ir.Jump(target) | ir.Repeat(target):
                 return lambda r: target
             case ir.Branch():
                 return self._branch(function, pc, instruction)
@@ -246,7 +254,10 @@ class Compiler:
 
     def _allocation(self, function: ir.Function, pc: int, alloc: ir.Alloc) -> Getter:
         size, at, span = self.expression(alloc.size), (function.name, pc), function.spans[pc]
-        may_fail, fill = not self.settings.malloc_never_fails, 0 if alloc.zeroed else None
+        may_fail, fill = (
+            not self.settings.malloc_never_fails and not alloc.stream,
+            0 if alloc.zeroed else None,
+        )
         most, is_stand_in = min(MAX_BLOCK_BYTES, self.program.model.largest), function.is_stand_in
 
         def allocate(r: Registers) -> Value:
@@ -259,7 +270,7 @@ class Compiler:
             if amount > most:
                 raise Exhausted
             block = machine.memory.allocate(amount, machine.innermost.span if is_stand_in else span)
-            block.fill = fill
+            block.fill, block.layout = fill, STREAM if alloc.stream else None
             return block, 0
 
         return allocate
@@ -282,7 +293,7 @@ class Compiler:
         if isinstance(instruction, ir.Free) and function.is_stand_in:
             return lambda r: self.machine.memory.free(target(r), self.machine.innermost.span)
         if isinstance(instruction, ir.Free):
-            return lambda r: self.machine.memory.free(target(r), span)
+            return lambda r: self.machine.memory.free(target(r), span, instruction.stream)
         layout = instruction.layout
 
         def label(r: Registers) -> None:

@@ -213,7 +213,6 @@ class Interpreter:
         self, ending: _Ending, lost: list[Block], start: Snapshot | None, deadline: Deadline, explain: bool
     ) -> Bug:
         replay, fault = ending.machine.replay, ending.cause
-        stdin = ending.machine.stdin.text.decode("latin-1")
         wanted = {block.serial for block in lost}
 
         def gone(machine: Machine) -> list[Block]:
@@ -245,7 +244,9 @@ class Interpreter:
             _history(fault.block) + calls,
             trace,
             steps=steps,
-            stdin=stdin,
+            stdin=ending.machine.files.stdin.original(),
+            reads_stdin=ending.machine.read_stdin,
+            files=ending.machine.files.needs(),
             function=function,
             besides_stdin=ending.machine.besides_stdin,
         )
@@ -302,4 +303,5 @@ def _history(block: Block | None) -> tuple[tuple[Span, str], ...]:
     words = (
         ("allocated here", "freed here") if block.kind == "heap" else ("declared here", "its scope ends here")
     )
+    words = ("opened here", "closed here") if block.is_stream else words
     return tuple((span, text) for span, text in zip((block.born, block.died), words, strict=True) if span)

@@ -10,16 +10,15 @@ from msgspec.structs import astuple
 
 from invgen import ir
 from invgen.ir import formats
-from invgen.ir.formats import Scanned
 from invgen.layout import Scalar
-from invgen.run import scans
+from invgen.run import scans, sorting, streams
 from invgen.run.machine import Location, Machine
 from invgen.run.memory import Fault, Stuck, Value
 
 Action = Callable[..., Value]
 
 
-def effect(instruction: ir.Copy | ir.Fill | ir.Apart | ir.Receive) -> Action:
+def effect(instruction: ir.Copy | ir.Fill | ir.Apart | ir.Receive | ir.Permute) -> Action:
     match instruction:
         case ir.Copy():
             return lambda m, target, source, size: m.memory.copy(target, source, size)
@@ -29,11 +28,13 @@ def effect(instruction: ir.Copy | ir.Fill | ir.Apart | ir.Receive) -> Action:
             return lambda m, *ranges: m.memory.check_apart(*ranges, or_same)
         case ir.Receive():
             return lambda m, target, size: m.memory.write(target, m.text[:size])
+        case ir.Permute():
+            return _permute
     assert_never(instruction)
 
 
 def query(
-    instruction: ir.BlockSize | ir.Measure | ir.Scan | ir.Input | ir.Unspecified | ir.Format,
+    instruction: ir.BlockSize | ir.Measure | ir.Scan | ir.Input | ir.Ask | ir.Unspecified | ir.Format,
     at: Location,
     result: Scalar,
 ) -> Action:
@@ -44,8 +45,11 @@ def query(
             return lambda m, *args: len(m.memory.string(*args))
         case ir.Scan():
             return lambda m, *args: result.wrap(_varied(m, at, instruction.op, _scan(m, instruction, args)))
-        case ir.Input(_, low, high, reads):
-            return partial(_input, at, low, high, reads, result)
+        case ir.Input():
+            return partial(_input, at, instruction, result)
+        case ir.Ask(op=op):
+            answer = partial(_sort, op) if op in sorting.STEPS else streams.QUESTIONS[op]
+            return lambda m, *args: result.wrap(answer(m, *args))
         case ir.Unspecified():
             return lambda m, usual, *other: m.variants.pick(at, usual, *other) if other else usual
         case ir.Format(_, conversion):
@@ -67,16 +71,28 @@ def _check_claim(machine: Machine, pointer: Value, size: int) -> int:
     return 0
 
 
+def _find_byte(machine: Machine, start: Value, size: int, byte: int) -> int:
+    """Nothing after the byte is read."""
+    found = (index for index, at in enumerate(machine.memory.characters(start, size)) if at == byte & 255)
+    return next(found, -1)
+
+
 def _scan(machine: Machine, scan: ir.Scan, args: tuple[Value, ...]) -> int:
     memory, (pointers, numbers) = machine.memory, (args[: len(scan.pointers)], args[len(scan.pointers) :])
     if scan.op == "claim":
         return _check_claim(machine, *args)
+    if scan.op == "stream":
+        return streams.handle_of(machine, pointers[0]).number
+    if scan.op == "byte":
+        return _find_byte(machine, *args)
     if scan.limit:
         return scans.OPERATIONS[scan.op](
             *memory.prefixes(pointers[0], pointers[1], numbers[0], "folded" in scan.op)
         )
     if scan.size:
-        return scans.OPERATIONS[scan.op](*(memory.read(pointer, numbers[0]) for pointer in pointers))
+        return scans.OPERATIONS[scan.op](
+            *(memory.read(pointer, numbers[0]) for pointer in pointers), *numbers[1:]
+        )
     return scans.OPERATIONS[scan.op](*map(memory.string, pointers), *numbers)
 
 
@@ -86,28 +102,23 @@ def _format(conversion: str, machine: Machine, *args: int) -> int:
     return len(machine.text)
 
 
-def _input(
-    at: Location, low: int, high: int, reads: str, result: Scalar, machine: Machine, limit: int = 0
-) -> int:
-    stdin = machine.stdin
+def _input(at: Location, instruction: ir.Input, result: Scalar, machine: Machine, *args: Value) -> int:
+    low, high, reads = instruction.low, instruction.high, instruction.reads
     if reads == "field":
-        value, machine.text = stdin.fields.popleft()
-        return result.wrap(value)
-    wish = machine.input(at, low, high, typed=reads not in ("", "status"))
-    if reads == "character":
-        return stdin.character(wish)
-    if reads == "more":
-        return int(stdin.has_more(bool(wish)))
-    if reads == "line":
-        machine.text = stdin.line(wish, limit)
-        return len(machine.text)
-    if reads.startswith("scan "):
-        return stdin.scan(reads.removeprefix("scan "), wish, partial(_field, machine, at))
-    return wish
+        return result.wrap(streams.QUESTIONS[reads](machine))
+    if reads == "status":
+        return streams.status(machine, at, low, high, *args)
+    wish = machine.input(at, low, high, typed=bool(reads))
+    if reads == "scan":
+        return streams.scan(machine, at, wish, *args)
+    return streams.INPUTS[reads](machine, wish, *args) if reads else wish
 
 
-def _field(machine: Machine, at: Location, item: Scanned) -> int:
-    """The value of a conversion, or the length of its text."""
-    if not item.is_stored:
-        return 1
-    return machine.input((at[0], -1 - at[1]), *formats.choices(item, machine.memory.model), typed=True)
+def _permute(machine: Machine, start: Value, count: int, size: int) -> None:
+    machine.memory.permute(start, count, size, machine.sorting.order)
+    machine.sorting.order = []
+
+
+def _sort(step: str, machine: Machine, *args: int) -> int:
+    machine.memory.charge(args[0] if step == "sort" else 0)
+    return int(getattr(machine.sorting, step)(*args))

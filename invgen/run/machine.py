@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
@@ -11,9 +12,10 @@ from invgen.errors import Span
 from invgen.ir.points import Point
 from invgen.layout import BYTE, DataModel, Scalar
 from invgen.results import Replay
+from invgen.run.files import Files
 from invgen.run.memory import Block, Memory, Stuck, Value
 from invgen.run.rounding import Rounding
-from invgen.run.stdin import Stdin
+from invgen.run.sorting import Sorting
 from invgen.run.variants import Variants
 
 Registers = dict[str, Value]
@@ -73,7 +75,11 @@ class Machine:
     def __init__(self, model: DataModel, chooser: Chooser, observe: Observer | None) -> None:
         self.chooser, self.observe = chooser, observe
         self.memory = Memory(model, self.garbage)
-        self.stdin = Stdin(self._character)
+        self.files = Files(model, self._character)
+        self.read_stdin = self.output_failed = False
+        self.sorting = Sorting()
+        self.fields: deque[tuple[int, bytes]] = deque()
+        """What the last `scanf` read, and the program has not yet stored."""
         self.text = b""
         """What was last read or formatted."""
         self.unmodelled: str | None = None
@@ -97,7 +103,7 @@ class Machine:
         self.failures: list[int] = []
         self.typed_inputs: set[int] = set()
         self.typed_garbage: set[int] = set()
-        """The places in `inputs` and in `drawn` of the choices that made up the standard input."""
+        """The places in `inputs` and in `drawn` of the choices that made up the standard input and the files."""
 
     def input(self, at: Location, low: int, high: int, typed: bool = False) -> int:
         if typed:
@@ -133,6 +139,8 @@ class Machine:
         """What the run made up, so that the real program may not be able to repeat it."""
         if name := self.unmodelled:
             return f"only after a call of `{name}`, which has no body and no model", Cause("no-body", name)
+        if what := self.files.doubt:
+            return f"perhaps only through {what}", Cause("unsupported", what)
         if self.rounding.decided:
             why = "the last digits of a float, which depend on the compiler or the library"
             return f"perhaps only through {why}", Cause("unsupported", "the rounding of floats")

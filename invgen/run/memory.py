@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from invgen.causes import NULL_RANGE, UNSUPPORTED, Cause
 from invgen.errors import Span
-from invgen.layout import BYTE, SIZE, DataModel, Layout, Scalar
+from invgen.layout import BYTE, SIZE, STREAM, DataModel, Layout, Scalar
 from invgen.results import BugKind
 from invgen.run.addresses import Addresses, Exhausted
 
@@ -90,7 +90,13 @@ class Block:
     def end(self, span: Span) -> None:
         self.alive, self.died, self.cells = False, span, {}
 
+    @property
+    def is_stream(self) -> bool:
+        return self.size == STREAM.size
+
     def __str__(self) -> str:
+        if self.is_stream:
+            return "a stream"
         if self.kind == "heap":
             what = f"`{self.layout.name}`, " if self.layout else ""
             return f"a heap block ({what}{self.size} byte{'s' * (self.size != 1)})"
@@ -128,15 +134,17 @@ class Memory:
             raise Fault("free", "free of an uninitialised pointer")
         if block.kind != "heap":
             raise Fault("free", f"free of {block}, which is not on the heap", block)
+        if block.is_stream:
+            raise Fault("free", "free of a stream, which only `fclose` may end", block)
         if not block.alive:
             raise Fault("free", f"double free of {block}", block)
         if pointer[1]:
             raise Fault("free", f"free of a pointer at offset {pointer[1]} of {block}", block)
         return block
 
-    def free(self, pointer: Value, span: Span) -> None:
+    def free(self, pointer: Value, span: Span, is_checked: bool = False) -> None:
         if pointer != 0:
-            block = self.heap_block(pointer)
+            block = pointer[0] if is_checked else self.heap_block(pointer)
             block.end(span)
             del self.heap[block]
 
@@ -157,6 +165,8 @@ class Memory:
             when = "it was freed" if block.kind == "heap" else "its scope ended"
             raise Fault("deref", f"{verb} of {block} after {when}", block)
         if offset < 0 or offset + size > block.size:
+            if block.is_stream:
+                raise Stuck("access to the inside of a stream is not modelled")
             raise Fault("deref", f"{verb} of {_amount(size)} at offset {offset:d}, outside {block}", block)
         if type(offset) is Bounded:
             array, offset = offset.bounds, int(offset)
@@ -283,6 +293,17 @@ class Memory:
         new.foreign |= old.foreign
         new.text |= old.text and read_bytes(new, offset + size - 1, 1, self.to_number) == [0]
 
+    def permute(self, start: Value, count: int, size: int, order: list[int]) -> None:
+        if not count * size:
+            self.check_nothing(start)
+            return
+        block, offset = self.check(start, count * size, "write")
+        if order:
+            spare = Block("local", count * size)
+            self.copy((spare, 0), start, count * size)
+            for place, item in enumerate(order):
+                self.copy((block, offset + place * size), (spare, item * size), size)
+
     def read(self, pointer: Value, size: int) -> bytes:
         if not size:
             self.check_nothing(pointer)
@@ -292,18 +313,18 @@ class Memory:
         return bytes(self.load((block, offset + index), BYTE) for index in range(size))
 
     def string(self, pointer: Value, limit: int | None = None) -> bytes:
-        return bytes(itertools.takewhile(bool, self._characters(pointer, limit)))
+        return bytes(itertools.takewhile(bool, self.characters(pointer, limit)))
 
     def prefixes(self, first: Value, second: Value, limit: int, folded: bool) -> tuple[bytes, bytes]:
         """The first characters in which two strings differ, as `strncmp` reads them."""
-        for pair in zip(self._characters(first, limit), self._characters(second, limit), strict=False):
+        for pair in zip(self.characters(first, limit), self.characters(second, limit), strict=False):
             a, b = (bytes([byte]).lower() if folded else bytes([byte]) for byte in pair)
             if a != b or not pair[0]:
                 return a, b
         self.check_nothing(second)
         return b"", b""
 
-    def _characters(self, pointer: Value, limit: int | None) -> Iterator[int]:
+    def characters(self, pointer: Value, limit: int | None) -> Iterator[int]:
         """Each byte is read, and checked, only when it is asked for."""
         if limit == 0:
             self.check_nothing(pointer)

@@ -1,7 +1,11 @@
 """The meaning of each `ir.Scan` operation, on the bytes that it reads and the numbers that it is given."""
 
-import re
 from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from invgen.run import numerals
+from invgen.run.numerals import Numeral
 
 
 def _compare(a: bytes, b: bytes) -> int:
@@ -12,9 +16,8 @@ def _prefix(text: bytes, members: bytes, inside: bool) -> int:
     return next((index for index, byte in enumerate(text) if (byte in members) != inside), len(text))
 
 
-def _signed(text: bytes, base: int, most: int) -> int:
-    match = re.match(rb"\s*([-+]?)0*(\d{1,20})", text)
-    return max(-most - 1, min(most, int(match[1] + match[2], base))) if match else 0
+def _read_number(part: str, parse: Callable[..., Numeral], *args: Any) -> int:
+    return int(getattr(parse(*args), part))
 
 
 OPERATIONS: dict[str, Callable[..., int]] = {
@@ -28,7 +31,11 @@ OPERATIONS: dict[str, Callable[..., int]] = {
     "any": lambda text, members: next((i for i, byte in enumerate(text) if byte in members), -1),
     "span": lambda text, members: _prefix(text, members, True),
     "gap": lambda text, members: _prefix(text, members, False),
-    "signed": _signed,
+    "find_folded": lambda text, part: text.lower().find(part.lower()),
+    "last_byte": lambda data, byte: data.rfind(byte & 255),
+    "has_binary_prefix": lambda text: int(text.lstrip().lstrip(b"+-")[:2].lower() == b"0b"),
+    **{f"integer_{part}": partial(_read_number, part, numerals.integer) for part in Numeral._fields},
+    **{f"real_{part}": partial(_read_number, part, numerals.real) for part in Numeral._fields},
 }
 
 

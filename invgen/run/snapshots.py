@@ -139,7 +139,7 @@ def restore(machine: Machine, site: Site, start: Snapshot) -> Snapshot:
 def global_block(item: ir.Global) -> Block:
     """The block of a global, before its initial values are stored."""
     if item.variable.name.startswith("$std"):  # What a stream holds is the library's concern.
-        return Block("opaque")
+        return Block("opaque", 0, item.variable.name)
     block = Block("global", item.variable.layout.size, item.variable.name)
     block.fill = None if item.initial is None else 0
     block.foreign, block.constant = item.initial is None, item.constant

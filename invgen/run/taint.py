@@ -19,13 +19,13 @@ def steered(program: ir.Program) -> set[Location]:
             sources: list[Hashable] = [(name, key) for key in facts.registers(facts.operands(instruction))]
             target: Hashable = name, facts.written(instruction)
             match instruction:
-                case ir.Input() | ir.Receive():
+                case ir.Input() | ir.Ask() | ir.Receive():
                     sources, target = ["input"], "bytes" if isinstance(instruction, ir.Receive) else target
                 case ir.Load(_, _, scalar):
                     sources += ["bytes", "pointers" if scalar.pointer else "numbers"]
                 case ir.Store(_, _, scalar):
                     target = "pointers" if scalar.pointer else "numbers"
-                case ir.Copy() | ir.Fill():
+                case ir.Copy() | ir.Fill() | ir.Permute():
                     target = "bytes"
                 case ir.Scan() | ir.Measure():
                     sources += ["bytes", "numbers"]

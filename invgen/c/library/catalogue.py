@@ -43,6 +43,22 @@ _REASONS = {name: reason for reason, names in _REFUSED.items() for name in names
 _SAME = {
     **{"putc": "fputc", "getc": "fgetc", "_IO_putc": "fputc", "_IO_getc": "fgetc"},
     **{"__error": "__errno_location", "__errno": "__errno_location"},
+    **{
+        "__getdelim": "getdelim",
+        "__isnan": "isnan",
+        "__isnanf": "isnan",
+        "__isinf": "isinf",
+        "__isinff": "isinf",
+    },
+    **{"isinf_sign": "isinf", "__builtin_huge_val": "__builtin_inf", "__builtin_huge_valf": "__builtin_inff"},
+    **{
+        "scalbn": "ldexp",
+        "scalbnf": "ldexpf",
+        "__signbit": "signbit",
+        "__signbitf": "signbit",
+        "signbitf": "signbit",
+    },
+    **{name + "64": name for name in ("fopen", "freopen", "tmpfile", "open", "creat")},
 }
 _DECORATED = re.compile(r"__isoc\d\d_(\w+)|(\w+)_unlocked")
 _BUILT_IN = re.compile(
@@ -59,6 +75,7 @@ class Model(NamedTuple):
     name: str
     definition: Node = None
     lower: Lowering | None = None
+    declared: Signature | None = None
 
 
 @cache
@@ -86,7 +103,8 @@ def scope(target: Target) -> Scope:
             "LLONG_MAX": integer(types.INT64.scalar.high, types.INT64),
             "SIZE_MAX": integer(size.scalar.high, size),
         },
-        **{"ENOMEM": integer(12), "ENOSPC": integer(28), "GLIBC": integer(int(target.is_glibc))},
+        **{"PTRDIFF_MAX": integer(target.difference.scalar.high, target.difference)},
+        **{"ENOMEM": integer(12), "GLIBC": integer(int(target.is_glibc))},
     }
     return Scope(Origin(target, _PARSER, Pragmas((), False), None), None, {**aliases, **constants})
 
@@ -96,6 +114,8 @@ def internal(name: str) -> Model:
     """What a model calls."""
     if name in INTRINSICS:
         return Model(name, lower=INTRINSICS[name])
+    if name in _MATH:
+        return Model(name, lower=partial(_math, *_MATH[name]))
     return Model(name, _PARSER.read(Chunk(_texts()[name][0], Span(name, 1), None, False, True))[0])
 
 
@@ -128,9 +148,12 @@ def model_of(symbol: Symbol) -> Model | None:
     if name in FAILURES or name == NONDET:
         return Model(name, lower=lambda c, *_: fail(c.out, c.name, ()))
     if name in _MATH:
-        return Model(name, lower=partial(_math, *_MATH[name]))
+        return internal(name)
     forms = [f"_wide_{name}"] * _is_widened(symbol) + [f"_fortified_{name}"] * symbol.defined
-    return internal(next((form for form in forms if form in _texts()), name))._replace(name=name)
+    declared = symbol.type if symbol.system and isinstance(symbol.type, Signature) else None
+    return internal(next((form for form in forms if form in _texts()), name))._replace(
+        name=name, declared=declared
+    )
 
 
 def _is_widened(symbol: Symbol) -> bool:
@@ -191,10 +214,7 @@ _MATH = {
 def _math(name: str, kind: Real, c: Invocation, *args: Value) -> Value:
     if len(args) != floats.FUNCTIONS[name][0]:
         raise NotModelled(f"a call of `{c.name}` with the wrong number of arguments")
-    if c.watches_errno:
-        c.out.emit(ir.Unmodelled(c.name, system=True))
-    values = (c.out.convert(arg, kind).expr for arg in args)
-    return Value(c.out.real(f"{name}:{kind.size}", c.out.target.scalar_of(kind), *values), kind)
+    return intrinsics.compute(c, name, kind, args)
 
 
 def _signature(reader: Declarators, model: Model) -> Signature | None:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from invgen import ir
 from invgen.c import types
 from invgen.c.library import streams
 from invgen.c.library.invocation import Invocation, intrinsic, literal, number, word
 from invgen.c.lower.operations import Operations
 from invgen.c.symbols import NOTHING, Value, integer
-from invgen.c.types import INT, VOID_POINTER, Pointer, Type
-from invgen.ir import fold
+from invgen.c.types import INT, VOID_POINTER, NotModelled, Pointer, Real, Type
+from invgen.ir import floats, fold
+from invgen.layout import STREAM
 
 # What is known while lowering
 
@@ -44,6 +47,64 @@ def _errno(c: Invocation) -> Value:
 @intrinsic
 def _standard(c: Invocation, name: Value) -> Value:
     return streams.standard(c.out, word(c, name))
+
+
+@intrinsic
+def _is_standard(c: Invocation, stream: Value, name: Value) -> Value:
+    return integer(int(stream.expr == ir.Addr("$" + word(c, name))))
+
+
+@intrinsic
+def _strtok_next(c: Invocation) -> Value:
+    symbol = c.out.linker.symbol("$strtok", "__strtok_next", Pointer(c.out.target.char), c.out.span)
+    symbol.defined = symbol.static = True
+    return Value(ir.Addr(symbol.key), Pointer(symbol.type))
+
+
+@intrinsic
+def _variable(c: Invocation, position: Value) -> Value:
+    """One of the variable arguments, or else NULL."""
+    return next(iter(c.rest[number(position) :]), integer(0, VOID_POINTER))
+
+
+@intrinsic
+def _variables(c: Invocation) -> Value:
+    return integer(len(c.rest))
+
+
+@intrinsic
+def _declared_size(c: Invocation, position: Value) -> Value:
+    """Of the struct that a parameter points to. Only the system's header knows it."""
+    kind = c.declared.params[number(position)] if c.declared and c.declared.params else None
+    if not isinstance(kind, Pointer):
+        raise NotModelled(f"a call of `{c.name}` without its header")
+    return integer(c.out.target.size_of(kind.to), c.out.target.size)
+
+
+# Floats
+
+
+def compute(c: Invocation, op: str, kind: Real, args: Sequence[Value]) -> Value:
+    if c.watches_errno and op not in floats.NEVER_FAILING:
+        c.out.emit(ir.Unmodelled(c.name, system=True))
+    values = (c.out.convert(arg, kind).expr for arg in args)
+    return Value(c.out.real(f"{op}:{kind.size}", c.out.target.scalar_of(kind), *values), kind)
+
+
+@intrinsic
+def _compute(c: Invocation, op: Value, first: Value, *rest: Value) -> Value:
+    assert isinstance(first.type, Real)
+    return compute(c, word(c, op), first.type, (first, *rest))
+
+
+@intrinsic
+def _from_bits(c: Invocation, bits: Value) -> Value:
+    return Value(bits.expr, types.DOUBLE if c.out.target.size_of(bits.type) == 8 else types.FLOAT)
+
+
+@intrinsic
+def _is_empty(c: Invocation, text: Value) -> Value:
+    return integer(int(literal(c.out, text) == b""))
 
 
 # Ending a run
@@ -102,6 +163,23 @@ def _free(c: Invocation, block: Value) -> Value:
 @intrinsic
 def _free_moved(c: Invocation, block: Value) -> Value:
     return _emit(c, ir.Free(block.expr, moved=True))
+
+
+@intrinsic
+def _new_stream(c: Invocation) -> Value:
+    key = c.out.temporary(VOID_POINTER)
+    c.out.emit(ir.Alloc(key, ir.Const(STREAM.size), False, stream=True))
+    return Value(ir.Reg(key), VOID_POINTER)
+
+
+@intrinsic
+def _end_stream(c: Invocation, stream: Value) -> Value:
+    return _emit(c, ir.Free(stream.expr, stream=True))
+
+
+@intrinsic
+def _permute(c: Invocation, start: Value, count: Value, size: Value) -> Value:
+    return _emit(c, ir.Permute(start.expr, _size(c, count), _size(c, size)))
 
 
 @intrinsic
@@ -186,8 +264,13 @@ def _scan(c: Invocation, op: Value, *args: Value) -> Value:
 
 
 @intrinsic
-def _scan_wide(c: Invocation, op: Value, *args: Value) -> Value:
-    return _scanned(c, types.INT64, op, args)
+def _scan_as(c: Invocation, sample: Value, op: Value, *args: Value) -> Value:
+    return _scanned(c, sample.type, op, args)
+
+
+@intrinsic
+def _scan_among(c: Invocation, op: Value, size: Value, *args: Value) -> Value:
+    return _scanned(c, c.out.target.difference, op, args, size=size)
 
 
 @intrinsic
@@ -214,10 +297,31 @@ def _input(c: Invocation, low: Value, high: Value) -> Value:
 
 
 @intrinsic
-def _read(c: Invocation, what: Value, low: Value, high: Value, limit: Value | None = None) -> Value:
-    key = c.out.temporary(high.type)
-    c.out.emit(ir.Input(key, number(low), number(high), word(c, what), limit and limit.expr))
-    return Value(ir.Reg(key), high.type)
+def _read(c: Invocation, op: Value, low: Value, high: Value, *args: Value) -> Value:
+    return read(c.out, word(c, op), high.type, number(low), number(high), *args)
+
+
+def read(out: Operations, op: str, kind: Type, low: int, high: int, *args: Value) -> Value:
+    key = out.temporary(kind)
+    out.emit(ir.Input(key, low, high, op, tuple(arg.expr for arg in args)))
+    return Value(ir.Reg(key), kind)
+
+
+@intrinsic
+def _ask(c: Invocation, op: Value, low: Value, high: Value, *args: Value) -> Value:
+    return ask(c.out, word(c, op), high.type, number(low), number(high), *args)
+
+
+def ask(out: Operations, op: str, kind: Type, low: int, high: int, *args: Value) -> Value:
+    key = out.temporary(kind)
+    out.emit(ir.Ask(key, low, high, op, tuple(arg.expr for arg in args)))
+    return Value(ir.Reg(key), kind)
+
+
+@intrinsic
+def _tell(c: Invocation, op: Value, *args: Value) -> Value:
+    ask(c.out, word(c, op), INT, 0, 0, *args)
+    return NOTHING
 
 
 @intrinsic

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from invgen import ir
 from invgen.c.lower.operations import Operations
 from invgen.c.symbols import Value
+from invgen.c.types import Signature
 
 
 class Invocation(NamedTuple):
@@ -20,6 +21,8 @@ class Invocation(NamedTuple):
     watches_errno: bool
     rest: tuple[Value, ...]
     """The variable arguments."""
+    declared: Signature | None = None
+    """The function's type, if a system header gives it."""
 
 
 Lowering = Callable[..., Value]

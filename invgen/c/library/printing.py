@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from invgen import ir
 from invgen.c import types
-from invgen.c.library.intrinsics import keep_apart, measure
+from invgen.c.library.intrinsics import ask, keep_apart, measure
 from invgen.c.library.invocation import Invocation, intrinsic, literal
 from invgen.c.lower.operations import Operations
 from invgen.c.symbols import NOTHING, Value, integer
@@ -125,6 +125,20 @@ def _result(out: Operations, total: Value) -> Value:
     with out.when(test):
         out.emit(ir.Assign(key, out.convert(total, INT).expr))
     return Value(ir.Reg(key), INT)
+
+
+@intrinsic
+def _print_to(c: Invocation, format: Value, stream: Value) -> Value:
+    """The number of characters. A run keeps them, since the program may read them again."""
+    out, total = c.out, integer(0, c.out.target.size)
+    for piece in list(_pieces(c, format_of(c, format), False)):
+        if piece is None and c.used:
+            raise NotModelled(f"the text that `{c.name}` makes of these arguments")
+        if piece:
+            total = out.binary("+", total, _length(out, piece))
+        data = (piece.text, piece.length) if piece and not piece.conversion else ()
+        ask(out, "send" if piece else "send_unknown", INT, 0, 0, stream, *data)
+    return _result(out, total) if c.used else integer(0)
 
 
 @intrinsic

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from invgen import ir
 from invgen.c import types
+from invgen.c.layouts import OPEN_STREAM
 from invgen.c.lower.operations import Operations
 from invgen.c.symbols import Symbol, Value, integer
 
@@ -23,6 +24,6 @@ def value_of(out: Operations, symbol: Symbol) -> Value | None:
 
 def standard(out: Operations, name: str) -> Value:
     key = "$" + _NAMES[name]
-    symbol = out.linker.symbol(key, key, types.Array(types.UCHAR, 0), out.span)
+    symbol = out.linker.symbol(key, key, OPEN_STREAM, out.span)
     symbol.defined = symbol.constant = True
     return Value(ir.Addr(symbol.key), types.VOID_POINTER)

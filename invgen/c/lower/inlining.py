@@ -49,7 +49,7 @@ class Inlining(Statements):
             signature = self.resolve(model.definition.decl.type)
             assert isinstance(signature, Signature)
             rest = tuple(values[len(signature.params or ()) :])
-            self._invocation = Invocation(self, model.name, used, self.watches_errno, rest)
+            self._invocation = Invocation(self, model.name, used, self.watches_errno, rest, model.declared)
             if outer:
                 self._invocation = outer._replace(used=used, rest=rest or outer.rest)
             return self._inline(model.definition, signature, values)
@@ -78,7 +78,10 @@ class Inlining(Statements):
         """Lowers up to a `return` that is sure to be reached, and gives its value, so that constants survive."""
         for item in items:
             if isinstance(item, c_ast.Return):
-                return self.value(item.expr) if item.expr else NOTHING
+                is_dropped = (
+                    isinstance(item.expr, c_ast.FuncCall) and self._invocation and not self._invocation.used
+                )
+                return self.evaluate(item.expr, not is_dropped) if item.expr else NOTHING
             if not isinstance(item, c_ast.If) or not self.folds(item.cond):
                 self.statement(item)
             elif taken := (item.iftrue if self.constant(item.cond) else item.iffalse):

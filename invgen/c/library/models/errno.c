@@ -18,5 +18,12 @@ static void _set_errno(_Bool failed, int code) {
 /* The system decides why a stream fails. */
 static void _set_any_errno(_Bool failed) {
     if (_watches_errno())
-        _set_errno(failed, _unspecified(ENOSPC, 1, INT_MAX));
+        _set_errno(failed, _ask("error", 1, INT_MAX));
+}
+
+/* A negative result is a failure. */
+static int _checked(int result) {
+    if (_watches_errno())
+        _set_any_errno(result < 0);
+    return result;
 }

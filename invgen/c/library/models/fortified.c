@@ -52,6 +52,8 @@ char *__strncat_chk(char *target, const char *source, size_t limit, size_t size)
 
 int __printf_chk(int flag, const char *format, ...) { return printf(format); }
 int __fprintf_chk(void *stream, int flag, const char *format, ...) { return fprintf(stream, format); }
+int __dprintf_chk(int number, int flag, const char *format, ...) { return dprintf(number, format); }
+int __asprintf_chk(char **result, int flag, const char *format, ...) { return asprintf(result, format); }
 
 int __sprintf_chk(char *target, int flag, size_t size, const char *format, ...) {
     const int length = sprintf(target, format);
@@ -75,6 +77,19 @@ static int _fortified_snprintf(char *target, size_t room, const char *format, ..
     const int length = snprintf(target, room, format);
     _claim(target, room);
     return length;
+}
+
+static ptrdiff_t _fortified_read(int number, void *target, size_t room) {
+    const ptrdiff_t count = read(number, target, room);
+    _claim(target, room);
+    return count;
+}
+
+static size_t _fortified_fread(void *target, size_t size, size_t count, void *stream) {
+    _array(count, size);
+    const size_t items = fread(target, size, count, stream);
+    _claim(target, size * count);
+    return items;
 }
 
 static char *_fortified_fgets(char *target, int room, void *stream) {

@@ -35,13 +35,17 @@ void *calloc(size_t count, size_t size) {
     return _new(count * size, 1);
 }
 
-/* The old pointer always dies. In a run the block moves; a proof lets it keep its address. */
+/* The old pointer always dies. In a run the block moves; a proof lets it keep its address. Size 0 frees it. */
 void *realloc(void *old, size_t size) {
     size_t kept = 0;
     if (old) {
         kept = _block_size(old);
-        if (size == 0)
-            _refuse("`realloc` to size 0");
+        if (size == 0) {
+            if (!GLIBC)
+                _refuse("`realloc` to size 0 outside glibc");
+            free(old);
+            return 0;
+        }
     }
     void *const block = _new(size, 0);
     if (block && old) {
@@ -79,18 +83,3 @@ int rand(void) { return _input(0, INT_MAX); }
 long random(void) { return _input(0L, (long)INT_MAX); }
 void srand(unsigned seed) {}
 void srandom(unsigned seed) {}
-
-int atoi(const char *text) {
-    _touch_errno();
-    return _scan("signed", text, 10, LONG_MAX);
-}
-
-long atol(const char *text) {
-    _touch_errno();
-    return _scan_wide("signed", text, 10, LONG_MAX);
-}
-
-long long atoll(const char *text) {
-    _touch_errno();
-    return _scan_wide("signed", text, 10, LLONG_MAX);
-}

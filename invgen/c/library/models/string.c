@@ -23,14 +23,24 @@ void explicit_bzero(void *target, size_t size) { _fill(target, 0, size); }
 int memcmp(const void *a, const void *b, size_t size) { return _scan_bytes("compare", size, a, b); }
 int bcmp(const void *a, const void *b, size_t size) { return _scan_bytes("differ", size, a, b); }
 
-/* Nothing after the byte may be read. */
+static void *_among(const void *start, size_t size, ptrdiff_t index) {
+    if (index < 0)
+        return 0;
+    _guarantee((size_t)index < size);
+    return (char *)start + index;
+}
+
+/* A run reads nothing after the byte. A proof needs all `size` bytes, unless it looks for a zero. */
 void *memchr(const void *start, int byte, size_t size) {
-    const unsigned char *const bytes = start;
-    _scan_bytes("read", 0, start);
-    size_t index = 0;
-    while (index < size && bytes[index] != (unsigned char)byte)
-        index++;
-    return index < size ? bytes + index : 0;
+    if (_is_constant(byte) && byte == 0) {
+        const size_t length = strnlen(start, size);
+        return length < size ? (char *)start + length : 0;
+    }
+    return _among(start, size, _scan_among("byte", size, start, byte));
+}
+
+void *memrchr(const void *start, int byte, size_t size) {
+    return _among(start, size, _scan_among("last_byte", size, start, byte));
 }
 
 size_t strlen(const char *text) { return _measure(text); }
@@ -68,12 +78,17 @@ char *strncat(char *target, const char *source, size_t limit) {
     return target;
 }
 
-char *strncpy(char *target, const char *source, size_t limit) {
+char *stpncpy(char *target, const char *source, size_t limit) {
     const size_t length = strnlen(source, limit);
     const size_t taken = length < limit ? length + 1 : limit;
     _copy(target, source, taken);
     _fill(target + taken, 0, limit - taken);
     _apart(target, limit, source, taken);
+    return target + length;
+}
+
+char *strncpy(char *target, const char *source, size_t limit) {
+    stpncpy(target, source, limit);
     return target;
 }
 
@@ -95,23 +110,84 @@ char *strndup(const char *source, size_t limit) {
     return copy;
 }
 
-/* The checker knows nothing of what a scan gives, so it is told that an index lies in the string. */
-static ptrdiff_t _inside(const char *text, ptrdiff_t index, ptrdiff_t least) {
-    _guarantee(index >= least);
+/* The checker knows nothing of what a scan gives, so it is told where an index lies. */
+static size_t _prefix(const char *text, ptrdiff_t index) {
+    _guarantee(index >= 0);
     _guarantee(index <= (ptrdiff_t)strlen(text));
     return index;
 }
 
-static char *_found(const char *text, ptrdiff_t index) {
-    const ptrdiff_t known = _inside(text, index, -1);
-    return known < 0 ? 0 : text + known;
+/* A place at which `length` characters start, or NULL. */
+static char *_found(const char *text, ptrdiff_t index, size_t length) {
+    if (index < 0)
+        return 0;
+    _guarantee(index <= (ptrdiff_t)strlen(text) - (ptrdiff_t)length);
+    return text + index;
 }
 
-char *strchr(const char *text, int byte) { return _found(text, _scan_index("first", text, byte)); }
-char *strrchr(const char *text, int byte) { return _found(text, _scan_index("last", text, byte)); }
+static char *_found_byte(const char *text, int byte, const char *which) {
+    if ((char)byte == 0)
+        return text + strlen(text);
+    return _found(text, _scan_index(which, text, byte), 1);
+}
+
+char *strchr(const char *text, int byte) { return _found_byte(text, byte, "first"); }
+char *strrchr(const char *text, int byte) { return _found_byte(text, byte, "last"); }
 char *index(const char *text, int byte) { return strchr(text, byte); }
 char *rindex(const char *text, int byte) { return strrchr(text, byte); }
-char *strstr(const char *text, const char *part) { return _found(text, _scan_index("find", text, part)); }
-char *strpbrk(const char *text, const char *set) { return _found(text, _scan_index("any", text, set)); }
-size_t strspn(const char *text, const char *set) { return _inside(text, _scan_index("span", text, set), 0); }
-size_t strcspn(const char *text, const char *set) { return _inside(text, _scan_index("gap", text, set), 0); }
+
+char *strchrnul(const char *text, int byte) {
+    char *const found = strchr(text, byte);
+    return found ? found : text + strlen(text);
+}
+
+char *strstr(const char *text, const char *part) { return _found(text, _scan_index("find", text, part), strlen(part)); }
+
+char *strcasestr(const char *text, const char *part) {
+    return _found(text, _scan_index("find_folded", text, part), strlen(part));
+}
+
+char *strpbrk(const char *text, const char *set) { return _found(text, _scan_index("any", text, set), 1); }
+size_t strspn(const char *text, const char *set) { return _prefix(text, _scan_index("span", text, set)); }
+size_t strcspn(const char *text, const char *set) { return _prefix(text, _scan_index("gap", text, set)); }
+
+char *strsep(char **next, const char *set) {
+    char *const text = *next;
+    if (!text)
+        return 0;
+    char *const end = strpbrk(text, set);
+    if (end) {
+        _fill(end, 0, 1);
+        *next = end + 1;
+    } else {
+        *next = 0;
+    }
+    return text;
+}
+
+/* At the end of the text glibc keeps a pointer to it. Others may keep NULL. */
+static char *_rest(char *end) { return GLIBC || _either(0, 1, 0, 1) ? end : 0; }
+
+char *strtok_r(char *first, const char *set, char **next) {
+    char *const text = first ? first : *next;
+    if (!GLIBC && !text)
+        return 0;
+    const size_t length = strlen(text);
+    const size_t start = strspn(text, set);
+    if (start >= length) {
+        *next = _rest(text + length);
+        return 0;
+    }
+    const ptrdiff_t size = _scan_index("gap", text + start, set);
+    _guarantee(size > 0);
+    _guarantee(size <= (ptrdiff_t)(length - start));
+    if (size < (ptrdiff_t)(length - start)) {
+        _fill(text + start + size, 0, 1);
+        *next = text + start + size + 1;
+    } else {
+        *next = _rest(text + length);
+    }
+    return text + start;
+}
+
+char *strtok(char *first, const char *set) { return strtok_r(first, set, _strtok_next()); }

@@ -16,6 +16,20 @@ static long long _wide_time(long long *target) {
 /* The inputs come in any order, so a bug must also show when no time passes. */
 long clock(void) { return _either((long)_input(0, INT_MAX), 0L, LONG_MIN, LONG_MAX); }
 
+/* A run's clock stands still. */
+static int _tell_time(void *target, size_t size) {
+    _tell("zeros", size);
+    _receive(target, size);
+    return _checked(_unspecified(0, -1, 0));
+}
+
+int gettimeofday(void *now, void *zone) {
+    if (zone)
+        _refuse("`gettimeofday` with a time zone");
+    return _tell_time(now, _declared_size(0));
+}
+
+int clock_gettime(int clock, void *now) { return _tell_time(now, _declared_size(1)); }
 int getpid(void) { return _input(1, 1 << 22); }
 
 unsigned sleep(unsigned seconds) {

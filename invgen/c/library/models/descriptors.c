@@ -1,0 +1,83 @@
+/* To a proof a descriptor is any number from 0 up. A run takes the lowest that is free. */
+
+int open(const char *path, int flags, ...) {
+    strlen(path);
+    if (GLIBC && !_variables() && flags & 0x400040)
+        _refuse("`open` that may create a file, with no mode,");
+    return _checked(_read("open", -1, INT_MAX, path, flags, GLIBC));
+}
+
+int creat(const char *path, unsigned mode) { return open(path, 01101, mode); }
+int close(int number) { return _checked(_ask("close", -1, 0, number)); }
+
+ptrdiff_t read(int number, void *target, size_t room) {
+    const ptrdiff_t count = _read("bytes", (ptrdiff_t)-1, PTRDIFF_MAX, number, room);
+    _set_any_errno(count < 0);
+    if (count > 0) {
+        _guarantee((size_t)count <= room);
+        _receive(target, count);
+    }
+    return count;
+}
+
+ptrdiff_t write(int number, const void *data, size_t size) {
+    if (size)
+        _scan_bytes("read", size, data);
+    const ptrdiff_t count = _ask("write", (ptrdiff_t)-1, PTRDIFF_MAX, number, data, size);
+    _set_any_errno(count < 0);
+    if (_used())
+        _guarantee(count <= (ptrdiff_t)size);
+    return count;
+}
+
+long lseek(int number, long offset, int whence) {
+    const long place = _read("lseek", -1L, LONG_MAX, number, offset, whence);
+    _set_any_errno(place < 0);
+    return place;
+}
+
+static long long _wide_lseek(int number, long long offset, int whence) {
+    const long long place = _read("lseek", -1LL, LLONG_MAX, number, offset, whence);
+    _set_any_errno(place < 0);
+    return place;
+}
+
+int fsync(int number) { return _checked(_ask("is_open", -1, 0, number)); }
+
+int fchmod(int number, unsigned mode) {
+    if ((mode & 0600) != 0600)
+        _tell("doubt", "the permissions of a file");
+    return fsync(number);
+}
+
+unsigned umask(unsigned mask) { return _either(022u, 0u, 0u, 0777u); }
+int unlink(const char *path) { return remove(path); }
+
+int access(const char *path, int mode) {
+    strlen(path);
+    return _checked(_read("exists", 0, 1, path, mode) - 1);
+}
+
+/* A proof allows for a terminal. A run has none. */
+
+int isatty(int number) { return _checked(_ask("terminal", -1, 0, number)) + 1; }
+
+static int _describe_terminal(int number, void *target, size_t size) {
+    if (_checked(_ask("terminal", -1, 0, number)) < 0)
+        return -1;
+    _receive(target, size);
+    return 0;
+}
+
+int tcgetattr(int number, void *settings) { return _describe_terminal(number, settings, _declared_size(1)); }
+
+int tcsetattr(int number, int when, const void *settings) {
+    _scan_bytes("read", _declared_size(2), settings);
+    return _checked(_ask("terminal", -1, 0, number));
+}
+
+int ioctl(int number, unsigned long request, ...) {
+    if (!GLIBC || request != 0x5413)
+        _refuse("an `ioctl` other than `TIOCGWINSZ`");
+    return _describe_terminal(number, _variable(0), 8);
+}
