@@ -85,6 +85,8 @@ class Bug:
     """For a library, the shortest sequence of calls that fails, as C statements."""
     function: str = ""
     """The function that holds the faulty line."""
+    arguments: tuple[str, ...] = ()
+    """The program's command line, after its name."""
     besides_stdin: Replay | None = None
     """If the run read any text: those choices of `replay` that `stdin` and `files` do not stand for."""
     reads_stdin: bool = False

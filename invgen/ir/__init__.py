@@ -287,6 +287,12 @@ class Receive(Struct, frozen=True):
     size: Expr
 
 
+class Borrow(Struct, frozen=True):
+    """A string that is never freed and may not be changed. A run takes the text that was last read or formatted."""
+
+    dst: str
+
+
 class Unmodelled(Struct, frozen=True):
     """A call, with no pointer in or out, of a function that has no body and no model.
 
@@ -369,7 +375,7 @@ class Unsupported(Struct, frozen=True):
 
 Instruction = (
     Assign | Load | Store | Declare | Protect | Release | Alloc | Free | BlockSize | Label | Copy | Fill
-    | Apart | Measure | Scan | Input | Ask | Permute | Unspecified | Format | Receive | Unmodelled
+    | Apart | Measure | Scan | Input | Ask | Permute | Unspecified | Format | Receive | Borrow | Unmodelled
     | Call | Head | Jump | Repeat | Branch | Return | Halt | Fail | Unsupported
 )  # fmt: skip
 
@@ -463,3 +469,10 @@ class Program:
     stand_ins: Mapping[tuple[Role, CallType], str] = field(default_factory=dict)
     """For a function on its own: the functions that a precondition can give to its function pointers."""
     model: DataModel = LP64
+
+    @property
+    def command_line(self) -> tuple[str, ...]:
+        """The keys of `argc` and `argv`, as far as `main` reads them."""
+        main = self.functions[self.entry]
+        read = [index for index, key in enumerate(main.params) if key in main.live[0]]
+        return main.params[: max(read) + 1] if read and self.entry == "main" else ()

@@ -98,6 +98,7 @@ def _bug(bug: Bug) -> dict[str, Any]:
         "garbage": bug.replay.garbage,
         "stdin": bug.stdin,
         "files": [file._asdict() for file in bug.files],
+        "arguments": bug.arguments,
         "heap": bug.heap,
         "calls": bug.calls,
         "notes": [{**_place(span), "message": message} for span, message in bug.notes],

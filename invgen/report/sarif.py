@@ -197,6 +197,7 @@ class _Log:
             **asdict(bug.replay),
             "stdin": bug.stdin,
             "files": [file._asdict() for file in bug.files],
+            "arguments": bug.arguments,
             "heap": bug.heap,
             "calls": bug.calls,
             "entries": [{"file": r.file, "build": r.build, "entry": r.entry} for r in results],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -263,6 +264,8 @@ def evidence(result: Result) -> Iterator[Evidence]:
 def _replay(bug: Bug) -> Iterator[Evidence]:
     """What to type, as a C string, and then the run's other choices."""
     others = _choices(bug.besides_stdin or bug.replay)
+    if bug.arguments:
+        yield Evidence("arguments", (shlex.join(bug.arguments),), "text")
     if bug.reads_stdin:
         yield Evidence("standard input", (_typed(bug.stdin),), "text")
     if bug.files:

@@ -11,7 +11,7 @@ from msgspec.structs import astuple
 from invgen import ir
 from invgen.ir import formats
 from invgen.layout import Scalar
-from invgen.run import scans, sorting, streams
+from invgen.run import arguments, scans, sorting, streams
 from invgen.run.machine import Location, Machine
 from invgen.run.memory import Fault, Stuck, Value
 
@@ -34,7 +34,14 @@ def effect(instruction: ir.Copy | ir.Fill | ir.Apart | ir.Receive | ir.Permute) 
 
 
 def query(
-    instruction: ir.BlockSize | ir.Measure | ir.Scan | ir.Input | ir.Ask | ir.Unspecified | ir.Format,
+    instruction: ir.BlockSize
+    | ir.Measure
+    | ir.Scan
+    | ir.Input
+    | ir.Ask
+    | ir.Unspecified
+    | ir.Format
+    | ir.Borrow,
     at: Location,
     result: Scalar,
 ) -> Action:
@@ -50,6 +57,8 @@ def query(
         case ir.Ask(op=op):
             answer = partial(_sort, op) if op in sorting.STEPS else streams.QUESTIONS[op]
             return lambda m, *args: result.wrap(answer(m, *args))
+        case ir.Borrow():
+            return lambda m: (arguments.borrowed(m.text), 0)
         case ir.Unspecified():
             return lambda m, usual, *other: m.variants.pick(at, usual, *other) if other else usual
         case ir.Format(_, conversion):

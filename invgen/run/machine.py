@@ -80,6 +80,8 @@ class Machine:
         self.sorting = Sorting()
         self.fields: deque[tuple[int, bytes]] = deque()
         """What the last `scanf` read, and the program has not yet stored."""
+        self.command: list[bytes] = []
+        """The arguments of the program."""
         self.text = b""
         """What was last read or formatted."""
         self.unmodelled: str | None = None

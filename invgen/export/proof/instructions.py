@@ -38,6 +38,7 @@ from invgen.settings import Settings
 
 _UNTYPED = "a union, a bit-field, a long array or a field that is used as another type"
 _BYTEWISE = {
+    ir.Borrow: "a string that the C library holds",
     ir.BlockSize: "resizing a block",
     ir.Fill: "filling memory with a byte that may not be zero",
     ir.Measure: "reading a string",
@@ -153,6 +154,7 @@ class Instructions:
                 | ir.Receive()
                 | ir.Permute()
                 | ir.Repeat()
+                | ir.Borrow()
             ):
                 raise Inexpressible(_BYTEWISE[type(instruction)])
             case ir.Unsupported(reason):
