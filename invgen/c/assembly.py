@@ -45,6 +45,7 @@ class Assembler:
         self._lowered: dict[tuple[str, Variant], Lowered] = {}
         self._parts: dict[tuple[str, bool, bool], _Parts] = {}
         self._seconds: dict[str, float] = {}
+        linker.minds_leaks = settings.leaks != "ignore"
         linker.is_promised = lambda symbol: self._contract(symbol) is not None
 
     def prepare(self, entries: Iterable[str]) -> None:

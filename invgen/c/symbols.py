@@ -142,6 +142,7 @@ class Linker:
         """What would run outside `main`, and is not modelled."""
         self.is_promised: Callable[[Symbol], bool] = lambda symbol: False
         """Whether a function with no body has a contract."""
+        self.minds_leaks = True
         self._by_identity: dict[object, Symbol] = {}
 
     def symbol(self, identity: object, name: str, kind: Type, span: Span) -> Symbol:

@@ -356,10 +356,10 @@ class Fail(Struct, frozen=True):
     """A bug. Where only memory is checked, a failed assertion or division just ends the run."""
 
     message: str
-    kind: Literal["assert", "arithmetic", "deref"] = "assert"
+    kind: Literal["assert", "arithmetic", "deref", "free", "leak"] = "assert"
 
     def counts(self, property: str) -> bool:
-        return property == "all" or self.kind == "deref"
+        return property == "all" or self.kind not in ("assert", "arithmetic")
 
 
 class Unsupported(Struct, frozen=True):

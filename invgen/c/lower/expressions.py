@@ -100,7 +100,11 @@ class Expressions(Sequencing):
     def _is_place(self, node: Node) -> bool:
         match node:
             case c_ast.ID():
-                return not isinstance(self.scope.find(node.name), Value)
+                bound = self.scope.find(node.name)
+                return not (
+                    isinstance(bound, Value)
+                    or (isinstance(bound, Linked) and streams.is_standard(bound.symbol))
+                )
             case c_ast.UnaryOp():
                 return bool(node.op == "*")
             case c_ast.Constant():

@@ -11,7 +11,7 @@ from pycparser import c_ast
 
 from invgen import ir
 from invgen.c import types
-from invgen.c.library import catalogue
+from invgen.c.library import catalogue, descriptors
 from invgen.c.lower.builder import carrier
 from invgen.c.lower.declarators import sizes_in
 from invgen.c.lower.inlining import Inlining
@@ -95,6 +95,7 @@ class Functions(Inlining):
             self.lines = [flow.Line(ir.Unsupported.of(refusal[1]), refusal[0], tuple(self.params))]
         else:
             self._keep_restrictions()
+            descriptors.add_checks(self)
         body = flow.finish(self.lines, self.variables)
         used = {*self.params, *(key for scope in body.scope for key in scope), *map(facts.written, body.code)}
         variables = {key: variable for key, variable in self.variables.items() if key in used}
