@@ -257,6 +257,14 @@ def _surroundings(c: Case, name: str) -> None:
     c.look(f"{now}.tv_sec", "free")
 
 
+@makes("getenv secure_getenv strerror")
+def _borrowed(c: Case, name: str) -> None:
+    c.reads = "env" in name
+    text = c.variable("const char *", f'{name}("A_NAME")' if c.reads else f"{name}({c.size(140)})")
+    c.look(f"{text} ? strlen({text}) : -1")
+    c.look(f'{text} == {name}("A_NAME")' if c.reads else f"*{text}")
+
+
 @makes("srand srandom")
 def _seeds(c: Case, name: str) -> None:
     c.do(f"{name}({c.integer('unsigned')});")

@@ -30,7 +30,7 @@ from invgen.prove.execute import Alarm, Executor
 from invgen.prove.naming import Naming
 from invgen.results import File, Replay
 from invgen.run import choices
-from invgen.run.files import Files
+from invgen.run.files import TEMPORARY
 from invgen.run.interpreter import Finished, Interpreter
 from invgen.run.machine import Machine, Replayer
 from invgen.run.memory import Value
@@ -48,7 +48,6 @@ PRELUDE += """int __printf_chk(int, const char *, ...), __fprintf_chk(FILE *, in
 int __sprintf_chk(char *, int, size_t, const char *, ...);
 int __snprintf_chk(char *, size_t, int, size_t, const char *, ...);
 int __dprintf_chk(int, int, const char *, ...), __asprintf_chk(char **, int, const char *, ...);
-char *gets(char *);
 static int ascending(const void *a, const void *b) { return *(const char *)a / 4 - *(const char *)b / 4; }
 """
 RUNNING = """void emit(const char *tag, long long value);
@@ -102,40 +101,55 @@ def _unit(path: Path, start: str, bodies: Sequence[str], settings: Settings) -> 
     return frontend.load(str(path), settings)
 
 
-def native(binary: Path, index: int, case: Case, text: bytes = b"", files: Sequence[File] = ()) -> list[int]:
+class World(NamedTuple):
+    """What a run finds outside its memory."""
+
+    stdin: str = ""
+    files: Sequence[File] = ()
+    environment: Sequence[tuple[str, str | None]] = ()
+
+
+def native(binary: Path, index: int, case: Case, world: World) -> list[int]:
     """It runs in a folder of its own. If a file is not to be created, a dead link has its name."""
     with tempfile.TemporaryDirectory(dir=binary.parent) as folder:
-        for name, state, held in (file for file in files if not file.name.startswith("<")):
+        for name, state, text in (*world.files, File("input", "present", world.stdin)):
             if state == "present":
-                Path(folder, name).write_bytes(held.encode("latin-1"))
+                Path(folder, name).write_bytes(text.encode("latin-1"))
             elif state == "barred":
                 Path(folder, name).symlink_to("no/such")
-        binary.with_name("input").write_bytes(text)
-        with (
-            open(binary.with_name("input"), "rb") as source,
-            open("/dev/full" if case.fails else binary.with_name("output"), "wb") as output,
-        ):
+        variables = {name: value for name, value in world.environment if value is not None}
+        sink = Path("/dev/full") if case.fails else binary.with_name("output")
+        with Path(folder, "input").open("rb") as source, sink.open("wb") as output:
             done = subprocess.run(
                 [binary, str(index)],
                 stdin=source,
                 stdout=output,
                 stderr=subprocess.PIPE,
                 cwd=folder,
+                env=variables,
                 timeout=60,
             )
     return [int(line[1:]) for line in done.stderr.split(b"\n") if line.startswith(b"=")]
 
 
-def interpreted(
-    program: ir.Program, settings: Settings, case: Case, inputs: Sequence[int]
-) -> tuple[list[int], Files | None, str]:
-    """The results, the files that they need, and what ended the run if it did not finish."""
-    values, files = [], None
+class Interpreted(NamedTuple):
+    values: list[int]
+    world: World
+    ending: str
+    """Empty if the run finished."""
+    is_cut: bool
+    """The values stop where the run took something for granted, or needed what cannot be arranged."""
+
+
+def interpreted(program: ir.Program, settings: Settings, case: Case, inputs: Sequence[int]) -> Interpreted:
+    values, machines = [], []
+
+    def is_cut(machine: Machine) -> bool:
+        return bool(machine.files.doubt) or machine.files.is_barred(TEMPORARY)
 
     def emit(machine: Machine, extern: ir.Extern | None, args: list[Value]) -> None:
-        nonlocal files
-        files = machine.files
-        if not files.doubt:
+        machines.append(machine)
+        if not is_cut(machine):
             values.append(args[1])
 
     chooser = (
@@ -144,7 +158,13 @@ def interpreted(
         else Replayer(Replay(tuple(inputs)))
     )
     outcome = Interpreter(program, settings, emit).run(chooser, explain=False).outcome
-    return values, files, "" if isinstance(outcome, Finished) else str(outcome)
+    ending = "" if isinstance(outcome, Finished) else str(outcome)
+    if not machines:
+        return Interpreted([], World(), ending or "there is no result", False)
+    files, environment = machines[0].files, tuple(machines[0].environment.items())
+    return Interpreted(
+        values, World(files.stdin.original(), files.needs(), environment), ending, is_cut(machines[0])
+    )
 
 
 def _agree(case: Case, look: Look, real: int, ours: int) -> bool:
@@ -190,23 +210,20 @@ def compare(cases: Sequence[Case], folder: Path, build: str) -> Iterator[Finding
     unit = _unit(folder / "running.c", RUNNING, [_observing(case) for case in cases], settings)
     driver = '#include "running.c"\n' + DRIVER % ", ".join(f"c{n}" for n in range(len(cases)))
     (folder / "driver.c").write_text(driver)
-    subprocess.run(
-        ["gcc", "-w", *settings.cpp_flags, folder / "driver.c", "-lm", "-o", binary],
-        check=True,
-        stderr=subprocess.DEVNULL,
-    )
+    subprocess.run(["gcc", "-w", *settings.cpp_flags, folder / "driver.c", "-lm", "-o", binary], check=True)
     results = []
     for index, case in enumerate(cases):
-        text = any_input(case.rng) if case.reads else b""
-        real = native(binary, index, case, text, [File("a", "present", text.decode("latin-1"))] * case.reads)
+        text = any_input(case.rng).decode("latin-1") * case.reads
+        real = native(binary, index, case, World(text, [File("a", "present", text)]))
         results.append((real, text))
-        ours, files, ending = interpreted(unit.program(f"c{index}"), settings, case, real[: case.replays])
-        given = (files.stdin.original().encode("latin-1"), files.needs()) if files and case.reads else ()
-        real = native(binary, index, case, *given) if given else real
-        if files and File("<temporary file>", "barred") in files.needs():
-            real = ours  # It cannot be arranged.
-        detail = ending or _difference(case, real[: len(ours)] if files and files.doubt else real, ours)
-        yield Finding(case, len(real), "runs differ" * bool(detail), detail + f" on {given}" * case.reads)
+        ours = interpreted(unit.program(f"c{index}"), settings, case, real[: case.replays])
+        real = native(binary, index, case, ours.world) if case.reads else real
+        detail = ours.ending or _difference(
+            case, real[: len(ours.values)] if ours.is_cut else real, ours.values
+        )
+        yield Finding(
+            case, len(ours.values), "runs differ" * bool(detail), detail + f" in {ours.world}" * case.reads
+        )
     bodies = [_expecting(case, real) for case, (real, _) in zip(cases, results, strict=True)]
     unit = _unit(folder / "checking.c", CHECKING, bodies, settings)
     for index, (case, (real, text)) in enumerate(zip(cases, results, strict=True)):

@@ -91,6 +91,8 @@ class Bug:
     """If the run read any text: those choices of `replay` that `stdin` and `files` do not stand for."""
     reads_stdin: bool = False
     files: tuple[File, ...] = ()
+    environment: tuple[tuple[str, str | None], ...] = ()
+    """The variables that the run looked up. None stands for one that is not set."""
 
 
 @dataclass(frozen=True)

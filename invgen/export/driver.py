@@ -102,8 +102,8 @@ def emit(unit: Unit, path: str, result: Result, settings: Settings) -> str:
     rerun = Rerun(unit.program(result.entry), bug, settings)
     if not rerun.is_faithful:
         raise Inexpressible("the run depends on a function that has no body")
-    if bug.files:
-        raise Inexpressible("the run needs files, which a driver must not create or overwrite")
+    if bug.files or bug.environment:
+        raise Inexpressible("the run needs files or environment variables, which a driver does not set up")
     if "outside an array" in bug.message and not _is_subscript(rerun):
         raise Inexpressible("no sanitizer sees this overrun, which stays inside its block")
     inputs = [_literal(value) for _, value in _read(rerun.program, rerun.inputs)]

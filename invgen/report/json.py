@@ -97,6 +97,7 @@ def _bug(bug: Bug) -> dict[str, Any]:
         "failed_allocations": bug.replay.failed_allocations,
         "garbage": bug.replay.garbage,
         "stdin": bug.stdin,
+        "environment": dict(bug.environment),
         "files": [file._asdict() for file in bug.files],
         "arguments": bug.arguments,
         "heap": bug.heap,

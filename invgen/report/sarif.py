@@ -196,6 +196,7 @@ class _Log:
         finding["properties"] |= {
             **asdict(bug.replay),
             "stdin": bug.stdin,
+            "environment": dict(bug.environment),
             "files": [file._asdict() for file in bug.files],
             "arguments": bug.arguments,
             "heap": bug.heap,

@@ -268,6 +268,12 @@ def _replay(bug: Bug) -> Iterator[Evidence]:
         yield Evidence("arguments", (shlex.join(bug.arguments),), "text")
     if bug.reads_stdin:
         yield Evidence("standard input", (_typed(bug.stdin),), "text")
+    if bug.environment:
+        values = (
+            f"{name} is not set" if text is None else f"{name}={_typed(text)}"
+            for name, text in bug.environment
+        )
+        yield Evidence("environment", tuple(values), "text")
     if bug.files:
         states = {"absent": "does not exist", "barred": "does not exist and cannot be created"}
         lines = (f"{_typed(f.name)} {states.get(f.state) or f'holds {_typed(f.text)}'}" for f in bug.files)

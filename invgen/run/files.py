@@ -20,6 +20,7 @@ _SPECIAL = re.compile(
     rb"/(?:dev|proc|sys)/.*|(?:.*/)?\.{0,2}|/(?:tmp|etc|usr|var|home|bin|lib)|.*[^/]{256}.*|.{4096,}", re.S
 )
 """A device, a folder, or a name that no file can have."""
+TEMPORARY = "<temporary file>"
 _MOST_OPEN = 1000
 """Systems limit how many files a process has open."""
 
@@ -48,9 +49,9 @@ class Files:
         self.handles: dict[int, Handle] = {}
         self.streams: dict[Block | str, Handle] = {}
         """By their blocks, and the standard ones by name."""
-        self._paths: dict[bytes, Contents | None] = {}
+        self._paths: dict[str, Contents | None] = {}
         self._needs: dict[str, Contents | Literal["absent", "barred"]] = {}
-        self._created: set[bytes] = set()
+        self._created: set[str] = set()
         """The names that the run has made or removed, so that it may."""
         self._inherited: set[int] = {0, 1, 2}
         self.stdin = Contents()
@@ -92,20 +93,19 @@ class Files:
             return None
         if _SPECIAL.fullmatch(path):
             self.note(f"the special file `{path.decode(errors='replace')[:80]}`")
-        if (key := posixpath.normpath(path)) not in self._paths:
+        if (key := _name(path)) not in self._paths:
             self._paths[key] = file = Contents() if exists else None
-            self._needs[key.decode("latin-1")] = file or "absent"
+            self._needs[key] = file or "absent"
         return self._paths[key]
 
     def open(self, path: bytes, access: str, wish: bool) -> Handle | None:
         """`access` may also have `c` to create, `x` only to create, and `t` to truncate."""
         keeps = "c" not in access or ("r" in access and "t" not in access and "x" not in access)
-        file, key = self.find(path, wish and keeps), posixpath.normpath(path)
-        name = key.decode("latin-1")
+        file, key = self.find(path, wish and keeps), _name(path)
         if file is None and "c" in access and path:
-            if not wish and self._needs[name] == "absent" and key not in self._created:
-                self._needs[name] = "barred"
-            if self._needs[name] == "barred":
+            if not wish and self._needs[key] == "absent" and key not in self._created:
+                self._needs[key] = "barred"
+            if self.is_barred(key):
                 self.error = EACCES
                 return None
             self._paths[key] = file = Contents(ended=True)
@@ -124,17 +124,22 @@ class Files:
             handle.place = len(file.text)
         return handle
 
+    def is_barred(self, name: str) -> bool:
+        return self._needs.get(name) == "barred"
+
     def temporary(self, wish: bool) -> Handle | None:
-        name = "<temporary file>"
-        if self._needs.setdefault(name, "absent" if wish else "barred") == "barred":
+        if not wish and TEMPORARY not in self._created:
+            self._needs[TEMPORARY] = "barred"
+        if self.is_barred(TEMPORARY):
             self.error = EACCES
             return None
+        self._created.add(TEMPORARY)
         return self.add(Contents(ended=True), "rw")
 
     def remove(self, path: bytes, wish: bool) -> int:
         if self.find(path, wish) is None:
             return self.fail(ENOENT)
-        self._paths[key := posixpath.normpath(path)] = None
+        self._paths[key := _name(path)] = None
         self._created.add(key)
         return 0
 
@@ -143,10 +148,10 @@ class Files:
         if file is None or not new:
             return self.fail(ENOENT)
         self.find(new, False)
-        if self._needs[posixpath.normpath(new).decode("latin-1")] == "barred":
+        if self.is_barred(_name(new)):
             return self.fail(EACCES)
         self.remove(old, wish)
-        self._paths[key := posixpath.normpath(new)] = file
+        self._paths[key := _name(new)] = file
         self._created.add(key)
         return 0
 
@@ -215,3 +220,7 @@ class Files:
             File(name, need) if isinstance(need, str) else File(name, "present", need.original())
             for name, need in self._needs.items()
         )
+
+
+def _name(path: bytes) -> str:
+    return posixpath.normpath(path).decode("latin-1")

@@ -254,6 +254,7 @@ class Interpreter:
             steps=steps,
             stdin=ending.machine.files.stdin.original(),
             reads_stdin=ending.machine.read_stdin,
+            environment=tuple(ending.machine.environment.items()),
             files=ending.machine.files.needs(),
             arguments=tuple(text.decode() for text in ending.machine.command),
             function=function,

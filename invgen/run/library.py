@@ -58,7 +58,7 @@ def query(
             answer = partial(_sort, op) if op in sorting.STEPS else streams.QUESTIONS[op]
             return lambda m, *args: result.wrap(answer(m, *args))
         case ir.Borrow():
-            return lambda m: (arguments.borrowed(m.text), 0)
+            return lambda m: (m.borrowed.setdefault(m.lender, arguments.borrowed(m.text)), 0)
         case ir.Unspecified():
             return lambda m, usual, *other: m.variants.pick(at, usual, *other) if other else usual
         case ir.Format(_, conversion):

@@ -77,6 +77,10 @@ class Machine:
         self.memory = Memory(model, self.garbage)
         self.files = Files(model, self._character)
         self.read_stdin = self.output_failed = False
+        self.environment: dict[str, str | None] = {}
+        self.lender: str | int = 0
+        """The variable or the error number that `text` belongs to."""
+        self.borrowed: dict[str | int, Block] = {}
         self.sorting = Sorting()
         self.fields: deque[tuple[int, bytes]] = deque()
         """What the last `scanf` read, and the program has not yet stored."""

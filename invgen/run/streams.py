@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import deque
 from collections.abc import Callable
 from functools import partial
@@ -234,6 +235,9 @@ def scan(m: Machine, at: Location, wish: int, format: Value, stream: Value) -> i
         limits = formats.choices(item, m.memory.model)
         return m.input((at[0], -1 - at[1]), *limits, typed=True) if item.is_stored else 1
 
+    if "r" not in handle_of(m, stream).access:  # glibc does not note this error in the stream.
+        m.fields.clear()
+        return m.files.fail(files.EBADF)
     return _scanned(m, _source(m, stream), format, wish, choose)
 
 
@@ -386,6 +390,23 @@ def _terminal(m: Machine, number: int) -> int:
 @asked
 def _error(m: Machine) -> int:
     return m.files.error
+
+
+@wished
+def _variable(m: Machine, wish: int, name: Value) -> int:
+    """Whether it is set. A wish above 0 is for letters, and one below for a number."""
+    key = m.memory.string(name).decode("latin-1")
+    if key not in m.environment and key and "=" not in key:
+        m.environment[key] = None if not wish else "a" * (wish - 1) if wish > 0 else str(-wish)
+    value = m.environment.get(key)
+    m.text, m.lender = (value or "").encode(), key
+    return int(value is not None)
+
+
+@asked
+def _message(m: Machine, error: int) -> int:
+    m.text, m.lender = os.strerror(error).encode(), error
+    return 0
 
 
 @asked

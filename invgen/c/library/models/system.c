@@ -30,6 +30,24 @@ int gettimeofday(void *now, void *zone) {
 }
 
 int clock_gettime(int clock, void *now) { return _tell_time(now, _declared_size(1)); }
+char *getenv(const char *name) {
+    strlen(name);
+    if (!_read("variable", -1100, 1100, name))
+        return 0;
+    return _borrowed_string();
+}
+
+char *secure_getenv(const char *name) { return getenv(name); }
+
+char *strerror(int error) {
+    _may_allocate();
+    if (!GLIBC)
+        _tell("doubt", "the text of an error");
+    _tell("message", error);
+    _touch_errno();
+    return _borrowed_string();
+}
+
 int getpid(void) { return _input(1, 1 << 22); }
 
 unsigned sleep(unsigned seconds) {
