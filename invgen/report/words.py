@@ -273,11 +273,11 @@ def _replay(bug: Bug) -> Iterator[Evidence]:
             f"{name} is not set" if text is None else f"{name}={_typed(text)}"
             for name, text in bug.environment
         )
-        yield Evidence("environment", tuple(values), "text")
+        yield Evidence("environment", tuple(values), "statements")
     if bug.files:
         states = {"absent": "does not exist", "barred": "does not exist and cannot be created"}
         lines = (f"{_typed(f.name)} {states.get(f.state) or f'holds {_typed(f.text)}'}" for f in bug.files)
-        yield Evidence("files", tuple(lines), "text")
+        yield Evidence("files", tuple(lines), "statements")
     if others or not bug.besides_stdin:
         yield Evidence("replay", (others or "the run needs no input",))
 

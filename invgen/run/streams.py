@@ -183,7 +183,9 @@ def _more(m: Machine, wish: int, stream: Value) -> int:
 
 @wished
 def _line(m: Machine, wish: int, stream: Value, limit: int, delimiter: int) -> int:
-    m.text = _source(m, stream).line(wish, limit, delimiter & 255)
+    """Where any length fits, some wishes are for long lines."""
+    is_long = limit == m.memory.model.size.high and wish % 3 == 0
+    m.text = _source(m, stream).line(wish * 50 if is_long else wish, limit, delimiter & 255)
     return len(m.text)
 
 
@@ -394,13 +396,18 @@ def _error(m: Machine) -> int:
 
 @wished
 def _variable(m: Machine, wish: int, name: Value) -> int:
-    """Whether it is set. A wish above 0 is for letters, and one below for a number."""
-    key = m.memory.string(name).decode("latin-1")
-    if key not in m.environment and key and "=" not in key:
-        m.environment[key] = None if not wish else "a" * (wish - 1) if wish > 0 else str(-wish)
-    value = m.environment.get(key)
-    m.text, m.lender = (value or "").encode(), key
-    return int(value is not None)
+    """Whether it is set."""
+    m.lender = key = m.memory.string(name).decode("latin-1")
+    if not key or "=" in key:
+        return 0
+    return int((m.environment.get(key, "") if wish else m.environment.setdefault(key, None)) is not None)
+
+
+@wished
+def _value(m: Machine, wish: int) -> int:
+    """A wish from 0 up is for so many letters, and one below for a number."""
+    m.text = (m.environment.setdefault(str(m.lender), "a" * wish if wish >= 0 else str(-wish)) or "").encode()
+    return wish
 
 
 @asked

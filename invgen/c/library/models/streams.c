@@ -56,6 +56,7 @@ int fclose(void *stream) {
     if (_is_given(stream))
         _refuse("closing a standard stream");
     const int result = _ask("detach", -1, 0, stream);
+    _use(stream);
     _end_stream(stream);
     return _checked(result);
 }

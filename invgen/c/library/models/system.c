@@ -32,8 +32,9 @@ int gettimeofday(void *now, void *zone) {
 int clock_gettime(int clock, void *now) { return _tell_time(now, _declared_size(1)); }
 char *getenv(const char *name) {
     strlen(name);
-    if (!_read("variable", -1100, 1100, name))
+    if (!_read("variable", 0, 1, name))
         return 0;
+    _read("value", -1100, 1100);
     return _borrowed_string();
 }
 
