@@ -49,7 +49,7 @@ def _read(c: Case, name: str, stream: str) -> None:
         if name == "fread":
             c.look(f"fread({line}, {c.size(3)}, {c.size(2)}, {stream})")
         else:
-            c.place(f"fgets({line}, {c.number(c.rng.randint(2, 6))}, {stream})", line)
+            c.place(f"fgets({line}, {c.number(c.rng.randint(0, 6))}, {stream})", line)
         c.show(line, 6)
     elif name in ("getline", "getdelim"):
         size = c.rng.choice([0, 1, 3])
@@ -136,6 +136,7 @@ def _streams(c: Case, name: str) -> None:
     """A second opening shows what the first has left in the file."""
     c.reads, opening = True, f"fopen({_path(c)}, {_mode(c)})"
     if name in _PATHS:
+        opening = f'fopen({_path(c)}, "r+")'
         c.look(f"{name}({_path(c)}{ {'rename': f', {_path(c)}', 'access': ', R_OK'}.get(name, '') })")
     if name == "fdopen":
         flags, mode = c.rng.choice([("O_RDONLY", "r"), ("O_RDWR", "r"), ("O_RDWR", "w+"), ("O_RDONLY", "w")])

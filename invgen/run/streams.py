@@ -286,7 +286,7 @@ def status(m: Machine, at: Location, low: int, high: int, stream: Value = None) 
 def _send(m: Machine, stream: Value, data: Value = None, size: int = 0) -> int:
     """Writes these bytes, or else the text that was last formatted."""
     handle = handle_of(m, stream)
-    if m.files.begin(handle, "write", True) and not handle.is_sink:
+    if (data is None or size) and m.files.begin(handle, "write", True) and not handle.is_sink:
         m.files.write(handle, m.text if data is None else m.memory.read(data, size))
     return 0
 

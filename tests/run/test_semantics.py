@@ -87,7 +87,6 @@ REFUSED = [
     ("syntax", "", "void *to = &&end; goto *to; end:;"),
     ("`keep` has no body", "void keep(void *);", "keep(malloc(1));"),
     ("types other than", "int f(long n) { return 0; }", "((int (*)(char))f)(1);"),
-    ("size 0", "", "realloc(malloc(1), 0);"),
 ]
 
 

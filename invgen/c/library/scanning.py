@@ -48,7 +48,7 @@ def _scan(
             is_sure &= item == " "
             continue
         is_reached = out.compare(">", result, integer(done))
-        if not item.is_counted and is_sure:
+        if not item.is_counted and is_sure and (done or length):
             is_reached = out.compare(">=", result, integer(done)) if done else fold.ONE
         elif not item.is_counted:
             has_field = intrinsics.ask(out, "has_field", INT, 0, 1)

@@ -21,10 +21,17 @@ int ungetc(int c, void *stream) {
     return (unsigned char)c;
 }
 
+/* With room for the terminator alone, the checking form gives NULL. */
 char *fgets(char *target, int room, void *stream) {
     _source(stream);
-    if (room < 2)
-        _refuse("`fgets` with room for no character");
+    if (room < 2) {
+        if (!GLIBC)
+            _refuse("`fgets` with room for no character");
+        if (room < 1 || _either(0, 1, 0, 1))
+            return 0;
+        _fill(target, 0, 1);
+        return target;
+    }
     if (!_read("more", 0, 1, stream))
         return 0;
     const size_t most = _is_constant(room) ? room - 1 : INT_MAX;
