@@ -131,6 +131,7 @@ def _attach(m: Machine, stream: Value) -> int:
 def _detach(m: Machine, stream: Value) -> int:
     handle = handle_of(m, stream, "free")
     handle.last = None
+    m.files.streams.pop(stream[0], None)
     if m.files.handles.get(handle.number) is not handle:
         return m.files.fail(files.EBADF)
     return m.files.close(handle.number)
@@ -147,7 +148,10 @@ def _open(m: Machine, wish: int, path: Value, flags: int, is_linux: int) -> int:
 
 @asked
 def _close(m: Machine, number: int) -> int:
-    return m.files.close(number) if _descriptor(m, number) else -1
+    handle = _descriptor(m, number)
+    if handle in m.files.streams.values():
+        m.files.note("a stream whose descriptor is closed")
+    return m.files.close(number) if handle else -1
 
 
 @wished

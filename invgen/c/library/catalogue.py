@@ -263,6 +263,10 @@ def check_use(
     fits = not used or declared.result == types.VOID
     if not fits and _passes(target, true.result, declared.result):
         fits = target.size_of(declared.result) <= max(target.size_of(true.result), 4)
+    if declared.params is not None and not true.variadic:
+        fits &= len(declared.params) <= len(true.params or ())
+    for own, param in zip(declared.params or (), true.params or (), strict=False):
+        fits &= not (isinstance(own, Pointer) and isinstance(own.to, types.Record) and param == Pointer(target.char))
     for arg, param in zip(args, true.params or (), strict=False):
         is_converted = param == types.BOOL or (declared.params is None and isinstance(param, Real))
         fits &= is_converted or isinstance(arg.expr, ir.Const) or _passes(target, arg.type, param)
