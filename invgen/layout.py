@@ -253,6 +253,8 @@ BYTES = Layout("bytes", 0, arrays=_ALL_BYTES)
 """A block with no known type. Its size is given beside it."""
 STRING = Layout("string", 0, arrays=_ALL_BYTES)
 """A block of bytes that holds a terminating zero."""
+STREAM = Layout("FILE", -1)
+"""An open stream. No other block has its size, and no access fits into it."""
 LITERAL = Layout("const string", 0, arrays=_ALL_BYTES)
 """At most `INT.high` bytes that end in a zero, never change and are never freed. Nobody owns them."""
 
@@ -298,6 +300,8 @@ class Layouts:
     def get(self, name: str | None) -> Layout | None:
         if name is None or name in self.named:
             return self.named.get(name or "")
+        if name == STREAM.name:
+            return STREAM
         if name == CHAR.name:
             return CHAR
         if name.startswith((LENT, READ)):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from invgen import ir
 from invgen.c import objects, types
-from invgen.c.library import catalogue, stand_ins
+from invgen.c.library import catalogue, comparators, rivals, stand_ins
 from invgen.c.lower import calls, functions
 from invgen.c.lower.builder import carrier
 from invgen.c.lower.functions import Lowered, Variant
@@ -61,6 +61,7 @@ class Assembler:
         linker.is_promised = lambda symbol: (
             stand_ins.is_declared(symbol.name, settings) or self._contract(symbol) is not None
         )
+        linker.minds_leaks = settings.leaks != "ignore"
 
     def prepare(self, entries: Iterable[str]) -> None:
         """Lowers all that they reach, and so makes every claim that their programs rest on."""
@@ -139,13 +140,14 @@ class Assembler:
             )
         if (
             problem := next(iter(problems), None)
+            or rivals.problem(self._linker, program)
             or stack.overflow(program)
             or self._settle(program, bodies, watches_errno)
         ):
             function = self._lower(entry, Variant(refusal=problem)).function
             program = ir.Program(entry, {entry: function}, {}, {}, Layouts(), model=self._model)
         else:
-            program = self._with_stand_ins(program, parts)
+            program = comparators.without_loops(self._with_stand_ins(program, parts))
         self._collect_layouts(program)
         return program
 

@@ -165,6 +165,7 @@ class Linker:
         """What else keeps every program that these files are part of from being modelled."""
         self.is_promised: Callable[[Symbol], bool] = lambda symbol: False
         """Whether a function with no body has a contract, or the settings say what it does."""
+        self.minds_leaks = True
         self._by_identity: dict[object, Symbol] = {}
 
     def symbol(self, identity: object, name: str, kind: Type, span: Span) -> Symbol:

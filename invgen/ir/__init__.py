@@ -152,6 +152,8 @@ class Alloc(Struct, frozen=True):
     zeroed: bool
     stack: bool = False
     """For `alloca` or a variable-length array. It is never NULL, and `dst` holds it until its own `Free`."""
+    stream: bool = False
+    """It is an open stream, whose size is that of `layout.STREAM`. It is never NULL."""
 
 
 class Free(Struct, frozen=True):
@@ -160,6 +162,8 @@ class Free(Struct, frozen=True):
     """For `realloc`: the block that took its place may have the same address."""
     stack: bool = False
     """It ends a block on the stack, which no other `Free` may."""
+    stream: bool = False
+    """It closes a stream, which nothing else may free."""
 
 
 class BlockSize(Struct, frozen=True):
@@ -237,6 +241,8 @@ class Scan(Struct, frozen=True):
 
     With a `size` it reads that many bytes at each pointer, and checks them; with none it reads a
     string at each. The checker lets it give any value of its type.
+
+    The operation `stream` reads nothing, and fails unless its pointer is an open stream.
     """
 
     dst: str
@@ -255,9 +261,29 @@ class Input(Struct, frozen=True):
     low: int
     high: int
     reads: str = ""
-    """What of the standard input it stands for. A run then takes the nearest value that some text gives."""
-    limit: Expr | None = None
-    """For a line, its most characters."""
+    """The operation on a file that it stands for. A run then takes the nearest value that some file gives."""
+    args: tuple[Expr, ...] = ()
+
+
+class Ask(Struct, frozen=True):
+    """An operation on the library's own state, such as a stream's position, with operands that have been checked.
+
+    It changes no memory. The checker lets it give any value from `low` to `high`.
+    """
+
+    dst: str
+    low: int
+    high: int
+    op: str
+    args: tuple[Expr, ...]
+
+
+class Permute(Struct, frozen=True):
+    """Puts `count` items of `size` bytes in any order. Their product does not overflow."""
+
+    start: Expr
+    count: Expr
+    size: Expr
 
 
 class Unspecified(Struct, frozen=True):
@@ -267,6 +293,8 @@ class Unspecified(Struct, frozen=True):
     usual: Expr
     low: int
     high: int
+    other: Expr | None = None
+    """What another build may give. A failing run counts only if it also fails with this."""
 
 
 class Format(Struct, frozen=True):
@@ -328,6 +356,12 @@ class Jump(Struct, frozen=True):
     target: int
 
 
+class Repeat(Struct, frozen=True):
+    """A run jumps back. A proof ends its path, since it has passed `target` in a state that covers this one."""
+
+    target: int
+
+
 class Branch(Struct, frozen=True):
     condition: Compare
     then: int
@@ -349,10 +383,10 @@ class Fail(Struct, frozen=True):
     """A bug. Where only memory is checked, a failed assertion or division just ends the run."""
 
     message: str
-    kind: Literal["assert", "arithmetic", "deref"] = "assert"
+    kind: Literal["assert", "arithmetic", "deref", "free", "leak"] = "assert"
 
     def counts(self, property: str) -> bool:
-        return property == "all" or self.kind == "deref"
+        return property == "all" or self.kind not in ("assert", "arithmetic")
 
 
 class Unsupported(Struct, frozen=True):
@@ -370,8 +404,8 @@ BACK_TO_NULL = Unsupported.of("pointer arithmetic that gives NULL")
 
 Instruction = (
     Assign | Load | Store | Declare | Protect | Release | Alloc | Free | BlockSize | Label | Copy | Fill
-    | Exclusive | Apart | Measure | Scan | Input | Unspecified | Format | Receive | Borrow | Unmodelled
-    | Call | Head | Jump | Branch | Return | Halt | Fail | Unsupported
+    | Exclusive | Apart | Measure | Scan | Input | Ask | Permute | Unspecified | Format | Receive | Borrow
+    | Unmodelled | Call | Head | Jump | Repeat | Branch | Return | Halt | Fail | Unsupported
 )  # fmt: skip
 
 

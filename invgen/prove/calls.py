@@ -8,7 +8,7 @@ from invgen import ir
 from invgen.errors import Deadline
 from invgen.ir.points import ENTRY, EXIT, GLOBAL
 from invgen.logic.formula import Case, Cell, Contract
-from invgen.logic.terms import NULL, Term, differ, equal
+from invgen.logic.terms import NULL, Term, equal
 from invgen.prove import contents, leaks
 from invgen.prove.entail import Matched, Missed, entail
 from invgen.prove.goals import Loan, Taken
@@ -53,14 +53,7 @@ def frame_of(leaf: Matched, naming: Naming, callee: ir.Function) -> State:
     """What the callee cannot touch. It may write anything to its globals and to what it is lent."""
     state = leaf.state.copy()
     state.record("call", callee.name, leaf)
-    taken = leaf.goal.used - leaf.goal.read
-    state.segments = [segment for index, segment in enumerate(state.segments) if index not in taken]
-    for sym, piece in (item for item in taken if isinstance(item, Taken)):
-        pieces = list(state.blocks[sym].pieces)
-        pieces.remove(piece)
-        state.blocks[sym] = state.blocks[sym]._replace(pieces=tuple(pieces))
-    for sym in sorted(item for item in leaf.goal.used if isinstance(item, str)):
-        state.facts[differ(Term(sym, state.release(sym).start), NULL)] = None
+    leaf.goal.take_from(state)
     for sym, start, size in (loan.home for loan in leaf.goal.loans if not loan.is_read):
         contents.forget(state, sym, start, contents.end_of(state, start, size))
     for key in naming.globals_of(callee.name):

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from invgen import ir
 from invgen.causes import Cause
-from invgen.ir import facts, formats
-from invgen.layout import LITERAL, Layout, labelled
+from invgen.ir import facts, fold, formats
+from invgen.layout import LITERAL, STREAM, Layout, labelled
 from invgen.logic.formula import Cell
 from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal, linear
-from invgen.prove import contents, memory
+from invgen.prove import contents, memory, sorting
 from invgen.prove.access import Access, Unproved, static_address
 from invgen.prove.naming import declare
 from invgen.prove.offsets import remainder
-from invgen.prove.state import RAW, Kind, State
+from invgen.prove.state import RAW, Kind, State, Undecided
 
 REMEMBERED_NEIGHBOURS = 12
 """A freed address is remembered to differ from the other blocks if there are no more than this."""
@@ -43,6 +43,10 @@ def apply(access: Access, instruction: ir.Instruction) -> bool:
             blocks[sym] = blocks[sym]._replace(protected=True)
         case ir.Release(var):
             state.release(state.env.pop((frame, var)).sym)
+        case ir.Free(pointer, stream=True):
+            state.release(_stream(access, value(pointer), closing=True))
+        case ir.Scan(_, "stream", (pointer,)):
+            _stream(access, value(pointer), closing=False)
         case ir.Free(pointer, moved):
             return _free(access, value(pointer), moved)
         case ir.BlockSize(dst, pointer):
@@ -55,6 +59,14 @@ def apply(access: Access, instruction: ir.Instruction) -> bool:
             _fill(access, target, value(byte) == NULL, value(size))
         case ir.Receive(target, size):
             _fill(access, target, False, value(size))
+        case ir.Permute(target, count, size):
+            whole, stride = value(fold.binary("*", state.model.size, count, size)), value(size)
+            if stride.sym or not stride.off or whole == NULL:
+                _fill(access, target, False, whole)
+            else:
+                sorting.permute(state, *access.at(target, whole, writing=True), value(count), stride.off)
+        case ir.Ask(dst, low, high):
+            state.env[frame, dst] = state.between(low, high)
         case ir.Apart():
             _apart(access, *map(value, facts.operands(instruction)), or_same=instruction.or_same)
         case ir.Unmodelled():
@@ -121,6 +133,19 @@ def _free(access: Access, pointer: Term, moved: bool) -> bool:
     for other in (NULL, *(others if len(others) <= REMEMBERED_NEIGHBOURS else ())):
         state.facts[differ(pointer, other)] = None
     return True
+
+
+def _stream(access: Access, pointer: Term, closing: bool) -> str:
+    """Prove that `pointer` is an open stream, and if it is to be closed, one that the program owns."""
+    state = access.state
+    if pointer.sym and pointer.sym not in state.blocks and (question := state.covering(pointer)):
+        raise Undecided(question)
+    block = state.blocks.get(pointer.sym)
+    if block is None or block.size != constant(STREAM.size) or block.start != pointer.off:
+        raise Unproved("free" if closing else "deref", "using a pointer that may not be an open stream")
+    if closing and block.kind is not Kind.HEAP:
+        raise Unproved("free", "closing a stream that is only lent")
+    return pointer.sym
 
 
 def _limits(state: State, term: Term) -> tuple[int, int]:

@@ -9,9 +9,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from invgen.logic.formula import Cell, Content, Segment
-from invgen.logic.terms import Fact, Term
+from invgen.logic.terms import NULL, Fact, Term, differ
 from invgen.prove.pieces import Home, Slice
-from invgen.prove.state import Step
+from invgen.prove.state import State, Step
 
 
 class Loan(NamedTuple):
@@ -68,6 +68,17 @@ class Goal(Struct, frozen=True):
     @property
     def loans(self) -> list[Loan]:
         return sorted(item for item in self.used if isinstance(item, Loan))
+
+    def take_from(self, state: State) -> None:
+        """Leave the frame: the heap without the blocks, segments and slices that are used and not only read."""
+        taken = self.used - self.read
+        state.segments = [segment for index, segment in enumerate(state.segments) if index not in taken]
+        for sym, piece in (item for item in taken if isinstance(item, Taken)):
+            pieces = list(state.blocks[sym].pieces)
+            pieces.remove(piece)
+            state.blocks[sym] = state.blocks[sym]._replace(pieces=tuple(pieces))
+        for sym in sorted(item for item in taken if isinstance(item, str)):
+            state.facts[differ(Term(sym, state.release(sym).start), NULL)] = None
 
     def value(self, term: Term) -> Term | None:
         term = term.substitute(self.values)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from invgen.layout import INT, LITERAL, POINTER
+from invgen.layout import INT, LITERAL, POINTER, STREAM
 from invgen.logic import unfold
 from invgen.logic.formula import Case, Cell, Items, Segment, counter
 from invgen.logic.reading import as_read, is_read
@@ -261,12 +261,17 @@ class Matcher:
             return None
         sym, offset = place
         block, taken = state.blocks[sym], list[Resource]()
-        if sym in goal.used:
+        is_stream = block.size == constant(STREAM.size)
+        if sym in goal.used or is_stream != (layout.size == STREAM.size):
             return None
         result: Goal | None
         if layout == LITERAL:
             return self.literal(goal, cell, sym, offset)
-        if is_part:
+        if is_part and is_stream:
+            is_free = offset == NULL and all(loan.home.block != sym for loan in goal.loans)
+            result, size = goal if is_free and block.is_writable else None, block.size
+            taken.append(Loan(address, Home(sym, offset, size)))
+        elif is_part:
             result, size = self.loan(goal, cell, sym, offset)
             taken.append(Loan(address, Home(sym, offset, size), layout.is_read))
         elif (

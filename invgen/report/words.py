@@ -266,12 +266,26 @@ def _replay(bug: Bug) -> Iterator[Evidence]:
     others = _choices(bug.besides_stdin or bug.replay)
     if bug.arguments:
         yield Evidence("arguments", (shlex.join(bug.arguments),), "text")
-    if bug.besides_stdin and (bug.stdin or not bug.arguments):
-        typed = (_ESCAPES.get(c, c if " " <= c <= "~" else f"\\{ord(c):03o}") for c in bug.stdin[:MAX_TYPED])
-        more = f"... ({len(bug.stdin)} bytes in all; see --format json)" * (len(bug.stdin) > MAX_TYPED)
-        yield Evidence("standard input", (f'"{"".join(typed)}"{more}',), "text")
+    if bug.reads_stdin:
+        yield Evidence("standard input", (_typed(bug.stdin),), "text")
+    if bug.environment:
+        values = (
+            f"{name} is not set" if text is None else f"{name}={_typed(text)}"
+            for name, text in bug.environment
+        )
+        yield Evidence("environment", tuple(values), "statements")
+    if bug.files:
+        states = {"absent": "does not exist", "barred": "does not exist and cannot be created"}
+        lines = (f"{_typed(f.name)} {states.get(f.state) or f'holds {_typed(f.text)}'}" for f in bug.files)
+        yield Evidence("files", tuple(lines), "statements")
     if others or not bug.besides_stdin:
         yield Evidence("replay", (others or "the run needs no input",))
+
+
+def _typed(text: str) -> str:
+    typed = (_ESCAPES.get(c, c if " " <= c <= "~" else f"\\{ord(c):03o}") for c in text[:MAX_TYPED])
+    more = f"... ({len(text)} bytes in all; see --format json)" * (len(text) > MAX_TYPED)
+    return f'"{"".join(typed)}"{more}'
 
 
 def _choices(choices: Replay) -> str:

@@ -9,7 +9,7 @@ from typing import assert_never
 from invgen import ir
 from invgen.causes import Cause
 from invgen.ir import facts, floats, integers, stack
-from invgen.layout import BYTES, Scalar, labelled
+from invgen.layout import BYTES, STREAM, Scalar, labelled
 from invgen.run import library
 from invgen.run.addresses import Exhausted
 from invgen.run.machine import SWITCH, Frame, Hook, Location, Machine, Registers, Step
@@ -170,7 +170,7 @@ class Compiler:
             case ir.Release() | ir.Protect() | ir.Free() | ir.Label() | ir.Unmodelled():
                 effect = self._effect(function, pc, instruction)
                 return lambda r: effect(r) or following
-            case ir.Copy() | ir.Fill() | ir.Apart() | ir.Receive():
+            case ir.Copy() | ir.Fill() | ir.Apart() | ir.Receive() | ir.Permute():
                 act, args = library.effect(instruction), self._operands(instruction)
                 return lambda r: act(self.machine, *[arg(r) for arg in args]) or following
             case (
@@ -178,9 +178,10 @@ class Compiler:
                 | ir.Measure()
                 | ir.Scan()
                 | ir.Input()
+                | ir.Ask()
+                | ir.Borrow()
                 | ir.Unspecified()
                 | ir.Format()
-                | ir.Borrow()
             ):
                 scalar = function.variables[instruction.dst].value.scalar
                 ask, args = (
@@ -196,7 +197,7 @@ class Compiler:
                 return lambda r: following
             case ir.Head():
                 return self._head(function, pc)
-            case ir.Jump(target):
+            case ir.Jump(target) | ir.Repeat(target):
                 return lambda r: target
             case ir.Branch():
                 return self._branch(function, pc, instruction)
@@ -273,7 +274,10 @@ class Compiler:
 
     def _allocation(self, function: ir.Function, pc: int, alloc: ir.Alloc) -> Getter:
         size, at, span = self.expression(alloc.size), (function.name, pc), function.spans[pc]
-        may_fail, fill = not self.settings.malloc_never_fails, 0 if alloc.zeroed else None
+        may_fail, fill = (
+            not self.settings.malloc_never_fails and not alloc.stream,
+            0 if alloc.zeroed else None,
+        )
         most, is_stand_in = min(MAX_BLOCK_BYTES, self.program.model.largest), function.is_stand_in
 
         def allocate(r: Registers) -> Value:
@@ -286,7 +290,7 @@ class Compiler:
             if amount > most:
                 raise Exhausted
             block = machine.memory.allocate(amount, machine.innermost.span if is_stand_in else span)
-            block.fill = fill
+            block.fill, block.layout = fill, STREAM if alloc.stream else None
             return block, 0
 
         return allocate
@@ -327,7 +331,7 @@ class Compiler:
         if isinstance(instruction, ir.Free) and function.is_stand_in:
             return lambda r: self.machine.memory.free(target(r), self.machine.innermost.span)
         if isinstance(instruction, ir.Free):
-            return lambda r: self.machine.memory.free(target(r), span)
+            return lambda r: self.machine.memory.free(target(r), span, instruction.stream)
         layout = instruction.layout
 
         def label(r: Registers) -> None:

@@ -10,7 +10,7 @@ from pycparser import c_ast
 
 from invgen import ir
 from invgen.c import types
-from invgen.c.library import catalogue
+from invgen.c.library import catalogue, descriptors
 from invgen.c.lower import restrictions, varargs
 from invgen.c.lower.builder import carrier
 from invgen.c.lower.inlining import Inlining
@@ -98,6 +98,7 @@ class Functions(Inlining):
             self.skip_deletable_loops()
             for key in self._restricted:
                 self.lines = restrictions.guarded(self.lines, key, self.variables)
+            descriptors.add_checks(self)
         body = flow.finish(self.lines, self.variables, self.duties, self.unrolled)
         used = {*self.params, *(key for scope in body.scope for key in scope), *map(facts.written, body.code)}
         variables = {key: variable for key, variable in self.variables.items() if key in used}

@@ -1,11 +1,54 @@
+/* A run takes a time that a clock can show. */
 long time(long *target) {
-    const long now = _input(LONG_MIN, LONG_MAX);
+    const long now = _unspecified((long)_input(0, INT_MAX), LONG_MIN, LONG_MAX);
     if (target)
         *target = now;
     return now;
 }
 
-long clock(void) { return _input(-1L, LONG_MAX); }
+static long long _wide_time(long long *target) {
+    const long long now = _unspecified((long long)_input(0, INT_MAX), -LLONG_MAX - 1, LLONG_MAX);
+    if (target)
+        *target = now;
+    return now;
+}
+
+/* The inputs come in any order, so a bug must also show when no time passes. */
+long clock(void) { return _either((long)_input(0, INT_MAX), 0L, LONG_MIN, LONG_MAX); }
+
+/* A run's clock stands still. */
+static int _tell_time(void *target, size_t size) {
+    _tell("zeros", size);
+    _receive(target, size);
+    return _checked(_unspecified(0, -1, 0));
+}
+
+int gettimeofday(void *now, void *zone) {
+    if (zone)
+        _refuse("`gettimeofday` with a time zone");
+    return _tell_time(now, _declared_size(0));
+}
+
+int clock_gettime(int clock, void *now) { return _tell_time(now, _declared_size(1)); }
+char *getenv(const char *name) {
+    strlen(name);
+    if (!_read("variable", 0, 1, name))
+        return 0;
+    _read("value", -1100, 1100);
+    return _borrowed_string();
+}
+
+char *secure_getenv(const char *name) { return getenv(name); }
+
+char *strerror(int error) {
+    _may_allocate();
+    if (!GLIBC)
+        _tell("doubt", "the text of an error");
+    _tell("message", error);
+    _touch_errno();
+    return _borrowed_string();
+}
+
 int getpid(void) { return _input(1, 1 << 22); }
 
 unsigned sleep(unsigned seconds) {
