@@ -295,7 +295,7 @@ class Layouts:
         return self.named.setdefault(layout.name, layout)
 
     def argv(self, pointer: Scalar) -> Layout:
-        return self.add(Layout("char *", pointer.size, (Field("[0]", 0, pointer, CHAR.name),))).many().lent()
+        return self.add(Layout("char *", pointer.size, (Field("[0]", 0, pointer, CHAR.name),))).many().read()
 
     def get(self, name: str | None) -> Layout | None:
         if name is None or name in self.named:

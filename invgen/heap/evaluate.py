@@ -101,8 +101,11 @@ class _Evaluation:
         self.fuel = PATIENCE if junk_is_any else inf
 
     def witness(self, case: Case) -> Values | None:
+        """What is only lent to be read need not be described."""
         for values, used in self.case(case, self.snapshot.values):
-            if len(used) == len(self.blocks) == len(set(used)):
+            if len(used) == len(taken := set(used)) and all(
+                s in taken or b.layout.is_read for s, b in self.blocks.items()
+            ):
                 return values
         return None
 

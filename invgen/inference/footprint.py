@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import TypeVar
@@ -119,7 +119,7 @@ def _renamed(values: Mapping[Key, Term], renaming: Mapping[str, Term]) -> dict[K
     return {key: value.substitute(renaming) for key, value in values.items()}
 
 
-def reachable(snapshot: Snapshot, names: list[str], roles: Roles, backwards: bool) -> set[str]:
+def reachable(snapshot: Snapshot, names: Iterable[str], roles: Roles, backwards: bool) -> set[str]:
     """The blocks that these names, and the arrays in variables, lead to."""
     pending, found = [snapshot.values[name].sym for name in names], set()
     pending += [value.sym for sym, block in snapshot.statics.items() for value in block.cells.values()]

@@ -82,7 +82,9 @@ class Guess:
         for snapshot in (*earlier, *snapshots):
             for ghost in self.ghosts:
                 snapshot.values.setdefault(ghost, Term("?" + ghost))
-        self.cover.add((*earlier, *snapshots), tolerant or bool(earlier))
+        names_used = [name.name for name in self.cover.names]
+        heaps = (readonly.needed(heap, names_used, guesses.learner.roles) for heap in (*earlier, *snapshots))
+        self.cover.add(heaps, tolerant or bool(earlier))
         return self._refresh()
 
     def _refresh(self) -> bool:
@@ -271,11 +273,14 @@ class Guesses:
             parts = list(islice(escape.missed.suspects(), MAX_SUSPECTS))
         if place == ENTRY:
             state, *parts = (footprint.lending(part, site, self.program, arrays) for part in (state, *parts))
-        types = readonly.written(self.program, function) if self.strategy.reading and place < 0 else None
-        if types is not None:
-            state, *parts = (
-                readonly.marked(s, types) if place == ENTRY else readonly.returned(s) for s in (state, *parts)
-            )
+        if place == EXIT:
+            state, *parts = map(readonly.returned, (state, *parts))
+        elif (
+            place == ENTRY
+            and self.strategy.reading
+            and (types := readonly.written(self.program, function)) is not None
+        ):
+            state, *parts = (readonly.marked(part, types) for part in (state, *parts))
         aimed = (heap for part in parts for heap in islice(Concretiser(part, arrays).heaps(self.rng), 1))
         drawn = chain(aimed, Concretiser(state, arrays).heaps(self.rng, thorough))
         if place != ENTRY:
@@ -387,6 +392,7 @@ class Guesses:
                 if t not in names or self.is_live(point, names[t]) or self.is_root(point, names[t])
             ]
             reached = footprint.reachable(snapshot, used, roles, False)
+            reached.update(sym for sym, block in snapshot.blocks.items() if block.layout.is_read)
             while len(reached) < len(snapshot.blocks):
                 gains = {text: footprint.reachable(snapshot, [text], roles, False) - reached for text in dead}
                 best = max(dead, key=lambda text: len(gains[text]))

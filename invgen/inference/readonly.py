@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from functools import lru_cache
 
 from invgen import ir
+from invgen.heap.snapshot import Snapshot
+from invgen.inference import footprint
 from invgen.ir import facts, fold, writes
 from invgen.layout import Layout
+from invgen.learn.roles import Roles
 from invgen.logic.formula import Cell, Shape
 from invgen.logic.reading import as_read, is_read
 from invgen.prove.pieces import Slice
@@ -78,3 +81,13 @@ def returned(state: State) -> State:
         if block.protected:
             state.blocks[sym] = block._replace(slots={}, pieces=())
     return state
+
+
+def needed(heap: Snapshot, names: Sequence[str], roles: Roles) -> Snapshot:
+    """Without the blocks that are only read and that these names do not lead to."""
+    if not any(block.layout.is_read for block in heap.blocks.values()):
+        return heap
+    reached = footprint.reachable(heap, names, roles, backwards=True)
+    return heap._replace(
+        blocks={s: b for s, b in heap.blocks.items() if s in reached or not b.layout.is_read}
+    )

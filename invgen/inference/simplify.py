@@ -8,7 +8,7 @@ from functools import partial
 from math import inf
 
 from invgen.errors import Deadline, OutOfTime
-from invgen.inference import sites
+from invgen.inference import readonly, sites
 from invgen.inference.attempt import Attempt
 from invgen.ir.points import EXIT, Point
 from invgen.layout import Field
@@ -98,7 +98,7 @@ class _Editor:
     def coarsen(self) -> None:
         """Ask for one formula at every point, and go back to the detailed one wherever the proof needs it."""
         learner = self.guesses.learner
-        if not learner.detail.explicit:
+        if not learner.detail.explicit or learner.detail.arrays:
             return
         learner.detail, learner.deadline = Detail(), self.checker.deadline
         learner.limit = inf
@@ -107,7 +107,7 @@ class _Editor:
             guess = self.guesses.guess(point)
             cover = Cover(learner, guess.essential())
             with suppress(Unexplained):
-                cover.add(guess.seen)
+                cover.add(readonly.needed(heap, cover.pointers, learner.roles) for heap in guess.seen)
                 if len(cover.formula) <= len(self.formulas[point]):
                     changes[point] = sites.with_facts(cover.formula, sites.unsaid(guess.same))
         while changes and (failure := self.trial(changes)):

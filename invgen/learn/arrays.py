@@ -92,7 +92,7 @@ def _laid_out(block: Block, held: Layout | None) -> Block:
         layout = BYTES.like(layout)
     elif layout.item and (layout.is_read or not layout.is_lent):
         layout = layout.item.many().like(layout)
-    if layout.is_many and not block.layout.arrays:  # Its fields are all that was noted of it.
+    if layout.item and not block.layout.arrays:  # Its fields are all that was noted of it.
         zeros = (
             (f.offset, f.offset + f.scalar.size)
             for f in block.layout.fields

@@ -190,7 +190,7 @@ class Cover:
     def _predict(self, rows: Sequence[Snapshot]) -> Case | None:
         learner, detail = self.learner, self.detail
         learner.deadline.check()
-        learner.predictions += 1
+        learner.predictions += not (self.depth and detail.arrays)
         if learner.predictions > learner.limit:
             raise TooLarge("the candidate invariants did not settle")
         view, pointers = None, self.pointers
