@@ -11,6 +11,7 @@ from invgen.inference import footprint, readonly, sites
 from invgen.inference.concretise import Concretiser
 from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
+from invgen.ir import facts
 from invgen.ir.points import ENTRY, EXIT, Name, Point
 from invgen.layout import LONG, POINTER, Field
 from invgen.learn import numbers
@@ -336,7 +337,7 @@ class Guesses:
 
     def _identity(self, point: Point, name: Name) -> tuple[str, str, bool]:
         function = self.program.functions[point[name.frame][0]]
-        return function.name, name.key, name.kind == "old" and name.key in sites.assigned(function)
+        return function.name, name.key, name.kind == "old" and name.key in facts.assigned(function)
 
     def is_live(self, point: Point, name: Name) -> bool:
         return name.live and name.field.name not in self._stale.get(point, ())

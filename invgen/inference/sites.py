@@ -17,12 +17,6 @@ from invgen.prove.naming import Naming
 
 
 @lru_cache(maxsize=4096)
-def assigned(function: ir.Function) -> frozenset[str]:
-    """The parameters that the function writes to."""
-    return frozenset(function.params).intersection(map(facts.written, function.code))
-
-
-@lru_cache(maxsize=4096)
 def calls(function: ir.Function) -> dict[int, CallSite]:
     """By place. The callee of a call through a pointer is just `*`."""
     found = {
@@ -89,13 +83,17 @@ def aliases(naming: Naming, point: Point) -> dict[str, str]:
             if (
                 inner
                 and outer
-                and key not in assigned(callee)
+                and key not in facts.assigned(callee)
                 and (names[outer].live or names[outer].field.scalar.pointer)
                 and names[inner].field.scalar == names[outer].field.scalar
             ):
                 same.setdefault(outer, same.get(inner, inner))
     for text, name in names.items():
-        if name.kind == "old" and name.key not in assigned(functions[point[0][0]]) and (0, name.key) in texts:
+        if (
+            name.kind == "old"
+            and name.key not in facts.assigned(functions[point[0][0]])
+            and (0, name.key) in texts
+        ):
             same[text] = same.get(texts[0, name.key], texts[0, name.key])
     return same
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 
 from invgen import ir
 
@@ -161,3 +162,9 @@ def recursive(program: ir.Program) -> frozenset[str]:
     return frozenset(
         name for group in components(graph) for name in group if len(group) > 1 or name in graph[name]
     )
+
+
+@lru_cache(maxsize=4096)
+def assigned(function: ir.Function) -> frozenset[str]:
+    """The parameters that the function writes to."""
+    return frozenset(function.params).intersection(map(written, function.code))

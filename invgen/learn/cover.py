@@ -112,6 +112,9 @@ class Cover:
                 for name in self.names
                 if not name.scalar.pointer and self.detail.integers and name.name not in self.counters
             }
+            if self.detail.arrays and self.detail.explicit:
+                # A character that was read may be the terminator.
+                self.flags |= {name.name: frozenset({0}) for name in self.names if name.scalar.size == 1}
         if self.detail.arrays and not self.depth:
             groups = [group for groups in self.groups.values() for group in groups]
             distinct = [s for s in distinct if not any(_holds(s, group.case) for group in groups)]

@@ -14,6 +14,7 @@ from msgspec import Struct, field
 
 from invgen import ir
 from invgen.errors import Deadline, InputError, Span
+from invgen.ir import facts
 from invgen.ir.points import ENTRY, EXIT, GLOBAL, Point
 from invgen.layout import LITERAL
 from invgen.logic.formula import Case, Cell, Contract, Formula, Segment, Shape, field_symbol, items
@@ -271,6 +272,10 @@ class Checker:
         if index in shown and all(leaf.case in formula for leaf in shown[index]):
             return []
         state, site = arrival.state.copy(), self.naming.site(arrival.point)
+        first = self.naming.program.functions[arrival.point[0][0]]
+        for key in set(first.params) - facts.assigned(first) if arrival.point[-1][1] >= 0 else ():
+            if (OLD, key) in state.env:  # A join may have forgotten the parameter itself.
+                state.env.setdefault((0, key), state.env[OLD, key])
         texts = [
             text
             for text, name in site.names.items()
