@@ -117,7 +117,7 @@ def _blamed(trace: Trace, failure: Failure) -> tuple[Event, str | None]:
     if trace.garbage:
         origin, block = trace.garbage, None
     if trace.refusal and trace.refusal.call < trace.last.call:
-        return trace.refusal, "leaves its structure broken if this allocation fails"
+        return _in_helper(trace, trace.refusal), "leaves its structure broken if this allocation fails"
     if block or origin.source != "unwritten" or not origin.place:
         return trace.last, None
     maker = trace.declared.get(origin.place[0])
@@ -129,6 +129,12 @@ def _blamed(trace: Trace, failure: Failure) -> tuple[Event, str | None]:
         origin.place[0] in trace.types and not trace.protocol.passed[trace.calls[-1].operation]
     )
     return (made, "leaves a member unset") if made and is_unset else (trace.last, None)
+
+
+def _in_helper(trace: Trace, event: Event) -> Event:
+    """A helper of this file that changes the structure is to blame itself, whichever function called it."""
+    is_own = event.inside in trace.interface.unit.defined and (event.call, event.inside) in trace.changers
+    return event._replace(function=event.inside) if is_own else event
 
 
 def _start(trace: Trace, index: int) -> Event:

@@ -71,6 +71,8 @@ class Trace(Session):
         """Where each block was last written."""
         self.writers: dict[str, Event] = {}
         """The first store of each function."""
+        self.changers: set[tuple[int, str]] = set()
+        """Each call, with the functions whose own code wrote to the state that it found."""
         self.garbage: Origin | None = None
         """The first uninitialised number that was read from memory."""
         self.refusal: Event | None = None
@@ -165,6 +167,7 @@ class Trace(Session):
                     self.garbage = known[dst]
             case ir.Store(_, value):
                 self.writers.setdefault(event.function, event)
+                self.changers.update([(event.call, event.inside)] * (values[0][0] in self._old))
                 self._put(values[0], self._origin(frame, [value]), event)
             case ir.Copy() | ir.Fill() if values[2]:
                 self._overwrite(values, isinstance(instruction, ir.Copy), event)
