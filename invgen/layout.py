@@ -12,7 +12,7 @@ MAX_POINTER_ITEMS = 64
 """Arrays that hold pointers get a field per element up to this length."""
 MAX_DATA_ITEMS = 8
 """Arrays of plain data get a field per element up to this length; arrays of bytes never do."""
-LENT = "lent "
+LENT, READ = "lent ", "read "
 
 
 class Scalar(NamedTuple):
@@ -111,6 +111,17 @@ class Layout:
         return tuple(f for f in self.fields if f.scalar.pointer)
 
     @cached_property
+    def hides_pointers(self) -> bool:
+        """Whether one of its arrays holds pointers that are not among its fields."""
+        for array in self.arrays:
+            stop = array.stop(self.size)
+            listed = sum(array.offset <= f.offset < stop for f in self.pointers)
+            held = len(array.item.pointers) * (stop - array.offset) // array.item.size
+            if listed < held or array.item.hides_pointers:
+                return True
+        return False
+
+    @cached_property
     def by_name(self) -> dict[str, Field]:
         return {f.name: f for f in self.fields}
 
@@ -125,11 +136,11 @@ class Layout:
 
     @cached_property
     def is_bytes(self) -> bool:
-        return self.name.removeprefix(LENT) in (BYTES.name, STRING.name, LITERAL.name)
+        return self.bare in (BYTES.name, STRING.name, LITERAL.name)
 
     @cached_property
     def is_string(self) -> bool:
-        return self.name.removeprefix(LENT) in (STRING.name, LITERAL.name)
+        return self.bare in (STRING.name, LITERAL.name)
 
     @cached_property
     def item(self) -> Layout | None:
@@ -150,9 +161,18 @@ class Layout:
     def is_scalar(self) -> bool:
         return [f.name for f in self.fields] == ["[0]"] and not self.name.endswith("]")
 
+    @cached_property
+    def bare(self) -> str:
+        """Its name, whoever owns the block."""
+        return self.name.removeprefix(LENT).removeprefix(READ)
+
     @property
     def is_lent(self) -> bool:
-        return self.name.startswith(LENT)
+        return self.name.startswith((LENT, READ))
+
+    @property
+    def is_read(self) -> bool:
+        return self.name.startswith(READ)
 
     def scalar_at(self, offset: int) -> Scalar | None:
         """The type of the field or item that starts there."""
@@ -164,6 +184,14 @@ class Layout:
     def lent(self) -> Layout:
         """The same, as memory that a caller lends: a variable, a heap block or a part of either."""
         return self if self.is_lent else replace(self, name=LENT + self.name)
+
+    def read(self) -> Layout:
+        """The same, as memory that is lent only to be read."""
+        return self if self.is_read else replace(self, name=READ + self.bare)
+
+    def like(self, other: Layout) -> Layout:
+        """The same, lent if and as the other is."""
+        return self.read() if other.is_read else self.lent() if other.is_lent else self
 
     def many(self) -> Layout:
         """Any number of these, side by side."""
@@ -225,6 +253,8 @@ BYTES = Layout("bytes", 0, arrays=_ALL_BYTES)
 """A block with no known type. Its size is given beside it."""
 STRING = Layout("string", 0, arrays=_ALL_BYTES)
 """A block of bytes that holds a terminating zero."""
+STREAM = Layout("FILE", -1)
+"""An open stream. No other block has its size, and no access fits into it."""
 LITERAL = Layout("const string", 0, arrays=_ALL_BYTES)
 """At most `INT.high` bytes that end in a zero, never change and are never freed. Nobody owns them."""
 
@@ -270,11 +300,13 @@ class Layouts:
     def get(self, name: str | None) -> Layout | None:
         if name is None or name in self.named:
             return self.named.get(name or "")
+        if name == STREAM.name:
+            return STREAM
         if name == CHAR.name:
             return CHAR
-        if name.startswith(LENT):
-            plain = self.get(name.removeprefix(LENT))
-            return plain and plain.lent()
+        if name.startswith((LENT, READ)):
+            plain = self.get(name.split(" ", 1)[1])
+            return plain and plain.like(Layout(name, 0))
         if name.endswith("[]"):
             item = self.get(name.removesuffix("[]"))
             return item.many() if item and item.size else None

@@ -163,7 +163,7 @@ def _finding(trace: Trace, failure: Failure) -> Finding:
         Replay(tuple(trace.choices.supplied), tuple(machine.failures)),
         notes,
         tuple(trace.spans[-TRACE_LINES:]),
-        stdin=machine.stdin.text.decode("latin-1"),
+        stdin=machine.files.stdin.original(),
         calls=statements(trace, failure),
         function=place.inside,
     )

@@ -105,6 +105,8 @@ def emit(unit: Unit, path: str, result: Result, settings: Settings) -> str:
     assert bug and result.entry
     if re.search(r'["\n\r]', source):
         raise Inexpressible("`#include` cannot name a file whose path has a quotation mark or a line break")
+    if bug.files or bug.environment:
+        raise Inexpressible("the run needs files or environment variables, which a driver does not set up")
     call: _Call | calls.Sequence
     if bug.calls:
         program = evidence.of(unit, path, settings).library.interface.program

@@ -26,7 +26,10 @@ CallType = tuple[tuple[Scalar, ...], Scalar | None]
 """Of the arguments, and of the result if it is used."""
 Convention = tuple[tuple[int, str], ...]
 """The arguments, by position, and the result, as -1, that are not passed as an integer or a pointer is.
-At -2 is the calling convention, if an attribute names one."""
+At -2 is the calling convention, if it is not the plain one."""
+Bound = Literal["member", "row", "loose"]
+"""Why a pointer must stay in an array. A row binds only the subscripts that follow it. A run may leave a loose
+one, as compiled programs often do unharmed, but no proof does."""
 ERRNO = "errno"
 PROMISE = "$promise"
 """The extern that stands for the missing body of a function with a contract."""
@@ -56,6 +59,7 @@ class Offset(Struct, frozen=True):
     scale: int
     extent: int = 0
     """If not 0, the result starts an array of this many bytes inside a larger object, and must stay in it."""
+    bound: Bound = "member"
 
 
 class Binary(Struct, frozen=True):
@@ -110,7 +114,7 @@ class Load(Struct, frozen=True):
     address: Expr
     type: Scalar
     alias: str = ""
-    """Names the type, if the compiler may assume that no store of another type wrote these bytes."""
+    """What the compiler may assume about the store that wrote these bytes: see `aliasing`."""
 
 
 class Store(Struct, frozen=True):
@@ -118,6 +122,8 @@ class Store(Struct, frozen=True):
     value: Expr
     type: Scalar
     alias: str = ""
+    pads: bool = False
+    """It stands for what an initialiser leaves in the bytes that belong to no member."""
 
 
 class Declare(Struct, frozen=True):
@@ -144,12 +150,20 @@ class Alloc(Struct, frozen=True):
     dst: str
     size: Expr
     zeroed: bool
+    stack: bool = False
+    """For `alloca` or a variable-length array. It is never NULL, and `dst` holds it until its own `Free`."""
+    stream: bool = False
+    """It is an open stream, whose size is that of `layout.STREAM`. It is never NULL."""
 
 
 class Free(Struct, frozen=True):
     pointer: Expr
     moved: bool = False
     """For `realloc`: the block that took its place may have the same address."""
+    stack: bool = False
+    """It ends a block on the stack, which no other `Free` may."""
+    stream: bool = False
+    """It closes a stream, which nothing else may free."""
 
 
 class BlockSize(Struct, frozen=True):
@@ -160,21 +174,36 @@ class BlockSize(Struct, frozen=True):
 
 
 class Label(Struct, frozen=True):
-    """Names the type of an unlabelled heap block that `pointer` starts and `layout` fills.
+    """Follows a conversion to a pointer to `layout`, and names an unlabelled heap block that the pointer starts.
 
-    It follows a conversion from `void *`. Labels only make heaps readable; safety never rests on one.
+    Such names only make heaps readable; safety never rests on one.
     """
 
     pointer: Expr
     layout: Layout
+    align: int = 1
+    """A pointer into a block must be a multiple of this (C11 6.3.2.3p7). A run does not mind."""
+
+
+class Exclusive(Struct, frozen=True):
+    """The bytes at `address` are none of those that the `restrict` pointer is used for. A run does not mind.
+
+    The address of a function stands for the globals that it names.
+    """
+
+    address: Expr
+    pointer: Expr
+    overlap: tuple[int, int] | None
+    """The least and the most that `address - pointer` is where they are. None for anywhere in the block."""
 
 
 class Copy(Struct, frozen=True):
-    """`memmove`."""
+    """`memmove`, or with an `alias`, the assignment of a struct."""
 
     target: Expr
     source: Expr
     size: Expr
+    alias: str = ""
 
 
 class Fill(Struct, frozen=True):
@@ -212,6 +241,8 @@ class Scan(Struct, frozen=True):
 
     With a `size` it reads that many bytes at each pointer, and checks them; with none it reads a
     string at each. The checker lets it give any value of its type.
+
+    The operation `stream` reads nothing, and fails unless its pointer is an open stream.
     """
 
     dst: str
@@ -230,9 +261,29 @@ class Input(Struct, frozen=True):
     low: int
     high: int
     reads: str = ""
-    """What of the standard input it stands for. A run then takes the nearest value that some text gives."""
-    limit: Expr | None = None
-    """For a line, its most characters."""
+    """The operation on a file that it stands for. A run then takes the nearest value that some file gives."""
+    args: tuple[Expr, ...] = ()
+
+
+class Ask(Struct, frozen=True):
+    """An operation on the library's own state, such as a stream's position, with operands that have been checked.
+
+    It changes no memory. The checker lets it give any value from `low` to `high`.
+    """
+
+    dst: str
+    low: int
+    high: int
+    op: str
+    args: tuple[Expr, ...]
+
+
+class Permute(Struct, frozen=True):
+    """Puts `count` items of `size` bytes in any order. Their product does not overflow."""
+
+    start: Expr
+    count: Expr
+    size: Expr
 
 
 class Unspecified(Struct, frozen=True):
@@ -242,6 +293,8 @@ class Unspecified(Struct, frozen=True):
     usual: Expr
     low: int
     high: int
+    other: Expr | None = None
+    """What another build may give. A failing run counts only if it also fails with this."""
 
 
 class Format(Struct, frozen=True):
@@ -295,9 +348,17 @@ class Head(Struct, frozen=True):
 
     ordinal: int
     """Its place among the cut points on the same source line, from 0."""
+    unrolled: bool = False
+    """The loop takes variable arguments, of which each call has a fixed number. A proof runs it to its end."""
 
 
 class Jump(Struct, frozen=True):
+    target: int
+
+
+class Repeat(Struct, frozen=True):
+    """A run jumps back. A proof ends its path, since it has passed `target` in a state that covers this one."""
+
     target: int
 
 
@@ -322,10 +383,10 @@ class Fail(Struct, frozen=True):
     """A bug. Where only memory is checked, a failed assertion or division just ends the run."""
 
     message: str
-    kind: Literal["assert", "arithmetic", "deref"] = "assert"
+    kind: Literal["assert", "arithmetic", "deref", "free", "leak"] = "assert"
 
     def counts(self, property: str) -> bool:
-        return property == "all" or self.kind == "deref"
+        return property == "all" or self.kind not in ("assert", "arithmetic")
 
 
 class Unsupported(Struct, frozen=True):
@@ -339,10 +400,12 @@ class Unsupported(Struct, frozen=True):
         return cls(f"{construct} is not modelled", Cause("unsupported", construct.removesuffix(",")))
 
 
+BACK_TO_NULL = Unsupported.of("pointer arithmetic that gives NULL")
+
 Instruction = (
     Assign | Load | Store | Declare | Protect | Release | Alloc | Free | BlockSize | Label | Copy | Fill
-    | Apart | Measure | Scan | Input | Unspecified | Format | Receive | Borrow | Unmodelled
-    | Call | Head | Jump | Branch | Return | Halt | Fail | Unsupported
+    | Exclusive | Apart | Measure | Scan | Input | Ask | Permute | Unspecified | Format | Receive | Borrow
+    | Unmodelled | Call | Head | Jump | Repeat | Branch | Return | Halt | Fail | Unsupported
 )  # fmt: skip
 
 
@@ -354,6 +417,7 @@ class Variable(Struct, frozen=True):
     layout: Layout
     in_memory: bool
     """True for globals, aggregates and locals whose address is taken."""
+    align: int = 1
 
     @property
     def value(self) -> Field:
@@ -393,6 +457,8 @@ class Function(Struct, frozen=True, eq=False):
     """What its lowering took on trust, for the report."""
     convention: Convention | None = ()
     """None for a stand-in, which takes any."""
+    reads_rest: bool = False
+    """It reads its variable arguments, to which its last parameter points."""
 
     @property
     def is_promised(self) -> bool:

@@ -96,7 +96,8 @@ class Shape(Struct, frozen=True, eq=False, dict=True):
     def uses_address(self) -> bool:
         """Whether the body could become false if the cell's bytes were moved."""
         uses = sum(sym == THIS for case in self.body for sym in case.symbols())
-        return uses > sum(part.base.sym == THIS for case in self.body for part in case.contents)
+        inside = [part for case in self.body for part in case.contents if part.base.sym == THIS]
+        return uses > len(inside) or any(isinstance(p, Items) and p.shape.uses_address for p in inside)
 
     def bindings(
         self, args: Iterable[Term], this: Term, fields: Iterable[tuple[Field, Term]]
@@ -273,6 +274,12 @@ def items(
     )
 
 
+def shape_like(shape: Shape, layout: Layout, body: Formula) -> Shape:
+    return _shape(
+        _identity(layout, body), layout, shape.entry, shape.links, shape.back, shape.back_entry, body
+    )
+
+
 def _closed(body: Formula, bound: Mapping[str, str]) -> tuple[Formula, tuple[Term, ...]]:
     outer = list(dict.fromkeys(sym for case in body for sym in case.free() if sym not in bound))
     values = {sym: Term(f"%{index}") for index, sym in enumerate(outer)}
@@ -294,7 +301,7 @@ def has_contents(formula: Formula) -> bool:
     """Whether it says more than that there are cells of fixed types, plain bytes and strings."""
     return any(
         case.contents
-        or any(shape.is_open for shape in case.shapes())
+        or any(shape.is_open or shape.layout.is_read for shape in case.shapes())
         or any(isinstance(atom, Cell) and _is_sized(atom) for atom in case.atoms)
         for outer in formula
         for case in outer.nested()
@@ -304,7 +311,7 @@ def has_contents(formula: Formula) -> bool:
 def _is_sized(cell: Cell) -> bool:
     if cell.layout.is_bytes:
         return cell.layout == LITERAL or cell.layout.is_lent
-    return cell.layout.is_many or cell.size != Term("", cell.layout.size)
+    return cell.layout.is_many or cell.layout.is_read or cell.size != Term("", cell.layout.size)
 
 
 def counter(prefix: str) -> Callable[[], str]:

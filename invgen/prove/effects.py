@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from invgen import ir
 from invgen.causes import Cause
-from invgen.ir import facts, formats
-from invgen.layout import LITERAL, Layout, labelled
+from invgen.ir import facts, fold, formats
+from invgen.layout import LITERAL, STREAM, Layout, labelled
 from invgen.logic.formula import Cell
-from invgen.logic.terms import NULL, Term, constant, differ, equal, linear
-from invgen.prove import contents, memory
+from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal, linear
+from invgen.prove import contents, memory, sorting
 from invgen.prove.access import Access, Unproved, static_address
 from invgen.prove.naming import declare
 from invgen.prove.offsets import remainder
-from invgen.prove.state import RAW, Kind, State
+from invgen.prove.state import RAW, Kind, State, Undecided
 
 REMEMBERED_NEIGHBOURS = 12
 """A freed address is remembered to differ from the other blocks if there are no more than this."""
@@ -43,18 +43,30 @@ def apply(access: Access, instruction: ir.Instruction) -> bool:
             blocks[sym] = blocks[sym]._replace(protected=True)
         case ir.Release(var):
             state.release(state.env.pop((frame, var)).sym)
+        case ir.Free(pointer, stream=True):
+            state.release(_stream(access, value(pointer), closing=True))
+        case ir.Scan(_, "stream", (pointer,)):
+            _stream(access, value(pointer), closing=False)
         case ir.Free(pointer, moved):
             return _free(access, value(pointer), moved)
         case ir.BlockSize(dst, pointer):
             state.env[frame, dst] = blocks[access.heap_block(value(pointer))].size
         case ir.Label(pointer, layout):
             _label(state, value(pointer), layout)
-        case ir.Copy(target, source, size):
-            _copy(access, target, source, value(size))
+        case ir.Copy(target, source, size, alias):
+            _copy(access, target, source, value(size), alias)
         case ir.Fill(target, byte, size):
             _fill(access, target, value(byte) == NULL, value(size))
         case ir.Receive(target, size):
             _fill(access, target, False, value(size))
+        case ir.Permute(target, count, size):
+            whole, stride = value(fold.binary("*", state.model.size, count, size)), value(size)
+            if stride.sym or not stride.off or whole == NULL:
+                _fill(access, target, False, whole)
+            else:
+                sorting.permute(state, *access.at(target, whole, writing=True), value(count), stride.off)
+        case ir.Ask(dst, low, high):
+            state.env[frame, dst] = state.between(low, high)
         case ir.Apart():
             _apart(access, *map(value, facts.operands(instruction)), or_same=instruction.or_same)
         case ir.Unmodelled():
@@ -123,6 +135,19 @@ def _free(access: Access, pointer: Term, moved: bool) -> bool:
     return True
 
 
+def _stream(access: Access, pointer: Term, closing: bool) -> str:
+    """Prove that `pointer` is an open stream, and if it is to be closed, one that the program owns."""
+    state = access.state
+    if pointer.sym and pointer.sym not in state.blocks and (question := state.covering(pointer)):
+        raise Undecided(question)
+    block = state.blocks.get(pointer.sym)
+    if block is None or block.size != constant(STREAM.size) or block.start != pointer.off:
+        raise Unproved("free" if closing else "deref", "using a pointer that may not be an open stream")
+    if closing and block.kind is not Kind.HEAP:
+        raise Unproved("free", "closing a stream that is only lent")
+    return pointer.sym
+
+
 def _limits(state: State, term: Term) -> tuple[int, int]:
     low, high = state.range(term)
     return int(max(low, -(1 << 63))), int(min(high, (1 << 64) - 1))
@@ -151,7 +176,8 @@ def _unmodelled(access: Access, call: ir.Unmodelled) -> None:
         item, sym = access.program.globals[key], static_address(state, access.program, key).sym
         pointers = item.variable.layout.pointers
         held = (memory.read(state, sym, field.offset, field.scalar, RAW) for field in pointers)
-        if item.holds_pointers and not call.system and (not pointers or any(term != NULL for term in held)):
+        is_unlisted = not pointers or item.variable.layout.hides_pointers
+        if item.holds_pointers and not call.system and (is_unlisted or any(term != NULL for term in held)):
             what = f"`{call.name}`, which has no body, can do to the memory that `{item.variable.name}` points to"
             raise Unproved("unsupported", f"what {what} is not modelled", Cause("no-body", call.name))
         contents.forget(state, sym)
@@ -162,7 +188,9 @@ def _label(state: State, at: Term, layout: Layout) -> None:
     if block and block.kind is Kind.HEAP and layout.size and layout != block.layout:
         size, offset = None if block.size.sym else block.size.off, at.off - block.start
         divides = not offset and remainder(state, [(block.size, 1)], layout.size) == 0
-        state.blocks[at.sym] = block._replace(layout=labelled(block.layout, size, offset, layout, divides))
+        label = labelled(block.layout, size, offset, layout, divides)
+        if state.proves(at_most(constant(label.size), block.size)):
+            state.blocks[at.sym] = block._replace(layout=label)
 
 
 def _fill(access: Access, target: ir.Expr, zero: bool, count: Term) -> None:
@@ -172,10 +200,10 @@ def _fill(access: Access, target: ir.Expr, zero: bool, count: Term) -> None:
         contents.fill(access.state, *access.at(target, count, writing=True), count, zero)
 
 
-def _copy(access: Access, target: ir.Expr, source: ir.Expr, size: Term) -> None:
+def _copy(access: Access, target: ir.Expr, source: ir.Expr, size: Term, alias: str) -> None:
     if size == NULL:
         access.nothing_at(access.value(target))
         access.nothing_at(access.value(source))
     else:
         origin = access.at(source, size, writing=False)
-        contents.copy(access.state, *access.at(target, size, writing=True), *origin, size)
+        contents.copy(access.state, *access.at(target, size, writing=True), *origin, size, alias)

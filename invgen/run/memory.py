@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from invgen.causes import NULL_RANGE, UNSUPPORTED, Cause
 from invgen.errors import Span
-from invgen.layout import BYTE, SIZE, DataModel, Layout, Scalar
+from invgen.layout import BYTE, SIZE, STREAM, DataModel, Layout, Scalar
 from invgen.results import BugKind
 from invgen.run.addresses import Addresses, Exhausted
 
@@ -68,7 +68,7 @@ class Bounded(int):
 class Block:
     __slots__ = (
         *("kind", "size", "name", "cells", "fill", "alive", "constant", "foreign", "remains", "layout"),
-        *("text", "born", "died", "serial"),
+        *("text", "born", "died", "serial", "align", "stack"),
     )
 
     def __init__(self, kind: Kind, size: int = 0, name: str = "", born: Span | None = None) -> None:
@@ -79,6 +79,9 @@ class Block:
         self.alive = kind in ("heap", "local", "global")
         self.serial = 0
         """For a heap block, its place among those of the run."""
+        self.align = 1
+        self.stack = False
+        """It is made like a heap block, but by `alloca` or for a variable-length array."""
         self.constant = False
         self.foreign = False
         """Someone else initialised it, so a pointer that was never written is unknown, not invalid."""
@@ -89,17 +92,31 @@ class Block:
         self.remains: dict[int, Cell] = self.cells
         """The cells, kept after the block's end."""
 
+    @property
+    def is_literal(self) -> bool:
+        return self.name.startswith("$str")
+
     def end(self, span: Span) -> None:
         self.alive, self.died, self.cells = False, span, {}
 
+    @property
+    def is_stream(self) -> bool:
+        return self.size == STREAM.size
+
     def __str__(self) -> str:
+        if self.stack:
+            return (
+                f"the local `{self.name}`" if self.name else f"a block from `alloca` ({_amount(self.size)})"
+            )
+        if self.is_stream:
+            return "a stream"
         if self.kind == "heap":
             what = f"`{self.layout.name}`, " if self.layout and not self.layout.is_bytes else ""
             return f"a heap block ({what}{self.size} byte{'s' * (self.size != 1)})"
         if self.name == BORROWED:
             return "a string that the program was given"
         if self.name.startswith("$"):
-            return "a string literal" if self.name.startswith("$str") else "an unnamed object"
+            return "a string literal" if self.is_literal else "an unnamed object"
         return f"the {self.kind} `{self.name}`"
 
 
@@ -130,17 +147,26 @@ class Memory:
             raise Stuck("a pointer to memory that the precondition does not describe is freed", _UNDESCRIBED)
         if block.kind == "uninitialised":
             raise Fault("free", "free of an uninitialised pointer")
-        if block.kind != "heap":
+        if block.kind != "heap" or block.stack:
             raise Fault("free", f"free of {block}, which is not on the heap", block)
+        if block.is_stream:
+            raise Fault("free", "free of a stream, which only `fclose` may end", block)
         if not block.alive:
             raise Fault("free", f"double free of {block}", block)
         if pointer[1]:
             raise Fault("free", f"free of a pointer at offset {pointer[1]} of {block}", block)
+        if type(pointer[1]) is Bounded:
+            pointer[1].bounds.holds = False  # It stands for the whole block.
         return block
 
-    def free(self, pointer: Value, span: Span) -> None:
+    def end_on_stack(self, pointer: Value, span: Span) -> None:
         if pointer != 0:
-            block = self.heap_block(pointer)
+            pointer[0].end(span)
+            del self.heap[pointer[0]]
+
+    def free(self, pointer: Value, span: Span, is_checked: bool = False) -> None:
+        if pointer != 0:
+            block = pointer[0] if is_checked else self.heap_block(pointer)
             block.end(span)
             del self.heap[block]
 
@@ -158,9 +184,11 @@ class Memory:
                 raise Stuck(f"a {verb} of memory whose extent is not known", _UNDESCRIBED)
             if block.kind == "uninitialised":
                 raise Fault("deref", f"{verb} through an uninitialised pointer")
-            when = "it was freed" if block.kind == "heap" else "its scope ended"
+            when = "it was freed" if block.kind == "heap" and not block.stack else "its scope ended"
             raise Fault("deref", f"{verb} of {block} after {when}", block)
         if offset < 0 or offset + size > block.size:
+            if block.is_stream:
+                raise Stuck("access to the inside of a stream is not modelled")
             raise Fault("deref", f"{verb} of {_amount(size)} at offset {offset:d}, outside {block}", block)
         if type(offset) is Bounded:
             array, offset = offset.bounds, int(offset)
@@ -292,6 +320,17 @@ class Memory:
         new.foreign |= old.foreign
         new.text |= old.text and read_bytes(new, offset + size - 1, 1, self.to_number) == [0]
 
+    def permute(self, start: Value, count: int, size: int, order: list[int]) -> None:
+        if not count * size:
+            self.check_nothing(start)
+            return
+        block, offset = self.check(start, count * size, "write")
+        if order:
+            spare = Block("local", count * size)
+            self.copy((spare, 0), start, count * size)
+            for place, item in enumerate(order):
+                self.copy((block, offset + place * size), (spare, item * size), size)
+
     def read(self, pointer: Value, size: int) -> bytes:
         if not size:
             self.check_nothing(pointer)
@@ -301,18 +340,18 @@ class Memory:
         return bytes(self.load((block, offset + index), BYTE) for index in range(size))
 
     def string(self, pointer: Value, limit: int | None = None) -> bytes:
-        return bytes(itertools.takewhile(bool, self._characters(pointer, limit)))
+        return bytes(itertools.takewhile(bool, self.characters(pointer, limit)))
 
     def prefixes(self, first: Value, second: Value, limit: int, folded: bool) -> tuple[bytes, bytes]:
         """The first characters in which two strings differ, as `strncmp` reads them."""
-        for pair in zip(self._characters(first, limit), self._characters(second, limit), strict=False):
+        for pair in zip(self.characters(first, limit), self.characters(second, limit), strict=False):
             a, b = (bytes([byte]).lower() if folded else bytes([byte]) for byte in pair)
             if a != b or not pair[0]:
                 return a, b
         self.check_nothing(second)
         return b"", b""
 
-    def _characters(self, pointer: Value, limit: int | None) -> Iterator[int]:
+    def characters(self, pointer: Value, limit: int | None) -> Iterator[int]:
         """Each byte is read, and checked, only when it is asked for."""
         if limit == 0:
             self.check_nothing(pointer)
@@ -335,8 +374,15 @@ class Memory:
         seen = set(work)
         while work:
             block = work.pop()
-            for _, value in (block.remains if through_freed else block.cells).values():
-                if over and type(value) is int:
+            for at, (scalar, value) in (block.remains if through_freed else block.cells).items():
+                if over and type(value) is int and self._addresses.blocks:
+                    if (
+                        scalar.size < self.model.pointer.size
+                    ):  # It may start an address that was copied in pieces.
+                        data = read_bytes(
+                            block, at, self.model.pointer.size, lambda v: v if type(v) is int else None
+                        )
+                        value = value if None in data else number_of(data)
                     value = self.to_pointer(value)
                 if type(value) is tuple and value[0] not in seen:
                     seen.add(value[0])

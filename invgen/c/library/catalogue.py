@@ -43,8 +43,24 @@ _REASONS = {name: reason for reason, names in _REFUSED.items() for name in names
 _SAME = {
     **{"putc": "fputc", "getc": "fgetc", "_IO_putc": "fputc", "_IO_getc": "fgetc"},
     **{"__error": "__errno_location", "__errno": "__errno_location"},
+    **{
+        "__getdelim": "getdelim",
+        "__isnan": "isnan",
+        "__isnanf": "isnan",
+        "__isinf": "isinf",
+        "__isinff": "isinf",
+    },
+    **{"isinf_sign": "isinf", "__builtin_huge_val": "__builtin_inf", "__builtin_huge_valf": "__builtin_inff"},
+    **{
+        "scalbn": "ldexp",
+        "scalbnf": "ldexpf",
+        "__signbit": "signbit",
+        "__signbitf": "signbit",
+        "signbitf": "signbit",
+    },
+    **{name + "64": name for name in ("fopen", "freopen", "tmpfile", "open", "creat")},
 }
-_DECORATED = re.compile(r"__isoc\d\d_(\w+)|__(\w+)_chk|(\w+)_unlocked")
+_DECORATED = re.compile(r"__isoc\d\d_(\w+)|(\w+)_unlocked")
 _BUILT_IN = re.compile(
     r"(?:m|c|re)alloc|mem(?:cpy|move|set|chr)|str(?:n?c(?:py|at)|r?chr|str|pbrk|len|c?spn)|l+abs|fwrite"
 )
@@ -59,6 +75,7 @@ class Model(NamedTuple):
     name: str
     definition: Node = None
     lower: Lowering | None = None
+    declared: Signature | None = None
 
 
 @cache
@@ -86,7 +103,8 @@ def scope(target: Target) -> Scope:
             "LLONG_MAX": integer(types.INT64.scalar.high, types.INT64),
             "SIZE_MAX": integer(size.scalar.high, size),
         },
-        **{"ENOMEM": integer(12), "ENOSPC": integer(28), "GLIBC": integer(int(target.is_glibc))},
+        **{"PTRDIFF_MAX": integer(target.difference.scalar.high, target.difference)},
+        **{"ENOMEM": integer(12), "GLIBC": integer(int(target.is_glibc))},
     }
     return Scope(Origin(target, _PARSER, Pragmas((), False), None), None, {**aliases, **constants})
 
@@ -96,6 +114,8 @@ def internal(name: str) -> Model:
     """What a model calls."""
     if name in INTRINSICS:
         return Model(name, lower=INTRINSICS[name])
+    if name in _MATH:
+        return Model(name, lower=partial(_math, *_MATH[name]))
     return Model(name, _PARSER.read(Chunk(_texts()[name][0], Span(name, 1), None, False, True))[0])
 
 
@@ -127,7 +147,51 @@ def model_of(symbol: Symbol) -> Model | None:
         return Model(name, lower=_refused)
     if name in FAILURES or name == NONDET:
         return Model(name, lower=lambda c, *_: fail(c.out, c.name, ()))
-    return Model(name, lower=partial(_math, *_MATH[name])) if name in _MATH else internal(name)
+    if name in _MATH:
+        return internal(name)
+    forms = [f"_wide_{name}"] * _is_widened(symbol) + [f"_fortified_{name}"] * symbol.defined
+    declared = symbol.type if symbol.system and isinstance(symbol.type, Signature) else None
+    return internal(next((form for form in forms if form in _texts()), name))._replace(
+        name=name, declared=declared
+    )
+
+
+def _is_widened(symbol: Symbol) -> bool:
+    """Its header has made `time_t` or `off_t` wider than `long`."""
+    kind = symbol.type
+    return (
+        symbol.system and isinstance(kind, Signature) and types.INT64 in (kind.result, *(kind.params or ()))
+    )
+
+
+def builtin_of(reader: Declarators, symbol: Symbol, declared: Signature) -> Model | None:
+    """What the compiler takes the program's own function for. With other types it is the program's alone."""
+    model = model_of(Symbol(symbol.key, symbol.name, declared, symbol.span))
+    true = model and _signature(reader, model)
+    if true is None:
+        raise NotModelled(f"a call of the program's own `{symbol.name}` without `-fno-builtin`")
+    own, target = (declared.result, *(declared.params or true.params or ())), reader.target
+    kinds = (true.result, *(true.params or ()))
+    fits = len(own) == len(kinds) and all(
+        a == b or (_passes(target, a, b) and target.size_of(a) == target.size_of(b))
+        for a, b in zip(own, kinds, strict=True)
+    )
+    return model if fits else None
+
+
+def with_true_sizes(reader: Declarators, name: str, args: Sequence[Node], values: list[Value]) -> list[Value]:
+    """A checking form needs no limit where it is given the compiler's own bound on its target."""
+
+    def is_bound(node: Node) -> bool:
+        called = getattr(getattr(node, "name", None), "name", None)
+        if called not in ("__builtin_object_size", "__builtin_dynamic_object_size") or not node.args:
+            return False
+        return repr(node.args.exprs[0]) == repr(args[0]) and reader.constant(node.args.exprs[-1]) < 2
+
+    if not name.endswith("_chk"):
+        return values
+    most = integer(reader.target.size.scalar.high, reader.target.size)
+    return [most if is_bound(node) else value for node, value in zip(args, values, strict=True)]
 
 
 def _refused(c: Invocation, *_: Value) -> Value:
@@ -150,10 +214,7 @@ _MATH = {
 def _math(name: str, kind: Real, c: Invocation, *args: Value) -> Value:
     if len(args) != floats.FUNCTIONS[name][0]:
         raise NotModelled(f"a call of `{c.name}` with the wrong number of arguments")
-    if c.watches_errno:
-        c.out.emit(ir.Unmodelled(c.name, system=True))
-    values = (c.out.convert(arg, kind).expr for arg in args)
-    return Value(c.out.real(f"{name}:{kind.size}", c.out.target.scalar_of(kind), *values), kind)
+    return intrinsics.compute(c, name, kind, args)
 
 
 def _signature(reader: Declarators, model: Model) -> Signature | None:
@@ -198,10 +259,25 @@ def check_use(
     true = _signature(reader, model)
     if true is None:
         return
-    fits = not used or declared.result == types.VOID or _passes(reader.target, true.result, declared.result)
+    target = reader.target
+    fits = not used or declared.result == types.VOID
+    if not fits and _passes(target, true.result, declared.result):
+        fits = target.size_of(declared.result) <= max(target.size_of(true.result), 4)
+    if declared.params is not None and not true.variadic:
+        fits &= len(declared.params) <= len(true.params or ())
+    for own, param in zip(declared.params or (), true.params or (), strict=False):
+        fits &= not (
+            isinstance(own, Pointer) and isinstance(own.to, types.Record) and param == Pointer(target.char)
+        )
     for arg, param in zip(args, true.params or (), strict=False):
         is_converted = param == types.BOOL or (declared.params is None and isinstance(param, Real))
-        fits &= is_converted or isinstance(arg.expr, ir.Const) or _passes(reader.target, arg.type, param)
+        fits &= is_converted or isinstance(arg.expr, ir.Const) or _passes(target, arg.type, param)
+        if (
+            declared.params is not None
+            and target.model.pointer.size == 4
+            and types.INT64 in (arg.type, param)
+        ):
+            fits &= target.size_of(arg.type) == target.size_of(param)  # One of them takes two words.
     if not fits:
         how = "with no declaration" if declared.params is None else "with types other than the library's"
         raise NotModelled(f"a call of `{model.name}` {how}")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from invgen import ir
 from invgen.c import types
-from invgen.c.library.intrinsics import keep_apart, measure
+from invgen.c.library.intrinsics import ask, keep_apart, measure
 from invgen.c.library.invocation import Invocation, intrinsic, literal
 from invgen.c.lower.operations import Operations
 from invgen.c.symbols import NOTHING, Value, integer
@@ -23,6 +23,8 @@ class Piece(NamedTuple):
     length: Value = NOTHING
     conversion: str = ""
     args: tuple[Value, ...] = ()
+    limit: Value | None = None
+    """No more bytes of `text` are read."""
 
 
 def format_of(c: Invocation, pointer: Value) -> str:
@@ -87,12 +89,12 @@ def _string(c: Invocation, item: Printed, stars: Sequence[Value], text: Value) -
         limit = stars[-1] if item.precision == "*" else integer(int(item.precision or 0))
     length = measure(out, text, limit)
     if not item.width:
-        yield Piece(text, length)
+        yield Piece(text, length, limit=limit)
         return
     width = stars[0] if item.width == "*" else integer(int(item.width))
     sign = "-" if "-" in item.flags else "+"
     yield Piece(conversion=f"before {sign}", args=(width, length))
-    yield Piece(text, length)
+    yield Piece(text, length, limit=limit)
     yield Piece(conversion=f"after {sign}", args=(width, length))
 
 
@@ -123,6 +125,20 @@ def _result(out: Operations, total: Value) -> Value:
     with out.when(test):
         out.emit(ir.Assign(key, out.convert(total, INT).expr))
     return Value(ir.Reg(key), INT)
+
+
+@intrinsic
+def _print_to(c: Invocation, format: Value, stream: Value) -> Value:
+    """The number of characters. A run keeps them, since the program may read them again."""
+    out, total = c.out, integer(0, c.out.target.size)
+    for piece in list(_pieces(c, format_of(c, format), False)):
+        if piece is None and c.used:
+            raise NotModelled(f"the text that `{c.name}` makes of these arguments")
+        if piece:
+            total = out.binary("+", total, _length(out, piece))
+        data = (piece.text, piece.length) if piece and not piece.conversion else ()
+        ask(out, "send" if piece else "send_unknown", INT, 0, 0, stream, *data)
+    return _result(out, total) if c.used else integer(0)
 
 
 @intrinsic
@@ -157,5 +173,7 @@ def _print(c: Invocation, format: Value, target: Value | None = None, room: Valu
                 ir.Fill(out.binary("+", Value(target.expr, BYTE_POINTER), done).expr, fold.ZERO, fold.ONE)
             )
             for piece in (piece for piece in pieces if not piece.conversion):
-                keep_apart(out, target, out.binary("+", done, integer(1)), piece.text, piece.length)
+                ended = out.binary("<", piece.length, piece.limit) if piece.limit else integer(1)
+                read = out.binary("+", piece.length, ended)
+                keep_apart(out, target, out.binary("+", done, integer(1)), piece.text, read)
     return _result(out, total) if c.used else integer(0)

@@ -9,13 +9,14 @@ from pycparser import c_ast
 
 from invgen import ir
 from invgen.c import types
-from invgen.c.library import catalogue
+from invgen.c.library import catalogue, rivals
 from invgen.c.library.catalogue import Invocation, Model
 from invgen.c.lower.statements import Statements
 from invgen.c.read.syntax import Node
 from invgen.c.symbols import NOTHING, Local, Value
 from invgen.c.types import NotModelled, Pointer, Signature, Type
 from invgen.ir import facts
+from invgen.ir.flow import Mark
 
 
 class _Exit(NamedTuple):
@@ -30,6 +31,11 @@ class Inlining(Statements):
     _invocation: Invocation | None = None
     _exit: _Exit | None = None
 
+    def emit(self, instruction: ir.Instruction | Mark) -> None:
+        if isinstance(instruction, ir.Copy | ir.Fill) and not self.in_model:
+            rivals.check_move(self.linker)
+        super().emit(instruction)
+
     def apply(self, model: Model, values: Sequence[Value], used: bool) -> Value:
         saved = self.scope, self.in_model, self.pinned, self._exit, self._invocation
         outer = self._invocation
@@ -43,7 +49,7 @@ class Inlining(Statements):
             signature = self.resolve(model.definition.decl.type)
             assert isinstance(signature, Signature)
             rest = tuple(values[len(signature.params or ()) :])
-            self._invocation = Invocation(self, model.name, used, self.watches_errno, rest)
+            self._invocation = Invocation(self, model.name, used, self.watches_errno, rest, model.declared)
             if outer:
                 self._invocation = outer._replace(used=used, rest=rest or outer.rest)
             return self._inline(model.definition, signature, values)
@@ -72,7 +78,10 @@ class Inlining(Statements):
         """Lowers up to a `return` that is sure to be reached, and gives its value, so that constants survive."""
         for item in items:
             if isinstance(item, c_ast.Return):
-                return self.value(item.expr) if item.expr else NOTHING
+                is_dropped = (
+                    isinstance(item.expr, c_ast.FuncCall) and self._invocation and not self._invocation.used
+                )
+                return self.evaluate(item.expr, not is_dropped) if item.expr else NOTHING
             if not isinstance(item, c_ast.If) or not self.folds(item.cond):
                 self.statement(item)
             elif taken := (item.iftrue if self.constant(item.cond) else item.iffalse):

@@ -45,6 +45,8 @@ _BYTEWISE = {
     ir.Scan: "searching or comparing bytes",
     ir.Format: "formatting a value as text",
     ir.Receive: "storing text that was read or formatted",
+    ir.Permute: "sorting an array",
+    ir.Repeat: "sorting or searching an array",
 }
 """By what they do, since many library functions are made of each."""
 
@@ -94,6 +96,8 @@ class Instructions:
             case ir.Load(dst, address, scalar):
                 target, place = self._variable(point, dst), self._place(point, address, scalar)
                 return [Assign(target, _fitted(place, target))]
+            case ir.Store(pads=True) | ir.Exclusive():
+                return []
             case ir.Store(address, value, scalar):
                 return [self._assign(self._place(point, address, scalar), point, value)]
             case ir.Declare(key):
@@ -110,7 +114,7 @@ class Instructions:
                     if layout
                     else Ghost([Assert(Op("==", value_, NULL))])
                 ]
-            case ir.Input(dst, low, high) | ir.Unspecified(dst, _, low, high):
+            case ir.Input(dst, low, high) | ir.Ask(dst, low, high) | ir.Unspecified(dst, _, low, high):
                 target = self._variable(point, dst)
                 if target.type.pointer:
                     raise Inexpressible(MIXED)
@@ -150,6 +154,8 @@ class Instructions:
                 | ir.Scan()
                 | ir.Format()
                 | ir.Receive()
+                | ir.Permute()
+                | ir.Repeat()
                 | ir.Borrow()
             ):
                 raise Inexpressible(_BYTEWISE[type(instruction)])

@@ -1,0 +1,61 @@
+"""What is known of an array once its items have been put in any order: whatever held of them all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from invgen.layout import LITERAL, STRING, Field, Layout
+from invgen.logic.formula import Case, Cell, Items, Shape, field_symbol, items
+from invgen.logic.terms import NULL, Term
+from invgen.prove import contents
+from invgen.prove.entail import includes
+from invgen.prove.matching import Matcher
+from invgen.prove.offsets import quotient, remainder
+from invgen.prove.pieces import ZEROS, Slice
+from invgen.prove.state import State, Undecided
+
+
+def permute(state: State, sym: str, start: Term, count: Term, stride: int) -> None:
+    """The items are gathered into one slice. If they fit none, they are overwritten."""
+    size, offset = state.total([(count, stride)]), remainder(state, [(start, 1)], stride)
+    low = None if offset is None else quotient(state, [(start.plus(-offset), 1)], stride)
+    for shape, args in _shapes(state, sym, stride) if low else ():
+        assert low and offset is not None
+        base, high = Term(sym, state.blocks[sym].start), state.total([(low, 1), (count, 1)])
+        case, matcher = (
+            Case(contents=(Items(shape, base, offset, low, high, args),)),
+            Matcher(state, includes, True),
+        )
+        if (goal := matcher.match(case, case)) is not None and sym not in goal.used and not goal.read:
+            stop = contents.end_of(state, start, size)
+            goal.take_from(state)
+            contents.forget(state, sym, start, stop)
+            block = state.blocks[sym]
+            state.blocks[sym] = block._replace(pieces=(*block.pieces, Slice(shape, start, stop, args)))
+            return
+        if goal is None and matcher.question:
+            raise Undecided(matcher.question[1])
+    contents.fill(state, sym, start, size, False)
+
+
+def _shapes(state: State, sym: str, stride: int) -> Iterator[tuple[Shape, tuple[Term, ...]]]:
+    """Those of the block's slices, and then strings."""
+    for piece in state.blocks[sym].slices:
+        if piece.shape is not ZEROS and piece.stride == stride and not piece.shape.uses_address:
+            yield piece.shape, piece.args
+    field = Field("[0]", 0, state.model.pointer, "char")
+    holds_pointers = any(slot.scalar.pointer for slot in state.blocks[sym].slots.values())
+    for text in (LITERAL, STRING) if stride == field.scalar.size and holds_pointers else ():
+        body = Case(("size",), (), (Cell(Term("text"), text, Term("size")),))
+        yield (
+            items(
+                Layout("char *", stride, (field,)),
+                NULL,
+                0,
+                NULL,
+                NULL,
+                (body,),
+                {"text": field_symbol(field)},
+            ).shape,
+            (),
+        )
