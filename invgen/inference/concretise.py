@@ -210,9 +210,8 @@ class Concretiser:
         held.update(find(term).sym for block in state.blocks.values() for term in block.values())
         for operation, result in state.definitions.items():
             args = tuple(map(find, operation.args))
-            if any(not arg.sym or ranges.get(arg.sym, ANY) not in TYPE_RANGES for arg in args[:1]) or len(
-                constraints
-            ):
+            is_narrowed = any(not arg.sym or ranges.get(arg.sym, ANY) not in TYPE_RANGES for arg in args[:1])
+            if is_narrowed or constraints or self.arrays:
                 constraints.append(Definition(find(result), operation._replace(args=args)))
         narrowed = [
             sym

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from invgen import ir
@@ -22,13 +22,24 @@ class Extents(Relevance):
         self._limits: list[tuple[Hashable, int]] = []
         super().__init__(program)
         for lent in [n for n in self._merged if isinstance(n, _Variable) and n.key in self._passed]:
-            self._join([lent, lent.member])
-        self._extents = {*map(self._find, self._marks["extent"])}
+            self._relate([lent, lent.member])
+        self._extents = self._behind(self._marks["extent"])
         self._ceilings: dict[Hashable, set[int]] = defaultdict(set)
         for node, limit in self._limits:
             self._ceilings[self._find(node)].update([limit] * (abs(limit) < INT.high))
-        self._mattering = {*map(self._find, self._mattering)}
-        self._counting = {*map(self._find, self._counting)} | self._extents
+        classes = {*map(self._find, self._mattering)}
+        tested = (*self._marks["fixed"], *self._marks["compared"])
+        self._needed = self._extents | self._behind(n for n in tested if self._find(n) in classes)
+        self._counting = {*map(self._find, (*self._counting, *self._extents))}
+
+    def _behind(self, nodes: Iterable[Hashable]) -> set[Hashable]:
+        """These and all that they depend on. A total that an index is added to is not among them."""
+        found, pending = set[Hashable](), list(nodes)
+        while pending:
+            if (node := pending.pop()) not in found:
+                found.add(node)
+                pending += self._sources.get(node, ())
+        return found
 
     @property
     def _layouts(self) -> list[Layout]:
@@ -45,7 +56,10 @@ class Extents(Relevance):
         return bool(self._extents) or self._scans
 
     def measures(self, function: str, name: Name) -> bool:
-        return any(self._find(node) in self._extents for node in self._nodes(function, name))
+        return not self._extents.isdisjoint(self._nodes(function, name))
+
+    def matters(self, function: str, name: Name) -> bool:
+        return not self._needed.isdisjoint(self._nodes(function, name))
 
     def ceilings(self, function: str, name: Name) -> set[int]:
         """The constants that its class is compared with, and the lengths of the arrays that it indexes."""
@@ -53,11 +67,11 @@ class Extents(Relevance):
 
     def completed(self, detail: Detail) -> Detail:
         """A detail with no cases of its own describes only indices and sizes."""
-        classes = self._mattering if detail.explicit else self._extents
+        wanted = self._needed if detail.explicit else self._extents
         members = {
             n: self._ceilings[self._find(n)]
-            for n in self._merged
-            if isinstance(n, Member) and self._find(n) in classes
+            for n in wanted
+            if isinstance(n, Member)
         }
         counting = frozenset(node for node in members if self._find(node) in self._counting)
         counts = frozenset(

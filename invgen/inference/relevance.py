@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from invgen import ir
@@ -27,6 +27,8 @@ class Relevance:
         self._literals = set(self._bounds)
         self._marks: dict[str, list[Hashable]] = defaultdict(list)
         self._passed: set[Hashable] = set()
+        self._sources: dict[Hashable, set[Hashable]] = defaultdict(set)
+        """What flows into each integer, and what it is compared with."""
         taken = facts.address_taken(program)
         for function in program.functions.values():
             for instruction in function.code:
@@ -34,7 +36,7 @@ class Relevance:
         for node in [
             n for n in self._merged if isinstance(n, tuple) and len(n) == 3 and n[0] in self._passed
         ]:
-            self._join([node, node[1:]])  # The variable may be reached through a pointer too.
+            self._relate([node, node[1:]])  # The variable may be reached through a pointer too.
         fixed, extents, counted, compared = (
             {*map(self._find, self._marks[mark])} for mark in ("fixed", "extent", "counts", "compared")
         )
@@ -77,6 +79,14 @@ class Relevance:
         roots = [self._find(node) for node in nodes]
         self._merged.update(dict.fromkeys(roots, roots[0] if roots else None))
 
+    def _flow(self, targets: Sequence[Hashable], sources: Sequence[Hashable]) -> None:
+        self._join([*targets, *sources])
+        for target in targets:
+            self._sources[target].update(sources)
+
+    def _relate(self, nodes: Sequence[Hashable]) -> None:
+        self._flow(nodes, nodes)
+
     def _read(
         self, program: ir.Program, name: str, instruction: ir.Instruction, taken: frozenset[str]
     ) -> None:
@@ -96,7 +106,7 @@ class Relevance:
         for part in facts.parts(operands):
             if isinstance(part, ir.Compare) and not part.type.pointer:
                 fixed = isinstance(part.left, ir.Const) or isinstance(part.right, ir.Const)
-                self._join(nodes := list(sources(part.left, part.right)))
+                self._relate(nodes := list(sources(part.left, part.right)))
                 self._marks["fixed" if fixed else "compared"] += nodes
                 self._limited(name, part, nodes)
             elif isinstance(part, ir.Offset) and not isinstance(part.index, ir.Const):
@@ -106,20 +116,24 @@ class Relevance:
                 self._marks["counts"] += sources(part.left)
         match instruction:
             case ir.Assign(dst, value):
-                self._join([(name, dst), *sources(value)])
+                self._flow([(name, dst)], [*sources(value)])
             case ir.Load(dst, address, scalar) if not scalar.pointer:
-                self._join([(name, dst), *self._places(name, address, scalar)])
+                self._flow([(name, dst)], self._places(name, address, scalar))
             case ir.Store(address, value, scalar) if not scalar.pointer:
-                self._join([*self._places(name, address, scalar), *sources(value)])
+                self._flow(self._places(name, address, scalar), [*sources(value)])
             case ir.Alloc(_, size) | ir.Copy(_, _, size) | ir.Fill(_, _, size):
                 self._marks["extent"] += [] if isinstance(size, ir.Const) else sources(size)
             case ir.Return(value) if value is not None:
-                self._join([(name, ""), *sources(value)])
+                self._flow([(name, "")], [*sources(value)])
+            case ir.Branch(ir.Compare(_, left, right), then, otherwise):
+                code = program.functions[name].code
+                if isinstance(code[then], ir.Unsupported) or isinstance(code[otherwise], ir.Unsupported):
+                    self._marks["extent"] += sources(left, right)
             case ir.Call(dst, _, args):
                 for callee in facts.callees(instruction, taken) & program.functions.keys():
-                    self._join([(name, dst), (callee, "")] if dst else [])
+                    self._flow([(name, dst)] if dst else [], [(callee, "")])
                     for key, argument in zip(program.functions[callee].params, args, strict=False):
-                        self._join([(callee, key), *sources(argument)])
+                        self._flow([(callee, key)], [*sources(argument)])
 
     def _operands(self, expression: ir.Binary) -> tuple[ir.Expr, ...]:
         """Those that flow into the result."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
@@ -52,9 +52,12 @@ class Kinds:
 
     def __init__(self) -> None:
         self._held: dict[Hashable, Layout] = {}
+        self.cursors: set[Layout] = set()
+        """The items that were seen to point into the midst of a string, as tokens do. They own none."""
 
     def uniform(self, snapshots: Sequence[Snapshot]) -> list[Snapshot]:
         for snapshot in snapshots:
+            self.cursors.update(_cursors(snapshot))
             for holder, sym in _holders(snapshot):
                 layout, size = snapshot.blocks[sym][:2]
                 if layout.item and layout.is_typed and not layout.is_lent:
@@ -81,6 +84,13 @@ def _holders(snapshot: Snapshot) -> Iterator[tuple[Hashable, str]]:
             if (sym := block.fields[field.offset].sym) in blocks:
                 yield (name, field.offset), sym
         yield from (((name, None), value.sym) for value in block.cells.values() if value.sym in blocks)
+
+
+def _cursors(snapshot: Snapshot) -> Iterator[Layout]:
+    for block in (*snapshot.blocks.values(), *snapshot.statics.values()):
+        for at, value in block.cells.items():
+            if value.off and value.sym in snapshot.blocks and not snapshot.blocks[value.sym].layout.pointers:
+                yield from (a.item for a in block.layout.arrays if a.offset <= at < a.stop(block.size))
 
 
 def _laid_out(block: Block, held: Layout | None) -> Block:
@@ -143,7 +153,7 @@ class Holdings:
     An item that leads on to a block that is named is in `focus`, and what it holds is described beside the array.
     """
 
-    def __init__(self, snapshot: Snapshot, names: Iterable[str], twins: bool) -> None:
+    def __init__(self, snapshot: Snapshot, names: Iterable[str], twins: bool, cursors: Container[Layout]) -> None:
         """Of two items that hold one pointer the first owns it. With `twins`, one pair of neighbours is in focus."""
         self.snapshot = snapshot
         self.core = self._closure((snapshot.values[name].sym for name in names), (), items=False)[0]
@@ -165,6 +175,8 @@ class Holdings:
             for item, targets in pointing:
                 self.owned[item], met = self._closure(targets, taken, items=True)
                 taken.update(self.owned[item])
+                if item.array.item in cursors:
+                    met = {other for other in met if snapshot.blocks[other].layout.pointers}
                 if any(sym not in self._closure([other], (), items=False)[0] for other in met & named):
                     touching.append(item)
             for item in (

@@ -31,6 +31,8 @@ class Context(Struct):
     ceilings: Mapping[str, Collection[int]] = {}
     """For each name, the constants that may bound it."""
     fields: Collection[str] = ()
+    varying: Collection[str] = ()
+    """The outer integers that are no constants, though they may be wherever there is an item to describe."""
     refuted: set[Fact] = field(default_factory=set)
     """Bounds that were false of a heap too large to show."""
 
@@ -55,6 +57,12 @@ class Bounds:
                 self.members.setdefault(head, {})[sym] = self.same[sym].off
                 if head == sym and sym in own and (twin := first.get((False, shape))):
                     self.links.append(equal(Term(sym), Term(twin, column[0] - self.columns[twin][0])))
+        self.links += (
+            equal(Term(sym), Term(twin))
+            for sym in own
+            for twin in context.varying
+            if self._is_inner(sym) and self.fixed.get(sym, 0) == self.fixed.get(twin) != 0
+        )
         self.heads = {
             sym: self.columns[sym] for sym in islice((s for s in self.members if s in own), MAX_RELATED)
         }
@@ -63,7 +71,7 @@ class Bounds:
         """Without those that `given` implies."""
         refuted = self.context.refuted
         equations = [equal(Term(sym), self.same[sym]) for sym in self.own if self.same[sym].sym != sym]
-        equations += (fact for fact in (*self.links, *_equations(self.heads)) if fact not in refuted)
+        equations += (fact for fact in (*self.links, *_equations(self.heads, self.members)) if fact not in refuted)
         limits = sorted({self.same[sym].sym for sym in self.context.limits} - {"", *self.own})
         pairs = (
             *permutations(self.heads, 2),
@@ -109,11 +117,14 @@ class Bounds:
         return (at_most(Term(a), Term(b, gap)) for gap in sorted(gaps) if most <= gap)
 
 
-def _equations(columns: Columns) -> Iterator[Fact]:
-    """`x == k y + c`, and those in which no number has a factor."""
-    yield from (
-        f for f in numbers.equations(columns) if len(f.terms) > 3 and all(abs(k) == 1 for _, k in f.terms)
-    )
+def _equations(columns: Columns, classes: Mapping[str, Collection[str]]) -> Iterator[Fact]:
+    """`x == k y + c`, and those that need no factor once each member of a class is named by itself."""
+    for fact in numbers.equations(columns):
+        factors = {sym: abs(k) for sym, k in fact.terms}
+        if len(factors) > 2 + (max(factors.values()) == 1) and all(
+            k <= len(classes[sym]) for sym, k in factors.items()
+        ):
+            yield fact
     explained = set()
     for a, b in permutations(columns, 2):
         x, y = columns[a], columns[b]

@@ -6,9 +6,9 @@ predicts the body of each range from the items as heaps of their own, as it does
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, islice, pairwise
-from operator import add
+from operator import add, gt
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -27,6 +27,7 @@ from invgen.logic.formula import EMP, SIZEOF, THIS, Atom, Cell, Formula, Nul, fi
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, linear
 
 MAX_NAMED_ZEROS = 2
+OUTERMOST = "%0/"
 
 
 def kind(snapshot: Snapshot, pointer: Term) -> Hashable:
@@ -154,10 +155,12 @@ class ArrayAssembly(Assembly):
         self.enclosing = f"%{int(draft.prefix[1:-1]) - 1}/"
         """The prefix of the case whose cell or item is being described."""
         self.outer = {sym: [row.values[sym].off for row in view.real] for sym in context.outer}
-        self.exists += [name.name for name in view.names if name.name.startswith(draft.prefix)]
+        self.exists += [n for n in (*(name.name for name in view.names), *view.cursors) if n.startswith(draft.prefix)]
         self.given: list[Fact] = []
         """What the atoms imply."""
         self.places: list[_Place] = []
+        self.indices: dict[tuple[tuple[str, ...], int], list[str]] = {}
+        """The indices of the cursors into each array, by its block in each snapshot and its offset."""
         self.unlike = False
 
     def _integer(self, column: Sequence[int], *ceilings: int | None) -> Term:
@@ -190,15 +193,16 @@ class ArrayAssembly(Assembly):
                 [d // stride for d in distances], (arrays[0].length or 0) * arrays[0].item.size // stride
             )
             self.facts.append(linear("==", [(start, 1), (index, stride), (term, -1)], distances[0] % stride))
+            blocks = tuple(value.sym for value in column)
+            self.indices.setdefault((blocks, arrays[0].offset), []).append(index.sym)
         return term
 
     def _contents(self, cells: Sequence[Cell]) -> list[Atom] | None:
         real = self.view.real
         for name, stand_in in self.view.cursors.items():
             starts = tuple(row.values[stand_in] for row in self.view.shown)
-            self._cursor(
-                name, tuple(row.values[name] for row in real), self.table.find(starts) or Term(stand_in)
-            )
+            column = tuple(row.values[name] for row in self.view.shown)
+            self._cursor(name, column, self.table.find(starts) or Term(stand_in))
         for cell in cells:
             self.given += [at_most(constant(cell.layout.size), cell.size)]
             self.ceilings[cell.size.sym] = self.detail.bounds
@@ -206,7 +210,7 @@ class ArrayAssembly(Assembly):
                 cell.address, [value.sym for value in self.table.column(cell.address)], cell.size
             )
         for sym, block in real[0].statics.items():
-            if block.layout != LITERAL and sym[0] == "&":
+            if block.layout != LITERAL and sym[0] == "&" and self.draft.prefix == OUTERMOST:
                 self._note_arrays(Term(sym), [sym] * len(real), None)
         if (this := self.enclosing + "this") in self.table.columns:
             size = f"{self.enclosing}.{SIZEOF.name}"
@@ -294,16 +298,28 @@ class ArrayAssembly(Assembly):
         places = places or [self._integer(column) for column in islice(sums, 1)]
         if not places:
             places.append(self._integer([found[0][0] for found in zeros]))
+        for index in self.indices.get((tuple(place.syms), offset), ()):
+            ahead = [
+                next((max(a, at) for a, b in found if at < b), -1)
+                for at, found in zip(self.integers[index], zeros, strict=True)
+            ]
+            is_passed = (any(map(gt, self.integers[index], self._values(term))) for term in places)
+            if min(ahead) >= 0 and all(is_passed):  # The cursor starts a string of its own.
+                places.append(self._integer(ahead))
         if self.detail.backwards:
             places.append(self._integer([found[-1][1] - 1 for found in zeros]))
         for term in places:
             self.contents.append(Nul(place.base, offset, term))
+            self.limits.append(term.sym)
             lengths = self.detail.buffers if self.detail.sums else [place.array.length or 0]
             self.ceilings[term.sym] = {*self.ceilings.get(term.sym, ()), *self.detail.bounds, *lengths}
             self.given += [at_most(NULL, term)] * (not offset)
             self.given += [at_most(term.plus(1), place.end.term or NULL)] * (
                 place.array.length is None or not place.array.path
             )
+
+    def _values(self, term: Term) -> list[int]:
+        return [value + term.off for value in self.integers[term.sym]]
 
     def _ranges(self) -> bool:
         """False if what some item owns is left out."""
@@ -391,12 +407,14 @@ class ArrayAssembly(Assembly):
                 yield self._inside(row, values, held.owned.get(Item(sym, array, index), []), {this: part})
 
     def _inside(
-        self, row: int, values: Mapping[str, Term], blocks: Iterable[str], own: Mapping[str, Block]
+        self, row: int, values: Mapping[str, Term], blocks: Collection[str], own: Mapping[str, Block]
     ) -> Snapshot:
         real = self.view.real[row]
         outer = {sym: column[row] for sym, column in self.table.columns.items()}
         outer |= {sym: constant(column[row]) for sym, column in (*self.outer.items(), *self.integers.items())}
         statics = {sym: block for sym, block in real.statics.items() if block.layout == LITERAL}
+        around = {value.sym: real.block(value.sym) for value in values.values() if value.sym not in blocks}
+        statics |= {sym: b for sym, b in around.items() if b and b.layout.arrays and not b.layout.pointers}
         return Snapshot({**outer, **values}, {sym: real.blocks[sym] for sym in blocks}, {**statics, **own})
 
     def _cells(self, stretch: Stretch, fields: Sequence[Field], this: str) -> Iterator[Snapshot]:
@@ -411,11 +429,14 @@ class ArrayAssembly(Assembly):
         self, cells: Sequence[Snapshot], fields: Sequence[Field], layout: Layout, is_item: bool = False
     ) -> Formula | None:
         ceilings = {field.name: self.detail.ceilings(layout, field, is_item) for field in fields}
-        context = Context([*self.outer, *self.integers], self.limits, ceilings, ceilings.keys())
+        around = {**self.outer, **self.integers}
+        varying = [sym for sym, column in around.items() if len(set(column)) > 1]
+        context = Context([*around], self.limits, ceilings, ceilings.keys(), varying)
         return self.describe(cells, fields, [self.draft.prefix + "this", *self.table.columns], context)
 
     def _numeric(self) -> list[Fact]:
-        context = replace(self.context, ceilings=self.ceilings)
+        indices = [sym for syms in self.indices.values() for sym in syms]
+        context = replace(self.context, ceilings=self.ceilings, fields=[*self.context.fields, *indices])
         return Bounds(self.integers, self.outer, context).facts(self.given, self.detail.sums)
 
 
