@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Container
 
 from invgen.errors import InputError
-from invgen.layout import LITERAL, Field, Layout
+from invgen.layout import LITERAL, STREAM, Field, Layout
 from invgen.logic.formula import SIZEOF, THIS, Case, Cell, Content, Formula, Items, Segment, field_symbol
 from invgen.logic.reading import is_read, mentions_read
 from invgen.logic.scope import Scope
-from invgen.logic.terms import NULL
+from invgen.logic.terms import NULL, constant
 
 
 def validate(formula: Formula, scope: Scope) -> None:
@@ -37,6 +37,10 @@ def _formula(formula: Formula, names: Container[str]) -> None:
 
 
 def _fields(layout: Layout, fields: list[Field]) -> None:
+    _require(
+        layout.unit > 0 and all(field.offset >= 0 for field in fields),
+        "a stream is no part of a larger block",
+    )
     for field in fields:
         _require(layout.by_name.get(field.name) == field, f"{layout.name} has no field `{field.name}`")
     _require(len(set(fields)) == len(fields), f"a field of {layout.name} is given twice")
@@ -45,6 +49,7 @@ def _fields(layout: Layout, fields: list[Field]) -> None:
 def _cell(cell: Cell) -> None:
     layout = cell.layout
     _fields(layout, [field for field, _ in cell.fields])
+    _require(layout.size >= 0 or cell.size == constant(STREAM.size), "a stream has no size")
     _require(
         bool(cell.size.sym) or not layout.size or cell.size.off >= layout.size,
         f"a cell of {layout.name} has {layout.size} bytes",
@@ -65,6 +70,7 @@ def _content(part: Content, case: Case) -> None:
 def _body(part: Segment | Items) -> None:
     shape = part.shape
     cells = [shape.layout, *(a.layout for case in shape.body for a in case.atoms if isinstance(a, Cell))]
+    _fields(shape.layout, list(shape.fields))
     _require(
         all(cell.is_read or not cell.is_lent for cell in cells), "lent memory cannot be part of a predicate"
     )
