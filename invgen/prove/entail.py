@@ -86,7 +86,7 @@ def entail(
         for case in cases:
             if _is_ruled_out(case, values):
                 continue
-            matcher = Matcher(state, includes, framing)
+            matcher = Matcher(state, includes, framing, lending=framing)
             instance = case.instantiate(values, matcher.fresh)
             goal = matcher.match(case, instance)
             deadline.check(1 + len(case.facts) // 4 + matcher.goals // 2)

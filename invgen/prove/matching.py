@@ -28,10 +28,13 @@ Includes = Callable[[State, Segment | Slice, Segment | Items], bool]
 
 
 class Matcher:
-    """One attempt. With `framing`, part of the heap may be left over."""
+    """One attempt. With `framing`, part of the heap may be left over.
 
-    def __init__(self, state: State, includes: Includes, framing: bool) -> None:
-        self.state, self.includes, self.framing = state, includes, framing
+    With `lending`, as at a call, what is lent or read may be any memory, and stays the caller's.
+    """
+
+    def __init__(self, state: State, includes: Includes, framing: bool, lending: bool = False) -> None:
+        self.state, self.includes, self.framing, self.lending = state, includes, framing, lending
         self.fresh = counter("!")
         self.goals = 0
         self.question: tuple[float, Question] | None = None
@@ -252,7 +255,7 @@ class Matcher:
         state, layout = self.state, cell.layout
         address, is_part = (
             cell.address.substitute(goal.values),
-            layout == LITERAL or (layout.is_lent and self.framing),
+            layout == LITERAL or (layout.is_lent and self.lending),
         )
         if address.sym not in state.blocks and (question := state.covering(address)) is not None:
             self.ask(goal, question, 0.5)
@@ -276,7 +279,7 @@ class Matcher:
             taken.append(Loan(address, Home(sym, offset, size), layout.is_read))
         elif (
             offset != NULL
-            or any(loan.home.block == sym for loan in goal.loans if self.framing)
+            or any(loan.home.block == sym for loan in goal.loans if self.lending)
             or block.kind is not (Kind.LENT if layout.is_lent else Kind.HEAP)
             or block.protected != layout.is_read
         ):
@@ -398,16 +401,15 @@ class Matcher:
 
     def admits(self, wanted: Segment | Items, piece: Segment | Slice) -> bool:
         """A call may read what the caller owns."""
-        if self.framing and is_read(wanted.shape):
+        if self.lending and is_read(wanted.shape):
             piece = (
                 piece._replace(shape=as_read(piece.shape)) if piece.shape.links or piece.shape.owns else piece
             )
         return self.includes(self.state, piece, wanted)
 
     def taking(self, goal: Goal, resource: Resource, wanted: Segment | Items) -> Goal:
-        return replace(
-            goal, used=goal.used | {resource}, read=goal.read.union([resource] * is_read(wanted.shape))
-        )
+        read = [resource] * (self.lending and is_read(wanted.shape))
+        return replace(goal, used=goal.used | {resource}, read=goal.read.union(read))
 
     def arguments(self, goal: Goal, piece: Segment | Slice, wanted: Segment | Items) -> Iterator[Goal]:
         """Witnesses for the arguments of `wanted` that have none, from those of `piece`."""

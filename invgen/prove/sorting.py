@@ -26,7 +26,7 @@ def permute(state: State, sym: str, start: Term, count: Term, stride: int) -> No
             Case(contents=(Items(shape, base, offset, low, high, args),)),
             Matcher(state, includes, True),
         )
-        if (goal := matcher.match(case, case)) is not None and sym not in goal.used and not goal.read:
+        if (goal := matcher.match(case, case)) is not None and sym not in goal.used:
             stop = contents.end_of(state, start, size)
             goal.take_from(state)
             contents.forget(state, sym, start, stop)
