@@ -1,11 +1,13 @@
 """Compares what invgen proves of generated programs with their runs under gcc's sanitizers.
 
 Usage: python -m benchmarks.checker_vs_runs [--count N] [--first SEED] [--timeout SECONDS] [--random-weights]
-       [--crowded] [--sum FILE]
+       [--arrays] [--crowded] [--sum FILE]
 
 `infer` runs a program before it tries a proof, which hides the checker from most faulty programs. So the
 checker also gets each program alone: with predicted invariants whatever the runs showed, with the invariants
 of the program that it is a mutant of, and with those damaged at random.
+
+With `--arrays` the programs are those of `array_programs`, and the probes those of `array_probes`.
 
 To split the work, give each process its own `--first` and `--count`, and all the same `--sum FILE`: each adds
 its counts to the file, and prints the table of all that are there.
@@ -26,6 +28,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from benchmarks import native_heaps
+from benchmarks.array_probes import ArrayProbe
+from benchmarks.array_programs import with_arrays
 from benchmarks.functions import printed_precondition
 from benchmarks.pointer_programs import FORMS, Probe, Program, structure
 from benchmarks.sanitized import LEAK, SET_FIRST, Binary, complaint
@@ -40,11 +44,12 @@ from invgen.inference.task import Task
 from invgen.inference.written import Written
 from invgen.ir.points import Point
 from invgen.learn import runtime
-from invgen.logic.formula import Contract, Formula
+from invgen.logic.formula import Case, Content, Contract, Formula, Nul, shape_like
 from invgen.logic.terms import NULL, Term
 from invgen.prove import merging
-from invgen.prove.checker import Checker, Proved
+from invgen.prove.checker import Checker, Failed, Proved
 from invgen.prove.naming import Naming
+from invgen.report.rerun import Rerun
 from invgen.results import Bug, BugKind, Replay, Result
 from invgen.run import choices, snapshots
 from invgen.run.interpreter import Interpreter
@@ -62,6 +67,8 @@ COLUMNS = {
     "two files": "Two files",
     "function": "Functions",
     "probe": "Probes",
+    "arrays": "Arrays",
+    "array probe": "Probes of offsets",
 }
 ROWS = {
     "programs": "Programs",
@@ -72,12 +79,14 @@ ROWS = {
     "lent": "`safe` with lent memory",
     "failed allocation": "`unsafe` through a failed allocation",
     "probes: not proved": "Refused by the checker",
+    "probes: at the end": "Refused only at the last test",
     "probes: cut short": "Out of time in the checker",
     "faulty, with predicted invariants: not proved": "Faulty, refused with predicted invariants",
     "faulty, with borrowed invariants: not proved": "Faulty, refused with the correct program's invariants",
     "faulty, with damaged invariants: not proved": "Faulty, refused with those invariants damaged",
     "proved and run": "Proved in any way, and run under the sanitizers",
     "failures replayed": "Failures that the sanitizers confirm",
+    "unseen": "Failures of a kind that they may not see, and did not",
     "invariants evaluated": "Evaluations of proved invariants",
     "wrong": "Wrong proofs, false invariants, unconfirmed failures or crashes",
 }
@@ -87,6 +96,7 @@ ROWS = {
 class Trial:
     seed: int
     program: Program
+    arrays: bool = False
     counts: Counter[str] = field(default_factory=Counter)
     proved: list[str] = field(default_factory=list)
     """The ways in which it was proved safe."""
@@ -94,19 +104,26 @@ class Trial:
     """For a function, inputs of the preconditions that it was proved under."""
     failing: tuple[BugKind, Replay] | None = None
     """For a whole program, the run in which invgen says that it fails."""
+    arguments: tuple[str, ...] = ()
+    is_subtle: bool = False
+    """Its failure stays inside a block, or needs certain values in uninitialised memory."""
     objections: list[str] = field(default_factory=list)
 
     @property
     def form(self) -> str:
         family, mutant = divmod(self.seed, GROUP)
-        return "probe" if mutant >= GROUP - PROBES else FORMS[family % len(FORMS)]
+        if mutant >= GROUP - PROBES:
+            return "array probe" if self.arrays else "probe"
+        return "arrays" if self.arrays else FORMS[family % len(FORMS)]
 
     def confirm(self, kind: BugKind, failure: str | None) -> None:
         """A leak does not stop a native run, so any later fault confirms one. It confirms no other fault."""
-        if failure is None or failure.startswith("status") or (failure.startswith(LEAK) and kind != "leak"):
-            self.objections.append(f"the native run does not confirm the bug ({kind}): {failure}")
-        else:
+        if failure and not failure.startswith("status") and (kind == "leak" or not failure.startswith(LEAK)):
             self.counts["failures replayed"] += 1
+        elif self.is_subtle:
+            self.counts["unseen"] += 1
+        else:
+            self.objections.append(f"the native run does not confirm the bug ({kind}): {failure}")
 
 
 class Borrowed:
@@ -140,22 +157,38 @@ def _lines(naming: Naming, point: Point) -> tuple[Span, ...]:
 
 
 def _damaged(formula: Formula, rng: random.Random) -> Formula:
-    """One case loses a fact or an atom, has a name replaced in an atom, or goes."""
+    """One case goes, or has one of its parts lost or changed."""
     if not formula:
         return formula
     case, *others = rng.sample(formula, len(formula))
-    options = [case._replace(facts=case.facts[:i] + case.facts[i + 1 :]) for i in range(len(case.facts))]
+    return (*others, *rng.choice([(), *((option,) for option in _variants(case, rng))]))
+
+
+def _variants(case: Case, rng: random.Random) -> Iterator[Case]:
+    """Without a fact, an atom or contents, with a name replaced, or with contents moved, doubled or damaged."""
+    yield from (case._replace(facts=case.facts[:i] + case.facts[i + 1 :]) for i in range(len(case.facts)))
+    terms = [NULL, *map(Term, case.symbols())]
     for i, atom in enumerate(case.atoms):
-        terms = [NULL, *map(Term, case.symbols())]
         wrong = atom.substitute({rng.choice(atom.terms()).sym or "none": rng.choice(terms)})
-        options += [
-            case._replace(atoms=(*case.atoms[:i], *new, *case.atoms[i + 1 :])) for new in ((), [wrong])
-        ]
-    return (*others, *rng.choice([(), *((option,) for option in options)]))
+        for atoms in ((), [wrong]):
+            yield case._replace(atoms=(*case.atoms[:i], *atoms, *case.atoms[i + 1 :]))
+    for i, part in enumerate(case.contents):
+        step, other = rng.choice((-1, 1)), rng.choice(terms)
+        changed: list[Content] = [part._replace(offset=part.offset + step * rng.choice((1, 8)))]
+        if isinstance(part, Nul):
+            changed += [part._replace(place=place) for place in (part.place.plus(step), other)]
+        else:
+            changed += [part._replace(low=low) for low in (part.low.plus(step), other)]
+            changed += [part._replace(high=high) for high in (part.high.plus(step), other)]
+            body = _damaged(part.shape.body, rng)
+            changed.append(part._replace(shape=shape_like(part.shape, part.shape.layout, body)))
+        for parts in ([], [part, part], *([new] for new in changed)):
+            yield case._replace(contents=(*case.contents[:i], *parts, *case.contents[i + 1 :]))
 
 
 class Bench:
-    def __init__(self, folder: Path, settings: Settings) -> None:
+    def __init__(self, folder: Path, settings: Settings, arrays: bool = False) -> None:
+        self.arrays = arrays
         self.folder, self.path, self.settings = folder, str(folder / "program0.i"), settings
         self.donor: tuple[int, Naming, Proved] | None = None
 
@@ -178,6 +211,8 @@ class Bench:
         except (OutOfTime, InputError):  # A borrowed formula may name a temporary that the mutant lacks.
             trial.counts[f"{way}: cut short"] += 1
             return
+        if way == "probes" and isinstance(answer, Failed) and answer.alarm:
+            trial.counts["probes: at the end"] += answer.alarm.kind == "assert"
         self.note(trial, way, naming, answer if isinstance(answer, Proved) else None)
 
     def note(self, trial: Trial, way: str, naming: Naming, proof: Proved | None) -> None:
@@ -206,7 +241,9 @@ class Bench:
         def observe(machine: Machine, point: Point) -> None:
             visits[point] += 1
             if point in proof.invariants and visits[point] ** 0.5 % 1 == 0:
-                truth = judge(snapshots.take(machine, naming.site(point)), proof.invariants[point])
+                truth = judge(
+                    snapshots.take(machine, naming.site(point), arrays=True), proof.invariants[point]
+                )
                 trial.counts["invariants evaluated"] += truth is not None
                 if truth is False:
                     trial.objections.append(f"the invariant at {_lines(naming, point)} is false in a run")
@@ -220,7 +257,7 @@ class Bench:
 
     def structure(self, trial: Trial) -> None:
         family, mutant = divmod(trial.seed, GROUP)
-        trial.program = program = structure(family, mutant)
+        trial.program = program = (with_arrays if self.arrays else structure)(family, mutant)
         unit = self.load(program)
         naming = Naming(unit.program(program.entry))
         result, proof = driver.analyse(unit, self.path, program.entry, self.settings)[:2]
@@ -248,7 +285,9 @@ class Bench:
         assert bug
         trial.counts["failed allocation"] += bool(bug.replay.failed_allocations)
         if result.entry == "main":
-            trial.failing = bug.kind, bug.replay
+            inputs = tuple(Rerun(unit.program("main"), bug, self.settings).given)
+            trial.failing, trial.arguments = (bug.kind, replace(bug.replay, inputs=inputs)), bug.arguments
+            trial.is_subtle = self.arrays and ("outside an array" in bug.message or bool(bug.replay.garbage))
             return
         (self.folder / "driver.c").write_text(c_driver.emit(unit, self.path, result, self.settings))
         subprocess.run(c_driver.command(self.settings, bug), cwd=self.folder, check=True)
@@ -272,17 +311,24 @@ class Bench:
             f"{name} == (long){value % 2**64}ul" for name, value in zip("ijr", (*inputs, result), strict=True)
         )
         trial.program = Program((text.replace("CHECK", f"if ({' && '.join(tests)}) reach_error();"),))
+        self.refuse(trial, inputs)
+
+    def array_probe(self, trial: Trial) -> None:
+        trial.program, inputs = ArrayProbe(trial.seed).program()
+        self.refuse(trial, inputs)
+
+    def refuse(self, trial: Trial, inputs: tuple[int, ...]) -> None:
         trial.failing = "assert", Replay(inputs)
         naming = Naming(self.load(trial.program).program("main"))
         self.check(trial, "probes", naming, Borrowed(naming, Proved({}, {}, (), {}), naming, None))
 
     def trial(self, seed: int) -> Trial:
         empty = Program(("int main(void) {}\n",))
-        trial = Trial(seed, empty)
+        trial = Trial(seed, empty, self.arrays)
         try:
-            (self.probe if trial.form == "probe" else self.structure)(trial)
+            {"probe": self.probe, "array probe": self.array_probe}.get(trial.form, self.structure)(trial)
         except Exception:
-            return Trial(seed, empty, objections=[traceback.format_exc(-4)])
+            return Trial(seed, empty, self.arrays, objections=[traceback.format_exc(-4)])
         return trial
 
     def compare(self, seeds: Sequence[int]) -> Iterator[Trial]:
@@ -291,7 +337,7 @@ class Bench:
         for index, trial in enumerate(trials):
             failure = None
             if trial.failing is not None:
-                failure = binary.replayed(index, trial.failing[1])
+                failure = binary.replayed(index, trial.failing[1], trial.arguments)
                 trial.confirm(trial.failing[0], failure)
             elif trial.proved and (trial.heaps or trial.program.entry == "main"):
                 failure = binary.failure(index, trial.heaps)
@@ -303,10 +349,11 @@ class Bench:
 
 def table(counts: Counter[str]) -> Iterator[str]:
     """In Markdown. A key of `counts` is a column and a row, joined by a slash."""
-    yield f"| | {' | '.join(COLUMNS.values())} | All |"
-    yield "|---" * (len(COLUMNS) + 2) + "|"
+    columns = {column: title for column, title in COLUMNS.items() if counts[f"{column}/programs"]}
+    yield f"| | {' | '.join(columns.values())} | All |"
+    yield "|---" * (len(columns) + 2) + "|"
     for row, title in ROWS.items():
-        numbers = [counts[f"{column}/{row}"] for column in COLUMNS]
+        numbers = [counts[f"{column}/{row}"] for column in columns]
         cells = (f"{n:,}" if n or row == "wrong" else "" for n in (*numbers, sum(numbers)))
         yield f"| {title} | {' | '.join(cells)} |"
 
@@ -332,6 +379,7 @@ def main() -> int:
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--timeout", type=float, default=1.0)
     parser.add_argument("--random-weights", action="store_true")
+    parser.add_argument("--arrays", action="store_true", help="generate arrays, strings and streams")
     parser.add_argument("--crowded", action="store_true", help="weaken the states at every join")
     parser.add_argument("--sum", type=Path, metavar="FILE")
     options = parser.parse_args()
@@ -342,7 +390,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         if options.random_weights:
             settings = replace(settings, model=random_weights(Path(name, "model.onnx")))
-        bench = Bench(Path(name), settings)
+        bench = Bench(Path(name), settings, options.arrays)
         for start in range(0, len(seeds), BATCH):
             for trial in bench.compare(seeds[start : start + BATCH]):
                 trial.counts.update(programs=1, wrong=bool(trial.objections))

@@ -11,6 +11,7 @@ from pathlib import Path
 from benchmarks.native_heaps import BUILDER
 from benchmarks.pointer_programs import EXTERNS, GLOBALS, MAGIC, PRELUDE, Program
 from invgen.results import Replay
+from invgen.run.arguments import PROGRAM
 
 RUNS = 300
 FLAGS = ["-w", "-O0", "-fwrapv", "-fno-builtin", "-fsanitize=address", "-ftrivial-auto-var-init=pattern"]
@@ -36,6 +37,7 @@ static long input(void *site) {{
 }}
 int __VERIFIER_nondet_int(void) {{ return input(__builtin_return_address(0)); }}
 long __VERIFIER_nondet_long(void) {{ return input(__builtin_return_address(0)); }}
+unsigned char __VERIFIER_nondet_uchar(void) {{ return given ? input(0) : rand() % (run % 3 ? 8 : 256); }}
 void reach_error(void) {{ fputs("Sanitizer: assertion\\n", stderr); _exit(1); }}
 void step(void) {{ if (++steps > 50000) exit(0); }}
 
@@ -52,10 +54,28 @@ void leave(void *x, void *y, void *p, void *q) {{
     longjmp(ended, 1);
 }}
 
+/* Streams are blocks that `free` does not take, since the sanitizers see nothing of real ones. */
+void *opened(void) {{ return given || rand() % 9 ? (char *)malloc(2) + 1 : 0; }}
+void used(char *stream) {{ *stream = 0; }}
+int closed(char *stream) {{ return used(stream), free(stream - 1), 0; }}
+
+/* Each argument is a block of its own. A replay finds their lengths in the environment. */
+static int command_line(void) {{
+    char *lengths = getenv("LENGTHS");
+    int count = given ? strtol(lengths, &lengths, 10) : 1 + rand() % 4;
+    char **words = roots[run][1] = calloc(count + 1, sizeof *words);
+    for (int i = 0; i < count; i++) {{
+        long length = given ? strtol(lengths, &lengths, 10) : rand() % (run % 2 ? 4 : 50);
+        memset(words[i] = calloc(length + 1, 1), 'a', length);
+    }}
+    return count;
+}}
+
 static void call(int index) {{
     fuel = run, steps = ticks = 0, kept = 0, may_fail = programs[index].may_fail;
     if (!programs[index].is_function) {{
-        programs[index].entry();
+        int count = command_line();
+        programs[index].entry(count, roots[run][1]);
         return;
     }}
     long *values = roots[run][1] = build(stdin);
@@ -73,6 +93,11 @@ int main(int argc, char **argv) {{
 }}
 """
 _HOOKS = """void step(void), leave(void *, void *, void *, void *); int allocation_fails(void);
+void *opened(void), used(void *); int closed(void *);
+#define tmpfile opened
+#define clearerr used
+#define fclose closed
+#define strdup(text) (allocation_fails() ? 0 : strdup(text))
 #define while(test) while (step(), test)
 #define if(test) if (step(), test)
 #define exit(status) leave(x, y, p, q)
@@ -109,20 +134,24 @@ class Binary:
             path.write_text(text)
         subprocess.run(["gcc", *FLAGS, *paths, "-o", self.path], check=True)
 
-    def replayed(self, index: int, replay: Replay) -> str | None:
+    def replayed(self, index: int, replay: Replay, arguments: Sequence[str] = ()) -> str | None:
         """A replay ends soon after its leak, so a stale pointer on the stack must not hide the block."""
         failing = f" {' '.join(map(str, replay.failed_allocations))} "
-        return self._run([index, failing, *replay.inputs], "", "use_stacks=0:use_registers=0")
+        lengths = " ".join(map(str, (len(arguments) + 1, len(PROGRAM), *map(len, arguments))))
+        return self._run([index, failing, *replay.inputs], "", "use_stacks=0:use_registers=0", lengths)
 
     def failure(self, index: int, heaps: Sequence[str]) -> str | None:
         """What the sanitizers report in many random runs. A function is given each of `heaps` in turn."""
         failure = self._run([index], "".join(islice(cycle(heaps), RUNS)), "")
         return None if failure and "stack-overflow" in failure else failure
 
-    def _run(self, arguments: Sequence[object], heaps: str, leak_options: str) -> str | None:
+    def _run(
+        self, arguments: Sequence[object], heaps: str, leak_options: str, lengths: str = ""
+    ) -> str | None:
         environment = {
             "ASAN_OPTIONS": "symbolize=0:detect_stack_use_after_return=1",
             "LSAN_OPTIONS": leak_options,
+            "LENGTHS": lengths,
         }
         command = [str(self.path), *map(str, arguments)]
         return complaint(command, environment, heaps)

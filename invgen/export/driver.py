@@ -23,7 +23,7 @@ from invgen.ir import facts, fold
 from invgen.ir.points import ENTRY, Name
 from invgen.layout import STRING, Scalar
 from invgen.logic.terms import Term
-from invgen.report.rerun import Input, Rerun
+from invgen.report.rerun import Rerun
 from invgen.report.templates import fill
 from invgen.report.terminal import printable
 from invgen.results import Bug, Result
@@ -114,7 +114,7 @@ def emit(unit: Unit, path: str, result: Result, settings: Settings) -> str:
     else:
         rerun = _rerun(unit.program(result.entry), bug, settings)
         program, call, steps = rerun.program, _Call(unit, rerun, bug.arguments), rerun.run.steps
-        given = [value for _, value in _read(program, rerun.inputs)]
+        given = rerun.given
     inputs = [_literal(value) for value in given]
     garbage = GARBAGE if bug.calls else 0 if _zeroed(bug) else None
     undefined = [symbol for symbol in unit.symbols.values() if not symbol.defined]
@@ -158,14 +158,6 @@ def _is_subscript(rerun: Rerun) -> bool:
     frame = next(rerun.last_steps(1)).frames[-1]
     failing = frame.function.code[frame.pc]
     return isinstance(failing, ir.Load | ir.Store) and fold.array_of(failing.address) is not None
-
-
-def _read(program: ir.Program, inputs: Sequence[Input]) -> Iterator[Input]:
-    """Without what the real library gives: the standard input, and the results of output."""
-    for item in inputs:
-        name, pc = item.at
-        if pc >= 0 and not getattr(program.functions[name].code[pc], "reads", ""):
-            yield item
 
 
 def _is_plain(symbol: Symbol) -> bool:

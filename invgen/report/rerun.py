@@ -57,6 +57,16 @@ class Rerun:
         again = self.run.outcome
         return isinstance(again, Bug) and (again.kind, again.span) == (self.bug.kind, self.bug.span)
 
+    @property
+    def given(self) -> list[int]:
+        """The inputs, without what the real library gives: the command line, files and the results of output."""
+        functions = self.program.functions
+        return [
+            value
+            for (name, pc), value in self.inputs
+            if pc >= 0 and not getattr(functions[name].code[pc], "reads", "")
+        ]
+
     def last_steps(self, count: int) -> Iterator[Machine]:
         """The machine before each of the last `count` steps, and then at the failure."""
         assert isinstance(self.run.outcome, Bug)

@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 from soundness.twins import TWINS, verdict
 
-from benchmarks.checker_vs_runs import COLUMNS, GROUP, ROWS, Bench, random_weights, table
+from benchmarks.checker_vs_runs import GROUP, PROBES, ROWS, Bench, random_weights, table
+from benchmarks.pointer_programs import FORMS
 from invgen.c.symbols import Linker
 from invgen.prove import access, calls, contents, leaks, values
 from invgen.prove.execute import Executor
@@ -14,8 +15,8 @@ from invgen.prove.matching import Matcher
 from invgen.settings import Settings
 
 
-def compared(folder, seeds, **options):
-    return list(Bench(folder, Settings(timeout=3, **options)).compare(seeds))
+def compared(folder, seeds, arrays=False, **options):
+    return list(Bench(folder, Settings(timeout=3, **options), arrays).compare(seeds))
 
 
 def test_nothing_that_fails_is_proved(tmp_path):
@@ -26,16 +27,25 @@ def test_nothing_that_fails_is_proved(tmp_path):
         assert counts[name]
     for kind in ("predicted", "borrowed", "damaged"):
         assert counts[f"faulty, with {kind} invariants: not proved"]
-    for form in COLUMNS.keys() - {"probe"}:
+    for form in set(FORMS):
         counts = sum((trial.counts for trial in trials if trial.form == form), Counter())
         assert counts["proved and run"] and counts["failures replayed"], form
 
 
-def test_the_table_has_a_column_for_each_form_and_their_sum():
+def test_nothing_that_fails_on_arrays_is_proved(tmp_path):
+    trials = compared(tmp_path, [*range(4 * GROUP, 6 * GROUP), *range(7 * GROUP, 7 * GROUP + 2)], arrays=True)
+    assert [(trial.seed, trial.objections) for trial in trials if trial.objections] == []
+    counts = sum((trial.counts for trial in trials), Counter())
+    assert counts["probes: at the end"] == 2 * PROBES
+    for name in ("proved and run", "invariants evaluated", "faulty, with damaged invariants: not proved"):
+        assert counts[name]
+
+
+def test_the_table_has_a_column_for_each_form_that_ran_and_their_sum():
     rows = list(table(Counter({"function/programs": 1200, "probe/programs": 3, "probe/wrong": 1})))
     assert len(rows) == len(ROWS) + 2
-    assert rows[2] == "| Programs |  |  |  | 1,200 | 3 | 1,203 |"
-    assert rows[-1].endswith("| 0 | 0 | 0 | 0 | 1 | 1 |")
+    assert rows[2] == "| Programs | 1,200 | 3 | 1,203 |"
+    assert rows[-1].endswith("| 0 | 1 | 1 |")
 
 
 def test_random_weights_prove_nothing_that_fails(tmp_path):
