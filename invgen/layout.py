@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -315,4 +315,15 @@ class Layouts:
             return header and data and data.after(header)
         match = re.fullmatch(r"(.*)\[(\d+)\]", name)
         item = self.get(match[1]) if match else None
-        return self.add(item.array(int(match[2]))) if match and item else None
+        if match:
+            return item and self.add(item.array(int(match[2])))
+        return next(
+            (found for outer in self.named.values() for found in _items(outer) if found.name == name), None
+        )
+
+
+def _items(layout: Layout) -> Iterator[Layout]:
+    """The types of the items of its arrays, which no variable need have."""
+    for array in layout.arrays:
+        yield array.item
+        yield from _items(array.item)
