@@ -353,7 +353,11 @@ def forget(state: State, sym: str, start: Term = NULL, stop: Term | None = None)
         block = memory.forgotten(block, start.off, stop.off - start.off)
     gone = tuple(piece for piece in block.pieces if _may_overlap(state, piece, start, stop))
     state.lost |= state.owns_something(block._replace(pieces=gone))
-    state.blocks[sym] = block._replace(pieces=tuple(piece for piece in block.pieces if piece not in gone))
+    zeros = (piece for piece in gone if isinstance(piece, Slice) and piece.shape is ZEROS)
+    left = [part for piece in zeros for part in _surviving(state, piece, start, stop, False, False) or ()]
+    state.blocks[sym] = block._replace(
+        pieces=(*(piece for piece in block.pieces if piece not in gone), *left)
+    )
 
 
 def copy(
