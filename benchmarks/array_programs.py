@@ -115,9 +115,9 @@ FAMILIES = {
         "if (a) { room = strlen(a); } free(a);",
     ),
     "halves": Family(
-        """void f_halves(int *a, size_t n) { size_t k = n / 2; if (n < 2) { return; }
+        """void f_halves(int *a, size_t n) { size_t i = 0, k = n / 2; if (n < 2) { return; }
         f_halves(a, k); f_halves(a + k, n - k); a[k] = a[n - 1]; }
-        size_t f_length(const char *s) { if (!*s) { return 0; } return f_length(s + 1) + 1; }""",
+        size_t f_length(const char *s) { size_t n = 0; if (!*s) { return 0; } return f_length(s + 1) + 1; }""",
         "n = BYTE % 20 + 1; int *a = calloc(n, sizeof *a); FAILS(if (!a) { return 0; }) char word[8];",
         (
             "f_halves(a, n);",
