@@ -24,6 +24,7 @@ int __VERIFIER_nondet_int(void); long __VERIFIER_nondet_long(void);
 struct node { struct node *next; int key; };
 """
 SHORT = {"ANY": "__VERIFIER_nondet_int()", "WIDE": "__VERIFIER_nondet_long()", "FAIL": "reach_error()"}
+SHORT["SMALL"] = "(__VERIFIER_nondet_int() & 7)"
 SHORT |= {"NEW": "calloc(1, sizeof(struct node))", "Node": "struct node"}
 SHORT["FORKS"] = "if (__VERIFIER_nondet_int()) {} else {} " * 40  # so many that paths are merged and blurred
 SHORT["PUSHES"] = "if (__VERIFIER_nondet_int()) { n = calloc(1, sizeof *n); n->next = l; l = n; } " * 30
