@@ -55,7 +55,7 @@ void leave(void *x, void *y, void *p, void *q) {{
 }}
 
 /* Streams are blocks that `free` does not take, since the sanitizers see nothing of real ones. */
-void *opened(void) {{ return given || rand() % 9 ? (char *)malloc(2) + 1 : 0; }}
+void *opened(void) {{ return !allocation_fails() && (given || rand() % 9) ? (char *)malloc(2) + 1 : 0; }}
 void used(char *stream) {{ *stream = 0; }}
 int closed(char *stream) {{ return used(stream), free(stream - 1), 0; }}
 
