@@ -1,6 +1,6 @@
 """A concrete heap as the formula that holds of it alone."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from invgen.heap.snapshot import Block, Snapshot, is_junk
 from invgen.layout import LITERAL
@@ -20,15 +20,15 @@ def literal(snapshot: Snapshot) -> Case:
         )
         for sym, b in (snapshot.blocks | strings).items()
     )
-    blocks = (*snapshot.blocks.items(), *snapshot.statics.items())
+    blocks, meaningful = (*snapshot.blocks.items(), *snapshot.statics.items()), snapshot.meaningful()
     contents = (
-        part for sym, b in blocks if b.layout != LITERAL for part in _contents(snapshot, Term(sym), b)
+        part for sym, b in blocks if b.layout != LITERAL for part in _contents(meaningful, Term(sym), b)
     )
     facts = tuple(equal(Term(name), value) for name, value in snapshot.values.items())
     return Case((), facts, cells, tuple(contents))
 
 
-def _contents(snapshot: Snapshot, base: Term, block: Block) -> Iterator[Content]:
+def _contents(meaningful: Container[str], base: Term, block: Block) -> Iterator[Content]:
     """Of each string its first terminator, and of other arrays the items that are known."""
     for array in block.layout.arrays if block.cells or block.zeros else ():
         start, stop, item = array.offset, array.stop(block.size), array.item
@@ -41,12 +41,10 @@ def _contents(snapshot: Snapshot, base: Term, block: Block) -> Iterator[Content]
         for first, count in block.runs(start, item.size, 0, (stop - start) // item.size):
             part = block.part(start + first * item.size, item, "?")
             known = [
-                (f, v)
-                for f in item.fields
-                if not is_junk(v := part.fields[f.offset]) or v.sym in snapshot.statics
+                (f, v) for f in item.fields if not is_junk(v := part.fields[f.offset]) or v.sym in meaningful
             ]
             facts = tuple(equal(Term(field_symbol(field)), value) for field, value in known)
-            body = Case((), facts, (), tuple(_contents(snapshot, Term(THIS), part)))
+            body = Case((), facts, (), tuple(_contents(meaningful, Term(THIS), part)))
             if body != Case():
                 bound = {sym: sym for sym in (THIS, *map(field_symbol, item.fields))}
                 yield items(item, base, start, constant(first), constant(first + count), (body,), bound)

@@ -48,13 +48,16 @@ def choose(
     multiples = {
         sym for f in facts if f.op == "==" for sym, k in f.terms if abs(k) < max(abs(c) for _, c in f.terms)
     }
+    barred = {(f.terms[0][0], -f.const) for f in facts if f.op == "!=" and len(f.terms) == 1}
     for _ in range(tries):
         known, values = dict(start), dict[str, int]()
         for sym in sorted(
             rng.sample(list(syms), len(syms)), key=lambda sym: (sym not in first, sym in multiples)
         ):
             if known[sym][0] < known[sym][1]:
-                known[sym] = (number := _pick(*known[sym], rng, far), number)
+                number = _pick(*known[sym], rng, far)
+                number += (sym, number) in barred and number < known[sym][1]
+                known[sym] = number, number
                 if not _narrowed(known, uses, [sym]):
                     break
             more = {s: (n, n) for s, n in forced(known).items() if s in known and known[s] != (n, n)}

@@ -7,7 +7,7 @@ from random import Random
 from typing import NamedTuple
 
 from invgen.heap import integers
-from invgen.heap.snapshot import Block, Snapshot, joined
+from invgen.heap.snapshot import Block, Snapshot, is_junk, joined
 from invgen.layout import LITERAL, Field, Layout
 from invgen.logic import unfold
 from invgen.logic.formula import THIS, Case, Cell, Content, Items, Nul, Segment, counter
@@ -21,6 +21,8 @@ MAX_FORCED = 2000
 """How many cells a heap may get beyond the sizes that were wished."""
 FEW_ITEMS, MAX_ITEMS = 6, 320
 """A longer range than the first is mostly zeros, if it may be. One that may not can have the second many items."""
+_UNKNOWN = Term("?")
+"""Stored over zeros that an item does not keep."""
 
 
 class _Placed(NamedTuple):
@@ -34,6 +36,8 @@ class Model(NamedTuple):
     snapshot: Snapshot
     value: Callable[[Term], Term]
     """What a term of the case is in this heap."""
+    is_faithful: bool
+    """False if memory could not hold it: an item has another width than the block's own, or a zero lies in one."""
 
 
 def sample(
@@ -162,7 +166,7 @@ class _Builder:
             return False
         for index in chosen:
             this, fields = origin.plus(index * stride), [(f, Term(self.fresh())) for f in shape.fields]
-            self.stored += [(this, stride, Term(self.fresh()))] * (chosen is not indices)
+            self.stored += [(this, stride, _UNKNOWN)] * (chosen is not indices)
             self.typed += fields
             self.stored += [(this.plus(f.offset), f.scalar.size, value) for f, value in fields]
             if not shape.body:
@@ -239,9 +243,11 @@ class _Builder:
         facts = [self.resolve(fact) for fact in self.facts]
         if any(not fact.terms and not fact.holds_at(fact.const) for fact in facts):
             return False
-        numeric = {sym for fact in facts if fact.op != "!=" for sym, _ in fact.terms}
-        for field, term in self.typed if numeric else ():
-            if not field.scalar.pointer and (value := self.find(term)).sym in numeric:
+        constrained = {sym for fact in facts for sym, _ in fact.terms}
+        for field, term in (item for item in self.typed if not item[0].scalar.pointer):
+            if not (value := self.find(term)).sym and not field.scalar.low <= value.off <= field.scalar.high:
+                return False
+            if value.sym in constrained:
                 facts += [
                     at_most(constant(field.scalar.low), value),
                     at_most(value, constant(field.scalar.high)),
@@ -305,7 +311,9 @@ class _Builder:
         ends = ((address.plus(self.find(place).off), 1, NULL) for address, place in self.ends)
         for address, width, value in (*self.stored, *ends):
             at = self.value(address)
-            stored.setdefault(at.sym, []).append((at.off, width, self.value(value)))
+            stored.setdefault(at.sym, []).append(
+                (at.off, width, value if value is _UNKNOWN else self.value(value))
+            )
         blocks, statics = {}, {}
         for sym, cell in zip(symbols, self.cells, strict=True):
             if (size := self.find(cell.size)).sym:
@@ -319,7 +327,8 @@ class _Builder:
         for sym, layout in self.variables.items():
             statics[sym] = self.filled(Block(layout, layout.size, {}), {}, stored.get(sym, ()))
         values = {name: self.value(Term(name)) for name in names if name[0] != "&"}
-        return Model(Snapshot(values, blocks, statics), self.value)
+        heap = Snapshot(values, blocks, statics)
+        return Model(heap, self.value, all(_holds(heap.block(sym), items) for sym, items in stored.items()))
 
     def filled(
         self, block: Block, given: Mapping[int, Term], stored: Iterable[tuple[int, int, Term]]
@@ -332,7 +341,7 @@ class _Builder:
                 zeros = [
                     z for a, b in zeros for z in ((a, min(b, at)), (max(a, at + size), b)) if z[0] < z[1]
                 ]
-                cells[at] = value
+                cells |= {} if value is _UNKNOWN else {at: value}
             else:
                 zeros.append((at, at + size))
                 cells.pop(at, None)
@@ -341,6 +350,19 @@ class _Builder:
             known = block.read(field.offset, field.scalar.size) or given.get(field.offset)
             block.fields[field.offset] = known or self.value(Term(self.fresh()))
         return block
+
+
+def _holds(block: Block | None, stored: Iterable[tuple[int, int, Term]]) -> bool:
+    """Whether the block can be set up with these stores, as its layout tells the width of each value."""
+    if block is None:
+        return False
+    given = ((f.offset, f.scalar.size, block.fields[f.offset]) for f in block.layout.fields)
+    for at, size, value in (*stored, *(item for item in given if not is_junk(item[2]))):
+        if value != NULL and value is not _UNKNOWN:
+            scalar = block.layout.scalar_at(at)
+            if not scalar or scalar.size != size or any(a < at + size and at < b for a, b in block.zeros):
+                return False
+    return True
 
 
 def small(rng: Random, largest: int = 3) -> Sizes:

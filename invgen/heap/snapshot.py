@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -89,6 +90,25 @@ class Snapshot(NamedTuple):
 
     def block(self, sym: str) -> Block | None:
         return self.blocks.get(sym) or self.statics.get(sym)
+
+    def substitute(self, known: Mapping[str, Term]) -> Snapshot:
+        """With values for some of its junk."""
+
+        def changed(values: Mapping[Any, Term]) -> dict[Any, Term]:
+            return {key: value.substitute(known) for key, value in values.items()}
+
+        blocks, statics = (
+            {sym: b._replace(fields=changed(b.fields), cells=changed(b.cells)) for sym, b in part.items()}
+            for part in (self.blocks, self.statics)
+        )
+        return Snapshot(changed(self.values), blocks, statics)
+
+    def meaningful(self) -> set[str]:
+        """The junk that says something: the addresses of constant strings, and what stands in two places."""
+        blocks = (*self.blocks.values(), *self.statics.values())
+        held = (value for block in blocks for value in {**block.fields, **block.cells}.values())
+        uses = Counter(value.sym for value in (*self.values.values(), *held) if is_junk(value))
+        return {sym for sym, count in uses.items() if count > 1} | self.statics.keys()
 
 
 def is_junk(value: Term) -> bool:

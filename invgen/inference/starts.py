@@ -8,7 +8,7 @@ from invgen.heap.evaluate import satisfies
 from invgen.heap.sample import Sizes, sample, small
 from invgen.heap.snapshot import Snapshot, is_junk
 from invgen.ir.points import ENTRY
-from invgen.logic.formula import Case, Formula, Segment, has_contents
+from invgen.logic.formula import Case, Formula, Items, Segment, has_contents
 from invgen.logic.terms import NULL, Term
 from invgen.prove.naming import Naming
 from invgen.prove.state import bounds
@@ -29,26 +29,36 @@ def starts(naming: Naming, requires: Formula, seed: int, few: bool = False) -> l
     }
     distinct, sizes = {}, FEW_SIZES if few or len(requires) > 4 else SIZES
     for case in requires:
-        names = [*site.names, *naming.ghosts(entry, (case,))]
-        variables = {
-            text: layout
-            for text, layout in site.arrays.items()
-            if Term(text) in (p.base for p in case.contents)
-        }
-        counted = {sym for fact in case.facts if fact.op != "!=" for sym, _ in fact.terms}
-        numbers = [
-            n.field for text, n in site.names.items() if text in counted and not n.field.scalar.pointer
-        ]
-        limits = (fact for f in numbers for fact in bounds(Term(f.name), (f.scalar.low, f.scalar.high)))
-        typed = case._replace(facts=(*case.facts, *limits))
         for index, size in enumerate(sizes):
-            model = sample(
-                typed, names, _sizes(rng, size, size not in sizes[:index]), rng, variables=variables
-            )
-            if model and (not has_contents((case,)) or satisfies(model.snapshot, (case,))):
-                start = _aliased(model.snapshot, pointers, case, rng) if index % 2 else model.snapshot
+            if start := drawn(naming, case, _sizes(rng, size, size not in sizes[:index]), rng):
+                start = _aliased(start, pointers, case, rng) if index % 2 else start
                 distinct[repr(start)] = start
     return sorted(distinct.values(), key=lambda snapshot: len(snapshot.blocks))
+
+
+def drawn(naming: Naming, case: Case, sizes: Sizes, rng: Random) -> Snapshot | None:
+    """One input that meets the case, whatever numbers a run puts for its junk."""
+    entry = naming.program.entry
+    site, bases = naming.site(((entry, ENTRY),)), {part.base.sym for part in case.contents}
+    variables = {text: layout for text, layout in site.arrays.items() if text in bases}
+    counted = {sym for fact in case.facts for sym, _ in fact.terms}
+    counted.update(
+        arg.sym for p in (*case.atoms, *case.contents) if isinstance(p, Segment | Items) for arg in p.args
+    )
+    numbers = (n.field for text, n in site.names.items() if text in counted and not n.field.scalar.pointer)
+    limits = (fact for f in numbers for fact in bounds(Term(f.name), (f.scalar.low, f.scalar.high)))
+    typed, names = case._replace(facts=(*case.facts, *limits)), [*site.names, *naming.ghosts(entry, (case,))]
+    model = sample(typed, names, sizes, rng, variables=variables)
+    if model is None or not model.is_faithful:
+        return None
+    start, shown = model.snapshot, {site.names[text].key: model.snapshot.statics[text] for text in variables}
+    for text, name in site.names.items():
+        if name.kind == "memory" and (block := shown.get(name.key)):  # The name and the item are one place.
+            at, size = name.field.offset, name.field.scalar.size
+            if at in block.cells or block.is_zero(at, size):
+                start.values[text] = block.cells.get(at, NULL)
+            block.fields[at] = start.values[text]
+    return start if not has_contents((case,)) or satisfies(start, (case,)) else None
 
 
 def _sizes(rng: Random, size: int, exact: bool) -> Sizes:

@@ -10,8 +10,9 @@ from random import Random
 
 from invgen.errors import Deadline
 from invgen.heap.describe import literal
-from invgen.heap.sample import sample, small
+from invgen.heap.sample import small
 from invgen.heap.snapshot import Snapshot
+from invgen.inference.starts import drawn
 from invgen.ir.points import ENTRY, Point
 from invgen.logic.formula import Formula
 from invgen.logic.terms import constant
@@ -63,16 +64,15 @@ def _starts(naming: Naming, requires: Formula | None, rng: Random) -> Iterator[t
     point = ((naming.program.entry, ENTRY),)
     if requires is None and not naming.program.command_line:  # The solver's answer would not hold its texts.
         yield from ((path, None) for path in start_of(naming, Source(point, None), ()))
-    names = [*naming.site(point).names, *naming.ghosts(point[0][0], requires or ())]
     for case, size in ((case, size) for case in requires or () for size in START_SIZES):
-        if (model := sample(case, names, small(rng, size), rng)) is None:
+        if (heap := drawn(naming, case, small(rng, size), rng)) is None:
             continue
-        shape = literal(model.snapshot)
+        shape = literal(heap)
         ghosts = [sym for sym in shape.free() if sym not in naming.site(point).names]
         for path in start_of(naming, Source(point, shape), ghosts):
             known = naming.values(path.state, point, [sym for sym in ghosts if sym[0] == "?"])
             path.state.env.update(((START, sym), term) for sym, term in known.items())
-            yield path, model.snapshot
+            yield path, heap
 
 
 def _inputs(state: State, start: Snapshot | None) -> tuple[Replay, Snapshot | None] | None:
@@ -92,10 +92,4 @@ def _inputs(state: State, start: Snapshot | None) -> tuple[Replay, Snapshot | No
     if start is None:
         return replay, None
     known = {key[1]: term for key, term in solved.items() if key[0] == START and not term.sym}
-    blocks = {
-        s: b._replace(fields={at: v.substitute(known) for at, v in b.fields.items()})
-        for s, b in start.blocks.items()
-    }
-    return replay, start._replace(
-        values={name: v.substitute(known) for name, v in start.values.items()}, blocks=blocks
-    )
+    return replay, start.substitute(known)

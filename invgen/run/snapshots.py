@@ -117,7 +117,7 @@ def restore(machine: Machine, site: Site, start: Snapshot) -> Snapshot:
     """Sets the heap, the arguments and the globals that `start` lists. Gives it with numbers for its junk."""
     memory = machine.memory
     blocks = {symbol: memory.allocate(item.size, None) for symbol, item in start.blocks.items()}
-    numbers: dict[str, int] = {}
+    numbers, meaningful = dict[str, int](), start.meaningful()
     for symbol, item in start.statics.items():
         if symbol not in site.names:
             blocks[symbol] = borrowed(bytes(machine.garbage(BYTE) for _ in range(item.size - 1)))
@@ -128,7 +128,7 @@ def restore(machine: Machine, site: Site, start: Snapshot) -> Snapshot:
         cells = {}
         for offset, term in item.cells.items():
             scalar = item.layout.scalar_at(offset)
-            if scalar and (not is_junk(term) or term.sym in start.statics):
+            if scalar and (not is_junk(term) or term.sym in meaningful):
                 memory.put(block, offset, (scalar, actual := value(term, scalar)))
                 cells[offset] = settled(term, actual)
         return item._replace(cells=cells) if item.cells else item
