@@ -1,6 +1,8 @@
 """A scope with every kind of name and type that a formula can meet."""
 
-from invgen.layout import INT, POINTER, Field, Layout, Layouts
+from dataclasses import replace
+
+from invgen.layout import CHAR, INT, POINTER, Array, Field, Layout, Layouts
 from invgen.logic.scope import Scope
 
 
@@ -33,6 +35,13 @@ TASK = struct(
 SLOT = struct("struct node *", ("[0]", "struct node"))
 ODD = struct("struct <odd `one`>", ("this", "struct <odd `one`>"), ("a b", None), ("len", None))
 LAYOUTS = [NODE, ROW, TWO_WAY, TREE, LIST, LINK, TASK, SLOT, ODD, SLOT.array(2)]
+NUMBER = Layout("int", 4, (Field("[0]", 0, INT),))
+NAMED = replace(
+    struct("struct named", ("next", "struct named"), ("count", int)),
+    size=32,
+    arrays=(Array("name", 16, CHAR, 8), Array("marks", 24, NUMBER, None)),
+)
+WITH_ARRAYS = [NUMBER, CHAR, NAMED, NAMED.array(100)]
 
 POINTERS = {
     **dict.fromkeys(["x", "y", "t", "tree", "len", "main::p", "x'", "old(x)", "result", "$t3"], NODE.name),
@@ -46,9 +55,13 @@ POINTERS = {
     "pos": LINK.name,
     "task": TASK.name,
     "pp": SLOT.name,
+    **dict.fromkeys(["each", "nul", "array"], NAMED.name),
+    "ints": NUMBER.name,
+    "&all": NAMED.array(100).name,
+    "&one": NAMED.name,
 }
 SCOPE = Scope(
     {name: Field(name, 0, POINTER, to) for name, to in POINTERS.items()}
     | {name: Field(name, 0, INT) for name in ("i", "n", "list.count")},
-    Layouts(LAYOUTS),
+    Layouts([*LAYOUTS, *WITH_ARRAYS]),
 )

@@ -273,7 +273,7 @@ class _Printer:
         if paths and _quote(paths[0], _FIELD) == paths[0]:
             base = f"{text}.{paths[0]}" if text.startswith("&") else f"&{text}->{paths[0]}"
         else:
-            base = _shifted(text, start.off)
+            base = _shifted(text, start.off) if start.sym else str(start.off)
         if isinstance(part, Nul):
             return f"nul({base}, {self.place(part.place, NUMBER)})"
         item = part.shape.layout

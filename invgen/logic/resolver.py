@@ -456,7 +456,8 @@ class Resolver:
 def _rebased(part: Content, case: Case) -> Content:
     """With the start of its cell or variable as its base."""
     sym, off = part.base
-    starts = [a.address.off for a in case.atoms if isinstance(a, Cell) and a.address.sym == sym]
+    cells = (atom for atom in case.atoms if isinstance(atom, Cell) and atom.layout != LITERAL)
+    starts = [cell.address.off for cell in cells if cell.address.sym == sym]
     start = max((start for start in starts if start <= off), default=0)
     return part._replace(base=Term(sym, start), offset=off - start)
 

@@ -5,10 +5,10 @@ from collections import Counter
 from random import Random
 
 import pytest
-from formula_scope import LAYOUTS, SCOPE
+from formula_scope import LAYOUTS, NAMED, SCOPE, WITH_ARRAYS
 
-from invgen.layout import BYTES, STRING
-from invgen.logic.formula import THIS, Case, Cell, Contract, Segment, counter, field_symbol, segment
+from invgen.layout import BYTES, LITERAL, STRING
+from invgen.logic.formula import SIZEOF, THIS, Case, Cell, Contract, Items, Nul, Segment, counter, field_symbol, items, segment
 from invgen.logic.parser import parse, parse_contract
 from invgen.logic.printer import show, show_contract
 from invgen.logic.terms import NULL, Term, constant, equal, linear
@@ -74,16 +74,51 @@ class Generator:
         return atom._replace(args=tuple(self.term(symbols) if rng.random() < 0.2 else a for a in atom.args))
 
 
+class WithContents(Generator):
+    """Also arrays, constant strings, cells of varying size, terminators and ranges."""
+
+    def case(self, symbols, depth, this=None):
+        case, rng = super().case(symbols, depth), self.rng
+        symbols = [*symbols, *case.exists]
+        cells = [atom.address for atom in case.atoms if isinstance(atom, Cell) and atom.layout != LITERAL]
+        bases = [Term(this)] if this else [Term("&all"), Term("&one")] * (depth == 2)
+        bases += [at for at in cells if [other.sym for other in cells].count(at.sym) == 1]
+        bases = [at for at in bases if at in cells or all(at.sym != other.sym for other in cells)]
+        parts = (self.content(rng.choice(bases), symbols, depth) for _ in range(rng.randint(0, 2) * bool(bases)))
+        return case._replace(contents=tuple(parts))
+
+    def body(self, layout, symbols, depth, fields):
+        bound = {self.fresh(): name for name in (THIS, *map(field_symbol, fields))}
+        cases = range(self.rng.choice([1, 1, 2]))
+        return tuple(self.case([*symbols, *bound], depth - 1, next(iter(bound))) for _ in cases), bound
+
+    def content(self, base, symbols, depth):
+        layout, offset = self.rng.choice([*LAYOUTS, *WITH_ARRAYS[:3]]), self.rng.choice([0, 0, 16, 24, 3])
+        if not depth or self.rng.random() < 0.4:
+            return Nul(base, offset, self.term(symbols))
+        ends = self.term(symbols), self.term(symbols)
+        return items(layout, base, offset, *ends, *self.body(layout, symbols, depth, layout.fields))
+
+    def atom(self, symbols, depth):
+        rng, at, size = self.rng, self.term(symbols), Term(self.rng.choice(symbols), self.rng.choice([0, 1]))
+        if depth and rng.random() < 0.2:
+            body, bound = self.body(NAMED, symbols, depth, (*NAMED.fields, SIZEOF))
+            return segment(NAMED, NAMED.pointers, at, self.term(symbols), body=body, bound=bound)
+        layout = rng.choice([LITERAL, BYTES, STRING, NAMED, rng.choice([*LAYOUTS, *WITH_ARRAYS[:3]]).many()])
+        lent = (layout.lent(), layout.read()) if depth == 2 and layout != LITERAL else ()
+        return Cell(at, rng.choice([layout, *lent]), size)
+
+
 def opened(atom, depth):
-    fields = [(field, Term(f"{depth}.{field.name}")) for field in atom.shape.layout.fields]
-    values = atom.bindings(Term(f"{depth} this"), fields)
+    fields = [(field, Term(f"{depth}.{field.name}")) for field in (*atom.shape.layout.fields, SIZEOF)]
+    values = atom.shape.bindings(atom.args, Term(f"{depth} this"), fields)
     return [case.instantiate(values, counter(f"{depth} bound")) for case in atom.shape.body]
 
 
 def occurrences(case, depth=0):
     uses = Counter(sym for fact in case.facts for sym, _ in fact.terms)
-    for atom in case.atoms:
-        if isinstance(atom, Segment):
+    for atom in (*case.atoms, *case.contents):
+        if isinstance(atom, Segment | Items):
             for inner in opened(atom, depth):
                 uses += occurrences(inner, depth + 1)
             atom = atom._replace(args=())
@@ -106,17 +141,18 @@ def canonical_case(case, depth):
         else atom
         for atom in case.atoms
     )
-    case, exists = Case((), case.facts, atoms), case.exists
+    case, exists = Case((), case.facts, atoms, case.contents), case.exists
     uses = occurrences(case, depth)
     texts = []
     for order in itertools.permutations(sym for sym in exists if uses[sym]):
         renamed = case.instantiate({sym: Term(f"{depth} e{i}") for i, sym in enumerate(order)}, None)
-        texts.append(repr((renamed.facts, [canonical_atom(atom, depth) for atom in renamed.atoms])))
+        parts = (*renamed.atoms, *renamed.contents)
+        texts.append(repr((renamed.facts, [canonical_atom(atom, depth) for atom in parts])))
     return min(texts)
 
 
 def canonical_atom(atom, depth):
-    if isinstance(atom, Cell):
+    if isinstance(atom, Cell | Nul):
         return atom
     shape = atom.shape
     body = canonical(opened(atom, depth), depth + 1)
@@ -124,9 +160,10 @@ def canonical_atom(atom, depth):
 
 
 @pytest.mark.parametrize("batch", range(4))
-def test_random_formulas(batch):
-    for seed in range(250 * batch, 250 * batch + 250):
-        generator = Generator(seed)
+@pytest.mark.parametrize(("kind", "count"), [(Generator, 250), (WithContents, 60)])
+def test_random_formulas(kind, count, batch):
+    for seed in range(count * batch, count * batch + count):
+        generator = kind(seed)
         formula = generator.formula(generator.rng.sample([*SCOPE.names], 4), 2)
         validate(formula, SCOPE)
         text = show(formula, SCOPE)
@@ -154,6 +191,12 @@ def test_random_formulas(batch):
         "container_of(pos, struct task, link) |-> {link.next: &main::queue}",
         "any |-> struct node {} * a |-> bytes(n) * b |-> string(i)",
         "pp == &x->next * x |-> {}",
+        r"pp |-> array(struct node *, n) * each(pp, 0, i, \u. u |-> {})",
+        r"ints |-> lent array(int, n) * each(ints, i, n, \u. u < n)",
+        "any |-> const string(n) * a |-> lent string * b |-> read bytes(8)",
+        "each |-> {sizeof: n} * nul(&each->name, i)",
+        r"ls(nul, NULL, \{sizeof: u}. u >= 40 * nul(&this->name, _))",
+        r"each(&all, 0, n, \{count: u}. each(&this->marks, 0, u, \v. v > 0))",
         "pp == &list.count * any == x + 3 * emp",
         "n == i + list.count + 1 * i < n * 2n >= 3 * n > 0 * even(n) * odd(i + n) * emp",
         "main::p == old(x) * ls(tree, tab[2].next) * ls(x', $t3) * ls(len, `NULL`)",
