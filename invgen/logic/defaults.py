@@ -86,6 +86,8 @@ class Types:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self.met: dict[str, Field] = {}
+        self.arrays: dict[Term, Layout] = {}
+        """The type of the items of each `array` that has been met, by its address."""
 
     def of(self, sym: str) -> Field | None:
         return self.scope.names.get(sym) or self.met.get(sym)
@@ -106,6 +108,8 @@ class Types:
 
     def item(self, base: Term) -> Layout | None:
         """The type of the items at `base`, where the text gives none."""
+        if base in self.arrays:
+            return self.arrays[base]
         layout = self.target(base.sym)
         inside = [array.item for array in layout.arrays if array.offset == base.off] if layout else []
         if layout and layout.item and base.sym[:1] != "&":

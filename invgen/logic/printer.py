@@ -254,6 +254,7 @@ class _Printer:
             return f"{address} |-> {layout.name}" + f"({size})" * (not layout.is_string or size != "_")
         if layout.is_many and layout.item:
             address = self.place(cell.address, pointer_to(layout.item.name))
+            self.types.arrays[cell.address] = layout.item
             item, count = _quote(layout.item.name, _TYPE), self.place(cell.size, NUMBER)
             return f"{address} |-> {layout.name.removesuffix(layout.bare)}array({item}, {count})"
         implied = self.types.cell(cell.address) == layout
@@ -270,7 +271,7 @@ class _Printer:
         start = part.base.plus(part.offset)
         layout, text = self.types.target(start.sym), self.name(start.sym)
         paths = [a.path for a in layout.arrays if a.offset == start.off and a.path] if layout else []
-        if paths and _quote(paths[0], _FIELD) == paths[0]:
+        if paths and start not in self.types.arrays and _quote(paths[0], _FIELD) == paths[0]:
             base = f"{text}.{paths[0]}" if text.startswith("&") else f"&{text}->{paths[0]}"
         else:
             base = _shifted(text, start.off) if start.sym else str(start.off)

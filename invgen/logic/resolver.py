@@ -328,6 +328,7 @@ class Resolver:
         left, kind, item, count = node.children
         layout = self.item(item)
         address = self.term(left, at, pointer_to(layout.name))
+        self.types.arrays[address] = layout
         return Cell(address, layout.many().like(Layout(text_of(kind), 0)), self.number(count, at))
 
     def item(self, token: Token) -> Layout:

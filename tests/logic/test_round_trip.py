@@ -8,7 +8,20 @@ import pytest
 from formula_scope import LAYOUTS, NAMED, SCOPE, WITH_ARRAYS
 
 from invgen.layout import BYTES, LITERAL, STRING
-from invgen.logic.formula import SIZEOF, THIS, Case, Cell, Contract, Items, Nul, Segment, counter, field_symbol, items, segment
+from invgen.logic.formula import (
+    SIZEOF,
+    THIS,
+    Case,
+    Cell,
+    Contract,
+    Items,
+    Nul,
+    Segment,
+    counter,
+    field_symbol,
+    items,
+    segment,
+)
 from invgen.logic.parser import parse, parse_contract
 from invgen.logic.printer import show, show_contract
 from invgen.logic.terms import NULL, Term, constant, equal, linear
@@ -84,7 +97,9 @@ class WithContents(Generator):
         bases = [Term(this)] if this else [Term("&all"), Term("&one")] * (depth == 2)
         bases += [at for at in cells if [other.sym for other in cells].count(at.sym) == 1]
         bases = [at for at in bases if at in cells or all(at.sym != other.sym for other in cells)]
-        parts = (self.content(rng.choice(bases), symbols, depth) for _ in range(rng.randint(0, 2) * bool(bases)))
+        parts = (
+            self.content(rng.choice(bases), symbols, depth) for _ in range(rng.randint(0, 2) * bool(bases))
+        )
         return case._replace(contents=tuple(parts))
 
     def body(self, layout, symbols, depth, fields):
