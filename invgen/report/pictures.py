@@ -13,20 +13,21 @@ from invgen.heap.sample import Model, Sizes, sample, small
 from invgen.ir.points import EXIT, GLOBAL, Name, site
 from invgen.layout import Field
 from invgen.logic import printer, sorts
-from invgen.logic.formula import Case, Cell, Formula
+from invgen.logic.formula import Case, Cell, Formula, Items
 from invgen.logic.parser import parse, parse_contract, words
 from invgen.logic.scope import Scope
-from invgen.logic.terms import Term
+from invgen.logic.terms import Term, at_most
 from invgen.prove.naming import Naming
 from invgen.report.rerun import Rerun
+from invgen.report.rows import TERMINATOR, UNKNOWN, rows, title
 from invgen.results import Box, Picture, Result
+from invgen.run import snapshots
 from invgen.run.machine import Machine
 from invgen.run.memory import Block, Value
 from invgen.settings import Settings
 
 MAX_CASES = 8
 MAX_BOXES = 24
-MAX_FIELDS = 6
 MAX_LINES = 80
 _STEPS_PER_LINE = 25
 
@@ -62,11 +63,19 @@ def illustrated(unit: Unit, result: Result, settings: Settings) -> Result:
 
 
 def _samples(formula: Formula, scope: Scope) -> tuple[Picture, ...]:
-    """One heap for each case, large enough to show every predicate."""
+    """One heap for each case, large enough to show every predicate and range."""
     rng, pictures = Random(0), []
     for case in formula[:MAX_CASES]:
         names, most = case.free(), 3 if len(case.atoms) < 3 else 2
-        model = sample(case, names, _exactly(most), rng) or sample(case, names, small(rng), rng, tries=60)
+        bases = (scope.names.get(part.base.sym) for part in case.contents if part.base.sym[:1] == "&")
+        variables = {
+            base.name: layout for base in bases if base and (layout := scope.layouts.get(base.target))
+        }
+        ranges = (part for part in case.contents if isinstance(part, Items))
+        filled = case._replace(facts=(*case.facts, *(at_most(p.low.plus(1), p.high) for p in ranges)))
+        model = sample(filled, names, _exactly(most), rng, variables=variables) or sample(
+            case, names, small(rng), rng, tries=60, variables=variables
+        )
         pictures += [_explained(case, model, scope)] if model else []
     return tuple(pictures)
 
@@ -75,41 +84,58 @@ def _exactly(cells: int) -> Sizes:
     return lambda segment, depth: 2 if depth else cells + segment.shape.is_tree
 
 
-def _explained(case: Case, model: Model, scope: Scope) -> Picture:
-    blocks = model.snapshot.blocks
+def _owners(case: Case, model: Model) -> dict[str, tuple[int, bool]]:
+    """For each block the part of the case that explains it, and whether a cell or an item of that owns it."""
+    heap = model.snapshot
     owners: dict[str, tuple[int, bool]] = {}
-    for part, atom in enumerate(case.atoms):
+    held: list[tuple[Term, int]] = []
+    for index, atom in enumerate(case.atoms):
         if isinstance(atom, Cell):
-            owners[model.value(atom.address).sym] = part, False
+            owners[model.value(atom.address).sym] = index, False
             continue
         shape, ends = atom.shape, (model.value(atom.start), model.value(atom.end))
-        found = walk(blocks, shape.layout.name, shape.entry, [link.offset for link in shape.links], *ends)
-        owners.update(dict.fromkeys(found.cells if found else (), (part, False)))
-    # What no atom names is owned by a cell of a predicate, which points to it.
-    pending = [sym for sym, (part, _) in owners.items() if not isinstance(case.atoms[part], Cell)]
-    for sym in pending:
-        for value in blocks[sym].fields.values():
-            if value.sym in blocks and value.sym not in owners:
-                owners[value.sym] = owners[sym][0], True
-                pending.append(value.sym)
+        found = walk(
+            heap.blocks, shape.layout.name, shape.entry, [link.offset for link in shape.links], *ends
+        )
+        for sym in found.cells if found else ():
+            owners[sym] = index, False
+            held += [(value, index) for value in heap.blocks[sym].targets()]
+    for index, part in enumerate(case.contents, len(case.atoms)):
+        base = model.value(part.base)
+        owners.setdefault(base.sym, (index, False))
+        if isinstance(part, Items) and (block := heap.block(base.sym)):
+            low, high = (
+                part.offset + model.value(end).off * part.shape.layout.size for end in (part.low, part.high)
+            )
+            held += [(value, index) for at, value in block.cells.items() if low <= at < high]
+    for value, index in held:
+        if value.sym not in owners and (block := heap.block(value.sym)):
+            owners[value.sym] = index, True
+            held += [(inner, index) for inner in block.targets()]
+    return owners
+
+
+def _explained(case: Case, model: Model, scope: Scope) -> Picture:
+    blocks, owners = {**model.snapshot.blocks, **model.snapshot.statics}, _owners(case, model)
 
     def entry(name: str, value: Term, field: Field | None) -> tuple[str, str, str]:
         if value.sym in blocks:
             return name, f"{value.off:+}" if value.off else "", value.sym
         if value.sym:
-            return name, value.sym if value.sym[0] == "&" else "any", ""
+            return name, value.sym if value.sym[0] == "&" or value == TERMINATOR else "any", ""
         return name, "NULL" if not value.off and field and field.scalar.pointer else str(value.off), ""
 
     boxes = [
         Box(
             sym,
-            block.layout.name,
-            tuple(entry(f.name, block.fields[f.offset], f) for f in _shown(block.layout.fields)),
+            title(block),
+            tuple(entry(f.name, v, f) for f, v in rows(block)),
             *owners.get(sym, (None, False)),
         )
         for sym, block in blocks.items()
     ]
     variables = [entry(name, value, scope.names.get(name)) for name, value in model.snapshot.values.items()]
+    variables += [(sym, "", sym) for sym in blocks if sym[0] == "&"]
     variables += [entry(name, value, None) for name, value in _bound(case, model, scope).items()]
     return _cropped(variables, boxes)._replace(legend=tuple(printer.conjuncts(case, scope)))
 
@@ -118,12 +144,6 @@ def _bound(case: Case, model: Model, scope: Scope) -> dict[str, Term]:
     """The cells that the formula calls by a name of its own."""
     values = {name: model.value(Term(sym)) for sym, name in printer.bound_names(case, scope).items()}
     return {name: value for name, value in values.items() if value.sym in model.snapshot.blocks}
-
-
-def _shown(fields: tuple[Field, ...]) -> list[Field]:
-    """Pointers are the last to be left out."""
-    kept = sorted(fields, key=lambda field: not field.scalar.pointer)[:MAX_FIELDS]
-    return [field for field in fields if field in kept]
 
 
 def _cropped(variables: list[tuple[str, str, str]], boxes: list[Box]) -> Picture:
@@ -200,11 +220,17 @@ def _photograph(rerun: Rerun, machine: Machine) -> Picture:
             blocks.append(block)
         return field.name, f"{offset:+}" if offset else "", f"@{block.serial}"
 
+    def row(block: Block, field: Field, value: Term) -> tuple[str, str, str]:
+        if value in (UNKNOWN, TERMINATOR):
+            return field.name, "…" if value == UNKNOWN else value.sym, ""
+        is_pointer = value.sym == snapshots.HELD
+        return entry(field, block.cells[value.off][1] if is_pointer else None if value.sym else value.off)
+
     variables = [entry(name.field, value) for name, value in _variables(rerun, machine)]
     boxes = []
     for block in blocks:
-        fields = _shown(block.layout.fields) if block.layout and block.alive else []
-        entries = tuple(entry(field, _contents(block, field)) for field in fields)
-        box = Box(f"@{block.serial}", block.layout.name if block.layout else f"{block.size} bytes", entries)
+        shown = snapshots.outline(block)
+        entries = tuple(row(block, field, value) for field, value in (rows(shown) if block.alive else ()))
+        box = Box(f"@{block.serial}", title(shown) if block.layout else f"{block.size} bytes", entries)
         boxes.append(box._replace(state="freed" if not block.alive else "lost" if block in lost else "live"))
     return _cropped(variables, sorted(boxes, key=lambda box: int(box.id[1:])))

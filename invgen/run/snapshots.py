@@ -14,6 +14,8 @@ from invgen.run.arguments import borrowed
 from invgen.run.machine import Machine
 from invgen.run.memory import Block, Value, number_of, read_bytes
 
+HELD = "@held"
+
 
 def _address(machine: Machine, name: Name) -> Block:
     owner = machine.globals if name.frame == GLOBAL else machine.frames[name.frame].registers
@@ -61,6 +63,18 @@ def _is_literal(block: Block) -> bool:
 
 def _last_byte(block: Block) -> Field:
     return Field("", block.size - 1, BYTE)
+
+
+def outline(block: Block) -> snapshot.Block:
+    """One block on its own. A pointer in it is `HELD` plus the offset at which it lies."""
+    layout = _layout(block)
+
+    def term(at: int, value: Value) -> Term:
+        return Term("", value) if type(value) is int else Term("?unset") if value is None else Term(HELD, at)
+
+    fields = {leaf.offset: term(leaf.offset, _peek(block, leaf)) for leaf in layout.fields}
+    cells = {at: term(at, value) for at, (_, value) in block.cells.items() if value}
+    return snapshot.Block(layout, block.size, fields, cells, _zeros(block))
 
 
 def take(machine: Machine, site: Site, arrays: bool = False) -> Snapshot:

@@ -7,6 +7,11 @@ from html.parser import HTMLParser
 import pytest
 from emitting import PROGRAMS, invgen, written
 
+from invgen.c.frontend import load
+from invgen.inference.driver import analyse
+from invgen.report.pictures import illustrated
+from invgen.settings import Settings
+
 MARKUP = '</code></script><img src="picture.png"> {{ 7 * 6 }}'
 
 
@@ -91,3 +96,42 @@ def test_a_browser_filters_the_table_and_the_source(tmp_path, key, value, kept):
     shown = Page(after(choose, page(written(tmp_path, source)), tmp_path))
     for items in ([found for tag, found in shown.tags if "data-verdict" in found], shown.having("part")):
         assert [found["data-results"] for found in items if "hidden" not in found] == [kept]
+
+
+WITH_ARRAYS = r"""#include <stdlib.h>
+struct word { struct word *next; char text[]; };
+struct word *all[70];
+/*@ requires a |-> array(char *, n) * each(a, 0, n, \t. t |-> const string) * w |-> {sizeof: k} * k > 9 *
+      nul(&w->text, 1) * each(&all, 1, 2, \t. t |-> {});
+    ensures emp; */
+void f(char **a, struct word *w) { free(a); free(w); free(all[1]); }
+"""
+
+
+def drawn(path, entry):
+    unit, settings = load(str(path), Settings()), Settings()
+    return illustrated(unit, analyse(unit, str(path), entry, settings).result, settings)
+
+
+def test_ranges_terminators_constant_strings_and_sizes_are_drawn(tmp_path):
+    path = written(tmp_path, WITH_ARRAYS)
+    (picture,), _ = drawn(path, "f").contracts[0].pictures
+    boxes = {box.id: box for box in picture.boxes}
+    array, word, table = (
+        boxes[next(to for name, _, to in picture.variables if name == text)] for text in ("a", "w", "&all")
+    )
+    assert array.type == f"char *[{len(array.fields)}]"
+    for text in (boxes[target] for _, _, target in array.fields):
+        assert text.type.startswith("const string(") and text.fields[-1][1] == r"'\0'"
+        assert text.nested and picture.legend[text.part].startswith("each(a")
+    assert [row[0] for row in word.fields] == ["next", "text[0]", "text[1]", "sizeof"]
+    assert [row[0] for row in table.fields] == ["[0]", "[1]", "[2..69]"]
+    assert picture.legend[boxes[table.fields[1][2]].part].startswith("each(&all")
+    assert "[2..69]" in Page(page(path, "--function", "f")).text
+
+
+def test_the_film_of_a_bug_shows_the_items_of_an_array(tmp_path):
+    text = "#include <stdlib.h>\nint main(void) { int **a = calloc(90, sizeof *a); if (!a) return 0;\n"
+    text += "a[3] = malloc(sizeof(int));\nfree(a + 1); }\n"
+    array, item = drawn(written(tmp_path, text), "main").bug.pictures[-1][1].boxes
+    assert array.fields == (("[0..2]", "NULL", ""), ("[3]", "", item.id), ("[4..89]", "NULL", ""))
