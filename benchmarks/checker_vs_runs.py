@@ -106,7 +106,7 @@ class Trial:
     """For a whole program, the run in which invgen says that it fails."""
     arguments: tuple[str, ...] = ()
     is_subtle: bool = False
-    """Its failure stays inside a block, or needs certain values in uninitialised memory."""
+    """Its failure stays inside a block, lies in one of no bytes, or needs certain values in uninitialised memory."""
     objections: list[str] = field(default_factory=list)
 
     @property
@@ -287,7 +287,9 @@ class Bench:
         if result.entry == "main":
             inputs = tuple(Rerun(unit.program("main"), bug, self.settings).given)
             trial.failing, trial.arguments = (bug.kind, replace(bug.replay, inputs=inputs)), bug.arguments
-            trial.is_subtle = self.arrays and ("outside an array" in bug.message or bool(bug.replay.garbage))
+            trial.is_subtle = self.arrays and (
+                "outside an array" in bug.message or ", 0 bytes)" in bug.message or bool(bug.replay.garbage)
+            )
             return
         (self.folder / "driver.c").write_text(c_driver.emit(unit, self.path, result, self.settings))
         subprocess.run(c_driver.command(self.settings, bug), cwd=self.folder, check=True)
