@@ -17,11 +17,11 @@ from invgen.c.read import flags
 from invgen.c.symbols import Linked, Symbol
 from invgen.client.caller import GARBAGE
 from invgen.export import Inexpressible, calls
-from invgen.heap.snapshot import Snapshot
+from invgen.heap.snapshot import Snapshot, is_junk
 from invgen.inference.library import evidence
 from invgen.ir import facts, fold
 from invgen.ir.points import ENTRY, Name
-from invgen.layout import STRING, Scalar
+from invgen.layout import Scalar
 from invgen.logic.terms import Term
 from invgen.report.rerun import Rerun
 from invgen.report.templates import fill
@@ -236,6 +236,8 @@ class _Call:
         ]
         if (start := rerun.run.start) is not None:
             self.blocks = {symbol: f"block{number}" for number, symbol in enumerate(start.blocks, 1)}
+            strings = (symbol for symbol in start.statics if symbol not in self.names)
+            self.blocks |= {symbol: f"text{number}" for number, symbol in enumerate(strings, 1)}
             self.lines = [*self._heap(start), *self._call(start)]
 
     def _object(self, name: Name) -> str | None:
@@ -268,25 +270,37 @@ class _Call:
         self.kept += 1
         return f"invgen_kept[{self.kept - 1}] = {value};"
 
+    def _global(self, text: str) -> str:
+        if not (named := self._object(self.names[text])):
+            raise Inexpressible(f"the run starts with a value in `{text}`, which only its own scope can name")
+        return f"(char *)&{named}"
+
     def _heap(self, start: Snapshot) -> Iterator[str]:
-        for symbol, block in start.blocks.items():
-            name = self.blocks[symbol]
-            kind = _commented(block.layout.name)
+        """A constant string is a block too, so that the sanitizer sees its end."""
+        strings = {symbol: block for symbol, block in start.statics.items() if symbol not in self.names}
+        for symbol, block in (start.blocks | strings).items():
+            name, kind = self.blocks[symbol], _commented(block.layout.name)
             yield f"char *{name} = invgen___interceptor_malloc({block.size}); /* {kind} */"
-            if block.layout == STRING and block.size:
-                yield f"__builtin_memset({name}, 'a', {block.size - 1}), {name}[{block.size - 1}] = 0;"
+            yield from [self._keep(name)] if symbol in strings else ()
+            if block.layout.is_string and block.size:
+                yield f"__builtin_memset({name}, 'a', {block.size});"
+                yield from [f"{name}[{block.size - 1}] = 0;"] * (not block.zeros)
         for symbol, block in start.blocks.items():
             for offset, term in block.fields.items():
                 field = block.layout.by_offset[offset]
                 yield self._store(self.blocks[symbol], offset, field.scalar, term, field.name)
         for text, term in start.values.items():
-            known = self.names.get(text)
-            if known and known.kind == "memory":
-                if not (named := self._object(known)):
-                    raise Inexpressible(
-                        f"the run starts with a value in `{text}`, which only its own scope can name"
-                    )
-                yield self._store(f"(char *)&{named}", known.field.offset, known.field.scalar, term, text)
+            if (known := self.names.get(text)) and known.kind == "memory":
+                yield self._store(self._global(text), known.field.offset, known.field.scalar, term, text)
+        meaningful = start.meaningful()
+        for symbol, block in (*start.blocks.items(), *start.statics.items()):
+            base = self._global(symbol) if symbol in self.names else self.blocks[symbol]
+            yield from (f"__builtin_memset({base} + {a}, 0, {b - a});" for a, b in block.zeros)
+            for offset, term in block.cells.items():
+                if (scalar := block.layout.scalar_at(offset)) and (
+                    not is_junk(term) or term.sym in meaningful
+                ):
+                    yield self._store(base, offset, scalar, term, "an item")
 
     def _call(self, start: Snapshot) -> Iterator[str]:
         symbol = self.unit.symbols[self.program.entry]

@@ -29,15 +29,18 @@ def literal(snapshot: Snapshot) -> Case:
 
 
 def _contents(meaningful: Container[str], base: Term, block: Block) -> Iterator[Content]:
-    """Of each string its first terminator, and of other arrays the items that are known."""
+    """The items that are known. Single zeros among unknown characters are terminators."""
     for array in block.layout.arrays if block.cells or block.zeros else ():
         start, stop, item = array.offset, array.stop(block.size), array.item
-        if array.is_text:
-            zeros = (
-                max(first, start) - start for first, last in block.zeros if first < stop and start < last
-            )
-            yield from [Nul(base, start, constant(place)) for place in zeros][:1]
-            continue
+        if array.is_text and not any(start <= at < stop for at in block.cells):
+            stretches = [
+                (max(a, start) - start, min(b, stop) - start)
+                for a, b in block.zeros
+                if a < stop and start < b
+            ]
+            if all(last == first + 1 for first, last in stretches):
+                yield from (Nul(base, start, constant(first)) for first, _ in stretches)
+                continue
         for first, count in block.runs(start, item.size, 0, (stop - start) // item.size):
             part = block.part(start + first * item.size, item, "?")
             known = [

@@ -94,13 +94,18 @@ class Task:
         return None
 
     def _settled(self, bug: Bug, start: Snapshot) -> tuple[Bug, Snapshot]:
-        """The numbers that the input left open move from the replay into the input."""
+        """The numbers that the input left open move from the replay into the input.
+
+        The characters of constant strings stay, since no formula tells them.
+        """
         setup = Interpreter(self.naming.program, self.settings).run(
             Replayer(bug.replay), start=start, steps=0
         )
-        garbage = bug.replay.garbage[len(setup.replay.garbage) :]
+        characters = sum(block.size - 1 for sym, block in start.statics.items() if sym[0] != "&")
+        moved = len(setup.replay.garbage) - characters
+        garbage = bug.replay.garbage[moved:]
         if rest := bug.besides_stdin:
-            bug = replace(bug, besides_stdin=replace(rest, garbage=rest.garbage[len(setup.replay.garbage) :]))
+            bug = replace(bug, besides_stdin=replace(rest, garbage=rest.garbage[moved:]))
         return replace(bug, replay=replace(bug.replay, garbage=garbage)), setup.start or start
 
     def unsafe(self, bug: Bug, start: Snapshot | None) -> Result:

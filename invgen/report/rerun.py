@@ -46,9 +46,10 @@ class Rerun:
         """The formula describes one heap, so any sample of it is that heap."""
         point, rng = ((self.program.entry, ENTRY),), Random(0)
         (case,) = parse_contract(heap, "emp", self.naming.scope(point), words(heap)).requires
-        names = self.naming.site(point).names
-        wanted = [text for text, name in names.items() if name.kind == "register"] + case.free()
-        model = sample(case, wanted, small(rng), rng)
+        site, bases = self.naming.site(point), {part.base.sym for part in case.contents}
+        wanted = [text for text, name in site.names.items() if name.kind == "register"] + case.free()
+        variables = {text: layout for text, layout in site.arrays.items() if text in bases}
+        model = sample(case, wanted, small(rng), rng, variables=variables)
         return model and model.snapshot
 
     @property

@@ -128,13 +128,15 @@ def take(machine: Machine, site: Site, arrays: bool = False) -> Snapshot:
 
 
 def restore(machine: Machine, site: Site, start: Snapshot) -> Snapshot:
-    """Sets the heap, the arguments and the globals that `start` lists. Gives it with numbers for its junk."""
+    """Sets the heap, the arguments and the globals that `start` lists. Gives it with numbers for its junk.
+
+    The characters of constant strings are chosen last.
+    """
     memory = machine.memory
     blocks = {symbol: memory.allocate(item.size, None) for symbol, item in start.blocks.items()}
     numbers, meaningful = dict[str, int](), start.meaningful()
-    for symbol, item in start.statics.items():
-        if symbol not in site.names:
-            blocks[symbol] = borrowed(bytes(machine.garbage(BYTE) for _ in range(item.size - 1)))
+    strings = {symbol: item for symbol, item in start.statics.items() if symbol not in site.names}
+    blocks |= {symbol: borrowed(bytes(item.size - 1)) for symbol, item in strings.items()}
 
     def put_contents(block: Block, item: snapshot.Block) -> snapshot.Block:
         for first, stop in item.zeros:
@@ -191,11 +193,14 @@ def restore(machine: Machine, site: Site, start: Snapshot) -> Snapshot:
             fields[offset] = settled(term, block.cells[offset][1])
         heap[symbol] = put_contents(block, item._replace(fields=fields))
     statics = {
-        symbol: item
-        if symbol not in site.names
-        else put_contents(_address(machine, site.names[symbol]), item)
+        symbol: put_contents(_address(machine, site.names[symbol]), item)
         for symbol, item in start.statics.items()
+        if symbol in site.names
     }
+    for symbol, item in strings.items():
+        chosen = {at: machine.garbage(BYTE) for at in range(item.size - 1)}
+        blocks[symbol].cells.update((at, (BYTE, byte)) for at, byte in chosen.items())
+        statics[symbol] = item._replace(cells={at: Term("", byte) for at, byte in chosen.items()})
     return Snapshot(values, heap, statics)
 
 

@@ -78,3 +78,37 @@ def test_flags_and_other_units_are_in_the_command(tmp_path):
     )
     options = "-I", tmp_path / "inc", "-DTWICE=dispose(p); dispose(p);", "--with", other
     assert AFTER_FREE in built(tmp_path, written(tmp_path, main), *options)().stderr
+
+
+@pytest.mark.parametrize(
+    ("requires", "body", "expected"),
+    [
+        (
+            r"a |-> array(struct node *, n) * each(a, 0, n, \t. t |-> {})",
+            "if (n > 1) free(a[1]), a[1]->key = 0;",
+            AFTER_FREE,
+        ),
+        (r"a |-> array(struct node *, n) * each(a, 0, n, \t. ls(t, NULL))", "if (n) a[n - 1] = 0;", LEAK),
+        (r"v |-> lent array(int, 3) * each(v, 0, 3, \t. 0 <= t * t <= 3)", "v[v[2]] = 0;", "buffer-overflow"),
+        (
+            r"v |-> lent array(int, 40) * each(v, 0, 40, \t. t == 0)",
+            "if (!v[39]) v[40] = 0;",
+            "buffer-overflow",
+        ),
+        (r"each(&all, 0, 99, \t. ls(t, NULL))", "if (all[98]) free(all[98]), all[98]->key = 0;", AFTER_FREE),
+        ("s |-> const string", "n = s[strlen(s) + 1];", "buffer-overflow"),
+        ("s |-> lent string", "n = s[strlen(s) + 1];", "buffer-overflow"),
+        ("s |-> lent bytes(4) * nul(s, 1)", "if (!s[1]) s[4] = 0;", "buffer-overflow"),
+        ("s |-> lent bytes(4) * nul(s, 1) * nul(s, 3)", "if (!s[3]) s[4] = 0;", "buffer-overflow"),
+        (r"s |-> lent bytes(2) * each(s, 0, 2, \c. c == 7)", "if (s[1] == 7) s[2] = 0;", "buffer-overflow"),
+        (
+            r"w |-> lent array(char *, 2) * each(w, 0, 2, \t. t |-> const string(3))",
+            "n = w[1][3];",
+            "buffer-overflow",
+        ),
+    ],
+)
+def test_inputs_with_arrays_and_strings(tmp_path, requires, body, expected):
+    header = "void f(struct node **a, int *v, char *s, char **w, long n)"
+    text = f"{HEAD}#include <string.h>\nstruct node *all[99];\n/*@ requires {requires}; */\n{header} {{ {body} }}"
+    assert expected in built(tmp_path, written(tmp_path, text), "--function", "f")().stderr

@@ -3,13 +3,14 @@
 from random import Random
 
 import pytest
+from formula_scope import NAMED, SCOPE
 
 from benchmarks import small_heaps
 from benchmarks.entailment_generator import FAMILIES, Generator
 from invgen.heap.describe import exact
 from invgen.heap.evaluate import judge, satisfies
 from invgen.heap.sample import sample, small
-from invgen.logic.parser import parse_untyped
+from invgen.logic.parser import parse, parse_untyped
 
 
 def heaps(family, count=25):
@@ -56,3 +57,56 @@ def test_judgement(described, formula, truth):
     ((case,), formula), _ = parse_untyped(described, formula)
     rng = Random(0)
     assert judge(sample(case, case.free(), small(rng), rng).snapshot, formula) is truth
+
+
+VARIABLES = {"&all": NAMED.array(100)}
+WITH_CONTENTS = {
+    r"pp |-> array(struct node *, n) * each(pp, 0, i, \t. ls(t, NULL))": (
+        r"pp |-> array(struct node *, n) * each(pp, 0, i, \t. t == NULL)"
+    ),
+    r"pp |-> array(struct node *, n) * each(pp, 0, n, \t. t |-> {})": (
+        r"pp |-> array(struct node *, n) * each(pp, 1, n, \t. t |-> {})"
+    ),
+    r"pp |-> array(struct node *, 90) * each(pp, 0, 90, \t. t == NULL || t |-> {})": (
+        r"pp |-> array(struct node *, 90) * each(pp, 0, 91, \t. t == NULL || t |-> {})"
+    ),
+    r"ints |-> lent array(int, n) * each(ints, 0, n, \t. 0 <= t * t < n)": (
+        r"ints |-> lent array(int, n) * each(ints, 0, n, \t. t + 1 < n)"
+    ),
+    r"pp |-> array(struct node *, 2) * each(pp, 0, 2, \t. t == this)": (
+        r"pp |-> array(struct node *, 2) * each(pp, 0, 2, \t. t == pp)"
+    ),
+    "any |-> bytes(n) * nul(any, i)": "any |-> bytes(n) * nul(any, i + 1)",
+    "any |-> const string(n)": "any |-> const string(n + 1)",
+    "each |-> {sizeof: n} * nul(&each->name, i) * i < 8": "each |-> {} * nul(&each->name, i)",
+    r"ls(each, NULL, \{sizeof: s}. s > 32 * nul(&this->name, 2))": r"ls(each, NULL, \{sizeof: s}. nul(&this->name, 1))",
+    r"each(&all, 0, n, \{count: k}. k <= 2 * each(&this->marks, 0, k, \m. m > 0)) * n < 5": (
+        r"each(&all, 0, n, \{}. each(&this->marks, 0, 2, \m. m > 0))"
+    ),
+    r"each(&all, 1, 3, \{next: t}. t |-> const string)": r"each(&all, 0, 3, \{next: t}. t |-> const string)",
+}
+"""Each with a formula that is false of some of its heaps."""
+
+
+def samples(text):
+    (case,), rng = parse(text, SCOPE), Random(0)
+    variables = {name: layout for name, layout in VARIABLES.items() if name in case.free()}
+    models = [sample(case, case.free(), small(rng), rng, variables=variables) for _ in range(12)]
+    assert all(model and model.is_faithful for model in models)
+    return [model.snapshot for model in models]
+
+
+@pytest.mark.parametrize("text", WITH_CONTENTS)
+def test_samples_with_contents_meet_their_formula_and_not_its_neighbour(text):
+    found = samples(text)
+    assert all(judge(heap, parse(text, SCOPE)) for heap in found)
+    assert not all(satisfies(heap, parse(WITH_CONTENTS[text], SCOPE)) for heap in found)
+
+
+@pytest.mark.parametrize("text", WITH_CONTENTS)
+def test_any_sample_of_the_description_of_a_heap_with_contents_meets_the_same_formula(text):
+    for heap in samples(text):
+        (case,), rng = exact(heap), Random(0)
+        variables = {name: layout for name, layout in VARIABLES.items() if name in heap.statics}
+        again = sample(case, heap.values, small(rng), rng, variables=variables).snapshot
+        assert satisfies(heap, (case,)) and satisfies(again, parse(text, SCOPE))
