@@ -44,9 +44,9 @@ class Twins(NamedTuple):
     safe: Program
 
 
-def read():
+def read(paths):
     found = {}
-    for path in sorted(Path(__file__).with_name("twins").iterdir()):
+    for path in paths:
         for name, verdict, text in ENTRY.findall(path.read_text()):
             sides = (Program(*DIFFERENCE.sub(side, text).split("\n", 1)) for side in (r"\1", r"\2"))
             assert name not in found
@@ -54,7 +54,7 @@ def read():
     return found
 
 
-TWINS = read()
+TWINS = read(sorted(Path(__file__).with_name("twins").iterdir()))
 
 
 def source(text):
