@@ -12,7 +12,7 @@ PAIRS = read([Path(__file__).with_name("arrays.txt")])
 
 def inferred(folder, program):
     (folder / "program.c").write_text(source(program.text))
-    (result,) = invgen.infer(folder / "program.c", malloc_never_fails=True)
+    (result,) = invgen.infer(folder / "program.c", malloc_never_fails=True, timeout=12)
     return result
 
 
