@@ -136,11 +136,11 @@ class Layout:
 
     @cached_property
     def is_bytes(self) -> bool:
-        return self.bare in (BYTES.name, STRING.name, LITERAL.name)
+        return not self.size and self.bare in (BYTES.name, STRING.name, LITERAL.name)
 
     @cached_property
     def is_string(self) -> bool:
-        return self.bare in (STRING.name, LITERAL.name)
+        return self.is_bytes and self.bare != BYTES.name
 
     @cached_property
     def item(self) -> Layout | None:
