@@ -328,6 +328,7 @@ class Resolver:
         left, kind, item, count = node.children
         layout = self.item(item)
         address = self.term(left, at, pointer_to(layout.name))
+        self.types.arrays[address] = layout
         return Cell(address, layout.many().like(Layout(text_of(kind), 0)), self.number(count, at))
 
     def item(self, token: Token) -> Layout:
@@ -456,7 +457,8 @@ class Resolver:
 def _rebased(part: Content, case: Case) -> Content:
     """With the start of its cell or variable as its base."""
     sym, off = part.base
-    starts = [a.address.off for a in case.atoms if isinstance(a, Cell) and a.address.sym == sym]
+    cells = (atom for atom in case.atoms if isinstance(atom, Cell) and atom.layout != LITERAL)
+    starts = [cell.address.off for cell in cells if cell.address.sym == sym]
     start = max((start for start in starts if start <= off), default=0)
     return part._replace(base=Term(sym, start), offset=off - start)
 

@@ -46,9 +46,10 @@ class Rerun:
         """The formula describes one heap, so any sample of it is that heap."""
         point, rng = ((self.program.entry, ENTRY),), Random(0)
         (case,) = parse_contract(heap, "emp", self.naming.scope(point), words(heap)).requires
-        names = self.naming.site(point).names
-        wanted = [text for text, name in names.items() if name.kind == "register"] + case.free()
-        model = sample(case, wanted, small(rng), rng)
+        site, bases = self.naming.site(point), {part.base.sym for part in case.contents}
+        wanted = [text for text, name in site.names.items() if name.kind == "register"] + case.free()
+        variables = {text: layout for text, layout in site.arrays.items() if text in bases}
+        model = sample(case, wanted, small(rng), rng, variables=variables)
         return model and model.snapshot
 
     @property
@@ -56,6 +57,16 @@ class Rerun:
         """False where the first run leaned on a stand-in for a function with no body."""
         again = self.run.outcome
         return isinstance(again, Bug) and (again.kind, again.span) == (self.bug.kind, self.bug.span)
+
+    @property
+    def given(self) -> list[int]:
+        """The inputs, without what the real library gives: the command line, files and the results of output."""
+        functions = self.program.functions
+        return [
+            value
+            for (name, pc), value in self.inputs
+            if pc >= 0 and not getattr(functions[name].code[pc], "reads", "")
+        ]
 
     def last_steps(self, count: int) -> Iterator[Machine]:
         """The machine before each of the last `count` steps, and then at the failure."""

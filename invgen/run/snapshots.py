@@ -14,6 +14,8 @@ from invgen.run.arguments import borrowed
 from invgen.run.machine import Machine
 from invgen.run.memory import Block, Value, number_of, read_bytes
 
+HELD = "@held"
+
 
 def _address(machine: Machine, name: Name) -> Block:
     owner = machine.globals if name.frame == GLOBAL else machine.frames[name.frame].registers
@@ -61,6 +63,18 @@ def _is_literal(block: Block) -> bool:
 
 def _last_byte(block: Block) -> Field:
     return Field("", block.size - 1, BYTE)
+
+
+def outline(block: Block) -> snapshot.Block:
+    """One block on its own. A pointer in it is `HELD` plus the offset at which it lies."""
+    layout = _layout(block)
+
+    def term(at: int, value: Value) -> Term:
+        return Term("", value) if type(value) is int else Term("?unset") if value is None else Term(HELD, at)
+
+    fields = {leaf.offset: term(leaf.offset, _peek(block, leaf)) for leaf in layout.fields}
+    cells = {at: term(at, value) for at, (_, value) in block.cells.items() if value}
+    return snapshot.Block(layout, block.size, fields, cells, _zeros(block))
 
 
 def take(machine: Machine, site: Site, arrays: bool = False) -> Snapshot:
@@ -114,13 +128,15 @@ def take(machine: Machine, site: Site, arrays: bool = False) -> Snapshot:
 
 
 def restore(machine: Machine, site: Site, start: Snapshot) -> Snapshot:
-    """Sets the heap, the arguments and the globals that `start` lists. Gives it with numbers for its junk."""
+    """Sets the heap, the arguments and the globals that `start` lists. Gives it with numbers for its junk.
+
+    The characters of constant strings are chosen last.
+    """
     memory = machine.memory
     blocks = {symbol: memory.allocate(item.size, None) for symbol, item in start.blocks.items()}
-    numbers: dict[str, int] = {}
-    for symbol, item in start.statics.items():
-        if symbol not in site.names:
-            blocks[symbol] = borrowed(bytes(machine.garbage(BYTE) for _ in range(item.size - 1)))
+    numbers, meaningful = dict[str, int](), start.meaningful()
+    strings = {symbol: item for symbol, item in start.statics.items() if symbol not in site.names}
+    blocks |= {symbol: borrowed(bytes(item.size - 1)) for symbol, item in strings.items()}
 
     def put_contents(block: Block, item: snapshot.Block) -> snapshot.Block:
         for first, stop in item.zeros:
@@ -128,7 +144,7 @@ def restore(machine: Machine, site: Site, start: Snapshot) -> Snapshot:
         cells = {}
         for offset, term in item.cells.items():
             scalar = item.layout.scalar_at(offset)
-            if scalar and (not is_junk(term) or term.sym in start.statics):
+            if scalar and (not is_junk(term) or term.sym in meaningful):
                 memory.put(block, offset, (scalar, actual := value(term, scalar)))
                 cells[offset] = settled(term, actual)
         return item._replace(cells=cells) if item.cells else item
@@ -177,11 +193,14 @@ def restore(machine: Machine, site: Site, start: Snapshot) -> Snapshot:
             fields[offset] = settled(term, block.cells[offset][1])
         heap[symbol] = put_contents(block, item._replace(fields=fields))
     statics = {
-        symbol: item
-        if symbol not in site.names
-        else put_contents(_address(machine, site.names[symbol]), item)
+        symbol: put_contents(_address(machine, site.names[symbol]), item)
         for symbol, item in start.statics.items()
+        if symbol in site.names
     }
+    for symbol, item in strings.items():
+        chosen = {at: machine.garbage(BYTE) for at in range(item.size - 1)}
+        blocks[symbol].cells.update((at, (BYTE, byte)) for at, byte in chosen.items())
+        statics[symbol] = item._replace(cells={at: Term("", byte) for at, byte in chosen.items()})
     return Snapshot(values, heap, statics)
 
 

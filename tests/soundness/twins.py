@@ -24,6 +24,7 @@ int __VERIFIER_nondet_int(void); long __VERIFIER_nondet_long(void);
 struct node { struct node *next; int key; };
 """
 SHORT = {"ANY": "__VERIFIER_nondet_int()", "WIDE": "__VERIFIER_nondet_long()", "FAIL": "reach_error()"}
+SHORT["SMALL"] = "(__VERIFIER_nondet_int() & 7)"
 SHORT |= {"NEW": "calloc(1, sizeof(struct node))", "Node": "struct node"}
 SHORT["FORKS"] = "if (__VERIFIER_nondet_int()) {} else {} " * 40  # so many that paths are merged and blurred
 SHORT["PUSHES"] = "if (__VERIFIER_nondet_int()) { n = calloc(1, sizeof *n); n->next = l; l = n; } " * 30
@@ -43,9 +44,9 @@ class Twins(NamedTuple):
     safe: Program
 
 
-def read():
+def read(paths):
     found = {}
-    for path in sorted(Path(__file__).with_name("twins").iterdir()):
+    for path in paths:
         for name, verdict, text in ENTRY.findall(path.read_text()):
             sides = (Program(*DIFFERENCE.sub(side, text).split("\n", 1)) for side in (r"\1", r"\2"))
             assert name not in found
@@ -53,7 +54,7 @@ def read():
     return found
 
 
-TWINS = read()
+TWINS = read(sorted(Path(__file__).with_name("twins").iterdir()))
 
 
 def source(text):
