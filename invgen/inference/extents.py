@@ -68,11 +68,7 @@ class Extents(Relevance):
     def completed(self, detail: Detail) -> Detail:
         """A detail with no cases of its own describes only indices and sizes."""
         wanted = self._needed if detail.explicit else self._extents
-        members = {
-            n: self._ceilings[self._find(n)]
-            for n in wanted
-            if isinstance(n, Member)
-        }
+        members = {n: self._ceilings[self._find(n)] for n in wanted if isinstance(n, Member)}
         counting = frozenset(node for node in members if self._find(node) in self._counting)
         counts = frozenset(
             (field.offset, field.scalar.size)

@@ -125,7 +125,7 @@ class Relevance:
                 self._marks["extent"] += [] if isinstance(size, ir.Const) else sources(size)
             case ir.Return(value) if value is not None:
                 self._flow([(name, "")], [*sources(value)])
-            case ir.Branch(ir.Compare(_, left, right), then, otherwise):
+            case ir.Branch(ir.Compare(_, _, left, right), then, otherwise):
                 code = program.functions[name].code
                 if isinstance(code[then], ir.Unsupported) or isinstance(code[otherwise], ir.Unsupported):
                     self._marks["extent"] += sources(left, right)

@@ -153,7 +153,9 @@ class Holdings:
     An item that leads on to a block that is named is in `focus`, and what it holds is described beside the array.
     """
 
-    def __init__(self, snapshot: Snapshot, names: Iterable[str], twins: bool, cursors: Container[Layout]) -> None:
+    def __init__(
+        self, snapshot: Snapshot, names: Iterable[str], twins: bool, cursors: Container[Layout]
+    ) -> None:
         """Of two items that hold one pointer the first owns it. With `twins`, one pair of neighbours is in focus."""
         self.snapshot = snapshot
         self.core = self._closure((snapshot.values[name].sym for name in names), (), items=False)[0]

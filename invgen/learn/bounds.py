@@ -71,7 +71,9 @@ class Bounds:
         """Without those that `given` implies."""
         refuted = self.context.refuted
         equations = [equal(Term(sym), self.same[sym]) for sym in self.own if self.same[sym].sym != sym]
-        equations += (fact for fact in (*self.links, *_equations(self.heads, self.members)) if fact not in refuted)
+        equations += (
+            fact for fact in (*self.links, *_equations(self.heads, self.members)) if fact not in refuted
+        )
         limits = sorted({self.same[sym].sym for sym in self.context.limits} - {"", *self.own})
         pairs = (
             *permutations(self.heads, 2),

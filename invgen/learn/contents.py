@@ -155,7 +155,9 @@ class ArrayAssembly(Assembly):
         self.enclosing = f"%{int(draft.prefix[1:-1]) - 1}/"
         """The prefix of the case whose cell or item is being described."""
         self.outer = {sym: [row.values[sym].off for row in view.real] for sym in context.outer}
-        self.exists += [n for n in (*(name.name for name in view.names), *view.cursors) if n.startswith(draft.prefix)]
+        self.exists += [
+            n for n in (*(name.name for name in view.names), *view.cursors) if n.startswith(draft.prefix)
+        ]
         self.given: list[Fact] = []
         """What the atoms imply."""
         self.places: list[_Place] = []

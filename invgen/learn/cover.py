@@ -239,7 +239,9 @@ class Cover:
 
     def _held(self, snapshot: Snapshot) -> Holdings:
         if id(snapshot) not in self._holdings:
-            self._holdings[id(snapshot)] = Holdings(snapshot, self.pointers, self.detail.explicit, self.learner.kinds.cursors)
+            self._holdings[id(snapshot)] = Holdings(
+                snapshot, self.pointers, self.detail.explicit, self.learner.kinds.cursors
+            )
         return self._holdings[id(snapshot)]
 
     def _body(

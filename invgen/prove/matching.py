@@ -7,6 +7,7 @@ rule would apply if more were known about the heap, it notes the question for `e
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -37,12 +38,14 @@ class Matcher:
         self.state, self.includes, self.framing, self.lending = state, includes, framing, lending
         self.fresh = counter("!")
         self.goals = 0
+        self.proves = cache(state.proves)
+        """Each choice of witnesses asks for much the same facts."""
         self.question: tuple[float, Question] | None = None
         """The split that the most advanced goal asked for."""
         self.numeric: list[tuple[Fact, Fact]] = []
         """The case's facts about numbers, each as instantiated and as written. They are left to the end."""
         self.unproved: list[Fact] = []
-        """Integer facts of the case that were all that stood in the way."""
+        """Integer facts of the case that were all that stood in the way, under the best witnesses."""
         self.refuted: list[Fact] = []
         """The same over the heap's symbols, and those that no case states."""
         self.misfits: list[tuple[Open, tuple[Fact, ...]]] = []
@@ -83,11 +86,11 @@ class Matcher:
             return fact.holds_at(fact.const)
         # Equal pointers are the same term. The rare exception comes to light when the question is split on.
         plain = fact.op == "==" and fact.sides() and not any(sym in state.ranges for sym, _ in fact.terms)
-        if fact in state.facts or (not plain and state.proves(fact)):
+        if fact in state.facts or (not plain and self.proves(fact)):
             return True
         if (
             self.question is None or len(goal.used) - len(goal.contents) / 64 > self.question[0]
-        ) and not state.proves(fact.negated()):
+        ) and not self.proves(fact.negated()):
             self.ask(goal, fact)
         return False
 
@@ -158,7 +161,8 @@ class Matcher:
             if not self.holds(goal, item.substitute(goal.values)):
                 failed.append(origin)
                 self.refuted.append(item.substitute(goal.values))
-        self.unproved += [fact for fact in failed if fact is not None]
+        stated = [fact for fact in failed if fact is not None]
+        self.unproved = min(filter(None, (self.unproved, stated)), key=len, default=[])
         return None if failed else goal
 
     def nothing_left(self, goal: Goal) -> bool:
