@@ -242,7 +242,9 @@ class Scan(Struct, frozen=True):
     With a `size` it reads that many bytes at each pointer, and checks them; with none it reads a
     string at each. The checker lets it give any value of its type.
 
-    The operation `stream` reads nothing, and fails unless its pointer is an open stream.
+    The operation `stream` reads nothing, and fails unless its pointer is an open stream. The operation
+    `format` reads a format and what it takes of the arguments that follow a pointer, none of it in the block of a
+    third pointer. It gives the length of the text, which is kept for `Receive`.
     """
 
     dst: str

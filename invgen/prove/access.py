@@ -237,13 +237,13 @@ class Access:
         if limit == NULL:
             self.nothing_at(pointer)
             return NULL
-        length = self._length(pointer, limit)
+        length = self.length(pointer, limit)
         if array := fold.array_of(expression):
             is_cut = limit is not None and self.state.proves(at_most(limit, constant(array.extent)))
             self.stay_inside(expression, pointer, limit if limit and is_cut else length.plus(1))
         return length
 
-    def _length(self, pointer: Term, limit: Term | None) -> Term:
+    def length(self, pointer: Term, limit: Term | None) -> Term:
         sym, offset = self.place(pointer, constant(1), writing=False)
         length = contents.length(self.state, sym, offset)
         if limit is None:

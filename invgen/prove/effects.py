@@ -8,7 +8,7 @@ from invgen.ir import facts, fold, formats
 from invgen.layout import LITERAL, STREAM, Layout, labelled
 from invgen.logic.formula import Cell
 from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal, linear
-from invgen.prove import contents, memory, sorting
+from invgen.prove import contents, memory, printing, sorting
 from invgen.prove.access import Access, Unproved, static_address
 from invgen.prove.naming import declare
 from invgen.prove.offsets import remainder
@@ -47,6 +47,8 @@ def apply(access: Access, instruction: ir.Instruction) -> bool:
             state.release(_stream(access, value(pointer), closing=True))
         case ir.Scan(_, "stream", (pointer,)):
             _stream(access, value(pointer), closing=False)
+        case ir.Scan(dst, "format", pointers):
+            state.env[frame, dst] = printing.length(access, *map(value, pointers))
         case ir.Free(pointer, moved):
             return _free(access, value(pointer), moved)
         case ir.BlockSize(dst, pointer):
@@ -107,15 +109,8 @@ def _order(access: Access, scan: ir.Scan) -> int | None:
     """The sign of `strcmp`, if both strings are spelled out."""
     if scan.op != "compare" or scan.size or scan.limit:
         return None
-    texts = []
-    for pointer in scan.pointers:
-        sym, offset = access.place(access.value(pointer), constant(1), writing=False)
-        block = access.state.blocks[sym]
-        lengths = None if offset.sym else memory.string_lengths(access.state, block, offset.off)
-        if not lengths or lengths[0] < lengths[1]:
-            return None
-        texts.append([memory.known_bytes(block, offset.off + at, 1) or 0 for at in range(lengths[0])])
-    return (texts[0] > texts[1]) - (texts[0] < texts[1])
+    a, b = (printing.spelled(access, access.value(pointer)) for pointer in scan.pointers)
+    return None if a is None or b is None else (a > b) - (a < b)
 
 
 def _free(access: Access, pointer: Term, moved: bool) -> bool:

@@ -12,29 +12,28 @@ from invgen.c.read.syntax import Node
 from invgen.c.symbols import NOTHING, Value, integer
 from invgen.c.types import INT, VOID_POINTER, Integer, Member, NotModelled, Pointer, Record, Type
 from invgen.ir import fold
+from invgen.ir.varargs import DOUBLE, END, OTHER, POINTER, STEP, VALUE
 
 REST = "$rest"
 """The hidden last parameter of a function that uses `va_start`."""
-_END, _POINTER, _DOUBLE, _OTHER = range(4)
-_VALUE, _STEP = 8, 16
 
 
 def _tag(kind: Type) -> int:
     """The signed and the unsigned form of a type are passed alike, and so are all pointers."""
     if isinstance(kind, Integer) and kind.scalar.size >= 4:
         return kind.scalar.size
-    return _POINTER if isinstance(kind, Pointer) else _DOUBLE if kind == types.DOUBLE else _OTHER
+    return POINTER if isinstance(kind, Pointer) else DOUBLE if kind == types.DOUBLE else OTHER
 
 
 def pack(out: Places, values: Sequence[Value]) -> Value:
     parts: list[tuple[Member, Value]] = []
     for index, value in enumerate(values):
-        parts.append((Member(f"type{index}", INT, index * _STEP), integer(_tag(value.type))))
-        if _tag(value.type) != _OTHER:
-            parts.append((Member(f"value{index}", value.type, index * _STEP + _VALUE), value))
-    parts.append((Member("end", INT, len(values) * _STEP), integer(_END)))
+        parts.append((Member(f"type{index}", INT, index * STEP), integer(_tag(value.type))))
+        if _tag(value.type) != OTHER:
+            parts.append((Member(f"value{index}", value.type, index * STEP + VALUE), value))
+    parts.append((Member("end", INT, len(values) * STEP), integer(END)))
     members = [member for member, _ in parts]
-    address = out.scratch(Record(False, "struct arguments", members, len(values) * _STEP + _VALUE, _VALUE))
+    address = out.scratch(Record(False, "struct arguments", members, len(values) * STEP + VALUE, VALUE))
     for member, value in parts:
         out.emit(ir.Store(out.moved(address, member.offset), value.expr, out.target.scalar_of(member.type)))
     return Value(address, VOID_POINTER)
@@ -64,18 +63,18 @@ def _cursor(out: Places, node: Node) -> Place:
 
 
 def _next(out: Places, cursor: Place, kind: Type) -> Value:
-    if _tag(kind) == _OTHER:
+    if _tag(kind) == OTHER:
         raise NotModelled("`va_arg` of this type")
     at, tag, key = out.read(cursor), out.temporary(INT), out.temporary(kind)
     out.refuse_if(out.compare("==", at, integer(0)), "`va_arg` after `va_end`")
     out.emit(ir.Load(tag, at.expr, INT.scalar))
     found = Value(ir.Reg(tag), INT)
     out.stop_if(
-        out.compare("==", found, integer(_END)), ir.Fail("`va_arg` reads past the last argument", "deref")
+        out.compare("==", found, integer(END)), ir.Fail("`va_arg` reads past the last argument", "deref")
     )
     out.refuse_if(
         out.compare("!=", found, integer(_tag(kind))), "`va_arg` with another type than the argument's"
     )
-    out.emit(ir.Load(key, out.moved(at.expr, _VALUE), out.target.scalar_of(kind)))
-    out.write(cursor, Value(out.moved(at.expr, _STEP), VOID_POINTER))
+    out.emit(ir.Load(key, out.moved(at.expr, VALUE), out.target.scalar_of(kind)))
+    out.write(cursor, Value(out.moved(at.expr, STEP), VOID_POINTER))
     return Value(ir.Reg(key), kind)
