@@ -450,6 +450,16 @@ def _into_a_block(c: Case, name: str) -> None:
     c.do(f"free({text});")
 
 
+@makes("vprintf vfprintf vdprintf vsprintf vsnprintf vasprintf")
+def _through_a_list(c: Case, name: str) -> None:
+    c.replays, target, text = True, c.variable("char", '"########"', "[700]"), c.variable("char *", "0")
+    first = {"vprintf": "0", "vfprintf": "stdout", "vdprintf": "1", "vasprintf": f"&{text}"}.get(name, target)
+    c.look(f"through_{name}({first}, {c.size(24)}, {formatted(c)})")
+    c.show(target, 24)
+    c.look(f"{text} ? *{text} : -1")
+    c.do(f"free({text});")
+
+
 @makes("dprintf __dprintf_chk")
 def _into_a_descriptor(c: Case, name: str) -> None:
     c.look(f'{name}({c.rng.choice([1, 1, 99])}, {"1, " * ("chk" in name)}"%d", {c.integer("int")})')

@@ -39,15 +39,21 @@ from invgen.settings import Settings
 BATCH = 200
 BUILDS = ["-m64", "-m32"]
 COLUMNS = ["cases", "values", "runs differ", "excluded", "undecided"]
-HEADERS = (
-    "arpa/inet ctype err errno fcntl inttypes math stdint stdio stdlib string strings termios time unistd"
-)
+HEADERS = "arpa/inet ctype err errno fcntl inttypes math stdarg stdint stdio stdlib string strings termios time unistd"
 HEADERS += " sys/ioctl sys/stat sys/time"
 PRELUDE = "#define _GNU_SOURCE\n" + "".join(f"#include <{name}.h>\n" for name in HEADERS.split())
 PRELUDE += """int __printf_chk(int, const char *, ...), __fprintf_chk(FILE *, int, const char *, ...);
 int __sprintf_chk(char *, int, size_t, const char *, ...);
 int __snprintf_chk(char *, size_t, int, size_t, const char *, ...);
 int __dprintf_chk(int, int, const char *, ...), __asprintf_chk(char **, int, const char *, ...);
+#define THROUGH(name, first, call) static int through_##name(first a, size_t n, const char *format, ...) \\
+    { va_list list; va_start(list, format); int result = call; va_end(list); return result; }
+THROUGH(vprintf, int, vprintf(format, list))
+THROUGH(vfprintf, FILE *, vfprintf(a, format, list))
+THROUGH(vdprintf, int, vdprintf(a, format, list))
+THROUGH(vsprintf, char *, vsprintf(a, format, list))
+THROUGH(vsnprintf, char *, vsnprintf(a, n, format, list))
+THROUGH(vasprintf, char **, vasprintf(a, format, list))
 static int ascending(const void *a, const void *b) { return *(const char *)a / 4 - *(const char *)b / 4; }
 """
 RUNNING = """void emit(const char *tag, long long value);

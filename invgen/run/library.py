@@ -6,14 +6,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import assert_never
 
-from msgspec.structs import astuple
-
 from invgen import ir
-from invgen.ir import formats
 from invgen.layout import Scalar
-from invgen.run import arguments, scans, sorting, streams
+from invgen.run import arguments, printing, scans, sorting, streams
 from invgen.run.machine import Location, Machine
-from invgen.run.memory import Fault, Stuck, Value
+from invgen.run.memory import Fault, Value
 
 Action = Callable[..., Value]
 
@@ -62,7 +59,7 @@ def query(
         case ir.Unspecified():
             return lambda m, usual, *other: m.variants.pick(at, usual, *other) if other else usual
         case ir.Format(_, conversion):
-            return partial(_format, conversion)
+            return partial(printing.convert, conversion)
     assert_never(instruction)
 
 
@@ -76,7 +73,7 @@ def _check_claim(machine: Machine, pointer: Value, size: int) -> int:
         machine.memory.check(pointer, size, "write")
     except Fault:
         what = "more room than its target has, in a call that `_FORTIFY_SOURCE` may check,"
-        raise Stuck(*astuple(ir.Unsupported.of(what))) from None
+        raise printing.unsupported(what) from None
     return 0
 
 
@@ -92,6 +89,8 @@ def _scan(machine: Machine, scan: ir.Scan, args: tuple[Value, ...]) -> int:
         return _check_claim(machine, *args)
     if scan.op == "stream":
         return streams.handle_of(machine, pointers[0]).number
+    if scan.op == "format":
+        return printing.format_list(machine, bool(numbers[0]), *pointers)
     if scan.op == "byte":
         return _find_byte(machine, *args)
     if scan.limit:
@@ -103,12 +102,6 @@ def _scan(machine: Machine, scan: ir.Scan, args: tuple[Value, ...]) -> int:
             *(memory.read(pointer, numbers[0]) for pointer in pointers), *numbers[1:]
         )
     return scans.OPERATIONS[scan.op](*map(memory.string, pointers), *numbers)
-
-
-def _format(conversion: str, machine: Machine, *args: int) -> int:
-    machine.memory.charge(formats.lengths(conversion, [(arg, arg) for arg in args])[1])
-    machine.text = formats.render(conversion, args)
-    return len(machine.text)
 
 
 def _input(at: Location, instruction: ir.Input, result: Scalar, machine: Machine, *args: Value) -> int:

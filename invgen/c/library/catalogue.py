@@ -68,7 +68,7 @@ _BUILT_IN_GNU = re.compile(r"strn?dup|stpcpy|mempcpy|strnlen|r?index")
 """Of the models with a result that is no `int`, those that compilers know with no declaration."""
 _DEFINITION = re.compile(r"^(static )?\w[^(\n]*?(\w+)\(.*?(?:\{[^\n]*\}|\{\n.*?^\})$", re.M | re.S)
 _COMMENT = re.compile(r"/\*.*?\*/", re.S)
-_PARSER = Parser(Dialect(), ("size_t", "ptrdiff_t"))
+_PARSER = Parser(Dialect(), ("size_t", "ptrdiff_t", "va_list"))
 
 
 class Model(NamedTuple):
@@ -95,7 +95,11 @@ def names() -> list[str]:
 def scope(target: Target) -> Scope:
     """The names that the models can use, beside one another."""
     long, size = target.integers["long"], target.size
-    aliases = {"size_t": Alias(size), "ptrdiff_t": Alias(target.difference)}
+    aliases = {
+        "size_t": Alias(size),
+        "ptrdiff_t": Alias(target.difference),
+        "va_list": Alias(target.argument_list),
+    }
     constants = {
         **{"INT_MIN": integer(INT.scalar.low), "INT_MAX": integer(INT.scalar.high)},
         **{"LONG_MIN": integer(long.scalar.low, long), "LONG_MAX": integer(long.scalar.high, long)},
@@ -284,7 +288,7 @@ def check_use(
 
 
 def _passes(target: Target, given: Type, taken: Type) -> bool:
-    if isinstance(given, Real) or isinstance(taken, Real):
+    if given == taken or isinstance(given, Real) or isinstance(taken, Real):
         return given == taken
     if not isinstance(given, Integer | Pointer) or not isinstance(taken, Integer | Pointer):
         return False

@@ -9,7 +9,7 @@ from invgen import ir
 from invgen.c import types
 from invgen.c.library.intrinsics import ask, keep_apart, measure
 from invgen.c.library.invocation import Invocation, intrinsic, literal
-from invgen.c.lower.operations import Operations
+from invgen.c.lower.operations import Operations, Place
 from invgen.c.symbols import NOTHING, Value, integer
 from invgen.c.types import BYTE_POINTER, INT, Integer, NotModelled, Pointer, Type
 from invgen.ir import fold, formats
@@ -125,6 +125,20 @@ def _result(out: Operations, total: Value) -> Value:
     with out.when(test):
         out.emit(ir.Assign(key, out.convert(total, INT).expr))
     return Value(ir.Reg(key), INT)
+
+
+@intrinsic
+def _format(c: Invocation, is_shown: Value, format: Value, rest: Value, *target: Value) -> Value:
+    """The number of characters. Where a `va_list` is passed by reference, it is used up."""
+    out, kind, cursor = c.out, c.out.target.argument_list, rest
+    if not isinstance(kind, Pointer):
+        cursor = out.read(Place(types.VOID_POINTER, rest.expr))
+    out.refuse_if(out.compare("==", cursor, integer(0)), "a `va_list` that is used up")
+    if isinstance(kind, types.Array):
+        out.write(Place(types.VOID_POINTER, rest.expr), integer(0))
+    key, pointers = out.temporary(types.UINT64), (format, cursor, *target)
+    out.emit(ir.Scan(key, "format", tuple(value.expr for value in pointers), None, None, (is_shown.expr,)))
+    return Value(ir.Reg(key), types.UINT64)
 
 
 @intrinsic

@@ -38,14 +38,17 @@ int snprintf(char *target, size_t room, const char *format, ...) {
 }
 
 /* After a failure some libraries store NULL, and others nothing. */
+static int _no_text(char **result) {
+    if (_either(0, 1, 0, 1))
+        *result = 0;
+    return -1;
+}
+
 int asprintf(char **result, const char *format, ...) {
     const int length = snprintf(0, 0, format);
     char *const text = length < 0 ? 0 : _allocate_inside(length + (size_t)1);
-    if (!text) {
-        if (_either(0, 1, 0, 1))
-            *result = 0;
-        return -1;
-    }
+    if (!text)
+        return _no_text(result);
     snprintf(text, length + (size_t)1, format);
     _fill(text + length, 0, 1);
     *result = text;
