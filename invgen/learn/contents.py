@@ -297,17 +297,21 @@ class ArrayAssembly(Assembly):
         )
         places = list(islice(named, MAX_NAMED_ZEROS))
         sums = (column for a, b in combinations(varying, 2) if is_zero(column := list(map(add, a, b))))
-        places = places or [self._integer(column) for column in islice(sums, 1)]
-        if not places:
-            places.append(self._integer([found[0][0] for found in zeros]))
-        for index in self.indices.get((tuple(place.syms), offset), ()):
-            ahead = [
-                next((max(a, at) for a, b in found if at < b), -1)
-                for at, found in zip(self.integers[index], zeros, strict=True)
-            ]
-            is_passed = (any(map(gt, self.integers[index], self._values(term))) for term in places)
-            if min(ahead) >= 0 and all(is_passed):  # The cursor starts a string of its own.
-                places.append(self._integer(ahead))
+        unnamed = [] if places else [next(sums, [found[0][0] for found in zeros])]
+        cursors = (self.integers[index] for index in self.indices.get((tuple(place.syms), offset), ()))
+        furthest = [max(row) for row in zip([0] * len(rows), *cursors, strict=True)]
+        ahead = [
+            next((max(a, at) for a, b in found if at < b), -1)
+            for at, found in zip(furthest, zeros, strict=True)
+        ]
+        if min(ahead) >= 0 and all(
+            any(map(gt, furthest, at)) for at in (*unnamed, *map(self._values, places))
+        ):
+            unnamed = [
+                *unnamed * self.detail.sums,
+                ahead,
+            ]  # A cursor has passed them, as that of `strtok` does.
+        places += map(self._integer, unnamed)
         if self.detail.backwards:
             places.append(self._integer([found[-1][1] - 1 for found in zeros]))
         for term in places:

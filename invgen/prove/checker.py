@@ -7,7 +7,9 @@ are executed to the next cut points, and each must arrive in a state that entail
 from __future__ import annotations
 
 import heapq
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import count
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct, field
@@ -97,11 +99,21 @@ class _Reached:
         self.invariants: dict[Point, Formula] = {}
         self.contracts: dict[str, Contract] = {}
         self.record: dict[Source, Obligations] = {}
-        self.queue: list[tuple[Point, int, Source]] = []
+        self.queue: list[tuple[Point, bool, int, Source]] = []
+        """Each source with the furthest point whose entailments are due, so that a loop settles before its exits."""
+        self._tickets = count()
 
     def add(self, point: Point, cases: Iterable[Case | None]) -> None:
-        for index, case in enumerate(cases):
-            heapq.heappush(self.queue, (point, index, Source(point, case)))
+        for case in cases:
+            self.schedule(Source(point, case), point)
+
+    def schedule(self, source: Source, horizon: Point) -> None:
+        heapq.heappush(self.queue, (horizon, horizon == source.point, next(self._tickets), source))
+
+
+def _rank(point: Point) -> Point:
+    """For program order, in which a function's exit comes last."""
+    return ((point[0][0], sys.maxsize),) if point[-1][1] == EXIT else point
 
 
 class Checker:
@@ -136,7 +148,7 @@ class Checker:
         return self._asked[function]
 
     def verify(self, quick: bool = False) -> Proved | Failed:
-        """Sources are taken in program order, and the first that fails ends the check.
+        """Entailments are taken in the order of their ends, and the first source that fails ends the check.
 
         All of its entailments that fail are reported, up to a limit. A `quick` check reports just one, and
         does not try a source again with less forgotten.
@@ -168,22 +180,25 @@ class Checker:
 
     def _follow(self, reached: _Reached, quick: bool) -> Failed | None:
         while reached.queue:
-            source = heapq.heappop(reached.queue)[2]
-            failure = self._check(reached, source, 1 if quick else MAX_ESCAPES)
+            horizon, _, _, source = heapq.heappop(reached.queue)
+            failure = self._check(reached, source, horizon, 1 if quick else MAX_ESCAPES)
             while failure and not quick:
                 blurred = reached.record[source].blurred
                 if blurred <= (Blur.NOTHING if failure.alarm else self.tolerance):
                     break
                 self._blur[source] = Blur(blurred - 1)
                 del self._shown[source]
-                failure = self._check(reached, source, MAX_ESCAPES)
+                failure = self._check(reached, source, horizon, MAX_ESCAPES)
             if failure:
                 return failure
-            if source in self._blur:
+            ends = (_rank(e.point) for e in reached.record[source].events if isinstance(e, Arrival))
+            if further := min((end for end in ends if end > horizon), default=None):
+                reached.schedule(source, further)
+            elif source in self._blur:
                 self._blur[source.point] = min(self._blur[source], self._blur.get(source.point, max(Blur)))
         return None
 
-    def _check(self, reached: _Reached, source: Source, most: int) -> Failed | None:
+    def _check(self, reached: _Reached, source: Source, horizon: Point, most: int) -> Failed | None:
         reached.record[source] = obligations = self._obligations(source)
         for function, contract in obligations.contracts.items():
             self._use(reached, function, contract)
@@ -193,7 +208,7 @@ class Checker:
                 return Failed(source, (), event)
             if isinstance(event, Refusal):
                 escapes.append(Escape(event.point, event.missed, event.span))
-            elif isinstance(event, Arrival) and len(escapes) < most:
+            elif isinstance(event, Arrival) and _rank(event.point) <= horizon and len(escapes) < most:
                 formula = self._goal(reached, event.point)
                 with solver.until(self.deadline):
                     escapes += self._arrive(event, formula, obligations.leaves, index)
