@@ -76,7 +76,7 @@ REFUSED = [
     ("threads", "#include <pthread.h>\n", "pthread_t t; pthread_create(&t, 0, 0, 0);"),
     ("constructor", "static void __attribute__((constructor)) early(void) {}", ""),
     ("alias", 'int f(void) { return 0; } int g(void) __attribute__((alias("f")));', "g();"),
-    ("no items", "", "int n = 0; int a[n];"),
+    ("negative length", "", "int n = -1; int a[n];"),
     ("side effect", "", "int n = 2; int a[n++][n];"),
     ("runs twice", "", "for (int i = 0; i < 2; i++) alloca(1);"),
     ("unsequenced", "", "int i = 0, a[2]; a[i] = i++;"),

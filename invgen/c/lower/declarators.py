@@ -208,8 +208,10 @@ class Declarators(Operations, ABC):
         is_plain = all(isinstance(i, Mark | ir.Fail | ir.Unsupported) or effects.only_reads(i) for i in code)
         if not is_plain and (node is not self.sole_size or types.is_variably_modified(item)):
             raise NotModelled("a side effect in the size of this array")
-        most = self.binary("/", integer(self.target.model.largest, self.target.size), self.size(item))
-        self.refuse_if(self.compare("<=", count, integer(0)), "a variable-length array with no items")
+        step = self.size(item)
+        step = self.binary("+", step, self.binary("==", step, integer(0)))
+        most = self.binary("/", integer(self.target.model.largest, self.target.size), step)
+        self.refuse_if(self.compare("<", count, integer(0)), "a variable-length array of negative length")
         self.refuse_if(self.compare(">", count, most), "a variable-length array larger than any object")
         if (key := self.lengths.get(node)) is None:
             key = self.lengths[node] = self.temporary(self.target.size)
