@@ -186,9 +186,15 @@ class _Builder:
             empty = (fact for atom in body.atoms if isinstance(atom, Segment) for fact in unfold.empty(atom))
             facts = [*body.facts, *empty]
             is_plain = not body.contents and not any(isinstance(atom, Cell) for atom in body.atoms)
-            if is_plain and all(fact.terms or fact.holds_at(fact.const) for fact in map(self.resolve, facts)):
+            if is_plain and all(map(self.may_hold, facts)):
                 return facts
         return None
+
+    def may_hold(self, fact: Fact) -> bool:
+        """False if it is plainly false, or makes a block's address a number."""
+        fact = self.resolve(fact)
+        addresses = sum(k for sym, k in fact.terms if self.is_fixed(sym))
+        return not (addresses and fact.op == "==") if fact.terms else fact.holds_at(fact.const)
 
     def build_segments(self) -> bool:
         forced, pending = 0, self.segments

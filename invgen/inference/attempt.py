@@ -66,6 +66,8 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0) 
     )
     if not (detail.integers or detail.keys):
         checker.tolerance = Blur.UNKNOWNS if detail.explicit else Blur.NUMBERS
+    if detail.arrays:
+        checker.most = Blur.NOTHING  # Each level forgets the indices.
     size = facts.size(naming.program)
 
     def allow(points: int) -> None:

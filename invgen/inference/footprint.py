@@ -63,6 +63,12 @@ def of(
         }
         if block.layout.item and not block.layout.is_lent:
             sizes[SIZEOF] = constant(block.size // block.layout.item.size)
+        for field in () if block.layout.item else block.layout.pointers:
+            held = snapshot.blocks.get(block.fields[field.offset].sym)
+            if held and held.layout.item and held.layout.is_typed:
+                sizes[field._replace(name=f"{field.name}.{SIZEOF.name}")] = constant(
+                    held.size // held.layout.item.size
+                )
         for field, size in sizes.items() if detail.arrays else ():
             if not size.sym:
                 values[ghost_name(text, field)] = size

@@ -197,6 +197,7 @@ class ArrayAssembly(Assembly):
             self.facts.append(linear("==", [(start, 1), (index, stride), (term, -1)], distances[0] % stride))
             blocks = tuple(value.sym for value in column)
             self.indices.setdefault((blocks, arrays[0].offset), []).append(index.sym)
+            self.limits += [index.sym] * arrays[0].is_text
         return term
 
     def _contents(self, cells: Sequence[Cell]) -> list[Atom] | None:
@@ -443,6 +444,10 @@ class ArrayAssembly(Assembly):
     def _numeric(self) -> list[Fact]:
         indices = [sym for syms in self.indices.values() for sym in syms]
         context = replace(self.context, ceilings=self.ceilings, fields=[*self.context.fields, *indices])
+        if all(
+            place.array.is_text for place in self.places
+        ):  # A string is as long as a count only by chance.
+            context.varying = ()
         return Bounds(self.integers, self.outer, context).facts(self.given, self.detail.sums)
 
 

@@ -133,6 +133,8 @@ class Checker:
         """How many sources have been executed: a measure of work that is the same on every machine."""
         self.tolerance = Blur.NOTHING
         """A state that escapes is reported even if it may have done so only because this much was forgotten."""
+        self.most = max(Blur)
+        """What may be forgotten at first."""
         self._blur: dict[Source | Point, Blur] = {}
         """The most that may be forgotten from a source, and at each point, the least that a source needed."""
         self._shown: dict[Source, Obligations] = {}
@@ -195,7 +197,7 @@ class Checker:
             if further := min((end for end in ends if end > horizon), default=None):
                 reached.schedule(source, further)
             elif source in self._blur:
-                self._blur[source.point] = min(self._blur[source], self._blur.get(source.point, max(Blur)))
+                self._blur[source.point] = min(self._blur[source], self._blur.get(source.point, self.most))
         return None
 
     def _check(self, reached: _Reached, source: Source, horizon: Point, most: int) -> Failed | None:
@@ -246,7 +248,7 @@ class Checker:
             self.executed += 1
             events: list[Event] = []
             self.executor.blurred, self.executor.shapes = Blur.NOTHING, self._shapes(source, events)
-            blur = self._blur.get(source, self._blur.get(source.point, max(Blur)))
+            blur = self._blur.get(source, self._blur.get(source.point, self.most))
             for path in start_of(self.naming, source, self.ghosts(source.point)):
                 for event in self.executor.run(path, self.fuel, blur):
                     events.append(event)

@@ -147,7 +147,8 @@ class _Arguments(NamedTuple):
     def of(cls, state: State, given: tuple[Term, ...], wanted: tuple[Term, ...]) -> _Arguments:
         syms = dict.fromkeys(arg.sym for arg in (*given, *wanted) if arg.sym)
         names = {sym: Term(f"#a{n}") for n, sym in enumerate(syms)}
-        numbers = [arg for arg in dict.fromkeys((*given, *wanted)) if arg.sym in state.ranges]
+        ordered = {sym for fact in state.facts if fact.op == "<=" for sym, _ in fact.terms}
+        numbers = [a for a in dict.fromkeys((*given, *wanted)) if a.sym in state.ranges or a.sym in ordered]
         order = (
             at_most(a.plus(gap), b) for a in numbers for b in numbers for gap in (0, 1) if a.sym != b.sym
         )

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, cast, get_args
 from invgen import interrupts, ir
 from invgen.errors import Deadline
 from invgen.ir import integers
-from invgen.layout import Scalar
+from invgen.layout import INT, Scalar
 from invgen.logic.terms import Fact, Term
 
 WORK = 400_000
@@ -36,6 +36,8 @@ ANY: Range = (-inf, inf)
 TYPE_RANGES = {ANY} | {
     (s.low, s.high) for size in (1, 2, 4, 8) for s in (Scalar(size, True), Scalar(size, False))
 }
+_WIDE = {(low, high) for low, high in TYPE_RANGES if high >= INT.high}
+"""A narrower one may be that of an index, as into 256 characters."""
 
 
 _NEVER = Deadline()
@@ -147,7 +149,7 @@ def refutes(constraints: Sequence[Constraint], ranges: Mapping[str, Range]) -> b
     fenced = {sym for c in apart for sym in symbols(c)}
     while hard:
         uses = Counter(sym for c in hard for sym in symbols(c))
-        slack = {sym for sym, count in uses.items() if count == 1 and ranges.get(sym, ANY) in TYPE_RANGES}
+        slack = {sym for sym, count in uses.items() if count == 1 and ranges.get(sym, ANY) in _WIDE}
         kept = [c for c in hard if not _yields(c, slack, fenced)]
         if len(kept) == len(hard):
             break
