@@ -132,7 +132,7 @@ class Observations:
         if is_due and not (isinstance(subject, str) and self._session.zeroed):
             where = self._site(subject)
             if machine := self._excerpt(where.names.values(), registers):
-                snapshot = snapshots.take(machine, where)
+                snapshot = snapshots.take(machine, where, arrays=True)
                 if self._is_large:
                     self.large[subject].append(snapshot)
                 else:
@@ -189,5 +189,5 @@ def _outline(snapshot: Snapshot) -> Hashable:
     """Without the numbers inside linked cells, which are mostly keys."""
     parts: list[Hashable] = [*snapshot.values.values()]
     for number, block in enumerate(snapshot.blocks.values()):
-        parts += block.layout.name, *(value for value in block.fields.values() if value.sym or not number)
+        parts += block.layout.name, block.size, *(value for value in block.fields.values() if value.sym or not number)
     return tuple(part if not getattr(part, "sym", "").startswith("?") else "?" for part in parts)

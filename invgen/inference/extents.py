@@ -17,9 +17,11 @@ from invgen.learn.detail import Detail, Member, member
 class Extents(Relevance):
     """More operations join classes here, and memory is told apart by type as well as by offset."""
 
-    def __init__(self, program: ir.Program) -> None:
+    def __init__(self, program: ir.Program, compares: bool = True) -> None:
+        """Unless it `compares`, only the lengths of arrays count as ceilings."""
         self._program, self._scans = program, False
         self._limits: list[tuple[Hashable, int]] = []
+        self._compares = compares
         super().__init__(program)
         for lent in [n for n in self._merged if isinstance(n, _Variable) and n.key in self._passed]:
             self._relate([lent, lent.member])
@@ -126,7 +128,7 @@ class Extents(Relevance):
 
     def _limited(self, function: str, use: ir.Compare | ir.Offset, nodes: list[Hashable]) -> None:
         if isinstance(use, ir.Compare):
-            limits = [side.value for side in (use.left, use.right) if isinstance(side, ir.Const)]
+            limits = [side.value for side in (use.left, use.right) if isinstance(side, ir.Const) and self._compares]
         else:
             root = fold.root(use.base)
             variable = self._variable(function, root.var) if isinstance(root, ir.Addr | ir.Reg) else None

@@ -33,6 +33,7 @@ class Context(Struct):
     fields: Collection[str] = ()
     varying: Collection[str] = ()
     """The outer integers that are no constants, though they may be wherever there is an item to describe."""
+    cautious: bool = False
     refuted: set[Fact] = field(default_factory=set)
     """Bounds that were false of a heap too large to show."""
 
@@ -103,6 +104,7 @@ class Bounds:
             self._marks(sym, (*FLOORS[: 3 if self._is_inner(sym) else None], *self._constants(sym))),
             min(self.columns[sym]),
         )
+        floors = self._marks(sym, FLOORS[:3]) if self.context.cautious else floors
         return (at_most(constant(floor), Term(sym)) for floor in sorted(floors, reverse=True) if floor <= low)
 
     def _ceilings(self, sym: str) -> Iterator[Fact]:
@@ -111,11 +113,17 @@ class Bounds:
             ceilings.update(
                 number + gap - shift for number in self.context.ceilings.get(name, ()) for gap in GAPS
             )
+        if self.context.cautious:  # The length of an array, less one if that was met.
+            lengths = self._marks(sym, (n for name in self.members[sym] for n in self.context.ceilings.get(name, ())))
+            ceilings = {*lengths, *self._marks(sym, self.fixed.values()) - {0, 1}}
+            ceilings |= {high} if high + 1 in ceilings else set()
         return (at_most(Term(sym), constant(ceiling)) for ceiling in sorted(ceilings) if high <= ceiling)
 
     def _gaps(self, a: str, b: str) -> Iterator[Fact]:
         most = max(x - y for x, y in zip(self.columns[a], self.columns[b], strict=True))
         gaps = {gap + shift for gap in self._marks(a, GAPS) for shift in self.members[b].values()}
+        if self.context.cautious:
+            gaps = {gap for gap in gaps if gap == most or gap == 0}
         return (at_most(Term(a), Term(b, gap)) for gap in sorted(gaps) if most <= gap)
 
 

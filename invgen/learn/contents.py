@@ -359,7 +359,7 @@ class ArrayAssembly(Assembly):
         for column in zip(*focus, strict=True):
             index = self._integer(column, place.array.length)
             forced += [Edge(column, index), Edge(tuple(value + 1 for value in column), index.plus(1))]
-        edges = cuts.choose(rows, [*forced, place.end], {**self.integers, **self.outer})
+        edges = cuts.choose(rows, [*forced, place.end], {**self.integers, **self.outer}, self.detail.cautious)
         terms = [edge.term or self._integer(edge.column) for edge in edges]
         inner = [field._replace(name=f"{prefix}.{field.name}") for field in fields]
         bound = {prefix + "this": THIS} | {
@@ -443,7 +443,7 @@ class ArrayAssembly(Assembly):
 
     def _numeric(self) -> list[Fact]:
         indices = [sym for syms in self.indices.values() for sym in syms]
-        context = replace(self.context, ceilings=self.ceilings, fields=[*self.context.fields, *indices])
+        context = replace(self.context, ceilings=self.ceilings, fields=[*self.context.fields, *indices], cautious=self.detail.cautious)
         if all(
             place.array.is_text for place in self.places
         ):  # A string is as long as a count only by chance.

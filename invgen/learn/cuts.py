@@ -44,7 +44,7 @@ CONFLICT = 1 << 30
 
 
 def choose(
-    rows: Sequence[Sequence[Run]], forced: Sequence[Edge], numbers: Mapping[str, Sequence[int]]
+    rows: Sequence[Sequence[Run]], forced: Sequence[Edge], numbers: Mapping[str, Sequence[int]], cautious: bool
 ) -> list[Edge]:
     """The edges of the ranges, in order. They include `forced`, whose first and last are the array's ends."""
     named = [
@@ -70,7 +70,7 @@ def choose(
             for which, step in ((0, 0), (-1, 0), (0, 1))
         ]
         other, edges = _cheapest(rows, forced, named + found)
-        if (not other and cost > 4 * SHIFTED) or other < CONFLICT <= cost:
+        if (not other and cost > 4 * SHIFTED and not cautious) or other < CONFLICT <= cost:
             return edges
     return best
 

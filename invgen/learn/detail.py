@@ -63,6 +63,8 @@ class Detail(NamedTuple):
     """There, bound sums of two integers too."""
     backwards: bool = False
     """There, take the last zero of a string too."""
+    cautious: bool = False
+    """There, nothing will refute a guess. So only bounds that are met are strict, and ranges end at names."""
     buffers: tuple[int, ...] = ()
     """The lengths of the program's arrays of characters. With `sums`, any may bound a string."""
     members: Mapping[Member, Collection[int]] | None = None

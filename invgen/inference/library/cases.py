@@ -12,7 +12,8 @@ from invgen.logic.terms import NULL, Fact, Term, equal
 
 
 def joined(*cases: Case) -> Case:
-    return Case((), sum((case.facts for case in cases), ()), sum((case.atoms for case in cases), ()))
+    facts, atoms = sum((case.facts for case in cases), ()), sum((case.atoms for case in cases), ())
+    return Case((), facts, atoms, sum((case.contents for case in cases), ()))
 
 
 def every(*choices: Iterable[Case]) -> list[Case]:
@@ -38,6 +39,7 @@ def solved(case: Case, outer: Container[str] = ()) -> Case | None:
         return 0 if fixed else 2 if term.sym[0] == "%" and term.sym not in outer else 1, term.sym
 
     facts, atoms, kept = list(case.facts), list(case.atoms), list[Fact]()
+    contents = case.contents
     while True:
         empty = next((a for a in atoms if isinstance(a, Segment) and a.start in (a.end, NULL)), None)
         if empty:
@@ -51,6 +53,7 @@ def solved(case: Case, outer: Container[str] = ()) -> Case | None:
             values = {old.sym: new.plus(-old.off)}
             facts = [fact.substitute(values) for fact in facts if fact is not found[0]]
             atoms = [atom.substitute(values) for atom in atoms]
+            contents = tuple(part.substitute(values) for part in contents)
             kept = [fact.substitute(values) for fact in kept] + [found[0]] * (rank(old)[0] == 1)
         elif not empty:
             break
@@ -61,7 +64,7 @@ def solved(case: Case, outer: Container[str] = ()) -> Case | None:
         return None
     evident = {equal(Term(sym), NULL).negated() for sym in cells}
     remaining = (fact for fact in (*kept, *facts) if fact.terms and fact not in evident)
-    return Case((), tuple(dict.fromkeys(remaining)), tuple(atoms))
+    return Case((), tuple(dict.fromkeys(remaining)), tuple(atoms), contents)
 
 
 def closed(case: Case, outer: Container[str] = ()) -> Case:
@@ -79,7 +82,6 @@ def closed(case: Case, outer: Container[str] = ()) -> Case:
         else atom
         for atom in case.atoms
     )
-    case = Case((), case.facts, atoms)
+    case = case._replace(exists=(), atoms=atoms)
     names = {sym: Term(f"%p{index}") for index, sym in enumerate(filter(is_bound, case.free()))}
-    facts = tuple(fact.substitute(names) for fact in case.facts)
-    return Case(tuple(term.sym for term in names.values()), facts, tuple(a.substitute(names) for a in atoms))
+    return case.instantiate(names, str)._replace(exists=tuple(term.sym for term in names.values()))

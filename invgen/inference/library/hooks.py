@@ -61,6 +61,7 @@ class Hooks:
                 )
                 for sym, block in heap.blocks.items()
             },
+            heap.statics,
         )
 
     def stand_in(self, sym: str, program: ir.Program) -> Term | None:
@@ -83,8 +84,4 @@ class Hooks:
             else atom
             for atom in case.atoms
         )
-        return Case(
-            case.exists,
-            tuple(f.substitute(values) for f in facts),
-            tuple(a.substitute(values) for a in atoms),
-        )
+        return Case((), tuple(facts), tuple(atoms), case.contents).instantiate(values, str)._replace(exists=case.exists)

@@ -13,6 +13,7 @@ from invgen.errors import Deadline, OutOfWork
 from invgen.heap.evaluate import satisfies
 from invgen.heap.snapshot import Snapshot
 from invgen.inference import footprint, strategies
+from invgen.inference.extents import Extents
 from invgen.inference.library import cases
 from invgen.inference.library.hooks import Hooks
 from invgen.inference.relevance import Relevance
@@ -33,6 +34,7 @@ SHOWN = 30
 """The network is shown this many heaps, and every other one of the rest."""
 _COARSE = (Detail(integers=True, lengths=True),)
 _EXPLICIT = (strategies.LENGTHS.detail, strategies.CASES.detail)
+_ARRAYS = (strategies.BOUNDS.detail._replace(cautious=True),)
 
 
 class Invariants:
@@ -50,6 +52,10 @@ class Invariants:
     @cached_property
     def relevance(self) -> Relevance:
         return Relevance(self.library.program)
+
+    @cached_property
+    def extents(self) -> Extents:
+        return Extents(self.library.program, compares=False)
 
     def of_type(self, record: Record) -> Formula | None:
         """Its one free variable is `THIS`. None unless the library itself builds such values."""
@@ -90,19 +96,20 @@ class Invariants:
         if not small or not self._shows_every_link(small, names):
             return None
         sizes = set(map(_size, small))
-        if len(sizes) > 2 and all(_size(heap) <= max(sizes) for heap in large):
+        if len(sizes) > 2 and not any(map(_has_arrays, small)) and all(_size(heap) <= max(sizes) for heap in large):
             return None
         shown = [heap for number, heap in enumerate(small) if number < SHOWN or number % 2]
+        has_arrays = any(map(_has_arrays, (*small, *large)))
+        shown += large[::2] * has_arrays  # Only these have outgrown the first capacity.
         ends = _ends(small, names)
         fields = [*names, *(leaf._replace(name=text) for text, (_, leaf) in ends.items())]
         shown = [_with_ends(heap, ends) for heap in shown]
         is_explicit = bool(ends) or any(
             _is_end([heap.values[n.name] for heap in small], small) for n in names
         )
-        for detail in _EXPLICIT if is_explicit else (*_COARSE, *_EXPLICIT):
-            found = self._predicted(
-                shown, fields, self.relevance.completed(detail) if detail.integers else detail
-            )
+        for detail in (*_ARRAYS * has_arrays, *_COARSE * (not is_explicit), *_EXPLICIT):
+            relevance = self.extents if detail.arrays else self.relevance
+            found = self._predicted(shown, fields, relevance.completed(detail) if detail.integers else detail)
             solved = (cases.solved(case._replace(exists=())) for case in found or ())
             formula = tuple(map(cases.closed, filter(None, solved)))
             if (
@@ -122,7 +129,9 @@ class Invariants:
             cover.add(heaps)
         except (Unexplained, OutOfWork):
             return None
-        return tuple(map(_unbounded, cover.formula)) if len(cover.formula) <= MAX_CASES else None
+        if len(cover.formula) > MAX_CASES:
+            return None
+        return cover.formula if detail.cautious else tuple(map(_unbounded, cover.formula))
 
     def _shows_every_link(self, heaps: Sequence[Snapshot], names: Sequence[Field]) -> bool:
         """Otherwise the calls have not built all that a caller may. Only the library can link a private struct."""
@@ -227,6 +236,10 @@ def _lends_cells(formula: Formula, is_nested: bool = False) -> bool:
     )
 
 
+def _has_arrays(heap: Snapshot) -> bool:
+    return any(block.layout.arrays for block in (*heap.blocks.values(), *heap.statics.values()))
+
+
 def _size(heap: Snapshot) -> int:
     return sum(block.size for block in heap.blocks.values())
 
@@ -235,6 +248,5 @@ def _part(heap: Snapshot, names: Sequence[Field]) -> Snapshot:
     """What the names reach."""
     texts = [name.name for name in names]
     reached = footprint.reachable(heap, texts, Roles(), backwards=True)
-    return Snapshot(
-        {text: heap.values[text] for text in texts}, {s: b for s, b in heap.blocks.items() if s in reached}
-    )
+    blocks = {sym: block for sym, block in heap.blocks.items() if sym in reached}
+    return Snapshot({text: heap.values[text] for text in texts}, blocks, heap.statics)

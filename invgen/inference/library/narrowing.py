@@ -161,4 +161,4 @@ def _split(case: Case, at: Term, fresh: Callable[[], str]) -> Iterator[Case]:
         rest = case._replace(atoms=tuple(atom for atom in case.atoms if atom is not piece))
         yield cases.joined(rest, Case((), unfold.empty(piece)))
         for opened in opening(piece, fresh):
-            yield cases.joined(rest, Case((), opened.facts, opened.atoms))
+            yield cases.joined(rest, Case((), opened.facts, opened.atoms, opened.body.contents))

@@ -21,7 +21,7 @@ from invgen.inference.starts import starts
 from invgen.inference.task import Task
 from invgen.inference.written import Written
 from invgen.layout import LENT, Layout
-from invgen.logic.formula import Cell, Formula
+from invgen.logic.formula import Cell, Formula, has_contents
 
 _RESTORING = (strategies.LENGTHS, strategies.COARSE, strategies.CASES)
 
@@ -79,8 +79,10 @@ class Observed:
         heaps = starts(task.naming, requires, task.settings.seed)
         task = replace(task, requires=requires, starts=heaps, written=_Restoring(task.written, self.whole))
         task.relevance = self.invariants.relevance  # A loop must keep the counters that only others read.
+        task.extents = self.invariants.extents
+        plan = (strategies.BOUNDS, strategies.RANGES) if has_contents(requires) else _RESTORING
         with suppress(OutOfTime):
-            if task.hunt(1, deadline) is None and (analysis := prove(task, deadline, _RESTORING)).proof:
+            if task.hunt(1, deadline) is None and (analysis := prove(task, deadline, plan)).proof:
                 return analysis
         return None
 
