@@ -180,6 +180,7 @@ def restore(machine: Machine, site: Site, start: Snapshot) -> Snapshot:
         for text, term in values.items()
         if text not in site.names and not text.startswith(REMEMBERED) and term.sym in start.blocks
     ]
+    machine.kept += [(blocks[symbol], 0) for symbol, item in start.blocks.items() if item.layout.is_lent]
     heap = {}
     for symbol, item in start.blocks.items():
         block, fields = blocks[symbol], {}

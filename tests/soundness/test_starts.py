@@ -50,6 +50,10 @@ DRAWN = {
         r"a |-> lent array(int, 500) * each(a, 0, 500, \t. t == 0)",
         "if (a[0] || a[499]) FAIL;",
     ),
+    "the caller keeps what it lends": (
+        r"p |-> lent array(struct node *, 1) * each[struct node *](p, 0, 1, \t. t |-> read struct node {})",
+        "*(Node **)p = 0;",
+    ),
     "a tail has room": (
         "p |-> lent struct node {sizeof: n} * n >= 20",
         "((char *)p)[n - 1] = ((char *)p)[19] = 0;",
