@@ -8,7 +8,7 @@ from math import inf
 
 from msgspec import Struct
 
-from invgen.heap.snapshot import Block, Snapshot, is_junk
+from invgen.heap.snapshot import Block, Snapshot, is_junk, joined
 from invgen.layout import BYTES, INT, LITERAL, Field
 from invgen.logic.formula import (
     EMP,
@@ -226,7 +226,7 @@ class _Evaluation:
             or not _bind(cell.size, constant(block.size // layout.unit), values)
         ):
             return
-        if (layout.is_string and not (block.layout.is_string or block.zeros)) or (
+        if (layout.is_string and not (block.layout.is_string or _with_zeros(block).zeros)) or (
             cell.fields and layout != block.layout
         ):
             return
@@ -243,6 +243,7 @@ class _Evaluation:
         base = part.base.substitute(values)
         if (block := self.snapshot.block(base.sym)) is None:
             return
+        block = _with_zeros(block)
         is_item = part.base.sym == THIS and EXTENT in values
         origin, end = base.off + part.offset, base.off + values[EXTENT].off if is_item else block.size
         if isinstance(part, Items):
@@ -404,6 +405,13 @@ class _Judgement(_Evaluation):
         if found.last is None and segment.last:
             self.doubted |= _value(prev, values) is None and _value(segment.last, values) is None
         return super()._backwards(segment, prev, found, values)
+
+
+def _with_zeros(block: Block) -> Block:
+    """A block with no array, such as a single character, has its zeros only in its fields."""
+    fields = () if block.layout.arrays else block.layout.fields
+    zeros = [(f.offset, f.offset + f.scalar.size) for f in fields if block.fields.get(f.offset) == NULL]
+    return block._replace(zeros=joined((*block.zeros, *zeros))) if zeros else block
 
 
 def _read(block: Block, sym: str, field: Field) -> Term:

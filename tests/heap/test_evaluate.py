@@ -10,7 +10,10 @@ from benchmarks.entailment_generator import FAMILIES, Generator
 from invgen.heap.describe import exact
 from invgen.heap.evaluate import judge, satisfies
 from invgen.heap.sample import sample, small
+from invgen.heap.snapshot import Block, Snapshot
+from invgen.layout import CHAR
 from invgen.logic.parser import parse, parse_untyped
+from invgen.logic.terms import Term, constant
 
 
 def heaps(family, count=25):
@@ -110,3 +113,12 @@ def test_any_sample_of_the_description_of_a_heap_with_contents_meets_the_same_fo
         variables = {name: layout for name, layout in VARIABLES.items() if name in heap.statics}
         again = sample(case, heap.values, small(rng), rng, variables=variables).snapshot
         assert satisfies(heap, (case,)) and satisfies(again, parse(text, SCOPE))
+
+
+@pytest.mark.parametrize(
+    "text", ["any |-> string", "any |-> bytes(1) * nul(any, 0)", "any |-> bytes(1) * nul(any, _)"]
+)
+@pytest.mark.parametrize("character", [0, 7])
+def test_a_block_of_one_character_may_be_an_empty_string(text, character):
+    heap = Snapshot({"any": Term("@1")}, {"@1": Block(CHAR, 1, {0: constant(character)})})
+    assert satisfies(heap, parse(text, SCOPE)) is (character == 0)
