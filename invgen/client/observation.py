@@ -189,5 +189,9 @@ def _outline(snapshot: Snapshot) -> Hashable:
     """Without the numbers inside linked cells, which are mostly keys."""
     parts: list[Hashable] = [*snapshot.values.values()]
     for number, block in enumerate(snapshot.blocks.values()):
-        parts += block.layout.name, block.size, *(value for value in block.fields.values() if value.sym or not number)
+        parts += (
+            block.layout.name,
+            block.size,
+            *(value for value in block.fields.values() if value.sym or not number),
+        )
     return tuple(part if not getattr(part, "sym", "").startswith("?") else "?" for part in parts)

@@ -128,7 +128,9 @@ class Extents(Relevance):
 
     def _limited(self, function: str, use: ir.Compare | ir.Offset, nodes: list[Hashable]) -> None:
         if isinstance(use, ir.Compare):
-            limits = [side.value for side in (use.left, use.right) if isinstance(side, ir.Const) and self._compares]
+            limits = [
+                side.value for side in (use.left, use.right) if isinstance(side, ir.Const) and self._compares
+            ]
         else:
             root = fold.root(use.base)
             variable = self._variable(function, root.var) if isinstance(root, ir.Addr | ir.Reg) else None

@@ -114,7 +114,9 @@ class Bounds:
                 number + gap - shift for number in self.context.ceilings.get(name, ()) for gap in GAPS
             )
         if self.context.cautious:  # The length of an array, less one if that was met.
-            lengths = self._marks(sym, (n for name in self.members[sym] for n in self.context.ceilings.get(name, ())))
+            lengths = self._marks(
+                sym, (n for name in self.members[sym] for n in self.context.ceilings.get(name, ()))
+            )
             ceilings = {*lengths, *self._marks(sym, self.fixed.values()) - {0, 1}}
             ceilings |= {high} if high + 1 in ceilings else set()
         return (at_most(Term(sym), constant(ceiling)) for ceiling in sorted(ceilings) if high <= ceiling)

@@ -443,7 +443,12 @@ class ArrayAssembly(Assembly):
 
     def _numeric(self) -> list[Fact]:
         indices = [sym for syms in self.indices.values() for sym in syms]
-        context = replace(self.context, ceilings=self.ceilings, fields=[*self.context.fields, *indices], cautious=self.detail.cautious)
+        context = replace(
+            self.context,
+            ceilings=self.ceilings,
+            fields=[*self.context.fields, *indices],
+            cautious=self.detail.cautious,
+        )
         if all(
             place.array.is_text for place in self.places
         ):  # A string is as long as a count only by chance.

@@ -44,7 +44,10 @@ CONFLICT = 1 << 30
 
 
 def choose(
-    rows: Sequence[Sequence[Run]], forced: Sequence[Edge], numbers: Mapping[str, Sequence[int]], cautious: bool
+    rows: Sequence[Sequence[Run]],
+    forced: Sequence[Edge],
+    numbers: Mapping[str, Sequence[int]],
+    cautious: bool,
 ) -> list[Edge]:
     """The edges of the ranges, in order. They include `forced`, whose first and last are the array's ends."""
     named = [

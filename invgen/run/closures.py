@@ -144,7 +144,8 @@ class Compiler:
             values = [arg(r) for arg in args]
             result = floats.evaluate(expr.op, expr.type, values)
             if result is None:
-                raise _unsupported("a float is converted to an integer type that cannot hold it")
+                self.machine.rounding.overflowed = True
+                return expr.type.high
             self.machine.rounding.note(expr, values, result)
             return result
 

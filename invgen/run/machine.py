@@ -147,6 +147,9 @@ class Machine:
             return f"only after a call of `{name}`, which has no body and no model", Cause("no-body", name)
         if what := self.files.doubt:
             return f"perhaps only through {what}", Cause("unsupported", what)
+        if self.rounding.overflowed:
+            what = "a float that its integer type cannot hold"
+            return f"perhaps only through {what}", Cause("unsupported", what)
         if self.rounding.decided:
             why = "the last digits of a float, which depend on the compiler or the library"
             return f"perhaps only through {why}", Cause("unsupported", "the rounding of floats")

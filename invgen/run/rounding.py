@@ -14,6 +14,8 @@ _BUCKETS = 65521
 class Rounding:
     def __init__(self) -> None:
         self.decided = False
+        self.overflowed = False
+        """A float was converted to an integer type that cannot hold it, which gives any value."""
         self._doubtful: set[int] = set()
         """Floats carry no mark, so they are known by their bits, hashed to bound the memory."""
 

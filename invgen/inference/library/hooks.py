@@ -84,4 +84,8 @@ class Hooks:
             else atom
             for atom in case.atoms
         )
-        return Case((), tuple(facts), tuple(atoms), case.contents).instantiate(values, str)._replace(exists=case.exists)
+        return (
+            Case((), tuple(facts), tuple(atoms), case.contents)
+            .instantiate(values, str)
+            ._replace(exists=case.exists)
+        )

@@ -14,7 +14,7 @@ from invgen.heap.evaluate import satisfies
 from invgen.heap.snapshot import Snapshot
 from invgen.inference import footprint, strategies
 from invgen.inference.extents import Extents
-from invgen.inference.library import cases
+from invgen.inference.library import cases, widening
 from invgen.inference.library.hooks import Hooks
 from invgen.inference.relevance import Relevance
 from invgen.layout import LENT, Field
@@ -25,7 +25,7 @@ from invgen.learn.roles import Roles
 from invgen.logic import printer
 from invgen.logic.formula import Case, Cell, Formula, Segment, counter
 from invgen.logic.scope import Scope
-from invgen.logic.terms import NULL, Fact, Term
+from invgen.logic.terms import NULL, Fact, Term, constant
 
 WORK = 20_000
 """What one prediction of a formula may take."""
@@ -61,10 +61,27 @@ class Invariants:
         """Its one free variable is `THIS`. None unless the library itself builds such values."""
         if record not in self._known:
             target = record.members and self.library.interface.layout(record).name
-            self._known[record] = self._learn(
+            self._known[record] = self._composed(record) or self._learn(
                 record, [Field(THIS, 0, self.library.program.model.pointer, target or None)]
             )
         return self._known[record]
+
+    def _composed(self, record: Record) -> Formula | None:
+        """An iterator that holds only containers and numbers. Each container is any, and so is each number."""
+        interface, fresh = self.library.interface, counter("%c")
+        if not self.library.protocol.advancing[record] or not record.members:
+            return None
+        layout, layouts = interface.layout(record), self.library.program.layouts
+        private = {
+            interface.layout(r).name: r for r in interface.private if r.members and not interface.is_node(r)
+        }
+        fields = tuple((leaf, Term(fresh())) for leaf in layout.pointers if layouts.get(leaf.target))
+        parts = [[cases.holding(Cell(Term(THIS), layout.lent(), constant(layout.size), fields))]]
+        for leaf, term in fields:
+            held = private.get(leaf.target or "")
+            inner = self.of_type(held) if held and not self.library.protocol.advancing[held] else None
+            parts.append([case.instantiate({THIS: term}, fresh) for case in inner or ()])
+        return tuple(map(cases.closed, cases.every(*parts))) if fields else None
 
     def named(self, record: Record, handle: str) -> tuple[str, list[str]]:
         """The invariant of a handle by name, and the definitions of that. They leave out function pointers."""
@@ -96,11 +113,16 @@ class Invariants:
         if not small or not self._shows_every_link(small, names):
             return None
         sizes = set(map(_size, small))
-        if len(sizes) > 2 and not any(map(_has_arrays, small)) and all(_size(heap) <= max(sizes) for heap in large):
+        if (
+            len(sizes) > 2
+            and not any(map(_has_arrays, small))
+            and all(_size(heap) <= max(sizes) for heap in large)
+        ):
             return None
         shown = [heap for number, heap in enumerate(small) if number < SHOWN or number % 2]
         has_arrays = any(map(_has_arrays, (*small, *large)))
-        shown += large[::2] * has_arrays  # Only these have outgrown the first capacity.
+        if has_arrays:  # Only the large ones have outgrown the first capacity.
+            shown += (*large[::2], *widening.with_more_room([*small, *large]))
         ends = _ends(small, names)
         fields = [*names, *(leaf._replace(name=text) for text, (_, leaf) in ends.items())]
         shown = [_with_ends(heap, ends) for heap in shown]
