@@ -185,13 +185,18 @@ def _moved(value: Value, moved: Mapping[Block, Block]) -> Value:
     return (moved[value[0]], value[1]) if type(value) is tuple and value[0] in moved else value
 
 
+def is_linked(layout: Layout) -> bool:
+    return any(field.target == layout.bare for field in layout.pointers)
+
+
 def _outline(snapshot: Snapshot) -> Hashable:
-    """Without the numbers inside linked cells, which are mostly keys."""
+    """Without the numbers inside linked cells and arrays, which are mostly keys."""
     parts: list[Hashable] = [*snapshot.values.values()]
     for number, block in enumerate(snapshot.blocks.values()):
+        is_header = not number or not (is_linked(block.layout) or block.layout.item)
         parts += (
             block.layout.name,
             block.size,
-            *(value for value in block.fields.values() if value.sym or not number),
+            *(value for value in block.fields.values() if value.sym or is_header),
         )
     return tuple(part if not getattr(part, "sym", "").startswith("?") else "?" for part in parts)

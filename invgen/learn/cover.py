@@ -177,7 +177,9 @@ class Cover:
     def _fit(self, members: list[Snapshot], examples: list[Snapshot], known: int = 0) -> Group | None:
         """One case for all members. The first `known` of them are those that `examples` stand for."""
         new = members[known:]
-        examples = examples + (new[:: -(len(new) // EXAMPLES + 1)] if self.learner.search else new)
+        examples = examples + (
+            new[:: -(len(new) // EXAMPLES + 1)] if self.learner.search and not self.detail.cautious else new
+        )
         for _ in range(ROUNDS):
             self.learner.deadline.check(10 + len(self.pointers) * len(examples) // 2 + _size(examples) // 4)
             case = self._predict(examples)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations, islice, permutations
 
 from invgen.inference import footprint
@@ -11,13 +12,13 @@ from invgen.inference.library import cases
 from invgen.inference.library.cases import every, joined, same
 from invgen.inference.library.chains import Chain, Stop
 from invgen.inference.library.habits import COUNT, Habits, Spine, words
-from invgen.inference.library.inventory import Inventory, Slot
+from invgen.inference.library.inventory import MAX_DEPTH, Inventory, Slot
 from invgen.inference.library.plans import HEAD, HELD, KEPT, LOOSE, MIDDLE, Header, Plan, Planner, Role
 from invgen.inference.library.usage import Use
 from invgen.ir.points import Site
-from invgen.layout import BYTES, Field
-from invgen.logic.formula import EMP, THIS, Case, Cell, Formula, counter, field_symbol
-from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal, linear
+from invgen.layout import BYTES, Array, Field, Layout
+from invgen.logic.formula import EMP, THIS, Case, Cell, Formula, Segment, counter, field_symbol, items
+from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal
 
 MAX_CASES = 48
 MAX_NULLABLE = 3
@@ -82,7 +83,8 @@ class Families:
             return []
         parts = [part.case for part in self.inventory.parts if exists(part.slot) and part.slot not in nulls]
         choices = [[joined(same(*((slot.term, NULL) for slot in nulls)), *parts)]]
-        choices += [[self._array(slot)] for slot in self.inventory.arrays if exists(slot)]
+        choices += [self._array(slot) for slot in self.inventory.arrays if exists(slot)]
+        choices += [[self._row(s, array)] for s, array in self.inventory.rows if exists(s) and s not in nulls]
         bound = plan.bound
         for slot, role in plan.roles.items():
             if exists(slot) and role in (HEAD, HELD, MIDDLE, KEPT):
@@ -101,22 +103,43 @@ class Families:
                     bound = None
         return every(*choices)
 
-    def _array(self, slot: Slot) -> Case:
+    def _array(self, slot: Slot) -> list[Case]:
         """As many items as a number beside it says, if there is one. A count of those in use is no larger."""
-        layout, size = self.habits.program.layouts.get(slot.field.target), Term(self.fresh())
-        count = self.planner.capacity(slot)
-        if count is None or (layout and layout.pointers):
-            return Case()
-        fits = linear("==", [(size, 1), (count.term, -(layout.size if layout else 1))])
-        facts = [fits, at_most(NULL, count.term)]
-        for used in self.inventory.numbers if slot.owner else ():
+        layout, count = self.habits.program.layouts.get(slot.field.target), self.planner.capacity(slot)
+        if count is None:
+            return [Case()]
+        facts, used = [at_most(NULL, count.term)], count.term
+        body, bound = self._item(slot, layout, 0) if layout and layout.pointers else (EMP, {})
+        is_chained = any(isinstance(atom, Segment) for case in body for atom in case.atoms)
+        for other in self.inventory.numbers if slot.owner and not is_chained else ():
             if (
-                used.owner == slot.owner
-                and used is not count
-                and words(used.text) & (COUNT | {"top", "used"})
+                other.owner == slot.owner
+                and other is not count
+                and words(other.text) & (COUNT | {"top", "used"})
             ):
-                facts += at_most(NULL, used.term), at_most(used.term, count.term)
-        return Case((), tuple(facts), (Cell(slot.term, BYTES, size),))
+                facts += at_most(NULL, other.term), at_most(other.term, count.term)
+                used = other.term if all(case.atoms for case in body) else used
+        kind = layout.many() if layout and layout.size > 1 else BYTES
+        ranges = [items(layout, slot.term, 0, NULL, used, body, bound)] if layout and body != EMP else []
+        found = Case((), tuple(facts), (Cell(slot.term, kind, count.term),), tuple(ranges))
+        return [found, *[same((slot.term, NULL))] * (Use.TESTED in slot.uses and not slot.owner)]
+
+    def _row(self, slot: Slot, array: Array) -> Case:
+        body, bound = self._item(slot, array.item, array.offset)
+        part = items(array.item, slot.term, array.offset, NULL, constant(array.length or 0), body, bound)
+        return Case(contents=(part,) * (body != EMP))
+
+    def _item(self, slot: Slot, layout: Layout, offset: int) -> tuple[Formula, dict[str, str]]:
+        """What each item owns, by what the function does with any, and the symbols for the item's fields."""
+        if len(slot.above) > MAX_DEPTH or not slot.path:
+            return EMP, {}
+        inventory = Inventory(self.habits, self.fresh, lends=False)
+        holder = replace(slot, text=f"{slot.text}[]", term=Term(THIS), uses=Use.NONE)
+        leaves = [leaf._replace(offset=leaf.offset + offset) for leaf in layout.pointers]
+        named = inventory.add_fields(holder, layout, leaves)
+        bound = {sym: sym for sym in (THIS, *map(field_symbol, layout.pointers))}
+        body = self._nested(inventory, slot, layout, dict(zip(layout.pointers, named, strict=True)))
+        return body or EMP, bound
 
     def _ghost(self, slot: Slot, what: str) -> Term:
         """A logical variable, which the caller keeps."""
@@ -226,7 +249,7 @@ class Families:
 
     def _body(self, slot: Slot, spine: Spine, natural: bool) -> Formula:
         """What each cell owns, by what the function does with the fields of any cell of the type."""
-        if len(slot.above) > 4:
+        if len(slot.above) > MAX_DEPTH:
             return EMP
         layout, inventory = spine.layout, Inventory(self.habits, self.fresh)
         uses = self.habits.own.types[layout.name] | self.habits.own.types[slot.field.target or ""]
@@ -237,19 +260,23 @@ class Families:
             if leaf.target not in (slot.field.target, f"{slot.field.target} *")
         ]
         named = inventory.add_fields(holder, layout, leaves)
+        numbers = self.planner.bookkeeping(spine) if natural else ()
+        facts = (at_most(NULL, Term(field_symbol(leaf))) for leaf in numbers)
+        return self._nested(inventory, slot, layout, dict(zip(leaves, named, strict=True)), *facts)
+
+    def _nested(
+        self, inventory: Inventory, slot: Slot, layout: Layout, named: Mapping[Field, Slot], *facts: Fact
+    ) -> Formula:
+        """The likeliest body for a cell or an item below `slot`, whose fields are listed in `inventory`."""
         inventory.nodes = [s for s in inventory.nodes if inventory.is_owned(s)]
-        facts = [
-            equal(inner.term, Term(field_symbol(leaf))) for inner, leaf in zip(named, leaves, strict=True)
-        ]
-        if natural:
-            facts += [at_most(NULL, Term(field_symbol(leaf))) for leaf in self.planner.bookkeeping(spine)]
+        facts = (*(equal(inner.term, Term(field_symbol(leaf))) for leaf, inner in named.items()), *facts)
         inner = Families(inventory, self.names)
         plan = inner.planner.plans()[0]
         plan = plan._replace(roles={s: HEAD if role == HEAD else LOOSE for s, role in plan.roles.items()})
         outer = [THIS, *map(field_symbol, layout.fields), *(above.term.sym for above in slot.above)]
         found = (
-            cases.solved(joined(case, Case((), tuple(facts))), outer)
-            for case in inner.formula(plan, [*outer, *(s.term.sym for s in named)])
+            cases.solved(joined(case, Case((), facts)), outer)
+            for case in inner.formula(plan, [*outer, *(s.term.sym for s in named.values())])
         )
         return tuple(cases.closed(case, outer) for case in found if case)
 

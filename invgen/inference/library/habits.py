@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -13,7 +14,8 @@ from invgen.c.library import stand_ins
 from invgen.errors import Deadline
 from invgen.inference.library import usage
 from invgen.inference.library.usage import COMPUTED, CONSTANT, ZERO, Member, Path, Store, Usage, Use, Value
-from invgen.layout import Field, Layout, Layouts
+from invgen.ir import facts
+from invgen.layout import INT, Field, Layout, Layouts
 from invgen.settings import Settings
 
 
@@ -97,6 +99,13 @@ class Habits:
         for callee, _, arguments in self.own.callbacks:
             if self.role(callee) == "free":
                 self.own.mark(arguments[-1] if arguments else (), Use.FREED)
+
+    @cached_property
+    def counts_in_int(self) -> bool:
+        """A loop steps an `int`, which a string of any length could overflow."""
+        loops = filter(usage.has_loop, self.program.functions.values())
+        parts = (part for f in loops for i in f.code for part in facts.parts(facts.operands(i)))
+        return any(isinstance(part, ir.Binary) and part.type == INT and not part.wraps for part in parts)
 
     def stored(self, member: Member) -> set[Value]:
         return {value for store in self._stores.get(member, ()) for value in store.values}

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 
 from invgen.c.types import Record
-from invgen.client.observation import THIS, Observations, Subject
+from invgen.client.observation import THIS, Observations, Subject, is_linked
 from invgen.client.study import Study
 from invgen.errors import Deadline, OutOfWork
 from invgen.heap.evaluate import satisfies
@@ -23,9 +23,9 @@ from invgen.learn.cover import Cover, Learner, Unexplained
 from invgen.learn.detail import Detail
 from invgen.learn.roles import Roles
 from invgen.logic import printer
-from invgen.logic.formula import Case, Cell, Formula, Segment, counter
+from invgen.logic.formula import Cell, Formula, Segment, counter
 from invgen.logic.scope import Scope
-from invgen.logic.terms import NULL, Fact, Term, constant
+from invgen.logic.terms import NULL, Term, constant
 
 WORK = 20_000
 """What one prediction of a formula may take."""
@@ -151,9 +151,8 @@ class Invariants:
             cover.add(heaps)
         except (Unexplained, OutOfWork):
             return None
-        if len(cover.formula) > MAX_CASES:
-            return None
-        return cover.formula if detail.cautious else tuple(map(_unbounded, cover.formula))
+        weakened = widening.plain if detail.arrays else widening.unbounded
+        return tuple(map(weakened, cover.formula)) if len(cover.formula) <= MAX_CASES else None
 
     def _shows_every_link(self, heaps: Sequence[Snapshot], names: Sequence[Field]) -> bool:
         """Otherwise the calls have not built all that a caller may. Only the library can link a private struct."""
@@ -182,7 +181,10 @@ class Invariants:
         heap, unknown = self.hooks.generalised(_part(heap, names)), counter("?n")
         for sym, block in heap.blocks.items():
             name = block.layout.name.removeprefix(LENT)
-            is_header = name in self._private and all(f.target != name for f in block.layout.pointers)
+            holds_array = block.layout.arrays or any(
+                (held := heap.blocks.get(value.sym)) and held.layout.item for value in block.fields.values()
+            )
+            is_header = (name in self._private or holds_array) and not is_linked(block.layout)
             free = (f.offset for f in block.layout.fields if not f.scalar.pointer and not is_header)
             loose = {at: Term(unknown()) for at in free if (name, at) not in self._changing}
             heap.blocks[sym] = block._replace(fields=block.fields | loose)
@@ -201,18 +203,6 @@ class Invariants:
             for r, at in places
             if isinstance(r, Record) and r.members
         }
-
-
-def _unbounded(case: Case) -> Case:
-    """Without the limits that only the small size of the heaps accounts for."""
-
-    def is_kept(fact: Fact) -> bool:
-        if fact.op in ("==", "!="):
-            return fact.op == "!=" or all(abs(factor) in (1, 2, 4, 8, 16) for _, factor in fact.terms)
-        is_lower = len(fact.terms) == 1 and fact.terms[0][1] < 0 and fact.const in (0, 1)
-        return is_lower or (len(fact.terms) == 2 and fact.const in (0, 1))
-
-    return case._replace(facts=tuple(filter(is_kept, case.facts)))
 
 
 def _is_end(values: Sequence[Term], heaps: Sequence[Snapshot]) -> bool:

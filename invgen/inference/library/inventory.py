@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations, permutations
 from typing import NamedTuple
 
 from invgen.inference.library.habits import COUNT, TAIL, Habits, is_struct, words
 from invgen.inference.library.usage import Member, Path, Use
 from invgen.ir.points import Site
-from invgen.layout import BYTES, STRING, Field, Layout
+from invgen.layout import BYTES, INT, STRING, Array, Field, Layout
+from invgen.learn.arrays import is_ranged
 from invgen.logic.formula import Case, Cell
-from invgen.logic.terms import Term, constant, equal
+from invgen.logic.terms import NULL, Term, at_most, constant, equal, linear
 
 MAX_DEPTH = 4
 GLOBALS = "&"
@@ -57,6 +59,10 @@ class Inventory:
     """The slots of the parts that may be NULL instead."""
     arrays: list[Slot] = field(default_factory=list)
     """The pointers that are indexed."""
+    rows: list[tuple[Slot, Array]] = field(default_factory=list)
+    """The members that are indexed and hold pointers, each with the pointer to its struct."""
+    lends: bool = True
+    """False inside an item, which owns what it points to."""
     addresses: list[Slot] = field(default_factory=list)
     """The fields that hold the address of the last link, as in `sys/queue.h`."""
 
@@ -67,9 +73,16 @@ class Inventory:
         self.counts = [
             t for t, n in site.names.items() if n.kind == "register" and not n.field.scalar.pointer
         ]
+        parameters = {
+            text: Slot(text, name.field, Term(text), Path(name.key))
+            for text, name in site.names.items()
+            if name.kind == "register"
+        }
+        spanned = self._add_spans(list(parameters.values()))
         for text, name in site.names.items():
             if name.kind == "register":
-                self.add(Slot(text, name.field, Term(text), Path(name.key)))
+                if parameters[text] not in spanned:
+                    self.add(parameters[text])
             elif name.kind == "memory":
                 variable = self.habits.program.globals[name.key].variable
                 leaf, root = variable.layout.by_offset[name.field.offset], Path("&" + name.key)
@@ -78,6 +91,30 @@ class Inventory:
                 start = next(t for t, n in site.names.items() if n.kind == "address" and n.key == name.key)
                 address = Term(start, leaf.offset)
                 self.add(Slot(text, name.field, Term(text), root.then(leaf.offset), member, owner, address))
+
+    def _add_spans(self, slots: Sequence[Slot]) -> list[Slot]:
+        """Two parameters that are ordered or subtracted are the ends of an array, or two places in a string."""
+        own, done = self.habits.own, list[Slot]()
+        pairs = {(a.path, b.path) for one, other in own.spans for a in one for b in other}
+        for start, end in combinations(slots, 2):
+            layout = self.habits.program.layouts.get(start.field.target)
+            is_paired = not pairs.isdisjoint(permutations((start.path, end.path)))
+            if not is_paired or start in done or end in done or not layout or layout.pointers:
+                continue
+            assert start.path and end.path
+            count, size = Term(self.fresh()), Term(self.fresh())
+            facts = [
+                linear("==", [(start.term, 1), (count, layout.size), (end.term, -1)]),
+                at_most(NULL, count),
+            ]
+            facts += [at_most(count, constant(INT.high - 1))] * (layout.size == 1)
+            cell = Cell(start.term, layout.many() if layout.size > 1 else BYTES, count)
+            if Use.TEXT in own.paths[start.path] | own.paths[end.path] or Use.FOLLOWED in own.paths[end.path]:
+                cell = Cell(start.term, STRING if layout.size == 1 else cell.layout, size)
+                facts.append(at_most(count.plus(1), size))
+            self.parts.append(Part(start, Case((), tuple(facts), (cell,))))
+            done += start, end
+        return done
 
     def add_fields(self, holder: Slot, layout: Layout, leaves: Sequence[Field]) -> list[Slot]:
         """Gives the slots, once all that they lead to is listed."""
@@ -153,7 +190,7 @@ class Inventory:
         counted = slot.path and not slot.owner and any(words(name) & COUNT for name in self.counts)
         if Use.TEXT in slot.uses or (is_char and not blind and not counted and self._is_only_read(slot)):
             cell = Cell(slot.term, STRING, Term(self.fresh()))
-        elif Use.INDEXED in slot.uses and not is_struct(layout):
+        elif Use.STRIDED in slot.uses or (Use.INDEXED in slot.uses and not is_struct(layout)):
             self.arrays.append(slot)
             return
         elif layout is None or not layout.size or (blind and not (slot.above and is_struct(layout))):
@@ -161,19 +198,35 @@ class Inventory:
                 return
             cell = Cell(slot.term, BYTES, Term(self.fresh()))
         else:
-            slots = self.add_fields(slot, layout, layout.fields)
+            rows = [a for a in layout.arrays if slot.path and self._is_row(slot, layout, a)]
+            self.rows += ((slot, array) for array in rows)
+            leaves = [
+                f for f in layout.fields if not any(a.offset <= f.offset < a.stop(layout.size) for a in rows)
+            ]
+            slots = self.add_fields(slot, layout, leaves)
             lent = (
                 slot.path
+                and self.lends
                 and Use.FREED not in slot.uses
                 and not (slot.above and self.habits.owns(slot.member))
             )
-            fields = tuple((leaf, inner.term) for leaf, inner in zip(layout.fields, slots, strict=True))
+            fields = tuple((leaf, inner.term) for leaf, inner in zip(leaves, slots, strict=True))
             cell = Cell(slot.term, layout.lent() if lent else layout, constant(layout.size), fields)
         is_cursor = cell.layout == STRING and slot.text[0] == "*" and Use.FREED not in slot.uses
         kept = [equal(slot.term, Term(f"{slot.text[1:]}_start"))] * (
             is_cursor and slot.text[1:].isidentifier()
         )
+        if cell.layout == STRING and self.habits.counts_in_int:
+            kept.append(at_most(cell.size, constant(INT.high)))
         self._own(slot, Case((), tuple(kept), (cell,)))
+
+    @staticmethod
+    def _is_row(slot: Slot, layout: Layout, array: Array) -> bool:
+        return (
+            Use.INDEXED in slot.uses
+            and bool(array.length and array.item.pointers)
+            and is_ranged(layout, array)
+        )
 
     def _is_only_read(self, slot: Slot) -> bool:
         stores = (store.place.path for store in self.habits.own.stores)

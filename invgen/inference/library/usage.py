@@ -15,7 +15,7 @@ from typing import NamedTuple
 from invgen import ir
 from invgen.c.library import stand_ins
 from invgen.errors import Deadline
-from invgen.ir import facts
+from invgen.ir import facts, fold
 from invgen.layout import Field
 
 MAX_STEPS = 4
@@ -76,6 +76,8 @@ class Use(Flag):
     DIRECT = auto()
     """It is loaded through a pointer that can point nowhere else."""
     INDEXED = auto()
+    STRIDED = auto()
+    """It is indexed in steps of what it points to, and not only into an array inside that."""
     TEXT = auto()
     CALLED = auto()
     COMPARED = auto()
@@ -109,6 +111,8 @@ class Usage:
     types: dict[str, Use] = field(default_factory=lambda: defaultdict(lambda: Use.NONE))
     stores: set[Store] = field(default_factory=set)
     comparisons: set[tuple[Values, Values]] = field(default_factory=set)
+    spans: set[tuple[Values, Values]] = field(default_factory=set)
+    """The pointers that are ordered or subtracted, and so lie in one block."""
     callbacks: set[Callback] = field(default_factory=set)
     called: set[str] = field(default_factory=set)
     """The functions that another one calls, other than `main`."""
@@ -265,14 +269,21 @@ class _Flow:
                 if isinstance(index, ir.Const) and len({b.offset for b in bases}) < 3:
                     return frozenset(b._replace(offset=b.offset + index.value * scale) for b in bases)
                 self.usage.mark(bases, Use.INDEXED)
+                layouts = (
+                    (b, self.program.layouts.get(b.target)) for b in bases if not fold.array_of(expression)
+                )
+                self.usage.mark((b for b, layout in layouts if layout and layout.size == scale), Use.STRIDED)
                 return frozenset(bases)
             case ir.Cast(_, _, inner):
                 return self.value(function, inner, state)
-            case ir.Compare(_, _, left, right):
-                self.compare(self.value(function, left, state), self.value(function, right, state))
-            case ir.Binary(_, _, left, right):
-                operands = self.value(function, left, state) | self.value(function, right, state)
-                self.usage.mark(_real(operands), Use.COMPARED)
+            case ir.Compare(op, scalar, left, right):
+                one, other = self.value(function, left, state), self.value(function, right, state)
+                self.compare(one, other)
+                self.usage.spans.update([(one, other)] * (scalar.pointer and op in ("<", "<=")))
+            case ir.Binary(_, scalar, left, right):
+                one, other = self.value(function, left, state), self.value(function, right, state)
+                self.usage.mark(_real(one | other), Use.COMPARED)
+                self.usage.spans.update([(one, other)] * scalar.pointer)
         return frozenset({COMPUTED})
 
     def converted(self, values: Values, target: str | None) -> Values:

@@ -1,15 +1,57 @@
-"""Makes observed heaps more varied where callers are free to choose what the client did not."""
+"""Keeps a learned invariant from resting on what the client happened to do, where callers may do otherwise."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
 from invgen.heap.snapshot import Snapshot, joined
-from invgen.logic.terms import NULL, Term
+from invgen.logic.formula import Case, Cell, Nul
+from invgen.logic.terms import NULL, Fact, Term
 
 Place = tuple[str, int]
 """The name of a layout, and an offset."""
 SPARE = 3
+_FACTORS = (1, 2, 4, 8, 16)
+
+
+def unbounded(case: Case) -> Case:
+    """Without the limits that only the small size of the heaps accounts for."""
+
+    def is_kept(fact: Fact) -> bool:
+        if fact.op in ("==", "!="):
+            return fact.op == "!=" or all(abs(factor) in _FACTORS for _, factor in fact.terms)
+        is_lower = len(fact.terms) == 1 and fact.terms[0][1] < 0 and fact.const in (0, 1)
+        return is_lower or (len(fact.terms) == 2 and fact.const in (0, 1))
+
+    return case._replace(facts=tuple(filter(is_kept, case.facts)))
+
+
+def plain(case: Case) -> Case:
+    """With only the simple bounds that tie a struct's numbers to one another and to its own arrays."""
+    cells = {atom.address.sym: atom for atom in case.atoms if isinstance(atom, Cell)}
+    own = {sym: {cell.size.sym, *(value.sym for _, value in cell.fields)} for sym, cell in cells.items()}
+    for part in case.contents:
+        own.setdefault(part.base.sym, set()).update([part.place.sym] if isinstance(part, Nul) else ())
+    arrays = {sym for sym, cell in cells.items() if not cell.layout.size or cell.layout.item}
+    groups = [syms.union(*(own[sym] for sym in syms & arrays)) for syms in own.values()]
+    held = set[str]().union(*groups)
+    lengths = {array.length for cell in cells.values() for array in cell.layout.arrays}
+    lengths |= {cells[sym].size.off for sym in arrays if not cells[sym].size.sym}
+
+    def is_kept(fact: Fact) -> bool:
+        factors = dict(fact.terms)
+        if len(factors) == 1:
+            return (
+                fact.op != "<="
+                or abs(fact.const) <= 1
+                or not lengths.isdisjoint((-fact.const, 1 - fact.const))
+            )
+        is_simple = abs(fact.const) <= 1 and all(abs(k) in _FACTORS for k in factors.values())
+        return fact.op == "!=" or (
+            is_simple and any(held & factors.keys() <= group for group in groups or [held])
+        )
+
+    return case._replace(facts=tuple(filter(is_kept, case.facts)))
 
 
 def with_more_room(heaps: Sequence[Snapshot]) -> list[Snapshot]:
