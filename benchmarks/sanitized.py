@@ -15,6 +15,7 @@ from invgen.run.arguments import PROGRAM
 
 RUNS = 300
 FLAGS = ["-w", "-O0", "-fwrapv", "-fno-builtin", "-fsanitize=address", "-ftrivial-auto-var-init=pattern"]
+FLAGS += ["-fsanitize=bounds", "-fsanitize-undefined-trap-on-error"]  # An index may jump over a red zone.
 LEAK = "detected memory leaks"
 SET_FIRST = ("kept", "ticks")
 """The globals that the input of a function gives values to."""
@@ -149,7 +150,7 @@ class Binary:
         self, arguments: Sequence[object], heaps: str, leak_options: str, lengths: str = ""
     ) -> str | None:
         environment = {
-            "ASAN_OPTIONS": "symbolize=0:detect_stack_use_after_return=1",
+            "ASAN_OPTIONS": "symbolize=0:detect_stack_use_after_return=1:handle_sigill=1",
             "LSAN_OPTIONS": leak_options,
             "LENGTHS": lengths,
         }
