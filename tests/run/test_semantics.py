@@ -70,7 +70,7 @@ BUGS = [
 REFUSED = [
     ("overflows", "", "int n = -2147483647 - 1, m = -1; n %= m;"),
     ("shift", "", "int n = 32; n = 1 << n;"),
-    ("float", "", "double d = 1e30; int n = d;"),
+    ("float", "", "double d = 1e30; int n = d; int *p = 0; if (n) *p = 1;"),
     ("inline assembly", "", 'void *p = malloc(1); __asm__ volatile("" : : "r"(p));'),
     ("non-local jumps", "#include <setjmp.h>\njmp_buf b;", "setjmp(b);"),
     ("threads", "#include <pthread.h>\n", "pthread_t t; pthread_create(&t, 0, 0, 0);"),

@@ -160,12 +160,9 @@ class Invariants:
             self.library.program.layouts,
             [block for heap in heaps for block in heap.blocks.values()],
         )
-        used = {
-            (b.layout.name.removeprefix(LENT), at)
-            for b in blocks
-            for at, v in b.fields.items()
-            if v.sym[:1] == "@"
-        }
+        held = [(b.layout.name.removeprefix(LENT), at, v) for b in blocks for at, v in b.fields.items()]
+        used = {(name, at) for name, at, value in held if value.sym[:1] == "@"}
+        filled = {(name, at) for name, at, value in held if value.sym}
         static = {n.target for n in names if any(heap.values[n.name].sym[:1] == "&" for heap in heaps)}
         work = [name.target for name in names if name.target and name.target not in static]
         for layout in filter(None, map(layouts.get, work)):
@@ -174,6 +171,8 @@ class Invariants:
                     if (layout.name, leaf.offset) not in used:
                         return False
                     work += [target.name] * (target.name not in work)
+                elif target and target.size and (layout.name, leaf.offset) not in filled:
+                    return False
         return True
 
     def _prepared(self, heap: Snapshot, names: Sequence[Field]) -> Snapshot:
