@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from invgen import ir
 from invgen.c.read.annotations import Annotations, Clause, ContractAnnotation, LoopAnnotation, best, read
 from invgen.errors import InputError, Span
-from invgen.inference import sites
+from invgen.inference import numbering, sites
 from invgen.ir.points import EXIT, Point
 from invgen.logic.formula import Contract, Formula
 from invgen.prove.naming import Naming
@@ -52,7 +52,10 @@ class Written:
         files = [self._of(file) for file in dict.fromkeys((self.path, span.file))]
         if not any(known.loops for known in files):
             return None
-        keys = (span, head.ordinal), (function.name, loop_number(function, point[-1][1]))
+        named = [key[0] for known in files for key in known.loops if isinstance(key[0], str)]
+        written = dict(zip(numbering.followed(named, self.program.functions), named, strict=True))
+        name = written.get(function.name, function.name)
+        keys = (span, head.ordinal), (name, loop_number(function, point[-1][1]))
         items = [item for known in files for key in keys for item in known.loops.get(key, ())]
         return best(items, sites.call_sites(self.program, point), self.program.entry)
 
@@ -67,8 +70,10 @@ class Written:
             if found is not None and found.invariant is not None:
                 from invgen.logic.parser import parse
 
+                scope = self.naming.scope(point, ghosts)
+                (text,) = numbering.followed([found.invariant], scope.names)
                 try:
-                    formula = parse(found.invariant, self.naming.scope(point, ghosts))
+                    formula = parse(text, scope)
                 except InputError as problem:
                     raise InputError(f"{found.span}: in the invariant, {problem}") from None
                 self._invariants[point] = sites.with_facts(

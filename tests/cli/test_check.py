@@ -60,3 +60,21 @@ def test_a_logical_variable_may_be_used_only_by_an_invariant(tmp_path):
 void idle(struct node *p) { /*@ invariant ls(p, NULL, len: n); */ while (rand()); }"""
     result = checked(tmp_path, source)
     assert (result["verdict"], result["contracts"][0]["requires"]) == ("safe", "ls(p, NULL, len: n)")
+
+
+def test_a_compound_literal_is_followed_when_its_number_has_moved(tmp_path):
+    source = """int main(void) {
+    struct node *first = &(struct node){0}, *second = &(struct node){first};
+    //@ invariant first == &$literal%d * second == &$literal%d * $literal%d.next == first;
+    while (rand()) second->next->next = 0;
+}"""
+    assert checked(tmp_path, source % (90, 95, 95))["verdict"] == "safe"
+    assert checked(tmp_path, source % (95, 90, 90))["verdict"] == "unknown"
+
+
+def test_a_static_namesake_is_followed_when_its_number_has_moved(tmp_path):
+    other = tmp_path / "other.c"
+    other.write_text("int rand(void); static void go(void) { while (rand()); } void run(void) { go(); }")
+    source = "static void go(void) {} void run(void);\nint main(void) {\n//@ invariant at go__9#1: emp;\ngo(); run(); }"
+    (result,) = results("check", written(tmp_path, source), "--with", str(other))
+    assert result["verdict"] == "safe"
