@@ -48,7 +48,8 @@ class Observations:
             if protocol.passed[op] and op not in protocol.nested
         }
         names = (name for name in interface.unit.defined if name in compiler.compiled and name not in plain)
-        firsts = [(body, compiler.code(body)[0]) for body in map(self.program.functions.__getitem__, names)]
+        bodies = (self.program.functions[name] for name in names if self._is_given_structure(name))
+        firsts = [(body, compiler.code(body)[0]) for body in bodies]
         for body, first in firsts:
             compiler.code(body)[0] = self._watching(body, first)
         for self._is_large, sequences in ((False, study.sequences), (True, study.grown)):
@@ -57,6 +58,11 @@ class Observations:
                     self._run(calls)
         for body, first in firsts:
             compiler.code(body)[0] = first
+
+    def _is_given_structure(self, name: str) -> bool:
+        function = self.program.functions[name]
+        targets = (self.program.layouts.get(function.variables[key].value.target) for key in function.params)
+        return any(layout and layout.pointers for layout in targets) or bool(self.library.interface.globals_of(name))
 
     def _run(self, calls: Calls) -> None:
         """A sequence counts up to its first call of a function with a bug."""
@@ -126,9 +132,12 @@ class Observations:
         self._looks[subject] += self._is_looking
         looks, seen = self._looks[subject], self.small[subject]
         if self._is_large:
-            is_due = self._is_looking and (len(self.large[subject]) < 3 or looks % 4 == 0)
+            taken = len(self.large[subject])
+            period = 4 << taken // 2 if isinstance(subject, str) else 4
+            is_due = self._is_looking and (taken < 3 or looks % period == 0)
         else:
-            is_due = len(seen) < MAX_SNAPSHOTS and looks % (1 + looks // 40) == 0
+            period = 1 + looks // (12 if isinstance(subject, str) else 40)
+            is_due = len(seen) < MAX_SNAPSHOTS and looks % period == 0
         if is_due and not (isinstance(subject, str) and self._session.zeroed):
             where = self._site(subject)
             if machine := self._excerpt(where.names.values(), registers):
@@ -136,7 +145,7 @@ class Observations:
                 if self._is_large:
                     self.large[subject].append(snapshot)
                 else:
-                    seen.setdefault(_outline(snapshot), snapshot)
+                    seen.setdefault(outline(snapshot), snapshot)
 
     def _excerpt(self, names: Collection[Name], registers: Registers) -> Machine | None:
         """A machine with only what the names reach. A caller's variable is a lent block, and an item is unknown."""
@@ -189,7 +198,7 @@ def is_linked(layout: Layout) -> bool:
     return any(field.target == layout.bare for field in layout.pointers)
 
 
-def _outline(snapshot: Snapshot) -> Hashable:
+def outline(snapshot: Snapshot) -> Hashable:
     """Without the numbers inside linked cells and arrays, which are mostly keys."""
     parts: list[Hashable] = [*snapshot.values.values()]
     for number, block in enumerate(snapshot.blocks.values()):

@@ -19,7 +19,7 @@ class Extents(Relevance):
 
     def __init__(self, program: ir.Program, compares: bool = True) -> None:
         """Unless it `compares`, only the lengths of arrays count as ceilings."""
-        self._program, self._scans = program, False
+        self._program, self._scans = program, any(map(_steps, program.functions.values()))
         self._limits: list[tuple[Hashable, int]] = []
         self._compares = compares
         super().__init__(program)
@@ -144,7 +144,7 @@ class Extents(Relevance):
         self, program: ir.Program, name: str, instruction: ir.Instruction, taken: frozenset[str]
     ) -> None:
         super()._read(program, name, instruction, taken)
-        self._scans |= isinstance(instruction, ir.Measure | ir.Scan) or any(_steps(instruction))
+        self._scans |= isinstance(instruction, ir.Measure | ir.Scan)
 
 
 class _Variable(NamedTuple):
@@ -159,7 +159,19 @@ def _lengths(layout: Layout, stride: int) -> Iterator[int]:
         )
 
 
-def _steps(instruction: ir.Instruction) -> Iterator[bool]:
-    """`p++` or `p--`."""
-    if isinstance(instruction, ir.Assign) and isinstance(value := instruction.value, ir.Offset):
-        yield value.base == ir.Reg(instruction.dst) and not value.extent
+def _steps(function: ir.Function) -> bool:
+    """Whether it has a `p++` or a `p--`, for a variable or for a place in memory."""
+    origins: dict[ir.Expr, ir.Expr] = {
+        ir.Reg(i.dst): i.address for i in function.code if isinstance(i, ir.Load)
+    }
+    moved = {ir.Reg(i.dst): i.value for i in function.code if isinstance(i, ir.Assign)}
+    writes = [*moved.items(), *((i.address, i.value) for i in function.code if isinstance(i, ir.Store))]
+    for place, value in writes:
+        value = moved.get(value, value) if isinstance(value, ir.Reg) else value
+        if (
+            isinstance(value, ir.Offset)
+            and not value.extent
+            and place in (value.base, origins.get(value.base))
+        ):
+            return True
+    return False

@@ -40,6 +40,8 @@ def may_help(strategy: Strategy, task: Task, best: Attempt | None, hopeless: Ite
         )
     if strategy.detail.arrays and not task.extents.are_used and not has_contents(task.requires or ()):
         return False
+    if not strategy.detail.arrays and any(case.contents for case in task.requires or ()):
+        return False
     if strategy.unroll:
         return task.deterministic and task.requires is None
     if best is None:

@@ -104,7 +104,8 @@ class Bounds:
             self._marks(sym, (*FLOORS[: 3 if self._is_inner(sym) else None], *self._constants(sym))),
             min(self.columns[sym]),
         )
-        floors = self._marks(sym, FLOORS[:3]) if self.context.cautious else floors
+        if self.context.cautious:
+            floors = self._marks(sym, FLOORS[: 2 if self.context.outer and sym in self.context.fields else 3])
         return (at_most(constant(floor), Term(sym)) for floor in sorted(floors, reverse=True) if floor <= low)
 
     def _ceilings(self, sym: str) -> Iterator[Fact]:
@@ -117,7 +118,10 @@ class Bounds:
             lengths = self._marks(
                 sym, (n for name in self.members[sym] for n in self.context.ceilings.get(name, ()))
             )
-            ceilings = {*lengths, *self._marks(sym, self.fixed.values()) - {0, 1}}
+            ceilings = {
+                *lengths,
+                *self._marks(sym, () if self._is_inner(sym) else self.fixed.values()) - {0, 1},
+            }
             ceilings |= {high} if high + 1 in ceilings else set()
         return (at_most(Term(sym), constant(ceiling)) for ceiling in sorted(ceilings) if high <= ceiling)
 

@@ -438,7 +438,8 @@ class ArrayAssembly(Assembly):
         ceilings = {field.name: self.detail.ceilings(layout, field, is_item) for field in fields}
         around = {**self.outer, **self.integers}
         varying = [sym for sym, column in around.items() if len(set(column)) > 1]
-        context = Context([*around], self.limits, ceilings, ceilings.keys(), varying)
+        limits = [*self.limits, *varying * self.detail.cautious]
+        context = Context([*around], limits, ceilings, ceilings.keys(), varying)
         return self.describe(cells, fields, [self.draft.prefix + "this", *self.table.columns], context)
 
     def _numeric(self) -> list[Fact]:

@@ -28,6 +28,7 @@ from invgen.logic.terms import NULL, Fact, Term, differ
 
 EXAMPLES = 12
 """How many snapshots the network is shown at first. The others test its answer."""
+_WIDE_UNSIGNED = ((4, False), (8, False))
 ROUNDS = 6
 """How often the snapshots that an answer missed are added before the group is split."""
 
@@ -293,6 +294,12 @@ class Cover:
             for sym, flag in (self.flags or {}).items()
         ]
         key += [item.array for item in self._held(snapshot).focus] if self.detail.arrays else []
+        if self.detail.arrays:  # The largest number of an unsigned type stands for "none".
+            key += [
+                values[n.name] == Term("", n.scalar.high)
+                for n in self.names
+                if n.scalar[:2] in _WIDE_UNSIGNED
+            ]
         tags = {0, 1, *self.detail.constants}
         for block in filter(None, (blocks.get(values[sym].sym) for sym in self.pointers if split)):
             for item in self.detail.described(block.layout):

@@ -11,13 +11,13 @@ from invgen.inference import footprint
 from invgen.inference.library import cases
 from invgen.inference.library.cases import every, joined, same
 from invgen.inference.library.chains import Chain, Stop
-from invgen.inference.library.habits import COUNT, Habits, Spine, words
+from invgen.inference.library.habits import COUNT, Habits, Size, Spine, words
 from invgen.inference.library.inventory import MAX_DEPTH, Inventory, Slot
 from invgen.inference.library.plans import HEAD, HELD, KEPT, LOOSE, MIDDLE, Header, Plan, Planner, Role
 from invgen.inference.library.usage import Use
 from invgen.ir.points import Site
-from invgen.layout import BYTES, Array, Field, Layout
-from invgen.logic.formula import EMP, THIS, Case, Cell, Formula, Segment, counter, field_symbol, items
+from invgen.layout import BYTES, INT, STRING, Array, Field, Layout
+from invgen.logic.formula import EMP, THIS, Case, Cell, Formula, Nul, Segment, counter, field_symbol, items
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal
 
 MAX_CASES = 48
@@ -83,7 +83,7 @@ class Families:
             return []
         parts = [part.case for part in self.inventory.parts if exists(part.slot) and part.slot not in nulls]
         choices = [[joined(same(*((slot.term, NULL) for slot in nulls)), *parts)]]
-        choices += [self._array(slot) for slot in self.inventory.arrays if exists(slot)]
+        choices += [[self._array(slot, slot in nulls)] for slot in self.inventory.arrays if exists(slot)]
         choices += [[self._row(s, array)] for s, array in self.inventory.rows if exists(s) and s not in nulls]
         bound = plan.bound
         for slot, role in plan.roles.items():
@@ -103,26 +103,47 @@ class Families:
                     bound = None
         return every(*choices)
 
-    def _array(self, slot: Slot) -> list[Case]:
+    def _count(self, slot: Slot) -> Slot | None:
+        if (size := self.habits.sizes.get(slot.source)) is None:
+            return self.planner.capacity(slot)
+        is_parameter = not slot.owner or slot.member[1] == "[0]"
+        numbers = (n for n in self.inventory.numbers if n.owner == ("" if is_parameter else slot.owner))
+        return next((n for n in numbers if size.number == (n.text if is_parameter else n.member[1])), None)
+
+    def _array(self, slot: Slot, is_null: bool) -> Case:
         """As many items as a number beside it says, if there is one. A count of those in use is no larger."""
-        layout, count = self.habits.program.layouts.get(slot.field.target), self.planner.capacity(slot)
+        layout, count = self.habits.program.layouts.get(slot.field.target), self._count(slot)
+        size = self.habits.sizes.get(slot.source, Size())
+        kind = layout.many() if layout and layout.size > 1 else BYTES
+        if is_null:
+            return same(*((n.term, NULL) for n in (count, *self._used(slot, count)) if n and slot.owner))
+        if size.is_text and count:
+            end, cell = Term(self.fresh()), Cell(slot.term, BYTES, Term(self.fresh()))
+            longer = Case(
+                (), (at_most(NULL, count.term), at_most(count.term, end)), (), (Nul(slot.term, 0, end),)
+            )
+            return joined(self.inventory.text(slot, cell), longer)
+        if size.is_text:
+            return self.inventory.text(slot, Cell(slot.term, STRING, Term(self.fresh())))
         if count is None:
-            return [Case()]
-        facts, used = [at_most(NULL, count.term)], count.term
+            return cases.holding(Cell(slot.term, kind, constant(size.least))) if size.least else Case()
+        facts, used = [at_most(constant(size.least), count.term)], count.term
+        if self.habits.counts_in_int and count.field.scalar.high > INT.high:
+            facts.append(at_most(count.term, constant(INT.high)))
         body, bound = self._item(slot, layout, 0) if layout and layout.pointers else (EMP, {})
         is_chained = any(isinstance(atom, Segment) for case in body for atom in case.atoms)
-        for other in self.inventory.numbers if slot.owner and not is_chained else ():
-            if (
-                other.owner == slot.owner
-                and other is not count
-                and words(other.text) & (COUNT | {"top", "used"})
-            ):
-                facts += at_most(NULL, other.term), at_most(other.term, count.term)
-                used = other.term if all(case.atoms for case in body) else used
-        kind = layout.many() if layout and layout.size > 1 else BYTES
+        for other in () if is_chained else self._used(slot, count):
+            facts += at_most(NULL, other.term), at_most(other.term, count.term)
+            used = other.term if all(case.atoms for case in body) else used
         ranges = [items(layout, slot.term, 0, NULL, used, body, bound)] if layout and body != EMP else []
-        found = Case((), tuple(facts), (Cell(slot.term, kind, count.term),), tuple(ranges))
-        return [found, *[same((slot.term, NULL))] * (Use.TESTED in slot.uses and not slot.owner)]
+        return Case((), tuple(facts), (Cell(slot.term, kind, count.term),), tuple(ranges))
+
+    def _used(self, slot: Slot, count: Slot | None) -> list[Slot]:
+        """The numbers that may say how many of an array's items are in use."""
+        beside = (
+            n for n in self.inventory.numbers if slot.path and slot.owner == n.owner != "" and n is not count
+        )
+        return [n for n in beside if words(n.text) & (COUNT | {"top", "used", "pos", "offset"})]
 
     def _row(self, slot: Slot, array: Array) -> Case:
         body, bound = self._item(slot, array.item, array.offset)
@@ -135,11 +156,15 @@ class Families:
             return EMP, {}
         inventory = Inventory(self.habits, self.fresh, lends=False)
         holder = replace(slot, text=f"{slot.text}[]", term=Term(THIS), uses=Use.NONE)
-        leaves = [leaf._replace(offset=leaf.offset + offset) for leaf in layout.pointers]
-        named = inventory.add_fields(holder, layout, leaves)
-        bound = {sym: sym for sym in (THIS, *map(field_symbol, layout.pointers))}
-        body = self._nested(inventory, slot, layout, dict(zip(layout.pointers, named, strict=True)))
-        return body or EMP, bound
+        fields = [*layout.pointers, *self._counts(layout)]
+        named = inventory.add_fields(holder, layout, [f._replace(offset=f.offset + offset) for f in fields])
+        bound = {sym: sym for sym in (THIS, *map(field_symbol, fields))}
+        return self._nested(inventory, slot, layout, dict(zip(fields, named, strict=True))) or EMP, bound
+
+    def _counts(self, layout: Layout) -> list[Field]:
+        """The fields that give the size of what another points to."""
+        names = {size.number for (owner, _), size in self.habits.sizes.items() if owner == layout.name}
+        return [leaf for leaf in layout.fields if leaf.name in names]
 
     def _ghost(self, slot: Slot, what: str) -> Term:
         """A logical variable, which the caller keeps."""
@@ -259,6 +284,7 @@ class Families:
             for leaf in layout.pointers
             if leaf.target not in (slot.field.target, f"{slot.field.target} *")
         ]
+        leaves += self._counts(layout)
         named = inventory.add_fields(holder, layout, leaves)
         numbers = self.planner.bookkeeping(spine) if natural else ()
         facts = (at_most(NULL, Term(field_symbol(leaf))) for leaf in numbers)

@@ -68,6 +68,15 @@ class Spine(NamedTuple):
         return len(self.links) > 1
 
 
+class Size(NamedTuple):
+    """How many items a pointer leads to: `least` or more, and as many as the number named `number` says."""
+
+    number: str | None = None
+    least: int = 0
+    is_text: bool = False
+    """They are a string, which may be longer."""
+
+
 _SURVEYS: WeakKeyDictionary[Unit, tuple[Usage, Layouts]] = WeakKeyDictionary()
 
 
@@ -91,6 +100,8 @@ class Habits:
         if unit is not None and unit not in _SURVEYS:
             _SURVEYS[unit] = _survey(map(unit.program, unit.defined), deadline)
         self.file, self.layouts = _survey([program], deadline) if unit is None else _SURVEYS[unit]
+        self.sizes: dict[Member, Size] = {}
+        """What runs have shown of the pointers in these fields and parameters."""
         self.is_helper = program.entry in self.file.called
         self.is_static = unit is not None and unit.symbols[program.entry].static
         self._stores: dict[Member, list[Store]] = {}
@@ -202,7 +213,13 @@ class Habits:
 
     def is_node(self, name: str | None) -> bool:
         layout = self.layouts.get(name)
-        return layout is not None and any(leaf.target == name for leaf in layout.pointers)
+        own = [leaf for leaf in layout.pointers if leaf.target == name] if layout else []
+        if len(own) == 1 and words(own[0].name) & {
+            "parent",
+            "owner",
+        }:  # It links nothing unless it is followed.
+            return Use.FOLLOWED in self.file.members[name or "", own[0].name]
+        return bool(own)
 
     def container(self, link: Layout) -> tuple[Layout, int] | None:
         """The struct that embeds this link, with its offset, if the function goes from one to the other."""

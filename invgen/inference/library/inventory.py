@@ -8,7 +8,7 @@ from itertools import combinations, permutations
 from typing import NamedTuple
 
 from invgen.inference.library.habits import COUNT, TAIL, Habits, is_struct, words
-from invgen.inference.library.usage import Member, Path, Use
+from invgen.inference.library.usage import Member, Path, Use, source
 from invgen.ir.points import Site
 from invgen.layout import BYTES, INT, STRING, Array, Field, Layout
 from invgen.learn.arrays import is_ranged
@@ -38,6 +38,10 @@ class Slot:
     above: tuple[Slot, ...] = ()
     """The pointers that lead to it."""
     uses: Use = Use.NONE
+
+    @property
+    def source(self) -> Member:
+        return source(self.path, self.member)
 
 
 class Part(NamedTuple):
@@ -161,6 +165,8 @@ class Inventory:
             self.addresses.append(slot)
         elif outer and slot.uses & _OWNED:
             self.parts.append(Part(slot, Case((), (equal(slot.term, outer[0].term),))))
+        elif slot.source in habits.sizes:
+            self._add_array(slot)
         elif self.is_owned(slot) and len(slot.above) < MAX_DEPTH:
             self._block(slot, layout)
 
@@ -191,7 +197,7 @@ class Inventory:
         if Use.TEXT in slot.uses or (is_char and not blind and not counted and self._is_only_read(slot)):
             cell = Cell(slot.term, STRING, Term(self.fresh()))
         elif Use.STRIDED in slot.uses or (Use.INDEXED in slot.uses and not is_struct(layout)):
-            self.arrays.append(slot)
+            self._add_array(slot)
             return
         elif layout is None or not layout.size or (blind and not (slot.above and is_struct(layout))):
             if not blind:
@@ -212,13 +218,21 @@ class Inventory:
             )
             fields = tuple((leaf, inner.term) for leaf, inner in zip(leaves, slots, strict=True))
             cell = Cell(slot.term, layout.lent() if lent else layout, constant(layout.size), fields)
-        is_cursor = cell.layout == STRING and slot.text[0] == "*" and Use.FREED not in slot.uses
-        kept = [equal(slot.term, Term(f"{slot.text[1:]}_start"))] * (
-            is_cursor and slot.text[1:].isidentifier()
-        )
-        if cell.layout == STRING and self.habits.counts_in_int:
-            kept.append(at_most(cell.size, constant(INT.high)))
-        self._own(slot, Case((), tuple(kept), (cell,)))
+        self._own(slot, self.text(slot, cell) if cell.layout == STRING else Case((), (), (cell,)))
+
+    def text(self, slot: Slot, cell: Cell) -> Case:
+        """The caller keeps the start of a string whose cursor it lends."""
+        is_cursor = slot.text[0] == "*" and slot.text[1:].isidentifier() and Use.FREED not in slot.uses
+        facts = [equal(slot.term, Term(f"{slot.text[1:]}_start"))] * is_cursor
+        facts += [at_most(cell.size, constant(INT.high))] * self.habits.counts_in_int
+        return Case((), tuple(facts), (cell,))
+
+    def _add_array(self, slot: Slot) -> None:
+        layout = self._target(slot)
+        slot.field = slot.field._replace(target=layout.name if layout else None)
+        self.arrays.append(slot)
+        if Use.TESTED in slot.uses or (slot.owner and Use.FREED in slot.uses):
+            self.nullable.append(slot)
 
     @staticmethod
     def _is_row(slot: Slot, layout: Layout, array: Array) -> bool:

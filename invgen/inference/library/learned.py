@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from invgen import ir
 from invgen.c.types import Record
 from invgen.client.interface import Operation
-from invgen.client.observation import THIS
+from invgen.client.observation import THIS, is_linked
 from invgen.client.parameters import Kind
 from invgen.client.protocol import Written
 from invgen.inference.library import cases
+from invgen.inference.library.excerpts import Reach
 from invgen.inference.library.invariants import Invariants
+from invgen.inference.library.usage import Path, Usage, Use
 from invgen.ir.points import Name, Site
 from invgen.layout import Field
 from invgen.logic.formula import Atom, Cell, Formula, counter
@@ -34,18 +36,17 @@ class Learned(NamedTuple):
     """Only the library can build these structures, so no caller has others."""
 
 
-def precondition(invariants: Invariants, program: ir.Program, site: Site) -> Learned | None:
+def precondition(invariants: Invariants, program: ir.Program, site: Site, usage: Usage) -> Learned | None:
     """None unless the library's own calls have shown every structure that the function is given."""
-    builder, library = _Builder(invariants, program, site), invariants.library
+    builder, library = _Builder(invariants, program, site, Reach.of(usage)), invariants.library
     op = next((op for op in library.interface.operations if op.function.name == program.entry), None)
     is_plain = op is not None and op not in library.protocol.nested and library.protocol.passed[op]
+    if op and not is_plain and invariants.has_arrays(program.entry) and (found := _in_part(builder, usage)):
+        return found
     parts = builder.by_type(op) if op and is_plain else builder.on_entry()
     if not parts or None in parts:
-        return None
-    found = cases.every(*filter(None, parts))
-    formula = tuple(filter(None, map(cases.solved, found))) if len(found) <= MAX_CASES else ()
-    is_named = all(sym[0] == "%" or sym in site.names for case in formula for sym in case.free())
-    if not formula or not is_named:
+        return _in_part(builder, usage) if op else None
+    if not (formula := _combined(filter(None, parts), site)):
         return None
     has_view = any(library.protocol.advancing[record] for record in builder.typed.values())
     handles, is_complete = (
@@ -55,9 +56,40 @@ def precondition(invariants: Invariants, program: ir.Program, site: Site) -> Lea
     return Learned(formula, frozenset(builder.names), handles, has_view, is_complete)
 
 
+def _in_part(builder: _Builder, usage: Usage) -> Learned | None:
+    """For each struct that the function follows pointers from, only what those lead to."""
+    invariants, program, site, reach = builder.invariants, builder.program, builder.site, builder.reach
+    parts = list[Formula]()
+    given = {
+        text: (name, layout)
+        for text, name in site.names.items()
+        if name.kind == "register" and (layout := program.layouts.get(name.field.target))
+        if any((layout.name, leaf.name) in reach.members for leaf in layout.pointers)
+    }
+    nodes = [layout for _, layout in given.values() if is_linked(layout)]
+    if not given or (nodes and len(given) > 1):  # One may lie in the other's structure.
+        return None
+    for text, (name, layout) in given.items():
+        if (formula := invariants.of_part(layout.name, reach)) is None:
+            return None
+        null = [cases.same((Term(text), NULL))] * (Use.TESTED in usage.paths[Path(name.key)])
+        parts.append((*builder.opened(formula, {THIS: Term(text)}), *null))
+    is_private = all(invariants.is_private(layout.name) for _, layout in given.values())
+    formula = _combined(parts, site)
+    return Learned(formula, frozenset(given), {}, False, is_private) if formula else None
+
+
+def _combined(parts: Iterable[Formula], site: Site) -> Formula:
+    found = cases.every(*parts)
+    formula = tuple(filter(None, map(cases.solved, found))) if len(found) <= MAX_CASES else ()
+    return (
+        formula if all(sym[0] == "%" or sym in site.names for case in formula for sym in case.free()) else ()
+    )
+
+
 class _Builder:
-    def __init__(self, invariants: Invariants, program: ir.Program, site: Site) -> None:
-        self.invariants, self.program, self.site = invariants, program, site
+    def __init__(self, invariants: Invariants, program: ir.Program, site: Site, reach: Reach) -> None:
+        self.invariants, self.program, self.site, self.reach = invariants, program, site, reach
         self.fresh: Callable[[], str] = counter("%l")
         self.is_private = True
         self.names: set[str] = set()
@@ -90,8 +122,8 @@ class _Builder:
     def _named(self, function: str | None, names: list[Field]) -> Formula | None:
         self.is_private &= function is not None
         self.names.update(name.name for name in names)
-        formula = self.invariants.of_names(function, names)
-        return formula and self._opened(formula, {})
+        formula = self.invariants.of_names(function, names, self.reach)
+        return formula and self.opened(formula, {})
 
     def _argument(self, op: Operation, at: int, name: Name) -> Formula | None:
         parameter, protocol, term = op.parameters[at], self.invariants.library.protocol, Term(name.field.name)
@@ -116,8 +148,8 @@ class _Builder:
             slot = cases.holding(
                 Cell(term, layout.lent(), constant(layout.size), ((layout.fields[0], held),))
             )
-            return *cases.every([slot], self._opened(invariant, {THIS: held})), *null
-        found = self._opened(invariant, {THIS: term})
+            return *cases.every([slot], self.opened(invariant, {THIS: held})), *null
+        found = self.opened(invariant, {THIS: term})
         if (op, at) in protocol.destructors[parameter.record]:
             found = tuple(case for case in found if not any(_is_lent(atom, term) for atom in case.atoms))
         self.typed[term.sym] = parameter.record
@@ -126,7 +158,7 @@ class _Builder:
         may_be_null = any(cases.solved(cases.joined(case, *null)) for case in found)
         return found if may_be_null else (*found, *null)
 
-    def _opened(self, formula: Formula, values: dict[str, Term]) -> Formula:
+    def opened(self, formula: Formula, values: dict[str, Term]) -> Formula:
         """A function that this program cannot call may be anything."""
         hooks = self.invariants.hooks
         pins = {sym: hooks.stand_in(sym, self.program) for sym in hooks.uses}

@@ -14,6 +14,7 @@ from invgen.inference.library import cases, evidence
 from invgen.inference.library.invariants import Invariants
 from invgen.inference.library.learned import Learned, precondition
 from invgen.inference.library.search import Search
+from invgen.inference.library.sizing import sized
 from invgen.inference.library.trials import Fit
 from invgen.inference.outcome import Analysis
 from invgen.inference.proving import prove
@@ -105,9 +106,9 @@ def observed_inputs(task: Task, search: Search) -> Observed | None:
     if task.unit is None:
         return None
     invariants = evidence.of(task.unit, task.path, task.settings)
-    learned = precondition(invariants, task.naming.program, search.site)
+    learned = precondition(invariants, task.naming.program, search.site, search.habits.own)
     if learned is None:
         return None
+    fit = sized(search.habits, lambda: search.trials.fit(search.completing(learned), search.deadline))
     whole = search.completing(learned)
-    fit = search.trials.fit(whole, search.deadline)
     return Observed(task, invariants, learned, whole, fit) if fit.requires and not fit.failure else None

@@ -13,6 +13,7 @@ from invgen.inference.library.families import Families
 from invgen.inference.library.habits import Habits
 from invgen.inference.library.learned import Learned
 from invgen.inference.library.plans import Plan
+from invgen.inference.library.sizing import sized
 from invgen.inference.library.trials import Failure, Fit, Trials
 from invgen.inference.library.usage import Path
 from invgen.inference.starts import starts
@@ -31,12 +32,25 @@ class Search:
     def __init__(self, task: Task, deadline: Deadline) -> None:
         self.task, self.deadline = task, deadline
         self.site = task.naming.site(((task.naming.program.entry, ENTRY),))
-        self.families = Families.of(
-            Habits(task.naming.program, task.unit, task.settings, deadline), self.site
-        )
-        self.trials = Trials(task, self.families)
+        self.habits = Habits(task.naming.program, task.unit, task.settings, deadline)
+        self._known: list[Failure] = []
+        """Failures that a deeper search found."""
+        self._is_sized = False
+        self._plan()
+
+    def _plan(self) -> None:
+        self._sizes, self.families = self.habits.sizes, Families.of(self.habits, self.site)
+        self.trials = Trials(self.task, self.families, self._known)
         self.plans = self.families.planner.plans()[:MAX_PLANS]
         self._fits: dict[int, Fit] = {}
+
+    def _likeliest(self) -> Fit:
+        """Under the sizes that `habits` has now."""
+        if self._sizes != self.habits.sizes:
+            self._plan()
+        if self.plans and 0 not in self._fits:
+            self._fits[0] = self._fit(self.plans[0])
+        return self._fits.get(0) or Fit((), {})
 
     @property
     def failed(self) -> list[Fit]:
@@ -46,13 +60,14 @@ class Search:
     def completing(self, learned: Learned) -> Formula:
         """The learned structures, with a guess for the numbers, strings and callbacks beside them."""
         names = {text: name for text, name in self.site.names.items() if text not in learned.names}
-        rest = Families.of(self.families.habits, Site(self.site.point, self.site.span, names))
+        rest = Families.of(self.habits, Site(self.site.point, self.site.span, names))
         formula = cases.every(learned.formula, rest.formula(rest.planner.plans()[0]))
         return tuple(filter(None, map(cases.solved, formula)))
 
     def learn(self, failure: Failure) -> None:
         """Takes in a failing run that the trials missed."""
-        self.trials.known.append(failure)
+        self._known.append(failure)
+        self._is_sized = False
         self._fits = {
             n: fit
             for n, fit in self._fits.items()
@@ -64,6 +79,10 @@ class Search:
 
         Unlikelier ones are offered only until one passes: a proof that fails is no reason to guess worse.
         """
+        if not self._is_sized:
+            self._is_sized = True
+            sized(self.habits, self._likeliest)
+            self._likeliest()
         for _, numbered in groupby(enumerate(self.plans), key=lambda item: item[1].cost):
             fits: list[Fit] = []
             for number, plan in numbered:

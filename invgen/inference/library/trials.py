@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import inf
 from random import Random
 from typing import NamedTuple
@@ -45,13 +45,12 @@ class Fit(NamedTuple):
 
 
 class Trials:
-    def __init__(self, task: Task, families: Families) -> None:
-        self.task, self.families = task, families
+    def __init__(self, task: Task, families: Families, known: Sequence[Failure]) -> None:
+        """`known` are the failures that a deeper search has found."""
+        self.task, self.families, self.known = task, families, known
         self.interpreter = Interpreter(task.naming.program, task.settings, task.hook)
         self.uses = choices.uses(task.naming.program)
         self.options = narrowing.candidates(families.planner)
-        self.known: list[Failure] = []
-        """Failures that a deeper search found."""
 
     def fit(self, formula: Formula, deadline: Deadline) -> Fit:
         """`formula` has its existentials unbound, so that its segments can be unfolded."""

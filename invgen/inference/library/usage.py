@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from invgen import ir
 from invgen.c.library import stand_ins
-from invgen.errors import Deadline
+from invgen.errors import Deadline, Span
 from invgen.ir import facts, fold
 from invgen.layout import Field
 
@@ -50,6 +50,15 @@ class Value(NamedTuple):
     """The layout that it points to."""
     member: Member = ("", "")
     """The field that it was read from."""
+
+    @property
+    def source(self) -> Member:
+        return source(self.path, self.member)
+
+
+def source(path: Path | None, member: Member) -> Member:
+    """The field that holds a value, or with no owner, the parameter."""
+    return ("", path.root) if path and not path.steps and path.root[0] == "%" else member
 
 
 ZERO, CONSTANT, COMPUTED = (Value(Path(name)) for name in ("zero", "constant", "computed"))
@@ -113,6 +122,8 @@ class Usage:
     comparisons: set[tuple[Values, Values]] = field(default_factory=set)
     spans: set[tuple[Values, Values]] = field(default_factory=set)
     """The pointers that are ordered or subtracted, and so lie in one block."""
+    accesses: dict[Span | None, set[Value]] = field(default_factory=lambda: defaultdict(set))
+    """The pointers that each line reads or writes through."""
     callbacks: set[Callback] = field(default_factory=set)
     called: set[str] = field(default_factory=set)
     """The functions that another one calls, other than `main`."""
@@ -173,6 +184,10 @@ def _typed(values: Values, target: str | None) -> Values:
     return frozenset(
         v._replace(target=target) if (v.path.is_new or v.path.steps) and not v.target else v for v in values
     )
+
+
+_ADDRESSES = {ir.Load: 1, ir.Store: 1, ir.Fill: 1, ir.Receive: 1, ir.Measure: 1, ir.Copy: 2, ir.Scan: 2}
+"""How many of an instruction's first operands may be addresses."""
 
 
 class _Flow:
@@ -359,6 +374,8 @@ class _Flow:
         operands = [self.value(function, e, state) for e in facts.operands(instruction)]
         result, written = frozenset({COMPUTED}), state.written
         new = frozenset({Value(Path(f"new {function.name} {pc}"))})
+        if usage is self.result and (count := _ADDRESSES.get(type(instruction))):
+            usage.accesses[function.spans[pc]].update(v for values in operands[:count] for v in _real(values))
         match instruction:
             case ir.Assign():
                 result = operands[0]

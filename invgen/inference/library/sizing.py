@@ -1,0 +1,94 @@
+"""Finds how much memory a pointer is given with. A run that overruns a block sends for the next guess of its size."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from itertools import islice, product
+
+from invgen.inference.library.habits import Habits, Size
+from invgen.inference.library.trials import Failure, Fit
+from invgen.inference.library.usage import Member, Use, Value
+from invgen.results import Bug
+from invgen.run.interpreter import Stuck
+
+MAX_TRIALS = 24
+MAX_COUNTS = 3
+"""How many of the numbers beside a pointer are tried as its count."""
+MAX_SUSPECTS = 3
+
+Sizes = dict[Member, Size]
+
+
+def is_overrun(failure: Failure | None) -> bool:
+    ending = failure and failure.outcome
+    if isinstance(ending, Stuck):
+        return ending.cause.code == "undescribed-memory"
+    return isinstance(ending, Bug) and ending.kind == "deref" and ", outside a " in ending.message
+
+
+def sized(habits: Habits, trial: Callable[[], Fit]) -> Fit:
+    """The `trial` under the first sizes with which no run overruns a block. They stay in `habits`."""
+    given, first = habits.sizes, trial()
+    fit, tried, pending = first, [given], list[Sizes]()
+    while is_overrun(fit.failure) and len(tried) < MAX_TRIALS:
+        assert fit.failure
+        span = getattr(fit.failure.outcome, "span", None)
+        suspects = {value.source: value for value in sorted(habits.own.accesses.get(span, ()))}
+        options = {source: [*_options(habits, value)] for source, value in suspects.items()}
+        wider = _combinations(
+            habits.sizes, dict(islice(((s, o) for s, o in options.items() if o), MAX_SUSPECTS))
+        )
+        is_new = not options.keys() <= habits.sizes.keys()
+        pending = [*wider, *pending] if is_new else pending
+        if (sizes := next((sizes for sizes in pending if sizes not in tried), None)) is None:
+            break
+        tried.append(sizes)
+        habits.sizes = sizes
+        fit = trial()
+    if is_overrun(fit.failure):
+        habits.sizes = given
+        return first
+    return fit
+
+
+def _combinations(sizes: Sizes, options: dict[Member, list[Size]]) -> list[Sizes]:
+    """The likeliest first. A pointer that has a guess keeps it as long as it can."""
+    choices = [
+        [(0, sizes.get(source)), *enumerate(found, 1 + 2 * (source in sizes))]
+        for source, found in options.items()
+    ]
+    return [
+        sizes | {source: size for source, (_, size) in zip(options, chosen, strict=True) if size}
+        for chosen in sorted(product(*choices), key=lambda chosen: sum(cost for cost, _ in chosen))
+    ]
+
+
+def _options(habits: Habits, pointer: Value) -> Iterator[Size]:
+    layout, uses = habits.program.layouts.get(pointer.target), habits.own.paths[pointer.path]
+    if not pointer.source[1] or pointer.path.root[0] not in "%&" or habits.is_node(pointer.target):
+        return
+    if layout and layout.pointers and not uses & Use.STRIDED:
+        return
+    counts, is_text = _counts(habits, pointer)[:MAX_COUNTS], layout is None or layout.size == 1
+    if Use.TEXT not in uses:
+        yield from (Size(count) for count in counts)
+    if is_text:
+        yield Size(is_text=True)
+        yield from (Size(count, is_text=True) for count in counts)
+    yield from (Size(count, least=1) for count in counts)
+    if layout and layout.size and not uses & (Use.INDEXED | Use.TEXT):
+        ends = (v.offset for values in habits.own.accesses.values() for v in values if v.path == pointer.path)
+        yield Size(least=max(ends) // layout.size + 1)
+
+
+def _counts(habits: Habits, pointer: Value) -> list[str]:
+    """The names of the numbers that the function reads beside it, the nearest first and a later before an earlier."""
+    entry, (owner, name) = habits.program.functions[habits.program.entry], pointer.source
+    if (layout := habits.program.layouts.get(owner)) is not None:
+        fields = {f.name: f for f in layout.fields if f.name == name or habits.own.members[owner, f.name]}
+    else:
+        fields = {entry.variables[key].name: entry.variables[key].value for key in entry.params}
+        name = (owner or name).removeprefix("%")
+    places = {text: place for place, text in enumerate(fields)}
+    numbers = (text for text, f in fields.items() if not f.scalar.pointer and f.scalar.size > 1)
+    return sorted(numbers, key=lambda text: abs(places[text] - places.get(name, 0) - 0.6))
