@@ -122,6 +122,8 @@ class Extents(Relevance):
         op, left, right = expression.op, expression.left, expression.right
         if op in ("/", ">>", "<<"):
             return (left,)
+        if op == "&" and (masks := tuple(filter(_is_mask, (left, right)))):
+            return masks
         if op in ("%", "&"):
             return (left, right) if expression.type.signed or op == "&" else (right,)
         return super()._operands(expression)
@@ -157,6 +159,14 @@ def _lengths(layout: Layout, stride: int) -> Iterator[int]:
         yield from (
             [array.length] if array.length and array.item.size == stride else _lengths(array.item, stride)
         )
+
+
+def _is_mask(expression: ir.Expr) -> bool:
+    """A constant, or `n - 1`."""
+    expression = expression.value if isinstance(expression, ir.Cast) else expression
+    return isinstance(expression, ir.Const) or (
+        isinstance(expression, ir.Binary) and (expression.op, expression.right) == ("-", ir.Const(1))
+    )
 
 
 def _steps(function: ir.Function) -> bool:

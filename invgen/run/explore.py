@@ -98,9 +98,8 @@ def explore(
     if not settings.malloc_never_fails:
         search.fail_allocations()
     passed = {search.interpreter.compiler.branches[index // 2] for index, _ in search.coverage}
-    deterministic = (
-        search.ended and not search.chose_otherwise and (not search.read_input or not passed & search.steered)
-    )
+    is_steered = search.read_input and bool(program.command_line or passed & search.steered)
+    deterministic = search.ended and not search.chose_otherwise and not is_steered
     return Exploration(
         search.bug,
         search.bug_start,
