@@ -82,7 +82,7 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0) 
         outcome = checker.verify()
         while isinstance(outcome, Failed):
             with solver.until(deadline):
-                if not guesses.learn(outcome.escapes):
+                if not guesses.learn(outcome.source, outcome.escapes):
                     break
             if checker.executed > learner.limit:
                 raise TooLarge("the candidate invariants did not settle")

@@ -76,7 +76,7 @@ def _contents(state: State, sym: str) -> Iterator[Content]:
                 yield Items(piece.shape, base, offset, low, high, piece.args)
 
 
-def _is_string(block: Block) -> bool:
+def is_string(block: Block) -> bool:
     if block.kind is not Kind.CONSTANT:
         return False
     return block.layout == LITERAL or (
@@ -104,12 +104,12 @@ class Concretiser:
         self.strings: dict[str, snapshot.Block] = {}
         """The constant ones that have names."""
         for sym, block in state.blocks.items() if self.arrays else ():
-            if _is_string(block) and sym in self.renaming:
+            if is_string(block) and sym in self.renaming:
                 size = block.size.off
                 self.strings[self.renaming[sym].sym] = snapshot.Block(
                     LITERAL, size, {}, {}, ((size - 1, size),)
                 )
-            elif _is_string(block):
+            elif is_string(block):
                 cells.append(Cell(Term(sym, block.start), LITERAL, block.size))
                 owned += [sym] * (block.layout == LITERAL)
             elif block.kind is Kind.VARIABLE and block.layout.arrays and sym in self.renaming:

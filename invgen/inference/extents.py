@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Container, Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from invgen import ir
 from invgen.inference.relevance import Relevance
-from invgen.ir import fold
+from invgen.ir import facts, fold
 from invgen.ir.points import Name
 from invgen.layout import INT, Layout, Scalar
 from invgen.learn.detail import Detail, Member, member
@@ -66,6 +66,33 @@ class Extents(Relevance):
     def ceilings(self, function: str, name: Name) -> set[int]:
         """The constants that its class is compared with, and the lengths of the arrays that it indexes."""
         return {limit for node in self._nodes(function, name) for limit in self._ceilings[self._find(node)]}
+
+    def overwritten(self, function: str, write: ir.Instruction, target: ir.Expr) -> list[Hashable] | None:
+        """The numbers that it may change. None for a pointer, or for an item that formulas describe."""
+        if isinstance(write, ir.Store) and write.type.pointer:
+            return None
+        nodes = self._places(function, target, INT)
+        if not isinstance(write, ir.Store):
+            root = fold.root(target)
+            variable = self._variable(function, root.var) if isinstance(root, ir.Addr | ir.Reg) else None
+            whole = variable and variable.layout
+            layout = (
+                self._program.layouts.get(variable.value.target)
+                if variable and not variable.in_memory
+                else whole
+            )
+            return None if layout and layout.pointers else nodes
+        is_item = any(
+            isinstance(part, ir.Offset) and not isinstance(part.index, ir.Const)
+            for part in facts.parts([target])
+        )
+        return None if is_item and write.type.size > 1 and self._extents.intersection(nodes) else nodes
+
+    def is_among(self, name: Name, nodes: Container[Hashable]) -> bool:
+        """For a name in memory, which may also be reached through a pointer."""
+        found = self._nodes("", name)
+        lent = (n.member for n in found if isinstance(n, _Variable) and n.key in self._passed)
+        return any(node in nodes for node in (*found, *lent))
 
     def completed(self, detail: Detail) -> Detail:
         """A detail with no cases of its own describes only indices and sizes."""

@@ -8,6 +8,9 @@ from random import Random
 
 from invgen.heap.snapshot import Snapshot, is_junk
 from invgen.inference import footprint, readonly, sites
+from invgen.inference.carrying import changes
+from invgen.inference.carrying.carrier import Carrier
+from invgen.inference.carrying.transcript import Unfit
 from invgen.inference.concretise import Concretiser
 from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
@@ -21,8 +24,9 @@ from invgen.learn.bounds import Context
 from invgen.learn.cover import Cover, Learner, TooLarge, Unexplained
 from invgen.logic import sorts
 from invgen.logic.formula import Case, Contract, Formula, Segment
+from invgen.logic.reading import mentions_read
 from invgen.logic.terms import NULL, Term, at_most, constant
-from invgen.prove.checker import Escape
+from invgen.prove.checker import Escape, Source
 from invgen.prove.state import State
 
 MAX_HEAPS = 42
@@ -45,6 +49,29 @@ class Guess:
         self.ghosts = [] if point[-1][1] == ENTRY else list(guesses.ghosts(point[0][0]))
         self.cover = guesses.cover(point, self._names(guesses.keeps), self.ghosts)
         self.formula = given
+        self.carrier: Carrier | None = None
+        """It stands in for the network, for as long as the loop is seen to leave the heap's shape alone."""
+        extents, program = guesses.task.extents if guesses.strategy.carrying else None, guesses.program
+        if extents and point[-1][1] >= 0 and (changed := changes.of(program, point, extents)):
+            self.carrier = Carrier(point, changed, extents, program.layouts, sites.unsaid(self.same))
+
+    def carry(self, carrier: Carrier, source: Source, escapes: Sequence[Escape]) -> None:
+        """Widen the formula to these states, or else raise `Unfit`."""
+        guesses, deadline = self.guesses, self.guesses.learner.deadline
+        for missed in carrier.join([escape.missed for escape in escapes])[:1]:
+            if carrier.holds_source(source.point):
+                carrier.overwritten(missed.state, deadline)
+                continue
+            names = [
+                n for n in self._names(guesses.keeps) if not (n.layout and in_range(n.layout, n.field.offset))
+            ]
+            matters = guesses.task.extents.matters
+            names = [n for n in names if n.field.scalar.pointer or matters(self.point[n.frame][0], n)]
+            dead = (n for n in self._names(lambda _, name: name.field.scalar.pointer) if not n.live)
+            ghosts = [field for field in self.cover.names if field.name in self.ghosts]
+            carrier.prune(guesses.is_current)
+            carrier.enter(source, missed.state, names, ghosts, [name for name in dead if name not in names])
+        self.formula = carrier.formula
 
     def essential(self) -> list[Field]:
         """The names that even the coarsest formula has to place."""
@@ -195,10 +222,25 @@ class Guesses:
             self.on_point(len(self.guesses) + 1)
             function, entering = point[0][0], point[-1][1] == ENTRY
             given = self.requires if function == self.program.entry else self.written.contract(function)[0]
-            self.guesses[point] = Guess(point, self, (given or ()) if entering else ())
-            if not entering and not self.ghosts(function) and self.snapshots.get(point):
-                self.guesses[point].learn(self.snapshots[point], tolerant=True)
+            is_kept = entering or (point[-1][1] == EXIT and self._may_keep(function))
+            self.guesses[point] = Guess(point, self, (given or ()) if is_kept else ())
+            if not entering and not self.guesses[point].carrier:
+                self._seed(self.guesses[point])
         return self.guesses[point]
+
+    def _seed(self, guess: Guess) -> bool:
+        snapshots = () if self.ghosts(guess.point[0][0]) else self.snapshots.get(guess.point, ())
+        return guess.learn(snapshots, tolerant=True)
+
+    def _may_keep(self, function: str) -> bool:
+        """Whether to offer its precondition as a postcondition. One with contents is costly to learn again."""
+        is_own = function == self.program.entry and function not in self.task.recursive
+        given = self.requires or ()
+        return is_own and any(case.contents for case in given) and not any(map(mentions_read, given))
+
+    def is_current(self, source: Source) -> bool:
+        guess = self.guesses.get(source.point)
+        return guess is None or source.case in guess.formula
 
     def is_written(self, point: Point) -> bool:
         function, place = point[-1]
@@ -230,7 +272,7 @@ class Guesses:
             self._ghosts[function] = self.naming.ghosts(function, requires)
         return self._ghosts[function]
 
-    def learn(self, escapes: Iterable[Escape]) -> bool:
+    def learn(self, source: Source, escapes: Iterable[Escape]) -> bool:
         """Widen the formulas that these states escaped. False if none could be."""
         by_point: dict[Point, list[Escape]] = {}
         for escape in escapes:
@@ -239,7 +281,7 @@ class Guesses:
         changed = False
         for point, missed in by_point.items():
             guess = self.guess(point)
-            changed |= self._widen(guess, missed)
+            changed |= self._carry(guess, source, missed) if guess.carrier else self._widen(guess, missed)
             function = point[0][0]
             if point[-1][1] == ENTRY and self.naming.ghosts(function, guess.formula) != self.ghosts(function):
                 del self._ghosts[function]
@@ -247,6 +289,15 @@ class Guesses:
                     at: g for at, g in self.guesses.items() if at[0][0] != function or at == point
                 }
         return changed
+
+    def _carry(self, guess: Guess, source: Source, missed: Sequence[Escape]) -> bool:
+        assert guess.carrier
+        try:
+            guess.carry(guess.carrier, source, missed)
+        except Unfit:
+            guess.carrier, guess.formula = None, ()
+            self._seed(guess)
+        return True
 
     def _widen(self, guess: Guess, missed: Sequence[Escape]) -> bool:
         each = max(2, MAX_HEAPS // len(missed))

@@ -42,6 +42,8 @@ def may_help(strategy: Strategy, task: Task, best: Attempt | None, hopeless: Ite
         return False
     if not strategy.detail.arrays and any(case.contents for case in task.requires or ()):
         return False
+    if strategy.carrying and not task.has_still_loop:
+        return False
     if strategy.unroll:
         return task.deterministic and task.requires is None
     if best is None:

@@ -22,12 +22,14 @@ class Strategy(NamedTuple):
     """Which reading of the pointer fields to take, where the snapshots allow several."""
     reading: bool = False
     """Lend a recursive call what it does not write to, only to be read."""
+    carrying: bool = False
+    """Keep the state in which a loop is entered, where the loop leaves the shape of the heap alone."""
     inline: bool = False
     """Execute recursive calls in full, for recursion that a constant bounds."""
 
     @property
     def _route(self) -> tuple[int, ...]:
-        return self.roles, self.inline, self.unroll, self.reading
+        return self.roles, self.inline, self.unroll, self.reading, self.carrying
 
     def refines(self, other: "Strategy", counters: bool) -> bool:
         """Whether it tells apart all that the other does, and so needs at least as many cases.
@@ -72,10 +74,11 @@ RANGES = Strategy(
     _TAGS._replace(arrays=True, sums=True),
     remember=True,
 )
+CARRYING = BOUNDS._replace(label="keeping all that a loop does not change", carrying=True)
 READING = BOUNDS._replace(label="lending recursive calls what they only read", reading=True)
 COPIES = Strategy(
     "ranges and lengths", LENGTHS.detail._replace(arrays=True, backwards=True, sums=True), remember=True
 )
 
-QUICK = (COARSE, UNROLL, READING, BOUNDS, CASES, INLINE, FLAGS, TAGS)
+QUICK = (COARSE, UNROLL, READING, CARRYING, BOUNDS, CASES, INLINE, FLAGS, TAGS)
 THOROUGH = (RANGES, LENGTHS, COPIES, KEYS, ALIASES, PARITY, NEIGHBOURS, OTHER_ROLES)

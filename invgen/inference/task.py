@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from invgen import ir
 from invgen.c.frontend import Unit
 from invgen.errors import Deadline
 from invgen.heap.snapshot import Snapshot
 from invgen.inference import outcome
+from invgen.inference.carrying import changes
 from invgen.inference.extents import Extents
 from invgen.inference.relevance import Relevance
 from invgen.inference.written import Written
@@ -62,6 +64,14 @@ class Task:
                 program, self.settings, deadline, starts=self.starts, effort=1, hook=self.hook, arrays=True
             ).snapshots
         return self._contents
+
+    @cached_property
+    def has_still_loop(self) -> bool:
+        """Whether some loop leaves the shape of the heap alone."""
+        program = self.naming.program
+        code = ((name, pc, item) for name, f in program.functions.items() for pc, item in enumerate(f.code))
+        heads = (((name, pc),) for name, pc, item in code if isinstance(item, ir.Head))
+        return any(changes.of(program, point, self.extents) for point in heads)
 
     @cached_property
     def recursive(self) -> frozenset[str]:

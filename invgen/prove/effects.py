@@ -93,9 +93,10 @@ def apply(access: Access, instruction: ir.Instruction) -> bool:
                 else:
                     access.at(pointer, value(size), writing=False)
             scalar = access.variables[dst].value.scalar
-            order = _order(access, instruction)
+            order, is_shorter = _order(access, instruction), _ends_sooner(access, instruction)
             limits = {None: (scalar.low, scalar.high), -1: (scalar.low, -1), 0: (0, 0), 1: (1, scalar.high)}
-            state.env[frame, dst] = state.between(*limits[order])
+            state.env[frame, dst] = result = state.between(*limits[order])
+            return not is_shorter or state.assume(differ(result, NULL))
         case ir.Input(dst, low, high):
             state.env[frame, dst] = state.between(low, high)
             if access.as_run:
@@ -111,6 +112,18 @@ def _order(access: Access, scan: ir.Scan) -> int | None:
         return None
     a, b = (printing.spelled(access, access.value(pointer)) for pointer in scan.pointers)
     return None if a is None or b is None else (a > b) - (a < b)
+
+
+def _ends_sooner(access: Access, scan: ir.Scan) -> bool:
+    """For `strncmp`: one string is known to fill the limit, and the other does not."""
+    if not scan.op.startswith("compare") or not scan.limit or (limit := access.value(scan.limit)) == NULL:
+        return False
+    places = (access.place(access.value(pointer), constant(1), writing=False) for pointer in scan.pointers)
+    a, b = (contents.length(access.state, *place) for place in places)
+    if a is None or b is None:
+        return False
+    others = (other for full, other in ((a, b), (b, a)) if access.state.proves(at_most(limit, full)))
+    return any(not access.decide(at_most(limit, other)) for other in others)
 
 
 def _free(access: Access, pointer: Term, moved: bool) -> bool:

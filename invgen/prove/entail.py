@@ -45,6 +45,8 @@ class Missed(NamedTuple):
     refuted: Sequence[Fact] = ()
     """Facts over the state's symbols that a case needed, and that may be false."""
     misfits: Sequence[tuple[Open, tuple[Fact, ...]]] = ()
+    witnesses: Mapping[Case, Mapping[str, Term]] = {}
+    """For each case with `unproved` facts, what its existentials were taken to be."""
 
     def suspects(self) -> Iterator[State]:
         """Parts of the state in which one thing that a case needed is false, or may well be."""
@@ -82,7 +84,7 @@ def entail(
                 )
         values = {key: term for key, term in state.env.items() if isinstance(key, str)}
         asked: list[tuple[float, Question, Case]] = []
-        missed = Missed(state, unproved := {}, inside := [], refuted := [], misfits := [])
+        missed = Missed(state, unproved := {}, inside := [], refuted := [], misfits := [], witnesses := {})
         for case in cases:
             if _is_ruled_out(case, values):
                 continue
@@ -96,8 +98,10 @@ def entail(
             inside += matcher.inside
             refuted += matcher.refuted
             misfits += matcher.misfits
-            if matcher.unproved:
+            if nearest := matcher.nearest:
                 unproved[case] = matcher.unproved
+                found = zip(case.exists, map(nearest.value, map(Term, instance.exists)), strict=True)
+                witnesses[case] = {sym: term for sym, term in found if term}
             if matcher.question and unfolds + _cost(*matcher.question) <= MAX_UNFOLDS:
                 asked.append((*matcher.question, case))
         else:

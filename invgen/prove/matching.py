@@ -46,6 +46,8 @@ class Matcher:
         """The case's facts about numbers, each as instantiated and as written. They are left to the end."""
         self.unproved: list[Fact] = []
         """Integer facts of the case that were all that stood in the way, under the best witnesses."""
+        self.nearest: Goal | None = None
+        """The goal with those witnesses."""
         self.refuted: list[Fact] = []
         """The same over the heap's symbols, and those that no case states."""
         self.misfits: list[tuple[Open, tuple[Fact, ...]]] = []
@@ -162,7 +164,8 @@ class Matcher:
                 failed.append(origin)
                 self.refuted.append(item.substitute(goal.values))
         stated = [fact for fact in failed if fact is not None]
-        self.unproved = min(filter(None, (self.unproved, stated)), key=len, default=[])
+        if stated and (not self.unproved or len(stated) < len(self.unproved)):
+            self.unproved, self.nearest = stated, goal
         return None if failed else goal
 
     def nothing_left(self, goal: Goal) -> bool:

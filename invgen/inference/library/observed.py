@@ -81,7 +81,11 @@ class Observed:
         task = replace(task, requires=requires, starts=heaps, written=_Restoring(task.written, self.whole))
         task.relevance = self.invariants.relevance  # A loop must keep the counters that only others read.
         task.extents = self.invariants.extents
-        plan = (strategies.BOUNDS, strategies.RANGES) if has_contents(requires) else _RESTORING
+        plan = (
+            (strategies.CARRYING, strategies.BOUNDS, strategies.RANGES)
+            if has_contents(requires)
+            else _RESTORING
+        )
         with suppress(OutOfTime):
             if task.hunt(1, deadline) is None and (analysis := prove(task, deadline, plan)).proof:
                 return analysis
