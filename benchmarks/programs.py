@@ -1,6 +1,6 @@
 """Runs the table of whole programs and prints right, wrong, undecided and time by shape.
 
-python -m benchmarks.programs [--predator] [--one-process] [--plot cactus.png]
+python -m benchmarks.programs [--table sv-comp] [--predator] [--one-process] [--plot cactus.png]
 """
 
 from __future__ import annotations
@@ -30,6 +30,7 @@ from invgen.report.terminal import table
 from invgen.settings import Settings
 
 LIMIT = 20
+_KINDS = {"valid-deref": "deref", "valid-free": "free", "valid-memtrack": "leak"}
 FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 
 
@@ -59,14 +60,16 @@ class Run(NamedTuple):
         return "right" if decided == self.row.expected.partition(":")[0] else "wrong"
 
 
-def rows(yardsticks: Path, corpora: Path) -> Iterator[Row]:
-    with open(yardsticks / "programs.tsv", encoding="utf-8") as stream:
+def rows(yardsticks: Path, corpora: Path, name: str = "programs") -> Iterator[Row]:
+    with open(yardsticks / f"{name}.tsv", encoding="utf-8") as stream:
         for row in csv.DictReader(stream, delimiter="\t"):
             flags = [
                 flag.replace("{include}", str(yardsticks / "include")) for flag in shlex.split(row["flags"])
             ]
-            expected = "safe" if row["expected"] == "safe" else "unsafe:" + row["kind"]
-            yield Row(corpora / row["repo"], row["path"], flags, expected, row["shape"])
+            kind = row.get("kind") or _KINDS.get(row["fails"], "")
+            expected = "safe" if row["expected"] == "safe" else "unsafe:" + kind
+            shape = row.get("shape") or Path(row["path"]).parent.name
+            yield Row(corpora / row["repo"], row["path"], flags, expected, shape)
 
 
 def _timed(command: Sequence[str], row: Row) -> tuple[str, resource.struct_rusage]:
@@ -158,6 +161,7 @@ def cactus(tools: dict[str, list[Run]], path: Path) -> None:
 @click.command(help=__doc__)
 @click.option("--yardsticks", type=FOLDER, default="../shared/yardsticks", show_default=True)
 @click.option("--corpora", type=FOLDER, default="../corpora", show_default=True)
+@click.option("--table", "table_name", type=click.Choice(["programs", "sv-comp"]), default="programs")
 @click.option("--only", default="", metavar="REGEX", help="Only the rows whose path matches.")
 @click.option(
     "--one-process", is_flag=True, help="Analyse all files in this process, and start none for each."
@@ -168,13 +172,22 @@ def cactus(tools: dict[str, list[Run]], path: Path) -> None:
 )
 @click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="Write a cactus plot.")
 def main(
-    yardsticks: Path, corpora: Path, only: str, one_process: bool, both: bool, peer: bool, plot: Path | None
+    yardsticks: Path,
+    corpora: Path,
+    table_name: str,
+    only: str,
+    one_process: bool,
+    both: bool,
+    peer: bool,
+    plot: Path | None,
 ) -> None:
     tools = {"invgen": own_process} if both or not one_process else {}
     tools |= {"invgen, one process": this_process} if both or one_process else {}
     tools |= {"Predator": lambda row: predator(row, yardsticks)} if peer else {}
     runs: dict[str, list[Run]] = defaultdict(list)
-    for row in tqdm([row for row in rows(yardsticks, corpora) if re.search(only, row.path)], disable=None):
+    for row in tqdm(
+        [row for row in rows(yardsticks, corpora, table_name) if re.search(only, row.path)], disable=None
+    ):
         for name, tool in tools.items():
             runs[name].append(tool(row))
     for name in tools:

@@ -61,7 +61,7 @@ def gaps(block: Block) -> list[Slice]:
 
 def _without_flag(block: Block) -> Block:
     found = gaps(block)
-    if len(found) > MAX_GAPS:
+    if len(found) > MAX_GAPS or any(array.is_text and array.path for array in block.layout.arrays):
         block = memory.spelled(block)
     return block._replace(zero=False, pieces=(*block.pieces, *found[-MAX_GAPS:]))
 

@@ -204,7 +204,7 @@ def check(
 ) -> tuple[Answer, dict[str, int]]:
     """Ask z3. With `SAT` come values for the constraints' symbols and for `extra`.
 
-    Unless it is to be `exact`, only bounds are given for a remainder or a mask of two unknowns.
+    Unless it is to be `exact`, only bounds are given for a quotient, a remainder or the bits of two unknowns.
     """
     _deadline.get().check(10 + len(constraints))
     syms = list(dict.fromkeys([*(sym for c in constraints for sym in symbols(c)), *extra]))
@@ -279,13 +279,19 @@ def _masked(value: str, mask: int) -> str:
 
 
 def _bounded(definition: Definition, names: Mapping[str, str]) -> str | None:
-    """What is linear of `a % b`, `a / b` and `a & b`."""
+    """What is linear of `a % b`, `a / b`, and the bitwise operators."""
     op, _, args = definition.operation
-    if op not in ("%", "/", "&") or not args[1].sym or (op == "&" and not args[0].sym):
+    if op not in ("%", "/", "&", "|", "^") or not args[1].sym or (op in "&|^" and not args[0].sym):
         return None
     a, b, r = (_term(term, names) for term in (*args, definition.result))
     if op == "&":
         return f"(and (=> (<= 0 {a}) (<= 0 {r} {a})) (=> (<= 0 {b}) (<= 0 {r} {b})))"
+    if op in "|^":
+        zero = f"(= {a} {b})" if op == "^" else f"(= 0 {a} {b})"
+        least = f"(<= {a} {r}) (<= {b} {r})" if op == "|" else f"(<= 0 {r})"
+        return (
+            f"(and (= (= {r} 0) {zero}) (=> (and (<= 0 {a}) (<= 0 {b})) (and {least} (<= {r} (+ {a} {b})))))"
+        )
     if op == "/":
         return f"(=> (and (<= 0 {a}) (< 0 {b})) (and (<= 0 {r} {a}) (= (< {a} {b}) (= {r} 0))))"
     near = f"(=> (< {a} {b}) (= {r} {a})) (=> (and (<= {b} {a}) (< {a} (* 2 {b}))) (= {r} (- {a} {b})))"

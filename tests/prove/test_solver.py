@@ -82,3 +82,17 @@ def test_a_mask_on_either_side_of_an_unknown(op):
             constraints = [Definition(result, operation), equal(unknown, constant(number))]
             model = solver.check(constraints, state.ranges)[1]
             assert model[result.sym] == integers.binary(op, scalar, number, scalar.wrap(mask))
+
+
+@pytest.mark.parametrize("op", "%/&|^")
+def test_the_bounds_for_two_unknowns_allow_the_true_result(op):
+    for scalar in (INT, SIZE):
+        numbers = sorted({*edges(scalar), 0, 5})
+        for a, b in itertools.product(numbers, [n for n in numbers if n or op not in "/%"]):
+            state = State()
+            x, y, result = (state.unknown(scalar) for _ in range(3))
+            given = zip((x, y, result), (a, b, integers.binary(op, scalar, a, b)), strict=True)
+            facts = [equal(term, constant(number)) for term, number in given]
+            assert not solver.refutes(
+                [Definition(result, Operation(op, scalar, (x, y))), *facts], state.ranges
+            )
