@@ -110,6 +110,11 @@ class Layout:
     def pointers(self) -> tuple[Field, ...]:
         return tuple(f for f in self.fields if f.scalar.pointer)
 
+    @property
+    def is_linked(self) -> bool:
+        """It points to its own kind."""
+        return any(field.target == self.bare for field in self.pointers)
+
     @cached_property
     def hides_pointers(self) -> bool:
         """Whether one of its arrays holds pointers that are not among its fields."""

@@ -71,6 +71,8 @@ class Symbol(Struct, eq=False):
     """The names that a function's prototype gives them."""
     returns: bool = True
     """False if it is declared `noreturn`."""
+    writable: frozenset[int] | None = None
+    """The parameters that are not spelt as pointers to `const`, if a prototype lists them."""
     nonnull: frozenset[int] = frozenset()
     """The positions of the parameters that must not be NULL, and -1 for the result."""
     purity: str | None = None

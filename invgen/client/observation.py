@@ -196,15 +196,11 @@ def _moved(value: Value, moved: Mapping[Block, Block]) -> Value:
     return (moved[value[0]], value[1]) if type(value) is tuple and value[0] in moved else value
 
 
-def is_linked(layout: Layout) -> bool:
-    return any(field.target == layout.bare for field in layout.pointers)
-
-
 def outline(snapshot: Snapshot) -> Hashable:
     """Without the numbers inside linked cells and arrays, which are mostly keys."""
     parts: list[Hashable] = [*snapshot.values.values()]
     for number, block in enumerate(snapshot.blocks.values()):
-        is_header = not number or not (is_linked(block.layout) or block.layout.item)
+        is_header = not number or not (block.layout.is_linked or block.layout.item)
         parts += (
             block.layout.name,
             block.size,

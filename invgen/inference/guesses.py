@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from random import Random
 
@@ -71,7 +72,7 @@ class Guess:
             ghosts = [field for field in self.cover.names if field.name in self.ghosts]
             carrier.prune(guesses.is_current)
             carrier.enter(source, missed.state, names, ghosts, [name for name in dead if name not in names])
-        self.formula = carrier.formula
+        self.formula = (*self.given, *carrier.formula)
 
     def essential(self) -> list[Field]:
         """The names that even the coarsest formula has to place."""
@@ -228,15 +229,22 @@ class Guesses:
                 self._seed(self.guesses[point])
         return self.guesses[point]
 
-    def _seed(self, guess: Guess) -> bool:
+    def _seed(self, guess: Guess) -> None:
         snapshots = () if self.ghosts(guess.point[0][0]) else self.snapshots.get(guess.point, ())
-        return guess.learn(snapshots, tolerant=True)
+        guess.learn(snapshots, tolerant=True)
+
+    def _is_own(self, function: str) -> bool:
+        """Its postcondition is only reported: the proof uses it at no call."""
+        return function == self.program.entry and function not in self.task.recursive
 
     def _may_keep(self, function: str) -> bool:
         """Whether to offer its precondition as a postcondition. One with contents is costly to learn again."""
-        is_own = function == self.program.entry and function not in self.task.recursive
         given = self.requires or ()
-        return is_own and any(case.contents for case in given) and not any(map(mentions_read, given))
+        return (
+            self._is_own(function)
+            and any(case.contents for case in given)
+            and not any(map(mentions_read, given))
+        )
 
     def is_current(self, source: Source) -> bool:
         guess = self.guesses.get(source.point)
@@ -281,7 +289,7 @@ class Guesses:
         changed = False
         for point, missed in by_point.items():
             guess = self.guess(point)
-            changed |= self._carry(guess, source, missed) if guess.carrier else self._widen(guess, missed)
+            changed |= self._cover(guess, source, missed)
             function = point[0][0]
             if point[-1][1] == ENTRY and self.naming.ghosts(function, guess.formula) != self.ghosts(function):
                 del self._ghosts[function]
@@ -290,12 +298,22 @@ class Guesses:
                 }
         return changed
 
-    def _carry(self, guess: Guess, source: Source, missed: Sequence[Escape]) -> bool:
-        assert guess.carrier
+    def _cover(self, guess: Guess, source: Source, missed: Sequence[Escape]) -> bool:
+        """The last resort for the entry point's postcondition is to list the states that it ends in."""
+        is_ending = (
+            guess.point[-1][1] == EXIT and self._is_own(guess.point[0][0]) and self.strategy.detail.arrays
+        )
+        if guess.carrier is None:
+            with suppress(*[Unexplained] * is_ending):
+                if (changed := self._widen(guess, missed)) or not is_ending:
+                    return changed
+            guess.carrier = Carrier(guess.point, changes.NONE, self.task.extents, self.program.layouts, ())
         try:
             guess.carry(guess.carrier, source, missed)
         except Unfit:
             guess.carrier, guess.formula = None, ()
+            if is_ending:
+                return False
             self._seed(guess)
         return True
 

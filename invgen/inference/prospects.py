@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 
 from invgen import ir
 from invgen.inference import readonly, strategies
@@ -11,7 +11,9 @@ from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
 from invgen.ir import facts
 from invgen.ir.points import ENTRY
+from invgen.learn.cover import TooLarge
 from invgen.logic.formula import has_contents
+from invgen.prove.checker import Failed
 
 FAR = 64
 
@@ -28,10 +30,26 @@ def counts_far(task: Task) -> bool:
     return any(number > FAR for number in (*facts.constants(program), *lengths))
 
 
-def may_help(strategy: Strategy, task: Task, best: Attempt | None, hopeless: Iterable[Strategy]) -> bool:
-    """`best` is the attempt that got furthest. The `hopeless` strategies needed too many cases."""
-    if any(strategy.refines(other, task.relevance.has_counters) for other in hopeless):
-        return False
+def ruled_out(tried: Strategy, made: Attempt) -> Iterator[Callable[[Strategy], bool]]:
+    """Tests for the strategies that would fail as this attempt did."""
+    outcome, guesses = made.outcome, made.guesses
+    if tried.carrying and not any(guess.carrier for guess in guesses.guesses.values()):
+        tried = tried._replace(carrying=False)
+        yield lambda other: other[1:] == tried[1:]
+    if isinstance(outcome, TooLarge) and tried is not strategies.COARSE:
+        yield lambda other: other.refines(tried, guesses.task.relevance.has_counters)
+    if not isinstance(outcome, Failed) or guesses.task.recursive or tried.unroll:
+        return
+    if (
+        outcome.source.point == ((guesses.program.entry, ENTRY),)
+        and outcome.alarm
+        and outcome.alarm.kind != "limit"
+    ):
+        yield lambda _: True  # No formula was used on the way there.
+
+
+def may_help(strategy: Strategy, task: Task, best: Attempt | None) -> bool:
+    """`best` is the attempt that got furthest."""
     if strategy.reading:
         program = task.naming.program
         called = task.recursive - {program.entry}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from invgen.causes import Cause
@@ -14,7 +14,6 @@ from invgen.inference.simplify import simplified
 from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
 from invgen.ir.points import ENTRY, Point
-from invgen.learn.cover import TooLarge
 from invgen.prove.checker import Failed, Proved
 from invgen.results import Result, undecided
 
@@ -32,7 +31,7 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
     """Follows a `task.hunt` that found no bug. The verdict is `unknown` when the time runs out."""
     tried: list[str] = []
     best: Attempt | None = None
-    hopeless: list[Strategy] = []
+    hopeless: list[Callable[[Strategy], bool]] = []
     expired, pool = False, POOL
     for index, step in enumerate(plan):
         share = deadline.share(1.0 if index == len(plan) - 1 else 0.5)
@@ -40,15 +39,14 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
             if isinstance(step, int):
                 if (step < 3 or prospects.counts_far(task)) and (bug := task.hunt(step, share)) is not None:
                     return Analysis(bug)
-            elif prospects.may_help(step, task, best, hopeless):
+            elif not any(test(step) for test in hopeless) and prospects.may_help(step, task, best):
                 tried.append(step.label)
                 latest = attempt(task, step, share, 2 * pool // 3)
                 pool = max(0, pool - int(share.spent / task.patience))
                 if isinstance(latest.outcome, Proved):
                     proof = simplified(latest, latest.outcome, deadline)
                     return outcome.concluded(task.written, proof)
-                if isinstance(latest.outcome, TooLarge) and step is not strategies.COARSE:
-                    hopeless.append(step)
+                hopeless += prospects.ruled_out(step, latest)
                 if best is None or (
                     not (step.unroll or step.roles or step.inline) and _progress(latest) >= _progress(best)
                 ):

@@ -305,7 +305,8 @@ class Cover:
             for item in self.detail.described(block.layout):
                 value = block.fields[item.offset]
                 if item.scalar.pointer:
-                    key += [pointer(value)] if split >= Split.NEIGHBOURS or block.layout.is_lent else []
+                    is_header = block.layout.is_lent or (self.detail.lengths and not block.layout.is_linked)
+                    key += [pointer(value)] if split >= Split.NEIGHBOURS or is_header else []
                 elif (item.offset, item.scalar.size) not in self.detail.counts:
                     key.append(value if not value.sym and value.off in tags else None)
         return tuple(key)

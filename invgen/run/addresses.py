@@ -17,6 +17,10 @@ class Exhausted(Exception):
     """The run needs more memory or stack than it may have."""
 
 
+class Oversized(Exhausted):
+    """An allocation that may not fail asks for more than a run can have."""
+
+
 class Addresses:
     def __init__(self, model: DataModel) -> None:
         self.blocks: list[Block] = []

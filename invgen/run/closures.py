@@ -11,7 +11,7 @@ from invgen.causes import Cause
 from invgen.ir import facts, floats, integers, stack
 from invgen.layout import BYTES, STREAM, Scalar, labelled
 from invgen.run import library
-from invgen.run.addresses import Exhausted
+from invgen.run.addresses import Exhausted, Oversized
 from invgen.run.machine import SWITCH, Frame, Hook, Location, Machine, Registers, Step
 from invgen.run.memory import MAX_BLOCK_BYTES, Block, Bounded, Bounds, Fault, Stuck, Value, read_bytes
 from invgen.settings import Settings
@@ -289,7 +289,7 @@ class Compiler:
                 machine.failures.append(index)
                 return 0
             if amount > most:
-                raise Exhausted
+                raise Oversized
             block = machine.memory.allocate(amount, machine.innermost.span if is_stand_in else span)
             block.fill, block.layout = fill, STREAM if alloc.stream else None
             return block, 0

@@ -17,7 +17,7 @@ from invgen.heap.snapshot import Snapshot
 from invgen.ir.points import ENTRY, EXIT, Site, site
 from invgen.results import Bug, Replay
 from invgen.run import arguments, memory, snapshots
-from invgen.run.addresses import Exhausted
+from invgen.run.addresses import Exhausted, Oversized
 from invgen.run.closures import Compiler, Halted
 from invgen.run.machine import Chooser, Frame, Hook, Location, Machine, Observer, Replayer, refuse_call
 from invgen.run.memory import Block, Value
@@ -46,6 +46,8 @@ class Stuck(Struct, frozen=True):
 
 class Cut(Struct, frozen=True):
     """The run reached its limit of steps, calls or memory."""
+
+    by_allocation: bool = False
 
 
 Outcome = Finished | Bug | Stuck | Cut
@@ -133,7 +135,7 @@ class Interpreter:
             if ending.start and not machine.frames and observe:
                 observe(machine, ((self.program.entry, EXIT),))
         else:
-            outcome = Cut()
+            outcome = Cut(isinstance(cause, Oversized))
         work = ending.steps + machine.memory.bulk
         return Run(outcome, machine.replay, work, machine.result, machine.allocations, ending.start)
 

@@ -11,6 +11,7 @@ from invgen import ir
 from invgen.c import types
 from invgen.c.library import catalogue, intrinsics, rivals
 from invgen.c.library.catalogue import Model
+from invgen.c.library.invocation import literal
 from invgen.c.lower import atomics, varargs
 from invgen.c.lower.builder import carrier
 from invgen.c.lower.expressions import Expressions
@@ -59,7 +60,8 @@ class Calls(Expressions):
         values = catalogue.with_true_sizes(
             self, name, args, self._converted(signature, self.values(node, args))
         )
-        if model or (is_opaque(symbol, signature) and not self.linker.is_promised(symbol)):
+        is_blind = is_opaque(symbol, signature) or self._gets_only_literals(symbol, signature, values)
+        if model or (is_blind and not self.linker.is_promised(symbol)):
             result = self.without_body(symbol, signature, values, used)
             if symbol.name in ("malloc", "calloc") and (kind := self._measured(args)):
                 self.name_block(result.expr, kind)
@@ -74,6 +76,15 @@ class Calls(Expressions):
         if not symbol.returns and not symbol.defined:
             self.emit(ir.Halt(impossible=True))
         return result
+
+    def _gets_only_literals(self, symbol: Symbol, signature: Signature, values: list[Value]) -> bool:
+        """A function of the project's that has no body, such as a logger, and can reach no memory but constant text."""
+        if symbol.defined or symbol.system or symbol.writable is None or catalogue.knows(symbol.name):
+            return False
+        given = (item for item in enumerate(values) if isinstance(item[1].type, Pointer | Record))
+        return not isinstance(signature.result, Pointer | Record) and all(
+            at not in symbol.writable and literal(self, value) is not None for at, value in given
+        )
 
     def _rival(self, symbol: Symbol, signature: Signature, values: list[Value], used: bool) -> Value:
         """Calls the program's own function, or does what the compiler knows the library's to do."""
@@ -115,7 +126,8 @@ class Calls(Expressions):
                 self.apply(model, values, used) if model.name != catalogue.NONDET else self._any(name, result)
             )
             return self.convert(value, result) if used and value.type != types.VOID else value
-        if any(isinstance(value.type, Pointer | Record) for value in values):
+        has_pointer = any(isinstance(value.type, Pointer | Record) for value in values)
+        if has_pointer and not self._gets_only_literals(symbol, signature, values):
             raise NotModelled(f"a call with a pointer of `{name}`, which has no body and no prototype,")
         if not symbol.returns:
             self.assumptions[f"`{name}` has no body: it ends the program"] = None

@@ -171,6 +171,9 @@ class Declarations(Declarators):
         if isinstance(node.type, c_ast.FuncDecl) and node.type.args:
             names = tuple(getattr(param, "name", None) for param in node.type.args.params)
             symbol.parameters = names if any(names) else symbol.parameters
+            symbol.writable = frozenset(
+                n for n, p in enumerate(node.type.args.params) if self._may_be_written(p)
+            )
             symbol.nonnull |= {n for n, param in enumerate(node.type.args.params) if self._is_nonnull(param)}
         symbol.static |= is_static
         symbol.system |= self.system and not symbol.defined
@@ -188,6 +191,13 @@ class Declarations(Declarators):
 
     def _sizes_differ(self, *kinds: Type) -> bool:
         return len({self.target.size_of(kind) for kind in kinds if types.is_object(kind)}) > 1
+
+    def _may_be_written(self, param: Node) -> bool:
+        declarator: Node = getattr(param, "type", None)
+        is_pointer = isinstance(declarator, c_ast.PtrDecl | c_ast.ArrayDecl)
+        return not isinstance(param, c_ast.EllipsisParam) and not (
+            is_pointer and self.is_constant(declarator.type)
+        )
 
     def _is_nonnull(self, param: Node) -> bool:
         is_promised = "static" in getattr(getattr(param, "type", None), "dim_quals", ())

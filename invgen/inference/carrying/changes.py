@@ -21,6 +21,9 @@ class Changes(NamedTuple):
     """The numbers in memory, as `Extents` knows them."""
 
 
+NONE = Changes(range(0), frozenset(), frozenset(), frozenset())
+
+
 def of(program: ir.Program, point: Point, extents: Extents) -> Changes | None:
     """None if it may allocate, free, link or recurse, or store items that the formulas describe."""
     name, head = point[-1]

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import islice
 
 from invgen.c.types import Record
-from invgen.client.observation import MAX_SNAPSHOTS, THIS, Observations, Subject, is_linked
+from invgen.client.observation import MAX_SNAPSHOTS, THIS, Observations, Subject
 from invgen.client.study import Study
 from invgen.errors import Deadline, OutOfWork
 from invgen.heap.evaluate import satisfies
@@ -226,7 +226,7 @@ class Invariants:
             holds_array = block.layout.arrays or any(
                 (held := heap.blocks.get(value.sym)) and held.layout.item for value in block.fields.values()
             )
-            is_header = (name in self._private or holds_array) and not is_linked(block.layout)
+            is_header = (name in self._private or holds_array) and not block.layout.is_linked
             free = (f.offset for f in block.layout.fields if not f.scalar.pointer and not is_header)
             loose = {at: Term(unknown()) for at in free if (name, at) not in self._changing}
             heap.blocks[sym] = block._replace(fields=block.fields | loose)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from invgen import ir
 from invgen.c.types import Record
 from invgen.client.interface import Operation
-from invgen.client.observation import THIS, is_linked
+from invgen.client.observation import THIS
 from invgen.client.parameters import Kind
 from invgen.client.protocol import Written
 from invgen.inference.library import cases
@@ -66,7 +66,7 @@ def _in_part(builder: _Builder, usage: Usage) -> Learned | None:
         if name.kind == "register" and (layout := program.layouts.get(name.field.target))
         if any((layout.name, leaf.name) in reach.members for leaf in layout.pointers)
     }
-    nodes = [layout for _, layout in given.values() if is_linked(layout)]
+    nodes = [layout for _, layout in given.values() if layout.is_linked]
     if not given or (nodes and len(given) > 1):  # One may lie in the other's structure.
         return None
     for text, (name, layout) in given.items():

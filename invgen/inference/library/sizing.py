@@ -15,6 +15,7 @@ MAX_TRIALS = 24
 MAX_COUNTS = 3
 """How many of the numbers beside a pointer are tried as its count."""
 MAX_SUSPECTS = 3
+_OUTSIDE = ", outside a "
 
 Sizes = dict[Member, Size]
 
@@ -22,8 +23,8 @@ Sizes = dict[Member, Size]
 def is_overrun(failure: Failure | None) -> bool:
     ending = failure and failure.outcome
     if isinstance(ending, Stuck):
-        return ending.cause.code == "undescribed-memory"
-    return isinstance(ending, Bug) and ending.kind == "deref" and ", outside a " in ending.message
+        return ending.cause.code == "undescribed-memory" or _OUTSIDE in ending.reason
+    return isinstance(ending, Bug) and _OUTSIDE in ending.message
 
 
 def sized(habits: Habits, trial: Callable[[], Fit]) -> Fit:

@@ -123,7 +123,8 @@ class Trials:
             chooser = choices.RandomChooser(rng, self.uses, len(start.blocks))
             run = self.interpreter.run(chooser, start=start, steps=STEPS, deadline=deadline, explain=False)
             numbers = (*run.replay.inputs, *run.replay.garbage)
-            slow = isinstance(run.outcome, Cut) and not all(0 <= number < LARGE for number in numbers)
+            is_large = not all(0 <= number < LARGE for number in numbers)
+            slow = isinstance(run.outcome, Cut) and (is_large or run.outcome.by_allocation)
             if not isinstance(run.outcome, Finished) and not slow:
                 yield run.outcome, run.replay
             if not numbers:
