@@ -1,0 +1,65 @@
+"""How much memory a function is given, where its types do not say."""
+
+import pytest
+
+import invgen
+
+COPY = "#include <string.h>\nvoid f(char *to, const char *from, size_t n) { memcpy(to, from, n); }"
+CHAIN = """struct part { struct part *next; unsigned char *data; unsigned used; };
+int f(struct part *p, unsigned at) {
+    while (p && p->used <= at) { at -= p->used; p = p->next; }
+    return p ? p->data[at] : 0;
+}"""
+INDEX = """#include <stdlib.h>
+#include <string.h>
+#define NONE ((size_t)-1)
+struct index { struct index *rest[2]; size_t *slots, width; char **names; size_t count; };
+struct index *index_new(size_t width) {
+    struct index *x = calloc(1, sizeof *x);
+    x->width = 2 + width % 16; x->slots = malloc(x->width * sizeof *x->slots);
+    x->names = malloc(x->width * sizeof *x->names);
+    for (size_t i = 0; i < x->width; i++) x->slots[i] = NONE;
+    x->rest[0] = x->rest[1] = x;
+    return x;
+}
+void index_add(struct index *x, const char *name, size_t at) {
+    if (x->count == x->width) return;
+    x->names[x->count] = strdup(name); x->slots[at % x->width] = x->count++;
+}
+int index_has(struct index *x, const char *name) {
+    for (size_t i = 0; i < x->width; i++)
+        if (x->slots[i] != NONE && !strcmp(x->names[x->slots[i]], name)) return 1;
+    return 0;
+}"""
+
+
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        (COPY, ["to |-> bytes(n)", "from |-> bytes(n)"]),
+        ("void f(char *s) { for (; *s; s++) if (*s == 9) *s = 32; }", ["s |-> string"]),
+        ("void f(char *s, int room) { s[room - 1] = 0; }", ["room > 0", "s |-> bytes(room)"]),
+        ("void f(int *pair) { pair[0] = pair[1]; }", ["pair |-> array(int, 2)"]),
+        ("void f(const char **s) { while (**s == 32) ++*s; }", ["s_start |-> string"]),
+        (CHAIN, ["ls(p, NULL", "|-> bytes("]),
+    ],
+)
+def test_the_size_is_found_by_runs(infer, text, parts):
+    result = infer(text)
+    assert result.verdict == "safe", result.reason
+    assert all(part in result.contract.requires for part in parts), result.contract.requires
+
+
+def test_no_size_excuses_an_index_that_is_one_too_far(infer):
+    assert infer("void f(int *a, int n) { for (int i = 0; i <= n; i++) a[i] = 0; }").verdict != "safe"
+
+
+def test_a_parent_that_is_never_followed_is_no_list(infer):
+    text = "struct v { struct v *parent; }; struct a { struct v *owner; int count; };\n"
+    assert "ls(" not in infer(text + "int f(struct a *a) { return a->count; }").contract.requires
+
+
+def test_only_what_a_function_follows_has_to_be_learned(library):
+    (result,) = invgen.infer(library(INDEX), functions=["index_has"], malloc_never_fails=True)
+    assert (result.verdict, result.contract and result.contract.basis) == ("safe", "observed"), result.reason
+    assert "== 18446744073709551615" in result.contract.requires
