@@ -20,7 +20,7 @@ VAL, NEXT, PREV, OTHER = (
 KEY = Field("key", 32, INT)
 NODE = Layout("node", 40, (VAL, NEXT, PREV, OTHER, KEY))
 _OWN = {"this": THIS, **{field.name: field_symbol(field) for field in NODE.fields}}
-_VAL, _SHARED = Term("val"), Term("s")
+_VAL, _SHARED, _SENTINEL = Term("val"), Term("s"), Term("z")
 
 
 def _cell(address: Term, *fields: tuple[Field, Term]) -> Cell:
@@ -70,6 +70,8 @@ class Family(NamedTuple):
     """The largest heaps to enumerate."""
     grows: bool = False
     """The right side is a tree, of which the left has one branch."""
+    sentinel: bool = False
+    """Trees end at `z`, which may be a cell beside them."""
 
     @property
     def offsets(self) -> list[int]:
@@ -90,6 +92,15 @@ FAMILIES = {
     "lists as trees": Family(bodies=(_says(equal(Term("other"), NULL)),) * 3 + (EMP,), pieces=2, grows=True),
     "nested bodies": Family(bodies=NESTED, pieces=2),
     "shared arguments": Family(bodies=SHARED, pieces=2, cells=3),
+    "trees with sentinels": Family((NEXT, OTHER), pieces=2, cells=3, sentinel=True),
+    "trees with sentinels and parents": Family((NEXT, OTHER), PREV, pieces=2, cells=3, sentinel=True),
+    "lists as trees with sentinels": Family(
+        bodies=(_says(equal(Term("other"), _SENTINEL)), _says(equal(Term("other"), NULL))),
+        pieces=2,
+        cells=3,
+        grows=True,
+        sentinel=True,
+    ),
 }
 
 
@@ -98,6 +109,7 @@ class Generator:
         self.family, self.rng = family, random.Random(seed)
         self.names = (f"t{number}" for number in itertools.count())
         self.body = self.rng.choice(family.bodies)
+        self.leaf = _SENTINEL if family.sentinel else NULL
 
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
@@ -108,7 +120,10 @@ class Generator:
     def segment(self, family: Family, ends: tuple[Term, Term, Term, Term], length: Term | None) -> Segment:
         start, end, prev, last = ends
         back = family.back
-        whole = len(family.links) > 1 and end == NULL and self.chance(0.7)
+        leaf = self.leaf if len(family.links) > 1 else NULL
+        if family.sentinel and leaf != NULL and self.chance(0.1):
+            leaf = self.rng.choice([NULL, Term("e"), start])
+        whole = len(family.links) > 1 and end == leaf and self.chance(0.7)
         return segment(
             *(NODE, family.links, start, end),
             entry=family.entry,
@@ -117,6 +132,7 @@ class Generator:
             prev=prev if back else None,
             last=last if back and not whole else None,
             length=length,
+            leaf=leaf,
             body=EMP if family != self.family and self.family.grows else self.some_body(),
             bound=_OWN,
         )
@@ -127,10 +143,10 @@ class Generator:
         fields, atoms = {self.rng.choice(family.links): following}, list[Atom]()
         for link in family.links:
             if link not in fields:
-                fields[link] = side = NULL if self.chance(0.5) else Term(next(self.names))
+                fields[link] = side = self.leaf if self.chance(0.5) else Term(next(self.names))
                 below = this.plus(family.back_entry)
-                ends = (side, NULL, below, Term(next(self.names)))
-                atoms += [self.segment(family, ends, None)] if side.sym else []
+                ends = (side, self.leaf, below, Term(next(self.names)))
+                atoms += [self.segment(family, ends, None)] if side != self.leaf else []
         fields |= {family.back: prev} if family.back else {}
         body = self.rng.choice(self.some_body())
         for field in NODE.fields:
@@ -143,9 +159,9 @@ class Generator:
         family, rng = self.family, self.rng
         count = rng.randint(1, family.pieces)
         points = [Term(name) for name in "abcd"[:count]]
-        points.append(points[0] if family.ring else rng.choice([NULL, NULL, Term("e")]))
+        points.append(points[0] if family.ring else rng.choice([self.leaf, self.leaf, Term("e")]))
         explicit = [self.chance(0.4) for _ in range(count)]
-        lasts = [Term("p") if self.chance(0.5) else NULL]
+        lasts = [Term("p") if self.chance(0.5) else self.leaf]
         for index, is_cell in enumerate(explicit):
             lasts.append(
                 points[index].plus(family.back_entry - family.entry) if is_cell else Term(f"l{index}")
@@ -180,6 +196,8 @@ class Generator:
             if family.lengths:
                 parts = [(Term(f"m{i}"), -1), *((length, 1) for length in lengths[i:j])]
                 joined.append(Case((f"m{i}",), (linear(rng.choice(["==", "==", "<=", "even"]), parts),)))
+        if family.sentinel and self.chance(0.5):
+            pieces, joined = ([*side, Case(atoms=(_cell(_SENTINEL),))] for side in (pieces, joined))
         left, right = _together(pieces), _together(joined)
         left = left._replace(facts=left.facts + tuple(self.fact(left) for _ in range(rng.randint(0, 2))))
         if self.chance(0.15):

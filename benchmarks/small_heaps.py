@@ -18,6 +18,8 @@ from invgen.logic.terms import Fact, Term
 SPACING = 4096
 NUMBERS = ("n", "m", "k")
 """Symbols that start with these letters are integers. All others are pointers."""
+LEAF = "%leaf"
+"""Among a segment's arguments: where its whole trees end."""
 Values = Mapping[str, int]
 
 
@@ -141,11 +143,11 @@ class Search:
                 yield from self.fields(address, cell.fields, bound, after)
 
     def segment(self, segment: Segment, values: Values, heap: Heap) -> Iterator[tuple[Values, Heap]]:
-        given = [segment.start, segment.end, segment.prev or Term(""), *segment.args]
+        given = [segment.start, segment.end, segment.prev or Term(""), segment.leaf, *segment.args]
         for bound, wider in self.assign([term.sym for term in given], values, heap):
-            start, end, prev, *args = (_value(term, bound) or 0 for term in given)
-            outer = {f"%{index}": arg for index, arg in enumerate(args)}
-            goal = None if end == 0 and segment.last is None else end
+            start, end, prev, leaf, *args = (_value(term, bound) or 0 for term in given)
+            outer = {f"%{index}": arg for index, arg in enumerate(args)} | {LEAF: leaf}
+            goal = None if end == leaf and segment.last is None else end
             for last, length, after in self.path(segment.shape, start, goal, prev, outer, wider):
                 ended = _match(segment.length, length, _match(segment.last, last, bound))
                 if ended is not None:
@@ -158,8 +160,10 @@ class Search:
 
         With no `end` it is a whole tree, so that one way is enough.
         """
-        if at == (end or 0):
+        if at == (args[LEAF] if end is None else end):
             yield prev, 0, heap
+            return
+        if at == args[LEAF]:
             return
         this, links = at - shape.entry, shape.links
         if (owned := self.own(this, heap)) is None:

@@ -2,7 +2,7 @@
 
 from invgen import ir
 from invgen.export import Inexpressible
-from invgen.logic.formula import has_contents
+from invgen.logic.formula import has_contents, has_sentinels
 from invgen.prove.checker import Proved
 
 
@@ -15,3 +15,5 @@ def require_plain(program: ir.Program, proof: Proved) -> None:
         raise Inexpressible("the command line")
     if any(map(has_contents, formulas)):
         raise Inexpressible("a range of items, the end of a string, or a cell whose size varies")
+    if any(map(has_sentinels, formulas)):
+        raise Inexpressible("a tree whose leaves point to a sentinel")

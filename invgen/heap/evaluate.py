@@ -73,7 +73,13 @@ class Walk(Struct, frozen=True):
 
 
 def walk(
-    blocks: Mapping[str, Block], layout: str, entry: int, links: Sequence[int], start: Term, end: Term
+    blocks: Mapping[str, Block],
+    layout: str,
+    entry: int,
+    links: Sequence[int],
+    start: Term,
+    end: Term,
+    leaf: Term = NULL,
 ) -> Walk | None:
     """Follow the links at these offsets from `start` to `end`. None if that is no segment."""
     cells: dict[str, None] = {}
@@ -83,14 +89,14 @@ def walk(
         at, parent = pending.pop()
         if at == end:
             last, reached = parent, reached + 1
-        elif at != NULL:
+        elif at != leaf:
             block = blocks.get(at.sym)
             if block is None or at.off != entry or block.layout.name != layout or at.sym in cells:
                 return None
             cells[at.sym] = None
             for offset in links:
                 pending.append((block.fields[offset], at.sym))
-    return Walk(list(cells), last) if reached == 1 or (reached and end == NULL) else None
+    return Walk(list(cells), last) if reached == 1 or (reached and end == leaf) else None
 
 
 class _Evaluation:
@@ -320,7 +326,9 @@ class _Evaluation:
         shape, blocks = segment.shape, self.blocks
         start, end = segment.start.substitute(values), segment.end.substitute(values)
         links = [link.offset for link in shape.links]
-        found = walk(blocks, shape.layout.name, shape.entry, links, start, end)
+        found = walk(
+            blocks, shape.layout.name, shape.entry, links, start, end, segment.leaf.substitute(values)
+        )
         if found is None or (
             segment.length and not _bind(segment.length, constant(len(found.cells)), values)
         ):
@@ -397,7 +405,9 @@ class _Judgement(_Evaluation):
         if segment.shape.is_tree:
             end, blocks = segment.end.substitute(values), self.blocks.values()
             holders = sum(b.fields.get(link.offset) == end for b in blocks for link in segment.shape.links)
-            self.doubted |= holders > 1 and (end != NULL or segment.last is not None)
+            self.doubted |= holders > 1 and (
+                end != segment.leaf.substitute(values) or segment.last is not None
+            )
         return super()._segment(segment, values)
 
     def _backwards(self, segment: Segment, prev: Term, found: Walk, values: Values) -> bool:
@@ -435,7 +445,9 @@ def _bind(term: Term, value: Term, values: Values) -> bool:
 
 def _missing(atom: Part, values: Values) -> Term | None:
     """A term that must have a value before the atom can be walked."""
-    for term in (atom.start, atom.end, *atom.args) if isinstance(atom, Segment) else atom.terms()[:1]:
+    for term in (
+        (atom.start, atom.end, atom.leaf, *atom.args) if isinstance(atom, Segment) else atom.terms()[:1]
+    ):
         if term.sym and term.sym not in values and term.sym[0] != "&":
             return term
     return None

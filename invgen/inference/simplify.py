@@ -175,7 +175,7 @@ def _without_body(layout: str, atom: Atom) -> Atom:
     shape = atom.shape
     return segment(
         shape.layout, shape.links, atom.start, atom.end, entry=shape.entry, back=shape.back,
-        back_entry=shape.back_entry, prev=atom.prev, last=atom.last, length=atom.length,
+        back_entry=shape.back_entry, prev=atom.prev, last=atom.last, length=atom.length, leaf=atom.leaf,
     )  # fmt: skip
 
 

@@ -58,13 +58,18 @@ class Assembly:
             else:
                 facts.append(equal(Term(name.name), self.table.find(column) or Term(name.name)))
         stretches = [atom for atom in self.draft.atoms if isinstance(atom, Stretch)]
+        leaves = {stretch.start: self._leaf(stretch) for stretch in stretches}
         backs = {stretch.start: self._back_links(stretch) for stretch in _in_chain_order(stretches)}
         cells = {atom.start: self._cell(atom) for atom in self.draft.atoms if isinstance(atom, Single)}
         if (literals := self._contents(list(cells.values()))) is None:
             return None
         atoms: list[Atom] = []
         for atom in self.draft.atoms:
-            built = cells[atom.start] if isinstance(atom, Single) else self._segment(atom, *backs[atom.start])
+            built = (
+                cells[atom.start]
+                if isinstance(atom, Single)
+                else self._segment(atom, *backs[atom.start], leaves[atom.start])
+            )
             if built is None:
                 return None
             atoms.append(built)
@@ -99,6 +104,12 @@ class Assembly:
         if not any(value.sym for value in column):
             self.integers[sym] = [value.off for value in column]
         return Term(sym)
+
+    def _leaf(self, stretch: Stretch) -> Term:
+        if not (column := stretch.leaves):
+            return NULL
+        known = [row for row, leaf in enumerate(column) if leaf != NULL]
+        return self.table.find(column) or self.table.find_in_rows(column, known) or self._term(column)
 
     def _back_links(self, stretch: Stretch) -> tuple[Term | None, Term | None]:
         """`prev` and `last`, if every cell after the first points back to the one before it."""
@@ -144,10 +155,10 @@ class Assembly:
         )
         return self._term(column) if field.scalar.pointer else self._number(self._existential(), column)
 
-    def _segment(self, stretch: Stretch, prev: Term | None, last: Term | None) -> Segment | None:
+    def _segment(self, stretch: Stretch, prev: Term | None, last: Term | None, leaf: Term) -> Segment | None:
         layout, spine = stretch.layout, stretch.spine
         links = spine.links
-        if self.detail.thin:
+        if self.detail.thin and leaf == NULL:
             used = {
                 link
                 for found, blocks in zip(stretch.walks, self.blocks, strict=True)
@@ -189,8 +200,9 @@ class Assembly:
             name.name: field_symbol(field) for name, field in zip(inner, others, strict=True)
         }
         return segment(
-            layout, links, stretch.start, stretch.end, entry=spine.entry, back=back, back_entry=spine.back_entry,
-            prev=prev, last=last, length=length, body=body, bound=bound,
+            layout, links, stretch.start, leaf if stretch.end == NULL else stretch.end,
+            entry=spine.entry, back=back, back_entry=spine.back_entry,
+            prev=prev, last=last, length=length, leaf=leaf, body=body, bound=bound,
         )  # fmt: skip
 
     def _cells(self, stretch: Stretch, fields: Sequence[Field], this: str) -> Iterator[Snapshot]:

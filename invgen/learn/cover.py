@@ -20,6 +20,7 @@ from invgen.learn.bounds import Context
 from invgen.learn.detail import Detail, Split
 from invgen.learn.draft import Draft
 from invgen.learn.graph import forests, is_tail
+from invgen.learn.masking import Mask
 from invgen.learn.roles import Roles
 from invgen.learn.runtime import Model
 from invgen.learn.table import Table
@@ -204,7 +205,8 @@ class Cover:
             if view is None:
                 return None
             rows, pointers = view.shown, [name.name for name in view.names if name.scalar.pointer]
-        table = Table(len(rows))
+        mask = Mask(rows, learner.roles.sentinels)
+        rows, table = mask.shown, Table(len(rows))
         for sym in self.outer:
             table.add(sym, tuple(row.values[sym] for row in rows))
         # Of the names for one cell, one that points to its start stands for the others.
@@ -227,7 +229,7 @@ class Cover:
                 if learner.search
                 else decode.first_choice(start, learner.model)
             )
-            for draft in drafts:
+            for draft in map(mask.lifted, drafts):
                 case = (
                     contents.ArrayAssembly(draft, view, self.context, detail, self._body)
                     if view
@@ -275,8 +277,11 @@ class Cover:
     def _key(self, snapshot: Snapshot, split: Split) -> Hashable:
         values, blocks = snapshot.values, snapshot.blocks
         first: dict[str, int] = {}
+        leaves = self.learner.roles.sentinels.of(snapshot) if split else ()
 
         def pointer(value: Term) -> Hashable:
+            if value in leaves:
+                return "leaf"
             if self.detail.arrays and (kind := contents.kind(snapshot, value)):
                 return kind, first.get(value.sym), value.sym in blocks and not blocks[value.sym].size
             if value.sym not in blocks:

@@ -20,6 +20,8 @@ from invgen.learn.table import Column, Table, shifted
 from invgen.logic.terms import NULL, Term
 
 MAX_EXISTENTIALS = 40
+FIRST_MASK = Term("", 1 << 70)
+"""What a link to the first sentinel of a heap holds, while the network is shown the heap."""
 
 
 class Single(Struct, frozen=True):
@@ -36,6 +38,8 @@ class Stretch(Struct, frozen=True):
     layout: Layout
     spine: Spine
     walks: tuple[Walk, ...]
+    leaves: Column = ()
+    """The sentinel of a tree, or NULL where it is empty and does not tell. Such a tree is whole if `end` is NULL."""
 
 
 class Draft(Struct, frozen=True):
@@ -131,6 +135,9 @@ class Draft(Struct, frozen=True):
         if all(named) or len(self.exists) >= MAX_EXISTENTIALS:
             return None
         column = tuple(self._pointer(row, sym) for row, sym in enumerate(symbols))
+        cells = (f.types[sym].name for f, sym in zip(self.forests, symbols, strict=True) if sym in f.types)
+        if any(name in self.roles.sentinels.links for name in cells):
+            column = tuple(value if value.sym else FIRST_MASK for value in column)
         return self._naming([column], after=1)
 
     def _pointer(self, row: int, sym: str) -> Term:
@@ -229,7 +236,8 @@ class Draft(Struct, frozen=True):
                 return None
             end = end.plus(reached.off - ends[row].off)
         links = [link.offset for link in spine.links]
-        walks, cells = [], []
+        walks, cells, leaves = [], [], []
+        has_sentinel = tree and layout.name in self.roles.sentinels.links
         rows = zip(
             self.snapshots,
             self.forests,
@@ -239,7 +247,10 @@ class Draft(Struct, frozen=True):
             strict=True,
         )
         for heap, forest, graph, first, stop in rows:
-            found = walk(heap.blocks, layout.name, spine.entry, links, first, stop)
+            leaves.append(leaf := _leaf(heap, layout, links, first) if has_sentinel else NULL)
+            found = walk(
+                heap.blocks, layout.name, spine.entry, links, first, leaf if end == NULL else stop, leaf
+            )
             if found is None or any(graph.bits[graph.node[sym]] & NAMED for sym in found.cells[1:]):
                 return None
             nested = [inner for sym in found.cells if sym in forest.owns for inner in forest.nested(sym)]
@@ -247,7 +258,26 @@ class Draft(Struct, frozen=True):
                 return None
             walks.append(found)
             cells.append(found.cells + nested)
-        return self._adding(Stretch(start, end, layout, spine, tuple(walks)), cells)
+        if any(leaf != NULL for leaf in leaves):
+            if any(
+                leaf == NULL and (end == NULL or found.cells)
+                for leaf, found in zip(leaves, walks, strict=True)
+            ):
+                return None
+        else:
+            leaves = []
+        return self._adding(Stretch(start, end, layout, spine, tuple(walks), tuple(leaves)), cells)
+
+
+def _leaf(heap: Snapshot, layout: Layout, links: Sequence[int], start: Term) -> Term:
+    """The first constant that the links lead to."""
+    found = [start]
+    for value in found:
+        if not value.sym:
+            return value
+        if (block := heap.blocks.get(value.sym)) and block.layout == layout:
+            found += [block.fields[link] for link in links if block.fields[link] not in found]
+    return NULL
 
 
 def _ahead(heap: Snapshot, forest: Forest, spine: Spine, start: str, target: str) -> Term | None:

@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 from invgen.heap.snapshot import Snapshot
 from invgen.layout import Field, Layout
+from invgen.learn import sentinels
 from invgen.logic.formula import Formula, Segment
+from invgen.logic.terms import NULL
 
 MAX_LINKS = 6
 """With more fields than this that point to the same type, only all of them and each alone are tried."""
@@ -37,10 +39,14 @@ class Roles:
     ) -> None:
         self.choice, self.hopeful = choice, hopeful
         self.ambiguous = False
-        self._given = {} if choice else dict(_spines(given))
+        self.sentinels = sentinels.Sentinels()
+        self._given = {} if choice else dict(map(_spine, _segments(given)))
+        self.sentinels.links.update(
+            (s.shape.layout.name, s.shape.links) for s in _segments(given) if s.leaf != NULL
+        )
         self.spines: dict[str, Spine] = dict(self._given)
         self._evidence: dict[str, list[Snapshot]] = defaultdict(list)
-        self._seen: set[tuple[str, int, int]] = set()
+        self._seen: set[tuple[str, int, int, bool]] = set()
         self.observe(snapshots)
 
     def __getitem__(self, layout: Layout) -> Spine:
@@ -57,32 +63,53 @@ class Roles:
     def observe(self, snapshots: Iterable[Snapshot]) -> None:
         """Take in more heaps. A layout is read again only if they link it in a way not seen before."""
         changed: dict[str, Layout] = {}
+        snapshots = list(snapshots)
         for snapshot in snapshots:
-            linked, blocks = set(), snapshot.blocks
+            linked, blocks, shared = set(), snapshot.blocks, sentinels.suspects(snapshot)
             for sym, (layout, _, fields, *_) in blocks.items():
                 for field in layout.pointers:
                     target, entry = fields[field.offset]
                     if target in blocks and target != sym and blocks[target].layout.name == layout.name:
                         linked.add(layout.name)
-                        if (way := (layout.name, field.offset, entry)) not in self._seen:
+                        is_inner = bool(shared) and (target, entry) not in shared
+                        if (way := (layout.name, field.offset, entry, is_inner)) not in self._seen:
                             self._seen.add(way)
                             changed[layout.name] = layout
             for name in linked:
                 self._evidence[name].append(snapshot)
         for name, layout in changed.items():
             evidence = self._evidence[name]
-            readings = _readings(layout, evidence[:: -max(1, len(evidence) // MAX_EVIDENCE)])
+            readings = self._read(layout, evidence[:: -max(1, len(evidence) // MAX_EVIDENCE)])
             self.ambiguous |= len(readings) > 1
             self.spines[name] = self._given.get(name) or readings[min(self.choice, len(readings) - 1)]
+        self.sentinels.observe(snapshots)
+
+    def _read(self, layout: Layout, evidence: Sequence[Snapshot]) -> list[Spine]:
+        """As trees with a sentinel, if that is what the cells are once it is left out."""
+        inner = (
+            [sentinels.without_suspects(heap) for heap in evidence]
+            if any(map(sentinels.suspects, evidence))
+            else []
+        )
+        readings = _readings(layout, inner) if inner else []
+        if readings and sentinels.are_shared(layout, readings[0].links, evidence):
+            self.sentinels.links.setdefault(layout.name, readings[0].links)
+            return readings
+        return _readings(layout, evidence)
 
 
 Edges = dict[tuple[Field, int], list[tuple[tuple[int, str], tuple[int, str]]]]
 
 
-def _spines(formula: Formula) -> Iterator[tuple[str, Spine]]:
-    for shape in (atom.shape for case in formula for atom in case.atoms if isinstance(atom, Segment)):
-        yield shape.layout.name, Spine(shape.entry, shape.links, shape.back, shape.back_entry)
-        yield from _spines(shape.body)
+def _segments(formula: Formula) -> Iterator[Segment]:
+    for segment in (atom for case in formula for atom in case.atoms if isinstance(atom, Segment)):
+        yield segment
+        yield from _segments(segment.shape.body)
+
+
+def _spine(segment: Segment) -> tuple[str, Spine]:
+    shape = segment.shape
+    return shape.layout.name, Spine(shape.entry, shape.links, shape.back, shape.back_entry)
 
 
 def _readings(layout: Layout, snapshots: Sequence[Snapshot]) -> list[Spine]:
@@ -124,6 +151,8 @@ def _readings(layout: Layout, snapshots: Sequence[Snapshot]) -> list[Spine]:
                     _with_back(Spine(entry, links), known, edges),
                 )
             )
+    if not scored:
+        return []
     scored.sort(key=lambda item: item[2])
     best = scored[0]
     # A doubly linked list reads equally well in both directions: follow the field declared first,

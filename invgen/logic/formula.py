@@ -110,13 +110,13 @@ class Shape(Struct, frozen=True, eq=False, dict=True):
 
 
 class Segment(NamedTuple):
-    """The cells from `start` up to `end`: a list segment, a tree (`end` is NULL) or a tree with a hole.
+    """The cells from `start` up to `end`: a list segment, a tree (`end` is `leaf`) or a tree with a hole.
 
     It is empty, with `last == prev` and length 0, exactly when `start == end`. Otherwise `start`
     points into a cell whose back link is `prev` and of which the shape's body holds; one link continues
     the segment, and every other link starts a whole tree. `last` is what a back link at `end` would
     hold. `prev` and `last` are None without a back link, and `last` is None for a whole tree.
-    Only lists have a `length`.
+    Only lists have a `length`. Only trees have a `leaf` other than NULL: a sentinel, which is none of their cells.
     """
 
     shape: Shape
@@ -126,12 +126,14 @@ class Segment(NamedTuple):
     last: Term | None = None
     length: Term | None = None
     args: tuple[Term, ...] = ()
+    leaf: Term = NULL
 
     def terms(self) -> tuple[Term, ...]:
-        return (self.start, self.end, *filter(None, (self.prev, self.last, self.length)), *self.args)
+        terms = (self.start, self.end, *filter(None, (self.prev, self.last, self.length)), *self.args)
+        return terms if self.leaf == NULL else (*terms, self.leaf)
 
     def substitute(self, values: Mapping[str, Term]) -> Segment:
-        shape, start, end, prev, last, length, args = self
+        shape, start, end, prev, last, length, args, leaf = self
         return Segment(
             shape,
             start.substitute(values),
@@ -140,6 +142,7 @@ class Segment(NamedTuple):
             last and last.substitute(values),
             length and length.substitute(values),
             tuple(arg.substitute(values) for arg in args) if args else (),
+            leaf.substitute(values) if leaf.sym else leaf,
         )
 
     def bindings(self, this: Term, fields: Iterable[tuple[Field, Term]]) -> dict[str, Term]:
@@ -247,6 +250,7 @@ def segment(
     prev: Term | None = None,
     last: Term | None = None,
     length: Term | None = None,
+    leaf: Term = NULL,
     body: Formula = EMP,
     bound: Mapping[str, str] | None = None,
 ) -> Segment:
@@ -259,9 +263,11 @@ def segment(
         raise ValueError("a segment needs a link, and `prev` exactly when it has a back link")
     if (last is not None and back is None) or (length is not None and len(links) > 1):
         raise ValueError("`last` needs a back link, and only a list has a length")
+    if leaf != NULL and len(links) == 1:
+        raise ValueError("only a tree has a leaf")
     closed, args = _closed(body, bound or {})
     shape = _shape(_identity(layout, closed), layout, entry, links, back, back_entry if back else 0, closed)
-    return Segment(shape, start, end, prev, last, length, args)
+    return Segment(shape, start, end, prev, last, length, args, leaf)
 
 
 def items(
@@ -306,6 +312,12 @@ def has_contents(formula: Formula) -> bool:
         for outer in formula
         for case in outer.nested()
     )
+
+
+def has_sentinels(formula: Formula) -> bool:
+    """Whether some tree in it ends at another leaf than NULL."""
+    atoms = (atom for outer in formula for case in outer.nested() for atom in case.atoms)
+    return any(isinstance(atom, Segment) and atom.leaf != NULL for atom in atoms)
 
 
 def _is_sized(cell: Cell) -> bool:

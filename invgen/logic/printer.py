@@ -36,6 +36,7 @@ from invgen.logic.formula import (
 )
 from invgen.logic.scope import Scope
 from invgen.logic.terms import NULL, Fact, Term, constant
+from invgen.logic.unfold import is_whole
 
 _WORD = r"[A-Za-z_$][A-Za-z0-9_$]*"
 _STEPS = rf"(?:\.{_WORD}|\[[0-9]+\])*"
@@ -194,6 +195,7 @@ class _Printer:
         uses = Counter(case.symbols())
         # An argument is one value for all cells, while `_` in a body is chosen anew for each.
         uses.update(arg.sym for part in _with_bodies(case) for arg in part.args)
+        uses.subtract(a.end.sym for a in case.atoms if isinstance(a, Segment) and is_whole(a))
         bound = set(case.exists)
         named = [sym for sym, count in uses.items() if sym in bound and count > 1]
         self.texts.update(dict.fromkeys(bound, "_"))
@@ -286,16 +288,19 @@ class _Printer:
         shape = segment.shape
         head = self.head(segment)
         forward = link_type(shape.layout, shape.links[0], shape.entry)
-        whole = _is_whole(segment)
+        whole = is_whole(segment)
         ends: list[tuple[Term | None, Field]] = [(segment.start, forward)]
         if shape.back:
             backward = link_type(shape.layout, shape.back, shape.back_entry)
             ends += [(segment.prev, backward)] + ([] if whole else [(segment.last, backward)])
         ends += [] if whole else [(segment.end, forward)]
+        ends += [] if segment.leaf == NULL else [(segment.leaf, forward)]
         # As for the parser, the ends give their types to other terms only once all of them are read.
         args = [self.term(term, position) if term else "_" for term, position in ends]
         for term, position in ends:
             self.types.meet(term or NULL, position)
+        if segment.leaf != NULL:
+            args[-1] = "leaf: " + args[-1]
         if segment.length:
             args.append("len: " + self.place(segment.length, NUMBER))
         if _has_body(shape):
@@ -352,10 +357,6 @@ def _with_bodies(case: Case) -> list[Segment | Items]:
     return [part for part in (*case.atoms, *case.contents) if isinstance(part, Segment | Items)]
 
 
-def _is_whole(segment: Segment) -> bool:
-    return segment.shape.is_tree and segment.end == NULL and segment.last is None
-
-
 def _has_body(shape: Shape) -> bool:
     return len(shape.body) != 1 or any(shape.body[0][1:])
 
@@ -384,15 +385,16 @@ def _field_values(body: list[Case], fields: dict[str, Field]) -> list[tuple[Fiel
 def _definition(head: str, segment: Segment) -> str:
     """The schema of `Segment`, spelled out for one predicate. `P` stands for its body."""
     shape = segment.shape
-    layout, whole = shape.layout, _is_whole(segment)
+    layout, whole, has_leaf = shape.layout, is_whole(segment), segment.leaf != NULL
 
     def call(start: str, prev: str, length: str, whole: bool) -> str:
         args = [start, *([prev] if shape.back else [])]
         args += [] if whole else ["last", "y"] if shape.back else ["y"]
         args += [f"len: {length}"] if segment.length else []
+        args += ["leaf: z"] * has_leaf
         return f"{head}({', '.join(args + (['P'] if _has_body(shape) else []))})"
 
-    end = "NULL" if whole else "y"
+    end = "y" if not whole else "z" if has_leaf else "NULL"
     empty = [f"x == {end}", *(["last == prev"] if shape.back and not whole else [])]
     empty += ["n == 0"] if segment.length else []
     children = [f"t{i + 1}" for i in range(len(shape.links))] if shape.is_tree else ["t"]
@@ -400,7 +402,7 @@ def _definition(head: str, segment: Segment) -> str:
     fields += [f"{_field(shape.back)}: prev"] if shape.back else []
     address = _container("x", layout, shape.entry) if shape.entry else None
     address = address or _shifted("x", -shape.entry)
-    cell = [f"x != {end}", f"{address} |-> {{{', '.join(fields)}}}"]
+    cell = [f"x != {end}", *["x != z"] * (has_leaf and not whole), f"{address} |-> {{{', '.join(fields)}}}"]
     cell += [f"P({address})"] if _has_body(shape) else []
     back = _shifted("x", shape.back_entry - shape.entry)
     rests = [

@@ -359,19 +359,22 @@ class Resolver:
             )
         body_node = arguments.pop() if arguments[-1].data in ("body", "values") else None
         length = arguments.pop() if arguments and arguments[-1].data == "length" else None
+        leaf = arguments.pop() if arguments and arguments[-1].data == "leaf" else None
         if misplaced := [argument for argument in arguments if argument.data != "sum"]:
-            raise error(misplaced[0], "the pointers come first, then `len:`, then the body")
+            raise error(misplaced[0], "the pointers come first, then `len:` or `leaf:`, then the body")
         if len(arguments) not in _SIGNATURES[name]:
             raise error(name, f"`{name}` has the wrong number of arguments; write {_USAGE[name]}")
         if length and name.endswith("tree"):
             raise error(length, "only a list has a length")
+        if leaf and not name.endswith("tree"):
+            raise error(leaf, "only a tree has a leaf; a list stops at its end")
         terms = {
             key: self.term(arg, at)
             for key, arg in zip(_SIGNATURES[name][len(arguments)], arguments, strict=True)
         }
-        layout, roles, entry, back_entry = self.shape(
-            name, qualifier, (terms["start"], terms.get("end", NULL))
-        )
+        terms["leaf"] = self.term(leaf.children[0], at) if leaf else NULL
+        terms.setdefault("end", terms["leaf"])
+        layout, roles, entry, back_entry = self.shape(name, qualifier, (terms["start"], terms["end"]))
         for key, term in terms.items():
             backward = roles.back if key in ("prev", "last") else None
             self.types.meet(
@@ -383,13 +386,14 @@ class Resolver:
             layout,
             roles.links,
             terms["start"],
-            terms.get("end", NULL),
+            terms["end"],
             entry=entry,
             back=roles.back,
             back_entry=back_entry,
             prev=terms.get("prev"),
             last=terms.get("last"),
             length=size,
+            leaf=terms["leaf"],
             body=body,
             bound=bound,
         )

@@ -19,7 +19,7 @@ from invgen.logic.formula import (
     field_symbol,
 )
 from invgen.logic.scope import Scope
-from invgen.logic.terms import Term
+from invgen.logic.terms import NULL, Term
 
 
 def numbers(formulas: Iterable[Formula], scope: Scope) -> set[str]:
@@ -72,6 +72,8 @@ def sorted_terms(atom: Atom | Content) -> Iterator[tuple[Term, bool]]:
             yield atom.length, False
     kinds = body_sorts(atom.shape)
     yield from ((arg, kinds[f"%{index}"]) for index, arg in enumerate(atom.args))
+    if isinstance(atom, Segment) and atom.leaf != NULL:
+        yield atom.leaf, True
 
 
 def has_end(segment: Segment) -> bool:

@@ -43,7 +43,12 @@ def empty(segment: Segment) -> tuple[Fact, ...]:
 
 def is_whole(segment: Segment) -> bool:
     """A tree with no hole, so that it does not matter which link continues it."""
-    return segment.shape.is_tree and segment.end == NULL and segment.last is None
+    return segment.shape.is_tree and segment.end == segment.leaf and segment.last is None
+
+
+def off_leaf(segment: Segment, at: Term) -> tuple[Fact, ...]:
+    """What holds of a link to one of its cells. For NULL it goes without saying."""
+    return () if segment.leaf == NULL else (differ(at, segment.leaf),)
 
 
 def first(segment: Segment, fresh: Fresh) -> Iterator[Opened]:
@@ -84,11 +89,11 @@ def _around(
     cell = Cell(this, shape.layout, size, fields)
     below = this.plus(shape.back_entry) if shape.back else None
     sides = tuple(
-        Segment(shape, value, NULL, below, None, None, segment.args)
+        Segment(shape, value, segment.leaf, below, None, None, segment.args, segment.leaf)
         for f, value in fields
         if f in shape.links and f != shape.links[link]
     )
-    facts = (differ(segment.start, segment.end), differ(at, segment.end))
+    facts = (differ(segment.start, segment.end), differ(at, segment.end), *off_leaf(segment, at))
     counted = () if segment.length is None else (at_most(constant(1), segment.length),)
     for case in shape.body:
         body = case.instantiate(segment.bindings(this, (*fields, (SIZEOF, size))), fresh)

@@ -94,6 +94,7 @@ def _segment(segment: Segment) -> None:
     if shape.back is None:
         _require(segment.last is None, "`last` needs a back link")
     elif segment.last is None:
-        _require(shape.is_tree and segment.end == NULL, "a segment with a back link needs `last`")
+        _require(shape.is_tree and segment.end == segment.leaf, "a segment with a back link needs `last`")
     _require(segment.length is None or not shape.is_tree, "only a list has a length")
+    _require(segment.leaf == NULL or shape.is_tree, "only a tree has a leaf")
     _body(segment)

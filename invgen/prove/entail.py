@@ -184,6 +184,8 @@ def includes(state: State, given: Segment | Slice, wanted: Segment | Items) -> b
         return False
     if not {link.offset for link in have.links} <= {link.offset for link in need.links}:
         return False
+    if isinstance(given, Segment) and given.leaf != NULL and len(have.links) < len(need.links):
+        return False  # The further links are shown below to start trees that end at NULL.
     if need.back and (
         not have.back or (have.back.offset, have.back_entry) != (need.back.offset, need.back_entry)
     ):

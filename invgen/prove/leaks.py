@@ -87,7 +87,7 @@ def _unreached(state: State, pointers: list[Term]) -> tuple[bool, Segment | None
                 if _holds_its_parts(shape):
                     unseen.pop(index, None)
                 if state.is_nonempty(segment):
-                    pointers += [end, prev or NULL]
+                    pointers += [end, prev or NULL, segment.leaf]  # Some side of a tree ends at its leaf.
                     pointers += [segment.args[arg].plus(amount) for arg, amount in _held_arguments(shape)]
                     continue
                 # Empty or not, the start leads to the end, and the last cell back to `prev`.

@@ -372,14 +372,18 @@ class Matcher:
             if longer is not None:
                 rest = Partial(partial.segment, opened.rest.start, opened.rest.prev, (*partial.passed, at))
                 atoms = (*opened.body.atoms, rest, *opened.sides, *longer.atoms)
-                facts = (*longer.facts, *((fact, None) for fact in opened.body.facts))
+                needed = (*unfold.off_leaf(segment, at), *opened.body.facts)
+                facts = (*longer.facts, *((fact, None) for fact in needed))
                 inner = (*map(Along, opened.body.contents), *longer.contents)
                 yield replace(longer, atoms=atoms, facts=facts, contents=inner).noting(
                     "fold", partial, opened
                 )
 
     def join(self, goal: Goal, partial: Partial, index: int) -> Iterator[Goal]:
-        """`P(x, y) * Q(y, z) |- Q(x, z)` if each cell of P is one of Q. `close` checks that `z` is not in P."""
+        """`P(x, y) * Q(y, z) |- Q(x, z)` if each cell of P is one of Q, and their leaves are the same.
+
+        `close` checks that `z` is not in P.
+        """
         piece, wanted = self.state.segments[index], partial.segment
         if (
             piece.last
@@ -388,7 +392,8 @@ class Matcher:
             and end.sym == piece.last.sym != piece.end.sym
         ):
             self.ask(goal, Unfold(piece, final=True), 2)  # The goal may stop at the last cell of this piece.
-        for option in self.arguments(goal, piece, wanted):
+        alike = goal if piece.leaf == wanted.leaf else self.unify(goal, wanted.leaf, piece.leaf)
+        for option in self.arguments(alike, piece, wanted) if alike else ():
             if not self.admits(wanted.substitute(option.values), piece):
                 continue
             longer = (
@@ -456,10 +461,12 @@ class Matcher:
         return result.noting("close", partial)
 
     def avoids(self, goal: Goal, index: int, end: Term) -> bool:
-        """`end` is not a cell of this segment of the heap: it is its end, NULL, or allocated elsewhere."""
+        """`end` is not a cell of this segment of the heap: it is its end, its leaf, NULL, or allocated elsewhere."""
         state = self.state
         piece, seen, chain = state.segments[index], {index}, list[Segment]()
-        while end != piece.end and not state.collides(end.plus(-piece.shape.entry), piece.shape.layout.size):
+        while end not in (piece.end, piece.leaf) and not state.collides(
+            end.plus(-piece.shape.entry), piece.shape.layout.size
+        ):
             others = [i for i, s in enumerate(state.segments) if i not in seen and end in (s.start, s.last)]
             if not others:
                 self.inside.append((piece, end))

@@ -336,10 +336,11 @@ class State:
         for index, segment in enumerate(self.segments):
             shape, start = segment.shape, segment.start
             if (
-                start == segment.end
+                start in (segment.end, segment.leaf)
                 or segment.length == NULL
                 or self.collides(start.plus(-shape.entry), shape.layout.size)
                 or (segment.last and self.collides(segment.last.plus(-shape.back_entry), shape.layout.size))
+                or (segment.last and segment.last.plus(shape.entry - shape.back_entry) == segment.leaf)
                 or (shared and any(s.start == start and self.is_nonempty(s) for s in self._others(index)))
             ):
                 del self.segments[index]

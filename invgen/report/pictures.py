@@ -93,7 +93,7 @@ def _owners(case: Case, model: Model) -> dict[str, tuple[int, bool]]:
         if isinstance(atom, Cell):
             owners[model.value(atom.address).sym] = index, False
             continue
-        shape, ends = atom.shape, (model.value(atom.start), model.value(atom.end))
+        shape, ends = atom.shape, map(model.value, (atom.start, atom.end, atom.leaf))
         found = walk(
             heap.blocks, shape.layout.name, shape.entry, [link.offset for link in shape.links], *ends
         )

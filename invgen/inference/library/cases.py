@@ -41,7 +41,7 @@ def solved(case: Case, outer: Container[str] = ()) -> Case | None:
     facts, atoms, kept = list(case.facts), list(case.atoms), list[Fact]()
     contents = case.contents
     while True:
-        empty = next((a for a in atoms if isinstance(a, Segment) and a.start in (a.end, NULL)), None)
+        empty = next((a for a in atoms if isinstance(a, Segment) and a.start in (a.end, a.leaf, NULL)), None)
         if empty:
             atoms.remove(empty)
             facts += unfold.empty(empty)
