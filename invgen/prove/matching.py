@@ -362,6 +362,8 @@ class Matcher:
     def fold(self, goal: Goal, partial: Partial) -> Iterator[Goal]:
         """By the definition, a cell of the shape followed by the rest is a segment. `close` checks its end."""
         segment, at = partial.segment.substitute(goal.values), partial.at
+        if at == segment.leaf:
+            return
         if at.sym not in self.state.blocks:
             question = self.state.covering(at)
             if question is not None and question.segment.start != at:

@@ -126,16 +126,13 @@ def _plan(requires: Formula, plan: Plan) -> Plan:
 
 def _refuted(search: Search, deadline: Deadline) -> Result:
     """No family passed. The likeliest that shows a bug decides, unless a likelier one is not modelled."""
-    task, planner = search.task, search.families.planner
+    task = search.task
     cause, reason, span = Cause("no-input"), "no input was found on which it returns", search.site.span
     for fit in search.failed:
         assert fit.failure
         ending = fit.failure.outcome
         if isinstance(ending, Stuck):
             cause, reason, span = ending.cause, ending.reason, ending.span
-            if any(map(planner.has_sentinel, planner.slots)):
-                cause = Cause("inexpressible-shape", "a tree with a sentinel")
-                reason = "no predicate describes a tree whose missing children point to a sentinel cell"
             break
         if isinstance(ending, Bug):
             start, _, replay = search.trials.smallest(fit, deadline)

@@ -16,6 +16,7 @@ from invgen.inference import footprint, strategies
 from invgen.inference.extents import Extents
 from invgen.inference.library import cases, widening
 from invgen.inference.library.hooks import Hooks
+from invgen.inference.library.trees import Trees
 from invgen.inference.relevance import Relevance
 from invgen.layout import LENT, Field
 from invgen.learn import runtime
@@ -107,9 +108,13 @@ class Invariants:
         """A formula counts only if it also holds of heaps that the network was not shown, the largest among them."""
         seen = self.observations
         small, large = (
-            [self._prepared(heap, names) for heap in heaps if all(name.name in heap.values for name in names)]
+            [_part(heap, names) for heap in heaps if all(name.name in heap.values for name in names)]
             for heaps in (seen.small[subject].values(), seen.large[subject])
         )
+        trees = Trees([*small, *large], names)
+        small, large = ([self._prepared(heap, trees) for heap in heaps] for heaps in (small, large))
+        if trees.roots:
+            small, large = widening.with_callbacks(small, large)
         if not small or not self._shows_every_link(small, names):
             return None
         sizes = set(map(_size, small))
@@ -124,9 +129,9 @@ class Invariants:
         if has_arrays:  # Only the large ones have outgrown the first capacity.
             shown += (*large[::2], *widening.with_more_room([*small, *large]))
         ends = _ends(small, names)
-        fields = [*names, *(leaf._replace(name=text) for text, (_, leaf) in ends.items())]
-        shown = [_with_ends(heap, ends) for heap in shown]
-        is_explicit = bool(ends) or any(
+        fields = [*names, *(leaf._replace(name=text) for text, (_, leaf) in ends.items()), *trees.names]
+        shown = [trees.named(_with_ends(heap, ends)) for heap in shown]
+        is_explicit = bool(ends or trees.roots) or any(
             _is_end([heap.values[n.name] for heap in small], small) for n in names
         )
         for detail in (*_ARRAYS * has_arrays, *_COARSE * (not is_explicit), *_EXPLICIT):
@@ -175,9 +180,9 @@ class Invariants:
                     return False
         return True
 
-    def _prepared(self, heap: Snapshot, names: Sequence[Field]) -> Snapshot:
+    def _prepared(self, heap: Snapshot, trees: Trees) -> Snapshot:
         """A number that the library never changes may be any: it is a key, or the caller's to choose."""
-        heap, unknown = self.hooks.generalised(_part(heap, names)), counter("?n")
+        heap, unknown, tags = self.hooks.generalised(heap), counter("?n"), trees.tags(heap)
         for sym, block in heap.blocks.items():
             name = block.layout.name.removeprefix(LENT)
             holds_array = block.layout.arrays or any(
@@ -185,7 +190,11 @@ class Invariants:
             )
             is_header = (name in self._private or holds_array) and not is_linked(block.layout)
             free = (f.offset for f in block.layout.fields if not f.scalar.pointer and not is_header)
-            loose = {at: Term(unknown()) for at in free if (name, at) not in self._changing}
+            loose = {
+                at: Term(unknown())
+                for at in free
+                if (name, at) not in self._changing and (sym, at) not in tags
+            }
             heap.blocks[sym] = block._replace(fields=block.fields | loose)
         return heap
 

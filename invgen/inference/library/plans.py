@@ -168,16 +168,6 @@ class Planner:
         ]
         return _closest(array, named[0] or named[1])
 
-    def has_sentinel(self, slot: Slot) -> bool:
-        """A tree whose missing children point to one shared cell. No predicate describes it."""
-        named = any(
-            words(s.text) & {"sentinel", "nil"}
-            for s in self.inventory.nodes
-            if s.field.target == slot.field.target
-        )
-        made = any(header.dummies for head, header in self.headers.items() if head in self.unexplained)
-        return self.spine(slot).is_tree and (named or made)
-
     # Roles
 
     def _links_read(self, slot: Slot) -> bool:
@@ -215,8 +205,6 @@ class Planner:
         return slot in self.headers or not (self.is_cursor(slot) or self.is_lone(slot))
 
     def options(self, slot: Slot) -> list[tuple[int, Role]]:
-        if self.has_sentinel(slot):
-            return [(0, LOOSE)]
         if slot in self.headers:
             return self._header_options(slot)
         spine, uses = self.spine(slot), slot.uses

@@ -75,6 +75,24 @@ def with_more_room(heaps: Sequence[Snapshot]) -> list[Snapshot]:
     return longer
 
 
+def with_callbacks(
+    small: Sequence[Snapshot], large: Sequence[Snapshot]
+) -> tuple[list[Snapshot], list[Snapshot]]:
+    """Without the heaps that lack a callback which every grown structure has: a caller must set it first."""
+
+    def held(heap: Snapshot) -> list[tuple[Place, Term]]:
+        return [((b.layout.name, at), value) for b in heap.blocks.values() for at, value in b.fields.items()]
+
+    most = max((len(heap.blocks) for heap in small), default=0)
+    grown = [item for heap in large if len(heap.blocks) > most for item in held(heap)]
+    needed = {place for place, _ in grown} - {place for place, value in grown if value.sym[:2] != "&$"}
+    small, large = (
+        [heap for heap in heaps if not any(place in needed and value == NULL for place, value in held(heap))]
+        for heaps in (small, large)
+    )
+    return small, large
+
+
 def _capacities(heap: Snapshot) -> Iterator[tuple[tuple[str, int], str]]:
     """Each field that holds the length of an array which its struct points to, with that array."""
     for holder, block in heap.blocks.items():
