@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import TypeVar
@@ -13,7 +13,7 @@ from invgen.heap.snapshot import Snapshot
 from invgen.inference.strategies import Strategy
 from invgen.ir import facts
 from invgen.ir.points import REMEMBERED, Site
-from invgen.layout import BYTES, Field
+from invgen.layout import BYTES, Field, Layout
 from invgen.learn.detail import Detail
 from invgen.learn.roles import Roles
 from invgen.logic.formula import SIZEOF
@@ -32,7 +32,7 @@ def ghost_name(parameter: str, back: Field) -> str:
 
 def of(
     snapshot: Snapshot,
-    callee: ir.Function,
+    program: ir.Program,
     site: Site,
     roles: Roles,
     strategy: Strategy,
@@ -42,13 +42,30 @@ def of(
     """The cells that the callee may reach. Unless the strategy says otherwise, back links lead out of them.
 
     So do the fields of a parameter's cell that the callee never reads. Both become logical variables.
+    A header's sentinel gets one too, and so does the root of its tree if the callee never reads that.
     Where arrays are described, so do the sizes that it is given. Their names are added to `numbers`.
     """
     backwards, roots = strategy.backwards, list(snapshot.values)
-    values, blocks = dict(snapshot.values), dict(snapshot.blocks)
+    values, blocks, cut = dict(snapshot.values), dict(snapshot.blocks), dict(snapshot.blocks)
+    callee, leaves = program.functions[site.point[0][0]], roles.sentinels.of(snapshot)
     for text, name in site.names.items():
         pointer = values[text] if name.kind == "register" else NULL
-        if backwards or (block := snapshot.blocks.get(pointer.sym)) is None:
+        if (block := snapshot.blocks.get(pointer.sym)) is None:
+            continue
+        if pointer in leaves and block.layout.name in roles.sentinels.links:
+            continue
+        for field in _roots(block.layout, roles) if not pointer.off else ():
+            if (
+                followed := _read_below(program, callee.name, name.key)
+            ) is not None and field.offset not in followed:
+                blocks[pointer.sym] = block = block._replace(
+                    fields=block.fields | {field.offset: Term("?" + ghost_name(text, field))}
+                )
+                cut[pointer.sym] = block
+            elif block.fields[field.offset] not in leaves or not roles.sentinels.is_kept(block.layout, field):
+                continue
+            values[ghost_name(text, field)] = block.fields[field.offset]
+        if backwards:
             continue
         read, spine = _fields_read(callee, name.key), roles[block.layout]
         if spine.back and _only_stored(callee, name.key) == {spine.back.offset - spine.entry}:
@@ -81,10 +98,33 @@ def of(
     outside = {sym: Term("?" + sym) for sym in blocks if sym not in kept}
     blocks = {
         sym: b._replace(fields=_renamed(b.fields, outside), cells=_renamed(b.cells, outside))
-        for sym, b in snapshot.blocks.items()
+        for sym, b in cut.items()
         if sym in kept
     }
     return Snapshot(_renamed(values, outside), blocks, snapshot.statics)
+
+
+def _roots(header: Layout, roles: Roles) -> list[Field]:
+    """Its own fields that point to the cells of a tree with a sentinel."""
+    links = roles.sentinels.links
+    kinds = {link.target for fields in links.values() for link in fields}
+    inner = tuple(path + "." for path, _, kind in header.members if kind in kinds)
+    fields = () if header.name in links else header.pointers
+    return [field for field in fields if field.target in kinds and not field.name.startswith(inner)]
+
+
+@lru_cache(maxsize=4096)
+def _read_below(program: ir.Program, name: str, key: str) -> frozenset[int] | None:
+    """The offsets that the function and its callees load through a parameter. None if it may be stored."""
+    if _is_kept(program, name, key):
+        return None
+    loads = (
+        (i.address, held)
+        for function, held in _copies(program, name, key)
+        for i in function.code
+        if isinstance(i, ir.Load)
+    )
+    return frozenset(_split(address)[1] for address, held in loads if _split(address)[0] == held)
 
 
 @lru_cache(maxsize=4096)
@@ -145,20 +185,28 @@ def reachable(snapshot: Snapshot, names: Iterable[str], roles: Roles, backwards:
 
 def _is_kept(program: ir.Program, name: str, key: str) -> bool:
     """Whether the function or a callee may store, free or return the pointer that a parameter holds."""
+    return any(
+        held in facts.operands(instruction)[-1:]
+        for function, held in _copies(program, name, key)
+        for instruction in function.code
+        if isinstance(instruction, ir.Store | ir.Free | ir.Return)
+    )
+
+
+def _copies(program: ir.Program, name: str, key: str) -> Iterator[tuple[ir.Function, ir.Reg]]:
+    """The parameter, and the variables here and in callees that it is copied to."""
     pending, seen = [(name, key)], set()
     while pending:
         seen.add(place := pending.pop())
         function, held = program.functions[place[0]], ir.Reg(place[1])
+        yield function, held
         for instruction in function.code:
             match instruction:
-                case ir.Store(_, value) | ir.Free(value) | ir.Return(value) if value == held:
-                    return True
                 case ir.Assign(dst, value) if value == held:
                     pending += {(place[0], dst)} - seen
                 case ir.Call(_, ir.Addr(callee), args) if callee in program.functions:
                     passed = zip(program.functions[callee].params, args, strict=False)
                     pending += {(callee, param) for param, arg in passed if arg == held} - seen
-    return False
 
 
 def _lend_arrays(state: State, site: Site, program: ir.Program, shared: Container[str]) -> None:
@@ -198,8 +246,13 @@ def _lend_arrays(state: State, site: Site, program: ir.Program, shared: Containe
         state.env[text] = state.total([(start, 1), (state.total([(offset, 1), (origin, -1)]), 1)])
 
 
-def lending(state: State, site: Site, program: ir.Program, arrays: bool) -> State:
-    """The state with a lent block in place of each variable or field that a parameter points to."""
+def lending(
+    state: State, site: Site, program: ir.Program, arrays: bool, sentinels: Container[str] = ()
+) -> State:
+    """The state with a lent block in place of each variable or field that a parameter points to.
+
+    A member whose type is among the `sentinels` moves with it.
+    """
     state, layouts = state.copy(), program.layouts
     shared = {term.sym for key, term in state.env.items() if isinstance(key, str) and key[0] == "&"}
     loans: dict[Term, Term] = {}
@@ -225,6 +278,8 @@ def lending(state: State, site: Site, program: ir.Program, arrays: bool) -> Stat
         if (block.kind is not Kind.HEAP or is_part) and 0 <= offset <= block.extent - layout.size:
             if pointer not in loans:
                 loans[pointer] = Term(state.fresh())
+                members = (at for _, at, kind in layout.members if at and kind in sentinels)
+                loans.update((pointer.plus(at), loans[pointer].plus(at)) for at in members)
                 slots = {
                     f.offset: Slot(f.scalar, memory.read(state, pointer.sym, offset + f.offset, f.scalar))
                     for f in layout.fields
@@ -239,6 +294,7 @@ def lending(state: State, site: Site, program: ir.Program, arrays: bool) -> Stat
         segment._replace(
             end=loans.get(segment.end, segment.end),
             prev=segment.prev and loans.get(segment.prev, segment.prev),
+            leaf=loans.get(segment.leaf, segment.leaf),
         )
         for segment in state.segments
     ]

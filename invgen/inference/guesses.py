@@ -273,7 +273,10 @@ class Guesses:
         if arrays:
             parts = list(islice(escape.missed.suspects(), MAX_SUSPECTS))
         if place == ENTRY:
-            state, *parts = (footprint.lending(part, site, self.program, arrays) for part in (state, *parts))
+            state, *parts = (
+                footprint.lending(part, site, self.program, arrays, roles.sentinels.links)
+                for part in (state, *parts)
+            )
         if place == EXIT:
             state, *parts = map(readonly.returned, (state, *parts))
         elif (
@@ -291,7 +294,7 @@ class Guesses:
         return [
             footprint.of(
                 heap,
-                self.program.functions[function],
+                self.program,
                 site,
                 roles,
                 self.strategy,

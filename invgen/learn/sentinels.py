@@ -102,6 +102,10 @@ class Sentinels:
         )
         return sorted({*evident, *held, *members, *self._addresses})
 
+    def is_kept(self, header: Layout, field: Field) -> bool:
+        """Whether the field is where a header keeps a sentinel."""
+        return self._holders.get((header.name, field.offset), False)
+
     def _children(self, block: Block) -> list[Term]:
         return [block.fields[link.offset] for link in self.links.get(block.layout.name, ())]
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
+from copy import copy
 from functools import cached_property
+from itertools import islice
 
 from invgen.c.types import Record
-from invgen.client.observation import THIS, Observations, Subject, is_linked
+from invgen.client.observation import MAX_SNAPSHOTS, THIS, Observations, Subject, is_linked
 from invgen.client.study import Study
 from invgen.errors import Deadline, OutOfWork
 from invgen.heap.evaluate import satisfies
@@ -15,14 +17,17 @@ from invgen.heap.snapshot import Snapshot
 from invgen.inference import footprint, strategies
 from invgen.inference.extents import Extents
 from invgen.inference.library import cases, widening
+from invgen.inference.library.excerpts import Reach, excerpts, of_type
 from invgen.inference.library.hooks import Hooks
+from invgen.inference.library.usage import Member
 from invgen.inference.library.trees import Trees
 from invgen.inference.relevance import Relevance
 from invgen.layout import LENT, Field
 from invgen.learn import runtime
 from invgen.learn.cover import Cover, Learner, Unexplained
-from invgen.learn.detail import Detail
+from invgen.learn.detail import Detail, Split
 from invgen.learn.roles import Roles
+from invgen.learn.sentinels import Sentinels, suspects
 from invgen.logic import printer
 from invgen.logic.formula import Cell, Formula, Segment, counter
 from invgen.logic.scope import Scope
@@ -31,10 +36,13 @@ from invgen.logic.terms import NULL, Term, constant
 WORK = 20_000
 """What one prediction of a formula may take."""
 MAX_CASES = 8
+FEWEST = 3
+"""A part that was seen in fewer states has no formula."""
 SHOWN = 30
 """The network is shown this many heaps, and every other one of the rest."""
 _COARSE = (Detail(integers=True, lengths=True),)
 _EXPLICIT = (strategies.LENGTHS.detail, strategies.CASES.detail)
+_UNROOTED = (Detail(Split.NULLS, integers=True, lengths=True),)
 _ARRAYS = (strategies.BOUNDS.detail._replace(cautious=True),)
 
 
@@ -45,6 +53,21 @@ class Invariants:
         self.study, self.library = study, study.library
         self.hooks = Hooks(study.library)
         self._known: dict[Hashable, Formula | None] = {}
+        self._is_rooted = False
+
+    @cached_property
+    def rooted(self) -> Invariants | None:
+        """The same with the tags that each root has, if there are trees with a sentinel. Few functions need them."""
+        if not self._sentinels.links:
+            return None
+        twin = copy(self)
+        twin._known, twin._is_rooted = {}, True
+        return twin
+
+    @cached_property
+    def _sentinels(self) -> Sentinels:
+        heaps = [heap for heaps in self.observations.small.values() for heap in heaps.values()]
+        return Roles(heaps).sentinels if any(map(suspects, heaps)) else Sentinels()
 
     @cached_property
     def observations(self) -> Observations:
@@ -98,25 +121,57 @@ class Invariants:
         lines = [f"{name}(x) := {printer.show(formula, scope)}", *printer.definitions([formula], scope)]
         return f"{name}({handle})", lines
 
-    def of_names(self, function: str | None, names: Sequence[Field]) -> Formula | None:
+    def of_names(self, function: str | None, names: Sequence[Field], reach: Reach) -> Formula | None:
         """What holds of these names whenever the function is entered, or given None between any two calls."""
         if (key := (function, tuple(names))) not in self._known:
-            self._known[key] = self._learn(function, names)
+            self._known[key] = (
+                None if function and self.has_arrays(function) else self._learn(function, names)
+            )
+        if function is None or self._known[key]:
+            return self._known[key]
+        seen = self.observations
+        return self._in_part(seen.small[function].values(), seen.large[function], names, reach)
+
+    def has_arrays(self, function: str) -> bool:
+        """Whether it was given a block with an array. Few calls show little of those, so only its part counts."""
+        heaps = self.observations.small[function].values()
+        return any(block.layout.arrays for heap in heaps for block in heap.blocks.values())
+
+    def of_part(self, layout: str, reach: Reach) -> Formula | None:
+        """What holds between calls of any block of the type, at `THIS`, and of what a function reaches from it."""
+        if (key := (layout, reach)) not in self._known:
+            seen, names = self.observations, [Field(THIS, 0, self.library.program.model.pointer, layout)]
+            between = [subject for subject in (*seen.small, *seen.large) if not isinstance(subject, str)]
+            small = of_type((heap for s in between for heap in seen.small[s].values()), layout)
+            large = of_type((heap for s in between for heap in seen.large[s]), layout)
+            self._known[key] = self._in_part(small, large, names, reach)
         return self._known[key]
 
+    def _in_part(
+        self, small: Iterable[Snapshot], large: Iterable[Snapshot], names: Sequence[Field], reach: Reach
+    ) -> Formula | None:
+        parts = (
+            islice(excerpts(heaps, [n.name for n in names], reach), MAX_SNAPSHOTS) for heaps in (small, large)
+        )
+        small, large = ([self._prepared(heap, names) for heap in heaps] for heaps in parts)
+        is_shown = len(small) >= FEWEST and self._shows_every_link(small, names, reach.members)
+        return self._fitted(small, large, names) if is_shown else None
+
+    def is_private(self, layout: str) -> bool:
+        return layout in self._private
+
     def _learn(self, subject: Subject, names: Sequence[Field]) -> Formula | None:
-        """A formula counts only if it also holds of heaps that the network was not shown, the largest among them."""
         seen = self.observations
         small, large = (
-            [_part(heap, names) for heap in heaps if all(name.name in heap.values for name in names)]
+            [self._prepared(heap, names) for heap in heaps if all(name.name in heap.values for name in names)]
             for heaps in (seen.small[subject].values(), seen.large[subject])
         )
-        trees = Trees([*small, *large], names)
-        small, large = ([self._prepared(heap, trees) for heap in heaps] for heaps in (small, large))
-        if trees.roots:
-            small, large = widening.with_callbacks(small, large)
-        if not small or not self._shows_every_link(small, names):
-            return None
+        return self._fitted(small, large, names) if small and self._shows_every_link(small, names) else None
+
+    def _fitted(self, small: list[Snapshot], large: list[Snapshot], names: Sequence[Field]) -> Formula | None:
+        """A formula counts only if it also holds of heaps that the network was not shown, the largest among them."""
+        trees = Trees(self._sentinels, [*small, *large], names, self._is_rooted)
+        small, large = trees.generalised(small, large)
         sizes = set(map(_size, small))
         if (
             len(sizes) > 2
@@ -131,10 +186,11 @@ class Invariants:
         ends = _ends(small, names)
         fields = [*names, *(leaf._replace(name=text) for text, (_, leaf) in ends.items()), *trees.names]
         shown = [trees.named(_with_ends(heap, ends)) for heap in shown]
-        is_explicit = bool(ends or trees.roots) or any(
+        is_explicit = bool(ends or (trees.roots and trees.rooted)) or any(
             _is_end([heap.values[n.name] for heap in small], small) for n in names
         )
-        for detail in (*_ARRAYS * has_arrays, *_COARSE * (not is_explicit), *_EXPLICIT):
+        coarse = _UNROOTED if trees.roots else _COARSE
+        for detail in (*_ARRAYS * has_arrays, *coarse * (not is_explicit), *_EXPLICIT):
             relevance = self.extents if detail.arrays else self.relevance
             found = self._predicted(shown, fields, relevance.completed(detail) if detail.integers else detail)
             solved = (cases.solved(case._replace(exists=())) for case in found or ())
@@ -159,7 +215,9 @@ class Invariants:
         weakened = widening.plain if detail.arrays else widening.unbounded
         return tuple(map(weakened, cover.formula)) if len(cover.formula) <= MAX_CASES else None
 
-    def _shows_every_link(self, heaps: Sequence[Snapshot], names: Sequence[Field]) -> bool:
+    def _shows_every_link(
+        self, heaps: Sequence[Snapshot], names: Sequence[Field], wanted: Container[Member] | None = None
+    ) -> bool:
         """Otherwise the calls have not built all that a caller may. Only the library can link a private struct."""
         layouts, blocks = (
             self.library.program.layouts,
@@ -172,6 +230,8 @@ class Invariants:
         work = [name.target for name in names if name.target and name.target not in static]
         for layout in filter(None, map(layouts.get, work)):
             for leaf in layout.pointers if layout.name not in self._private else ():
+                if wanted is not None and (layout.name, leaf.name) not in wanted:
+                    continue
                 if (target := layouts.get(leaf.target)) and target.pointers:
                     if (layout.name, leaf.offset) not in used:
                         return False
@@ -180,21 +240,19 @@ class Invariants:
                     return False
         return True
 
-    def _prepared(self, heap: Snapshot, trees: Trees) -> Snapshot:
+    def _prepared(self, heap: Snapshot, names: Sequence[Field]) -> Snapshot:
         """A number that the library never changes may be any: it is a key, or the caller's to choose."""
-        heap, unknown, tags = self.hooks.generalised(heap), counter("?n"), trees.tags(heap)
+        heap, unknown = self.hooks.generalised(_part(heap, names)), counter("?n")
         for sym, block in heap.blocks.items():
             name = block.layout.name.removeprefix(LENT)
+            if name in self._sentinels.links:
+                continue  # `Trees` knows which of their numbers are tags.
             holds_array = block.layout.arrays or any(
                 (held := heap.blocks.get(value.sym)) and held.layout.item for value in block.fields.values()
             )
             is_header = (name in self._private or holds_array) and not is_linked(block.layout)
             free = (f.offset for f in block.layout.fields if not f.scalar.pointer and not is_header)
-            loose = {
-                at: Term(unknown())
-                for at in free
-                if (name, at) not in self._changing and (sym, at) not in tags
-            }
+            loose = {at: Term(unknown()) for at in free if (name, at) not in self._changing}
             heap.blocks[sym] = block._replace(fields=block.fields | loose)
         return heap
 

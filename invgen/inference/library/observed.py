@@ -105,6 +105,11 @@ def observed_inputs(task: Task, search: Search) -> Observed | None:
     if task.unit is None:
         return None
     invariants = evidence.of(task.unit, task.path, task.settings)
+    found = _observed(task, search, invariants)
+    return found or (invariants.rooted and _observed(task, search, invariants.rooted))
+
+
+def _observed(task: Task, search: Search, invariants: Invariants) -> Observed | None:
     learned = precondition(invariants, task.naming.program, search.site)
     if learned is None:
         return None

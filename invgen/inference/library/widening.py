@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from invgen.heap.snapshot import Snapshot, joined
+from invgen.heap.snapshot import Block, Snapshot, joined
 from invgen.logic.formula import Case, Cell, Nul
 from invgen.logic.terms import NULL, Fact, Term
 
@@ -56,49 +56,40 @@ def plain(case: Case) -> Case:
 
 def with_more_room(heaps: Sequence[Snapshot]) -> list[Snapshot]:
     """Copies in which an array is longer, if a field holds its length and the two were always the same constant."""
-    found = [dict(_capacities(heap)) for heap in heaps]
     values: dict[Place, set[Term]] = {}
     for block in (block for heap in heaps for block in heap.blocks.values()):
         for at, value in block.fields.items():
             values.setdefault((block.layout.name, at), set()).add(value)
     longer = []
-    for heap, capacities in zip(heaps[::2], found[::2], strict=True):
+    for number, heap in enumerate(heaps[::2]):
         blocks = dict(heap.blocks)
-        for (holder, at), sym in capacities.items():
-            header, array = blocks[holder], heap.blocks[sym]
-            if len(values[header.layout.name, at]) == 1 and array.layout.item:
-                size = array.size + SPARE * array.layout.item.size
-                zeros = joined([*array.zeros, (array.size, size)]) if array.zeros else ()
-                blocks[sym] = array._replace(layout=array.layout.item.many(), size=size, zeros=zeros)
-                blocks[holder] = header._replace(fields=header.fields | {at: header.fields[at].plus(SPARE)})
+        for holder, at, sym in _capacities(heap):
+            header, spare = heap.blocks[holder], 1 + (number + at // 8) % SPARE
+            if len(values[header.layout.name, at] - {NULL}) == 1:
+                blocks[sym] = _longer(heap.blocks[sym], spare)
+                blocks[holder] = header._replace(
+                    fields=blocks[holder].fields | {at: header.fields[at].plus(spare)}
+                )
         longer += [heap._replace(blocks=blocks)] * (blocks != heap.blocks)
     return longer
 
 
-def with_callbacks(
-    small: Sequence[Snapshot], large: Sequence[Snapshot]
-) -> tuple[list[Snapshot], list[Snapshot]]:
-    """Without the heaps that lack a callback which every grown structure has: a caller must set it first."""
-
-    def held(heap: Snapshot) -> list[tuple[Place, Term]]:
-        return [((b.layout.name, at), value) for b in heap.blocks.values() for at, value in b.fields.items()]
-
-    most = max((len(heap.blocks) for heap in small), default=0)
-    grown = [item for heap in large if len(heap.blocks) > most for item in held(heap)]
-    needed = {place for place, _ in grown} - {place for place, value in grown if value.sym[:2] != "&$"}
-    small, large = (
-        [heap for heap in heaps if not any(place in needed and value == NULL for place, value in held(heap))]
-        for heaps in (small, large)
-    )
-    return small, large
+def _longer(array: Block, spare: int) -> Block:
+    """The new items are like the last that owns nothing."""
+    item = array.layout.item
+    assert item
+    size, last = array.size + spare * item.size, array.cells.get(array.size - item.size)
+    if last and not last.sym:
+        more = dict.fromkeys(range(array.size, size, item.size), last)
+        return array._replace(layout=item.many(), size=size, cells={**array.cells, **more})
+    zeros = joined([*array.zeros, (array.size, size)]) if array.zeros else ()
+    return array._replace(layout=item.many(), size=size, zeros=zeros)
 
 
-def _capacities(heap: Snapshot) -> Iterator[tuple[tuple[str, int], str]]:
-    """Each field that holds the length of an array which its struct points to, with that array."""
+def _capacities(heap: Snapshot) -> Iterator[tuple[str, int, str]]:
+    """Each block and field that holds the length of an array which the block points to, with that array."""
     for holder, block in heap.blocks.items():
         for sym in (block.fields[leaf.offset].sym for leaf in block.layout.pointers if not block.layout.item):
             if (array := heap.blocks.get(sym)) and (item := array.layout.item):
                 count = NULL.plus(array.size // item.size)
-                yield from (
-                    ((holder, at), sym) for at, value in block.fields.items() if value == count != NULL
-                )
+                yield from ((holder, at, sym) for at, value in block.fields.items() if value == count != NULL)
