@@ -19,8 +19,8 @@ from invgen.inference.extents import Extents
 from invgen.inference.library import cases, widening
 from invgen.inference.library.excerpts import Reach, excerpts, of_type
 from invgen.inference.library.hooks import Hooks
-from invgen.inference.library.usage import Member
 from invgen.inference.library.trees import Trees
+from invgen.inference.library.usage import Member
 from invgen.inference.relevance import Relevance
 from invgen.layout import LENT, Field
 from invgen.learn import runtime
