@@ -62,7 +62,9 @@ class Observations:
     def _is_given_structure(self, name: str) -> bool:
         function = self.program.functions[name]
         targets = (self.program.layouts.get(function.variables[key].value.target) for key in function.params)
-        return any(layout and layout.pointers for layout in targets) or bool(self.library.interface.globals_of(name))
+        return any(layout and layout.pointers for layout in targets) or bool(
+            self.library.interface.globals_of(name)
+        )
 
     def _run(self, calls: Calls) -> None:
         """A sequence counts up to its first call of a function with a bug."""

@@ -42,29 +42,29 @@ def of(
     """The cells that the callee may reach. Unless the strategy says otherwise, back links lead out of them.
 
     So do the fields of a parameter's cell that the callee never reads. Both become logical variables.
-    A header's sentinel gets one too, and so does the root of its tree if the callee never reads that.
+    So does a pointer to a sentinel in a header or a global, and a header's root that the callee never reads.
     Where arrays are described, so do the sizes that it is given. Their names are added to `numbers`.
     """
+    snapshot = roles.sentinels.inert(snapshot, (n.field for n in site.names.values() if n.kind == "memory"))
     backwards, roots = strategy.backwards, list(snapshot.values)
     values, blocks, cut = dict(snapshot.values), dict(snapshot.blocks), dict(snapshot.blocks)
     callee, leaves = program.functions[site.point[0][0]], roles.sentinels.of(snapshot)
     for text, name in site.names.items():
+        if name.kind == "memory" and roles.sentinels.is_holder(text):
+            values[REMEMBERED + re.sub(r"\W+", "_", text)] = values[text]
         pointer = values[text] if name.kind == "register" else NULL
         if (block := snapshot.blocks.get(pointer.sym)) is None:
             continue
         if pointer in leaves and block.layout.name in roles.sentinels.links:
             continue
-        for field in _roots(block.layout, roles) if not pointer.off else ():
-            if (
-                followed := _read_below(program, callee.name, name.key)
-            ) is not None and field.offset not in followed:
-                blocks[pointer.sym] = block = block._replace(
-                    fields=block.fields | {field.offset: Term("?" + ghost_name(text, field))}
-                )
-                cut[pointer.sym] = block
-            elif block.fields[field.offset] not in leaves or not roles.sentinels.is_kept(block.layout, field):
+        for field in () if pointer.off else _roots(block.layout, roles):
+            followed, ghost = _read_below(program, callee.name, name.key), ghost_name(text, field)
+            if followed is not None and field.offset not in followed:
+                block = block._replace(fields=block.fields | {field.offset: Term("?" + ghost)})
+                blocks[pointer.sym] = cut[pointer.sym] = block
+            elif not roles.sentinels.is_holder((block.layout.name, field.offset)):
                 continue
-            values[ghost_name(text, field)] = block.fields[field.offset]
+            values[ghost] = block.fields[field.offset]
         if backwards:
             continue
         read, spine = _fields_read(callee, name.key), roles[block.layout]

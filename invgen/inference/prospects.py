@@ -73,6 +73,9 @@ def _may_be_bounded(task: Task, name: str) -> bool:
 
 _NEEDS: dict[Strategy, Callable[[Task, Attempt], bool]] = {
     strategies.FLAGS: _has_numbers,
+    strategies.ROOTS: lambda task, best: bool(
+        task.relevance.fields and best.guesses.learner.roles.sentinels.links
+    ),
     strategies.TAGS: _has_numbers,
     strategies.LENGTHS: _has_numbers,
     strategies.KEYS: lambda task, _: task.relevance.compares_keys or bool(task.recursive),

@@ -27,7 +27,7 @@ class Strategy(NamedTuple):
 
     @property
     def _route(self) -> tuple[int, ...]:
-        return self.roles, self.inline, self.unroll, self.reading
+        return self.roles, self.inline, self.unroll, self.reading, self.detail.roots
 
     def refines(self, other: "Strategy", counters: bool) -> bool:
         """Whether it tells apart all that the other does, and so needs at least as many cases.
@@ -48,6 +48,7 @@ COARSE = Strategy("one formula for each loop", max_cases=8)
 UNROLL = Strategy("executing every loop in full", unroll=True)
 CASES = Strategy("a case for each pattern of NULL pointers", _CASES)
 FLAGS = Strategy("a case for each value of the flags", Detail(integers=True), max_cases=48)
+ROOTS = Strategy("the tags of roots and sentinels", _CASES._replace(integers=True, roots=True))
 TAGS = Strategy("a case for each value of the tags in cells", _TAGS)
 INLINE = Strategy("executing recursive calls in full", _CASES._replace(integers=True), inline=True)
 LENGTHS = Strategy("lengths", _CASES._replace(integers=True, lengths=True))
@@ -77,5 +78,5 @@ COPIES = Strategy(
     "ranges and lengths", LENGTHS.detail._replace(arrays=True, backwards=True, sums=True), remember=True
 )
 
-QUICK = (COARSE, UNROLL, READING, BOUNDS, CASES, INLINE, FLAGS, TAGS)
+QUICK = (COARSE, UNROLL, READING, BOUNDS, CASES, INLINE, FLAGS, ROOTS, TAGS)
 THOROUGH = (RANGES, LENGTHS, COPIES, KEYS, ALIASES, PARITY, NEIGHBOURS, OTHER_ROLES)

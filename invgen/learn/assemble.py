@@ -172,7 +172,9 @@ class Assembly:
         back = spine.back if prev else None
         others = [field for field in self.detail.described(layout) if field not in (*links, back)]
         others += (
-            links if self.detail.successors and not all(field.scalar.pointer for field in others) else ()
+            links
+            if self.detail.successors and leaf == NULL and not all(field.scalar.pointer for field in others)
+            else ()
         )
         sizes = {
             blocks[sym].size

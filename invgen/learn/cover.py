@@ -102,6 +102,9 @@ class Cover:
         """
         if self.detail.arrays and not self.depth:
             snapshots = self.learner.kinds.uniform(list(snapshots))
+        if (sentinels := self.learner.roles.sentinels).links and not self.depth:
+            snapshots = (sentinels.inert(snapshot, self.names) for snapshot in snapshots)
+            snapshots = map(sentinels.untagged, snapshots) if self.detail.roots else snapshots
         distinct = list({self._fingerprint(snapshot): snapshot for snapshot in snapshots}.values())
         self.learner.deadline.check(_size(distinct) // 4)
         distinct.sort(key=lambda snapshot: len(snapshot.blocks))
@@ -278,7 +281,8 @@ class Cover:
     def _key(self, snapshot: Snapshot, split: Split) -> Hashable:
         values, blocks = snapshot.values, snapshot.blocks
         first: dict[str, int] = {}
-        leaves = self.learner.roles.sentinels.of(snapshot) if split else ()
+        sentinels = self.learner.roles.sentinels
+        leaves = sentinels.of(snapshot)
 
         def pointer(value: Term) -> Hashable:
             if value in leaves:
@@ -305,6 +309,11 @@ class Cover:
                 for n in self.names
                 if n.scalar[:2] in _WIDE_UNSIGNED
             ]
+        if leaves and self.detail.integers and not self.depth:  # A header's count may stand for this test.
+            key.append(sentinels.are_empty(snapshot))
+        if self.detail.roots and split:
+            sides = sentinels.sides(snapshot)
+            key += [sides.get(values[sym].sym) for sym in self.pointers]
         tags = {0, 1, *self.detail.constants}
         for block in filter(None, (blocks.get(values[sym].sym) for sym in self.pointers if split)):
             for item in self.detail.described(block.layout):

@@ -57,6 +57,8 @@ class Detail(NamedTuple):
     """Read a link that is NULL throughout a tree as a plain field."""
     successors: bool = False
     """Let the description of a cell with a tag say whether its links are NULL."""
+    roots: bool = False
+    """In a tree with a sentinel, describe the root apart, and only its tags and the sentinel's."""
     arrays: bool = False
     """Describe cursors, strings and ranges of items, with bounds among the integers."""
     sums: bool = False

@@ -41,9 +41,8 @@ class Roles:
         self.ambiguous = False
         self.sentinels = sentinels.Sentinels()
         self._given = {} if choice else dict(map(_spine, _segments(given)))
-        self.sentinels.links.update(
-            (s.shape.layout.name, s.shape.links) for s in _segments(given) if s.leaf != NULL
-        )
+        for shape in (segment.shape for segment in _segments(given) if segment.leaf != NULL):
+            self.sentinels.add(shape.layout, shape.links, shape.entry)
         self.spines: dict[str, Spine] = dict(self._given)
         self._evidence: dict[str, list[Snapshot]] = defaultdict(list)
         self._seen: set[tuple[str, int, int, bool]] = set()
@@ -93,7 +92,7 @@ class Roles:
         )
         readings = _readings(layout, inner) if inner else []
         if readings and sentinels.are_shared(layout, readings[0].links, evidence):
-            self.sentinels.links.setdefault(layout.name, readings[0].links)
+            self.sentinels.add(layout, readings[0].links, readings[0].entry)
             return readings
         return _readings(layout, evidence)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 from functools import cache
 
 from invgen.heap.snapshot import Block, Snapshot, is_junk
@@ -62,11 +62,19 @@ class Sentinels:
     def __init__(self) -> None:
         self.links: dict[str, tuple[Field, ...]] = {}
         """Of each layout whose trees have one, by its name."""
+        self._inner: set[int] = set()
+        """Where a sentinel has its own pointers, counted from where links point."""
         self._holders: dict[Hashable, bool] = {}
         """False for a place that has also held a cell of a tree."""
         self._addresses: set[Term] = set()
         self._members: set[tuple[str, int]] = set()
         """The layouts that embed one, each with its offset."""
+
+    def add(self, layout: Layout, links: tuple[Field, ...], entry: int) -> None:
+        self.links.setdefault(layout.name, links)
+        self._inner.update(
+            field.offset - entry for field in layout.pointers if field.target == links[0].target
+        )
 
     def observe(self, heaps: Iterable[Snapshot]) -> None:
         for heap in heaps if self.links else ():
@@ -102,9 +110,67 @@ class Sentinels:
         )
         return sorted({*evident, *held, *members, *self._addresses})
 
-    def is_kept(self, header: Layout, field: Field) -> bool:
-        """Whether the field is where a header keeps a sentinel."""
-        return self._holders.get((header.name, field.offset), False)
+    def is_holder(self, place: str | tuple[str, int]) -> bool:
+        """Whether a sentinel is kept in this variable, or in this field of a layout."""
+        return self._holders.get(place, False)
+
+    def inert(self, heap: Snapshot, names: Iterable[Field]) -> Snapshot:
+        """With junk for a sentinel's pointers into its tree. Code writes them only to save a test."""
+        own = {leaf.plus(offset) for leaf in self.of(heap) for offset in self._inner}
+        if not own:
+            return heap
+        fields = [(sym, at) for sym, at in own if sym in heap.blocks and at in heap.blocks[sym].fields]
+        texts = [
+            name.name
+            for name in names
+            if any(name.name.startswith(sym[1:] + ".") and name.offset == at for sym, at in own)
+        ]
+        held = {child for b in heap.blocks.values() for child in self._children(b)}
+        held.update(v for name, v in heap.values.items() if name not in texts)
+        held.update(
+            v
+            for sym, b in heap.blocks.items()
+            for at, v in b.fields.items()
+            if b.layout.name not in self.links and (sym, at) not in own
+        )
+        values, blocks = dict(heap.values), dict(heap.blocks)
+        for text in texts:
+            if values[text] in held and self._is_linked(heap, values[text]):
+                values[text] = Term("?" + text)
+        for sym, at in fields:
+            if (value := blocks[sym].fields[at]) in held and self._is_linked(heap, value):
+                blocks[sym] = blocks[sym]._replace(fields=blocks[sym].fields | {at: Term(f"?{sym}+{at}")})
+        return Snapshot(values, blocks, heap.statics)
+
+    def untagged(self, heap: Snapshot, kept: Container[tuple[str, int]] | None = None) -> Snapshot:
+        """With junk for the numbers in the trees' cells, but for the `kept` fields, or else a root's and a sentinel's."""
+        below, blocks = self.sides(heap), dict(heap.blocks)
+        for sym, block in heap.blocks.items():
+            if block.layout.name in self.links and (kept is not None or sym in below):
+                numbers = (f.offset for f in block.layout.fields if not f.scalar.pointer)
+                loose = {at: Term(f"?{sym}+{at}") for at in numbers if (sym, at) not in (kept or ())}
+                blocks[sym] = block._replace(fields=block.fields | loose)
+        return heap._replace(blocks=blocks)
+
+    def are_empty(self, heap: Snapshot) -> bool:
+        return not any(self._is_linked(heap, Term(sym)) for sym in heap.blocks)
+
+    def sides(self, heap: Snapshot) -> dict[str, int]:
+        """For each cell below a root, the number of the root's link that leads to it."""
+        leaves = self.of(heap)
+        children = {
+            sym: [child.sym if child not in leaves else "" for child in self._children(block)]
+            for sym, block in heap.blocks.items()
+            if Term(sym) not in leaves
+        }
+        below = {child for row in children.values() for child in row}
+        pending = [item for sym, row in children.items() if sym not in below for item in enumerate(row)]
+        found: dict[str, int] = {}
+        for side, sym in pending:
+            if sym in children and sym not in found:
+                found[sym] = side
+                pending += [(side, child) for child in children[sym]]
+        return found
 
     def _children(self, block: Block) -> list[Term]:
         return [block.fields[link.offset] for link in self.links.get(block.layout.name, ())]

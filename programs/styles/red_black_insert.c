@@ -65,7 +65,10 @@ static void insert(int key) {
     }
     struct node *z = malloc(sizeof *z);
     if (!z) abort();
-    *z = (struct node){&nil, &nil, y, RED, key};
+    z->left = z->right = &nil;
+    z->parent = y;
+    z->colour = RED;
+    z->key = key;
     fix(*at = z);
 }
 

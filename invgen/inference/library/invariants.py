@@ -53,7 +53,7 @@ class Invariants:
         self.study, self.library = study, study.library
         self.hooks = Hooks(study.library)
         self._known: dict[Hashable, Formula | None] = {}
-        self._is_rooted = False
+        self.is_rooted = False
 
     @cached_property
     def rooted(self) -> Invariants | None:
@@ -61,7 +61,7 @@ class Invariants:
         if not self._sentinels.links:
             return None
         twin = copy(self)
-        twin._known, twin._is_rooted = {}, True
+        twin._known, twin.is_rooted = {}, True
         return twin
 
     @cached_property
@@ -170,7 +170,7 @@ class Invariants:
 
     def _fitted(self, small: list[Snapshot], large: list[Snapshot], names: Sequence[Field]) -> Formula | None:
         """A formula counts only if it also holds of heaps that the network was not shown, the largest among them."""
-        trees = Trees(self._sentinels, [*small, *large], names, self._is_rooted)
+        trees = Trees(self._sentinels, [*small, *large], names, self.is_rooted)
         small, large = trees.generalised(small, large)
         sizes = set(map(_size, small))
         if (

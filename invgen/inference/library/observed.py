@@ -22,7 +22,7 @@ from invgen.inference.starts import starts
 from invgen.inference.task import Task
 from invgen.inference.written import Written
 from invgen.layout import LENT, Layout
-from invgen.logic.formula import Cell, Formula, has_contents
+from invgen.logic.formula import Cell, Formula, has_contents, has_sentinels
 
 _RESTORING = (strategies.LENGTHS, strategies.COARSE, strategies.CASES)
 
@@ -82,6 +82,8 @@ class Observed:
         task.relevance = self.invariants.relevance  # A loop must keep the counters that only others read.
         task.extents = self.invariants.extents
         plan = (strategies.BOUNDS, strategies.RANGES) if has_contents(requires) else _RESTORING
+        if has_sentinels(requires):
+            plan = (strategies.ROOTS if self.invariants.is_rooted else strategies.FLAGS, strategies.ROOTS)
         with suppress(OutOfTime):
             if task.hunt(1, deadline) is None and (analysis := prove(task, deadline, plan)).proof:
                 return analysis

@@ -64,19 +64,14 @@ class Trees:
         return small, large
 
     def _loosened(self, heap: Snapshot) -> Snapshot:
-        unknown, blocks, tagged = (
-            counter("?t"),
-            dict(heap.blocks),
-            {s: root for root, s in self._tagged(heap)},
-        )
-        for sym, block in heap.blocks.items():
-            name = block.layout.name
-            numbers = (
-                f.offset for f in block.layout.fields if not f.scalar.pointer and name in self.sentinels.links
-            )
-            loose = (at for at in numbers if sym not in tagged or (tagged[sym], name, at) not in self._fixed)
-            blocks[sym] = block._replace(fields=block.fields | {at: Term(unknown()) for at in loose})
-        return heap._replace(blocks=blocks)
+        blocks = ((root, sym, heap.blocks[sym]) for root, sym in self._tagged(heap))
+        kept = {
+            (sym, at)
+            for root, sym, b in blocks
+            for at in b.fields
+            if (root, b.layout.name, at) in self._fixed
+        }
+        return self.sentinels.untagged(heap, kept)
 
     def _roots(self, heaps: Sequence[Snapshot], names: Sequence[Field]) -> Iterator[tuple[Field, Path]]:
         links, fresh = self.sentinels.links, counter("%root")
