@@ -11,7 +11,6 @@ Code = Literal[
     "doubtful-precondition",
     "reported-elsewhere",
     "no-input",
-    "inexpressible-shape",
     "unproved-deref",
     "unproved-free",
     "unproved-leak",
@@ -63,7 +62,6 @@ MEANINGS: dict[Code, Meaning] = {
         "it reaches a bug that is reported for another function", "fix that bug first"
     ),
     "no-input": Meaning("no input was found that meets a precondition and returns", _REQUIRES),
-    "inexpressible-shape": Meaning("no predicate describes a structure"),
     "unproved-deref": Meaning("a bad dereference was not ruled out"),
     "unproved-free": Meaning("a bad free was not ruled out"),
     "unproved-leak": Meaning("a leak was not ruled out"),

@@ -374,7 +374,10 @@ class Guesses:
         if name.kind == "old" and point[0][0] not in self.modular:
             return False
         in_callee = point[0][0] != self.program.entry and point[-1][1] != EXIT
-        if name.kind == "old" and (in_callee or self.strategy.detail.explicit or self.strategy.detail.arrays):
+        detail, is_moved = self.strategy.detail, self._identity(point, name)[2]
+        if name.kind == "old" and (
+            in_callee or (detail.explicit and not (detail.roots and is_moved)) or detail.arrays
+        ):
             return True
         if self.strategy.dead:
             return name.field.name.rpartition("::")[2][0] != "$" or self.is_root(point, name)

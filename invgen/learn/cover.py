@@ -311,6 +311,8 @@ class Cover:
             ]
         if leaves and self.detail.integers and not self.depth:  # A header's count may stand for this test.
             key.append(sentinels.are_empty(snapshot))
+        if self.detail.keys:
+            key += self._vacancies(snapshot, leaves)
         if self.detail.roots and split:
             sides = sentinels.sides(snapshot)
             key += [sides.get(values[sym].sym) for sym in self.pointers]
@@ -323,6 +325,19 @@ class Cover:
                 elif (item.offset, item.scalar.size) not in self.detail.counts:
                     key.append(value if not value.sym and value.off in tags else None)
         return tuple(key)
+
+    def _vacancies(self, snapshot: Snapshot, leaves: Sequence[Term]) -> list[Hashable]:
+        """Which children the trailing cell lacks, once a search has left the tree. Its key tells the side."""
+        roles, ends = self.learner.roles, (NULL, *leaves)
+        named = [(name, snapshot.values[name.name]) for name in self.names if name.scalar.pointer]
+        left = {
+            name.target for name, value in named if value in ends and not roles.sentinels.is_holder(name.name)
+        }
+        for name, value in named:
+            block = snapshot.blocks.get(value.sym) if name.target in left and value not in ends else None
+            if block and len(links := roles[block.layout].links) > 1:
+                return [block.fields[link.offset] in ends for link in links]
+        return []
 
     def _fingerprint(self, snapshot: Snapshot) -> Hashable:
         """The snapshot as far as these names see it, with its symbols numbered as they are met."""

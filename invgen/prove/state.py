@@ -614,9 +614,19 @@ class State:
             state = pending.pop()
             segment = next((s for s in state.segments if not state.is_nonempty(s)), None)
             if segment is None:
+                if state._ends_meet():
+                    continue
                 return False
             pending += reversed(state.split(equal(segment.start, segment.end)))
         return False
+
+    def _ends_meet(self) -> bool:
+        """Two segments, none of which is empty, have one cell as their first or last."""
+        ends = [
+            {s.start.plus(-s.shape.entry), *([s.last.plus(-s.shape.back_entry)] if s.last else [])}
+            for s in self.segments
+        ]
+        return len(set[Term]().union(*ends)) < sum(map(len, ends))
 
 
 def bounds(term: Term, limits: Range) -> list[Fact]:

@@ -126,13 +126,18 @@ def _plan(requires: Formula, plan: Plan) -> Plan:
 
 def _refuted(search: Search, deadline: Deadline) -> Result:
     """No family passed. The likeliest that shows a bug decides, unless a likelier one is not modelled."""
-    task = search.task
+    task, planner = search.task, search.families.planner
     cause, reason, span = Cause("no-input"), "no input was found on which it returns", search.site.span
     for fit in search.failed:
         assert fit.failure
         ending = fit.failure.outcome
         if isinstance(ending, Stuck):
             cause, reason, span = ending.cause, ending.reason, ending.span
+            if any(map(planner.ends_at_sentinel, planner.slots)):
+                cause = Cause("doubtful-precondition")
+                reason = (
+                    "its tree ends at a sentinel, and no invariant was learned under which it never fails"
+                )
             break
         if isinstance(ending, Bug):
             start, _, replay = search.trials.smallest(fit, deadline)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from itertools import islice
@@ -16,7 +16,7 @@ from invgen.heap.evaluate import satisfies
 from invgen.heap.snapshot import Snapshot
 from invgen.inference import footprint, strategies
 from invgen.inference.extents import Extents
-from invgen.inference.library import cases, widening
+from invgen.inference.library import cases, cursors, widening
 from invgen.inference.library.excerpts import Reach, excerpts, of_type
 from invgen.inference.library.hooks import Hooks
 from invgen.inference.library.trees import Trees
@@ -101,11 +101,54 @@ class Invariants:
         }
         fields = tuple((leaf, Term(fresh())) for leaf in layout.pointers if layouts.get(leaf.target))
         parts = [[cases.holding(Cell(Term(THIS), layout.lent(), constant(layout.size), fields))]]
-        for leaf, term in fields:
+        nodes = [item for item in fields if item[0].target in self._sentinels.links]
+        for leaf, term in (item for item in fields if item not in nodes):
             held = private.get(leaf.target or "")
             inner = self.of_type(held) if held and not self.library.protocol.advancing[held] else None
             parts.append([case.instantiate({THIS: term}, fresh) for case in inner or ()])
-        return tuple(map(cases.closed, cases.every(*parts))) if fields else None
+        formula = tuple(cases.every(*parts))
+        if nodes:
+            formula = self._with_cursor(formula, record, nodes, fresh)
+        return tuple(map(cases.closed, formula)) if fields else None
+
+    def _with_cursor(
+        self, formula: Formula, record: Record, nodes: Sequence[tuple[Field, Term]], fresh: Callable[[], str]
+    ) -> Formula:
+        """Of an iterator's pointers to the cells of a tree, one must always lead to one. The others may be any."""
+        heaps = [h for h in self.observations.small[record].values() if h.values[THIS].sym in h.blocks]
+        rows = [(h, h.blocks[h.values[THIS].sym].fields, self._sentinels.of(h)) for h in heaps]
+        found = [
+            (leaf, term)
+            for leaf, term in nodes
+            if all(own[leaf.offset].sym in h.blocks or own[leaf.offset] in leaves for h, own, leaves in rows)
+        ]
+        return (
+            cursors.placed(formula, found[0][1], found[0][0].target or "", True, fresh)
+            if len(found) == 1
+            else ()
+        )
+
+    def _inside(self, function: str, names: Sequence[Field]) -> Formula | None:
+        """For a helper that takes a container and a cell of its tree: any container, and any cell."""
+        interface, fresh, seen = self.library.interface, counter("%c"), self.observations
+        records = {
+            interface.layout(r).name: r for r in interface.private if r.members and not interface.is_node(r)
+        }
+        header, node = (
+            sorted(names, key=lambda name: name.target not in records) if len(names) == 2 else (None, None)
+        )
+        if not header or not node or header.target not in records or node.target not in self._sentinels.links:
+            return None
+        heaps = [self._prepared(h, names) for h in (*seen.small[function].values(), *seen.large[function])]
+        whole = (
+            c.instantiate({THIS: Term(header.name)}, fresh)
+            for c in self.of_type(records[header.target]) or ()
+        )
+        may_be_leaf = any(heap.values[node.name] in self._sentinels.of(heap) for heap in heaps)
+        ways = cursors.placed(tuple(whole), Term(node.name), node.target, may_be_leaf, fresh)
+        formula = tuple(map(cases.closed, ways))
+        holds = heaps and all(satisfies(heap, formula, junk_is_any=True) for heap in heaps)
+        return formula if holds else None
 
     def named(self, record: Record, handle: str) -> tuple[str, list[str]]:
         """The invariant of a handle by name, and the definitions of that. They leave out function pointers."""
@@ -124,7 +167,7 @@ class Invariants:
     def of_names(self, function: str | None, names: Sequence[Field], reach: Reach) -> Formula | None:
         """What holds of these names whenever the function is entered, or given None between any two calls."""
         if (key := (function, tuple(names))) not in self._known:
-            self._known[key] = (
+            self._known[key] = (function and self._inside(function, names)) or (
                 None if function and self.has_arrays(function) else self._learn(function, names)
             )
         if function is None or self._known[key]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, permutations, product
 from typing import Literal, NamedTuple
 
+from invgen.inference.library import sentinels
 from invgen.inference.library.habits import BACK, COUNT, CURSOR, FIRST, TAIL, Spine, words
 from invgen.inference.library.inventory import GLOBALS, Inventory, Slot
 from invgen.inference.library.usage import Use, has_loop
@@ -168,6 +169,10 @@ class Planner:
         ]
         return _closest(array, named[0] or named[1])
 
+    def ends_at_sentinel(self, slot: Slot) -> bool:
+        """No guess describes such a tree. Only the library's own calls can show one."""
+        return sentinels.is_ended(self.habits, self.spine(slot))
+
     # Roles
 
     def _links_read(self, slot: Slot) -> bool:
@@ -205,6 +210,8 @@ class Planner:
         return slot in self.headers or not (self.is_cursor(slot) or self.is_lone(slot))
 
     def options(self, slot: Slot) -> list[tuple[int, Role]]:
+        if self.ends_at_sentinel(slot):
+            return [(0, LOOSE)]
         if slot in self.headers:
             return self._header_options(slot)
         spine, uses = self.spine(slot), slot.uses

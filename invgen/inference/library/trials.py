@@ -15,7 +15,7 @@ from invgen.inference.library.families import Families
 from invgen.inference.library.narrowing import Smallness
 from invgen.inference.starts import starts
 from invgen.inference.task import Task
-from invgen.logic.formula import Case, Formula, Segment
+from invgen.logic.formula import Case, Formula, Segment, has_sentinels
 from invgen.results import Bug, Replay
 from invgen.run import choices
 from invgen.run.interpreter import Cut, Finished, Interpreter, Stuck
@@ -24,6 +24,8 @@ STEPS = 5_000
 """A run on a small input that takes longer is taken to be endless."""
 REPEATS = 3
 """Runs of each input, if it leaves numbers open."""
+TAGGED = 4
+"""A tree with a sentinel gets this many times as many: it mostly has colours, and few of them fail."""
 MAX_EXCLUSIONS = 4
 LARGE = 50
 SHRINKING, SHRINKING_REPEATS, MAX_SMALLER = 4, 30, 24
@@ -108,7 +110,7 @@ class Trials:
         rng = Random(seed)
         failures += [failure for failure in self.known if satisfies(failure.start, (case,))]
         for start in starts(self.task.naming, (case,), seed, few):
-            endings = self._runs(start, rng, deadline, REPEATS)
+            endings = self._runs(start, rng, deadline, REPEATS * (TAGGED if has_sentinels((case,)) else 1))
             if failure := next((Failure(start, end, replay) for end, replay in endings), None):
                 failures.append(failure)
             else:
