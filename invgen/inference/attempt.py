@@ -68,6 +68,8 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0) 
         checker.tolerance = Blur.UNKNOWNS if detail.explicit else Blur.NUMBERS
     if detail.arrays:
         checker.most = Blur.NOTHING  # Each level forgets the indices.
+    elif detail.roots:
+        checker.most = Blur.UNKNOWNS  # The next level forgets the colours.
     size = facts.size(naming.program)
 
     def allow(points: int) -> None:

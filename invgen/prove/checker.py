@@ -260,7 +260,7 @@ class Checker:
         return known
 
     def _shapes(self, source: Source, events: Sequence[Event]) -> Callable[[], Iterable[Shape]]:
-        """The predicates without arguments in the formulas that the paths so far have come from or to."""
+        """The predicates without arguments or a sentinel in the formulas that the paths so far have come from or to."""
         found: dict[Shape, None] = {}
         fresh: list[Formula] = [(source.case,)] if source.case else []
         done = 0
@@ -271,7 +271,8 @@ class Checker:
                 contract = self.annotations.contract(point[0][0]) if point[-1][1] == EXIT else None
                 fresh.append(contract.ensures if contract else self.annotations.invariant(point))
             atoms = (atom for formula in fresh for case in formula for atom in case.atoms)
-            found.update((atom.shape, None) for atom in atoms if isinstance(atom, Segment) and not atom.args)
+            plain = (a for a in atoms if isinstance(a, Segment) and not a.args and a.leaf == NULL)
+            found.update((atom.shape, None) for atom in plain)
             done = len(events)
             fresh.clear()
             return sorted(found, key=lambda shape: -len(shape.fields))

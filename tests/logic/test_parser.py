@@ -67,6 +67,7 @@ def test_other_spellings(text, printed):
         ("ls[next@99](x, y)", 9, "outside struct node"),
         ("ls[next, prev](a, b)", 1, "takes one link"),
         ("tree(root, len: n)", 12, "only a list has a length"),
+        ("ls(x, NULL, leaf: y)", 13, "only a tree has a leaf"),
         ("ls(x, len: n, y)", 7, "pointers come first"),
         (r"ls(a, b, \u. emp)", 11, "no single payload"),
         ("ls(x, y, len: i + n)", 15, "one name plus a constant"),

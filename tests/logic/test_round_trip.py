@@ -8,6 +8,7 @@ import pytest
 from formula_scope import LAYOUTS, NAMED, SCOPE, WITH_ARRAYS
 
 from invgen.layout import BYTES, LITERAL, STRING
+from invgen.logic import unfold
 from invgen.logic.formula import (
     SIZEOF,
     THIS,
@@ -70,17 +71,19 @@ class Generator:
             body = (Case(facts=(equal(Term(rng.choice([*bound])), self.term(symbols)),)),)
         elif depth and rng.random() < 0.5:
             body = self.formula([*symbols, *bound], depth - 1)
+        leaf = self.term(symbols) if len(links) > 1 and rng.random() < 0.4 else NULL
         atom = segment(
             layout,
             tuple(links),
             self.term(symbols),
-            NULL if whole else self.term(symbols),
+            leaf if whole else self.term(symbols),
             entry=rng.choice([0, 0, layout.size - 8]),
             back=back,
             back_entry=rng.choice([0, 0, layout.size - 8]),
             prev=back and self.term(symbols),
             last=None if whole else back and self.term(symbols),
             length=self.term(symbols) if len(links) == 1 and rng.random() < 0.3 else None,
+            leaf=leaf,
             body=body,
             bound=bound,
         )
@@ -136,7 +139,8 @@ def occurrences(case, depth=0):
         if isinstance(atom, Segment | Items):
             for inner in opened(atom, depth):
                 uses += occurrences(inner, depth + 1)
-            atom = atom._replace(args=())
+            is_whole = isinstance(atom, Segment) and unfold.is_whole(atom)
+            atom = atom._replace(args=(), **{"end": NULL} if is_whole else {})
         uses.update(term.sym for term in atom.terms())
     return uses
 
@@ -171,7 +175,15 @@ def canonical_atom(atom, depth):
         return atom
     shape = atom.shape
     body = canonical(opened(atom, depth), depth + 1)
-    return shape.layout, shape.entry, shape.links, shape.back, shape.back_entry, atom[1:-1], body
+    return (
+        shape.layout,
+        shape.entry,
+        shape.links,
+        shape.back,
+        shape.back_entry,
+        atom._replace(args=())[1:],
+        body,
+    )
 
 
 @pytest.mark.parametrize("batch", range(4))

@@ -2,6 +2,7 @@ import pytest
 
 from benchmarks.entailment_generator import FAMILIES
 from benchmarks.prover_vs_enumeration import compare
+from invgen.logic import unfold
 from invgen.prove import entail, state
 from invgen.prove.matching import Matcher
 
@@ -22,6 +23,7 @@ def test_answers_agree_with_brute_force(family):
     [
         (Matcher, "avoids", "lists"),
         (Matcher, "avoids", "trees with holes"),
+        (Matcher, "avoids", "trees with sentinels"),
         (Matcher, "nothing_left", "back links"),
         (entail, "includes", "nested bodies"),
         (entail, "includes", "shared arguments"),
@@ -36,3 +38,9 @@ def test_a_side_condition_that_always_holds_is_caught(monkeypatch, owner, name, 
         assert any(c.objection and c.answer == "valid" for c in comparisons)
     finally:
         entail._includes_cells.cache_clear()
+
+
+def test_a_fold_through_the_sentinel_is_caught(monkeypatch):
+    monkeypatch.setattr(unfold, "off_leaf", lambda *_: ())
+    comparisons = map(compare, seeds_of("trees with sentinels", 300))
+    assert any(c.objection and c.answer == "valid" for c in comparisons)

@@ -15,6 +15,7 @@ from invgen.inference.library.families import Families
 from invgen.inference.library.narrowing import Smallness
 from invgen.inference.starts import starts
 from invgen.inference.task import Task
+from invgen.layout import Scalar
 from invgen.logic.formula import Case, Formula, Segment, has_sentinels
 from invgen.results import Bug, Replay
 from invgen.run import choices
@@ -24,8 +25,6 @@ STEPS = 5_000
 """A run on a small input that takes longer is taken to be endless."""
 REPEATS = 3
 """Runs of each input, if it leaves numbers open."""
-TAGGED = 4
-"""A tree with a sentinel gets this many times as many: it mostly has colours, and few of them fail."""
 MAX_EXCLUSIONS = 4
 LARGE = 50
 SHRINKING, SHRINKING_REPEATS, MAX_SMALLER = 4, 30, 24
@@ -44,6 +43,13 @@ class Fit(NamedTuple):
     requires: Formula
     excluded: dict[Smallness, Failure]
     failure: Failure | None = None
+
+
+class _Colouring(choices.RandomChooser):
+    """For the trees that have a sentinel, and so mostly colours: each number that is left open is 0 or 1."""
+
+    def garbage(self, scalar: Scalar) -> int:
+        return int(self._rng.random() < 0.7)
 
 
 class Trials:
@@ -110,7 +116,7 @@ class Trials:
         rng = Random(seed)
         failures += [failure for failure in self.known if satisfies(failure.start, (case,))]
         for start in starts(self.task.naming, (case,), seed, few):
-            endings = self._runs(start, rng, deadline, REPEATS * (TAGGED if has_sentinels((case,)) else 1))
+            endings = self._runs(start, rng, deadline, REPEATS, has_sentinels((case,)))
             if failure := next((Failure(start, end, replay) for end, replay in endings), None):
                 failures.append(failure)
             else:
@@ -118,11 +124,11 @@ class Trials:
         return sorted(failures, key=lambda failure: len(failure.start.blocks)), passed
 
     def _runs(
-        self, start: Snapshot, rng: Random, deadline: Deadline, repeats: int
+        self, start: Snapshot, rng: Random, deadline: Deadline, repeats: int, is_coloured: bool = False
     ) -> Iterator[tuple[Bug | Stuck | Cut, Replay]]:
         """Those that fail. One that counts up to a large number is slow, not endless."""
-        for _ in range(repeats):
-            chooser = choices.RandomChooser(rng, self.uses, len(start.blocks))
+        for kind in (choices.RandomChooser, *[_Colouring] * is_coloured) * repeats:
+            chooser = kind(rng, self.uses, len(start.blocks))
             run = self.interpreter.run(chooser, start=start, steps=STEPS, deadline=deadline, explain=False)
             numbers = (*run.replay.inputs, *run.replay.garbage)
             slow = isinstance(run.outcome, Cut) and not all(0 <= number < LARGE for number in numbers)
