@@ -57,9 +57,11 @@ def of(
             continue
         if pointer in leaves and block.layout.name in roles.sentinels.links:
             continue
-        for field in () if pointer.off else _roots(block.layout, roles):
-            followed, ghost = _read_below(program, callee.name, name.key), ghost_name(text, field)
-            if followed is not None and field.offset not in followed:
+        is_header = name.field.target == block.layout.bare or roles.sentinels.is_holder(text)
+        for field in _roots(block.layout, roles) if is_header else ():
+            ghost, followed = ghost_name(text, field), _read_below(program, callee.name, name.key)
+            is_unread = field.offset - pointer.off not in followed
+            if is_unread and (pointer in leaves or not _is_kept(program, callee.name, name.key)):
                 block = block._replace(fields=block.fields | {field.offset: Term("?" + ghost)})
                 blocks[pointer.sym] = cut[pointer.sym] = block
             elif not roles.sentinels.is_holder((block.layout.name, field.offset)):
@@ -114,10 +116,8 @@ def _roots(header: Layout, roles: Roles) -> list[Field]:
 
 
 @lru_cache(maxsize=4096)
-def _read_below(program: ir.Program, name: str, key: str) -> frozenset[int] | None:
-    """The offsets that the function and its callees load through a parameter. None if it may be stored."""
-    if _is_kept(program, name, key):
-        return None
+def _read_below(program: ir.Program, name: str, key: str) -> frozenset[int]:
+    """The offsets that the function and its callees load through a parameter."""
     loads = (
         (i.address, held)
         for function, held in _copies(program, name, key)

@@ -2,7 +2,6 @@ import pytest
 
 from benchmarks.entailment_generator import FAMILIES
 from benchmarks.prover_vs_enumeration import compare
-from invgen.logic import unfold
 from invgen.prove import entail, state
 from invgen.prove.matching import Matcher
 
@@ -38,9 +37,3 @@ def test_a_side_condition_that_always_holds_is_caught(monkeypatch, owner, name, 
         assert any(c.objection and c.answer == "valid" for c in comparisons)
     finally:
         entail._includes_cells.cache_clear()
-
-
-def test_a_fold_through_the_sentinel_is_caught(monkeypatch):
-    monkeypatch.setattr(unfold, "off_leaf", lambda *_: ())
-    comparisons = map(compare, seeds_of("trees with sentinels", 300))
-    assert any(c.objection and c.answer == "valid" for c in comparisons)

@@ -31,6 +31,20 @@ def answer(text):
         ),
         ("dll(x, p, l, y) |- ls(x, y)", "ls(x, y) |- exists p, l. dll(x, p, l, y)"),
         ("tree(x, h) * tree(h) |- tree(x)", "tree(x, h) |- tree(x)"),
+        (
+            "tree(x, h, leaf: z) * tree(h, leaf: z) |- tree(x, leaf: z)",
+            "tree(x, h) * tree(h, leaf: z) |- tree(x, leaf: z)",
+        ),
+        (
+            "x != h * x != z * x |-> {left: h, right: z} |- tree(x, h, leaf: z)",
+            "x != h * x |-> {left: h, right: z} |- tree(x, h, leaf: z)",
+        ),
+        ("tree(z, h, leaf: z) |- z == h", "tree(z, h, leaf: y) |- z == h"),
+        ("tree(x, leaf: NULL) |- tree(x)", "tree(x, leaf: z) |- tree(x)"),
+        (
+            "x != h * l != m * ptree(x, p, l, h) * tree(l, m) |- false",
+            "l != m * ptree(x, p, l, h) * tree(l, m) |- false",
+        ),
         ("ptree(x, p) |- tree(x)", "tree(x) |- exists p. ptree(x, p)"),
         (
             "ls(x, NULL, {val: NULL}) |- ls(x, NULL, \\t. ls(t, NULL))",

@@ -218,6 +218,7 @@ class Invariants:
         sizes = set(map(_size, small))
         if (
             len(sizes) > 2
+            and not trees.are_whole
             and not any(map(_has_arrays, small))
             and all(_size(heap) <= max(sizes) for heap in large)
         ):

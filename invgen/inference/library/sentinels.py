@@ -16,7 +16,7 @@ def is_ended(habits: Habits, spine: Spine) -> bool:
         """The address of a global or a member, or what a global or a header is only ever given when it is made."""
         if not value.path.steps:
             return value.path.root[0] == "&" or (value.offset > 0 and value.path.root[0] == "%")
-        is_outer = value.member[0] not in ("", spine.layout.name) and value.member[1] != "[0]"
+        is_outer = value.member[0] not in ("", spine.layout.name) and value.member[0][0] != "%"
         return is_outer and all(v == ZERO or v.path.is_new for v in habits.stored(value.member))
 
     stored = [{(v.member, v.offset) for v in habits.stored(link) if is_fixed(v)} for link in links]

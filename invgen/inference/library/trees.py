@@ -28,6 +28,7 @@ class Trees:
         self, sentinels: Sentinels, heaps: Sequence[Snapshot], names: Sequence[Field], rooted: bool
     ) -> None:
         self.sentinels, self.rooted = sentinels, rooted
+        self._has_cursor = False
         self.roots = dict(self._roots(heaps, names)) if sentinels.links else {}
         """A name for each place that holds a root."""
         seen: dict[Place, set[Term]] = {}
@@ -36,6 +37,11 @@ class Trees:
                 for at, value in heap.blocks[sym].fields.items():
                     seen.setdefault((root, heap.blocks[sym].layout.name, at), set()).add(value)
         self._fixed = {place for place, values in seen.items() if len(values) == 1}
+
+    @property
+    def are_whole(self) -> bool:
+        """There are some and nothing points into them, so that small ones show all that large ones would."""
+        return bool(self.roots) and not self._has_cursor
 
     @property
     def names(self) -> list[Field]:
@@ -86,7 +92,9 @@ class Trees:
             rows = [row for row, value in enumerate(values) if value not in leaves[row]]
             layouts = {block.layout for row in rows if (block := heaps[row].blocks.get(values[row].sym))}
             if any(layout.name in links for layout in layouts):
-                if not any(values[row] in below[row] for row in rows):
+                if any(values[row] in below[row] for row in rows):
+                    self._has_cursor = True
+                else:
                     yield field._replace(name=fresh()) if path[1] else field, path
             elif len(layouts) == 1 and len(path[1]) < MAX_DEPTH:
                 pending += [(f, (path[0], (*path[1], f.offset))) for f in layouts.pop().pointers]
