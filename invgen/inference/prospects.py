@@ -42,6 +42,8 @@ def may_help(strategy: Strategy, task: Task, best: Attempt | None, hopeless: Ite
         return False
     if not strategy.detail.arrays and any(case.contents for case in task.requires or ()):
         return False
+    if strategy.carrying and not task.has_still_loop:
+        return False
     if strategy.unroll:
         return task.deterministic and task.requires is None
     if best is None:
@@ -63,6 +65,10 @@ def _has_numbers(task: Task, made: Attempt) -> bool:
     )
 
 
+def _has_colours(task: Task, made: Attempt) -> bool:
+    return bool(task.relevance.fields and made.guesses.learner.roles.sentinels.links)
+
+
 def _may_be_bounded(task: Task, name: str) -> bool:
     """A number may bound the recursion, or it may be none at all: a pointer is taken to reach any function."""
     function = task.naming.program.functions[name]
@@ -73,9 +79,8 @@ def _may_be_bounded(task: Task, name: str) -> bool:
 
 _NEEDS: dict[Strategy, Callable[[Task, Attempt], bool]] = {
     strategies.FLAGS: _has_numbers,
-    strategies.ROOTS: lambda task, best: bool(
-        task.relevance.fields and best.guesses.learner.roles.sentinels.links
-    ),
+    strategies.ROOTS: _has_colours,
+    strategies.ROOTS_AND_KEYS: lambda task, best: task.relevance.compares_keys and _has_colours(task, best),
     strategies.TAGS: _has_numbers,
     strategies.LENGTHS: _has_numbers,
     strategies.KEYS: lambda task, _: task.relevance.compares_keys or bool(task.recursive),

@@ -104,7 +104,7 @@ class Cover:
             snapshots = self.learner.kinds.uniform(list(snapshots))
         if (sentinels := self.learner.roles.sentinels).links and not self.depth:
             snapshots = (sentinels.inert(snapshot, self.names) for snapshot in snapshots)
-            snapshots = map(sentinels.untagged, snapshots) if self.detail.roots else snapshots
+            snapshots = map(self._rooted, snapshots) if self.detail.roots else snapshots
         distinct = list({self._fingerprint(snapshot): snapshot for snapshot in snapshots}.values())
         self.learner.deadline.check(_size(distinct) // 4)
         distinct.sort(key=lambda snapshot: len(snapshot.blocks))
@@ -126,6 +126,14 @@ class Cover:
         classes = _partition(distinct, partial(self._key, split=self.detail.split))
         changed = [self._add(self.groups[key], members, tolerant) for key, members in classes.items()]
         return any(changed)
+
+    def _rooted(self, snapshot: Snapshot) -> Snapshot:
+        """Without the tags below the roots. A key that is neither a tag nor compared is not described anyway."""
+        sentinels, tags = self.learner.roles.sentinels, self.detail.fields
+        below = sentinels.sides(snapshot)
+        return sentinels.untagged(
+            snapshot, lambda sym, f: sym not in below or (f.offset, f.scalar.size) not in tags
+        )
 
     def refute(self, group: Group, facts: Iterable[Fact]) -> None:
         """Predict the group's case again, and never more with these bounds."""

@@ -19,11 +19,10 @@ MAX_FLAG_VALUES = 17
 def facts(columns: Mapping[str, Sequence[int]], lengths: Collection[str], detail: Detail) -> list[Fact]:
     """Constants, bounds, orderings and linear equations. The symbols in `lengths` count cells."""
     if detail.keys:
-        return [
-            fact
-            for pair in combinations(list(columns)[:MAX_RELATED], 2)
-            for fact in _compared(columns, *pair, True)
-        ]
+        tags = {sym: column[0] for sym, column in columns.items() if detail.roots and len(set(column)) == 1}
+        pairs = combinations([sym for sym in columns if sym not in tags][:MAX_RELATED], 2)
+        compared = (fact for pair in pairs for fact in _compared(columns, *pair, True))
+        return [*(equal(Term(sym), constant(tag)) for sym, tag in tags.items()), *compared]
     found = []
     varying = {}
     thresholds = sorted({0, 1, *(number + step for number in detail.bounds for step in (-1, 0, 1))})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache
 
 from invgen.heap.snapshot import Block, Snapshot, is_junk
@@ -142,14 +142,15 @@ class Sentinels:
                 blocks[sym] = blocks[sym]._replace(fields=blocks[sym].fields | {at: Term(f"?{sym}+{at}")})
         return Snapshot(values, blocks, heap.statics)
 
-    def untagged(self, heap: Snapshot, kept: Container[tuple[str, int]] | None = None) -> Snapshot:
-        """With junk for the numbers in the trees' cells, but for the `kept` fields, or else a root's and a sentinel's."""
-        below, blocks = self.sides(heap), dict(heap.blocks)
+    def untagged(self, heap: Snapshot, is_kept: Callable[[str, Field], bool]) -> Snapshot:
+        """With junk for the numbers in the trees' cells and sentinels, but for those kept, by block and field."""
+        blocks = dict(heap.blocks)
         for sym, block in heap.blocks.items():
-            if block.layout.name in self.links and (kept is not None or sym in below):
-                numbers = (f.offset for f in block.layout.fields if not f.scalar.pointer)
-                loose = {at: Term(f"?{sym}+{at}") for at in numbers if (sym, at) not in (kept or ())}
-                blocks[sym] = block._replace(fields=block.fields | loose)
+            if block.layout.name in self.links:
+                loose = (
+                    f.offset for f in block.layout.fields if not f.scalar.pointer and not is_kept(sym, f)
+                )
+                blocks[sym] = block._replace(fields=block.fields | {at: Term(f"?{sym}+{at}") for at in loose})
         return heap._replace(blocks=blocks)
 
     def are_empty(self, heap: Snapshot) -> bool:

@@ -105,11 +105,34 @@ class Invariants:
         for leaf, term in (item for item in fields if item not in nodes):
             held = private.get(leaf.target or "")
             inner = self.of_type(held) if held and not self.library.protocol.advancing[held] else None
+            inner = inner or (self._of_inner(leaf) if held and nodes else None)
             parts.append([case.instantiate({THIS: term}, fresh) for case in inner or ()])
         formula = tuple(cases.every(*parts))
         if nodes:
             formula = self._with_cursor(formula, record, nodes, fresh)
         return tuple(map(cases.closed, formula)) if fields else None
+
+    def _of_inner(self, leaf: Field) -> Formula | None:
+        """The invariant of a container that callers meet only inside others."""
+        names, seen = [leaf._replace(name=THIS)], self.observations
+        small, large = (
+            [self._prepared(heap, names) for heap in of_type(heaps, leaf.target or "")]
+            for heaps in (
+                (
+                    heap
+                    for subject, heaps in seen.small.items()
+                    if not isinstance(subject, str)
+                    for heap in heaps.values()
+                ),
+                (
+                    heap
+                    for subject, heaps in seen.large.items()
+                    if not isinstance(subject, str)
+                    for heap in heaps
+                ),
+            )
+        )
+        return self._fitted(small, large, names) if small else None
 
     def _with_cursor(
         self, formula: Formula, record: Record, nodes: Sequence[tuple[Field, Term]], fresh: Callable[[], str]

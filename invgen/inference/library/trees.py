@@ -77,7 +77,7 @@ class Trees:
             for at in b.fields
             if (root, b.layout.name, at) in self._fixed
         }
-        return self.sentinels.untagged(heap, kept)
+        return self.sentinels.untagged(heap, lambda sym, field: (sym, field.offset) in kept)
 
     def _roots(self, heaps: Sequence[Snapshot], names: Sequence[Field]) -> Iterator[tuple[Field, Path]]:
         links, fresh = self.sentinels.links, counter("%root")
