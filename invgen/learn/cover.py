@@ -13,7 +13,7 @@ from invgen.errors import Deadline
 from invgen.heap.evaluate import witness
 from invgen.heap.snapshot import Snapshot, is_junk
 from invgen.layout import LITERAL, Field
-from invgen.learn import contents, decode, numbers
+from invgen.learn import contents, decode, numbers, trees
 from invgen.learn.arrays import Holdings, Kinds
 from invgen.learn.assemble import Assembly
 from invgen.learn.bounds import Context
@@ -102,9 +102,8 @@ class Cover:
         """
         if self.detail.arrays and not self.depth:
             snapshots = self.learner.kinds.uniform(list(snapshots))
-        if (sentinels := self.learner.roles.sentinels).links and not self.depth:
-            snapshots = (sentinels.inert(snapshot, self.names) for snapshot in snapshots)
-            snapshots = map(self._rooted, snapshots) if self.detail.roots else snapshots
+        if self.learner.roles.sentinels.links and not self.depth:
+            snapshots = (trees.generalised(s, self.names, self.learner.roles, self.detail) for s in snapshots)
         distinct = list({self._fingerprint(snapshot): snapshot for snapshot in snapshots}.values())
         self.learner.deadline.check(_size(distinct) // 4)
         distinct.sort(key=lambda snapshot: len(snapshot.blocks))
@@ -126,14 +125,6 @@ class Cover:
         classes = _partition(distinct, partial(self._key, split=self.detail.split))
         changed = [self._add(self.groups[key], members, tolerant) for key, members in classes.items()]
         return any(changed)
-
-    def _rooted(self, snapshot: Snapshot) -> Snapshot:
-        """Without the tags below the roots. A key that is neither a tag nor compared is not described anyway."""
-        sentinels, tags = self.learner.roles.sentinels, self.detail.fields
-        below = sentinels.sides(snapshot)
-        return sentinels.untagged(
-            snapshot, lambda sym, f: sym not in below or (f.offset, f.scalar.size) not in tags
-        )
 
     def refute(self, group: Group, facts: Iterable[Fact]) -> None:
         """Predict the group's case again, and never more with these bounds."""
@@ -289,8 +280,7 @@ class Cover:
     def _key(self, snapshot: Snapshot, split: Split) -> Hashable:
         values, blocks = snapshot.values, snapshot.blocks
         first: dict[str, int] = {}
-        sentinels = self.learner.roles.sentinels
-        leaves = sentinels.of(snapshot)
+        leaves = self.learner.roles.sentinels.of(snapshot)
 
         def pointer(value: Term) -> Hashable:
             if value in leaves:
@@ -317,13 +307,7 @@ class Cover:
                 for n in self.names
                 if n.scalar[:2] in _WIDE_UNSIGNED
             ]
-        if leaves and self.detail.integers and not self.depth:  # A header's count may stand for this test.
-            key.append(sentinels.are_empty(snapshot))
-        if self.detail.keys:
-            key += self._vacancies(snapshot, leaves)
-        if self.detail.roots and split:
-            sides = sentinels.sides(snapshot)
-            key += [sides.get(values[sym].sym) for sym in self.pointers]
+        key += () if self.depth else trees.key(snapshot, self.names, self.learner.roles, self.detail)
         tags = {0, 1, *self.detail.constants}
         for block in filter(None, (blocks.get(values[sym].sym) for sym in self.pointers if split)):
             for item in self.detail.described(block.layout):
@@ -333,19 +317,6 @@ class Cover:
                 elif (item.offset, item.scalar.size) not in self.detail.counts:
                     key.append(value if not value.sym and value.off in tags else None)
         return tuple(key)
-
-    def _vacancies(self, snapshot: Snapshot, leaves: Sequence[Term]) -> list[Hashable]:
-        """Which children the trailing cell lacks, once a search has left the tree. Its key tells the side."""
-        roles, ends = self.learner.roles, (NULL, *leaves)
-        named = [(name, snapshot.values[name.name]) for name in self.names if name.scalar.pointer]
-        left = {
-            name.target for name, value in named if value in ends and not roles.sentinels.is_holder(name.name)
-        }
-        for name, value in named:
-            block = snapshot.blocks.get(value.sym) if name.target in left and value not in ends else None
-            if block and len(links := roles[block.layout].links) > 1:
-                return [block.fields[link.offset] in ends for link in links]
-        return []
 
     def _fingerprint(self, snapshot: Snapshot) -> Hashable:
         """The snapshot as far as these names see it, with its symbols numbered as they are met."""

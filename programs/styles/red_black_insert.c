@@ -58,18 +58,18 @@ static void fix(struct node *z) {
 }
 
 static void insert(int key) {
-    struct node **at = &root, *y = &nil;
-    while (*at != &nil) {
-        y = *at;
-        at = key < y->key ? &y->left : &y->right;
-    }
+    struct node *y = &nil;
+    for (struct node *x = root; x != &nil; x = key < x->key ? x->left : x->right) y = x;
     struct node *z = malloc(sizeof *z);
     if (!z) abort();
     z->left = z->right = &nil;
     z->parent = y;
     z->colour = RED;
     z->key = key;
-    fix(*at = z);
+    if (y == &nil) root = z;
+    else if (key < y->key) y->left = z;
+    else y->right = z;
+    fix(z);
 }
 
 static void drop(struct node *x) {

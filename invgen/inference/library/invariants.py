@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from itertools import islice
@@ -91,87 +91,33 @@ class Invariants:
         return self._known[record]
 
     def _composed(self, record: Record) -> Formula | None:
-        """An iterator that holds only containers and numbers. Each container is any, and so is each number."""
+        """An iterator that holds only containers, numbers and a place in a tree. Each of them is any."""
         interface, fresh = self.library.interface, counter("%c")
         if not self.library.protocol.advancing[record] or not record.members:
             return None
         layout, layouts = interface.layout(record), self.library.program.layouts
-        private = {
-            interface.layout(r).name: r for r in interface.private if r.members and not interface.is_node(r)
-        }
         fields = tuple((leaf, Term(fresh())) for leaf in layout.pointers if layouts.get(leaf.target))
         parts = [[cases.holding(Cell(Term(THIS), layout.lent(), constant(layout.size), fields))]]
         nodes = [item for item in fields if item[0].target in self._sentinels.links]
         for leaf, term in (item for item in fields if item not in nodes):
-            held = private.get(leaf.target or "")
+            held = self._containers.get(leaf.target or "")
             inner = self.of_type(held) if held and not self.library.protocol.advancing[held] else None
-            inner = inner or (self._of_inner(leaf) if held and nodes else None)
             parts.append([case.instantiate({THIS: term}, fresh) for case in inner or ()])
         formula = tuple(cases.every(*parts))
         if nodes:
-            formula = self._with_cursor(formula, record, nodes, fresh)
+            heaps = self.observations.small[record].values()
+            formula = cursors.of_iterator(formula, nodes, heaps, self._sentinels)
         return tuple(map(cases.closed, formula)) if fields else None
-
-    def _of_inner(self, leaf: Field) -> Formula | None:
-        """The invariant of a container that callers meet only inside others."""
-        names, seen = [leaf._replace(name=THIS)], self.observations
-        small, large = (
-            [self._prepared(heap, names) for heap in of_type(heaps, leaf.target or "")]
-            for heaps in (
-                (
-                    heap
-                    for subject, heaps in seen.small.items()
-                    if not isinstance(subject, str)
-                    for heap in heaps.values()
-                ),
-                (
-                    heap
-                    for subject, heaps in seen.large.items()
-                    if not isinstance(subject, str)
-                    for heap in heaps
-                ),
-            )
-        )
-        return self._fitted(small, large, names) if small else None
-
-    def _with_cursor(
-        self, formula: Formula, record: Record, nodes: Sequence[tuple[Field, Term]], fresh: Callable[[], str]
-    ) -> Formula:
-        """Of an iterator's pointers to the cells of a tree, one must always lead to one. The others may be any."""
-        heaps = [h for h in self.observations.small[record].values() if h.values[THIS].sym in h.blocks]
-        rows = [(h, h.blocks[h.values[THIS].sym].fields, self._sentinels.of(h)) for h in heaps]
-        found = [
-            (leaf, term)
-            for leaf, term in nodes
-            if all(own[leaf.offset].sym in h.blocks or own[leaf.offset] in leaves for h, own, leaves in rows)
-        ]
-        return (
-            cursors.placed(formula, found[0][1], found[0][0].target or "", True, fresh)
-            if len(found) == 1
-            else ()
-        )
 
     def _inside(self, function: str, names: Sequence[Field]) -> Formula | None:
         """For a helper that takes a container and a cell of its tree: any container, and any cell."""
-        interface, fresh, seen = self.library.interface, counter("%c"), self.observations
-        records = {
-            interface.layout(r).name: r for r in interface.private if r.members and not interface.is_node(r)
-        }
-        header, node = (
-            sorted(names, key=lambda name: name.target not in records) if len(names) == 2 else (None, None)
-        )
-        if not header or not node or header.target not in records or node.target not in self._sentinels.links:
+        nodes = [name for name in names if name.target in self._sentinels.links]
+        headers = [name for name in names if name.target in self._containers]
+        if (len(names), len(nodes), len(headers)) != (2, 1, 1):
             return None
+        seen, whole = self.observations, self.of_type(self._containers[headers[0].target or ""])
         heaps = [self._prepared(h, names) for h in (*seen.small[function].values(), *seen.large[function])]
-        whole = (
-            c.instantiate({THIS: Term(header.name)}, fresh)
-            for c in self.of_type(records[header.target]) or ()
-        )
-        may_be_leaf = any(heap.values[node.name] in self._sentinels.of(heap) for heap in heaps)
-        ways = cursors.placed(tuple(whole), Term(node.name), node.target, may_be_leaf, fresh)
-        formula = tuple(map(cases.closed, ways))
-        holds = heaps and all(satisfies(heap, formula, junk_is_any=True) for heap in heaps)
-        return formula if holds else None
+        return cursors.of_helper(whole or (), headers[0], nodes[0], heaps, self._sentinels)
 
     def named(self, record: Record, handle: str) -> tuple[str, list[str]]:
         """The invariant of a handle by name, and the definitions of that. They leave out function pointers."""
@@ -322,6 +268,13 @@ class Invariants:
             loose = {at: Term(unknown()) for at in free if (name, at) not in self._changing}
             heap.blocks[sym] = block._replace(fields=block.fields | loose)
         return heap
+
+    @cached_property
+    def _containers(self) -> dict[str, Record]:
+        interface = self.library.interface
+        return {
+            interface.layout(r).name: r for r in interface.private if r.members and not interface.is_node(r)
+        }
 
     @cached_property
     def _private(self) -> set[str]:

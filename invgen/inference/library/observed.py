@@ -113,7 +113,7 @@ def observed_inputs(task: Task, search: Search) -> Observed | None:
         return None
     invariants = evidence.of(task.unit, task.path, task.settings)
     found = _observed(task, search, invariants)
-    return found or (invariants.rooted and _observed(task, search, invariants.rooted))
+    return _observed(task, search, invariants.rooted) if not found and invariants.rooted else found
 
 
 def _observed(task: Task, search: Search, invariants: Invariants) -> Observed | None:
