@@ -113,7 +113,10 @@ def observed_inputs(task: Task, search: Search) -> Observed | None:
         return None
     invariants = evidence.of(task.unit, task.path, task.settings)
     found = _observed(task, search, invariants)
-    return _observed(task, search, invariants.rooted) if not found and invariants.rooted else found
+    if invariants.rooted and (not found or found.fit.excluded):  # What every root has is better than a guard.
+        options = filter(None, (found, _observed(task, search, invariants.rooted)))
+        return min(options, key=lambda option: len(option.fit.excluded), default=None)
+    return found
 
 
 def _observed(task: Task, search: Search, invariants: Invariants) -> Observed | None:
