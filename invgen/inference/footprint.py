@@ -45,7 +45,9 @@ def of(
     So does a pointer to a sentinel in a header or a global, and a header's root that the callee never reads.
     Where arrays are described, so do the sizes that it is given. Their names are added to `numbers`.
     """
-    snapshot = roles.sentinels.inert(snapshot, (n.field for n in site.names.values() if n.kind == "memory"))
+    (snapshot,) = roles.sentinels.inert(
+        [snapshot], [n.field for n in site.names.values() if n.kind == "memory"]
+    )
     backwards, roots = strategy.backwards, list(snapshot.values)
     values, blocks, cut = dict(snapshot.values), dict(snapshot.blocks), dict(snapshot.blocks)
     callee, leaves = program.functions[site.point[0][0]], roles.sentinels.of(snapshot)

@@ -103,7 +103,7 @@ class Cover:
         if self.detail.arrays and not self.depth:
             snapshots = self.learner.kinds.uniform(list(snapshots))
         if self.learner.roles.sentinels.links and not self.depth:
-            snapshots = (trees.generalised(s, self.names, self.learner.roles, self.detail) for s in snapshots)
+            snapshots = trees.generalised(snapshots, self.names, self.learner.roles, self.detail)
         distinct = list({self._fingerprint(snapshot): snapshot for snapshot in snapshots}.values())
         self.learner.deadline.check(_size(distinct) // 4)
         distinct.sort(key=lambda snapshot: len(snapshot.blocks))

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cache
 
 from invgen.heap.snapshot import Block, Snapshot, is_junk
 from invgen.layout import Field, Layout
 from invgen.logic.terms import NULL, Term
+
+Place = str | tuple[str, int]
+"""A variable, or an offset in a block or a layout."""
 
 
 @cache
@@ -64,7 +67,8 @@ class Sentinels:
         """Of each layout whose trees have one, by its name."""
         self._inner: set[int] = set()
         """Where a sentinel has its own pointers, counted from where links point."""
-        self._holders: dict[Hashable, bool] = {}
+        self._stale: set[int] = set()
+        self._holders: dict[Place, bool] = {}
         """False for a place that has also held a cell of a tree."""
         self._addresses: set[Term] = set()
         self._members: set[tuple[str, int]] = set()
@@ -110,36 +114,51 @@ class Sentinels:
         )
         return sorted({*evident, *held, *members, *self._addresses})
 
-    def is_holder(self, place: str | tuple[str, int]) -> bool:
+    def is_holder(self, place: Place) -> bool:
         """Whether a sentinel is kept in this variable, or in this field of a layout."""
         return self._holders.get(place, False)
 
-    def inert(self, heap: Snapshot, names: Iterable[Field]) -> Snapshot:
-        """With junk for a sentinel's pointers into its tree. Code writes them only to save a test."""
-        own = {leaf.plus(offset) for leaf in self.of(heap) for offset in self._inner}
-        if not own:
-            return heap
-        fields = [(sym, at) for sym, at in own if sym in heap.blocks and at in heap.blocks[sym].fields]
-        texts = [
-            name.name
-            for name in names
-            if any(name.name.startswith(sym[1:] + ".") and name.offset == at for sym, at in own)
-        ]
-        held = {child for b in heap.blocks.values() for child in self._children(b)}
-        held.update(v for name, v in heap.values.items() if name not in texts)
-        held.update(
-            v
-            for sym, b in heap.blocks.items()
-            for at, v in b.fields.items()
-            if b.layout.name not in self.links and (sym, at) not in own
+    def inert(self, heaps: Iterable[Snapshot], names: Sequence[Field]) -> list[Snapshot]:
+        """With junk in each field of a sentinel that has pointed into its tree. Code writes it to save a test."""
+        found = [(heap, list(self._own(heap, names))) for heap in heaps]
+        self._stale.update(
+            offset for heap, own in found for offset, _, value in own if self._is_linked(heap, value)
         )
-        values, blocks = dict(heap.values), dict(heap.blocks)
-        for text in texts:
-            if values[text] in held and self._is_linked(heap, values[text]):
-                values[text] = Term("?" + text)
-        for sym, at in fields:
-            if (value := blocks[sym].fields[at]) in held and self._is_linked(heap, value):
-                blocks[sym] = blocks[sym]._replace(fields=blocks[sym].fields | {at: Term(f"?{sym}+{at}")})
+        return [
+            self._junked(heap, {p for offset, p, _ in own if offset in self._stale}) if self._stale else heap
+            for heap, own in found
+        ]
+
+    def _own(self, heap: Snapshot, names: Sequence[Field]) -> Iterator[tuple[int, Place, Term]]:
+        """The sentinels' pointers, each with its offset. One that alone holds a tree is left out."""
+        own: list[tuple[int, Place, Term]] = []
+        for offset, (sym, at) in (
+            (offset, leaf.plus(offset)) for leaf in self.of(heap) for offset in self._inner
+        ):
+            if sym in heap.blocks and at in heap.blocks[sym].fields:
+                own.append((offset, (sym, at), heap.blocks[sym].fields[at]))
+            texts = (n.name for n in names if n.offset == at and n.name.startswith(sym[1:] + "."))
+            own += [(offset, text, heap.values[text]) for text in texts]
+        places = {place for _, place, _ in own}
+        held = {value for name, value in heap.values.items() if name not in places}
+        for sym, block in heap.blocks.items():
+            is_cell = block.layout.name in self.links
+            held.update(
+                self._children(block)
+                if is_cell
+                else (v for at, v in block.fields.items() if (sym, at) not in places)
+            )
+        return (item for item in own if item[2] in held or not self._is_linked(heap, item[2]))
+
+    @staticmethod
+    def _junked(heap: Snapshot, places: Container[Place]) -> Snapshot:
+        values = {name: Term("?" + name) if name in places else v for name, v in heap.values.items()}
+        blocks = {
+            sym: b._replace(
+                fields={at: Term(f"?{sym}+{at}") if (sym, at) in places else v for at, v in b.fields.items()}
+            )
+            for sym, b in heap.blocks.items()
+        }
         return Snapshot(values, blocks, heap.statics)
 
     def untagged(self, heap: Snapshot, is_kept: Callable[[str, Field], bool]) -> Snapshot:
@@ -186,7 +205,7 @@ class Sentinels:
             for child in children
         )
 
-    def _places(self, heap: Snapshot) -> Iterator[tuple[Hashable, Term]]:
+    def _places(self, heap: Snapshot) -> Iterator[tuple[Place, Term]]:
         """The variables and the fields of headers that point somewhere."""
         yield from ((name, value) for name, value in heap.values.items() if value.sym)
         for layout, _, fields, _, _ in heap.blocks.values():

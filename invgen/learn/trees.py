@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 from invgen.heap.snapshot import Snapshot
 from invgen.layout import Field
@@ -11,11 +11,17 @@ from invgen.learn.roles import Roles
 from invgen.logic.terms import NULL
 
 
-def generalised(heap: Snapshot, names: Sequence[Field], roles: Roles, detail: Detail) -> Snapshot:
+def generalised(
+    heaps: Iterable[Snapshot], names: Sequence[Field], roles: Roles, detail: Detail
+) -> list[Snapshot]:
     """Without a sentinel's stale pointers. With `roots`, also without the tags below a root, and most keys."""
-    heap = roles.sentinels.inert(heap, names)
-    if not detail.roots:
-        return heap
+    return [
+        _rooted(heap, names, roles, detail) if detail.roots else heap
+        for heap in roles.sentinels.inert(heaps, names)
+    ]
+
+
+def _rooted(heap: Snapshot, names: Sequence[Field], roles: Roles, detail: Detail) -> Snapshot:
     below, (trailing, _) = roles.sentinels.sides(heap), _trailing(heap, names, roles)
 
     def is_kept(sym: str, field: Field) -> bool:
@@ -29,7 +35,7 @@ def key(heap: Snapshot, names: Sequence[Field], roles: Roles, detail: Detail) ->
     sentinels, found = roles.sentinels, list[Hashable]()
     if sentinels.links and detail.integers:  # Code may test a header's count in place of the root.
         found.append(sentinels.are_empty(heap))
-    if detail.keys:
+    if detail.keys or detail.roots:
         found += _trailing(heap, names, roles)[1]
     if detail.roots:
         sides = sentinels.sides(heap)
@@ -44,8 +50,13 @@ def _trailing(heap: Snapshot, names: Sequence[Field], roles: Roles) -> tuple[str
     left = {
         name.target for name, value in named if value in ends and not roles.sentinels.is_holder(name.name)
     }
-    for name, value in named:
-        block = heap.blocks.get(value.sym) if name.target in left and value not in ends else None
-        if block and len(links := roles[block.layout].links) > 1:
-            return value.sym, [block.fields[link.offset] in ends for link in links]
-    return None, []
+    cells = [v.sym for name, v in named if name.target in left and v not in ends and v.sym in heap.blocks]
+    cells = [sym for sym in cells if len(roles[heap.blocks[sym].layout].links) > 1]
+    if not cells:
+        return None, []
+    children = {
+        sym: [b.fields[link.offset] for link in roles[b.layout].links] for sym, b in heap.blocks.items()
+    }
+    below = {child.sym for row in children.values() for child in row}
+    cell = max(cells, key=below.__contains__)
+    return cell, [child in ends for child in children[cell]]

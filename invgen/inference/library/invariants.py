@@ -264,6 +264,7 @@ class Invariants:
                 (held := heap.blocks.get(value.sym)) and held.layout.item for value in block.fields.values()
             )
             is_header = (name in self._private or holds_array) and not is_linked(block.layout)
+            is_header |= any(self._sentinels.is_holder((name, at)) for at in block.fields)
             free = (f.offset for f in block.layout.fields if not f.scalar.pointer and not is_header)
             loose = {at: Term(unknown()) for at in free if (name, at) not in self._changing}
             heap.blocks[sym] = block._replace(fields=block.fields | loose)
