@@ -118,6 +118,10 @@ class Sentinels:
         """Whether a sentinel is kept in this variable, or in this field of a layout."""
         return self._holders.get(place, False)
 
+    def is_embedded(self, layout: str, offset: int) -> bool:
+        """Whether this pointer of a header is one of its sentinel's own."""
+        return any(name == layout and offset - at in self._inner for name, at in self._members)
+
     def inert(self, heaps: Iterable[Snapshot], names: Sequence[Field]) -> list[Snapshot]:
         """With junk in each field of a sentinel that has pointed into its tree. Code writes it to save a test."""
         found = [(heap, list(self._own(heap, names))) for heap in heaps]

@@ -57,3 +57,10 @@ def test_no_guess_takes_the_sentinel_for_null(library):
     struct node *least(struct node *x) { while (x->l != edge) x = x->l; return x; }"""
     result = result_of(library(text), "least")
     assert result.verdict == "unknown" and "sentinel" in result.reason
+
+
+def test_a_header_may_embed_its_sentinel(library):
+    text = SET.replace("*root, *nil;", "*root, nil;").replace("    free(s->nil);\n", "").replace("const ", "")
+    text = re.sub(r" \|\| !\(s->nil = .*\)\)\)", ")", text).replace("s->nil", "&s->nil")
+    result = result_of(library(text), "set_each")
+    assert result.verdict == "safe" and "leaf: &s->nil" in result.contract.requires

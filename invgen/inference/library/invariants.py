@@ -245,6 +245,8 @@ class Invariants:
             for leaf in layout.pointers if layout.name not in self._private else ():
                 if wanted is not None and (layout.name, leaf.name) not in wanted:
                     continue
+                if self._sentinels.is_embedded(layout.name, leaf.offset):
+                    continue
                 if (target := layouts.get(leaf.target)) and target.pointers:
                     if (layout.name, leaf.offset) not in used:
                         return False

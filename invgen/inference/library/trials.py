@@ -79,6 +79,8 @@ class Trials:
                 return Fit(whole, excluded, first)
             excluded.setdefault(small, first)
             parts = narrowing.without(case, small, self.families.fresh)
+            if not parts and small.depth and has_sentinels((case,)):
+                return Fit(whole, excluded, first)  # The pointer is the sentinel's own, so no input is small.
             pending[:0] = [(part, exclusions + 1) for part in parts]
         if not clean or (any(map(_is_unbounded, whole)) and not any(map(_is_unbounded, clean))):
             return Fit(whole, excluded, next(reversed(excluded.values()), None))
