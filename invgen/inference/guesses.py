@@ -342,7 +342,10 @@ class Guesses:
         if arrays:
             parts = list(islice(escape.missed.suspects(), MAX_SUSPECTS))
         if place == ENTRY:
-            state, *parts = (footprint.lending(part, site, self.program, arrays) for part in (state, *parts))
+            state, *parts = (
+                footprint.lending(part, site, self.program, arrays, roles.sentinels.links)
+                for part in (state, *parts)
+            )
         if place == EXIT:
             state, *parts = map(readonly.returned, (state, *parts))
         elif (
@@ -360,7 +363,7 @@ class Guesses:
         return [
             footprint.of(
                 heap,
-                self.program.functions[function],
+                self.program,
                 site,
                 roles,
                 self.strategy,
@@ -440,7 +443,10 @@ class Guesses:
         if name.kind == "old" and point[0][0] not in self.modular:
             return False
         in_callee = point[0][0] != self.program.entry and point[-1][1] != EXIT
-        if name.kind == "old" and (in_callee or self.strategy.detail.explicit or self.strategy.detail.arrays):
+        detail, is_moved = self.strategy.detail, self._identity(point, name)[2]
+        if name.kind == "old" and (
+            in_callee or (detail.explicit and not (detail.roots and is_moved)) or detail.arrays
+        ):
             return True
         if self.strategy.dead:
             return name.field.name.rpartition("::")[2][0] != "$" or self.is_root(point, name)

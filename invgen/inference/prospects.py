@@ -83,6 +83,10 @@ def _has_numbers(task: Task, made: Attempt) -> bool:
     )
 
 
+def _has_colours(task: Task, made: Attempt) -> bool:
+    return bool(task.relevance.fields and made.guesses.learner.roles.sentinels.links)
+
+
 def _may_be_bounded(task: Task, name: str) -> bool:
     """A number may bound the recursion, or it may be none at all: a pointer is taken to reach any function."""
     function = task.naming.program.functions[name]
@@ -93,6 +97,8 @@ def _may_be_bounded(task: Task, name: str) -> bool:
 
 _NEEDS: dict[Strategy, Callable[[Task, Attempt], bool]] = {
     strategies.FLAGS: _has_numbers,
+    strategies.ROOTS: _has_colours,
+    strategies.ROOTS_AND_KEYS: lambda task, best: task.relevance.compares_keys and _has_colours(task, best),
     strategies.TAGS: _has_numbers,
     strategies.LENGTHS: _has_numbers,
     strategies.KEYS: lambda task, _: task.relevance.compares_keys or bool(task.recursive),

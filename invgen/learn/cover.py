@@ -13,13 +13,14 @@ from invgen.errors import Deadline
 from invgen.heap.evaluate import witness
 from invgen.heap.snapshot import Snapshot, is_junk
 from invgen.layout import LITERAL, Field
-from invgen.learn import contents, decode, numbers
+from invgen.learn import contents, decode, numbers, trees
 from invgen.learn.arrays import Holdings, Kinds
 from invgen.learn.assemble import Assembly
 from invgen.learn.bounds import Context
 from invgen.learn.detail import Detail, Split
 from invgen.learn.draft import Draft
 from invgen.learn.graph import forests, is_tail
+from invgen.learn.masking import Mask
 from invgen.learn.roles import Roles
 from invgen.learn.runtime import Model
 from invgen.learn.table import Table
@@ -101,6 +102,8 @@ class Cover:
         """
         if self.detail.arrays and not self.depth:
             snapshots = self.learner.kinds.uniform(list(snapshots))
+        if self.learner.roles.sentinels.links and not self.depth:
+            snapshots = trees.generalised(snapshots, self.names, self.learner.roles, self.detail)
         distinct = list({self._fingerprint(snapshot): snapshot for snapshot in snapshots}.values())
         self.learner.deadline.check(_size(distinct) // 4)
         distinct.sort(key=lambda snapshot: len(snapshot.blocks))
@@ -205,7 +208,8 @@ class Cover:
             if view is None:
                 return None
             rows, pointers = view.shown, [name.name for name in view.names if name.scalar.pointer]
-        table = Table(len(rows))
+        mask = Mask(rows, learner.roles.sentinels)
+        rows, table = mask.shown, Table(len(rows))
         for sym in self.outer:
             table.add(sym, tuple(row.values[sym] for row in rows))
         # Of the names for one cell, one that points to its start stands for the others.
@@ -228,7 +232,7 @@ class Cover:
                 if learner.search
                 else decode.first_choice(start, learner.model)
             )
-            for draft in drafts:
+            for draft in map(mask.lifted, drafts):
                 case = (
                     contents.ArrayAssembly(draft, view, self.context, detail, self._body)
                     if view
@@ -276,8 +280,11 @@ class Cover:
     def _key(self, snapshot: Snapshot, split: Split) -> Hashable:
         values, blocks = snapshot.values, snapshot.blocks
         first: dict[str, int] = {}
+        leaves = self.learner.roles.sentinels.of(snapshot)
 
         def pointer(value: Term) -> Hashable:
+            if value in leaves:
+                return "leaf"
             if self.detail.arrays and (kind := contents.kind(snapshot, value)):
                 return kind, first.get(value.sym), value.sym in blocks and not blocks[value.sym].size
             if value.sym not in blocks:
@@ -300,6 +307,7 @@ class Cover:
                 for n in self.names
                 if n.scalar[:2] in _WIDE_UNSIGNED
             ]
+        key += () if self.depth else trees.key(snapshot, self.names, self.learner.roles, self.detail)
         tags = {0, 1, *self.detail.constants}
         for block in filter(None, (blocks.get(values[sym].sym) for sym in self.pointers if split)):
             for item in self.detail.described(block.layout):

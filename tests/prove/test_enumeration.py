@@ -22,6 +22,7 @@ def test_answers_agree_with_brute_force(family):
     [
         (Matcher, "avoids", "lists"),
         (Matcher, "avoids", "trees with holes"),
+        (Matcher, "avoids", "trees with sentinels"),
         (Matcher, "nothing_left", "back links"),
         (entail, "includes", "nested bodies"),
         (entail, "includes", "shared arguments"),

@@ -133,9 +133,11 @@ def _refuted(search: Search, deadline: Deadline) -> Result:
         ending = fit.failure.outcome
         if isinstance(ending, Stuck):
             cause, reason, span = ending.cause, ending.reason, ending.span
-            if any(map(planner.has_sentinel, planner.slots)):
-                cause = Cause("inexpressible-shape", "a tree with a sentinel")
-                reason = "no predicate describes a tree whose missing children point to a sentinel cell"
+            if any(map(planner.ends_at_sentinel, planner.slots)):
+                cause = Cause("doubtful-precondition")
+                reason = (
+                    "its tree ends at a sentinel, and no invariant was learned under which it never fails"
+                )
             break
         if isinstance(ending, Bug):
             start, _, replay = search.trials.smallest(fit, deadline)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from itertools import islice
 
@@ -15,16 +16,18 @@ from invgen.heap.evaluate import satisfies
 from invgen.heap.snapshot import Snapshot
 from invgen.inference import footprint, strategies
 from invgen.inference.extents import Extents
-from invgen.inference.library import cases, widening
+from invgen.inference.library import cases, cursors, widening
 from invgen.inference.library.excerpts import Reach, excerpts, of_type
 from invgen.inference.library.hooks import Hooks
+from invgen.inference.library.trees import Trees
 from invgen.inference.library.usage import Member
 from invgen.inference.relevance import Relevance
 from invgen.layout import LENT, Field
 from invgen.learn import runtime
 from invgen.learn.cover import Cover, Learner, Unexplained
-from invgen.learn.detail import Detail
+from invgen.learn.detail import Detail, Split
 from invgen.learn.roles import Roles
+from invgen.learn.sentinels import Sentinels, suspects
 from invgen.logic import printer
 from invgen.logic.formula import Cell, Formula, Segment, counter
 from invgen.logic.scope import Scope
@@ -39,6 +42,7 @@ SHOWN = 30
 """The network is shown this many heaps, and every other one of the rest."""
 _COARSE = (Detail(integers=True, lengths=True),)
 _EXPLICIT = (strategies.LENGTHS.detail, strategies.CASES.detail)
+_UNROOTED = (Detail(Split.NULLS, integers=True, lengths=True),)
 _ARRAYS = (strategies.BOUNDS.detail._replace(cautious=True),)
 
 
@@ -49,6 +53,21 @@ class Invariants:
         self.study, self.library = study, study.library
         self.hooks = Hooks(study.library)
         self._known: dict[Hashable, Formula | None] = {}
+        self.is_rooted = False
+
+    @cached_property
+    def rooted(self) -> Invariants | None:
+        """The same with the tags that each root has, if there are trees with a sentinel. Few functions need them."""
+        if not self._sentinels.links:
+            return None
+        twin = copy(self)
+        twin._known, twin.is_rooted = {}, True
+        return twin
+
+    @cached_property
+    def _sentinels(self) -> Sentinels:
+        heaps = [heap for heaps in self.observations.small.values() for heap in heaps.values()]
+        return Roles(heaps).sentinels if any(map(suspects, heaps)) else Sentinels()
 
     @cached_property
     def observations(self) -> Observations:
@@ -72,21 +91,33 @@ class Invariants:
         return self._known[record]
 
     def _composed(self, record: Record) -> Formula | None:
-        """An iterator that holds only containers and numbers. Each container is any, and so is each number."""
+        """An iterator that holds only containers, numbers and a place in a tree. Each of them is any."""
         interface, fresh = self.library.interface, counter("%c")
         if not self.library.protocol.advancing[record] or not record.members:
             return None
         layout, layouts = interface.layout(record), self.library.program.layouts
-        private = {
-            interface.layout(r).name: r for r in interface.private if r.members and not interface.is_node(r)
-        }
         fields = tuple((leaf, Term(fresh())) for leaf in layout.pointers if layouts.get(leaf.target))
         parts = [[cases.holding(Cell(Term(THIS), layout.lent(), constant(layout.size), fields))]]
-        for leaf, term in fields:
-            held = private.get(leaf.target or "")
+        nodes = [item for item in fields if item[0].target in self._sentinels.links]
+        for leaf, term in (item for item in fields if item not in nodes):
+            held = self._containers.get(leaf.target or "")
             inner = self.of_type(held) if held and not self.library.protocol.advancing[held] else None
             parts.append([case.instantiate({THIS: term}, fresh) for case in inner or ()])
-        return tuple(map(cases.closed, cases.every(*parts))) if fields else None
+        formula = tuple(cases.every(*parts))
+        if nodes:
+            heaps = self.observations.small[record].values()
+            formula = cursors.of_iterator(formula, nodes, heaps, self._sentinels)
+        return tuple(map(cases.closed, formula)) if fields else None
+
+    def _inside(self, function: str, names: Sequence[Field]) -> Formula | None:
+        """For a helper that takes a container and a cell of its tree: any container, and any cell."""
+        nodes = [name for name in names if name.target in self._sentinels.links]
+        headers = [name for name in names if name.target in self._containers]
+        if (len(names), len(nodes), len(headers)) != (2, 1, 1):
+            return None
+        seen, whole = self.observations, self.of_type(self._containers[headers[0].target or ""])
+        heaps = [self._prepared(h, names) for h in (*seen.small[function].values(), *seen.large[function])]
+        return cursors.of_helper(whole or (), headers[0], nodes[0], heaps, self._sentinels)
 
     def named(self, record: Record, handle: str) -> tuple[str, list[str]]:
         """The invariant of a handle by name, and the definitions of that. They leave out function pointers."""
@@ -105,7 +136,7 @@ class Invariants:
     def of_names(self, function: str | None, names: Sequence[Field], reach: Reach) -> Formula | None:
         """What holds of these names whenever the function is entered, or given None between any two calls."""
         if (key := (function, tuple(names))) not in self._known:
-            self._known[key] = (
+            self._known[key] = (function and self._inside(function, names)) or (
                 None if function and self.has_arrays(function) else self._learn(function, names)
             )
         if function is None or self._known[key]:
@@ -151,9 +182,12 @@ class Invariants:
 
     def _fitted(self, small: list[Snapshot], large: list[Snapshot], names: Sequence[Field]) -> Formula | None:
         """A formula counts only if it also holds of heaps that the network was not shown, the largest among them."""
+        trees = Trees(self._sentinels, [*small, *large], names, self.is_rooted)
+        small, large = trees.generalised(small, large)
         sizes = set(map(_size, small))
         if (
             len(sizes) > 2
+            and not trees.are_whole
             and not any(map(_has_arrays, small))
             and all(_size(heap) <= max(sizes) for heap in large)
         ):
@@ -163,12 +197,13 @@ class Invariants:
         if has_arrays:  # Only the large ones have outgrown the first capacity.
             shown += (*large[::2], *widening.with_more_room([*small, *large]))
         ends = _ends(small, names)
-        fields = [*names, *(leaf._replace(name=text) for text, (_, leaf) in ends.items())]
-        shown = [_with_ends(heap, ends) for heap in shown]
-        is_explicit = bool(ends) or any(
+        fields = [*names, *(leaf._replace(name=text) for text, (_, leaf) in ends.items()), *trees.names]
+        shown = [trees.named(_with_ends(heap, ends)) for heap in shown]
+        is_explicit = bool(ends or (trees.roots and trees.rooted)) or any(
             _is_end([heap.values[n.name] for heap in small], small) for n in names
         )
-        for detail in (*_ARRAYS * has_arrays, *_COARSE * (not is_explicit), *_EXPLICIT):
+        coarse = _UNROOTED if trees.roots else _COARSE
+        for detail in (*_ARRAYS * has_arrays, *coarse * (not is_explicit), *_EXPLICIT):
             relevance = self.extents if detail.arrays else self.relevance
             found = self._predicted(shown, fields, relevance.completed(detail) if detail.integers else detail)
             solved = (cases.solved(case._replace(exists=())) for case in found or ())
@@ -210,6 +245,8 @@ class Invariants:
             for leaf in layout.pointers if layout.name not in self._private else ():
                 if wanted is not None and (layout.name, leaf.name) not in wanted:
                     continue
+                if self._sentinels.is_embedded(layout.name, leaf.offset):
+                    continue
                 if (target := layouts.get(leaf.target)) and target.pointers:
                     if (layout.name, leaf.offset) not in used:
                         return False
@@ -223,14 +260,24 @@ class Invariants:
         heap, unknown = self.hooks.generalised(_part(heap, names)), counter("?n")
         for sym, block in heap.blocks.items():
             name = block.layout.name.removeprefix(LENT)
+            if name in self._sentinels.links:
+                continue  # `Trees` knows which of their numbers are tags.
             holds_array = block.layout.arrays or any(
                 (held := heap.blocks.get(value.sym)) and held.layout.item for value in block.fields.values()
             )
             is_header = (name in self._private or holds_array) and not block.layout.is_linked
+            is_header |= any(self._sentinels.is_holder((name, at)) for at in block.fields)
             free = (f.offset for f in block.layout.fields if not f.scalar.pointer and not is_header)
             loose = {at: Term(unknown()) for at in free if (name, at) not in self._changing}
             heap.blocks[sym] = block._replace(fields=block.fields | loose)
         return heap
+
+    @cached_property
+    def _containers(self) -> dict[str, Record]:
+        interface = self.library.interface
+        return {
+            interface.layout(r).name: r for r in interface.private if r.members and not interface.is_node(r)
+        }
 
     @cached_property
     def _private(self) -> set[str]:

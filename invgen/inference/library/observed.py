@@ -22,7 +22,7 @@ from invgen.inference.starts import starts
 from invgen.inference.task import Task
 from invgen.inference.written import Written
 from invgen.layout import LENT, Layout
-from invgen.logic.formula import Cell, Formula, has_contents
+from invgen.logic.formula import Cell, Formula, has_contents, has_sentinels
 
 _RESTORING = (strategies.LENGTHS, strategies.COARSE, strategies.CASES)
 
@@ -84,6 +84,8 @@ class Observed:
         plan = (
             (strategies.CARRYING, strategies.BOUNDS, strategies.RANGES)
             if has_contents(requires)
+            else (strategies.FLAGS, strategies.ROOTS)[self.invariants.is_rooted :]
+            if has_sentinels(requires)
             else _RESTORING
         )
         with suppress(OutOfTime):
@@ -110,6 +112,14 @@ def observed_inputs(task: Task, search: Search) -> Observed | None:
     if task.unit is None:
         return None
     invariants = evidence.of(task.unit, task.path, task.settings)
+    found = _observed(task, search, invariants)
+    if invariants.rooted and (not found or found.fit.excluded):  # What every root has is better than a guard.
+        options = filter(None, (found, _observed(task, search, invariants.rooted)))
+        return min(options, key=lambda option: len(option.fit.excluded), default=None)
+    return found
+
+
+def _observed(task: Task, search: Search, invariants: Invariants) -> Observed | None:
     learned = precondition(invariants, task.naming.program, search.site, search.habits.own)
     if learned is None:
         return None

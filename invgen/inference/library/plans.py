@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, permutations, product
 from typing import Literal, NamedTuple
 
+from invgen.inference.library import sentinels
 from invgen.inference.library.habits import BACK, COUNT, CURSOR, FIRST, TAIL, Spine, words
 from invgen.inference.library.inventory import GLOBALS, Inventory, Slot
 from invgen.inference.library.usage import Use, has_loop
@@ -168,15 +169,9 @@ class Planner:
         ]
         return _closest(array, named[0] or named[1])
 
-    def has_sentinel(self, slot: Slot) -> bool:
-        """A tree whose missing children point to one shared cell. No predicate describes it."""
-        named = any(
-            words(s.text) & {"sentinel", "nil"}
-            for s in self.inventory.nodes
-            if s.field.target == slot.field.target
-        )
-        made = any(header.dummies for head, header in self.headers.items() if head in self.unexplained)
-        return self.spine(slot).is_tree and (named or made)
+    def ends_at_sentinel(self, slot: Slot) -> bool:
+        """No guess describes such a tree. Only the library's own calls can show one."""
+        return sentinels.is_ended(self.habits, self.spine(slot))
 
     # Roles
 
@@ -215,7 +210,7 @@ class Planner:
         return slot in self.headers or not (self.is_cursor(slot) or self.is_lone(slot))
 
     def options(self, slot: Slot) -> list[tuple[int, Role]]:
-        if self.has_sentinel(slot):
+        if self.ends_at_sentinel(slot):
             return [(0, LOOSE)]
         if slot in self.headers:
             return self._header_options(slot)

@@ -15,7 +15,8 @@ from invgen.inference.library.families import Families
 from invgen.inference.library.narrowing import Smallness
 from invgen.inference.starts import starts
 from invgen.inference.task import Task
-from invgen.logic.formula import Case, Formula, Segment
+from invgen.layout import Scalar
+from invgen.logic.formula import Case, Formula, Segment, has_sentinels
 from invgen.results import Bug, Replay
 from invgen.run import choices
 from invgen.run.interpreter import Cut, Finished, Interpreter, Stuck
@@ -42,6 +43,13 @@ class Fit(NamedTuple):
     requires: Formula
     excluded: dict[Smallness, Failure]
     failure: Failure | None = None
+
+
+class _Colouring(choices.RandomChooser):
+    """For the trees that have a sentinel, and so mostly colours: each number that is left open is 0 or 1."""
+
+    def garbage(self, scalar: Scalar) -> int:
+        return int(self._rng.random() < 0.7)
 
 
 class Trials:
@@ -71,6 +79,8 @@ class Trials:
                 return Fit(whole, excluded, first)
             excluded.setdefault(small, first)
             parts = narrowing.without(case, small, self.families.fresh)
+            if not parts and small.depth and has_sentinels((case,)):
+                return Fit(whole, excluded, first)  # The pointer is the sentinel's own, so no input is small.
             pending[:0] = [(part, exclusions + 1) for part in parts]
         if not clean or (any(map(_is_unbounded, whole)) and not any(map(_is_unbounded, clean))):
             return Fit(whole, excluded, next(reversed(excluded.values()), None))
@@ -108,7 +118,7 @@ class Trials:
         rng = Random(seed)
         failures += [failure for failure in self.known if satisfies(failure.start, (case,))]
         for start in starts(self.task.naming, (case,), seed, few):
-            endings = self._runs(start, rng, deadline, REPEATS)
+            endings = self._runs(start, rng, deadline, REPEATS, has_sentinels((case,)))
             if failure := next((Failure(start, end, replay) for end, replay in endings), None):
                 failures.append(failure)
             else:
@@ -116,11 +126,11 @@ class Trials:
         return sorted(failures, key=lambda failure: len(failure.start.blocks)), passed
 
     def _runs(
-        self, start: Snapshot, rng: Random, deadline: Deadline, repeats: int
+        self, start: Snapshot, rng: Random, deadline: Deadline, repeats: int, is_coloured: bool = False
     ) -> Iterator[tuple[Bug | Stuck | Cut, Replay]]:
         """Those that fail. One that counts up to a large number is slow, not endless."""
-        for _ in range(repeats):
-            chooser = choices.RandomChooser(rng, self.uses, len(start.blocks))
+        for kind in (choices.RandomChooser, *[_Colouring] * is_coloured) * repeats:
+            chooser = kind(rng, self.uses, len(start.blocks))
             run = self.interpreter.run(chooser, start=start, steps=STEPS, deadline=deadline, explain=False)
             numbers = (*run.replay.inputs, *run.replay.garbage)
             is_large = not all(0 <= number < LARGE for number in numbers)
