@@ -156,11 +156,12 @@ class Executor:
             while True:
                 instruction = function.code[pc]
                 state.record("execute", stack[:-1], name, pc)
+                here = (*stack[:-1], (name, pc))
+                if not self.as_run and (assumed := undefined.check(access, self.naming, here, self.deadline)):
+                    self.assumptions[assumed] = None
                 if isinstance(instruction, _CONTROL):
-                    yield from list(self._control(access, instruction, (*stack[:-1], (name, pc))))
+                    yield from list(self._control(access, instruction, here))
                     return
-                if not self.as_run:
-                    undefined.check(access, self.naming, instruction, stack[:-1], name)
                 if isinstance(instruction, ir.Free) and not instruction.stack:
                     self._stack.check_free(access, instruction.pointer, (*stack[:-1], (name, pc)))
                 if not isinstance(instruction, ir.Exclusive) and not effects.apply(access, instruction):

@@ -2,23 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Set
+
 from invgen import ir
+from invgen.errors import Deadline
+from invgen.ir import hazards
+from invgen.ir.booleans import Doubt
 from invgen.ir.points import GLOBAL, Point
 from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal, linear
-from invgen.prove import memory
+from invgen.prove import contents
 from invgen.prove.access import Access, Unproved
 from invgen.prove.naming import Naming
 from invgen.prove.offsets import locate, remainder
-from invgen.prove.state import TYPED, Kind, State
+from invgen.prove.pieces import Loose
+from invgen.prove.state import TYPED, Kind
 
 HEAP_ALIGNMENT = 16
+_NO_BIT = "a `_Bool` that may be neither 0 nor 1"
 
 
-def check(access: Access, naming: Naming, instruction: ir.Instruction, callers: Point, name: str) -> None:
-    """Before an instruction of the function `name` takes effect."""
+def check(access: Access, naming: Naming, stack: Point, deadline: Deadline) -> str | None:
+    """Before the instruction at the top of the stack takes effect. Gives what it has to assume, if anything."""
+    site, found = stack[-1], hazards.of(access.program, deadline)
+    instruction = access.program.functions[site[0]].code[site[1]]
+    if not all(_is_bit(access, access.value(ir.Reg(key))) for key in sorted(found.registers.get(site, ()))):
+        raise _unproved(_NO_BIT)
+    if site in found.punned:
+        _forget_stated(access, instruction, found.punned[site])
     match instruction:
         case ir.Label(pointer, _, align) if align > 1:
-            _aligned(access, access.value(pointer), align, [*(caller for caller, _ in callers), name])
+            _aligned(access, access.value(pointer), align, [name for name, _ in stack])
         case ir.Exclusive(ir.Addr(callee), pointer) if callee in access.program.functions:
             for key in naming.globals_of(callee):
                 _exclusive(access, access.value(ir.Addr(key)), access.value(pointer), None)
@@ -28,8 +41,9 @@ def check(access: Access, naming: Naming, instruction: ir.Instruction, callers: 
             _exclusive(access, access.value(address), access.value(pointer), overlap)
         case ir.Assign(_, ir.Offset() as moved) | ir.Store(_, ir.Offset() as moved):
             _not_back_to_null(access, moved)
-        case ir.Load(dst, address, _, alias) if access.variables[dst].layout.name == "_Bool":
-            _boolean(access, address, alias)
+        case ir.Load() if site in found.booleans:
+            return _boolean(access, instruction, found.booleans[site])
+    return None
 
 
 def _unproved(refusal: ir.Unsupported | str) -> Unproved:
@@ -97,17 +111,32 @@ def _not_back_to_null(access: Access, moved: ir.Offset) -> None:
             raise _unproved(ir.BACK_TO_NULL)
 
 
-def _boolean(access: Access, address: ir.Expr, alias: str) -> None:
-    """The bytes of another type may hold more than a `_Bool` can (C11 6.2.6.1p5)."""
-    sym, offset = access.at(address, constant(1), writing=False)
-    state, block = access.state, access.state.blocks[sym]
-    if offset.sym:
+def _forget_stated(access: Access, read: ir.Instruction, sizes: Set[int | None]) -> None:
+    """What a formula has said of these bytes is of no use, since another type may have written them."""
+    assert isinstance(read, ir.Load | ir.Copy)
+    state, is_copy = access.state, isinstance(read, ir.Copy)
+    size = access.value(read.size) if isinstance(read, ir.Copy) else constant(read.type.size)
+    sym, start = access.at(read.source if isinstance(read, ir.Copy) else read.address, size, writing=False)
+    block, stop = state.blocks[sym], start.plus(size.off)
+    if block.kind is Kind.HEAP and not block.size.sym and sizes.isdisjoint((None, block.size.off)):
         return
-    known, slot = memory.known_bytes(block, offset.off, 1), block.slots.get(offset.off)
-    is_foreign = bool(alias) and slot is not None and slot.alias != TYPED and "_Bool/" not in slot.alias
-    if (known or 0) > 1 or (slot and is_foreign and known is None and not _is_bit(state, slot.value)):
-        raise _unproved("a `_Bool` that may be neither 0 nor 1")
+    contents.expose(state, sym, start, stop)
+    known = [Loose(constant(at), *slot) for at, slot in block.slots.items()]
+    for piece in (*known, *block.pieces):
+        is_stated = piece.alias == TYPED if isinstance(piece, Loose) else is_copy and piece in block.slices
+        if is_stated and state.allows(at_most(piece.start.plus(1), stop), at_most(start.plus(1), piece.stop)):
+            contents.forget(state, sym, start, stop)
+            return
 
 
-def _is_bit(state: State, value: Term) -> bool:
-    return state.proves(at_most(NULL, value)) and state.proves(at_most(value, constant(1)))
+def _boolean(access: Access, load: ir.Load, doubt: Doubt) -> str | None:
+    sym, offset = access.at(load.address, constant(1), writing=False)
+    if _is_bit(access, contents.load(access.state, sym, offset, load.type, load.alias)):
+        return None
+    if doubt is Doubt.ANY:
+        raise _unproved(_NO_BIT)
+    return "each `_Bool` that is read from an array has been set"
+
+
+def _is_bit(access: Access, value: Term) -> bool:
+    return access.state.proves(at_most(value, constant(1)))

@@ -112,9 +112,13 @@ class Builder:
         """It is a temporary that is written once and read once."""
         return isinstance(value, ir.Reg) and value.var.startswith("$") and value.var not in self.pinned
 
+    def _widens_truth(self, source: str, target: str) -> bool:
+        """The read of a `_Bool` is known by the type of its register."""
+        return self.variables[source].layout.name == types.BOOL.name != self.variables[target].layout.name
+
     def assign(self, key: str, value: ir.Expr) -> None:
         """Where `value` is a temporary that was just computed, computes it straight into `key`."""
-        if isinstance(value, ir.Reg) and self._is_spent(value):
+        if isinstance(value, ir.Reg) and self._is_spent(value) and not self._widens_truth(value.var, key):
             place = len(self.lines) - 1
             while place > 0 and isinstance(label := self.lines[place].instruction, ir.Label):
                 if label.pointer != value:

@@ -1,0 +1,288 @@
+"""What each pointer of a program may point to, in any order of its instructions (Andersen's analysis).
+
+A block stands for all that one place allocates, and memory from outside for all of its declared type.
+A pointer that is made from an array member stays in that array, until it is converted to what does not fit there.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Set
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from invgen import ir
+from invgen.errors import Deadline
+from invgen.ir import facts, fold, integers
+from invgen.ir.regions import FAR, Region, merged
+from invgen.layout import Layout
+
+MAX_PLACES = 24
+"""A register with more pointers into one block is taken to hold all that lie in step with them."""
+TAG_BITS = 15
+"""The bits of an address that may hold a flag."""
+
+
+@dataclass(eq=False)
+class Frame:
+    """A function in one context."""
+
+    function: ir.Function
+    calls: tuple[Site, ...]
+    """The innermost of those that lead to it."""
+    callees: dict[int, list[Frame]] = field(default_factory=dict)
+    callers: list[tuple[Frame, int]] = field(default_factory=list)
+
+
+Site = tuple[str, int]
+Step = tuple[Frame, int]
+
+
+class Outside(NamedTuple):
+    type: Hashable
+
+
+class Made(NamedTuple):
+    """The block of a local, by its key, or what the instruction at a place allocates."""
+
+    frame: Frame
+    place: str | int
+
+
+class TooMuch(Exception):
+    pass
+
+
+class Pointers:
+    def __init__(self, program: ir.Program, depth: int, budget: float, deadline: Deadline) -> None:
+        """Contexts are told apart by `depth` calls. Raises `TooMuch` once it has handled `budget` pointers."""
+        self.program, self._depth, self._budget, self._deadline = program, depth, budget, deadline
+        self.frames: dict[tuple[str, tuple[Site, ...]], Frame] = {}
+        self._held: dict[Hashable, set[Region]] = defaultdict(set)
+        """By a frame with a register, or with None for its result, and by a region of memory."""
+        self._stored: dict[Hashable, set[Region]] = defaultdict(set)
+        """For each block, the regions that hold pointers."""
+        self._made: dict[Hashable, set[Region]] = defaultdict(set)
+        self._headers: dict[Hashable, Layout] = {}
+        self._readers: dict[Hashable, dict[Step, None]] = defaultdict(dict)
+        self._pending: dict[Step, None] = {}
+        self._taken = facts.address_taken(program)
+        self._is_open = program.entry != "main" or bool(program.externs)
+        entry = self._frame(program.entry, ())
+        self._step = entry, -1
+        for key in entry.function.params:
+            self._add((entry, key), self._outside(entry, key, key))
+        for key, item in program.globals.items():
+            for offset, _, value in item.initial or ():
+                self._store([Region(key, at=offset)], self.of(entry, value))
+        while self._pending:
+            for self._step in list(self._pending):
+                del self._pending[self._step]
+                self.spend(1)
+                if self._step[1] >= 0:
+                    self._execute(*self._step)
+
+    def steps(self) -> Iterator[tuple[Frame, int, ir.Instruction]]:
+        for frame in self.frames.values():
+            yield from ((frame, pc, item) for pc, item in enumerate(frame.function.code))
+
+    def of(self, frame: Frame, expression: ir.Expr) -> Set[Region]:
+        match expression:
+            case ir.Reg(key):
+                return self._get((frame, key))
+            case ir.Addr(key):
+                return {Region(Made(frame, key) if key in frame.function.variables else key)}
+            case ir.Offset(ir.Const(), inner) | ir.Cast(_, _, inner):
+                return self.of(frame, inner)
+            case ir.Offset(base, index, scale, extent, bound):
+                found = self._moved(frame, expression, self.of(frame, base), index, scale)
+                return {region.entered(extent) for region in found} if extent and bound != "row" else found
+            case ir.Binary(op, scalar, left, right) if not scalar.pointer:
+                found = self.of(frame, left)
+                if not isinstance(right, ir.Const):
+                    return {Region(region.block, step=1) for region in found | self.of(frame, right)}
+                number = self.program.model.difference.wrap(right.value)
+                if op in ("+", "-"):
+                    return self._moved(frame, expression, found, ir.Const(number), 1 if op == "+" else -1)
+                is_flag = op in ("&", "|", "^") and ~TAG_BITS <= number <= TAG_BITS
+                return {
+                    Region(region.block, at=integers.ARITHMETIC[op](region.offset, number))
+                    if is_flag and region.is_exact
+                    else Region(region.block, step=1)
+                    for region in found
+                }
+        return frozenset()
+
+    def _moved(
+        self, frame: Frame, move: ir.Expr, regions: Set[Region], index: ir.Expr, scale: int
+    ) -> Set[Region]:
+        """A constant step that is taken from where it has led is taken any number of times."""
+        if not isinstance(index, ir.Const):
+            return {self._indexed(region, scale) for region in regions}
+        amount, found = index.value * scale, set()
+        for region in regions:
+            made = self._made[frame, move, region.block]
+            found.add(self._indexed(region, amount) if region in made else region.moved(amount))
+            made.add(region.moved(amount))
+        return found
+
+    def _indexed(self, region: Region, step: int) -> Region:
+        """What follows a struct in its block is an array of its own, unless it may be more of those structs."""
+        header = self._headers.get(region.block)
+        if header and region.is_exact and not region.extent:
+            start = next((array.offset for array in header.arrays if array.length is None), header.size)
+            if region.offset >= start and (header.is_flexible or step % header.size):
+                region = Region(region.block, start, (), FAR, region.offset - start)
+        return region.indexed(step)
+
+    def _execute(self, frame: Frame, pc: int) -> None:
+        word = self.program.model.pointer.size
+        match instruction := frame.function.code[pc]:
+            case ir.Assign(dst, value) | ir.Unspecified(dst, value):
+                self._add((frame, dst), self.of(frame, value))
+            case ir.Alloc(dst):
+                self._add((frame, dst), {Region(Made(frame, pc))})
+            case ir.Load(dst, address, scalar) if scalar.size >= word:
+                for region in self.accessed(frame, address, word):
+                    for place in self._places(region, word):
+                        self._add((frame, dst), self._get(place))
+                    if self._is_shared(region.block):
+                        self._add((frame, dst), self._outside(frame, dst, instruction.alias))
+            case ir.Store(address, value, scalar) if scalar.size >= word:
+                self._store(self.accessed(frame, address, word), self.of(frame, value))
+            case ir.Copy(target, source, size):
+                for origin in self.of(frame, source):
+                    for end in self.of(frame, target):
+                        for place in self._places(origin, extent(size)):
+                            self._store([place.carried(origin, end, extent(size))], self._get(place))
+                        if self._is_shared(origin.block):
+                            self._share(end.block)
+            case ir.Permute(start, _, size):
+                for region in self.of(frame, start):
+                    for place in self._places(region, FAR):
+                        step = size.value if isinstance(size, ir.Const) else 1
+                        self._store([place.indexed(step)], self._get(place))
+            case ir.Label(pointer, layout):
+                self._convert(frame, pointer, layout)
+            case ir.Return(value) if value:
+                self._add((frame, None), self.of(frame, value))
+            case ir.Call():
+                self._call(frame, pc, instruction)
+
+    def accessed(self, frame: Frame, address: ir.Expr, size: int) -> list[Region]:
+        return [region for region in self.of(frame, address) if size == 1 or region.fits(size)]
+
+    def size(self, block: Hashable) -> int | None:
+        """Of a local or an allocation, if it is a constant."""
+        if not isinstance(block, Made):
+            return None
+        function = block.frame.function
+        if isinstance(block.place, str):
+            return function.variables[block.place].layout.size
+        size = facts.operands(function.code[block.place])[0]
+        return size.value if isinstance(size, ir.Const) else None
+
+    def _convert(self, frame: Frame, pointer: ir.Expr, layout: Layout) -> None:
+        root, regions = fold.root(pointer), self.of(frame, pointer)
+        for region in regions:
+            if region == Region(region.block) and layout.size and not (layout.is_scalar or layout.item):
+                self._headers.setdefault(region.block, layout)
+        leaving = {region.block for region in regions if not region.fits(layout.size)}
+        if isinstance(root, ir.Reg) and leaving:
+            self._add((frame, root.var), {r.freed() for r in self.of(frame, root) if r.block in leaving})
+
+    def _call(self, frame: Frame, pc: int, call: ir.Call) -> None:
+        functions, args = self.program.functions, [self.of(frame, arg) for arg in call.args]
+        names = {region.block for region in self.of(frame, call.callee)}
+        if any(isinstance(name, Outside) for name in names):
+            names |= {n for n in self._taken if n not in functions or len(functions[n].params) == len(args)}
+        for name in sorted(name for name in names if isinstance(name, str)):
+            if name in functions and not functions[name].is_promised:
+                callee = self._callee(frame, pc, name)
+                for key, arg in zip(callee.function.params, args, strict=False):
+                    self._add((callee, key), arg)
+                self._add((frame, call.dst or ""), self._get((callee, None)))
+                continue
+            for region in (region for arg in args for region in arg):
+                self._share(region.block)
+            if call.dst:  # A contract may say that the result is an argument.
+                kinds = [self._target(frame, getattr(arg, "var", "")) for arg in call.args]
+                kind = self._target(frame, call.dst)
+                same = (
+                    arg for arg, own in zip(args, kinds, strict=True) if own == kind or None in (own, kind)
+                )
+                self._add((frame, call.dst), self._outside(frame, call.dst, (frame, pc)).union(*same))
+
+    def _callee(self, frame: Frame, pc: int, name: str) -> Frame:
+        site = frame.function.name, pc
+        calls = frame.calls[: frame.calls.index(site)] if site in frame.calls else frame.calls
+        callee = self._frame(name, (*calls, site)[-self._depth :] if self._depth else ())
+        if callee not in frame.callees.setdefault(pc, []):
+            frame.callees[pc].append(callee)
+            callee.callers.append((frame, pc))
+        return callee
+
+    def _frame(self, name: str, calls: tuple[Site, ...]) -> Frame:
+        if (name, calls) not in self.frames:
+            self.frames[name, calls] = frame = Frame(self.program.functions[name], calls)
+            self._pending.update(((frame, pc), None) for pc in range(len(frame.function.code)))
+        return self.frames[name, calls]
+
+    def _share(self, block: Hashable) -> None:
+        self._add(("shared", block), {Region(block)})
+
+    def _is_shared(self, block: Hashable) -> bool:
+        """It may hold pointers that no code of the program has put there."""
+        return self._is_open and (not isinstance(block, Made) or bool(self._get(("shared", block))))
+
+    def _target(self, frame: Frame, key: str) -> str | None:
+        variable = frame.function.variables.get(key)
+        return variable.value.target if variable and not variable.in_memory else None
+
+    def _outside(self, frame: Frame, key: str, origin: Hashable) -> set[Region]:
+        """What a pointer from outside points to. Those to no type are told apart by their `origin`."""
+        if not frame.function.variables[key].value.scalar.pointer:
+            return set()
+        return {Region(Outside(self._target(frame, key) or (origin,)))}
+
+    def _places(self, region: Region, size: int) -> list[Region]:
+        self._readers["in", region.block][self._step] = None
+        word, places = self.program.model.pointer.size, self._stored.get(region.block, ())
+        self.spend(len(places))
+        return [place for place in places if region.overlaps(size, place, word)]
+
+    def _store(self, places: Iterable[Region], values: Set[Region]) -> None:
+        for place in places if values else ():
+            if place not in (known := self._stored[place.block]):
+                place = place if len(known) < 8 * MAX_PLACES else merged([place, *known])
+                if place not in known:
+                    known.add(place)
+                    self._pending.update(self._readers["in", place.block])
+            self._add(place, values)
+
+    def _get(self, key: Hashable) -> Set[Region]:
+        self._readers[key][self._step] = None
+        found = self._held.get(key, frozenset())
+        self.spend(len(found))
+        return frozenset(found)
+
+    def _add(self, key: Hashable, regions: Set[Region]) -> None:
+        self.spend(len(regions) / 8)
+        for region in regions - self._held[key]:
+            made = self._made[key, region.block]
+            made.add(region)
+            region = region if len(made) <= MAX_PLACES else merged(made)
+            if region not in self._held[key]:
+                self._held[key].add(region)
+                self._pending.update(self._readers[key])
+
+    def spend(self, work: float) -> None:
+        self._deadline.check()
+        self._budget -= work
+        if self._budget < 0:
+            raise TooMuch
+
+
+def extent(size: ir.Expr) -> int:
+    """How many bytes it may be."""
+    return size.value if isinstance(size, ir.Const) else FAR
