@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from invgen import ir
 from invgen.c import objects, types
 from invgen.c.library import catalogue, comparators, rivals, stand_ins
-from invgen.c.lower import calls, functions
+from invgen.c.lower import calls, functions, progress
 from invgen.c.lower.builder import carrier
 from invgen.c.lower.functions import Lowered, Variant
 from invgen.c.read.annotations import Annotations, read
@@ -107,8 +107,12 @@ class Assembler:
                 used = stand_ins.named_globals(contract, part.extern, self._linker.symbols.values())
                 part.trusted = stand_ins.promising(part.extern, used, self._model)
             elif symbol.defined or catalogue.model_of(symbol) or calls.is_opaque(symbol, signature):
-                part.function = self._lower(symbol.key, Variant(watches_errno=watches_errno)).function
-                used = [e for instruction in part.function.code for e in facts.operands(instruction)]
+                part.function, unsequenced, _ = self._lower(symbol.key, Variant(watches_errno=watches_errno))
+                # An operand that follows one that never ends is dead code only in this order.
+                hidden = (i for item in unsequenced.values() for code in item.code for i in code)
+                used = [
+                    e for instruction in (*part.function.code, *hidden) for e in facts.operands(instruction)
+                ]
             else:
                 part.extern = self._extern(symbol, signature)
         except NotModelled as problem:
@@ -185,7 +189,7 @@ class Assembler:
     def _settle(
         self, program: ir.Program, bodies: dict[str, ir.Function], watches_errno: bool
     ) -> Problem | None:
-        """Lowers again where the order of operands matters. A function must do what its attributes say."""
+        """Lowers again where it matters what callees do. A function must do what its attributes say."""
         symbols, plain = (
             self._linker.symbols,
             {key: self._lower(key, Variant(watches_errno=watches_errno)) for key in bodies},
@@ -194,18 +198,30 @@ class Assembler:
             key: [(node, item) for node, item in lowered.unsequenced.items() if sum(map(bool, item.code)) > 1]
             for key, lowered in plain.items()
         }
-        if not any(open_.values()) and not any(
-            symbols[key].purity or symbols[key].allocates or symbols[key].sized_by for key in bodies
+        looping = {key for key in bodies if any(isinstance(item, ir.Head) for item in bodies[key].code)}
+        ending = {
+            key for key in looping if (scope := symbols[key].scope) and scope.origin.target.ending_loops
+        }
+        if not ending and not any(
+            open_[key] or symbols[key].purity or symbols[key].allocates or symbols[key].sized_by
+            for key in bodies
         ):
             return None
         bare = replace(program, functions={key: lowered.function for key, lowered in plain.items()})
         effects = Effects(bare, self._settings.property == "memory")
+        droppable = looping & facts.reached_from(bare, (key for key in bodies if symbols[key].purity))
         for key, items in open_.items():
             if broken := _broken_promise(symbols[key], bodies[key], effects):
                 return symbols[key].span, f"`{symbols[key].name}`, which may do more than `{broken}` allows,"
             orders = ((node, effects.orders(item.code), item.types) for node, item in items)
+            called = [
+                i for i in bodies[key].code if isinstance(i, ir.Call) and (key in ending or key in droppable)
+            ]
             variant = Variant(
-                frozenset((node, (plan, kinds)) for node, plan, kinds in orders if plan), watches_errno
+                frozenset((node, (plan, kinds)) for node, plan, kinds in orders if plan),
+                watches_errno,
+                influences=frozenset((progress.callee_key(i.callee), effects.influence(i)) for i in called),
+                is_droppable=key in droppable,
             )
             bodies[key] = self._lower(key, variant).function
         return None

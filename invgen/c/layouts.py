@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+
 from invgen import layout as layouts
 from invgen.c.target import Target
-from invgen.c.types import Array, Integer, Opaque, Pointer, Real, Record, Type, is_object
+from invgen.c.types import Array, Integer, Member, Opaque, Pointer, Real, Record, Type, is_object
 from invgen.layout import STREAM, Field, Layout
 
 MAX_FIELDS = 1024
 OPEN_STREAM = Opaque(STREAM.name, STREAM.size)
 _STREAM_TAGS = ("struct _IO_FILE", "struct __sFILE")
+MAX_GAPS = 256
+"""An object with more stretches of padding counts as padding, from the first of the rest to their end."""
+
+Ranges = tuple[tuple[int, int], ...]
 
 
 class Flattener:
@@ -19,6 +25,7 @@ class Flattener:
         self.target = target
         self.types: dict[str, Type] = {}
         self._layouts: dict[Type, Layout] = {}
+        self._padding: dict[Type, Ranges] = {}
         self._names: dict[object, str] = {}
 
     def name(self, kind: Type) -> str:
@@ -70,6 +77,28 @@ class Flattener:
                 self._layouts[kind] = Layout(self.name(kind), size, (self.field("[0]", kind),))
         return self._layouts[kind]
 
+    def padding(self, kind: Type) -> Ranges:
+        """The start and the end of the bytes that hold no part of any member."""
+        if kind not in self._padding:
+            gaps: list[tuple[int, int]] = []
+            if isinstance(kind, Array) and kind.count and (inner := self.padding(kind.item)):
+                step, count = self.target.size_of(kind.item), min(kind.count, MAX_GAPS + 1)
+                gaps = [(n * step + first, n * step + end) for n in range(count) for first, end in inner]
+                gaps += [(count * step, kind.count * step)] * (count < kind.count)
+            elif isinstance(kind, Record):
+                used = sorted(part for member in kind.complete() for part in self._used(member))
+                gaps = list(_between(used, kind.size))
+            self._padding[kind] = (*gaps[:MAX_GAPS], *[(at, gaps[-1][1]) for at, _ in gaps[MAX_GAPS:][:1]])
+        return self._padding[kind]
+
+    def _used(self, member: Member) -> Iterator[tuple[int, int]]:
+        name, kind, offset, bits = member
+        if bits and name:
+            yield offset, offset + (sum(bits) + 7) // 8
+        elif not bits and is_object(kind):
+            parts = _between(self.padding(kind), self.target.size_of(kind))
+            yield from ((offset + first, offset + end) for first, end in parts)
+
     def _record(self, record: Record) -> Layout:
         fields: list[Field] = []
         members: list[tuple[str, int, str]] = []
@@ -94,6 +123,15 @@ class Flattener:
         if record.union:
             fields = _without_overlap(fields)
         return Layout(self.name(record), record.size, tuple(fields), tuple(members), tuple(arrays))
+
+
+def _between(ranges: Iterable[tuple[int, int]], size: int) -> Iterator[tuple[int, int]]:
+    """What these ranges, which are sorted, leave of `size` bytes."""
+    done = 0
+    for first, end in (*ranges, (size, size)):
+        if done < first:
+            yield done, first
+        done = max(done, end)
 
 
 def _bounded(layout: Layout) -> Layout:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from invgen.c import types
 from invgen.c.types import (
@@ -110,11 +110,12 @@ class Target:
         return bool(is_loose) or self.macros.get("__FLT_EVAL_METHOD__", "0") not in ("0", "16", "32")
 
     @cached_property
-    def loops_end(self) -> bool:
-        """The optimiser takes a loop with no effects to end (C11 6.8.5p6)."""
+    def ending_loops(self) -> Literal["all", "conditional"] | None:
+        """Those that the optimiser takes to end. C exempts the ones whose condition is a constant (C11 6.8.5p6)."""
         chosen = self._last("-ffinite-loops", "-fno-finite-loops")
-        by_default = self.is_clang and self.standard >= 201112
-        return "__OPTIMIZE__" in self.macros and (chosen == "-ffinite-loops" if chosen else by_default)
+        if "__OPTIMIZE__" not in self.macros or chosen == "-fno-finite-loops":
+            return None
+        return "all" if chosen else "conditional" if self.is_clang and self.standard >= 201112 else None
 
     @cached_property
     def checks_sizes(self) -> bool:

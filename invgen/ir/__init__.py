@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -30,6 +30,7 @@ At -2 is the calling convention, if it is not the plain one."""
 Bound = Literal["member", "row", "loose"]
 """Why a pointer must stay in an array. A row binds only the subscripts that follow it. A run may leave a loose
 one, as compiled programs often do unharmed, but no proof does."""
+HEAP_ALIGNMENT = 16
 ERRNO = "errno"
 PROMISE = "$promise"
 """The extern that stands for the missing body of a function with a contract."""
@@ -115,6 +116,8 @@ class Load(Struct, frozen=True):
     type: Scalar
     alias: str = ""
     """What the compiler may assume about the store that wrote these bytes: see `aliasing`."""
+    align: int = 1
+    """What it may assume the address to be a multiple of."""
 
 
 class Store(Struct, frozen=True):
@@ -122,6 +125,7 @@ class Store(Struct, frozen=True):
     value: Expr
     type: Scalar
     alias: str = ""
+    align: int = 1
     pads: bool = False
     """It stands for what an initialiser leaves in the bytes that belong to no member."""
 
@@ -195,6 +199,8 @@ class Exclusive(Struct, frozen=True):
     pointer: Expr
     overlap: tuple[int, int] | None
     """The least and the most that `address - pointer` is where they are. None for anywhere in the block."""
+    follows: bool = False
+    """Nor does any chain of pointers lead from there to that block."""
 
 
 class Copy(Struct, frozen=True):
@@ -204,6 +210,10 @@ class Copy(Struct, frozen=True):
     source: Expr
     size: Expr
     alias: str = ""
+    padding: tuple[tuple[int, int], ...] = ()
+    """The start and the end of the bytes that need not be copied (C11 6.2.6.1p6). A run copies them."""
+    align: int = 1
+    """Of both."""
 
 
 class Fill(Struct, frozen=True):
@@ -288,6 +298,14 @@ class Permute(Struct, frozen=True):
     size: Expr
 
 
+class Chain(NamedTuple):
+    """The pointers that are reached from `start` by loads at these offsets, up to one of `stops`."""
+
+    start: Expr
+    links: tuple[int, ...]
+    stops: tuple[Expr, ...]
+
+
 class Unspecified(Struct, frozen=True):
     """Any value from `low` to `high` that the C library may choose. A run takes `usual`."""
 
@@ -297,6 +315,8 @@ class Unspecified(Struct, frozen=True):
     high: int
     other: Expr | None = None
     """What another build may give. A failing run counts only if it also fails with this."""
+    unless: Chain | None = None
+    """If this is shown to have no cycle, a proof takes `usual` too. It keeps no register alive."""
 
 
 class Format(Struct, frozen=True):

@@ -206,7 +206,7 @@ def _following(frame: Frame, pc: int, leads: Leads, low: int, high: int) -> Iter
         ):
             kept = frozenset(lead for lead in in_registers if lead[0] is not frame)
             for caller, call in frame.callers:
-                yield (caller, call + 1), _assigned(caller, call, kept, value and offset(value))
+                yield (caller, call + 1), _assigned(caller, call, kept, offset(value) if value else None)
     yield from (((frame, to), _assigned(frame, pc, leads, result)) for to in later)
 
 

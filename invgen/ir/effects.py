@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from enum import Enum
 from typing import NamedTuple
 
 from invgen import ir
@@ -25,6 +26,7 @@ _INFALLIBLE = (
     ir.Halt,
     ir.Alloc,
 )
+OUTGOING = (ir.Input, ir.Ask, ir.Unmodelled)
 _READING = (ir.Assign, ir.Load, ir.Measure, ir.Scan, ir.Branch, ir.Jump, ir.Label, ir.Exclusive)
 
 
@@ -42,6 +44,14 @@ class Touch(NamedTuple):
             and (self.variable == other.variable or (None in variables and ir.ERRNO not in variables))
             and (self.pointer == other.pointer or None in (self.pointer, other.pointer))
         )
+
+
+class Influence(Enum):
+    """What a call may change, of the memory that was there before and of the world outside."""
+
+    NONE = 0
+    NUMBERS = 1
+    MORE = 2
 
 
 class Orders(NamedTuple):
@@ -64,12 +74,16 @@ class Effects:
         }
         self._constructors: set[str] = set()
         self._stoppers: set[str] = set()
+        self._spinners: set[str] = set()
+        """They recurse, or have a loop that is not seen to end."""
         self._lingerers: set[str] = set()
-        """They loop, recurse, or stop when an allocation fails. All but odd runs come back."""
+        """They may stop, if only when an allocation fails."""
         self._readers: set[str] = set()
         """They change nothing, and always come back."""
         self._varying: set[str] = set()
         """They allocate, take input or call what is not modelled, so two calls are not as good as one."""
+        self._outgoing: set[str] = set()
+        """They deal with the world outside."""
         graph = facts.call_graph(program)
         for group in facts.components(graph):
             functions = [program.functions[name] for name in group]
@@ -84,15 +98,19 @@ class Effects:
             if any(self._may_stop(function) for function in functions):
                 self._stoppers.update(group)
             code, callees = [i for f in functions for i in f.code], {c for name in group for c in graph[name]}
-            if any(isinstance(i, (ir.Head, *self._endings)) for i in code) or callees & {
-                *group,
-                *self._lingerers,
-            }:
+            cycles = (loop for f in functions for loop in loops.of(f.code, f.variables))
+            if callees & {*group, *self._spinners} or not all(loop.ends for loop in cycles):
+                self._spinners.update(group)
+            elif any(isinstance(i, self._endings) for i in code) or callees & self._lingerers:
                 self._lingerers.update(group)
-            elif all(isinstance(i, (*_READING, ir.Return, ir.Declare)) or self._is_reader(i) for i in code):
+            elif all(
+                isinstance(i, (*_READING, ir.Head, ir.Return, ir.Declare)) or self._is_reader(i) for i in code
+            ):
                 self._readers.update(group)
             if any(map(_varies, code)) or callees & self._varying:
                 self._varying.update(group)
+            if any(isinstance(i, OUTGOING) for i in code) or callees & self._outgoing:
+                self._outgoing.update(group)
 
     def orders(self, operands: Sequence[Sequence[ir.Instruction]]) -> Orders | None:
         """None if running them from left to right shows all that any order can do."""
@@ -101,8 +119,14 @@ class Effects:
         pairs = itertools.permutations(touches, 2)
         if any(a.conflicts(b) for first, second in pairs for a in first if a.writes for b in second):
             return Orders(tuple(itertools.permutations(active)) if len(active) <= MAX_PERMUTED else ())
-        stopping = [index for index in active if any(map(self._stops, operands[index]))]
-        lingering = [index for index in active if any(map(self._lingers, operands[index]))]
+        stopping = [
+            index
+            for index in active
+            if any(self._stops(i) or self._calls(i, self._spinners) for i in operands[index])
+        ]
+        lingering = [
+            index for index in active if any(self._calls(i, self._lingerers) for i in operands[index])
+        ]
         first = min(stopping + lingering, default=len(operands))
         hidden = [n for n in active if n > first and not all(map(_is_safe, operands[n]))]
         reading = tuple(n for n in hidden if all(only_reads(i) or self._is_reader(i) for i in operands[n]))
@@ -119,6 +143,13 @@ class Effects:
             touch.writes or (is_const and touch.variable not in fixed) for touch in self._touches_of[name]
         )
 
+    def influence(self, call: ir.Call) -> Influence:
+        names = facts.callees(call, self._taken)
+        writes = [touch for name in names for touch in self._touches_of.get(name, ()) if touch.writes]
+        if not names or names & self._outgoing or any(touch.pointer is not False for touch in writes):
+            return Influence.MORE
+        return Influence.NUMBERS if writes else Influence.NONE
+
     def is_allocator(self, name: str) -> bool:
         """It gives NULL or a new block, and stores no pointer, either to that block or in it."""
         code = self._program.functions[name].code
@@ -132,21 +163,22 @@ class Effects:
             and instruction.callee.var in self._readers
         )
 
-    def _lingers(self, instruction: ir.Instruction) -> bool:
-        callees = facts.callees(instruction, self._taken) if isinstance(instruction, ir.Call) else ()
-        return not self._lingerers.isdisjoint(callees)
+    def _calls(self, instruction: ir.Instruction, names: set[str]) -> bool:
+        return isinstance(instruction, ir.Call) and not names.isdisjoint(
+            facts.callees(instruction, self._taken)
+        )
 
     def _stops(self, instruction: ir.Instruction) -> bool:
         if isinstance(instruction, ir.Call):
-            return not self._stoppers.isdisjoint(facts.callees(instruction, self._taken))
+            return self._calls(instruction, self._stoppers)
         return isinstance(instruction, self._endings) and not getattr(instruction, "impossible", False)
 
     def _may_stop(self, function: ir.Function) -> bool:
-        """It may end the program or never return, even if every allocation succeeds."""
+        """It may end the program, or has a loop with no way out, even if every allocation succeeds."""
         code = function.code
         edges = [_after_success(code, pc) for pc in range(len(code))]
         passed = flow.reached(edges, 0)
-        if any(self._stops(code[pc]) for pc in passed) or not all(map(loops.advances, loops.of(code))):
+        if any(self._stops(code[pc]) for pc in passed):
             return True
         return any(
             not any(isinstance(code[later], ir.Return) for later in flow.reached(edges, pc))

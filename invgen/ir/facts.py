@@ -131,6 +131,14 @@ def call_graph(program: ir.Program) -> dict[str, set[str]]:
     }
 
 
+def reached_from(program: ir.Program, names: Iterable[str]) -> set[str]:
+    """These functions, and all that they may call."""
+    graph, found = call_graph(program), set(names)
+    while more := {callee for name in found for callee in graph[name]} - found:
+        found |= more
+    return found
+
+
 def components(graph: Mapping[str, set[str]]) -> list[list[str]]:
     """The strongly connected components, callees first (Gabow's path-based algorithm)."""
     found: list[list[str]] = []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -20,6 +20,9 @@ class Mark(Struct, frozen=True):
     """The place of a label. Until `finish`, jumps name labels."""
 
     label: int
+
+
+Variables = Mapping[str, ir.Variable]
 
 
 class Line(NamedTuple):
@@ -45,7 +48,7 @@ class Body(NamedTuple):
 
 def finish(
     lines: list[Line],
-    variables: Mapping[str, ir.Variable],
+    variables: Variables,
     duties: Mapping[str, Duty] | None = None,
     unrolled: Container[int] = (),
 ) -> Body:
@@ -77,9 +80,7 @@ def _retarget(instruction: ir.Instruction | Mark, to: Callable[[int], int]) -> i
     return instruction
 
 
-def _cross_scopes(
-    lines: list[Line], variables: Mapping[str, ir.Variable], duties: Mapping[str, Duty]
-) -> list[Line]:
+def _cross_scopes(lines: list[Line], variables: Variables, duties: Mapping[str, Duty]) -> list[Line]:
     """Sends each jump into another scope through the `Release`s and `Declare`s that it needs."""
     scopes = {line.instruction.label: line.scope for line in lines if type(line.instruction) is Mark}
     # A label inside an operand that was lowered twice has no single place.
@@ -106,16 +107,14 @@ def _cross_scopes(
     return out
 
 
-def ending(
-    key: str, variables: Mapping[str, ir.Variable], duties: Mapping[str, Duty]
-) -> list[ir.Instruction]:
+def ending(key: str, variables: Variables, duties: Mapping[str, Duty]) -> list[ir.Instruction]:
     """What happens where it leaves the scope."""
     steps = list(duties[key].leaving) if key in duties else []
     return [*steps, ir.Release(key)] if key in variables and variables[key].in_memory else steps
 
 
 def _transition(
-    line: Line, target: tuple[str, ...], variables: Mapping[str, ir.Variable], duties: Mapping[str, Duty]
+    line: Line, target: tuple[str, ...], variables: Variables, duties: Mapping[str, Duty]
 ) -> list[Line]:
     steps: list[Line] = []
     if line.scope == target:
@@ -135,10 +134,21 @@ def _transition(
     return steps
 
 
-def reached(edges: list[tuple[int, ...]], start: int, goal: int = -1) -> set[int]:
+def edges(code: Sequence[ir.Instruction | Mark]) -> list[tuple[int, ...]]:
+    """The successors of each instruction. In code with labels, a jump to one that it lacks leads to its end."""
+    places = {item.label: pc for pc, item in enumerate(code) if type(item) is Mark}
+    return [
+        tuple(places.get(to, len(code) - 1) for to in facts.successors(item, pc))
+        if places and isinstance(item, ir.Jump | ir.Branch)
+        else tuple(to for to in facts.successors(item, pc) if to < len(code))
+        for pc, item in enumerate(code)
+    ]
+
+
+def reached(graph: list[tuple[int, ...]], start: int, goal: int = -1) -> set[int]:
     seen, work = {start}, [start]
     while work and goal not in seen:
-        for pc in reversed(edges[work.pop()]):
+        for pc in reversed(graph[work.pop()]):
             if pc not in seen:
                 seen.add(pc)
                 work.append(pc)
@@ -147,16 +157,16 @@ def reached(edges: list[tuple[int, ...]], start: int, goal: int = -1) -> set[int
 
 def _heads(code: list[ir.Instruction | Mark]) -> set[int]:
     """Every cycle holds a backward jump, so the targets of those that lie on a cycle cut them all."""
-    edges = [facts.successors(instruction, pc) for pc, instruction in enumerate(code)]
+    graph = [facts.successors(instruction, pc) for pc, instruction in enumerate(code)]
     return {
         target
-        for pc in reached(edges, 0)
-        for target in edges[pc]
-        if target <= pc and pc in reached(edges, target, pc)
+        for pc in reached(graph, 0)
+        for target in graph[pc]
+        if target <= pc and pc in reached(graph, target, pc)
     }
 
 
-def _compact(code: list[ir.Instruction], lines: list[Line], variables: Mapping[str, ir.Variable]) -> Body:
+def _compact(code: list[ir.Instruction], lines: list[Line], variables: Variables) -> Body:
     """Drops unreachable code, jumps to jumps and jumps to the next instruction."""
 
     def landing(pc: int) -> int:

@@ -1,11 +1,11 @@
-"""The reads for which it matters how their bytes were written, since a formula says only what they hold."""
+"""The accesses for which it matters how bytes or pointers were made, since a formula says only what they hold."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Set
+from collections.abc import Hashable, Iterator, Mapping, Set
 from contextlib import suppress
-from math import inf
+from math import gcd, inf
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -26,6 +26,8 @@ class Hazards(NamedTuple):
     punned: Mapping[Site, Set[int | None]]
     """It may read what was written as another type, in a block of one of these sizes, or with None, of any."""
     booleans: Mapping[Site, Doubt]
+    misaligned: Set[Site]
+    """The accesses through pointers that may be so, with or without a conversion that shows it."""
     registers: Mapping[Site, Set[str]]
     """The `_Bool`s that it uses, and that may not have been set."""
 
@@ -41,12 +43,17 @@ def of(program: ir.Program, deadline: Deadline) -> Hazards:
 
         def at(depth: int, budget: float) -> Hazards:
             pointers = Pointers(program, depth, budget, Deadline(deadline.at))
-            return Hazards(_punned(pointers), booleans.doubted_loads(pointers), dict(registers))
+            return Hazards(
+                _punned(pointers),
+                booleans.doubted_loads(pointers),
+                set(_misaligned(pointers)),
+                dict(registers),
+            )
 
         found = at(0, inf)
         with suppress(TooMuch):
             for depth in DEPTHS:
-                found = at(depth, BUDGET) if found.punned or found.booleans else found
+                found = at(depth, BUDGET) if found.punned or found.booleans or found.misaligned else found
         _known[program] = found
     return _known[program]
 
@@ -58,7 +65,7 @@ def _punned(pointers: Pointers) -> dict[Site, set[int | None]]:
         if not isinstance(item, ir.Load | ir.Store | ir.Copy) or not item.alias:
             continue
         size = extent(item.size) if isinstance(item, ir.Copy) else item.type.size
-        source, target = (item.source, item.target) if isinstance(item, ir.Copy) else (item.address,) * 2
+        source, target = addresses(item)[0], addresses(item)[-1]
         for region in () if isinstance(item, ir.Store) else pointers.accessed(frame, source, size):
             reads[region, size, item.alias].add((frame.function.name, pc))
         for region in () if isinstance(item, ir.Load) else pointers.accessed(frame, target, size):
@@ -73,3 +80,21 @@ def _punned(pointers: Pointers) -> dict[Site, set[int | None]]:
             for site in sites:
                 found[site].add(pointers.size(region.block))
     return dict(found)
+
+
+def _misaligned(pointers: Pointers) -> Iterator[Site]:
+    for frame, pc, item in pointers.steps():
+        if isinstance(item, ir.Load | ir.Store | ir.Copy) and item.align > 1:
+            for region in (region for at in addresses(item) for region in pointers.of(frame, at)):
+                amounts = (
+                    region.offset,
+                    *(step for step, _, _ in region.subscripts),
+                    pointers.alignment(region.block),
+                )
+                if gcd(*amounts) % item.align:
+                    yield frame.function.name, pc
+
+
+def addresses(access: ir.Load | ir.Store | ir.Copy) -> tuple[ir.Expr, ...]:
+    """The source comes first."""
+    return (access.source, access.target) if isinstance(access, ir.Copy) else (access.address,)

@@ -69,18 +69,19 @@ class Pointers:
         self._taken = facts.address_taken(program)
         self._is_open = program.entry != "main" or bool(program.externs)
         entry = self._frame(program.entry, ())
-        self._step = entry, -1
+        self._step = entry, 0
+        """The one that is to run again if what is being read grows."""
         for key in entry.function.params:
             self._add((entry, key), self._outside(entry, key, key))
         for key, item in program.globals.items():
             for offset, _, value in item.initial or ():
                 self._store([Region(key, at=offset)], self.of(entry, value))
         while self._pending:
-            for self._step in list(self._pending):
-                del self._pending[self._step]
+            for step in list(self._pending):
+                del self._pending[step]
+                self._step = step
                 self.spend(1)
-                if self._step[1] >= 0:
-                    self._execute(*self._step)
+                self._execute(*step)
 
     def steps(self) -> Iterator[tuple[Frame, int, ir.Instruction]]:
         for frame in self.frames.values():
@@ -182,6 +183,14 @@ class Pointers:
         size = facts.operands(function.code[block.place])[0]
         return size.value if isinstance(size, ir.Const) else None
 
+    def alignment(self, block: Hashable) -> int:
+        """What its start is a multiple of. It is 0 for memory from outside, which is aligned for what it holds."""
+        if isinstance(block, Made):
+            is_local = isinstance(block.place, str)
+            return block.frame.function.variables[str(block.place)].align if is_local else ir.HEAP_ALIGNMENT
+        item = self.program.globals.get(block) if isinstance(block, str) else None
+        return item.variable.align if item else 0
+
     def _convert(self, frame: Frame, pointer: ir.Expr, layout: Layout) -> None:
         root, regions = fold.root(pointer), self.of(frame, pointer)
         for region in regions:
@@ -262,7 +271,7 @@ class Pointers:
 
     def _get(self, key: Hashable) -> Set[Region]:
         self._readers[key][self._step] = None
-        found = self._held.get(key, frozenset())
+        found = self._held[key]
         self.spend(len(found))
         return frozenset(found)
 

@@ -58,7 +58,7 @@ class Region(NamedTuple):
 
     def fits(self, size: int) -> bool:
         """Whether an object of this size lies in the array."""
-        return not self.extent or (0 <= self.at and size + (0 if self.step else self.at) <= self.extent)
+        return not self.extent or (self.at >= 0 and size + (0 if self.step else self.at) <= self.extent)
 
     def overlaps(self, size: int, other: Region, other_size: int) -> bool:
         """For two in one block."""

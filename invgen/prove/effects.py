@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from invgen import ir
 from invgen.causes import Cause
 from invgen.ir import facts, fold, formats
 from invgen.layout import LITERAL, STREAM, Layout, labelled
 from invgen.logic.formula import Cell
 from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal, linear
-from invgen.prove import contents, memory, printing, sorting
+from invgen.prove import contents, memory, printing, sorting, undefined
 from invgen.prove.access import Access, Unproved, static_address
 from invgen.prove.naming import declare
 from invgen.prove.offsets import remainder
@@ -55,8 +57,8 @@ def apply(access: Access, instruction: ir.Instruction) -> bool:
             state.env[frame, dst] = blocks[access.heap_block(value(pointer))].size
         case ir.Label(pointer, layout):
             _label(state, value(pointer), layout)
-        case ir.Copy(target, source, size, alias):
-            _copy(access, target, source, value(size), alias)
+        case ir.Copy(target, source, size, alias, padding):
+            _copy(access, target, source, value(size), alias, padding)
         case ir.Fill(target, byte, size):
             _fill(access, target, value(byte) == NULL, value(size))
         case ir.Receive(target, size):
@@ -73,8 +75,9 @@ def apply(access: Access, instruction: ir.Instruction) -> bool:
             _apart(access, *map(value, facts.operands(instruction)), or_same=instruction.or_same)
         case ir.Unmodelled():
             _unmodelled(access, instruction)
-        case ir.Unspecified(dst, usual, low, high):
-            state.env[frame, dst] = value(usual) if access.as_run else state.between(low, high)
+        case ir.Unspecified(dst, usual, low, high, unless=chain):
+            is_usual = access.as_run or (chain and undefined.ends(access, chain))
+            state.env[frame, dst] = value(usual) if is_usual else state.between(low, high)
         case ir.Format(dst, conversion, args):
             state.env[frame, dst] = state.between(
                 *formats.lengths(conversion, [_limits(state, value(a)) for a in args])
@@ -195,10 +198,19 @@ def _fill(access: Access, target: ir.Expr, zero: bool, count: Term) -> None:
         contents.fill(access.state, *access.at(target, count, writing=True), count, zero)
 
 
-def _copy(access: Access, target: ir.Expr, source: ir.Expr, size: Term, alias: str) -> None:
+def _copy(
+    access: Access,
+    target: ir.Expr,
+    source: ir.Expr,
+    size: Term,
+    alias: str,
+    padding: Iterable[tuple[int, int]],
+) -> None:
     if size == NULL:
         access.nothing_at(access.value(target))
         access.nothing_at(access.value(source))
     else:
         origin = access.at(source, size, writing=False)
-        contents.copy(access.state, *access.at(target, size, writing=True), *origin, size, alias)
+        place = access.at(target, size, writing=True)
+        contents.copy(access.state, *place, *origin, size, alias)
+        undefined.forget_padding(access.state, place, padding)

@@ -45,16 +45,25 @@ def discard(state: State, roots: Iterable[Hashable]) -> None:
     """From `H * G` go on with `H`, where nothing leads to `G`. If leaks do not count, any `G` may be given up."""
     reached = {state.env[key].sym for key in roots if key in state.env}
     reached.update(sym for sym, block in state.blocks.items() if block.kind is not Kind.HEAP)
+    state.blocks, state.segments = _among(state, reached_from(state, reached))
+    state.lost = False
+
+
+def reached_from(state: State, reached: set[str]) -> set[str]:
+    """These symbols, and those that the blocks and segments at them lead to."""
     while True:
-        blocks = {sym: block for sym, block in state.blocks.items() if sym in reached}
-        segments = [s for s in state.segments if {s.start.sym, (s.last or s.start).sym} & (reached - {""})]
+        blocks, segments = _among(state, reached)
         found = {term.sym for block in blocks.values() for term in block.values()}
         found.update(term.sym for segment in segments for term in segment.terms())
         found.update(place[0] for sym in reached if (place := locate(state, Term(sym))))
         if found <= reached:
-            state.blocks, state.segments, state.lost = blocks, segments, False
-            return
-        reached |= found
+            return reached
+        reached = reached | found
+
+
+def _among(state: State, syms: set[str]) -> tuple[dict[str, Block], list[Segment]]:
+    segments = [s for s in state.segments if {s.start.sym, (s.last or s.start).sym} & (syms - {""})]
+    return {sym: block for sym, block in state.blocks.items() if sym in syms}, segments
 
 
 def _unreached(state: State, pointers: list[Term]) -> tuple[bool, Segment | None]:

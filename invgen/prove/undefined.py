@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Set
+from collections.abc import Iterable, Sequence, Set
+from graphlib import CycleError, TopologicalSorter
 
 from invgen import ir
 from invgen.errors import Deadline
 from invgen.ir import hazards
 from invgen.ir.booleans import Doubt
 from invgen.ir.points import GLOBAL, Point
+from invgen.layout import BYTE
 from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal, linear
-from invgen.prove import contents
-from invgen.prove.access import Access, Unproved
+from invgen.prove import contents, leaks, memory
+from invgen.prove.access import Access, Place, Unproved
 from invgen.prove.naming import Naming
 from invgen.prove.offsets import locate, remainder
 from invgen.prove.pieces import Loose
-from invgen.prove.state import TYPED, Kind
+from invgen.prove.state import RAW, TYPED, Kind, State
 
-HEAP_ALIGNMENT = 16
+MAX_SPELLED_PADDING = 16
 _NO_BIT = "a `_Bool` that may be neither 0 nor 1"
 
 
@@ -29,16 +31,26 @@ def check(access: Access, naming: Naming, stack: Point, deadline: Deadline) -> s
         raise _unproved(_NO_BIT)
     if site in found.punned:
         _forget_stated(access, instruction, found.punned[site])
+    if site in found.misaligned:
+        assert isinstance(instruction, ir.Load | ir.Store | ir.Copy)
+        for term in map(access.value, hazards.addresses(instruction)):
+            kind = access.state.blocks[access.place(term, NULL, False).sym].kind
+            if (kind is Kind.LENT and stack[0][0] != access.program.entry) or not _is_aligned(
+                access, term, instruction.align, stack
+            ):
+                raise _unproved("an access through a pointer that may be misaligned")
     match instruction:
-        case ir.Label(pointer, _, align) if align > 1:
-            _aligned(access, access.value(pointer), align, [name for name, _ in stack])
-        case ir.Exclusive(ir.Addr(callee), pointer) if callee in access.program.functions:
+        case ir.Label(pointer, _, align) if align > 1 and not _is_aligned(
+            access, access.value(pointer), align, stack
+        ):
+            raise _unproved("a conversion to a pointer that may be misaligned")
+        case ir.Exclusive(ir.Addr(callee), pointer, _, follows) if callee in access.program.functions:
             for key in naming.globals_of(callee):
-                _exclusive(access, access.value(ir.Addr(key)), access.value(pointer), None)
+                _exclusive(access, access.value(ir.Addr(key)), access.value(pointer), None, follows)
         case ir.Exclusive(ir.Addr(callee)) if callee in access.program.externs:
             pass
-        case ir.Exclusive(address, pointer, overlap):
-            _exclusive(access, access.value(address), access.value(pointer), overlap)
+        case ir.Exclusive(address, pointer, overlap, follows):
+            _exclusive(access, access.value(address), access.value(pointer), overlap, follows)
         case ir.Assign(_, ir.Offset() as moved) | ir.Store(_, ir.Offset() as moved):
             _not_back_to_null(access, moved)
         case ir.Load() if site in found.booleans:
@@ -51,23 +63,21 @@ def _unproved(refusal: ir.Unsupported | str) -> Unproved:
     return Unproved("unsupported", refusal.reason, refusal.cause)
 
 
-def _aligned(access: Access, pointer: Term, align: int, functions: list[str]) -> None:
+def _is_aligned(access: Access, pointer: Term, align: int, stack: Point) -> bool:
     """A pointer into no known block is left alone, since nothing can be accessed through it."""
     state = access.state
     if (found := state.covering(pointer)) and pointer.sym not in state.blocks:
         segment = found.segment
         at = segment.last if found.final and segment.last else segment.start
-        fits = (
+        return (
             pointer.off - at.off + (segment.shape.back_entry if found.final else segment.shape.entry)
         ) % align == 0
-    elif pointer.sym and (place := locate(state, pointer)):
-        fits = remainder(state, [(place[1], 1)], align) == 0 and align <= _alignment(
-            access, place[0], functions, align
-        )
-    else:
-        return
-    if not fits:
-        raise _unproved("a conversion to a pointer that may be misaligned")
+    if not pointer.sym or not (place := locate(state, pointer)):
+        return True
+    functions = [name for name, _ in stack]
+    return remainder(state, [(place[1], 1)], align) == 0 and align <= _alignment(
+        access, place[0], functions, align
+    )
 
 
 def _alignment(access: Access, sym: str, functions: list[str], wanted: int) -> int:
@@ -75,7 +85,7 @@ def _alignment(access: Access, sym: str, functions: list[str], wanted: int) -> i
     state, program = access.state, access.program
     block = state.blocks[sym]
     if block.kind is Kind.HEAP and (program.entry == "main" or not block.layout.is_typed):
-        return HEAP_ALIGNMENT
+        return ir.HEAP_ALIGNMENT
     for key, term in state.env.items() if block.kind in (Kind.VARIABLE, Kind.CONSTANT) else ():
         match key:
             case (int(frame), str(name)) if term.sym == sym and GLOBAL <= frame < len(functions):
@@ -86,11 +96,14 @@ def _alignment(access: Access, sym: str, functions: list[str], wanted: int) -> i
     return wanted
 
 
-def _exclusive(access: Access, address: Term, pointer: Term, overlap: tuple[int, int] | None) -> None:
+def _exclusive(
+    access: Access, address: Term, pointer: Term, overlap: tuple[int, int] | None, follows: bool
+) -> None:
     if any(access.decide(equal(term, NULL)) for term in (address, pointer)):
         return
     try:
-        if access.place(address, NULL, False).sym != access.place(pointer, NULL, False).sym:
+        start, own = (access.place(term, NULL, False).sym for term in (address, pointer))
+        if own not in (leaks.reached_from(access.state, {start}) if follows else (start,)):
             return
     except Unproved:
         overlap = None
@@ -99,7 +112,7 @@ def _exclusive(access: Access, address: Term, pointer: Term, overlap: tuple[int,
         after = linear("<=", [(pointer, 1), (address, -1)], overlap[1] + 1)
         if access.decide(before) or access.decide(after):
             return
-    raise _unproved("another way to the memory of a `restrict` parameter")
+    raise _unproved("another way to the memory of a `restrict` pointer")
 
 
 def _not_back_to_null(access: Access, moved: ir.Offset) -> None:
@@ -140,3 +153,54 @@ def _boolean(access: Access, load: ir.Load, doubt: Doubt) -> str | None:
 
 def _is_bit(access: Access, value: Term) -> bool:
     return access.state.proves(at_most(value, constant(1)))
+
+
+def forget_padding(state: State, struct: Place, padding: Iterable[tuple[int, int]]) -> None:
+    """It splits no case, and keeps what is known of the other bytes."""
+    sym, offset = struct
+    for first, end in padding:
+        block, start, stop = state.blocks[sym], offset.plus(first), offset.plus(end)
+        if block.zero and not offset.sym and not block.pieces and end - first <= MAX_SPELLED_PADDING:
+            for at in range(start.off, stop.off):
+                state.blocks[sym] = memory.written(state.blocks[sym], at, BYTE, state.unknown(BYTE), RAW)
+        elif offset.sym or block.pieces or memory.knows(block, start.off, end - first):
+            contents.forget(state, sym, start, stop)
+
+
+def ends(access: Access, chain: ir.Chain) -> bool:
+    """Whether every way along the links leads to NULL or to a stop."""
+    state, done = access.state, {NULL, *map(access.value, chain.stops)}
+    start = access.value(chain.start)
+    graph, work = dict[Term, list[Term]](), [start] * (start != NULL)
+    for pointer in work:
+        if pointer not in graph:
+            if (later := _linked(state, pointer, chain.links)) is None:
+                return False
+            graph[pointer] = [term for term in later if term not in done]
+            work += graph[pointer]
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError:
+        return False
+    return True
+
+
+def _linked(state: State, pointer: Term, links: Sequence[int]) -> list[Term] | None:
+    """Where the links lead out of its block or its segment."""
+    if block := state.blocks.get(pointer.sym):
+        slots = [block.slots.get(pointer.off - block.start + link) for link in links]
+        return [slot.value if slot else NULL for slot in slots] if block.zero or all(slots) else None
+    for segment in state.segments:
+        shape = segment.shape
+        if segment.start == pointer and {shape.entry + link for link in links} <= {
+            f.offset for f in shape.links
+        }:
+            return [segment.end]
+        if (
+            segment.last == pointer
+            and segment.prev
+            and shape.back
+            and (shape.back.offset - shape.back_entry,) == links
+        ):
+            return [segment.prev]
+    return None

@@ -36,7 +36,7 @@ def test_a_traversal_is_compact(tmp_path):
     assert function.code == (
         ir.Head(0),
         ir.Branch(ir.Compare("!=", POINTER, p, ir.Const(0)), 2, 4),
-        ir.Load(p.var, p, POINTER, "pointer/struct node.next/"),
+        ir.Load(p.var, p, POINTER, "pointer/struct node.next/", 8),
         ir.Jump(0),
         ir.Return(None),
     )

@@ -8,7 +8,7 @@ from pycparser import c_ast
 
 from invgen.c import types
 from invgen.c.lower import initializers
-from invgen.c.lower.declarators import CONVENTIONS, INFERRED, Declarators
+from invgen.c.lower.declarators import CONVENTIONS, INFERRED, RESTRICTED, Declarators
 from invgen.c.read import attributes
 from invgen.c.read.attributes import Attribute
 from invgen.c.read.syntax import Node, span_of
@@ -58,11 +58,6 @@ class Declarations(Declarators):
         return isinstance(base, c_ast.TypeOf) and not self.agrees(
             f"!__builtin_types_compatible_p({own}, const {own})"
         )
-
-    def is_restricted(self, declarator: Node) -> bool:
-        alias = self.alias_of(declarator) if isinstance(declarator, c_ast.TypeDecl) else None
-        qualifiers = getattr(declarator, "dim_quals", None) or getattr(declarator, "quals", ())
-        return "restrict" in qualifiers or bool(alias and alias.restricted)
 
     def alignment(self, node: Node, kind: Type) -> int:
         """What the declaration of a variable asks for beyond its type."""
@@ -172,6 +167,8 @@ class Declarations(Declarators):
             names = tuple(getattr(param, "name", None) for param in node.type.args.params)
             symbol.parameters = names if any(names) else symbol.parameters
             symbol.nonnull |= {n for n, param in enumerate(node.type.args.params) if self._is_nonnull(param)}
+        if not function and self.is_restricted(node.type):
+            symbol.problem = RESTRICTED
         symbol.static |= is_static
         symbol.system |= self.system and not symbol.defined
         symbol.returns &= "_Noreturn" not in node.funcspec

@@ -22,6 +22,7 @@ from invgen.ir import effects
 from invgen.ir.flow import Mark
 
 INFERRED = Opaque("the type __auto_type")
+RESTRICTED = "a `restrict` pointer that lives in memory"
 _MODES = {"QI": 1, "byte": 1, "HI": 2, "SI": 4, "DI": 8}
 CONVENTIONS = ("stdcall", "fastcall", "thiscall", "regparm", "ms_abi")
 ON_TYPES = ("aligned", "packed", "mode", "malloc", *attributes.SIZES, *CONVENTIONS)
@@ -97,7 +98,7 @@ class Declarators(Operations, ABC):
                 named = self.scope.find(node.names[0])
                 return named.type if isinstance(named, Alias) else self.target.basic(node.names)
             case c_ast.PtrDecl():
-                return Pointer(self.resolve(node.type, is_free))
+                return Pointer(self.stored(node.type, self.resolve(node.type, is_free)))
             case c_ast.ArrayDecl():
                 return self._array(node, is_free)
             case c_ast.FuncDecl():
@@ -156,6 +157,17 @@ class Declarators(Operations, ABC):
         named = self.scope.find(node.names[0]) if isinstance(node, c_ast.IdentifierType) else None
         return named if isinstance(named, Alias) else None
 
+    def is_restricted(self, declarator: Node) -> bool:
+        alias = self.alias_of(declarator) if isinstance(declarator, c_ast.TypeDecl) else None
+        qualifiers = getattr(declarator, "dim_quals", None) or getattr(declarator, "quals", ())
+        return "restrict" in qualifiers or bool(alias and alias.restricted)
+
+    def stored(self, declarator: Node, kind: Type) -> Type:
+        """The type of a member, an item or what is pointed to."""
+        if isinstance(kind, Pointer) and self.is_restricted(declarator):
+            return Opaque(RESTRICTED, self.pointer.size, self.target.align_of(kind))
+        return kind
+
     def natural_alignment(self, node: Node, kind: Type) -> int:
         """Of what a declaration or a type name declares, before its own attributes."""
         return self.inherited_alignment(node.type, kind) or self.target.align_of(kind)
@@ -190,7 +202,7 @@ class Declarators(Operations, ABC):
         return alias.signed if alias else "signed" in getattr(base, "names", ("signed",))
 
     def _array(self, node: Node, is_free: bool) -> Type:
-        item = self.resolve(node.type, is_free)
+        item = self.stored(node.type, self.resolve(node.type, is_free))
         try:
             count = self.constant(node.dim) if node.dim else None
         except NotModelled:
@@ -238,7 +250,7 @@ class Declarators(Operations, ABC):
 
     def parameter_type(self, declaration: Node) -> Type:
         if isinstance(declaration.type, c_ast.ArrayDecl):
-            return Pointer(self.resolve(declaration.type.type))
+            return Pointer(self.stored(declaration.type.type, self.resolve(declaration.type.type)))
         return types.decayed(self.declared_type(declaration, (*ON_TYPES, "nonnull")))
 
     def _signature(self, node: Node) -> Type:
@@ -283,7 +295,7 @@ class Declarators(Operations, ABC):
     def _member_type(self, node: Node, is_free: bool) -> Type:
         if _is_anonymous(node):
             return self._record(node.type, is_free, is_unnamed=True)
-        return self.declared_type(node, is_free=is_free)
+        return self.stored(node.type, self.declared_type(node, is_free=is_free))
 
     def _define(self, record: Record, node: Node, members: list[tuple[Node, Type]]) -> None:
         attributes.allow(self.attributes(node), ("aligned", "packed"))

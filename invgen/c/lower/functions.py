@@ -11,8 +11,9 @@ from pycparser import c_ast
 from invgen import ir
 from invgen.c import types
 from invgen.c.library import catalogue, descriptors
-from invgen.c.lower import restrictions, varargs
+from invgen.c.lower import progress, restrictions, varargs
 from invgen.c.lower.builder import carrier
+from invgen.c.lower.declarators import RESTRICTED
 from invgen.c.lower.inlining import Inlining
 from invgen.c.lower.operations import Place
 from invgen.c.lower.scopes import Born
@@ -22,7 +23,7 @@ from invgen.c.symbols import NOTHING, Linker, Local, Scope, Symbol, Value, integ
 from invgen.c.types import NotModelled, Pointer, Record, Signature, Type
 from invgen.errors import Deadline, OutOfTime, Span
 from invgen.ir import facts, flow
-from invgen.ir.effects import Orders
+from invgen.ir.effects import Influence, Orders
 
 
 class Variant(NamedTuple):
@@ -32,6 +33,10 @@ class Variant(NamedTuple):
     watches_errno: bool = False
     refusal: tuple[Span, str] | None = None
     """Why none of it is modelled."""
+    influences: frozenset[tuple[str, Influence]] = frozenset()
+    """Of its callees, if the compiler takes one of its loops to end."""
+    is_droppable: bool = False
+    """It is `pure` or `const`, or one that is calls it. Each of its loops is then taken to end."""
 
 
 class Lowered(NamedTuple):
@@ -49,7 +54,7 @@ def lower(linker: Linker, symbol: Symbol, variant: Variant, seconds: float) -> L
         lowering = Functions(linker, symbol)
         lowering.addressed, lowering.hoisted, lowering.deadline = set(addressed), dict(hoisted), deadline
         lowering.orders, lowering.watches_errno = dict(variant.orders), variant.watches_errno
-        function = lowering.function(variant.refusal or symbol.spoilt)
+        function = lowering.function(variant)
         if lowering.addressed <= addressed and lowering.hoisted.keys() <= hoisted.keys():
             return Lowered(function, lowering.unsequenced, time.monotonic() - started)
         addressed, hoisted = addressed | lowering.addressed, lowering.hoisted
@@ -78,10 +83,9 @@ class Functions(Inlining):
             self.scope.function, self.scope.horizon = symbol, symbol.offset
         self.params: list[str] = []
         self._passed: list[Type] = []
-        self._restricted: list[str] = []
 
-    def function(self, refusal: tuple[Span, str] | None) -> ir.Function:
-        result = None
+    def function(self, variant: Variant) -> ir.Function:
+        result, refusal = None, variant.refusal or self.symbol.spoilt
         try:
             with self.guard():
                 kind = self.signature.result
@@ -95,9 +99,12 @@ class Functions(Inlining):
         if refusal:
             self.lines = [flow.Line(ir.Unsupported.of(refusal[1]), refusal[0], tuple(self.params))]
         else:
-            self.skip_deletable_loops()
-            for key in self._restricted:
-                self.lines = restrictions.guarded(self.lines, key, self.variables)
+            if variant.is_droppable or self.target.ending_loops == "all":
+                progress.cover(self, None, dict(variant.influences))
+            elif self.conditional:
+                progress.cover(self, self.conditional, dict(variant.influences))
+            for key in self.restricted:
+                self.lines = restrictions.guarded(self.lines, key, self.variables, key in self.params)
             descriptors.add_checks(self)
         body = flow.finish(self.lines, self.variables, self.duties, self.unrolled)
         used = {*self.params, *(key for scope in body.scope for key in scope), *map(facts.written, body.code)}
@@ -178,8 +185,8 @@ class Functions(Inlining):
             self.stop_if(self.compare("==", value, integer(0)), ir.Unsupported.of(why))
         if self.is_restricted(declarator):
             if item.declaration in self.addressed:
-                raise NotModelled("the address of a `restrict` parameter")
-            self._restricted.append(value.expr.var)
+                raise NotModelled(RESTRICTED)
+            self.restricted.append(value.expr.var)
         if item.declaration in self.addressed or isinstance(item.type, Record) or item.type != value.type:
             self.write(self.local(item.name, item.type, item.declaration), value)
             self.release([value.expr.var])

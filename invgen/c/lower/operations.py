@@ -38,6 +38,9 @@ class Place(NamedTuple):
 
 
 class Operations(Arithmetic):
+    _packed: frozenset[ir.Expr] = frozenset()
+    """The addresses of the structs that have been read, and may lack their alignment."""
+
     def read(self, place: Place) -> Value:
         kind, where = place.type, place.where
         if isinstance(where, str):
@@ -47,10 +50,11 @@ class Operations(Arithmetic):
         if isinstance(kind, Signature):
             return Value(where, Pointer(kind))
         if isinstance(kind, Record | types.Void):
+            self._packed |= {where} if place.packed else set()
             return Value(where, kind)
         if place.bits:
             return self._read_bits(place, *place.bits)
-        return self._load(where, kind, self._alias(place))
+        return self._load(where, kind, self._alias(place), self._assumed_alignment(place))
 
     def write(self, place: Place, value: Value) -> Value:
         """Assigns, and gives the value of the assignment."""
@@ -60,26 +64,28 @@ class Operations(Arithmetic):
             self.assign(where, value.expr)
             return Value(ir.Reg(where), kind)
         if isinstance(kind, Record):
-            self._copy(where, value.expr, ir.Const(self.target.size_of(kind)), self._alias(place))
+            align = 1 if value.expr in self._packed else self._assumed_alignment(place)
+            self._copy(where, value.expr, kind, self._alias(place), align)
             return Value(where, kind)
         if place.bits:
             self._write_bits(place, value, *place.bits)
             return self._cut(value, kind, place.bits[1])
-        self._store(where, value, self._alias(place))
+        self._store(where, value, self._alias(place), self._assumed_alignment(place))
         return value
 
-    def _load(self, where: ir.Expr, kind: Type, alias: str) -> Value:
+    def _load(self, where: ir.Expr, kind: Type, alias: str, align: int = 1) -> Value:
         key, scalar = self.temporary(kind), self.target.scalar_of(kind)
-        self.emit(ir.Load(key, self._checked(where, scalar.size), scalar, alias))
+        self.emit(ir.Load(key, self._checked(where, scalar.size), scalar, alias, align))
         return Value(ir.Reg(key), kind)
 
-    def _store(self, where: ir.Expr, value: Value, alias: str) -> None:
+    def _store(self, where: ir.Expr, value: Value, alias: str, align: int = 1) -> None:
         scalar = self.target.scalar_of(value.type)
-        self.emit(ir.Store(self._checked(where, scalar.size), value.expr, scalar, alias))
+        self.emit(ir.Store(self._checked(where, scalar.size), value.expr, scalar, alias, align))
 
-    def _copy(self, target: ir.Expr, source: ir.Expr, size: ir.Const, alias: str) -> None:
+    def _copy(self, target: ir.Expr, source: ir.Expr, kind: Record, alias: str, align: int) -> None:
         """The two must be apart or the very same (C11 6.5.16.1p3), as they are if one is a whole variable."""
-        self.emit(ir.Copy(target, source, size, alias))
+        size = ir.Const(self.target.size_of(kind))
+        self.emit(ir.Copy(target, source, size, alias, self.linker.flattener.padding(kind), align))
         if size.value and not isinstance(target, ir.Addr) and not isinstance(source, ir.Addr):
             self.emit(ir.Apart(target, size, source, size, or_same=True))
 
@@ -98,6 +104,9 @@ class Operations(Arithmetic):
         return self._checked(
             self.moved(fold.offset(self.pointer, array.base, array.index, array.scale), amount), size
         )
+
+    def _assumed_alignment(self, place: Place) -> int:
+        return 1 if place.packed or self.in_model else self._alignment(place.type)
 
     def _alias(self, place: Place) -> str:
         if self.in_model or not self.target.strict_aliasing:

@@ -244,7 +244,7 @@ class Places(Sequencing):
         while isinstance(kind, Array):
             kind = kind.item
         union = kind if isinstance(kind, Record) and types.holds_union(kind) else None
-        return Place(part.type, self.moved(whole.where, part.offset), part.bits, union=union)
+        return Place(part.type, self.moved(whole.where, part.offset), part.bits, union=union, packed=True)
 
     def _refuse_early_use(self, address: ir.Expr, start: int, values: Sequence[Value]) -> None:
         """C does not say whether one item is stored before the next is evaluated (C11 6.7.9p23)."""

@@ -1,4 +1,4 @@
-"""What is written, and accessed through a `restrict` parameter, is accessed in no other way (C11 6.7.3.1)."""
+"""What is written, and accessed through a `restrict` pointer, is accessed in no other way (C11 6.7.3.1)."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from invgen import ir
-from invgen.ir import facts, fold
+from invgen.ir import facts, flow, fold
 from invgen.ir.flow import Line, Mark
 
 
@@ -14,9 +14,12 @@ class _Use(NamedTuple):
     address: ir.Expr
     size: ir.Expr | None
     writes: bool
+    follows: bool = False
 
 
-def guarded(lines: Sequence[Line], key: str, variables: Mapping[str, ir.Variable]) -> list[Line]:
+def guarded(
+    lines: Sequence[Line], key: str, variables: Mapping[str, ir.Variable], is_parameter: bool
+) -> list[Line]:
     """With a check before each access that does not go through the register `key`."""
     code = [line.instruction for line in lines if not isinstance(line.instruction, Mark)]
     based = _based(code, key)
@@ -25,20 +28,41 @@ def guarded(lines: Sequence[Line], key: str, variables: Mapping[str, ir.Variable
     if not own and not escapes:
         return list(lines)
     is_written = escapes or any(use.writes for use in own)
-    reach = None if escapes or key in map(facts.written, code) else _reach(own, key)
-    found = []
-    for line in lines:
-        for address, size, writes in () if isinstance(line.instruction, Mark) else _uses(line.instruction):
+    sets = is_parameter + sum(facts.written(i) == key and not isinstance(i, ir.Declare) for i in code)
+    reach = None if escapes or sets > 1 else _reach(own, key)
+    found, held = [], _held(lines, key, based, is_parameter)
+    for pc, line in enumerate(lines):
+        item = line.instruction
+        for address, size, writes, follows in (
+            _uses(item) if pc in held and not isinstance(item, Mark) else ()
+        ):
             root = fold.root(address)
-            is_apart = isinstance(root, ir.Const) or (isinstance(root, ir.Addr) and root.var in variables)
+            is_newer = is_parameter and isinstance(root, ir.Addr) and root.var in variables and not follows
+            is_apart = isinstance(root, ir.Const) or is_newer
             if (writes or is_written) and root not in based and not is_apart:
                 overlap = (
                     (reach[0] - size.value + 1, reach[1] - 1)
                     if reach and isinstance(size, ir.Const)
                     else None
                 )
-                found.append(line._replace(instruction=ir.Exclusive(address, ir.Reg(key), overlap)))
+                check = ir.Exclusive(address, ir.Reg(key), overlap, follows and not escapes)
+                found.append(line._replace(instruction=check))
         found.append(line)
+    return found
+
+
+def _held(lines: Sequence[Line], key: str, based: set[ir.Expr], is_parameter: bool) -> set[int]:
+    """The lines before which it may hold a pointer, to a block that has not been freed."""
+    code = [line.instruction for line in lines]
+    edges = flow.edges(code)
+    sets = (
+        pc for pc, i in enumerate(code) if not isinstance(i, Mark | ir.Declare) and facts.written(i) == key
+    )
+    work, found = [*[0] * is_parameter, *(to for pc in sets for to in edges[pc])], set()
+    while work:
+        if (pc := work.pop()) not in found and (is_parameter or key in lines[pc].scope):
+            found.add(pc)
+            work += () if isinstance(item := code[pc], ir.Free) and item.pointer in based else edges[pc]
     return found
 
 
@@ -55,9 +79,11 @@ def _uses(instruction: ir.Instruction) -> Iterator[_Use]:
         case ir.Scan(_, _, pointers, length):
             yield from (_Use(pointer, length, False) for pointer in pointers)
         case ir.Call(_, callee, args, scalars):
-            yield from [_Use(callee, None, True)] * isinstance(callee, ir.Addr)
+            yield from [_Use(callee, None, True, True)] * isinstance(callee, ir.Addr)
             yield from (
-                _Use(arg, None, True) for arg, scalar in zip(args, scalars, strict=True) if scalar.pointer
+                _Use(arg, None, True, True)
+                for arg, scalar in zip(args, scalars, strict=True)
+                if scalar.pointer
             )
 
 
@@ -77,7 +103,7 @@ def _based(code: Sequence[ir.Instruction], key: str) -> set[ir.Expr]:
 def _reach(uses: Sequence[_Use], key: str) -> tuple[int, int] | None:
     """The first byte that they touch and the one after the last, if those are constants."""
     ends: list[int] = []
-    for address, size, _ in uses:
+    for address, size, *_ in uses:
         amount = 0
         while isinstance(address, ir.Offset) and isinstance(address.index, ir.Const):
             amount += address.index.value * address.scale

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from invgen import ir
 from invgen.c import types
 from invgen.c.lower.calls import Calls
-from invgen.c.lower.declarators import ON_TYPES
+from invgen.c.lower.declarators import ON_TYPES, RESTRICTED
 from invgen.c.lower.operations import Place
 from invgen.c.read import attributes
 from invgen.c.read.attributes import Attribute
@@ -39,6 +39,8 @@ class Scopes(Calls):
         self.hoisted: dict[Node, Born] = {}
         """By declaration, those that a jump goes back over. They are made where their block starts."""
         self.blocks: tuple[Node, ...] = ()
+        self.restricted: list[str] = []
+        """The registers that are declared `restrict`."""
         self._births: dict[str, Born] = {}
         self._early: dict[Node, str] = {}
         self._first = 0
@@ -145,6 +147,10 @@ class Scopes(Calls):
         kind = self.completed(kind, node.init)
         place = self.local(node.name, kind, node, self.alignment(node, kind))
         self.confirm_size(node, kind)
+        if self.is_restricted(node.type):
+            if not isinstance(place.where, str):
+                raise NotModelled(RESTRICTED)
+            self.restricted.append(place.where)
         if node.init:
             with self.full_expression():
                 self.initialize(place, node.init)

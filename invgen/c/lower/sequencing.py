@@ -14,7 +14,7 @@ from invgen.c.read.syntax import Node
 from invgen.c.symbols import Linker, Scope, Value, integer
 from invgen.c.types import NotModelled, Record, Type
 from invgen.errors import Span
-from invgen.ir import effects, facts, fold
+from invgen.ir import effects, facts, fold, loops
 from invgen.ir.effects import Orders
 from invgen.ir.flow import Line, Mark
 
@@ -53,6 +53,8 @@ class Sequencing(Declarations):
                 code[-1].append(ir.Scan("$", "read", (values[-1].expr,), None))
             if _leaves(self.lines[start:]):
                 leaving.append(len(code) - 1)
+            elif self._may_spin(self.lines[start:]):
+                code[-1].append(ir.Halt())
         for index in leaving:  # What follows the jump sees the effects of the operands that ran before it.
             others = (item for n, part in enumerate(code) if n != index for item in part)
             if not all(map(effects.only_reads, others)):
@@ -62,6 +64,12 @@ class Sequencing(Declarations):
             self._refuse_races(values, code)
             self.unsequenced[node] = Unsequenced(code, tuple(value.type for value in values))
         return values
+
+    def _may_spin(self, lines: Sequence[Line]) -> bool:
+        code = [line.instruction for line in lines]
+        return any(type(item) is Mark for item in code) and not all(
+            loop.ends for loop in loops.of(code, self.variables)
+        )
 
     def _refuse_races(self, values: list[Value], code: list[list[ir.Instruction]]) -> None:
         """A variable that one operand sets and another uses is undefined (C11 6.5p2)."""

@@ -16,8 +16,6 @@ from invgen.c.read.tokens import RANGE
 from invgen.c.symbols import NOTHING, Linker, Scope, Value, integer
 from invgen.c.types import NotModelled, Record
 from invgen.errors import Span
-from invgen.ir import facts, loops
-from invgen.ir.flow import Mark
 
 
 class Statements(Scopes):
@@ -29,8 +27,8 @@ class Statements(Scopes):
         self._placed: dict[str, tuple[tuple[Node, ...], tuple[str, ...]]] = {}
         self.unrolled: set[int] = set()
         """The first label of each loop that takes variable arguments."""
-        self._deletable: list[tuple[int, int]] = []
-        """The first and the last label of each loop that the compiler takes to end."""
+        self.conditional: set[int] = set()
+        """The first label of each loop whose condition is no constant, if the compiler minds."""
 
     @abstractmethod
     def leave(self, value: Value) -> None:
@@ -170,28 +168,8 @@ class Statements(Scopes):
         if self.alive != alive:
             self.hoist(self.blocks, alive)
         self.place(end)
-        if self.target.loops_end and not self.in_model and node.cond and not self.folds(node.cond):
-            self._deletable.append((head, end))
-
-    def skip_deletable_loops(self) -> None:
-        """A proof also goes past a loop with no effects, if its results are unused or it seems only to spin."""
-        for head, end in self._deletable:
-            code = [line.instruction for line in self.lines]
-            if Mark(head) not in code:
-                continue
-            first, last = code.index(Mark(head)), code.index(Mark(end))
-            loop, rest = (
-                [i for i in part if not isinstance(i, Mark)] for part in (code[first:last], code[last:])
-            )
-            read = facts.registers(e for item in rest for e in facts.operands(item))
-            if loops.is_silent(loop) and (
-                read.isdisjoint(map(facts.written, loop)) or not loops.advances(loop)
-            ):
-                self.lines, later = self.lines[: first + 1], self.lines[first + 1 :]
-                _, self.span, self.alive = self.lines[first]
-                self.branch(self.truth(self.unspecified(integer(0), 0, 1)), end, onwards := self.label())
-                self.place(onwards)
-                self.lines += later
+        if self.target.ending_loops and not self.in_model and node.cond and not self.folds(node.cond):
+            self.conditional.add(head)
 
     def _switch(self, node: Node) -> None:
         default = end = self.label()

@@ -114,6 +114,8 @@ class Instructions:
                     if layout
                     else Ghost([Assert(Op("==", value_, NULL))])
                 ]
+            case ir.Unspecified(unless=ir.Chain()):
+                raise Inexpressible("a loop along links that the compiler takes to end")
             case ir.Input(dst, low, high) | ir.Ask(dst, low, high) | ir.Unspecified(dst, _, low, high):
                 target = self._variable(point, dst)
                 if target.type.pointer:
