@@ -299,11 +299,13 @@ class Permute(Struct, frozen=True):
 
 
 class Chain(NamedTuple):
-    """The pointers that are reached from `start` by loads at these offsets, up to one of `stops`."""
+    """The pointers that are reached by a load at one of the offsets `first`, and then by loads at `links`."""
 
     start: Expr
+    first: tuple[int, ...]
     links: tuple[int, ...]
     stops: tuple[Expr, ...]
+    """No load follows one of these."""
 
 
 class Unspecified(Struct, frozen=True):

@@ -7,6 +7,8 @@ a whole struct, lists all that it may hold: `|int/|float/`.
 
 from collections.abc import Iterable
 
+POINTER = "pointer/"
+
 
 def any_of(plain: Iterable[str]) -> str:
     options = sorted(set(plain))
@@ -25,3 +27,9 @@ def meet(first: str, second: str) -> bool:
         for a in first.removeprefix("|").split("|")
         for b in second.removeprefix("|").split("|")
     )
+
+
+def outermost(alias: str) -> str | None:
+    """The struct that a plain access starts from, if any."""
+    parts = alias.split("/")
+    return parts[-2].partition(".")[0] if is_plain(alias) and len(parts) > 2 else None

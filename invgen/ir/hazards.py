@@ -13,7 +13,7 @@ from invgen import ir
 from invgen.errors import Deadline
 from invgen.ir import aliasing, booleans
 from invgen.ir.booleans import Doubt
-from invgen.ir.pointers import Pointers, Site, TooMuch, extent
+from invgen.ir.pointers import Made, Outside, Pointers, Site, TooMuch, extent
 from invgen.ir.regions import Region
 
 DEPTHS = (2, 12)
@@ -22,9 +22,19 @@ BUDGET = 300_000
 """The work that each such attempt may take: about half a second."""
 
 
+class Disputed(NamedTuple):
+    """Bytes that may be written as one type and read as another, with what a proof can tell their block by."""
+
+    region: Region
+    """Its block is True for one that the program allocates, False for a variable, and else from outside."""
+    size: int | None
+
+
 class Hazards(NamedTuple):
-    punned: Mapping[Site, Set[int | None]]
-    """It may read what was written as another type, in a block of one of these sizes, or with None, of any."""
+    reads: Mapping[Site, Set[Disputed]]
+    """There they may not rely on what a formula has said."""
+    writes: Mapping[Site, Set[Disputed]]
+    """They must be shown to go elsewhere."""
     booleans: Mapping[Site, Doubt]
     misaligned: Set[Site]
     """The accesses through pointers that may be so, with or without a conversion that shows it."""
@@ -43,43 +53,53 @@ def of(program: ir.Program, deadline: Deadline) -> Hazards:
 
         def at(depth: int, budget: float) -> Hazards:
             pointers = Pointers(program, depth, budget, Deadline(deadline.at))
-            return Hazards(
-                _punned(pointers),
-                booleans.doubted_loads(pointers),
-                set(_misaligned(pointers)),
-                dict(registers),
-            )
+            doubts, misaligned = booleans.doubted_loads(pointers), set(_misaligned(pointers))
+            return Hazards(*_punned(pointers), doubts, misaligned, {})
 
         found = at(0, inf)
         with suppress(TooMuch):
             for depth in DEPTHS:
-                found = at(depth, BUDGET) if found.punned or found.booleans or found.misaligned else found
-        _known[program] = found
+                found = at(depth, BUDGET) if any(found) else found
+        _known[program] = found._replace(registers=registers)
     return _known[program]
 
 
-def _punned(pointers: Pointers) -> dict[Site, set[int | None]]:
+def _punned(pointers: Pointers) -> tuple[dict[Site, set[Disputed]], dict[Site, set[Disputed]]]:
+    """One access of each pair is checked. That is the read, unless it takes a link from its block's own struct."""
     reads: dict[tuple[Region, int, str], set[Site]] = defaultdict(set)
-    writes: dict[Hashable, dict[str, set[tuple[Region, int]]]] = defaultdict(lambda: defaultdict(set))
+    writes: dict[Hashable, dict[tuple[Region, int, str], set[Site]]] = defaultdict(lambda: defaultdict(set))
     for frame, pc, item in pointers.steps():
         if not isinstance(item, ir.Load | ir.Store | ir.Copy) or not item.alias:
             continue
-        size = extent(item.size) if isinstance(item, ir.Copy) else item.type.size
-        source, target = addresses(item)[0], addresses(item)[-1]
-        for region in () if isinstance(item, ir.Store) else pointers.accessed(frame, source, size):
-            reads[region, size, item.alias].add((frame.function.name, pc))
-        for region in () if isinstance(item, ir.Load) else pointers.accessed(frame, target, size):
-            writes[region.block][item.alias].add((region, size))
-    found = defaultdict(set)
-    for (region, size, alias), sites in reads.items():
-        rivals = [
-            w for way, own in writes[region.block].items() if not aliasing.meet(way, alias) for w in own
-        ]
-        pointers.spend(len(rivals))
-        if any(region.overlaps(size, *rival) for rival in rivals):
-            for site in sites:
-                found[site].add(pointers.size(region.block))
-    return dict(found)
+        size, site = (
+            extent(item.size) if isinstance(item, ir.Copy) else item.type.size,
+            (frame.function.name, pc),
+        )
+        for region in (
+            () if isinstance(item, ir.Store) else pointers.accessed(frame, addresses(item)[0], size)
+        ):
+            reads[region, size, item.alias].add(site)
+        for region in (
+            () if isinstance(item, ir.Load) else pointers.accessed(frame, addresses(item)[-1], size)
+        ):
+            writes[region.block][region, size, item.alias].add(site)
+    found: tuple[dict[Site, set[Disputed]], dict[Site, set[Disputed]]] = defaultdict(set), defaultdict(set)
+    for (source, size, alias), readers in reads.items():
+        own = pointers.struct(block := source.block)
+        pointers.spend(len(writes[block]))
+        for (target, length, way), writers in writes[block].items():
+            if source.overlaps(size, target, length) and not aliasing.meet(alias, way):
+                is_link = alias.startswith(aliasing.POINTER) and aliasing.outermost(alias) == own
+                at_write = bool(own) and is_link and aliasing.outermost(way) not in (None, own)
+                origin = (
+                    block if isinstance(block, Outside) else isinstance(block, Made) and block.is_allocated
+                )
+                disputed = Disputed(
+                    (target if at_write else source)._replace(block=origin), pointers.size(block)
+                )
+                for site in writers if at_write else readers:
+                    found[at_write][site].add(disputed)
+    return found
 
 
 def _misaligned(pointers: Pointers) -> Iterator[Site]:

@@ -12,8 +12,10 @@ from invgen.ir import facts, flow, fold
 from invgen.ir.flow import Mark
 from invgen.layout import Scalar
 
-MAX_COPIES = 8
+MAX_COPIES = 6
 """Through how many registers a value is traced."""
+MAX_WAYS = 2
+"""And through how many assignments to each."""
 _STOPS = (ir.Fail, ir.Unsupported, ir.Halt)
 
 
@@ -22,9 +24,12 @@ class Trace(NamedTuple):
 
     loads: tuple[int, ...] = ()
     amount: int = 0
-    types: frozenset[Scalar] = frozenset()
-    """Those that it is converted to."""
+    width: int = 8
+    """The size of the narrowest type that it is converted to."""
     wraps: bool = False
+
+    def plus(self, amount: int, wraps: bool) -> Trace:
+        return self._replace(amount=self.amount + amount, wraps=self.wraps or wraps)
 
 
 class Counter(NamedTuple):
@@ -93,68 +98,65 @@ class Loop:
     def is_fixed(self, expression: ir.Expr, copies: int = MAX_COPIES) -> bool:
         """Whether it has one value in all rounds."""
         for key in facts.registers([expression]) & self.writers.keys():
-            source = self._source(key)
-            if not (copies and isinstance(source, ir.Assign) and self.is_fixed(source.value, copies - 1)):
-                return False
+            match self._sources(key):
+                case [ir.Assign(_, value)] if copies and self.is_fixed(value, copies - 1):
+                    pass
+                case _:
+                    return False
         return True
 
-    def _source(self, key: str) -> ir.Instruction | None:
-        """The one instruction that sets it before each use."""
+    def _sources(self, key: str) -> list[ir.Instruction]:
+        """Its assignments, if one of them runs in the round before each use."""
         places = self.writers.get(key, ())
-        return self.body[places[0]] if len(places) == 1 and (key[0] == "$" or self.passes(places)) else None
+        return [self.body[pc] for pc in places] if key[0] == "$" or self.passes(places) else []
 
-    def trace(
-        self, value: ir.Expr | ir.Instruction | None, key: str, copies: int = MAX_COPIES
-    ) -> Trace | None:
-        """Of an expression, or of what an instruction sets."""
+    def _traces(self, value: ir.Expr | ir.Instruction, key: str, copies: int = MAX_COPIES) -> list[Trace]:
+        """Of an expression, or of what an instruction sets. None at all if it may come from elsewhere."""
         match value:
-            case ir.Reg(name):
-                return (
-                    Trace()
-                    if name == key
-                    else self.trace(copies and self._source(name) or None, key, copies - 1)
-                )
+            case ir.Reg(name) if name == key:
+                return [Trace()]
+            case ir.Reg(name) if copies and len(sources := self._sources(name)) <= MAX_WAYS:
+                ways = [self._traces(source, key, copies - 1) for source in sources]
+                return [trace for way in ways for trace in way] * all(ways)
             case ir.Assign(_, inner):
-                return self.trace(inner, key, copies)
-            case ir.Load(_, inner, scalar) if scalar.pointer and (found := self.trace(inner, key, copies)):
-                return Trace((*found.loads, found.amount))
-            case ir.Offset(inner, ir.Const(count), scale) if found := self.trace(inner, key, copies):
-                return found._replace(amount=found.amount + count * scale)
+                return self._traces(inner, key, copies)
+            case ir.Load(_, inner, scalar) if scalar.pointer:
+                return [Trace((*t.loads, t.amount)) for t in self._traces(inner, key, copies)]
+            case ir.Offset(inner, ir.Const(count), scale):
+                return [t.plus(count * scale, False) for t in self._traces(inner, key, copies)]
             case ir.Binary("+" | "-" as op, scalar, inner, ir.Const(count), wraps):
                 amount = Scalar(scalar.size, True).wrap(count) * (1 if op == "+" else -1)
-                found = self.trace(inner, key, copies)
-                return found and found._replace(amount=found.amount + amount, wraps=found.wraps or wraps)
-            case ir.Cast(source, scalar, inner) if found := self.trace(inner, key, copies):
-                return found._replace(
-                    types=found.types | {scalar}, wraps=found.wraps or scalar.size < source.size
-                )
-        return None
+                return [t.plus(amount, wraps) for t in self._traces(inner, key, copies)]
+            case ir.Cast(source, scalar, inner):
+                found = (t.plus(0, scalar.size < source.size) for t in self._traces(inner, key, copies))
+                return [t._replace(width=min(t.width, scalar.size)) for t in found]
+        return []
 
-    def _steps(self, key: str) -> dict[int, Trace]:
-        """Empty unless each assignment to it starts from its own value."""
-        found = {pc: trace for pc in self.writers[key] if (trace := self.trace(self.body[pc], key))}
-        return found if len(found) == len(self.writers[key]) else {}
+    def _trace(self, value: ir.Expr | ir.Instruction, key: str) -> Trace | None:
+        found = set(self._traces(value, key))
+        return found.pop() if len(found) == 1 else None
 
-    def tests(self, key: str) -> Iterator[tuple[ir.Compare, Trace, ir.Expr]]:
+    def _tests(self, key: str) -> Iterator[tuple[ir.Compare, Trace, ir.Expr]]:
         """The conditions for going on that each round puts on it, each with the other side."""
         for pc, (branch, answer) in self.exits.items():
             test = fold.negated(branch.condition) if answer else branch.condition
             for side, other in ((test.left, test.right), (test.right, test.left)):
-                if (trace := self.trace(side, key)) and self.passes([pc]):
+                if (trace := self._trace(side, key)) and self.passes([pc]):
                     yield test, trace, other
 
     @cached_property
     def counters(self) -> list[Counter]:
         """Those that are tested or lead to memory. None at all if some round may move none of them."""
         found = []
-        for key in self.writers:
-            steps, scalar = self._steps(key), self._variables[key].value.scalar
-            if len({step.amount > 0 for step in steps.values()}) == 1 and all(
-                step.amount and not step.loads and all(kind.size >= scalar.size for kind in step.types)
-                for step in steps.values()
-            ):
+        for key, places in self.writers.items():
+            scalar = self._variables[key].value.scalar
+            traces = {pc: self._trace(self.body[pc], key) for pc in places}
+            steps = {
+                pc: t for pc, t in traces.items() if t and t.amount and not t.loads and t.width >= scalar.size
+            }
+            if len(steps) == len(places) and len({step.amount > 0 for step in steps.values()}) == 1:
                 counter = Counter(key, scalar, steps)
-                if self.is_held(counter) or (not scalar.pointer and any(self.tests(key))):
+                if self.is_held(counter) or (not scalar.pointer and any(self._tests(key))):
                     found.append(counter)
         return found if self.passes({pc for counter in found for pc in counter.steps}) else []
 
@@ -162,7 +164,7 @@ class Loop:
         """Whether the loop ends, or fails, before it can go through all its values."""
         key, scalar, steps = counter
         is_single = [abs(step.amount) for step in steps.values()] == [1]
-        for test, trace, other in self.tests(key):
+        for test, trace, other in self._tests(key):
             is_alike = test.type == scalar or (not trace.amount and _holds(scalar, other))
             is_met = test.op == "<" or (test.op != "<=" and self.is_fixed(other))
             is_bounded = test.op in ("<", "<=") and not trace.loads
@@ -177,12 +179,12 @@ class Loop:
         return is_wide and self.passes(accesses)
 
     def _moves_with(self, address: ir.Expr, key: str) -> bool:
-        while not (trace := self.trace(address, key)) and isinstance(address, ir.Offset):
-            if trace := self.trace(address.index, key):
+        while not (trace := self._trace(address, key)) and isinstance(address, ir.Offset):
+            if trace := self._trace(address.index, key):
                 break
             address = address.base
         size = self._variables[key].value.scalar.size
-        return trace is not None and not trace.loads and all(kind.size >= size for kind in trace.types)
+        return trace is not None and not trace.loads and trace.width >= size
 
     @property
     def ends(self) -> bool:
@@ -211,32 +213,33 @@ class Loop:
             and self.passes(places)
             and any(
                 not trace.amount and at_zero(test, other) == fold.ZERO
-                for test, trace, other in self.tests(key)
+                for test, trace, other in self._tests(key)
             )
         )
 
     @cached_property
     def chain(self) -> ir.Chain | None:
-        """A pointer that each round moves along links. After each it may go `back` to a container."""
+        """A pointer that each round takes from the last, and moves along links."""
         for key, places in self.writers.items():
-            steps = list(self._steps(key).values())
-            if len({s.amount for s in steps}) == 1 and all(s.loads for s in steps) and self.passes(places):
-                back = steps[0].amount
-                links = {at + back * (not n) for step in steps for n, at in enumerate(step.loads)}
-                stops = self._stops(key, steps[0]) if len(steps) == len(steps[0].loads) == 1 else ()
-                return ir.Chain(_less(ir.Reg(key), back), tuple(sorted(links)), tuple(stops))
+            early = (e for pc, item in self.body.items() if pc <= places[0] for e in facts.operands(item))
+            if key[0] == "$" or key not in facts.registers(early):
+                continue
+            ways = [self._traces(self.body[pc], key) for pc in places]
+            steps = {step for way in ways for step in way}
+            if all(ways) and all(step.loads for step in steps) and self.passes(places):
+                first = {step.loads[0] for step in steps}
+                links = {n for step in steps for n in (*step.loads[1:], *(step.amount + at for at in first))}
+                is_single = len(places) == sum(len(step.loads) for step in steps) == 1
+                stops = self._stops(key, *steps) if is_single else ()
+                return ir.Chain(ir.Reg(key), tuple(sorted(first)), tuple(sorted(links)), tuple(stops))
         return None
 
     def _stops(self, key: str, step: Trace) -> Iterator[ir.Expr]:
         """The links at which a test of the pointer, or of the next one, ends the loop."""
-        for test, trace, other in self.tests(key):
+        for test, trace, other in self._tests(key):
             is_fixed = self.writers.keys().isdisjoint(facts.registers([other]))
             if test.op == "!=" and test.type.pointer and is_fixed and trace.loads in ((), step.loads):
-                yield _less(other, trace.amount + step.amount * (not trace.loads))
-
-
-def _less(pointer: ir.Expr, amount: int) -> ir.Expr:
-    return ir.Offset(pointer, ir.Const(-amount), 1)
+                yield ir.Offset(other, ir.Const(-trace.amount - step.amount * (not trace.loads)), 1)
 
 
 def _holds(scalar: Scalar, value: ir.Expr) -> bool:

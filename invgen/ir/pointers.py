@@ -39,7 +39,9 @@ Step = tuple[Frame, int]
 
 
 class Outside(NamedTuple):
-    type: Hashable
+    type: str | None
+    origin: Hashable = None
+    """It tells apart those with no type."""
 
 
 class Made(NamedTuple):
@@ -47,6 +49,10 @@ class Made(NamedTuple):
 
     frame: Frame
     place: str | int
+
+    @property
+    def is_allocated(self) -> bool:
+        return isinstance(self.place, int)
 
 
 class TooMuch(Exception):
@@ -173,23 +179,27 @@ class Pointers:
     def accessed(self, frame: Frame, address: ir.Expr, size: int) -> list[Region]:
         return [region for region in self.of(frame, address) if size == 1 or region.fits(size)]
 
+    def _variable(self, block: Hashable) -> ir.Variable | None:
+        if isinstance(block, Made):
+            return block.frame.function.variables[block.place] if isinstance(block.place, str) else None
+        item = self.program.globals.get(block) if isinstance(block, str) else None
+        return item.variable if item else None
+
     def size(self, block: Hashable) -> int | None:
-        """Of a local or an allocation, if it is a constant."""
-        if not isinstance(block, Made):
-            return None
-        function = block.frame.function
-        if isinstance(block.place, str):
-            return function.variables[block.place].layout.size
-        size = facts.operands(function.code[block.place])[0]
-        return size.value if isinstance(size, ir.Const) else None
+        """If it is a constant."""
+        if isinstance(block, Made) and isinstance(block.place, int):
+            return _constant(block.frame, facts.operands(block.frame.function.code[block.place])[0])
+        return variable.layout.size if (variable := self._variable(block)) else None
 
     def alignment(self, block: Hashable) -> int:
         """What its start is a multiple of. It is 0 for memory from outside, which is aligned for what it holds."""
-        if isinstance(block, Made):
-            is_local = isinstance(block.place, str)
-            return block.frame.function.variables[str(block.place)].align if is_local else ir.HEAP_ALIGNMENT
-        item = self.program.globals.get(block) if isinstance(block, str) else None
-        return item.variable.align if item else 0
+        variable = self._variable(block)
+        return variable.align if variable else ir.HEAP_ALIGNMENT * isinstance(block, Made)
+
+    def struct(self, block: Hashable) -> str | None:
+        """A guess at the type of the block, or of its items."""
+        layout = variable.layout if (variable := self._variable(block)) else self._headers.get(block)
+        return block.type if isinstance(block, Outside) else layout.name.partition("[")[0] if layout else None
 
     def _convert(self, frame: Frame, pointer: ir.Expr, layout: Layout) -> None:
         root, regions = fold.root(pointer), self.of(frame, pointer)
@@ -249,10 +259,11 @@ class Pointers:
         return variable.value.target if variable and not variable.in_memory else None
 
     def _outside(self, frame: Frame, key: str, origin: Hashable) -> set[Region]:
-        """What a pointer from outside points to. Those to no type are told apart by their `origin`."""
+        """What a pointer from outside points to."""
         if not frame.function.variables[key].value.scalar.pointer:
             return set()
-        return {Region(Outside(self._target(frame, key) or (origin,)))}
+        target = self._target(frame, key)
+        return {Region(Outside(target, None if target else origin))}
 
     def _places(self, region: Region, size: int) -> list[Region]:
         self._readers["in", region.block][self._step] = None
@@ -290,6 +301,16 @@ class Pointers:
         self._budget -= work
         if self._budget < 0:
             raise TooMuch
+
+
+def _constant(frame: Frame, value: ir.Expr) -> int | None:
+    """Also a parameter that the one call of its frame gives a constant."""
+    function = frame.function
+    if isinstance(value, ir.Reg) and value.var in set(function.params) - facts.assigned(function):
+        sources = [(caller, facts.operands(caller.function.code[pc])[1:]) for caller, pc in frame.callers]
+        if len(sources) == 1 and frame.calls and len(sources[0][1]) == len(function.params):
+            value = sources[0][1][function.params.index(value.var)]
+    return value.value if isinstance(value, ir.Const) else None
 
 
 def extent(size: ir.Expr) -> int:

@@ -9,14 +9,17 @@ from invgen import ir
 from invgen.errors import Deadline
 from invgen.ir import hazards
 from invgen.ir.booleans import Doubt
+from invgen.ir.hazards import Disputed
+from invgen.ir.pointers import Outside
 from invgen.ir.points import GLOBAL, Point
+from invgen.ir.regions import Region
 from invgen.layout import BYTE
 from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal, linear
 from invgen.prove import contents, leaks, memory
 from invgen.prove.access import Access, Place, Unproved
 from invgen.prove.naming import Naming
 from invgen.prove.offsets import locate, remainder
-from invgen.prove.pieces import Loose
+from invgen.prove.pieces import Home, Loose
 from invgen.prove.state import RAW, TYPED, Kind, State
 
 MAX_SPELLED_PADDING = 16
@@ -29,21 +32,17 @@ def check(access: Access, naming: Naming, stack: Point, deadline: Deadline) -> s
     instruction = access.program.functions[site[0]].code[site[1]]
     if not all(_is_bit(access, access.value(ir.Reg(key))) for key in sorted(found.registers.get(site, ()))):
         raise _unproved(_NO_BIT)
-    if site in found.punned:
-        _forget_stated(access, instruction, found.punned[site])
-    if site in found.misaligned:
-        assert isinstance(instruction, ir.Load | ir.Store | ir.Copy)
-        for term in map(access.value, hazards.addresses(instruction)):
-            kind = access.state.blocks[access.place(term, NULL, False).sym].kind
-            if (kind is Kind.LENT and stack[0][0] != access.program.entry) or not _is_aligned(
-                access, term, instruction.align, stack
-            ):
-                raise _unproved("an access through a pointer that may be misaligned")
+    if isinstance(instruction, ir.Load | ir.Store | ir.Copy):
+        if site in found.reads:
+            _forget_stated(access, instruction, found.reads[site])
+        if site in found.writes and _disputed(access, instruction, -1, found.writes[site]):
+            raise _unproved("a write through one struct to what is read through another")
+        if site in found.misaligned:
+            _aligned_access(access, instruction, stack)
     match instruction:
-        case ir.Label(pointer, _, align) if align > 1 and not _is_aligned(
-            access, access.value(pointer), align, stack
-        ):
-            raise _unproved("a conversion to a pointer that may be misaligned")
+        case ir.Label(pointer, _, align) if align > 1:
+            if not _is_aligned(access, access.value(pointer), align, stack):
+                raise _unproved("a conversion to a pointer that may be misaligned")
         case ir.Exclusive(ir.Addr(callee), pointer, _, follows) if callee in access.program.functions:
             for key in naming.globals_of(callee):
                 _exclusive(access, access.value(ir.Addr(key)), access.value(pointer), None, follows)
@@ -61,6 +60,15 @@ def check(access: Access, naming: Naming, stack: Point, deadline: Deadline) -> s
 def _unproved(refusal: ir.Unsupported | str) -> Unproved:
     refusal = ir.Unsupported.of(refusal) if isinstance(refusal, str) else refusal
     return Unproved("unsupported", refusal.reason, refusal.cause)
+
+
+def _aligned_access(access: Access, instruction: ir.Load | ir.Store | ir.Copy, stack: Point) -> None:
+    """A contract does not say where in the caller's block the memory lies that it lends."""
+    for term in map(access.value, hazards.addresses(instruction)):
+        kind = access.state.blocks[access.place(term, NULL, False).sym].kind
+        is_borrowed = kind is Kind.LENT and stack[0][0] != access.program.entry
+        if is_borrowed or not _is_aligned(access, term, instruction.align, stack):
+            raise _unproved("an access through a pointer that may be misaligned")
 
 
 def _is_aligned(access: Access, pointer: Term, align: int, stack: Point) -> bool:
@@ -124,15 +132,39 @@ def _not_back_to_null(access: Access, moved: ir.Offset) -> None:
             raise _unproved(ir.BACK_TO_NULL)
 
 
-def _forget_stated(access: Access, read: ir.Instruction, sizes: Set[int | None]) -> None:
+def _disputed(
+    access: Access, item: ir.Load | ir.Store | ir.Copy, side: int, among: Set[Disputed]
+) -> Home | None:
+    """The bytes at one of its addresses, unless their block or their offset shows them to be none of these."""
+    size = access.value(item.size) if isinstance(item, ir.Copy) else constant(item.type.size)
+    sym, start = access.at(hazards.addresses(item)[side], size, writing=False)
+    block = access.state.blocks[sym]
+    for region, length in among:
+        if isinstance(region.block, Outside):
+            name, layout = region.block.type or "", block.layout
+            parts = (
+                layout.bare,
+                *(m[2] for m in layout.members),
+                *(array.item.name for array in layout.arrays),
+            )
+            is_possible = not name.startswith("struct ") or not layout.is_typed or name in parts
+        else:
+            is_possible = block.kind is Kind.LENT or (
+                region.block == (block.kind is Kind.HEAP)
+                and (bool(block.size.sym) or length in (None, block.size.off))
+                and (bool(start.sym) or region.overlaps(1, Region(None, at=start.off), 1))
+            )
+        if is_possible:
+            return Home(sym, start, size)
+    return None
+
+
+def _forget_stated(access: Access, read: ir.Load | ir.Store | ir.Copy, among: Set[Disputed]) -> None:
     """What a formula has said of these bytes is of no use, since another type may have written them."""
-    assert isinstance(read, ir.Load | ir.Copy)
-    state, is_copy = access.state, isinstance(read, ir.Copy)
-    size = access.value(read.size) if isinstance(read, ir.Copy) else constant(read.type.size)
-    sym, start = access.at(read.source if isinstance(read, ir.Copy) else read.address, size, writing=False)
-    block, stop = state.blocks[sym], start.plus(size.off)
-    if block.kind is Kind.HEAP and not block.size.sym and sizes.isdisjoint((None, block.size.off)):
+    if (home := _disputed(access, read, 0, among)) is None:
         return
+    state, is_copy, (sym, start, size) = access.state, isinstance(read, ir.Copy), home
+    block, stop = state.blocks[sym], start.plus(size.off)
     contents.expose(state, sym, start, stop)
     known = [Loose(constant(at), *slot) for at, slot in block.slots.items()]
     for piece in (*known, *block.pieces):
@@ -171,7 +203,9 @@ def ends(access: Access, chain: ir.Chain) -> bool:
     """Whether every way along the links leads to NULL or to a stop."""
     state, done = access.state, {NULL, *map(access.value, chain.stops)}
     start = access.value(chain.start)
-    graph, work = dict[Term, list[Term]](), [start] * (start != NULL)
+    if (first := _linked(state, start, chain.first)) is None:
+        return start == NULL
+    graph, work = dict[Term, list[Term]](), [term for term in first if term not in done]
     for pointer in work:
         if pointer not in graph:
             if (later := _linked(state, pointer, chain.links)) is None:

@@ -224,4 +224,4 @@ def _held(kind: Type) -> frozenset[str]:
             return _held(item)
         case Integer(name) | Real(name) if not name.endswith("char"):
             return frozenset({name.removeprefix("unsigned ") + "/"})
-    return frozenset({"pointer/" if isinstance(kind, Pointer) else ""})
+    return frozenset({aliasing.POINTER if isinstance(kind, Pointer) else ""})
