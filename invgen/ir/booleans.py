@@ -104,8 +104,9 @@ class _History:
                     return Doubt.ANY
                 if what is not True and isinstance(copy := what[0].function.code[what[1]], ir.Copy):
                     sources = self._pointers.of(what[0], copy.source)
-                    work += (earlier := {(what, byte.carried(target, at, size)) for at in sources} - seen)
-                    seen |= earlier
+                    earlier = dict.fromkeys((what, byte.carried(target, at, size)) for at in sources)
+                    work += [origin for origin in earlier if origin not in seen]
+                    seen.update(earlier)
             if any(step in self._unset(byte.block, *span) for span in self._spans(byte)):
                 if not self._has_cuts or all(target.is_exact and size < FAR for target, size, _ in writes):
                     return Doubt.ANY

@@ -16,10 +16,8 @@ from invgen.ir.booleans import Doubt
 from invgen.ir.pointers import Made, Outside, Pointers, Site, TooMuch, extent
 from invgen.ir.regions import Region
 
-DEPTHS = (2, 12)
-"""While there are hazards, contexts are told apart by more calls."""
-BUDGET = 300_000
-"""The work that each such attempt may take: about half a second."""
+ATTEMPTS = ((0, 20_000), (2, 100_000), (12, 100_000))
+"""While there are hazards, contexts are told apart by more calls. Each attempt has a budget, of about 3 µs a unit."""
 
 
 class Disputed(NamedTuple):
@@ -56,11 +54,11 @@ def of(program: ir.Program, deadline: Deadline) -> Hazards:
             doubts, misaligned = booleans.doubted_loads(pointers), set(_misaligned(pointers))
             return Hazards(*_punned(pointers), doubts, misaligned, {})
 
-        found = at(0, inf)
-        with suppress(TooMuch):
-            for depth in DEPTHS:
-                found = at(depth, BUDGET) if any(found) else found
-        _known[program] = found._replace(registers=registers)
+        found = None
+        for depth, budget in ATTEMPTS:
+            with suppress(TooMuch):
+                found = at(depth, budget) if found is None or any(found) else found
+        _known[program] = (found or at(0, inf))._replace(registers=registers)
     return _known[program]
 
 

@@ -7,8 +7,9 @@ A pointer that is made from an array member stays in that array, until it is con
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Set
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from invgen import ir
@@ -18,7 +19,7 @@ from invgen.ir.regions import FAR, Region, merged
 from invgen.layout import Layout
 
 MAX_PLACES = 24
-"""A register with more pointers into one block is taken to hold all that lie in step with them."""
+"""A register or a copy with more places in one block is taken to have all that lie in step with them."""
 TAG_BITS = 15
 """The bits of an address that may hold a flag."""
 
@@ -64,11 +65,12 @@ class Pointers:
         """Contexts are told apart by `depth` calls. Raises `TooMuch` once it has handled `budget` pointers."""
         self.program, self._depth, self._budget, self._deadline = program, depth, budget, deadline
         self.frames: dict[tuple[str, tuple[Site, ...]], Frame] = {}
-        self._held: dict[Hashable, set[Region]] = defaultdict(set)
+        self._held: dict[Hashable, dict[Region, None]] = defaultdict(dict)
         """By a frame with a register, or with None for its result, and by a region of memory."""
-        self._stored: dict[Hashable, set[Region]] = defaultdict(set)
+        self._stored: dict[Hashable, dict[Region, None]] = defaultdict(dict)
         """For each block, the regions that hold pointers."""
         self._made: dict[Hashable, set[Region]] = defaultdict(set)
+        self._merged: dict[Hashable, Region] = {}
         self._headers: dict[Hashable, Layout] = {}
         self._readers: dict[Hashable, dict[Step, None]] = defaultdict(dict)
         self._pending: dict[Step, None] = {}
@@ -93,43 +95,45 @@ class Pointers:
         for frame in self.frames.values():
             yield from ((frame, pc, item) for pc, item in enumerate(frame.function.code))
 
-    def of(self, frame: Frame, expression: ir.Expr) -> Set[Region]:
+    def of(self, frame: Frame, expression: ir.Expr) -> list[Region]:
         match expression:
             case ir.Reg(key):
                 return self._get((frame, key))
             case ir.Addr(key):
-                return {Region(Made(frame, key) if key in frame.function.variables else key)}
+                return [Region(Made(frame, key) if key in frame.function.variables else key)]
             case ir.Offset(ir.Const(), inner) | ir.Cast(_, _, inner):
                 return self.of(frame, inner)
             case ir.Offset(base, index, scale, extent, bound):
                 found = self._moved(frame, expression, self.of(frame, base), index, scale)
-                return {region.entered(extent) for region in found} if extent and bound != "row" else found
+                return [region.entered(extent) for region in found] if extent and bound != "row" else found
             case ir.Binary(op, scalar, left, right) if not scalar.pointer:
                 found = self.of(frame, left)
                 if not isinstance(right, ir.Const):
-                    return {Region(region.block, step=1) for region in found | self.of(frame, right)}
+                    return [Region(region.block, step=1) for region in found + self.of(frame, right)]
                 number = self.program.model.difference.wrap(right.value)
                 if op in ("+", "-"):
                     return self._moved(frame, expression, found, ir.Const(number), 1 if op == "+" else -1)
                 is_flag = op in ("&", "|", "^") and ~TAG_BITS <= number <= TAG_BITS
-                return {
+                return [
                     Region(region.block, at=integers.ARITHMETIC[op](region.offset, number))
                     if is_flag and region.is_exact
                     else Region(region.block, step=1)
                     for region in found
-                }
-        return frozenset()
+                ]
+        return []
 
     def _moved(
-        self, frame: Frame, move: ir.Expr, regions: Set[Region], index: ir.Expr, scale: int
-    ) -> Set[Region]:
+        self, frame: Frame, move: ir.Expr, regions: list[Region], index: ir.Expr, scale: int
+    ) -> list[Region]:
         """A constant step that is taken from where it has led is taken any number of times."""
         if not isinstance(index, ir.Const):
-            return {self._indexed(region, scale) for region in regions}
-        amount, found = index.value * scale, set()
+            return [
+                self._indexed(region, scale) if scale > 0 else region.indexed(scale) for region in regions
+            ]
+        amount, found = index.value * scale, []
         for region in regions:
             made = self._made[frame, move, region.block]
-            found.add(self._indexed(region, amount) if region in made else region.moved(amount))
+            found.append(self._indexed(region, amount) if region in made else region.moved(amount))
             made.add(region.moved(amount))
         return found
 
@@ -148,7 +152,7 @@ class Pointers:
             case ir.Assign(dst, value) | ir.Unspecified(dst, value):
                 self._add((frame, dst), self.of(frame, value))
             case ir.Alloc(dst):
-                self._add((frame, dst), {Region(Made(frame, pc))})
+                self._add((frame, dst), [Region(Made(frame, pc))])
             case ir.Load(dst, address, scalar) if scalar.size >= word:
                 for region in self.accessed(frame, address, word):
                     for place in self._places(region, word):
@@ -161,7 +165,8 @@ class Pointers:
                 for origin in self.of(frame, source):
                     for end in self.of(frame, target):
                         for place in self._places(origin, extent(size)):
-                            self._store([place.carried(origin, end, extent(size))], self._get(place))
+                            copy = place.carried(origin, end, extent(size))
+                            self._store([self._among_few((frame, pc), copy)], self._get(place))
                         if self._is_shared(origin.block):
                             self._share(end.block)
             case ir.Permute(start, _, size):
@@ -208,7 +213,7 @@ class Pointers:
                 self._headers.setdefault(region.block, layout)
         leaving = {region.block for region in regions if not region.fits(layout.size)}
         if isinstance(root, ir.Reg) and leaving:
-            self._add((frame, root.var), {r.freed() for r in self.of(frame, root) if r.block in leaving})
+            self._add((frame, root.var), [r.freed() for r in self.of(frame, root) if r.block in leaving])
 
     def _call(self, frame: Frame, pc: int, call: ir.Call) -> None:
         functions, args = self.program.functions, [self.of(frame, arg) for arg in call.args]
@@ -222,7 +227,7 @@ class Pointers:
                     self._add((callee, key), arg)
                 self._add((frame, call.dst or ""), self._get((callee, None)))
                 continue
-            for region in (region for arg in args for region in arg):
+            for region in chain(*args):
                 self._share(region.block)
             if call.dst:  # A contract may say that the result is an argument.
                 kinds = [self._target(frame, getattr(arg, "var", "")) for arg in call.args]
@@ -230,7 +235,7 @@ class Pointers:
                 same = (
                     arg for arg, own in zip(args, kinds, strict=True) if own == kind or None in (own, kind)
                 )
-                self._add((frame, call.dst), self._outside(frame, call.dst, (frame, pc)).union(*same))
+                self._add((frame, call.dst), [*self._outside(frame, call.dst, (frame, pc)), *chain(*same)])
 
     def _callee(self, frame: Frame, pc: int, name: str) -> Frame:
         site = frame.function.name, pc
@@ -248,7 +253,7 @@ class Pointers:
         return self.frames[name, calls]
 
     def _share(self, block: Hashable) -> None:
-        self._add(("shared", block), {Region(block)})
+        self._add(("shared", block), [Region(block)])
 
     def _is_shared(self, block: Hashable) -> bool:
         """It may hold pointers that no code of the program has put there."""
@@ -258,12 +263,12 @@ class Pointers:
         variable = frame.function.variables.get(key)
         return variable.value.target if variable and not variable.in_memory else None
 
-    def _outside(self, frame: Frame, key: str, origin: Hashable) -> set[Region]:
+    def _outside(self, frame: Frame, key: str, origin: Hashable) -> list[Region]:
         """What a pointer from outside points to."""
         if not frame.function.variables[key].value.scalar.pointer:
-            return set()
+            return []
         target = self._target(frame, key)
-        return {Region(Outside(target, None if target else origin))}
+        return [Region(Outside(target, None if target else origin))]
 
     def _places(self, region: Region, size: int) -> list[Region]:
         self._readers["in", region.block][self._step] = None
@@ -271,30 +276,35 @@ class Pointers:
         self.spend(len(places))
         return [place for place in places if region.overlaps(size, place, word)]
 
-    def _store(self, places: Iterable[Region], values: Set[Region]) -> None:
+    def _store(self, places: Iterable[Region], values: list[Region]) -> None:
         for place in places if values else ():
-            if place not in (known := self._stored[place.block]):
-                place = place if len(known) < 8 * MAX_PLACES else merged([place, *known])
-                if place not in known:
-                    known.add(place)
-                    self._pending.update(self._readers["in", place.block])
+            if place not in self._stored[place.block]:
+                self._stored[place.block][place] = None
+                self._pending.update(self._readers["in", place.block])
             self._add(place, values)
 
-    def _get(self, key: Hashable) -> Set[Region]:
+    def _get(self, key: Hashable) -> list[Region]:
         self._readers[key][self._step] = None
         found = self._held[key]
         self.spend(len(found))
-        return frozenset(found)
+        return list(found)
 
-    def _add(self, key: Hashable, regions: Set[Region]) -> None:
+    def _add(self, key: Hashable, regions: list[Region]) -> None:
         self.spend(len(regions) / 8)
-        for region in regions - self._held[key]:
-            made = self._made[key, region.block]
-            made.add(region)
-            region = region if len(made) <= MAX_PLACES else merged(made)
+        for region in (region for region in regions if region not in self._held[key]):
+            region = self._among_few(key, region)
             if region not in self._held[key]:
-                self._held[key].add(region)
+                self._held[key][region] = None
                 self._pending.update(self._readers[key])
+
+    def _among_few(self, key: Hashable, region: Region) -> Region:
+        made = self._made[key, region.block]
+        if len(made) < MAX_PLACES or region in made:
+            made.add(region)
+            return region
+        wider = merged([region, self._merged.get((key, region.block)) or merged(made)])
+        self._merged[key, region.block] = wider
+        return wider
 
     def spend(self, work: float) -> None:
         self._deadline.check()

@@ -85,8 +85,8 @@ class Region(NamedTuple):
         step = gcd(*(step for step, _, _ in (*self.subscripts, *source.subscripts)))
         if size == FAR and is_shifted:
             step = gcd(step, target.offset - source.offset)
-        found = (target if size == FAR and target.extent else target.entered(size)).moved(distance)
-        return found.indexed(step)
+        is_bounded = step and size < FAR
+        return (target.entered(size) if is_bounded else target).moved(distance).indexed(step)
 
 
 def merged(regions: Collection[Region]) -> Region:
