@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from enum import IntEnum
-from functools import cache
+from enum import Flag, auto
+from functools import cache, lru_cache
 
 from invgen import ir
 from invgen.ir import facts
@@ -17,11 +17,14 @@ MAX_ITEMS = 64
 """The items of a longer array are not followed one by one."""
 
 
-class Doubt(IntEnum):
-    NONE = 0
-    ITEM = 1
-    """Only a `_Bool` is written there, but to an array whose items may not all have been set."""
-    ANY = 2
+class Doubt(Flag):
+    """Why a `_Bool` may be invalid. No invariant that is inferred rules out the first two, even where runs do."""
+
+    ITEM = auto()
+    """It lies in an array whose items may not all have been set."""
+    TAGGED = auto()
+    """It shares its byte with another type, in a block that holds a number to branch on."""
+    ANY = auto()
 
 
 Leads = frozenset[tuple[Frame, ir.Expr, bool, int]]
@@ -60,7 +63,7 @@ def doubted_loads(pointers: Pointers) -> dict[Site, Doubt]:
             site = frame.function.name, pc
             for region in pointers.of(frame, item.address):
                 if doubt := history().doubt((frame, pc), region):
-                    found[site] = max(doubt, found.get(site, doubt))
+                    found[site] = doubt | found.get(site, doubt)
     return found
 
 
@@ -69,6 +72,7 @@ class _History:
         self._pointers = pointers
         self._writes: dict[Hashable, list[tuple[Region, int, Step | bool]]] = defaultdict(list)
         """Each with its size, and with whether all its bytes are 0 or 1, or else the step that copies them."""
+        self._tags: dict[Hashable, list[Region]] = defaultdict(list)
         self._unset = cache(self._before_write)
         self._has_cuts = bool(facts.recursive(pointers.program)) or any(
             isinstance(item, ir.Head) for _, _, item in pointers.steps()
@@ -80,6 +84,10 @@ class _History:
         for frame, pc, item in pointers.steps():
             what: Step | bool
             match item:
+                case ir.Load(dst, address, scalar) if not scalar.pointer and dst in _tested(frame.function):
+                    for region in pointers.of(frame, address):
+                        self._tags[region.block].append(region)
+                    continue
                 case ir.Store(address, value, scalar):
                     size, what = scalar.size, frame.function.is_stand_in or _is_bits(frame.function, value)
                 case ir.Fill(address, value, count):
@@ -95,14 +103,21 @@ class _History:
 
     def doubt(self, step: Step, byte: Region) -> Doubt:
         """Follows the byte back through each copy."""
-        found, work, seen = Doubt.NONE, [(step, byte)], {(step, byte)}
+        found, work, seen = Doubt(0), [(step, byte)], {(step, byte)}
         for step, byte in work:
             self._pointers.spend(1 + len(self._writes[byte.block]))
             writes = [write for write in self._writes[byte.block] if _covers(*write[:2], byte)]
             for target, size, what in writes:
-                if what is False or len(work) > MAX_ITEMS**2:
+                if len(work) > MAX_ITEMS**2:
                     return Doubt.ANY
-                if what is not True and isinstance(copy := what[0].function.code[what[1]], ir.Copy):
+                if what is False:
+                    is_member = (
+                        target.overlaps(1, byte, 1) and size <= 8 and any(w[1:] == (1, True) for w in writes)
+                    )
+                    if not (self._has_cuts and is_member and any(self._has_tag(at) for _, at in work)):
+                        return Doubt.ANY
+                    found |= Doubt.TAGGED
+                elif what is not True and isinstance(copy := what[0].function.code[what[1]], ir.Copy):
                     sources = self._pointers.of(what[0], copy.source)
                     earlier = dict.fromkeys((what, byte.carried(target, at, size)) for at in sources)
                     work += [origin for origin in earlier if origin not in seen]
@@ -110,8 +125,11 @@ class _History:
             if any(step in self._unset(byte.block, *span) for span in self._spans(byte)):
                 if not self._has_cuts or all(target.is_exact and size < FAR for target, size, _ in writes):
                     return Doubt.ANY
-                found = Doubt.ITEM
+                found |= Doubt.ITEM
         return found
+
+    def _has_tag(self, byte: Region) -> bool:
+        return any(not tag.overlaps(1, byte, 1) for tag in self._tags[byte.block])
 
     def _spans(self, byte: Region) -> list[tuple[int, int]]:
         """The first and the last offset of stretches that hold all of it."""
@@ -141,6 +159,11 @@ class _History:
                     known[step] = known.get(step, leads) & leads
                     work.append(step)
         return set(known)
+
+
+@lru_cache(maxsize=256)
+def _tested(function: ir.Function) -> set[str]:
+    return facts.registers(item.condition for item in function.code if isinstance(item, ir.Branch))
 
 
 def _covers(target: Region, size: int, byte: Region) -> bool:

@@ -85,7 +85,7 @@ class Region(NamedTuple):
         step = gcd(*(step for step, _, _ in (*self.subscripts, *source.subscripts)))
         if size == FAR and is_shifted:
             step = gcd(step, target.offset - source.offset)
-        is_bounded = step and size < FAR
+        is_bounded = size < FAR and (step or (target.step and target.at + distance >= target.step))
         return (target.entered(size) if is_bounded else target).moved(distance).indexed(step)
 
 

@@ -157,8 +157,9 @@ class Executor:
                 instruction = function.code[pc]
                 state.record("execute", stack[:-1], name, pc)
                 here = (*stack[:-1], (name, pc))
-                if not self.as_run and (assumed := undefined.check(access, self.naming, here, self.deadline)):
-                    self.assumptions[assumed] = None
+                if not self.as_run:
+                    assumed = undefined.check(access, self.naming, here, self.deadline)
+                    self.assumptions.update(dict.fromkeys(assumed))
                 if isinstance(instruction, _CONTROL):
                     yield from list(self._control(access, instruction, here))
                     return

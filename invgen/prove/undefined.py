@@ -24,10 +24,14 @@ from invgen.prove.state import RAW, TYPED, Kind, State
 
 MAX_SPELLED_PADDING = 16
 _NO_BIT = "a `_Bool` that may be neither 0 nor 1"
+_ASSUMED = {
+    Doubt.ITEM: "each `_Bool` that is read from an array has been set",
+    Doubt.TAGGED: "a `_Bool` in a tagged union is read only while the union holds it",
+}
 
 
-def check(access: Access, naming: Naming, stack: Point, deadline: Deadline) -> str | None:
-    """Before the instruction at the top of the stack takes effect. Gives what it has to assume, if anything."""
+def check(access: Access, naming: Naming, stack: Point, deadline: Deadline) -> list[str]:
+    """Before the instruction at the top of the stack takes effect. Gives what it has to assume."""
     site, found = stack[-1], hazards.of(access.program, deadline)
     instruction = access.program.functions[site[0]].code[site[1]]
     if not all(_is_bit(access, access.value(ir.Reg(key))) for key in sorted(found.registers.get(site, ()))):
@@ -54,7 +58,7 @@ def check(access: Access, naming: Naming, stack: Point, deadline: Deadline) -> s
             _not_back_to_null(access, moved)
         case ir.Load() if site in found.booleans:
             return _boolean(access, instruction, found.booleans[site])
-    return None
+    return []
 
 
 def _unproved(refusal: ir.Unsupported | str) -> Unproved:
@@ -174,13 +178,13 @@ def _forget_stated(access: Access, read: ir.Load | ir.Store | ir.Copy, among: Se
             return
 
 
-def _boolean(access: Access, load: ir.Load, doubt: Doubt) -> str | None:
+def _boolean(access: Access, load: ir.Load, doubt: Doubt) -> list[str]:
     sym, offset = access.at(load.address, constant(1), writing=False)
     if _is_bit(access, contents.load(access.state, sym, offset, load.type, load.alias)):
-        return None
-    if doubt is Doubt.ANY:
+        return []
+    if Doubt.ANY in doubt:
         raise _unproved(_NO_BIT)
-    return "each `_Bool` that is read from an array has been set"
+    return [text for reason, text in _ASSUMED.items() if reason in doubt]
 
 
 def _is_bit(access: Access, value: Term) -> bool:
