@@ -122,6 +122,12 @@ class Layout:
         return False
 
     @cached_property
+    def parts(self) -> frozenset[str]:
+        """Its own name, and those of the structs and the items inside it."""
+        inner = (array.item.parts for array in self.arrays)
+        return frozenset((self.bare, *(name for _, _, name in self.members))).union(*inner)
+
+    @cached_property
     def by_name(self) -> dict[str, Field]:
         return {f.name: f for f in self.fields}
 

@@ -63,7 +63,7 @@ def of(program: ir.Program, deadline: Deadline) -> Hazards:
 
 
 def _punned(pointers: Pointers) -> tuple[dict[Site, set[Disputed]], dict[Site, set[Disputed]]]:
-    """One access of each pair is checked. That is the read, unless it takes a link from its block's own struct."""
+    """Of each pair the read is checked, unless it takes a pointer and the block lacks the struct of the write."""
     reads: dict[tuple[Region, int, str], set[Site]] = defaultdict(set)
     writes: dict[Hashable, dict[tuple[Region, int, str], set[Site]]] = defaultdict(lambda: defaultdict(set))
     for frame, pc, item in pointers.steps():
@@ -83,12 +83,12 @@ def _punned(pointers: Pointers) -> tuple[dict[Site, set[Disputed]], dict[Site, s
             writes[region.block][region, size, item.alias].add(site)
     found: tuple[dict[Site, set[Disputed]], dict[Site, set[Disputed]]] = defaultdict(set), defaultdict(set)
     for (source, size, alias), readers in reads.items():
-        own = pointers.struct(block := source.block)
+        layout = pointers.layout(block := source.block)
         pointers.spend(len(writes[block]))
         for (target, length, way), writers in writes[block].items():
             if source.overlaps(size, target, length) and not aliasing.meet(alias, way):
-                is_link = alias.startswith(aliasing.POINTER) and aliasing.outermost(alias) == own
-                at_write = bool(own) and is_link and aliasing.outermost(way) not in (None, own)
+                is_foreign = layout is not None and aliasing.outermost(way) not in (None, *layout.parts)
+                at_write = is_foreign and alias.startswith(aliasing.POINTER)
                 origin = (
                     block if isinstance(block, Outside) else isinstance(block, Made) and block.is_allocated
                 )

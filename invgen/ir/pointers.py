@@ -201,10 +201,11 @@ class Pointers:
         variable = self._variable(block)
         return variable.align if variable else ir.HEAP_ALIGNMENT * isinstance(block, Made)
 
-    def struct(self, block: Hashable) -> str | None:
-        """A guess at the type of the block, or of its items."""
-        layout = variable.layout if (variable := self._variable(block)) else self._headers.get(block)
-        return block.type if isinstance(block, Outside) else layout.name.partition("[")[0] if layout else None
+    def layout(self, block: Hashable) -> Layout | None:
+        """A guess at its type."""
+        if isinstance(block, Outside):
+            return self.program.layouts.get(block.type)
+        return variable.layout if (variable := self._variable(block)) else self._headers.get(block)
 
     def _convert(self, frame: Frame, pointer: ir.Expr, layout: Layout) -> None:
         root, regions = fold.root(pointer), self.of(frame, pointer)

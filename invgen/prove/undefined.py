@@ -146,12 +146,7 @@ def _disputed(
     for region, length in among:
         if isinstance(region.block, Outside):
             name, layout = region.block.type or "", block.layout
-            parts = (
-                layout.bare,
-                *(m[2] for m in layout.members),
-                *(array.item.name for array in layout.arrays),
-            )
-            is_possible = not name.startswith("struct ") or not layout.is_typed or name in parts
+            is_possible = not name.startswith("struct ") or not layout.is_typed or name in layout.parts
         else:
             is_possible = block.kind is Kind.LENT or (
                 region.block == (block.kind is Kind.HEAP)

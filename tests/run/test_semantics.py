@@ -156,7 +156,7 @@ def test_everyday_operands_have_one_order(tmp_path):
             c->key = k; c->next = n; return c; }
         struct node *last(struct node *l, int k) { if (!l) return cons(k, 0);
             l->next = last(l->next, k); return l; }
-        int size(struct node *l) { return l ? 1 + size(l->next) : 0; }
+        int size(struct node *l) { int n = 0; while (l && n < 9) l = l->next, n++; return n; }
         int both(struct node *a, struct node *b) { exit(size(a) + size(b)); }"""
     result = explored(tmp_path, in_main("both(cons(1, 0), cons(2, 0)); last(0, 1);", before))
     assert (result.bug, result.stuck, result.runs) == (None, None, 1)
