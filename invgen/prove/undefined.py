@@ -2,34 +2,63 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence, Set
+from graphlib import CycleError, TopologicalSorter
+
 from invgen import ir
+from invgen.errors import Deadline
+from invgen.ir import hazards
+from invgen.ir.booleans import Doubt
+from invgen.ir.hazards import Disputed
+from invgen.ir.pointers import Outside
 from invgen.ir.points import GLOBAL, Point
+from invgen.ir.regions import Region
+from invgen.layout import BYTE
 from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal, linear
-from invgen.prove import memory
-from invgen.prove.access import Access, Unproved
+from invgen.prove import contents, leaks, memory
+from invgen.prove.access import Access, Place, Unproved
 from invgen.prove.naming import Naming
 from invgen.prove.offsets import locate, remainder
-from invgen.prove.state import TYPED, Kind, State
+from invgen.prove.pieces import Home, Loose
+from invgen.prove.state import RAW, TYPED, Kind, State
 
-HEAP_ALIGNMENT = 16
+MAX_SPELLED_PADDING = 16
+_NO_BIT = "a `_Bool` that may be neither 0 nor 1"
+_ASSUMED = {
+    Doubt.ITEM: "each `_Bool` that is read from an array has been set",
+    Doubt.TAGGED: "a `_Bool` in a tagged union is read only while the union holds it",
+}
 
 
-def check(access: Access, naming: Naming, instruction: ir.Instruction, callers: Point, name: str) -> None:
-    """Before an instruction of the function `name` takes effect."""
+def check(access: Access, naming: Naming, stack: Point, deadline: Deadline) -> list[str]:
+    """Before the instruction at the top of the stack takes effect. Gives what it has to assume."""
+    site, found = stack[-1], hazards.of(access.program, deadline)
+    instruction = access.program.functions[site[0]].code[site[1]]
+    if not all(_is_bit(access, access.value(ir.Reg(key))) for key in sorted(found.registers.get(site, ()))):
+        raise _unproved(_NO_BIT)
+    if isinstance(instruction, ir.Load | ir.Store | ir.Copy):
+        if site in found.reads:
+            _forget_stated(access, instruction, found.reads[site])
+        if site in found.writes and _disputed(access, instruction, -1, found.writes[site]):
+            raise _unproved("a write through one struct to what is read through another")
+        if site in found.misaligned:
+            _aligned_access(access, instruction, stack)
     match instruction:
         case ir.Label(pointer, _, align) if align > 1:
-            _aligned(access, access.value(pointer), align, [*(caller for caller, _ in callers), name])
-        case ir.Exclusive(ir.Addr(callee), pointer) if callee in access.program.functions:
+            if not _is_aligned(access, access.value(pointer), align, stack):
+                raise _unproved("a conversion to a pointer that may be misaligned")
+        case ir.Exclusive(ir.Addr(callee), pointer, _, follows) if callee in access.program.functions:
             for key in naming.globals_of(callee):
-                _exclusive(access, access.value(ir.Addr(key)), access.value(pointer), None)
+                _exclusive(access, access.value(ir.Addr(key)), access.value(pointer), None, follows)
         case ir.Exclusive(ir.Addr(callee)) if callee in access.program.externs:
             pass
-        case ir.Exclusive(address, pointer, overlap):
-            _exclusive(access, access.value(address), access.value(pointer), overlap)
+        case ir.Exclusive(address, pointer, overlap, follows):
+            _exclusive(access, access.value(address), access.value(pointer), overlap, follows)
         case ir.Assign(_, ir.Offset() as moved) | ir.Store(_, ir.Offset() as moved):
             _not_back_to_null(access, moved)
-        case ir.Load(dst, address, _, alias) if access.variables[dst].layout.name == "_Bool":
-            _boolean(access, address, alias)
+        case ir.Load() if site in found.booleans:
+            return _boolean(access, instruction, found.booleans[site])
+    return []
 
 
 def _unproved(refusal: ir.Unsupported | str) -> Unproved:
@@ -37,23 +66,30 @@ def _unproved(refusal: ir.Unsupported | str) -> Unproved:
     return Unproved("unsupported", refusal.reason, refusal.cause)
 
 
-def _aligned(access: Access, pointer: Term, align: int, functions: list[str]) -> None:
+def _aligned_access(access: Access, instruction: ir.Load | ir.Store | ir.Copy, stack: Point) -> None:
+    """A contract does not say where in the caller's block the memory lies that it lends."""
+    for term in map(access.value, hazards.addresses(instruction)):
+        kind = access.state.blocks[access.place(term, NULL, False).sym].kind
+        is_borrowed = kind is Kind.LENT and stack[0][0] != access.program.entry
+        if is_borrowed or not _is_aligned(access, term, instruction.align, stack):
+            raise _unproved("an access through a pointer that may be misaligned")
+
+
+def _is_aligned(access: Access, pointer: Term, align: int, stack: Point) -> bool:
     """A pointer into no known block is left alone, since nothing can be accessed through it."""
     state = access.state
     if (found := state.covering(pointer)) and pointer.sym not in state.blocks:
         segment = found.segment
         at = segment.last if found.final and segment.last else segment.start
-        fits = (
+        return (
             pointer.off - at.off + (segment.shape.back_entry if found.final else segment.shape.entry)
         ) % align == 0
-    elif pointer.sym and (place := locate(state, pointer)):
-        fits = remainder(state, [(place[1], 1)], align) == 0 and align <= _alignment(
-            access, place[0], functions, align
-        )
-    else:
-        return
-    if not fits:
-        raise _unproved("a conversion to a pointer that may be misaligned")
+    if not pointer.sym or not (place := locate(state, pointer)):
+        return True
+    functions = [name for name, _ in stack]
+    return remainder(state, [(place[1], 1)], align) == 0 and align <= _alignment(
+        access, place[0], functions, align
+    )
 
 
 def _alignment(access: Access, sym: str, functions: list[str], wanted: int) -> int:
@@ -61,7 +97,7 @@ def _alignment(access: Access, sym: str, functions: list[str], wanted: int) -> i
     state, program = access.state, access.program
     block = state.blocks[sym]
     if block.kind is Kind.HEAP and (program.entry == "main" or not block.layout.is_typed):
-        return HEAP_ALIGNMENT
+        return ir.HEAP_ALIGNMENT
     for key, term in state.env.items() if block.kind in (Kind.VARIABLE, Kind.CONSTANT) else ():
         match key:
             case (int(frame), str(name)) if term.sym == sym and GLOBAL <= frame < len(functions):
@@ -72,11 +108,14 @@ def _alignment(access: Access, sym: str, functions: list[str], wanted: int) -> i
     return wanted
 
 
-def _exclusive(access: Access, address: Term, pointer: Term, overlap: tuple[int, int] | None) -> None:
+def _exclusive(
+    access: Access, address: Term, pointer: Term, overlap: tuple[int, int] | None, follows: bool
+) -> None:
     if any(access.decide(equal(term, NULL)) for term in (address, pointer)):
         return
     try:
-        if access.place(address, NULL, False).sym != access.place(pointer, NULL, False).sym:
+        start, own = (access.place(term, NULL, False).sym for term in (address, pointer))
+        if own not in (leaks.reached_from(access.state, {start}) if follows else (start,)):
             return
     except Unproved:
         overlap = None
@@ -85,7 +124,7 @@ def _exclusive(access: Access, address: Term, pointer: Term, overlap: tuple[int,
         after = linear("<=", [(pointer, 1), (address, -1)], overlap[1] + 1)
         if access.decide(before) or access.decide(after):
             return
-    raise _unproved("another way to the memory of a `restrict` parameter")
+    raise _unproved("another way to the memory of a `restrict` pointer")
 
 
 def _not_back_to_null(access: Access, moved: ir.Offset) -> None:
@@ -97,17 +136,104 @@ def _not_back_to_null(access: Access, moved: ir.Offset) -> None:
             raise _unproved(ir.BACK_TO_NULL)
 
 
-def _boolean(access: Access, address: ir.Expr, alias: str) -> None:
-    """The bytes of another type may hold more than a `_Bool` can (C11 6.2.6.1p5)."""
-    sym, offset = access.at(address, constant(1), writing=False)
-    state, block = access.state, access.state.blocks[sym]
-    if offset.sym:
+def _disputed(
+    access: Access, item: ir.Load | ir.Store | ir.Copy, side: int, among: Set[Disputed]
+) -> Home | None:
+    """The bytes at one of its addresses, unless their block or their offset shows them to be none of these."""
+    size = access.value(item.size) if isinstance(item, ir.Copy) else constant(item.type.size)
+    sym, start = access.at(hazards.addresses(item)[side], size, writing=False)
+    block = access.state.blocks[sym]
+    for region, length in among:
+        if isinstance(region.block, Outside):
+            name, layout = region.block.type or "", block.layout
+            is_possible = not name.startswith("struct ") or not layout.is_typed or name in layout.parts
+        else:
+            is_possible = block.kind is Kind.LENT or (
+                region.block == (block.kind is Kind.HEAP)
+                and (bool(block.size.sym) or length in (None, block.size.off))
+                and (bool(start.sym) or region.overlaps(1, Region(None, at=start.off), 1))
+            )
+        if is_possible:
+            return Home(sym, start, size)
+    return None
+
+
+def _forget_stated(access: Access, read: ir.Load | ir.Store | ir.Copy, among: Set[Disputed]) -> None:
+    """What a formula has said of these bytes is of no use, since another type may have written them."""
+    if (home := _disputed(access, read, 0, among)) is None:
         return
-    known, slot = memory.known_bytes(block, offset.off, 1), block.slots.get(offset.off)
-    is_foreign = bool(alias) and slot is not None and slot.alias != TYPED and "_Bool/" not in slot.alias
-    if (known or 0) > 1 or (slot and is_foreign and known is None and not _is_bit(state, slot.value)):
-        raise _unproved("a `_Bool` that may be neither 0 nor 1")
+    state, is_copy, (sym, start, size) = access.state, isinstance(read, ir.Copy), home
+    block, stop = state.blocks[sym], start.plus(size.off)
+    contents.expose(state, sym, start, stop)
+    known = [Loose(constant(at), *slot) for at, slot in block.slots.items()]
+    for piece in (*known, *block.pieces):
+        is_stated = piece.alias == TYPED if isinstance(piece, Loose) else is_copy and piece in block.slices
+        if is_stated and state.allows(at_most(piece.start.plus(1), stop), at_most(start.plus(1), piece.stop)):
+            contents.forget(state, sym, start, stop)
+            return
 
 
-def _is_bit(state: State, value: Term) -> bool:
-    return state.proves(at_most(NULL, value)) and state.proves(at_most(value, constant(1)))
+def _boolean(access: Access, load: ir.Load, doubt: Doubt) -> list[str]:
+    sym, offset = access.at(load.address, constant(1), writing=False)
+    if _is_bit(access, contents.load(access.state, sym, offset, load.type, load.alias)):
+        return []
+    if Doubt.ANY in doubt:
+        raise _unproved(_NO_BIT)
+    return [text for reason, text in _ASSUMED.items() if reason in doubt]
+
+
+def _is_bit(access: Access, value: Term) -> bool:
+    return access.state.proves(at_most(value, constant(1)))
+
+
+def forget_padding(state: State, struct: Place, padding: Iterable[tuple[int, int]]) -> None:
+    """It splits no case, and keeps what is known of the other bytes."""
+    sym, offset = struct
+    for first, end in padding:
+        block, start, stop = state.blocks[sym], offset.plus(first), offset.plus(end)
+        if block.zero and not offset.sym and not block.pieces and end - first <= MAX_SPELLED_PADDING:
+            for at in range(start.off, stop.off):
+                state.blocks[sym] = memory.written(state.blocks[sym], at, BYTE, state.unknown(BYTE), RAW)
+        elif offset.sym or block.pieces or memory.knows(block, start.off, end - first):
+            contents.forget(state, sym, start, stop)
+
+
+def ends(access: Access, chain: ir.Chain) -> bool:
+    """Whether every way along the links leads to NULL or to a stop."""
+    state, done = access.state, {NULL, *map(access.value, chain.stops)}
+    start = access.value(chain.start)
+    if (first := _linked(state, start, chain.first)) is None:
+        return start == NULL
+    graph, work = dict[Term, list[Term]](), [term for term in first if term not in done]
+    for pointer in work:
+        if pointer not in graph:
+            if (later := _linked(state, pointer, chain.links)) is None:
+                return False
+            graph[pointer] = [term for term in later if term not in done]
+            work += graph[pointer]
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError:
+        return False
+    return True
+
+
+def _linked(state: State, pointer: Term, links: Sequence[int]) -> list[Term] | None:
+    """Where the links lead out of its block or its segment."""
+    if block := state.blocks.get(pointer.sym):
+        slots = [block.slots.get(pointer.off - block.start + link) for link in links]
+        return [slot.value if slot else NULL for slot in slots] if block.zero or all(slots) else None
+    for segment in state.segments:
+        shape = segment.shape
+        if segment.start == pointer and {shape.entry + link for link in links} <= {
+            f.offset for f in shape.links
+        }:
+            return [segment.end]
+        if (
+            segment.last == pointer
+            and segment.prev
+            and shape.back
+            and (shape.back.offset - shape.back_entry,) == links
+        ):
+            return [segment.prev]
+    return None

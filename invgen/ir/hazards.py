@@ -1,0 +1,118 @@
+"""The accesses for which it matters how bytes or pointers were made, since a formula says only what they hold."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Set
+from contextlib import suppress
+from math import gcd, inf
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from invgen import ir
+from invgen.errors import Deadline
+from invgen.ir import aliasing, booleans
+from invgen.ir.booleans import Doubt
+from invgen.ir.pointers import Made, Outside, Pointers, Site, TooMuch, extent
+from invgen.ir.regions import Region
+
+ATTEMPTS = ((0, 20_000), (2, 100_000), (12, 100_000))
+"""While there are hazards, contexts are told apart by more calls. Each attempt has a budget, of about 3 µs a unit."""
+
+
+class Disputed(NamedTuple):
+    """Bytes that may be written as one type and read as another, with what a proof can tell their block by."""
+
+    region: Region
+    """Its block is True for one that the program allocates, False for a variable, and else from outside."""
+    size: int | None
+
+
+class Hazards(NamedTuple):
+    reads: Mapping[Site, Set[Disputed]]
+    """There they may not rely on what a formula has said."""
+    writes: Mapping[Site, Set[Disputed]]
+    """They must be shown to go elsewhere."""
+    booleans: Mapping[Site, Doubt]
+    misaligned: Set[Site]
+    """The accesses through pointers that may be so, with or without a conversion that shows it."""
+    registers: Mapping[Site, Set[str]]
+    """The `_Bool`s that it uses, and that may not have been set."""
+
+
+_known: WeakKeyDictionary[ir.Program, Hazards] = WeakKeyDictionary()
+
+
+def of(program: ir.Program, deadline: Deadline) -> Hazards:
+    if program not in _known:
+        registers = defaultdict(set)
+        for site, key in booleans.unset_registers(program):
+            registers[site].add(key)
+
+        def at(depth: int, budget: float) -> Hazards:
+            pointers = Pointers(program, depth, budget, Deadline(deadline.at))
+            doubts, misaligned = booleans.doubted_loads(pointers), set(_misaligned(pointers))
+            return Hazards(*_punned(pointers), doubts, misaligned, {})
+
+        found = None
+        for depth, budget in ATTEMPTS:
+            with suppress(TooMuch):
+                found = at(depth, budget) if found is None or any(found) else found
+        _known[program] = (found or at(0, inf))._replace(registers=registers)
+    return _known[program]
+
+
+def _punned(pointers: Pointers) -> tuple[dict[Site, set[Disputed]], dict[Site, set[Disputed]]]:
+    """Of each pair the read is checked, unless it takes a pointer and the block lacks the struct of the write."""
+    reads: dict[tuple[Region, int, str], set[Site]] = defaultdict(set)
+    writes: dict[Hashable, dict[tuple[Region, int, str], set[Site]]] = defaultdict(lambda: defaultdict(set))
+    for frame, pc, item in pointers.steps():
+        if not isinstance(item, ir.Load | ir.Store | ir.Copy) or not item.alias:
+            continue
+        size, site = (
+            extent(item.size) if isinstance(item, ir.Copy) else item.type.size,
+            (frame.function.name, pc),
+        )
+        for region in (
+            () if isinstance(item, ir.Store) else pointers.accessed(frame, addresses(item)[0], size)
+        ):
+            reads[region, size, item.alias].add(site)
+        for region in (
+            () if isinstance(item, ir.Load) else pointers.accessed(frame, addresses(item)[-1], size)
+        ):
+            writes[region.block][region, size, item.alias].add(site)
+    found: tuple[dict[Site, set[Disputed]], dict[Site, set[Disputed]]] = defaultdict(set), defaultdict(set)
+    for (source, size, alias), readers in reads.items():
+        layout = pointers.layout(block := source.block)
+        pointers.spend(len(writes[block]))
+        for (target, length, way), writers in writes[block].items():
+            if source.overlaps(size, target, length) and not aliasing.meet(alias, way):
+                is_foreign = layout is not None and aliasing.outermost(way) not in (None, *layout.parts)
+                at_write = is_foreign and alias.startswith(aliasing.POINTER)
+                origin = (
+                    block if isinstance(block, Outside) else isinstance(block, Made) and block.is_allocated
+                )
+                disputed = Disputed(
+                    (target if at_write else source)._replace(block=origin), pointers.size(block)
+                )
+                for site in writers if at_write else readers:
+                    found[at_write][site].add(disputed)
+    return found
+
+
+def _misaligned(pointers: Pointers) -> Iterator[Site]:
+    for frame, pc, item in pointers.steps():
+        if isinstance(item, ir.Load | ir.Store | ir.Copy) and item.align > 1:
+            for region in (region for at in addresses(item) for region in pointers.of(frame, at)):
+                amounts = (
+                    region.offset,
+                    *(step for step, _, _ in region.subscripts),
+                    pointers.alignment(region.block),
+                )
+                if gcd(*amounts) % item.align:
+                    yield frame.function.name, pc
+
+
+def addresses(access: ir.Load | ir.Store | ir.Copy) -> tuple[ir.Expr, ...]:
+    """The source comes first."""
+    return (access.source, access.target) if isinstance(access, ir.Copy) else (access.address,)
