@@ -23,7 +23,7 @@ ROUNDS, ROUNDS_PER_POINT = 350, 70
 """An attempt is given up after this many predictions, or executions."""
 WORK, WORK_PER_POINT, WORK_PER_INSTRUCTION = 2_000, 2_500, 10
 ARRAYS_WORK = 5
-"""Bounds take this many times as much."""
+"""Bounds take this many times as much. For a function on its own, finer cases of them seldom repay it."""
 
 
 class Attempt(NamedTuple):
@@ -71,12 +71,14 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0) 
     elif detail.roots:
         checker.most = Blur.UNKNOWNS  # The next level forgets the colours.
     size = facts.size(naming.program)
+    is_late = task.requires is not None and detail.explicit
+    factor = ARRAYS_WORK if detail.arrays and not is_late else 1
 
     def allow(points: int) -> None:
         learner.limit = (ROUNDS + ROUNDS_PER_POINT * points) * (2 if detail.arrays else 1)
         if not strategy.unroll:
             own = WORK + WORK_PER_POINT * points + WORK_PER_INSTRUCTION * size
-            deadline.allowed = task.patience * (own * (ARRAYS_WORK if detail.arrays else 1) + spare)
+            deadline.allowed = task.patience * (own * factor + spare)
 
     guesses.on_point = allow
     allow(0)

@@ -38,6 +38,13 @@ def ruled_out(tried: Strategy, made: Attempt) -> Iterator[Callable[[Strategy], b
         yield lambda other: other[1:] == tried[1:]
     if isinstance(outcome, TooLarge) and tried is not strategies.COARSE:
         yield lambda other: other.refines(tried, guesses.task.relevance.has_counters)
+    if (
+        isinstance(outcome, Failed)
+        and outcome.alarm
+        and outcome.alarm.kind == "unsupported"
+        and tried.detail.sums
+    ):
+        yield lambda _: True  # The finest formulas do not keep the checker from it.
     if not isinstance(outcome, Failed) or guesses.task.recursive or tried.unroll:
         return
     if (

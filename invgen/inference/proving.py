@@ -23,6 +23,8 @@ QUICK: Plan = strategies.QUICK
 FULL: Plan = (*QUICK, 2, *strategies.THOROUGH, 3)
 AFTER_A_GLANCE: Plan = (FULL[0], 1, *FULL[1:])
 """Most programs need only the first strategy, and the few heaps of the shortest search."""
+LEAST = 0.05
+"""Seconds that are not worth another step."""
 POOL = 36_000
 """Work that the attempts share. Each may take two thirds of what is left, beside an allowance of its own."""
 
@@ -34,6 +36,8 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
     hopeless: list[Callable[[Strategy], bool]] = []
     expired, pool = False, POOL
     for index, step in enumerate(plan):
+        if expired and deadline.left < LEAST:
+            break
         share = deadline.share(1.0 if index == len(plan) - 1 else 0.5)
         try:
             if isinstance(step, int):

@@ -17,7 +17,7 @@ from invgen.inference.relevance import Relevance
 from invgen.inference.written import Written
 from invgen.ir import facts
 from invgen.ir.points import ENTRY, Point
-from invgen.logic.formula import Formula
+from invgen.logic.formula import Formula, has_contents
 from invgen.prove.naming import Naming
 from invgen.results import Bug, Result
 from invgen.run.explore import explore
@@ -27,6 +27,8 @@ from invgen.settings import Settings
 
 CONTRACT_PATIENCE = 4
 """A contract earns work like two loops, but has far more cases to prove."""
+GUESSED = 0.1
+"""A failure under a guessed precondition is seldom a bug, and the library's client has had the longer runs."""
 STEERING_WORK = {2: 4_000, 3: 20_000}
 """What the symbolic search may spend, by effort."""
 
@@ -80,14 +82,25 @@ class Task:
     @property
     def patience(self) -> float:
         """The factor on the work of its attempts."""
-        return self.settings.patience() * (
-            CONTRACT_PATIENCE if self.requires is not None or self.recursive else 1
+        is_shape = self.requires is not None and not has_contents(self.requires) and not self.extents.are_used
+        return self.settings.patience() * (CONTRACT_PATIENCE if is_shape or self.recursive else 1)
+
+    @property
+    def _thrift(self) -> float:
+        """The factor on the longer runs."""
+        return (
+            1
+            if self.requires is None or self.written.clauses(self.naming.program.entry).requires
+            else GUESSED
         )
 
     def hunt(self, effort: int, deadline: Deadline) -> Result | None:
         """Run the program, keeping the heaps of efforts 0 and 1. A result is `unsafe`, and was replayed."""
         program = self.naming.program
-        found = explore(program, self.settings, deadline, starts=self.starts, effort=effort, hook=self.hook)
+        share = self._thrift if effort > 1 else 1
+        found = explore(
+            program, self.settings, deadline, starts=self.starts, effort=effort, hook=self.hook, share=share
+        )
         self.stuck = self.stuck or found.stuck
         if effort <= 1:
             self.snapshots, self.deterministic = found.snapshots, found.deterministic
@@ -97,7 +110,7 @@ class Task:
             from invgen.inference import steer
 
             interpreter = Interpreter(program, self.settings, self.hook)
-            work = STEERING_WORK[effort] * self.settings.patience()
+            work = STEERING_WORK[effort] * self.settings.patience() * share**0.5
             for replay, start in steer.suspects(self.naming, self.settings, self.requires, deadline, work):
                 if isinstance(bug := interpreter.replay(replay, start, deadline).outcome, Bug):
                     return self.unsafe(bug, start)

@@ -110,7 +110,7 @@ def entail(
                 rank, question, _ = max(asked, key=lambda item: item[0])
                 hopeful = tuple(dict.fromkeys([case for _, _, case in asked] + list(unproved)))
                 # Where a bound is false, a miss comes soonest, and tells of all the bounds that fail.
-                is_bound = isinstance(question, Fact) and question.op == "<="
+                is_bound = isinstance(question, Fact) and question.op == "<=" and not measured
                 branches = state.split(question)[:: 1 if is_bound else -1]
                 pending += [(branch, hopeful, unfolds + _cost(rank, question)) for branch in branches]
             elif not state.is_contradictory():

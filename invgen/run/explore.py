@@ -83,11 +83,17 @@ def explore(
     max_blocks: int = 60,
     hook: Hook = refuse_call,
     arrays: bool = False,
+    share: float = 1,
 ) -> Exploration:
-    """Stops at the first bug. Every start is run at least once. Raises `OutOfTime` at the deadline."""
+    """Stops at the first bug, or after this `share` of the effort's work. Every start is run at least once.
+
+    Raises `OutOfTime` at the deadline.
+    """
     plan = _PLANS[min(effort, 3)].stretched(facts.size(program))
-    if effort == 2:
-        plan = plan._replace(work=plan.work * settings.patience())
+    patience = settings.patience() if effort == 2 else 1
+    plan = plan._replace(work=plan.work * patience * share)
+    if share < 1:
+        plan = plan._replace(steps=int(plan.steps * share), lone_steps=int(plan.lone_steps * share))
     collector = Collector(
         program, max_snapshots or plan.snapshots, max_blocks, plan.watching + 300 * len(starts), arrays
     )
@@ -202,7 +208,7 @@ class _Search:
         )
         self.collector.end_run()
         self.runs += 1
-        self.steps += run.steps
+        self.steps += run.steps + (_set_up(start) if start else 0)
         self.ended |= not isinstance(run.outcome, Cut)
         self.read_input |= bool(run.replay.inputs)
         self.chose_otherwise |= bool(run.replay.garbage or run.replay.failed_allocations)
@@ -240,3 +246,9 @@ class _Search:
         confirmed = self.interpreter.replay(replay, start, self.deadline).outcome
         if isinstance(confirmed, Bug):
             self.bug, self.bug_start = confirmed, start
+
+
+def _set_up(start: Snapshot) -> int:
+    """What it costs to build a large input, in steps."""
+    blocks = (*start.blocks.values(), *start.statics.values())
+    return max(0, 3 * (len(start.values) + sum(len(b.fields) + len(b.cells) for b in blocks)) - 4 * _RUN_COST)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations, islice, permutations
+from itertools import combinations, islice, permutations, product
 
 from invgen.inference import footprint
 from invgen.inference.library import cases
@@ -20,7 +20,7 @@ from invgen.layout import BYTES, INT, STRING, Array, Field, Layout
 from invgen.logic.formula import EMP, THIS, Case, Cell, Formula, Nul, Segment, counter, field_symbol, items
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal
 
-MAX_CASES = 48
+MAX_CASES, MAX_TRIED = 48, 2_000
 MAX_NULLABLE = 3
 """Beyond this many pointers that may be NULL, each is NULL alone or with all the others."""
 
@@ -57,7 +57,10 @@ class Families:
             for nulls in combinations(optional, count)
             for case in self._cases(plan, nulls)
         )
-        distinct = {cases.closed(case, outer): case for case in islice(filter(None, found), MAX_CASES)}
+        distinct = {
+            cases.closed(case, outer): case
+            for case in islice(filter(None, islice(found, MAX_TRIED)), MAX_CASES)
+        }
         return tuple(distinct.values())
 
     def extras(self, plan: Plan) -> Iterator[Case]:
@@ -75,7 +78,7 @@ class Families:
             return Use.TESTED in slot.uses or not slot.uses & Use.FOLLOWED
         return False
 
-    def _cases(self, plan: Plan, nulls: Sequence[Slot]) -> list[Case]:
+    def _cases(self, plan: Plan, nulls: Sequence[Slot]) -> Iterable[Case]:
         def exists(slot: Slot) -> bool:
             return not any(outer in nulls for outer in slot.above)
 
@@ -101,7 +104,7 @@ class Families:
                     limits += [] if bound.low is None else [at_most(constant(bound.low), bound.number.term)]
                     choices.append([Case((), tuple(limits))])
                     bound = None
-        return every(*choices)
+        return (joined(*chosen) for chosen in product(*choices))
 
     def _count(self, slot: Slot) -> Slot | None:
         if (size := self.habits.sizes.get(slot.source)) is None:

@@ -54,7 +54,10 @@ def _decide(task: Task, deadline: Deadline) -> Analysis:
             if result.bug:
                 return Analysis(_judged(search, result, fit.requires))
             failed.append(result)
-            if len(failed) == MAX_PROOFS:
+            is_repeated = [(r.cause, r.reason_span) for r in failed].count(
+                (result.cause, result.reason_span)
+            ) > 1
+            if len(failed) == MAX_PROOFS or (is_repeated and search.has_arrays):
                 break
     except OutOfTime:
         if not failed and not restored:

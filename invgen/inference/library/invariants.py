@@ -51,7 +51,7 @@ class Invariants:
 
     def __init__(self, study: Study) -> None:
         self.study, self.library = study, study.library
-        self.hooks = Hooks(study.library)
+        self.hooks, self.observations = Hooks(study.library), Observations(study)
         self._known: dict[Hashable, Formula | None] = {}
         self.is_rooted = False
 
@@ -68,10 +68,6 @@ class Invariants:
     def _sentinels(self) -> Sentinels:
         heaps = [heap for heaps in self.observations.small.values() for heap in heaps.values()]
         return Roles(heaps).sentinels if any(map(suspects, heaps)) else Sentinels()
-
-    @cached_property
-    def observations(self) -> Observations:
-        return Observations(self.study)
 
     @cached_property
     def relevance(self) -> Relevance:
@@ -258,6 +254,7 @@ class Invariants:
     def _prepared(self, heap: Snapshot, names: Sequence[Field]) -> Snapshot:
         """A number that the library never changes may be any: it is a key, or the caller's to choose."""
         heap, unknown = self.hooks.generalised(_part(heap, names)), counter("?n")
+        capacities = list(widening.capacities(heap))
         for sym, block in heap.blocks.items():
             name = block.layout.name.removeprefix(LENT)
             if name in self._sentinels.links:
@@ -268,7 +265,10 @@ class Invariants:
             is_header = (name in self._private or holds_array) and not block.layout.is_linked
             is_header |= any(self._sentinels.is_holder((name, at)) for at in block.fields)
             free = (f.offset for f in block.layout.fields if not f.scalar.pointer and not is_header)
-            loose = {at: Term(unknown()) for at in free if (name, at) not in self._changing}
+            lengths = {at for holder, at, _ in capacities if holder == sym}
+            loose = {
+                at: Term(unknown()) for at in free if (name, at) not in self._changing and at not in lengths
+            }
             heap.blocks[sym] = block._replace(fields=block.fields | loose)
         return heap
 

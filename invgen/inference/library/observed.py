@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from invgen.errors import Deadline, OutOfTime
 from invgen.heap.evaluate import contains
@@ -123,6 +123,7 @@ def _observed(task: Task, search: Search, invariants: Invariants) -> Observed | 
     learned = precondition(invariants, task.naming.program, search.site, search.habits.own)
     if learned is None:
         return None
-    fit = sized(search.habits, lambda: search.trials.fit(search.completing(learned), search.deadline))
+    fitted = cache(lambda formula: search.trials.fit(formula, search.deadline))
+    fit = sized(search.habits, lambda: fitted(search.completing(learned)))
     whole = search.completing(learned)
     return Observed(task, invariants, learned, whole, fit) if fit.requires and not fit.failure else None

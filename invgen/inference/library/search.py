@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
@@ -22,8 +23,11 @@ from invgen.ir.points import ENTRY, Site
 from invgen.logic.formula import Case, Formula
 from invgen.logic.terms import Term, equal
 from invgen.results import Bug
+from invgen.run.interpreter import Stuck
 
 MAX_PLANS = 30
+MAX_STUCK = 3
+_NOT_MODELLED = ("no-body", "unsupported")
 MAX_UNION = 8
 """The most cases that joining several families may give."""
 
@@ -51,6 +55,11 @@ class Search:
         if self.plans and 0 not in self._fits:
             self._fits[0] = self._fit(self.plans[0])
         return self._fits.get(0) or Fit((), {})
+
+    @property
+    def has_arrays(self) -> bool:
+        """Then a proof that fails does so over bounds, and not over how lists relate."""
+        return self.task.extents.are_used
 
     @property
     def failed(self) -> list[Fit]:
@@ -87,6 +96,8 @@ class Search:
             fits: list[Fit] = []
             for number, plan in numbered:
                 if self._is_called_for(plan) and not (plan.bound and fits):
+                    if number not in self._fits and self._is_blocked():
+                        return
                     if number not in self._fits:
                         self._fits[number] = self._fit(plan)
                     fit = self._fits[number]
@@ -97,6 +108,12 @@ class Search:
             yield from fits
             if fits:
                 return
+
+    def _is_blocked(self) -> bool:
+        """Every guess so far has failed, and several at one thing that is not modelled, which no other will change."""
+        endings = [fit.failure and fit.failure.outcome for fit in self._fits.values()]
+        places = Counter(e.span for e in endings if isinstance(e, Stuck) and e.cause.code in _NOT_MODELLED)
+        return all(endings) and max(places.values(), default=0) >= MAX_STUCK
 
     def _is_called_for(self, plan: Plan) -> bool:
         """Limits on numbers may explain a NULL pointer that is followed, but no other fault."""

@@ -63,7 +63,7 @@ def with_more_room(heaps: Sequence[Snapshot]) -> list[Snapshot]:
     longer = []
     for number, heap in enumerate(heaps[::2]):
         blocks = dict(heap.blocks)
-        for holder, at, sym in _capacities(heap):
+        for holder, at, sym in capacities(heap):
             header, spare = heap.blocks[holder], 1 + (number + at // 8) % SPARE
             if len(values[header.layout.name, at] - {NULL}) == 1:
                 blocks[sym] = _longer(heap.blocks[sym], spare)
@@ -86,7 +86,7 @@ def _longer(array: Block, spare: int) -> Block:
     return array._replace(layout=item.many(), size=size, zeros=zeros)
 
 
-def _capacities(heap: Snapshot) -> Iterator[tuple[str, int, str]]:
+def capacities(heap: Snapshot) -> Iterator[tuple[str, int, str]]:
     """Each block and field that holds the length of an array which the block points to, with that array."""
     for holder, block in heap.blocks.items():
         for sym in (block.fields[leaf.offset].sym for leaf in block.layout.pointers if not block.layout.item):
