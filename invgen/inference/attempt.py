@@ -13,9 +13,10 @@ from invgen.ir import facts
 from invgen.learn import runtime
 from invgen.learn.cover import Learner, TooLarge, Unexplained
 from invgen.learn.roles import Roles
+from invgen.logic.reading import mentions_read
 from invgen.prove import solver
 from invgen.prove.blur import Blur
-from invgen.prove.checker import FUEL, Checker, Failed, Proved
+from invgen.prove.checker import FUEL, Checker, Failed, IllFormed, Proved
 
 UNROLL_FUEL = 60_000
 INLINE_FUEL = 1_000
@@ -55,7 +56,10 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0) 
         deadline,
         max_cases=strategy.max_cases,
     )
-    snapshots = {} if strategy.unroll else task.contents(deadline) if detail.arrays else task.snapshots
+    is_unseen = strategy.unroll or any(
+        map(mentions_read, task.requires or ())
+    )  # Runs do not show what is `read`.
+    snapshots = {} if is_unseen else task.contents(deadline) if detail.arrays else task.snapshots
     guesses = Guesses(task, learner, strategy, snapshots)
     checker = Checker(
         naming,
@@ -94,6 +98,10 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0) 
             outcome = (checker.probe(loop) if loop[-1][1] >= 0 else None) or checker.verify()
     except Unexplained as problem:
         return Attempt(problem, guesses, checker)
+    except IllFormed as problem:
+        if guesses.is_written(problem.point):
+            raise
+        return Attempt(Unexplained(f"the network predicted an {problem}"), guesses, checker)
     except OutOfWork:
         spent = TooLarge("the candidate invariants did not settle; a longer --timeout allows more work")
         return Attempt(spent, guesses, checker)

@@ -287,5 +287,5 @@ def _folded(definition: Definition, values: dict[str, Term]) -> int | None:
 def _by_solver(
     constraints: Sequence[solver.Constraint], ranges: dict[str, solver.Range], syms: Sequence[str]
 ) -> dict[str, int] | None:
-    answer, numbers = solver.check(constraints, ranges, syms)
+    answer, numbers = solver.check(constraints, ranges, syms, exact=False)
     return numbers if answer is Answer.SAT else None

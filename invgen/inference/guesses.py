@@ -71,7 +71,8 @@ class Guess:
             dead = (n for n in self._names(lambda _, name: name.field.scalar.pointer) if not n.live)
             ghosts = [field for field in self.cover.names if field.name in self.ghosts]
             carrier.prune(guesses.is_current)
-            carrier.enter(source, missed.state, names, ghosts, [name for name in dead if name not in names])
+            state = readonly.returned(missed.state) if self.point[-1][1] == EXIT else missed.state
+            carrier.enter(source, state, names, ghosts, [name for name in dead if name not in names])
         self.formula = (*self.given, *carrier.formula)
 
     def essential(self) -> list[Field]:

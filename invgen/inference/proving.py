@@ -38,7 +38,7 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
     for index, step in enumerate(plan):
         if expired and deadline.left < LEAST:
             break
-        share = deadline.share(1.0 if index == len(plan) - 1 else 0.5)
+        share = deadline.share(1.0 if index == len(plan) - 1 else 0.5 if tried else 0.7)
         try:
             if isinstance(step, int):
                 if (step < 3 or prospects.counts_far(task)) and (bug := task.hunt(step, share)) is not None:

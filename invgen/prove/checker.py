@@ -92,6 +92,12 @@ class Failed(Struct, frozen=True):
     alarm: Alarm | None
 
 
+class IllFormed(InputError):
+    def __init__(self, point: Point, message: str) -> None:
+        super().__init__(message)
+        self.point = point
+
+
 class _Reached:
     """The formulas that one check has come to, each of whose cases is queued as a source."""
 
@@ -230,11 +236,13 @@ class Checker:
 
     def _validated(self, point: Point, formula: Formula) -> Formula:
         if new := tuple(case for case in formula if (point, case) not in self._valid):
-            validate(new, self.naming.scope(point, self.ghosts(point)))
+            try:
+                validate(new, self.naming.scope(point, self.ghosts(point)))
+            except InputError as problem:
+                raise IllFormed(point, str(problem)) from None
             if point[-1][1] == EXIT and any(map(mentions_read, new)):
-                raise InputError(
-                    "ill-formed formula: what is `read` goes back to the caller, so `ensures` cannot have it"
-                )
+                why = "what is `read` goes back to the caller, so `ensures` cannot have it"
+                raise IllFormed(point, f"ill-formed formula: {why}")
             self._valid.update((point, case) for case in new)
         return formula
 

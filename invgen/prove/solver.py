@@ -157,10 +157,16 @@ def refutes(constraints: Sequence[Constraint], ranges: Mapping[str, Range]) -> b
     if not hard or (len(hard) == 1 and hard[0][0] == "<=" and not apart):
         return False
     kept = [*hard, *apart]
-    if not all(isinstance(c, Fact) or _is_linear(c.operation) for c in kept):
+    if not all(isinstance(c, Fact) or _is_linear(c.operation) or _is_bounded(c.operation) for c in kept):
         return check(kept, ranges, exact=False)[0] is Answer.UNSAT
     _deadline.get().check(3 + len(kept) // 3)
-    return _is_absurd(query(kept, ranges, list(dict.fromkeys(sym for c in kept for sym in symbols(c)))))
+    syms = list(dict.fromkeys(sym for c in kept for sym in symbols(c)))
+    return _is_absurd(query(kept, ranges, syms, exact=False))
+
+
+def _is_bounded(operation: Operation) -> bool:
+    op, _, args = operation
+    return op in ("%", "/", "&", "|", "^") and bool(args[1].sym and (op in "%/" or args[0].sym))
 
 
 def _is_linear(operation: Operation) -> bool:
@@ -211,6 +217,20 @@ def check(
     answer, values = _ask(query(constraints, ranges, syms, exact), len(syms))
     _deadline.get().check(FRUITLESS * (answer is Answer.UNKNOWN))
     return answer, dict(zip(syms, values, strict=False))
+
+
+def against(
+    constraints: Sequence[Constraint], ranges: Mapping[str, Range], facts: Sequence[Fact]
+) -> dict[str, int] | None:
+    """Values under which the constraints hold and one of the facts does not, if z3 finds any. It proves nothing."""
+    near = connected(constraints, (sym for fact in facts for sym in symbols(fact)))
+    _deadline.get().check(10 + len(near) + len(facts) // 4)
+    syms = list(dict.fromkeys(sym for c in (*near, *facts) for sym in symbols(c)))
+    names = {sym: f"v{index}" for index, sym in enumerate(syms)}
+    broken = f"(assert (not (and true {' '.join(_fact(fact, names) for fact in facts)})))"
+    answer, values = _ask(query(near, ranges, syms, exact=False) + broken, len(syms))
+    _deadline.get().check(FRUITLESS * (answer is Answer.UNKNOWN))
+    return dict(zip(syms, values, strict=True)) if answer is Answer.SAT else None
 
 
 def query(
@@ -281,7 +301,7 @@ def _masked(value: str, mask: int) -> str:
 def _bounded(definition: Definition, names: Mapping[str, str]) -> str | None:
     """What is linear of `a % b`, `a / b`, and the bitwise operators."""
     op, _, args = definition.operation
-    if op not in ("%", "/", "&", "|", "^") or not args[1].sym or (op in "&|^" and not args[0].sym):
+    if not _is_bounded(definition.operation):
         return None
     a, b, r = (_term(term, names) for term in (*args, definition.result))
     if op == "&":

@@ -78,3 +78,8 @@ def test_a_static_namesake_is_followed_when_its_number_has_moved(tmp_path):
     source = "static void go(void) {} void run(void);\nint main(void) {\n//@ invariant at go__9#1: emp;\ngo(); run(); }"
     (result,) = results("check", written(tmp_path, source), "--with", str(other))
     assert result["verdict"] == "safe"
+
+
+def test_what_is_read_needs_no_postcondition(tmp_path):
+    source = "//@ requires a |-> read array(int, 3);\nint last(int *a) { return a[2]; }"
+    assert checked(tmp_path, source)["verdict"] == "safe"

@@ -43,6 +43,7 @@ class Transcript:
         self.atoms: list[Atom] = []
         self.contents: list[Content] = []
         self._cursors: list[tuple[Term, Term, str | None, bool]] = []
+        self._others: dict[Term, list[tuple[Field, Term]]] = {}
         self._pending = list(self.terms)
 
     def case(self, names: Sequence[Field], moving: Container[str], dead: Sequence[Field]) -> Case:
@@ -59,7 +60,13 @@ class Transcript:
                 self._follow()
         if any(sym not in self.terms and not self._is_read(sym) for sym in owned):
             raise Unfit
-        return Case(tuple(self.exists), tuple(self.facts), tuple(self.atoms), tuple(self.contents))
+        atoms = tuple(self._completed(atom) if isinstance(atom, Cell) else atom for atom in self.atoms)
+        return Case(tuple(self.exists), tuple(self.facts), atoms, tuple(self.contents))
+
+    def _completed(self, cell: Cell) -> Cell:
+        """With the other fields that hold one of the case's numbers, and so tell the matcher which that is."""
+        held = (item for item in self._others.get(cell.address, ()) if item[1].sym in self.terms)
+        return cell._replace(fields=(*cell.fields, *((f, value.substitute(self.terms)) for f, value in held)))
 
     def related(self) -> Iterator[Fact]:
         """The state's own facts about the numbers, other than bounds on differences."""
@@ -169,6 +176,10 @@ class Transcript:
             wanted = (f for f in self.detail.described(layout) if not in_range(layout, f.offset))
             fields = tuple((f, self._field(layout, f, dict(cell.fields)[f])) for f in wanted)
             self.atoms.append(Cell(base, layout, self._term(cell.size, False), fields))
+            steady = (item for item in cell.fields if not self.is_stored(layout, item[0]))
+            self._others[base] = [
+                (f, v) for f, v in steady if f not in dict(fields) and not in_range(layout, f.offset)
+            ]
         elif base.sym[0] != "&" and is_string(block):
             self.atoms.append(Cell(base, LITERAL, self._term(block.size, False)))
         if block.kind in (Kind.HEAP, Kind.LENT) or (block.kind is Kind.VARIABLE and base.sym[0] == "&"):

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from itertools import combinations, permutations
 
 from invgen.layout import INT
-from invgen.logic.terms import NULL, Fact, Term, at_most, linear
+from invgen.logic.terms import NULL, Fact, Term, at_most, constant, linear
 from invgen.prove import solver
 from invgen.prove.state import State
 
@@ -39,17 +39,29 @@ class Zone:
     def admit(self, state: State, values: Mapping[str, Term]) -> bool:
         """Drop what this state does not keep. False if that is nothing."""
         terms, before = {_ZERO: NULL, **values}, self._size
+        self.drop({sym for sym, _ in self.gaps} - terms.keys())
+        while True:
+            guesses = (
+                at_most(terms[a], terms[b].plus(gaps[0])) for (a, b), gaps in self.gaps.items() if gaps
+            )
+            facts = [*guesses, *(fact.substitute(values) for fact in self.others)]
+            open_ = [fact for fact in dict.fromkeys(facts) if not solver.by_intervals(fact, state.ranges)]
+            if not open_ or (found := solver.against(state.constraints(), state.ranges, open_)) is None:
+                return self._size < before
+            self._keep(
+                {
+                    name: term.substitute({s: constant(n) for s, n in found.items()})
+                    for name, term in terms.items()
+                }
+            )
+
+    def _keep(self, numbers: Mapping[str, Term]) -> None:
+        """Only what holds of these values, as far as they are known."""
         for (a, b), gaps in self.gaps.items():
-            if a not in terms or b not in terms:
-                gaps.clear()
-            elif gaps and not state.proves(at_most(terms[a], terms[b].plus(gaps[0]))):
-                holding = []
-                while gaps[1:] and state.proves(at_most(terms[a], terms[b].plus(gaps[-1]))):
-                    holding.append(gaps.pop())
-                gaps[:] = holding[::-1]
-        known = (fact for fact in self.others if values.keys() >= dict(fact.terms).keys())
-        self.others = [fact for fact in known if state.proves(fact.substitute(values))]
-        return self._size < before
+            if numbers[a].sym == numbers[b].sym:
+                gaps[:] = [gap for gap in gaps if numbers[a].off - numbers[b].off <= gap]
+        valued = ((fact, fact.substitute(numbers)) for fact in self.others)
+        self.others = [fact for fact, value in valued if value.terms or value.holds_at(value.const)]
 
     def loosen(self, sym: str, first: Term) -> None:
         """The number will soon be above its first value, so that a guess which says otherwise only costs a round."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields, replace
 from invgen.causes import Cause
 from invgen.errors import Deadline, OutOfTime
 from invgen.heap.snapshot import Snapshot
-from invgen.inference import outcome, strategies
+from invgen.inference import outcome, readonly, strategies
 from invgen.inference.library import callees
 from invgen.inference.library.doubts import doubt
 from invgen.inference.library.observed import Observed, observed_inputs
@@ -19,7 +19,7 @@ from invgen.inference.proving import FULL, QUICK, Plan, prove
 from invgen.inference.starts import starts
 from invgen.inference.task import Task
 from invgen.logic import printer
-from invgen.logic.formula import Formula, Segment
+from invgen.logic.formula import Formula, Items, Segment
 from invgen.results import Bug, Result, undecided
 from invgen.run.interpreter import Stuck
 
@@ -86,7 +86,7 @@ def _attempts(
     while fit := next((fit for fit in _fits(search, observed) if fit.requires not in tried), None):
         tried.add(fit.requires)
         analysis = _under(
-            task, fit.requires, deadline.share(0.6) if observed and len(tried) == 1 else deadline
+            task, fit.requires, deadline.share(0.8) if observed and len(tried) == 1 else deadline
         )
         bug = analysis.result.bug
         if bug is None or bug.replay.failed_allocations:
@@ -108,11 +108,25 @@ def _fits(search: Search, observed: Observed | None) -> Iterator[Fit]:
         yield observed.fit
 
 
+def _has_ranges(requires: Formula) -> bool:
+    return any(isinstance(part, Items) for case in requires for part in case.contents)
+
+
 def _under(task: Task, requires: Formula, deadline: Deadline) -> Analysis:
+    is_guess = isinstance(task, _Watched)
     task = replace(task, requires=requires, starts=starts(task.naming, requires, task.settings.seed))
     bug = task.hunt(1, deadline) if task.starts else None
     if bug:
         return Analysis(bug)
+    lent = (
+        readonly.lent(task.naming.program, requires)
+        if is_guess and _has_ranges(requires) and task.has_still_loop
+        else requires
+    )
+    if lent != requires:  # The structure then need not be put together again.
+        reader = replace(task, requires=lent, starts=starts(task.naming, lent, task.settings.seed))
+        if (analysis := prove(reader, deadline, [strategies.CARRYING])).proof:
+            return analysis
     if written := callees.with_contracts(task, decide, deadline):
         analysis = prove(replace(task, written=written), deadline.share(0.5), _plan(requires, QUICK))
         if analysis.proof:
