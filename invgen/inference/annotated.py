@@ -8,8 +8,8 @@ from functools import cached_property
 from invgen.c.frontend import Unit
 from invgen.causes import Cause
 from invgen.errors import Deadline, OutOfTime, Span
-from invgen.inference import obligation, outcome, readonly, sites
-from invgen.inference.concretise import Concretiser
+from invgen.inference import obligation, outcome, sites
+from invgen.inference.concretise import Concretiser, returned
 from invgen.inference.outcome import Analysis
 from invgen.inference.written import Written
 from invgen.ir import facts
@@ -83,7 +83,7 @@ class _AsWritten:
             function, place = point[-1]
             known = self.endings.get(function)
             if place == EXIT and known is not None and len(known) < MAX_ENDINGS:
-                state = Concretiser(readonly.returned(missed.state))
+                state = Concretiser(returned(missed.state))
                 self.endings[function] = tuple(dict.fromkeys((*known, state.closed(state.names))))
         return self.endings != before
 

@@ -11,6 +11,7 @@ from invgen.heap.sample import Sizes, sample
 from invgen.heap.snapshot import Snapshot
 from invgen.layout import BYTES, LITERAL, Field, Layout, Scalar, untyped
 from invgen.logic.formula import Case, Cell, Content, Items, Nul, Segment, Shape, counter, field_symbol, items
+from invgen.logic.reading import is_read
 from invgen.logic.terms import NULL, Fact, Term, constant, equal
 from invgen.prove import contents, memory, solver
 from invgen.prove.offsets import quotient, remainder
@@ -82,6 +83,23 @@ def is_string(block: Block) -> bool:
     return block.layout == LITERAL or (
         block.size.off > 0 and memory.known_bytes(block, block.size.off - 1, 1) == 0
     )
+
+
+def returned(state: State) -> State:
+    """Without what goes back to the caller as it was."""
+    state = state.copy()
+    state.segments = [segment for segment in state.segments if not segment.shape.layout.is_read]
+    state.blocks = {
+        sym: block._replace(
+            pieces=tuple(p for p in block.pieces if not (isinstance(p, Slice) and is_read(p.shape)))
+        )
+        for sym, block in state.blocks.items()
+        if not block.layout.is_read
+    }
+    for sym, block in state.blocks.items():
+        if block.protected:
+            state.blocks[sym] = block._replace(slots={}, pieces=())
+    return state
 
 
 class Concretiser:

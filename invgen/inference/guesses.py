@@ -12,7 +12,7 @@ from invgen.inference import footprint, readonly, sites
 from invgen.inference.carrying import changes
 from invgen.inference.carrying.carrier import Carrier
 from invgen.inference.carrying.transcript import Unfit
-from invgen.inference.concretise import Concretiser
+from invgen.inference.concretise import Concretiser, returned
 from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
 from invgen.ir import facts
@@ -71,7 +71,7 @@ class Guess:
             dead = (n for n in self._names(lambda _, name: name.field.scalar.pointer) if not n.live)
             ghosts = [field for field in self.cover.names if field.name in self.ghosts]
             carrier.prune(guesses.is_current)
-            state = readonly.returned(missed.state) if self.point[-1][1] == EXIT else missed.state
+            state = returned(missed.state) if self.point[-1][1] == EXIT else missed.state
             carrier.enter(source, state, names, ghosts, [name for name in dead if name not in names])
         self.formula = (*self.given, *carrier.formula)
 
@@ -348,7 +348,7 @@ class Guesses:
                 for part in (state, *parts)
             )
         if place == EXIT:
-            state, *parts = map(readonly.returned, (state, *parts))
+            state, *parts = map(returned, (state, *parts))
         elif (
             place == ENTRY
             and self.strategy.reading

@@ -12,7 +12,7 @@ from invgen.ir import facts, fold, writes
 from invgen.layout import LITERAL, STREAM, Layout
 from invgen.learn.roles import Roles
 from invgen.logic.formula import Atom, Cell, Content, Formula, Items, Segment, Shape
-from invgen.logic.reading import as_read, is_read
+from invgen.logic.reading import as_read
 from invgen.prove.pieces import Slice
 from invgen.prove.state import Kind, State
 
@@ -89,23 +89,6 @@ def marked(state: State, types: Container[str]) -> State:
         if block.kind in (Kind.HEAP, Kind.LENT) and _is_spared(block.layout, types):
             block = block._replace(kind=Kind.LENT, layout=block.layout.read(), protected=True)
         state.blocks[sym] = block
-    return state
-
-
-def returned(state: State) -> State:
-    """Without what goes back to the caller as it was."""
-    state = state.copy()
-    state.segments = [segment for segment in state.segments if not segment.shape.layout.is_read]
-    state.blocks = {
-        sym: block._replace(
-            pieces=tuple(p for p in block.pieces if not (isinstance(p, Slice) and is_read(p.shape)))
-        )
-        for sym, block in state.blocks.items()
-        if not block.layout.is_read
-    }
-    for sym, block in state.blocks.items():
-        if block.protected:
-            state.blocks[sym] = block._replace(slots={}, pieces=())
     return state
 
 
