@@ -18,7 +18,7 @@ from invgen.inference.library.usage import Path, Usage, Use
 from invgen.ir.points import Name, Site
 from invgen.layout import Field
 from invgen.logic.formula import Atom, Cell, Formula, counter
-from invgen.logic.terms import NULL, Term, constant
+from invgen.logic.terms import NULL, Term, constant, equal
 
 MAX_CASES = 16
 
@@ -150,6 +150,8 @@ class _Builder:
             )
             return *cases.every([slot], self.opened(invariant, {THIS: held})), *null
         found = self.opened(invariant, {THIS: term})
+        if not is_node:  # A destructor may leave NULL in a handle, which is then no longer one.
+            found = tuple(case for case in found if equal(term, NULL) not in case.facts)
         if (op, at) in protocol.destructors[parameter.record]:
             found = tuple(case for case in found if not any(_is_lent(atom, term) for atom in case.atoms))
         self.typed[term.sym] = parameter.record

@@ -37,6 +37,7 @@ def plain(case: Case) -> Case:
     held = set[str]().union(*groups)
     lengths = {array.length for cell in cells.values() for array in cell.layout.arrays}
     lengths |= {cells[sym].size.off for sym in arrays if not cells[sym].size.sym}
+    tails = {(a.offset, a.item.size) for cell in cells.values() for a in cell.layout.arrays if a.length is None}
 
     def is_kept(fact: Fact) -> bool:
         factors = dict(fact.terms)
@@ -46,6 +47,8 @@ def plain(case: Case) -> Case:
                 or abs(fact.const) <= 1
                 or not lengths.isdisjoint((-fact.const, 1 - fact.const))
             )
+        if fact.op == "==" and (abs(fact.const), max(map(abs, factors.values()))) in tails:
+            return True
         is_simple = abs(fact.const) <= 1 and all(abs(k) in _FACTORS for k in factors.values())
         return fact.op == "!=" or (
             is_simple and any(held & factors.keys() <= group for group in groups or [held])
