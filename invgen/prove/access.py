@@ -71,6 +71,8 @@ class Access:
     ) -> None:
         """With `as_run`, what C leaves open is taken as the interpreter takes it. That proves nothing."""
         self.as_run = as_run
+        self.foregone: Mapping[ir.Compare, bool] | None = None
+        """What a compiler may take the tests of the current instruction to give."""
         self.state, self.program, self.frame, self.variables, self.initial = (
             state,
             program,
@@ -101,7 +103,7 @@ class Access:
                 return values.convert(state, result, state.model.difference) if scalar.pointer else result
             case ir.Compare():
                 fact = self.condition(expression)
-                if self.is_unreliable(fact) or self.is_unreliable(fact.negated()):
+                if any(self.is_unreliable(expression, fact, answer) for answer in (True, False)):
                     return state.between(0, 1)
                 return constant(int(self.decide(fact)))
             case ir.Cast(_, scalar, inner):
@@ -119,9 +121,12 @@ class Access:
             ]  # Addresses have no sign.
         return values.relation(test.op, *sides)
 
-    def is_unreliable(self, fact: Fact) -> bool:
-        """Whether compiled code may find the fact true although it is not."""
-        return bool(fact.terms) and values.may_be_deleted(self.state, fact) and not self.state.proves(fact)
+    def is_unreliable(self, test: ir.Compare, holds: Fact, answer: bool) -> bool:
+        """Whether compiled code may give this answer to the test although it is wrong."""
+        fact = holds if answer else holds.negated()
+        is_foregone = bool(self.foregone and self.foregone.get(test) is answer)
+        may_be_deleted = is_foregone or (bool(fact.terms) and values.may_be_deleted(self.state, fact))
+        return may_be_deleted and not self.state.proves(fact)
 
     def decide(self, fact: Fact) -> bool:
         return self.state.decide(fact)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from invgen import ir
 from invgen.causes import Cause
 from invgen.errors import Deadline, Span
-from invgen.ir import facts
+from invgen.ir import facts, foregone
 from invgen.ir.points import ENTRY, EXIT, Point
 from invgen.layout import BYTES, STREAM, Scalar
 from invgen.logic.formula import Contract, Shape
@@ -152,9 +152,10 @@ class Executor:
         name, pc = stack[-1]
         function, joins = self.program.functions[name], self.joins(name)
         access = Access(state, self.program, len(stack) - 1, function.variables, as_run=self.as_run)
+        answers = {} if self.as_run else foregone.of(self.program).answers(stack[:-1], name)
         try:
             while True:
-                instruction = function.code[pc]
+                instruction, access.foregone = function.code[pc], answers.get(pc)
                 state.record("execute", stack[:-1], name, pc)
                 here = (*stack[:-1], (name, pc))
                 if not self.as_run:
@@ -190,11 +191,11 @@ class Executor:
                 yield to(target)
             case ir.Branch(test, then, otherwise):
                 fact = access.condition(test)
-                if not fact.terms:
+                if not fact.terms and not access.foregone:
                     yield to(then if fact.holds_at(fact.const) else otherwise)
                     return
                 ways = ((otherwise, fact.negated()), (then, fact))
-                blind = [access.is_unreliable(answer) for _, answer in ways]
+                blind = [access.is_unreliable(test, fact, answer) for answer in (False, True)]
                 for (target, answer), part, is_blind in zip(ways, (state.copy(), state), blind, strict=True):
                     part.record("branch", target, answer)
                     if is_blind or part.assume(answer):
