@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Set
+
 from invgen import ir
 from invgen.causes import Cause
 from invgen.errors import Span
-from invgen.ir import facts
+from invgen.ir import facts, flow
 
 LIMIT = 7 << 20
 """A main thread usually has 8 MiB, some of which the C library and the environment take."""
@@ -43,6 +45,33 @@ def overflow(program: ir.Program, room: int = 0) -> tuple[Span, str] | None:
             what = f"a call of `{group[0]}`, whose locals and callees may need more than {LIMIT >> 20} MiB of stack,"
             return program.functions[group[0]].span, what
     return None
+
+
+def bottomless(program: ir.Program) -> frozenset[str]:
+    """The recursive functions in which no path returns or exits before it makes another such call."""
+    found, graph, functions = facts.recursive(program), facts.call_graph(program), program.functions
+    exiting: set[str] = set()
+    for group in facts.components(graph) if found else ():
+        if any(graph[name] & exiting or any(map(_exits, functions[name].code)) for name in group):
+            exiting.update(group)
+    while ending := {name for name in found if _may_end(functions[name], found, exiting)}:
+        found -= ending
+    return found
+
+
+def _exits(item: ir.Instruction) -> bool:
+    return isinstance(item, ir.Halt | ir.Unsupported)
+
+
+def _may_end(function: ir.Function, endless: Set[str], exiting: Set[str]) -> bool:
+    graph, ends = flow.edges(function.code), set()
+    for pc, item in enumerate(function.code):
+        callees = facts.callees(item, frozenset(exiting - endless)) if isinstance(item, ir.Call) else set()
+        if callees & endless:
+            graph[pc] = ()
+        elif callees & exiting or _exits(item) or isinstance(item, ir.Return):
+            ends.add(pc)
+    return not ends.isdisjoint(flow.reached(graph, 0))
 
 
 def too_large(size: int) -> ir.Unsupported:

@@ -283,6 +283,7 @@ class Executor:
         args = [
             arg if given == scalar else values.convert(state, arg, scalar) for arg, given, scalar in typed
         ]
+        self._stack.check_call(stack, callee.name)
         self.assumptions.update(dict.fromkeys(callee.assumptions))
         if (contract := self.contract(callee.name)) is not None:
             yield from self._by_contract(state, callee, args, contract, stack)

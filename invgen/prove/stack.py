@@ -6,6 +6,7 @@ show is that each fits on the stack, and that nothing frees one before its time.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -31,6 +32,26 @@ class Stack:
     @cached_property
     def _room(self) -> int:
         return stack.room(self._program)
+
+    @cached_property
+    def _bottomless(self) -> frozenset[str]:
+        return stack.bottomless(self._program)
+
+    def check_call(self, point: Point, callee: str) -> None:
+        """A recursion that is followed call by call may go deeper than lowering has left room for."""
+        names, what = [*(name for name, _ in point), callee], None
+        if callee in self._bottomless:
+            what = "a recursion with no base case"
+        elif len(names) > stack.RECURSION:
+            room, functions = self._room if self._registers else 0, self._program.functions
+            if (
+                sum(n * stack.frame(functions[name], room) for name, n in Counter(names).items())
+                > stack.LIMIT
+            ):
+                what = f"a recursion whose locals may need more than {stack.LIMIT >> 20} MiB of stack"
+        if what:
+            refusal = ir.Unsupported.of(what)
+            raise Unproved("unsupported", refusal.reason, refusal.cause)
 
     def blocks(self, state: State, point: Point) -> Iterator[Term]:
         """The address of each that may be live."""
