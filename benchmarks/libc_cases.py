@@ -405,6 +405,7 @@ def _conversion(c: Case) -> tuple[str, list[str]]:
     flags = "".join(rng.sample(allowed, rng.choice([0, 0, 1, 1, 2, 3]) % (len(allowed) + 1)))
     width = rng.choice(["", "", "1", "6", "12", "*"])
     precision = "" if letter == "c" else rng.choice(["", "", ".", ".0", ".1", ".4", ".17", ".*"])
+    precision = ".1" if letter == "s" and precision in (".", ".0") else precision
     args = [c.number(rng.randint(-9, 9)) for part in (width, precision) if "*" in part]
     modifier = rng.choice(list(MODIFIED)) if letter in "diuoxX" else ""
     kind = MODIFIED[modifier].replace("char", "int")

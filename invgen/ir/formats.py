@@ -39,7 +39,9 @@ class Printed(NamedTuple):
 
     @property
     def is_modelled(self) -> bool:
-        return _is_modelled(self.modifier, self.letter, "csp")
+        """The address sanitizer takes `%.0s` to read the whole string, and the library reads none of it."""
+        is_disputed = self.letter == "s" and self.precision is not None and not self.precision.strip("0")
+        return _is_modelled(self.modifier, self.letter, "csp") and not is_disputed
 
 
 @lru_cache(maxsize=4096)

@@ -84,6 +84,8 @@ def _store(
         out.write(Place(kind, target.expr), value)
     else:
         size = out.binary("+", value, integer(item.letter != "c"))
+        if item.letter == "c":  # It needs room for its width, even where the input ends sooner.
+            out.emit(ir.Scan(out.temporary(INT), "read", (target.expr,), ir.Const(item.width)))
         out.emit(ir.Receive(target.expr, value.expr))
         if item.letter != "c":
             out.emit(
