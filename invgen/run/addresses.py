@@ -30,6 +30,15 @@ class Addresses:
         self._gap = 1 << 41 if model.pointer.size == 8 else 16 * _PAGE
         self._next, self._end = 2 * self._gap if model.pointer.size == 8 else 0x5A5A_0000, model.pointer.high
 
+    def pack(self) -> None:
+        """Blocks lie close together, as they do in a real process. Before any has an address."""
+        self._gap = 16 * _PAGE
+
+    def leads_elsewhere(self, block: Block, offset: int) -> bool:
+        """Whether the offset is the distance to a byte of another block."""
+        found = self.near(self._known[block] + offset) if block in self._known else None
+        return found is not None and found[0] is not block and 0 <= found[1] < found[0].size
+
     def of(self, block: Block) -> int:
         """Aligned as `malloc` aligns, and still distinct when cut to 32 bits."""
         if block not in self._known:

@@ -21,7 +21,7 @@ from invgen.run.addresses import Exhausted, Oversized
 from invgen.run.closures import Compiler, Halted
 from invgen.run.machine import Chooser, Frame, Hook, Location, Machine, Observer, Replayer, refuse_call
 from invgen.run.memory import Block, Value
-from invgen.run.variants import Variants
+from invgen.run.variants import PACKED, Variants
 from invgen.settings import Settings
 
 STEPS = 5_000_000
@@ -201,6 +201,8 @@ class Interpreter:
     ) -> _Ending:
         machine = Machine(self.program.model, chooser, observe)
         machine.variants = variants or machine.variants
+        if machine.variants.flips(PACKED):
+            machine.memory.addresses.pack()
         restored = self._set_up(machine, start)
         done, cause, next_look = 0, None, _BURST
         while machine.frames and done < limit and not cause:
@@ -217,6 +219,7 @@ class Interpreter:
         self, ending: _Ending, start: Snapshot | None, deadline: Deadline, thorough: bool
     ) -> tuple[str, Cause] | None:
         """A doubt, if the run does not fail alike with the results that another build gives."""
+        ending.machine.variants.pick(PACKED, 0, len(ending.machine.memory.addresses.blocks) > 1)
         for variants in ending.machine.variants.others(thorough):
             chooser, limit = Replayer(ending.machine.replay), 2 * ending.steps + _BURST
             if self._execute(chooser, start, limit, deadline, variants=variants).failure != ending.failure:

@@ -81,6 +81,10 @@ class Machine:
         self.lender: str | int = 0
         """The variable or the error number that `text` belongs to."""
         self.borrowed: dict[str | int, Block] = {}
+        self.seeds = {1: 0}
+        """Those of `rand`, each with how many inputs the run had drawn when it was set."""
+        self.process, self.mask = 0, -1
+        """What `getpid` has given, and `umask` was given."""
         self.sorting = Sorting()
         self.fields: deque[tuple[int, bytes]] = deque()
         """What the last `scanf` read, and the program has not yet stored."""

@@ -128,7 +128,7 @@ class Memory:
         self.bulk = 0
         self.guessed: Block | None = None
         """A global that another file defines, and whose value was made up."""
-        self._addresses = Addresses(model)
+        self.addresses = Addresses(model)
         self._serials = itertools.count()
         self._garbage = garbage
 
@@ -143,6 +143,7 @@ class Memory:
         if type(pointer) is int:
             raise Fault("free", f"free of the invalid address {self.model.size.wrap(pointer):#x}")
         block: Block = pointer[0]
+        self._refuse_crossing(*pointer)
         if block.kind == "opaque":
             raise Stuck("a pointer to memory that the precondition does not describe is freed", _UNDESCRIBED)
         if block.kind == "uninitialised":
@@ -180,6 +181,7 @@ class Memory:
             raise Fault("deref", f"{verb} through {what}")
         block, offset = pointer
         if not block.alive:
+            self._refuse_crossing(block, offset)
             if block.kind in ("opaque", "function"):
                 raise Stuck(f"a {verb} of memory whose extent is not known", _UNDESCRIBED)
             if block.kind == "uninitialised":
@@ -187,6 +189,7 @@ class Memory:
             when = "it was freed" if block.kind == "heap" and not block.stack else "its scope ended"
             raise Fault("deref", f"{verb} of {block} after {when}", block)
         if offset < 0 or offset + size > block.size:
+            self._refuse_crossing(block, offset)
             if block.is_stream:
                 raise Stuck("access to the inside of a stream is not modelled")
             raise Fault("deref", f"{verb} of {_amount(size)} at offset {offset:d}, outside {block}", block)
@@ -206,6 +209,11 @@ class Memory:
             raise Fault("deref", f"write to {block}, which is read-only", block)
         return block, offset
 
+    def _refuse_crossing(self, block: Block, offset: int) -> None:
+        if offset and self.addresses.leads_elsewhere(block, int(offset)):
+            what = "a pointer that is moved by the distance to another block"
+            raise Stuck(f"{what} is not modelled", Cause("unsupported", what))
+
     def check_nothing(self, *pointers: Value) -> None:
         """A library function that touches no byte may still be assumed not to get NULL."""
         if 0 in pointers:
@@ -219,10 +227,10 @@ class Memory:
             raise Fault("deref", f"copy between overlapping bytes of {first[0]}", first[0])
 
     def to_number(self, value: Value) -> int:
-        return value if type(value) is int else self._addresses.of(value[0]) + int(value[1])
+        return value if type(value) is int else self.addresses.of(value[0]) + int(value[1])
 
     def to_pointer(self, number: int) -> Value:
-        return self._addresses.near(number) or number
+        return self.addresses.near(number) or number
 
     def reinterpret(self, value: Value, scalar: Scalar) -> Value:
         if scalar.pointer:
@@ -368,14 +376,12 @@ class Memory:
         Until the program is `over`, it may rebuild any exposed address from numbers, however disguised.
         Then only a number that is the address counts.
         """
-        work = [value[0] for value in roots if type(value) is tuple] + (
-            [] if over else self._addresses.blocks
-        )
+        work = [value[0] for value in roots if type(value) is tuple] + ([] if over else self.addresses.blocks)
         seen = set(work)
         while work:
             block = work.pop()
             for at, (scalar, value) in (block.remains if through_freed else block.cells).items():
-                if over and type(value) is int and self._addresses.blocks:
+                if over and type(value) is int and self.addresses.blocks:
                     if (
                         scalar.size < self.model.pointer.size
                     ):  # It may start an address that was copied in pieces.

@@ -427,6 +427,28 @@ def _doubt(m: Machine, what: Value) -> int:
 
 
 @asked
+def _seed(m: Machine, seed: int) -> int:
+    drawn = len(m.inputs) - len(m.typed_inputs)
+    if m.seeds.setdefault(seed or 1, drawn) != drawn:
+        m.files.note("random numbers that differ after the same seed")
+    return 0
+
+
+@asked
+def _process(m: Machine, number: int) -> int:
+    if m.process not in (0, number):
+        m.files.note("a process whose number changes")
+    m.process = number
+    return 0
+
+
+@asked
+def _mask(m: Machine, mask: int) -> int:
+    old, m.mask = m.mask, mask & 0o777
+    return old
+
+
+@asked
 def _zeros(m: Machine, size: int) -> int:
     m.text = bytes(size)
     return 0

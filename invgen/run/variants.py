@@ -9,6 +9,8 @@ MAX_COMBINED = 4
 """Up to this many places are varied in every combination."""
 
 Place = tuple[str, int]
+PACKED: Place = "", 0
+"""Stands for how far apart the blocks lie."""
 
 
 class Variants:
@@ -17,6 +19,9 @@ class Variants:
     def __init__(self, flipped: Container[Place] = ()) -> None:
         self._flipped = flipped
         self._met: dict[Place, None] = {}
+
+    def flips(self, at: Place) -> bool:
+        return at in self._flipped
 
     def pick(self, at: Place, usual: int, other: int) -> int:
         if usual != other:

@@ -50,7 +50,10 @@ int fchmod(int number, unsigned mode) {
     return fsync(number);
 }
 
-unsigned umask(unsigned mask) { return _either(022u, 0u, 0u, 0777u); }
+unsigned umask(unsigned mask) {
+    const int old = _ask("mask", -1, 0777, mask);
+    return old < 0 ? _either(022u, 0u, 0u, 0777u) : old;
+}
 int unlink(const char *path) { return remove(path); }
 
 int access(const char *path, int mode) {

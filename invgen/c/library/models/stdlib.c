@@ -81,5 +81,5 @@ long long llabs(long long number) { return number < 0 ? -number : number; }
 
 int rand(void) { return _input(0, INT_MAX); }
 long random(void) { return _input(0L, (long)INT_MAX); }
-void srand(unsigned seed) {}
-void srandom(unsigned seed) {}
+void srand(unsigned seed) { _tell("seed", seed); }
+void srandom(unsigned seed) { srand(seed); }

@@ -49,7 +49,11 @@ char *strerror(int error) {
     return _borrowed_string();
 }
 
-int getpid(void) { return _input(1, 1 << 22); }
+int getpid(void) {
+    const int number = _input(1, 1 << 22);
+    _tell("process", number);
+    return number;
+}
 
 unsigned sleep(unsigned seconds) {
     _touch_errno();
