@@ -41,7 +41,7 @@ COLUMNS = ["clean", "deref", "free", "leak", "refused", "disagree", "values"]
 ENVIRONMENT = {"ASAN_OPTIONS": "symbolize=0", "LSAN_OPTIONS": "use_stacks=0:use_registers=0"}
 DRIVER = """#include <stdio.h>
 #include <stdlib.h>
-void emit(const char *tag, long long value) { printf("%%lld\\n", value); fflush(stdout); }
+void emit(char *tag, long long value) { printf("%%lld\\n", value); fflush(stdout); }
 void %s;
 static void (*programs[])(void) = {%s};
 int main(int argc, char **argv) { programs[atoi(argv[1])](); return 0; }

@@ -56,7 +56,7 @@ THROUGH(vsnprintf, char *, vsnprintf(a, n, format, list))
 THROUGH(vasprintf, char **, vasprintf(a, format, list))
 static int ascending(const void *a, const void *b) { return *(const char *)a / 4 - *(const char *)b / 4; }
 """
-RUNNING = """void emit(const char *tag, long long value);
+RUNNING = """void emit(char *tag, long long value);
 static long long AROUND(long long value, int radius) { return value; }
 """
 CHECKING = """void reach_error(void);
@@ -64,7 +64,7 @@ long long __VERIFIER_nondet_longlong(void);
 #define AROUND(value, radius) \\
     ({ long long n = __VERIFIER_nondet_longlong(); if (n < value - radius || n > value + radius) return; n; })
 """
-DRIVER = """void emit(const char *tag, long long value) {
+DRIVER = """void emit(char *tag, long long value) {
     int old = errno;
     dprintf(2, "\\n=%%lld\\n", value);
     errno = old;

@@ -21,7 +21,7 @@ PRELUDE = """#include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-void emit(const char *tag, long long value);
+void emit(char *tag, long long value);
 #define E(x) emit("", (long long)(x))
 #define SIGN(x) ({ int compared = (x); (compared > 0) - (compared < 0); })
 """

@@ -131,7 +131,7 @@ def test_main_gets_a_command_line_and_no_environment(tmp_path):
     ],
 )
 def test_runaway_programs_are_cut(tmp_path, before, body):
-    assert outcome(tmp_path, in_main(body, before)) == Cut()
+    assert outcome(tmp_path, in_main(body, before)) == Cut(by_allocation="1L << 60" in body)
 
 
 @pytest.mark.parametrize(
