@@ -1,4 +1,4 @@
-"""The tests that an optimiser may settle by taking signed arithmetic not to overflow.
+"""What an optimiser may settle or rewrite by taking signed arithmetic not to overflow.
 
 A formula says what a number is, but not that an overflow made it. So ranges are followed through the code, as a
 compiler follows them. A range that is too narrow only costs a proof.
@@ -36,7 +36,14 @@ _ANY = Range(-_FAR, _FAR)
 Known = dict[str | ir.Expr, Range]
 """Of registers, and of the integers at addresses."""
 Given = tuple[tuple[str, Range], ...]
-Answers = Mapping[ir.Compare, bool]
+
+
+class Answers(NamedTuple):
+    """For one instruction."""
+
+    tests: Mapping[ir.Compare, bool]
+    operands: Mapping[ir.Binary, tuple[ir.Expr, int]]
+    """The operations that may be right only while this operand lies from 0 to this number."""
 
 
 class Flow(NamedTuple):
@@ -52,7 +59,6 @@ class Foregone:
         self._contexts: dict[tuple[Point, str], Flow] = {}
 
     def answers(self, callers: Point, name: str) -> Mapping[int, Answers]:
-        """By instruction."""
         return self._called(callers, name).answers
 
     def _called(self, callers: Point, name: str) -> Flow:
@@ -87,8 +93,9 @@ class Foregone:
         answers, result = {}, None
         for pc, known in before.items():
             item = function.code[pc]
-            if any(value.presumed for value in known.values()):
-                answers[pc] = dict(_settled(function, item, known))
+            found = Answers(dict(_settled(function, item, known)), dict(_rewritten(function, item, known)))
+            if any(found):
+                answers[pc] = found
             if isinstance(item, ir.Return) and item.value:
                 value = _range(function, item.value, known)
                 result = _joined(result or value, value)
@@ -150,6 +157,23 @@ def _settled(function: ir.Function, item: ir.Instruction, known: Known) -> Itera
             for answer, other in ((True, fold.negated(test)), (False, test)):
                 if _assuming(function, other, known) is None:
                     yield test, answer
+
+
+def _rewritten(
+    function: ir.Function, item: ir.Instruction, known: Known
+) -> Iterator[tuple[ir.Binary, tuple[ir.Expr, int]]]:
+    """A mask may be dropped, and a division or a shift done with the other sign. A signed remainder stays small."""
+    for expr in facts.parts(facts.operands(item)):
+        match expr:
+            case ir.Binary("&", _, operand, ir.Const(most)) | ir.Binary("&", _, ir.Const(most), operand):
+                pass
+            case ir.Binary("/" | ">>", scalar, operand) | ir.Binary("%", Scalar(_, False) as scalar, operand):
+                most = Scalar(scalar.size, True).high
+            case _:
+                continue
+        low, high, presumed = _range(function, operand, known)
+        if presumed and low >= 0 and high <= most and not most & (most + 1):
+            yield expr, (operand, most)
 
 
 def _assuming(function: ir.Function, test: ir.Compare, known: Known) -> Known | None:

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple, assert_never
 from invgen import ir
 from invgen.causes import NULL_RANGE, Cause
 from invgen.ir import fold
+from invgen.ir.foregone import Answers
 from invgen.ir.points import GLOBAL
 from invgen.layout import BYTES, STREAM
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, equal, linear
@@ -71,8 +72,8 @@ class Access:
     ) -> None:
         """With `as_run`, what C leaves open is taken as the interpreter takes it. That proves nothing."""
         self.as_run = as_run
-        self.foregone: Mapping[ir.Compare, bool] | None = None
-        """What a compiler may take the tests of the current instruction to give."""
+        self.foregone: Answers | None = None
+        """What a compiler may make of the current instruction."""
         self.state, self.program, self.frame, self.variables, self.initial = (
             state,
             program,
@@ -96,6 +97,8 @@ class Access:
                 if var in self.variables:
                     return state.env[self.frame, var]
                 return static_address(state, self.program, var, self.initial)
+            case ir.Binary(_, scalar) if self._may_be_rewritten(expression):
+                return state.unknown(scalar)
             case ir.Binary(op, scalar, left, right, wraps):
                 a, b = self.value(left), self.value(right)
                 result = self._distance(a, b) if scalar.pointer and op == "-" else None
@@ -124,9 +127,15 @@ class Access:
     def is_unreliable(self, test: ir.Compare, holds: Fact, answer: bool) -> bool:
         """Whether compiled code may give this answer to the test although it is wrong."""
         fact = holds if answer else holds.negated()
-        is_foregone = bool(self.foregone and self.foregone.get(test) is answer)
+        is_foregone = bool(self.foregone and self.foregone.tests.get(test) is answer)
         may_be_deleted = is_foregone or (bool(fact.terms) and values.may_be_deleted(self.state, fact))
         return may_be_deleted and not self.state.proves(fact)
+
+    def _may_be_rewritten(self, operation: ir.Binary) -> bool:
+        if not self.foregone or operation not in self.foregone.operands:
+            return False
+        operand, most = self.foregone.operands[operation]
+        return not values.lies_within(self.state, [(self.value(operand), 1)], 0, most)
 
     def decide(self, fact: Fact) -> bool:
         return self.state.decide(fact)
