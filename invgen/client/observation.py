@@ -62,7 +62,7 @@ class Observations:
     def _is_given_structure(self, name: str) -> bool:
         function = self.program.functions[name]
         targets = (self.program.layouts.get(function.variables[key].value.target) for key in function.params)
-        return any(layout and layout.pointers for layout in targets) or bool(
+        return any(layout and (layout.pointers or layout.arrays) for layout in targets) or bool(
             self.library.interface.globals_of(name)
         )
 

@@ -92,7 +92,7 @@ class Snapshot(NamedTuple):
         return self.blocks.get(sym) or self.statics.get(sym)
 
     def substitute(self, known: Mapping[str, Term]) -> Snapshot:
-        """With values for some of its junk."""
+        """With values for some of its junk, or of its addresses."""
 
         def changed(values: Mapping[Any, Term]) -> dict[Any, Term]:
             return {key: value.substitute(known) for key, value in values.items()}

@@ -174,6 +174,12 @@ class Extents(Relevance):
     ) -> None:
         super()._read(program, name, instruction, taken)
         self._scans |= isinstance(instruction, ir.Measure | ir.Scan)
+        if isinstance(instruction, ir.Load) and instruction.dst[0] == "$" and not instruction.type.pointer:
+            places = self._places(name, instruction.address, instruction.type)
+            # What a field is compared with may bound it.
+            self._flow(
+                [n for n in places if isinstance(n, Member) and n.owner[-1] != "]"], [(name, instruction.dst)]
+            )
 
 
 class _Variable(NamedTuple):

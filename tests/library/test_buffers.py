@@ -5,6 +5,7 @@ import pytest
 import invgen
 
 COPY = "#include <string.h>\nvoid f(char *to, const char *from, size_t n) { memcpy(to, from, n); }"
+TABLE = 'static const char *names[] = {"no", "yes"}; int f(int flag) { return names[flag != 0][1]; }'
 CHAIN = """struct part { struct part *next; unsigned char *data; unsigned used; };
 int f(struct part *p, unsigned at) {
     while (p && p->used <= at) { at -= p->used; p = p->next; }
@@ -41,6 +42,8 @@ int index_has(struct index *x, const char *name) {
         ("void f(char *s, int room) { s[room - 1] = 0; }", ["room > 0", "s |-> bytes(room)"]),
         ("void f(int *pair) { pair[0] = pair[1]; }", ["pair |-> array(int, 2)"]),
         ("void f(const char **s) { while (**s == 32) ++*s; }", ["s_start |-> string"]),
+        (TABLE, ["names[1] == &"]),
+        ("static const int days[12] = {31}; int f(int month) { return days[month]; }", ["month <= 11"]),
         (CHAIN, ["ls(p, NULL", "|-> bytes("]),
     ],
 )
@@ -54,6 +57,13 @@ def test_no_size_excuses_an_index_that_is_one_too_far(infer):
     assert infer("void f(int *a, int n) { for (int i = 0; i <= n; i++) a[i] = 0; }").verdict != "safe"
 
 
+def test_no_limit_excuses_a_wrong_test_of_an_index(infer):
+    assert (
+        infer("int days[12]; int f(unsigned month) { return month <= 12 ? days[month] : 0; }").verdict
+        != "safe"
+    )
+
+
 def test_a_parent_that_is_never_followed_is_no_list(infer):
     text = "struct v { struct v *parent; }; struct a { struct v *owner; int count; };\n"
     assert "ls(" not in infer(text + "int f(struct a *a) { return a->count; }").contract.requires
@@ -63,3 +73,26 @@ def test_only_what_a_function_follows_has_to_be_learned(library):
     (result,) = invgen.infer(library(INDEX), functions=["index_has"], malloc_never_fails=True)
     assert (result.verdict, result.contract and result.contract.basis) == ("safe", "observed"), result.reason
     assert "== 18446744073709551615" in result.contract.requires
+
+
+PILE = """#include <stdlib.h>
+struct pile { unsigned room, count; long items[]; };
+struct pile *pile_new(unsigned char room) {
+    struct pile *p = malloc(sizeof *p + (room % 8 + 1) * sizeof(long));
+    p->room = room % 8 + 1; p->count = 0;
+    return p;
+}
+static void swap(struct pile *p, unsigned i, unsigned j) {
+    long first = p->items[i]; p->items[i] = p->items[j]; p->items[j] = first;
+}
+void pile_put(struct pile *p, long item) {
+    if (p->count == p->room) return;
+    p->items[p->count++] = item;
+    swap(p, p->count / 2, p->count - 1);
+}
+void pile_free(struct pile *p) { free(p); }"""
+
+
+def test_a_flexible_tail_and_a_helpers_indices_are_learned(library):
+    results = invgen.infer(library(PILE), malloc_never_fails=True)
+    assert {result.entry: result.reason for result in results if result.verdict != "safe"} == {}

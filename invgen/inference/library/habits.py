@@ -14,8 +14,9 @@ from invgen.c.library import stand_ins
 from invgen.errors import Deadline
 from invgen.inference.library import usage
 from invgen.inference.library.usage import COMPUTED, CONSTANT, ZERO, Member, Path, Store, Usage, Use, Value
-from invgen.ir import facts
+from invgen.ir import facts, writes
 from invgen.layout import INT, Field, Layout, Layouts
+from invgen.logic.terms import Term, constant
 from invgen.settings import Settings
 
 
@@ -33,6 +34,8 @@ _BRANCH = words("left right l r child children kids sibling llink rlink lchild r
 _BUILD = words("init initialize initialise new create make build setup")
 _RELEASE = re.compile("free|dealloc|release|destroy|destruct|dispose|delete|dtor", re.IGNORECASE)
 _LIBRARY: dict[str, ir.Role] = {"&malloc": "malloc", "&calloc": "calloc", "&free": "free"}
+
+MAX_TABLE = 16
 
 Closure = Literal["null", "ring", "tail"]
 """How a list ends: at NULL, at its first cell, or at NULL with a first cell that points to the last."""
@@ -75,6 +78,8 @@ class Size(NamedTuple):
     least: int = 0
     is_text: bool = False
     """They are a string, which may be longer."""
+    below: int = 0
+    """For a number in place of a pointer: it is an index into so many."""
 
 
 _SURVEYS: WeakKeyDictionary[Unit, tuple[Usage, Layouts]] = WeakKeyDictionary()
@@ -84,6 +89,8 @@ def _survey(programs: Iterable[ir.Program], deadline: Deadline) -> tuple[Usage, 
     found, layouts, seen = Usage(), Layouts(), set[str]()
     for program in programs:
         layouts.named.update(program.layouts.named)
+        if not program.functions.keys() <= seen:
+            found.changed |= program.globals.keys() - writes.unchanged(program, program.functions)
         for name in program.functions.keys() - seen:
             seen.add(name)
             usage.add_function(found, program, program.functions[name], deadline)
@@ -117,6 +124,17 @@ class Habits:
         loops = filter(usage.has_loop, self.program.functions.values())
         parts = (part for f in loops for i in f.code for part in facts.parts(facts.operands(i)))
         return any(isinstance(part, ir.Binary) and part.type == INT and not part.wraps for part in parts)
+
+    def initial(self, key: str, leaf: Field) -> Term | None:
+        """The value in a small table of the file's own that nothing is seen to change, though it is not `const`."""
+        item = self.program.globals[key]
+        is_table = item.variable.layout.arrays and len(item.variable.layout.fields) <= MAX_TABLE
+        if not is_table or item.exposed or not item.initial or key in self.file.changed:
+            return None
+        value = next((value for offset, _, value in item.initial if offset == leaf.offset), ir.Const(0))
+        if isinstance(value, ir.Addr) and value.var.startswith("$str"):
+            return Term("&" + value.var)
+        return constant(value.value) if isinstance(value, ir.Const) else None
 
     def stored(self, member: Member) -> set[Value]:
         return {value for store in self._stores.get(member, ()) for value in store.values}

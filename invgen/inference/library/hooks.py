@@ -52,17 +52,7 @@ class Hooks:
         return Term(known)
 
     def generalised(self, heap: Snapshot) -> Snapshot:
-        terms = self._terms
-        return Snapshot(
-            {text: value.substitute(terms) for text, value in heap.values.items()},
-            {
-                sym: block._replace(
-                    fields={at: value.substitute(terms) for at, value in block.fields.items()}
-                )
-                for sym, block in heap.blocks.items()
-            },
-            heap.statics,
-        )
+        return heap.substitute(self._terms)
 
     def stand_in(self, sym: str, program: ir.Program) -> Term | None:
         """None if the program makes no call that the function could answer."""

@@ -94,7 +94,11 @@ class Inventory:
                 owner = GLOBALS if len(variable.layout.fields) == 1 else variable.name
                 start = next(t for t, n in site.names.items() if n.kind == "address" and n.key == name.key)
                 address = Term(start, leaf.offset)
-                self.add(Slot(text, name.field, Term(text), root.then(leaf.offset), member, owner, address))
+                slot = Slot(text, name.field, Term(text), root.then(leaf.offset), member, owner, address)
+                if (value := self.habits.initial(name.key, leaf)) is None:
+                    self.add(slot)
+                else:
+                    self.parts.append(Part(slot, Case((), (equal(slot.term, value),))))
 
     def _add_spans(self, slots: Sequence[Slot]) -> list[Slot]:
         """Two parameters that are ordered or subtracted are the ends of an array, or two places in a string."""
@@ -146,6 +150,9 @@ class Inventory:
         slot.uses = habits.own.paths[slot.path] if slot.path else habits.own.members[slot.member]
         if not slot.field.scalar.pointer:
             self.numbers.append(slot)
+            if size := habits.sizes.get(slot.source):
+                limits = at_most(NULL, slot.term), at_most(slot.term.plus(1), constant(size.below))
+                self.parts.append(Part(slot, Case((), limits)))
             return
         if function := habits.stand_in(slot.path, slot.member):
             self._own(slot, Case((), (equal(slot.term, Term("&" + function)),)))

@@ -115,7 +115,14 @@ class _Builder:
             self.program.layouts,
             (n.field for n in self.site.names.values() if n.kind == "register"),
         )
-        given = [f for f in registers if (layout := layouts.get(f.target)) and layout.pointers]
+        given = [
+            f for f in registers if (layout := layouts.get(f.target)) and (layout.pointers or layout.arrays)
+        ]
+        if given and self.invariants.has_arrays(entry := self.program.entry):
+            numbers = (
+                n for n in self.site.names.values() if n.kind == "register" and not n.field.scalar.pointer
+            )
+            given += (n.field for n in numbers if self.invariants.extents.measures(entry, n))
         self.is_private = False
         return [self._named(self.program.entry, given + self.shared)] if given or self.shared else []
 

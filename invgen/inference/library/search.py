@@ -68,7 +68,11 @@ class Search:
 
     def completing(self, learned: Learned) -> Formula:
         """The learned structures, with a guess for the numbers, strings and callbacks beside them."""
-        names = {text: name for text, name in self.site.names.items() if text not in learned.names}
+        names = {
+            text: name
+            for text, name in self.site.names.items()
+            if text not in learned.names or not name.field.scalar.pointer
+        }
         rest = Families.of(self.habits, Site(self.site.point, self.site.span, names))
         formula = cases.every(learned.formula, rest.formula(rest.planner.plans()[0]))
         return tuple(filter(None, map(cases.solved, formula)))

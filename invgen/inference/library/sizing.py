@@ -15,7 +15,7 @@ MAX_TRIALS = 24
 MAX_COUNTS = 3
 """How many of the numbers beside a pointer are tried as its count."""
 MAX_SUSPECTS = 3
-_OUTSIDE = ", outside a "
+_OUTSIDE = ", outside "
 
 Sizes = dict[Member, Size]
 
@@ -36,6 +36,12 @@ def sized(habits: Habits, trial: Callable[[], Fit]) -> Fit:
         span = getattr(fit.failure.outcome, "span", None)
         suspects = {value.source: value for value in sorted(habits.own.accesses.get(span, ()))}
         options = {source: [*_options(habits, value)] for source, value in suspects.items()}
+        options |= {  # A function that compares its index means to take any.
+            index.source: [Size(below=length)]
+            for index, length in sorted(habits.own.indices.get(span, ()))
+            if index.source[1]
+            and not (index.source[0] == "" and Use.COMPARED in habits.own.paths[index.path])
+        }
         wider = _combinations(
             habits.sizes, dict(islice(((s, o) for s, o in options.items() if o), MAX_SUSPECTS))
         )

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Flag, auto
 from typing import NamedTuple
@@ -124,7 +124,11 @@ class Usage:
     """The pointers that are ordered or subtracted, and so lie in one block."""
     accesses: dict[Span | None, set[Value]] = field(default_factory=lambda: defaultdict(set))
     """The pointers that each line reads or writes through."""
+    indices: dict[Span | None, set[tuple[Value, int]]] = field(default_factory=lambda: defaultdict(set))
+    """The numbers with which each line indexes an array of a fixed length, each with that length."""
     callbacks: set[Callback] = field(default_factory=set)
+    changed: set[str] = field(default_factory=set)
+    """The globals that are written to, or that a pointer is made to."""
     called: set[str] = field(default_factory=set)
     """The functions that another one calls, other than `main`."""
     casts: set[tuple[Value, str]] = field(default_factory=set)
@@ -369,6 +373,17 @@ class _Flow:
         offsets = {leaf.offset for layout in layouts if layout for leaf in layout.pointers}
         return [frozenset(a._replace(offset=a.offset + at) for a in addresses) for at in sorted(offsets)]
 
+    def indices(self, function: ir.Function, address: ir.Expr, state: _State) -> Iterator[tuple[Value, int]]:
+        while isinstance(address, ir.Offset):
+            array, base = fold.array_of(address), address.base
+            item = self.program.globals.get(base.var) if isinstance(base, ir.Addr) else None
+            size = array.extent if array else item.variable.layout.size if item else 0
+            if size and address.scale:
+                yield from (
+                    (v, size // address.scale) for v in _real(self.value(function, address.index, state))
+                )
+            address = base
+
     def execute(self, function: ir.Function, pc: int, state: _State) -> _State:
         instruction, usage = function.code[pc], self.usage
         operands = [self.value(function, e, state) for e in facts.operands(instruction)]
@@ -376,6 +391,9 @@ class _Flow:
         new = frozenset({Value(Path(f"new {function.name} {pc}"))})
         if usage is self.result and (count := _ADDRESSES.get(type(instruction))):
             usage.accesses[function.spans[pc]].update(v for values in operands[:count] for v in _real(values))
+            usage.indices[function.spans[pc]].update(
+                self.indices(function, facts.operands(instruction)[0], state)
+            )
         match instruction:
             case ir.Assign():
                 result = operands[0]

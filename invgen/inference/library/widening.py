@@ -37,7 +37,9 @@ def plain(case: Case) -> Case:
     held = set[str]().union(*groups)
     lengths = {array.length for cell in cells.values() for array in cell.layout.arrays}
     lengths |= {cells[sym].size.off for sym in arrays if not cells[sym].size.sym}
-    tails = {(a.offset, a.item.size) for cell in cells.values() for a in cell.layout.arrays if a.length is None}
+    tails = {
+        (a.offset, a.item.size) for cell in cells.values() for a in cell.layout.arrays if a.length is None
+    }
 
     def is_kept(fact: Fact) -> bool:
         factors = dict(fact.terms)

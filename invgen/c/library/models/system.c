@@ -1,13 +1,13 @@
-/* A run takes a time that a clock can show. */
+/* A run takes a time between 2004 and 2038. */
 long time(long *target) {
-    const long now = _unspecified((long)_input(0, INT_MAX), LONG_MIN, LONG_MAX);
+    const long now = _unspecified((long)_input(1 << 30, INT_MAX), LONG_MIN, LONG_MAX);
     if (target)
         *target = now;
     return now;
 }
 
 static long long _wide_time(long long *target) {
-    const long long now = _unspecified((long long)_input(0, INT_MAX), -LLONG_MAX - 1, LLONG_MAX);
+    const long long now = _unspecified((long long)_input(1 << 30, INT_MAX), -LLONG_MAX - 1, LLONG_MAX);
     if (target)
         *target = now;
     return now;
