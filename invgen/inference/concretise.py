@@ -169,6 +169,7 @@ class Concretiser:
         )
 
     def heap(self, sizes: Sizes, rng: Random) -> Snapshot | None:
+        solver.spend(len(self.case.atoms))
         case = self._measured(sizes)
         model = case and sample(case, self.names, sizes, rng, partial(self._solve, rng), 3, self.variables)
         if model and self.strings:
@@ -204,6 +205,7 @@ class Concretiser:
         cells = 0
         for choices in plans if self.state.segments or self.arrays else plans[:2]:
             if (heap := self.heap(_sizes(choices, rng, thorough), rng)) is not None:
+                solver.spend(sum(len(block.fields) for block in heap.blocks.values()) // 8)
                 yield heap
                 if (cells := cells + len(heap.blocks)) > ENOUGH_CELLS * (5 if thorough else 1):
                     return

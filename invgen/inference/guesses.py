@@ -59,6 +59,8 @@ class Guess:
     def carry(self, carrier: Carrier, source: Source, escapes: Sequence[Escape]) -> None:
         """Widen the formula to these states, or else raise `Unfit`."""
         guesses, deadline = self.guesses, self.guesses.learner.deadline
+        if not carrier.holds_source(source.point):
+            carrier.prune(guesses.is_current)
         for missed in carrier.join([escape.missed for escape in escapes])[:1]:
             if carrier.holds_source(source.point):
                 carrier.overwritten(missed.state, deadline)
@@ -70,7 +72,6 @@ class Guess:
             names = [n for n in names if n.field.scalar.pointer or matters(self.point[n.frame][0], n)]
             dead = (n for n in self._names(lambda _, name: name.field.scalar.pointer) if not n.live)
             ghosts = [field for field in self.cover.names if field.name in self.ghosts]
-            carrier.prune(guesses.is_current)
             state = returned(missed.state) if self.point[-1][1] == EXIT else missed.state
             carrier.enter(source, state, names, ghosts, [name for name in dead if name not in names])
         self.formula = (*self.given, *carrier.formula)

@@ -139,7 +139,8 @@ class Pointers:
 
     def _indexed(self, region: Region, step: int) -> Region:
         """What follows a struct in its block is an array of its own, unless it may be more of those structs."""
-        header = self._headers.get(region.block)
+        given = self.layout(region.block) if isinstance(region.block, Outside) else None
+        header = given if given and given.is_flexible else self._headers.get(region.block)
         if header and region.is_exact and not region.extent:
             start = next((array.offset for array in header.arrays if array.length is None), header.size)
             if region.offset >= start and (header.is_flexible or step % header.size):

@@ -54,6 +54,11 @@ def until(deadline: Deadline) -> Iterator[None]:
         _deadline.reset(token)
 
 
+def spend(work: int) -> None:
+    """Charge the deadline of the enclosing `until`."""
+    _deadline.get().check(work)
+
+
 class Answer(Enum):
     SAT = "sat"
     UNSAT = "unsat"
@@ -159,7 +164,7 @@ def refutes(constraints: Sequence[Constraint], ranges: Mapping[str, Range]) -> b
     kept = [*hard, *apart]
     if not all(isinstance(c, Fact) or _is_linear(c.operation) or _is_bounded(c.operation) for c in kept):
         return check(kept, ranges, exact=False)[0] is Answer.UNSAT
-    _deadline.get().check(3 + len(kept) // 3)
+    spend(3 + len(kept) // 3)
     syms = list(dict.fromkeys(sym for c in kept for sym in symbols(c)))
     return _is_absurd(query(kept, ranges, syms, exact=False))
 
@@ -212,10 +217,10 @@ def check(
 
     Unless it is to be `exact`, only bounds are given for a quotient, a remainder or the bits of two unknowns.
     """
-    _deadline.get().check(10 + len(constraints))
+    spend(10 + len(constraints))
     syms = list(dict.fromkeys([*(sym for c in constraints for sym in symbols(c)), *extra]))
     answer, values = _ask(query(constraints, ranges, syms, exact), len(syms))
-    _deadline.get().check(FRUITLESS * (answer is Answer.UNKNOWN))
+    spend(FRUITLESS * (answer is Answer.UNKNOWN))
     return answer, dict(zip(syms, values, strict=False))
 
 
@@ -224,12 +229,12 @@ def against(
 ) -> dict[str, int] | None:
     """Values under which the constraints hold and one of the facts does not, if z3 finds any. It proves nothing."""
     near = connected(constraints, (sym for fact in facts for sym in symbols(fact)))
-    _deadline.get().check(10 + len(near) + len(facts) // 4)
+    spend(10 + len(near) + len(facts) // 4)
     syms = list(dict.fromkeys(sym for c in (*near, *facts) for sym in symbols(c)))
     names = {sym: f"v{index}" for index, sym in enumerate(syms)}
     broken = f"(assert (not (and true {' '.join(_fact(fact, names) for fact in facts)})))"
     answer, values = _ask(query(near, ranges, syms, exact=False) + broken, len(syms))
-    _deadline.get().check(FRUITLESS * (answer is Answer.UNKNOWN))
+    spend(FRUITLESS * (answer is Answer.UNKNOWN))
     return dict(zip(syms, values, strict=True)) if answer is Answer.SAT else None
 
 
