@@ -20,6 +20,8 @@ FAR = 64
 
 def counts_far(task: Task) -> bool:
     """Whether the program has a limit, or an array, whose end only the longest runs can come to."""
+    if task.is_guessed:
+        return False
     program = task.naming.program
     variables = (
         variable for function in program.functions.values() for variable in function.variables.values()

@@ -14,6 +14,7 @@ from invgen.inference.simplify import simplified
 from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
 from invgen.ir.points import ENTRY, Point
+from invgen.learn.cover import TooLarge
 from invgen.prove.checker import Failed, Proved
 from invgen.results import Result, undecided
 
@@ -23,6 +24,8 @@ QUICK: Plan = strategies.QUICK
 FULL: Plan = (*QUICK, 2, *strategies.THOROUGH, 3)
 AFTER_A_GLANCE: Plan = (FULL[0], 1, *FULL[1:])
 """Most programs need only the first strategy, and the few heaps of the shortest search."""
+MAX_UNSETTLED = 2
+"""A function on arrays is given up after so many attempts have used up their allowances."""
 LEAST = 0.05
 """Seconds that are not worth another step."""
 POOL = 36_000
@@ -34,9 +37,10 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
     tried: list[str] = []
     best: Attempt | None = None
     hopeless: list[Callable[[Strategy], bool]] = []
-    expired, pool = False, POOL
+    expired, pool, unsettled = False, POOL, 0
     for index, step in enumerate(plan):
-        if expired and deadline.left < LEAST:
+        is_vain = unsettled >= MAX_UNSETTLED and task.is_guessed and task.extents.are_used
+        if is_vain or (expired and deadline.left < LEAST):
             break
         share = deadline.share(1.0 if index == len(plan) - 1 else 0.5 if tried else 0.7)
         try:
@@ -51,12 +55,13 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
                     proof = simplified(latest, latest.outcome, deadline)
                     return outcome.concluded(task.written, proof)
                 hopeless += prospects.ruled_out(step, latest)
+                unsettled += isinstance(latest.outcome, TooLarge) and step is not strategies.COARSE
                 if best is None or (
                     not (step.unroll or step.roles or step.inline) and _progress(latest) >= _progress(best)
                 ):
                     best = latest
         except OutOfTime:
-            expired = True
+            expired, unsettled = True, unsettled + 1
     return Analysis(_undecided(task, best, tried, expired))
 
 

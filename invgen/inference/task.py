@@ -86,18 +86,14 @@ class Task:
         return self.settings.patience() * (CONTRACT_PATIENCE if is_shape or self.recursive else 1)
 
     @property
-    def _thrift(self) -> float:
-        """The factor on the longer runs."""
-        return (
-            1
-            if self.requires is None or self.written.clauses(self.naming.program.entry).requires
-            else GUESSED
-        )
+    def is_guessed(self) -> bool:
+        """Whether it has a precondition that the user did not write."""
+        return self.requires is not None and not self.written.clauses(self.naming.program.entry).requires
 
     def hunt(self, effort: int, deadline: Deadline) -> Result | None:
         """Run the program, keeping the heaps of efforts 0 and 1. A result is `unsafe`, and was replayed."""
         program = self.naming.program
-        share = self._thrift if effort > 1 else 1
+        share = GUESSED if effort > 1 and self.is_guessed else 1
         found = explore(
             program, self.settings, deadline, starts=self.starts, effort=effort, hook=self.hook, share=share
         )

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, islice, permutations
+from math import inf
 
 from msgspec import Struct, field
 
@@ -16,8 +17,9 @@ from invgen.logic.terms import NULL, Fact, Term, at_most, constant, equal, linea
 Columns = Mapping[str, Sequence[int]]
 MAX_RELATED = 16
 MAX_FACTOR = 64
-UNSEEN = 300
-"""No sampled array is so long, so no heap would refute such a bound on its items. A variable one is preferred."""
+UNSEEN, FAR = 300, 10_000
+"""No sampled array is so long, so no heap would refute such a bound on its items. It is dropped if a variable
+bounds them too, and beyond the second, always."""
 FLOORS = (-1, 0, 1, 2)
 GAPS = (-1, 0, 1)
 """What one number may be known to exceed another by, at most."""
@@ -89,7 +91,8 @@ class Bounds:
         )
         order = [fact for facts in options for fact in islice((f for f in facts if f not in refuted), 1)]
         below = {sym for fact in order if len(fact.terms) > 1 for sym, k in fact.terms if k > 0 and limits}
-        order = [f for f in order if len(f.terms) > 1 or f.terms[0][0] not in below or -f.const < UNSEEN]
+        most = {sym: UNSEEN if sym in below else FAR for sym in self.context.fields if self.context.outer}
+        order = [f for f in order if len(f.terms) > 1 or -f.const < most.get(f.terms[0][0], inf)]
         more = (fact for fact in _sums(self.heads, equations) if fact not in refuted) if sums else ()
         return [*equations, *_irredundant(order, [fact.substitute(self.same) for fact in given]), *more]
 
