@@ -79,7 +79,8 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0) 
     factor = ARRAYS_WORK if detail.arrays and not is_late else 1
 
     def allow(points: int) -> None:
-        learner.limit = (ROUNDS + ROUNDS_PER_POINT * points) * (2 if detail.arrays else 1)
+        described = points + len(task.requires or ())  # Each case of a precondition calls for its own.
+        learner.limit = (ROUNDS + ROUNDS_PER_POINT * described) * (2 if detail.arrays else 1)
         if not strategy.unroll:
             own = WORK + WORK_PER_POINT * points + WORK_PER_INSTRUCTION * size
             deadline.allowed = task.patience * (own * factor + spare)

@@ -145,9 +145,15 @@ class Assembly:
         if is_array or any(block.layout != layout or block.size < layout.size for block in blocks):
             layout = BYTES.like(layout)
         sizes = tuple(constant(block.size // layout.unit) for block in blocks)
-        size = sizes[0] if len(set(sizes)) == 1 else self._number(self._existential(), sizes)
+        size = sizes[0] if len(set(sizes)) == 1 else self._size(sizes)
         fields = layout.fields if self.detail.keys else self.detail.described(layout)
         return Cell(atom.start, layout, size, tuple((field, self._field(syms, field)) for field in fields))
+
+    def _size(self, sizes: Column) -> Term:
+        """Without arrays, a size that varies is only compared with numbers that it always equals."""
+        if self.detail.arrays or [size.off for size in sizes] in self.integers.values():
+            return self._number(self._existential(), sizes)
+        return Term(self._existential())
 
     def _field(self, syms: Sequence[str], field: Field) -> Term:
         column = tuple(

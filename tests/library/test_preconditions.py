@@ -132,3 +132,21 @@ def test_a_list_of_lists_is_not_blamed_for_being_no_tree(infer):
 def test_a_block_may_start_before_the_pointer_that_is_given(infer):
     result = infer("void f(void *p) { free((char *)p - 16); }")
     assert (result.verdict, "a larger block" in result.reason) == ("unknown", True)
+
+
+def test_a_counted_walk_is_proved_though_each_cell_may_own_nothing(infer):
+    result = infer("""
+        struct item { char *note; struct item *next; };
+        struct shelf { int size; struct item *first, *last; };
+        void f(struct shelf *s, int place) {
+            struct item *before = NULL, *it = s->first;
+            if (place < 0 || place >= s->size) return;
+            for (int n = 0; n < place; n++) { before = it; it = it->next; }
+            if (before) before->next = it->next; else s->first = it->next;
+            if (!it->next) s->last = before;
+            free(it->note);
+            free(it);
+            s->size--;
+        }""")
+    assert result.verdict == "safe"
+    assert "note: NULL" in result.contract.requires
