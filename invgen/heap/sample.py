@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from invgen.heap import integers
 from invgen.heap.snapshot import Block, Snapshot, is_junk, joined
-from invgen.layout import LITERAL, Field, Layout
+from invgen.layout import BYTES, LITERAL, Field, Layout
 from invgen.logic import unfold
 from invgen.logic.formula import THIS, Case, Cell, Content, Items, Nul, Segment, counter
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, equal, linear
@@ -313,6 +313,10 @@ class _Builder:
         for sym, cell in zip(symbols, self.cells, strict=True):
             address = self.find(cell.address)
             self.final[address.sym] = Term(sym, -address.off)
+            if (size := self.find(cell.size)).sym:  # Before any field that holds it is filled.
+                may_be_empty = cell.layout == BYTES and not self.stored and not self.ends
+                length = max(self.rng.randint(-5 if may_be_empty else 1, 24), 0)
+                self.merged[size.sym] = constant(length - size.off)
         stored: dict[str, list[tuple[int, int, Term]]] = {}
         ends = ((address.plus(self.find(place).off), 1, NULL) for address, place in self.ends)
         for address, width, value in (*self.stored, *ends):
@@ -322,9 +326,7 @@ class _Builder:
             )
         blocks, statics = {}, {}
         for sym, cell in zip(symbols, self.cells, strict=True):
-            if (size := self.find(cell.size)).sym:
-                self.merged[size.sym] = constant(self.rng.randint(1, 24) - size.off)
-            block = Block(cell.layout, self.find(size).off * cell.layout.unit, {})
+            block = Block(cell.layout, self.find(cell.size).off * cell.layout.unit, {})
             given = {field.offset: self.value(value) for field, value in cell.fields}
             if cell.layout == LITERAL:
                 statics[sym] = self.filled(block, {}, [*stored.get(sym, ()), (block.size - 1, 1, NULL)])

@@ -17,9 +17,9 @@ from invgen.logic.terms import NULL, Fact, Term, at_most, constant, equal, linea
 Columns = Mapping[str, Sequence[int]]
 MAX_RELATED = 16
 MAX_FACTOR = 64
-UNSEEN, FAR = 300, 10_000
+UNSEEN, FAR = 300, 1 << 16
 """No sampled array is so long, so no heap would refute such a bound on its items. It is dropped if a variable
-bounds them too, and beyond the second, always."""
+bounds them too, and beyond the second, always. The range of a `short` stays."""
 FLOORS = (-1, 0, 1, 2)
 GAPS = (-1, 0, 1)
 """What one number may be known to exceed another by, at most."""

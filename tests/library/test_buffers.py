@@ -96,3 +96,19 @@ void pile_free(struct pile *p) { free(p); }"""
 def test_a_flexible_tail_and_a_helpers_indices_are_learned(library):
     results = invgen.infer(library(PILE), malloc_never_fails=True)
     assert {result.entry: result.reason for result in results if result.verdict != "safe"} == {}
+
+
+def test_a_second_walk_over_chunks_keeps_their_sizes_though_one_may_be_empty(infer):
+    result = infer("""
+        struct chunk { struct chunk *next; unsigned char *data; unsigned short len; };
+        static int byte_at(const struct chunk *c, unsigned short at) {
+            while (c && c->len <= at) { at = (unsigned short)(at - c->len); c = c->next; }
+            return c && c->len > at ? c->data[at] : -1;
+        }
+        int f(const struct chunk *c, unsigned short from, unsigned short n) {
+            int sum = 0;
+            while (c && c->len <= from) { from = (unsigned short)(from - c->len); c = c->next; }
+            for (unsigned short i = 0; i < n; i++) sum |= byte_at(c, (unsigned short)(from + i));
+            return sum;
+        }""")
+    assert result.verdict == "safe"
