@@ -100,6 +100,10 @@ class Assembly:
     def _term(self, column: Column) -> Term:
         return self.table.find(column) or self.table.add(self._existential(), column)
 
+    def _term_in_rows(self, column: Column, known: list[int]) -> Term:
+        """For a column that tells nothing outside the `known` rows."""
+        return self.table.find(column) or self.table.find_in_rows(column, known) or self._term(column)
+
     def _number(self, sym: str, column: Column) -> Term:
         if not any(value.sym for value in column):
             self.integers[sym] = [value.off for value in column]
@@ -108,8 +112,7 @@ class Assembly:
     def _leaf(self, stretch: Stretch) -> Term:
         if not (column := stretch.leaves):
             return NULL
-        known = [row for row, leaf in enumerate(column) if leaf != NULL]
-        return self.table.find(column) or self.table.find_in_rows(column, known) or self._term(column)
+        return self._term_in_rows(column, [row for row, leaf in enumerate(column) if leaf != NULL])
 
     def _back_links(self, stretch: Stretch) -> tuple[Term | None, Term | None]:
         """`prev` and `last`, if every cell after the first points back to the one before it."""
@@ -128,8 +131,7 @@ class Assembly:
             same = front is not None and front.layout == stretch.layout
             before.append(front.fields[back.offset] if front and same else Term(f"?{self.draft.prefix}{row}"))
             known += [row] * bool(found.cells)
-        column = tuple(before)
-        prev = self.table.find(column) or self.table.find_in_rows(column, known) or self._term(column)
+        prev = self._term_in_rows(tuple(before), known)
         if len(stretch.spine.links) > 1 and stretch.end == NULL:
             return prev, None
         walks = zip(stretch.walks, self.table.column(prev), strict=True)

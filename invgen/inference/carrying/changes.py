@@ -32,9 +32,8 @@ def of(program: ir.Program, point: Point, extents: Extents) -> Changes | None:
     own = {instruction.var for instruction in body if isinstance(instruction, ir.Declare)}
     graph, taken, stored = facts.call_graph(program), facts.address_taken(program), set[Hashable]()
     calls = (instruction for instruction in body if isinstance(instruction, ir.Call))
-    reached = sorted({callee for call in calls for callee in facts.callees(call, taken)} & graph.keys())
-    for callee in reached:
-        reached += sorted(graph[callee].difference(reached))
+    called = {callee for call in calls for callee in facts.callees(call, taken)} & graph.keys()
+    reached = sorted(facts.reached_from(program, called))
     if facts.recursive(program).intersection(reached):
         return None
     callees = (program.functions[callee] for callee in reached)
