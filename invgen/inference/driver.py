@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from invgen.c.frontend import Unit
 from invgen.errors import Deadline, OutOfTime
 from invgen.inference import outcome
 from invgen.inference.proving import AFTER_A_GLANCE, Analysis, prove
+from invgen.inference.reuse import Store, reused
 from invgen.inference.task import Task
 from invgen.inference.written import Written
 from invgen.learn import runtime
@@ -17,30 +20,35 @@ from invgen.results import Result
 from invgen.settings import Settings
 
 
-def infer_entry(unit: Unit, path: str, entry: str, settings: Settings) -> Result:
-    return analyse(unit, path, entry, settings).result
+def infer_entry(unit: Unit, path: str, entry: str, settings: Settings, store: Store | None = None) -> Result:
+    return analyse(unit, path, entry, settings, store).result
 
 
-def analyse(unit: Unit, path: str, entry: str, settings: Settings) -> Analysis:
+def analyse(unit: Unit, path: str, entry: str, settings: Settings, store: Store | None = None) -> Analysis:
     runtime.load(settings.model)  # A missing model is an error even where a run finds a bug first.
     naming = Naming(unit.program(entry))
     task = Task(naming, path, Written(naming, path, settings), settings, unit=unit)
     if task.written.is_whole_program() or task.written.clauses(entry).requires:
-        return _in_time(task, unit.deadline(entry))
-    from invgen.inference.library import evidence
+        return _in_time(task, unit.deadline(entry), store, tuple)
+    from invgen.inference.library import evidence, function
 
     found = evidence.of(unit, path, settings).study
     if refuted := evidence.refutation(found, path, entry, settings):
         return Analysis(refuted)
-    analysis = _in_time(task, unit.deadline(entry))
+    deadline = unit.deadline(entry)
+    analysis = _in_time(task, deadline, store, lambda: function.premises(task, deadline))
     return analysis._replace(result=evidence.weighed(found, analysis.result, naming.program))
 
 
-def _in_time(task: Task, deadline: Deadline) -> Analysis:
-    try:
-        return _analyse(task, deadline)
-    except OutOfTime:
-        return Analysis(outcome.timed_out(task.naming, task.path, task.settings))
+def _in_time(task: Task, deadline: Deadline, store: Store | None, premises: Callable[[], object]) -> Analysis:
+    def within(work: Callable[[], Analysis]) -> Analysis:
+        try:
+            return work()
+        except OutOfTime:
+            return Analysis(outcome.timed_out(task.naming, task.path, task.settings))
+
+    anew = partial(within, partial(_analyse, task, deadline))
+    return within(lambda: reused(store, task, premises(), anew)) if store else anew()
 
 
 def _analyse(task: Task, deadline: Deadline) -> Analysis:

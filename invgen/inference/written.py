@@ -37,7 +37,7 @@ class Written:
         self._contracts: dict[str, tuple[Formula | None, Formula | None]] = {}
         self._invariants: dict[Point, Formula | None] = {}
 
-    def _of(self, file: str) -> Annotations:
+    def comments(self, file: str) -> Annotations:
         """A preprocessed file holds the comments of all the files that it was made from."""
         file = self.path if self.path.endswith(".i") else file
         if file not in self.files:
@@ -49,7 +49,7 @@ class Written:
         function = self.program.functions[point[-1][0]]
         span, head = function.spans[point[-1][1]], function.code[point[-1][1]]
         assert isinstance(head, ir.Head)
-        files = [self._of(file) for file in dict.fromkeys((self.path, span.file))]
+        files = [self.comments(file) for file in dict.fromkeys((self.path, span.file))]
         if not any(known.loops for known in files):
             return None
         named = [key[0] for known in files for key in known.loops if isinstance(key[0], str)]
@@ -85,7 +85,7 @@ class Written:
         function = self.program.functions.get(name) or self.program.externs[name]
         keys: tuple[str | tuple[str, str], ...] = (name, self.program.entry), name
         known = (
-            self._of(file).contracts.get(key) for key in keys for file in (self.path, function.span.file)
+            self.comments(file).contracts.get(key) for key in keys for file in (self.path, function.span.file)
         )
         found = next(filter(None, known), ContractAnnotation())
         if name == self.program.entry and self.settings.requires is not None:

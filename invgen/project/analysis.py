@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from invgen import clock
@@ -18,6 +19,7 @@ from invgen.settings import Settings
 
 if TYPE_CHECKING:
     from invgen.c.frontend import Unit
+    from invgen.inference.reuse import Store
 
 Command = Literal["infer", "check"]
 Prover = Callable[["Unit", str, str, Settings], Result]
@@ -47,8 +49,10 @@ def fault(path: str, entry: str | None, cause: str) -> Result:
 
 
 @seldom_collected()
-def analyse(job: Job, prove: Prover | None = None, shelf: Shelf | None = None) -> list[Result]:
-    """`prove` stands in for the prover of the job's command."""
+def analyse(
+    job: Job, prove: Prover | None = None, shelf: Shelf | None = None, store: Store | None = None
+) -> list[Result]:
+    """`prove` stands in for the prover of the job's command. `store` keeps the results of `infer`."""
     path, settings, shelf = job.source.path, job.settings, shelf or Shelf(job.settings.timeout)
     start = clock.now()
     try:
@@ -64,17 +68,17 @@ def analyse(job: Job, prove: Prover | None = None, shelf: Shelf | None = None) -
             )
     except Exception as problem:
         return [_timed(_failure(path, None, problem), clock.now() - start)]
+    prove = prove or _prover(job.command, store)
     return [_analyse_entry(job, unit, name, seconds / len(names), prove) for name in job.part or names]
 
 
-def _analyse_entry(job: Job, unit: Unit, entry: str, loading: float, prove: Prover | None) -> Result:
+def _analyse_entry(job: Job, unit: Unit, entry: str, loading: float, prove: Prover) -> Result:
     """`loading` is this entry point's share of the time that reading the file took."""
     path = job.source.path
     if not unit.has(entry) or unit.symbols[entry].path != path:
         return undefined(path, entry)
     start = clock.now()
     try:
-        prove = prove or _prover(job.command)
         result = prove(unit, path, entry, job.settings)
         result = _with_caveat(result)
         if job.pictures:
@@ -96,11 +100,11 @@ def _with_caveat(result: Result) -> Result:
 
 
 @clock.paused()
-def _prover(command: Command) -> Prover:
+def _prover(command: Command, store: Store | None) -> Prover:
     if command == "infer":
         from invgen.inference.driver import infer_entry
 
-        return infer_entry
+        return partial(infer_entry, store=store)
     from invgen.inference.annotated import check_entry
 
     return check_entry

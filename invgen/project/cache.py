@@ -44,15 +44,39 @@ def default_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "invgen")
 
 
+class Entries(NamedTuple):
+    """Values in a folder, each under the hash of a key, of `context` and of invgen itself."""
+
+    folder: Path
+    context: str = ""
+
+    def read(self, key: list[object], kind: type[T]) -> T | None:
+        try:
+            return msgspec.convert(json.loads(self._path(key).read_bytes()), kind)
+        except (OSError, ValueError, RecursionError, msgspec.ValidationError):
+            return None
+
+    def write(self, key: list[object], content: object) -> None:
+        with suppress(OSError, InputError):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with writing(self._path(key)) as stream:
+                json.dump(msgspec.to_builtins(content), stream)
+
+    def _path(self, key: list[object]) -> Path:
+        return self.folder / f"{_hash([_installation(), self.context, *key])}.json"
+
+
 class Cache:
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._started = folder, time.time()
+    def __init__(self, folder: Path, model: str | None) -> None:
+        self._surveys, self._started = Entries(folder), time.time()
+        self.entries = Entries(folder, footprint.digest(model) if model else "")
+        """For results, of files and of single entry points."""
         self._digest, self._surroundings = cache(footprint.digest), cache(footprint.surroundings)
         self._files: dict[Build, list[str]] = {}
 
     def survey(self, build: Build) -> Surveyed | None:
         """The last one, if the file need not even be preprocessed again."""
-        known = self._read(self._survey_key(build), _Known)
+        known = self._surveys.read(self._survey_key(build), _Known)
         if known is None or any(self._digest(path) != value for path, value in known.footprint.items()):
             return None
         self._files[build] = list(filter(os.path.isfile, known.footprint))
@@ -73,48 +97,35 @@ class Cache:
             if (read := footprint.take(files, source.searched, build, self._digest)) and self._is_settled(
                 [build]
             ):
-                self._write(self._survey_key(build), _Known(survey, read))
+                self._surveys.write(self._survey_key(build), _Known(survey, read))
         return survey
 
     def results(self, job: Job, surveys: Mapping[Build, Surveyed]) -> list[Result] | None:
-        key = self._results_key(job, surveys)
-        stored = key and self._read(key, list[Result])
-        return (
-            [replace(r, stats={**r.stats, "cached": 1}) for r in stored] if isinstance(stored, list) else None
-        )
+        key = _results_key(job, surveys)
+        stored = self.entries.read(key, list[Result]) if key else None
+        return None if stored is None else [replace(r, stats={**r.stats, "cached": 1}) for r in stored]
 
     def keep_results(self, job: Job, surveys: Mapping[Build, Surveyed], results: list[Result]) -> None:
-        key = self._results_key(job, surveys)
+        key = _results_key(job, surveys)
         with suppress(OSError):
             if (
                 key
                 and all(result.verdict != "error" for result in results)
                 and self._is_settled(_builds(job))
             ):
-                self._write(key, results)
+                self.entries.write(key, results)
 
     def _is_settled(self, builds: Iterable[Build]) -> bool:
         """A file that was edited meanwhile must not lend its verdict to the text that was hashed."""
         return all(os.stat(file).st_ctime < self._started for build in builds for file in self._files[build])
 
-    def _survey_key(self, build: Build) -> str:
-        return _hash([_installation(), build, self._surroundings(build.cc, build.directory)])
+    def _survey_key(self, build: Build) -> list[object]:
+        return [build, self._surroundings(build.cc, build.directory)]
 
-    def _results_key(self, job: Job, surveys: Mapping[Build, Surveyed]) -> str | None:
-        digests = [surveys.get(build, Surveyed()).digest for build in _builds(job)]
-        model = job.settings.model and self._digest(job.settings.model)
-        return _hash([_installation(), job, model, *digests]) if all(digests) else None
 
-    def _read(self, key: str, kind: type[T]) -> T | None:
-        try:
-            return msgspec.convert(json.loads((self._folder / f"{key}.json").read_bytes()), kind)
-        except (OSError, ValueError, RecursionError, msgspec.ValidationError):
-            return None
-
-    def _write(self, key: str, content: object) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        with suppress(InputError), writing(self._folder / f"{key}.json") as stream:
-            json.dump(msgspec.to_builtins(content), stream)
+def _results_key(job: Job, surveys: Mapping[Build, Surveyed]) -> list[object] | None:
+    digests = [surveys.get(build, Surveyed()).digest for build in _builds(job)]
+    return [job, *digests] if all(digests) else None
 
 
 def _builds(job: Job) -> list[Build]:

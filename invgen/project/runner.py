@@ -45,7 +45,7 @@ def run(command: Command, paths: list[str], settings: Settings, execution: Execu
     if execution.cache is not None:
         from invgen.project.cache import Cache
 
-        cache = Cache(Path(execution.cache))
+        cache = Cache(Path(execution.cache), settings.model)
     planned = plan(command, paths, settings, shelf, cache)
     files = [job._replace(pictures=execution.pictures) for job in planned.jobs]
     done = {
@@ -56,7 +56,8 @@ def run(command: Command, paths: list[str], settings: Settings, execution: Execu
     size = FUNCTIONS_FOR_A_PROCESS if execution.scheduler else 1
     parts = [(n, part) for n, job in enumerate(files) if n not in done for part in _parts(job, planned, size)]
     left, pieces = Counter(n for n, _ in parts), dict[int, list[Result]]()
-    with closing(_start(partial(analyse, shelf=shelf), [part for _, part in parts], execution)) as outcomes:
+    work = partial(analyse, shelf=shelf, store=cache.entries if cache and not execution.scheduler else None)
+    with closing(_start(work, [part for _, part in parts], execution)) as outcomes:
         for index, results in (
             _with_bar(outcomes, len(parts)) if execution.progress and len(parts) > 1 else outcomes
         ):

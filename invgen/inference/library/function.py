@@ -9,8 +9,9 @@ from invgen.causes import Cause
 from invgen.errors import Deadline, OutOfTime
 from invgen.heap.snapshot import Snapshot
 from invgen.inference import outcome, readonly, strategies
-from invgen.inference.library import callees
+from invgen.inference.library import callees, evidence
 from invgen.inference.library.doubts import doubt
+from invgen.inference.library.learned import Learned, precondition
 from invgen.inference.library.observed import Observed, observed_inputs
 from invgen.inference.library.search import Search, completed
 from invgen.inference.library.trials import Failure, Fit
@@ -30,6 +31,15 @@ def decide(task: Task, deadline: Deadline) -> Analysis:
     analysis = _decide(task, deadline)
     callees.remember(task, analysis.proof)
     return analysis
+
+
+def premises(task: Task, deadline: Deadline) -> tuple[Formula | None, Learned | None]:
+    """What the rest of the file suggests as its precondition: the likeliest guess, and what the runs show."""
+    assert task.unit
+    search, invariants = Search(task, deadline), evidence.of(task.unit, task.path, task.settings)
+    learned = precondition(invariants, task.naming.program, search.site, search.habits.own)
+    guess = search.families.formula(search.plans[0]) if search.plans else None
+    return guess, learned and learned._replace(handles={})
 
 
 def _decide(task: Task, deadline: Deadline) -> Analysis:
