@@ -9,6 +9,8 @@ from invgen.causes import MEANINGS, Cause
 from invgen.errors import Span
 
 BugKind = Literal["deref", "free", "leak", "assert", "arithmetic"]
+Flaw = Literal["null", "address", "uninitialised", "dead", "outside", "interior"]
+"""What is wrong with a pointer. An `address` is a mere number, and an `interior` one is freed but starts no block."""
 Verdict = Literal["safe", "unsafe", "unknown", "error"]
 Basis = Literal["written", "proved", "observed", "guessed"]
 """Why a precondition can be believed. docs/cli.md explains each."""
@@ -93,6 +95,9 @@ class Bug:
     files: tuple[File, ...] = ()
     environment: tuple[tuple[str, str | None], ...] = ()
     """The variables that the run looked up. None stands for one that is not set."""
+    flaw: Flaw | None = None
+    layout: str = ""
+    """The type of the block concerned, if it has one."""
 
 
 @dataclass(frozen=True)

@@ -478,7 +478,11 @@ def _function_name(pointer: Value) -> str:
     """Empty for a function that is not known."""
     if type(pointer) is tuple and pointer[0].kind in ("function", "opaque") and not pointer[1]:
         return str(pointer[0].name)
-    raise Fault("deref", f"call through {'a NULL' if pointer == 0 else 'an invalid function'} pointer")
+    raise Fault(
+        "deref",
+        f"call through {'a NULL' if pointer == 0 else 'an invalid function'} pointer",
+        flaw="null" if pointer == 0 else None,
+    )
 
 
 def _check_types(caller: ir.Function, call: ir.Call, callee: ir.Function) -> None:

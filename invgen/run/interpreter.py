@@ -42,6 +42,8 @@ class Stuck(Struct, frozen=True):
     reason: str
     span: Span
     cause: Cause
+    bug: Bug | None = None
+    """The failure, if the run came to one that a real run may not."""
 
 
 class Cut(Struct, frozen=True):
@@ -127,7 +129,7 @@ class Interpreter:
             outcome = self._bug(ending, lost, start, deadline, explain and not doubt)
             if doubt:
                 why, missing = doubt
-                outcome = Stuck(f"a run fails ({outcome.message}), but {why}", outcome.span, missing)
+                outcome = Stuck(f"a run fails ({outcome.message}), but {why}", outcome.span, missing, outcome)
         elif isinstance(cause, memory.Stuck):
             outcome = Stuck(cause.reason, machine.innermost.span, cause.cause)
         elif isinstance(cause, Halted) or not machine.frames:
@@ -269,6 +271,10 @@ class Interpreter:
             arguments=tuple(text.decode() for text in ending.machine.command),
             function=function,
             besides_stdin=ending.machine.besides_stdin,
+            flaw=fault.flaw,
+            layout=layout.name
+            if (layout := fault.block and fault.block.layout) and not layout.is_bytes
+            else "",
         )
 
     def _retrace(

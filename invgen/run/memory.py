@@ -9,7 +9,7 @@ from typing import Any, Literal
 from invgen.causes import NULL_RANGE, UNSUPPORTED, Cause
 from invgen.errors import Span
 from invgen.layout import BYTE, SIZE, STREAM, DataModel, Layout, Scalar
-from invgen.results import BugKind
+from invgen.results import BugKind, Flaw
 from invgen.run.addresses import Addresses, Exhausted
 
 Value = Any
@@ -28,8 +28,10 @@ MAX_BULK_CELLS = 1 << 20
 class Fault(Exception):
     """The program has a bug."""
 
-    def __init__(self, kind: BugKind, message: str, block: Block | None = None) -> None:
-        self.kind, self.message, self.block = kind, message, block
+    def __init__(
+        self, kind: BugKind, message: str, block: Block | None = None, flaw: Flaw | None = None
+    ) -> None:
+        self.kind, self.message, self.block, self.flaw = kind, message, block, flaw
 
 
 class Stuck(Exception):
@@ -141,21 +143,23 @@ class Memory:
     def heap_block(self, pointer: Value) -> Block:
         """The block that `pointer` may free."""
         if type(pointer) is int:
-            raise Fault("free", f"free of the invalid address {self.model.size.wrap(pointer):#x}")
+            raise Fault(
+                "free", f"free of the invalid address {self.model.size.wrap(pointer):#x}", flaw="address"
+            )
         block: Block = pointer[0]
         self._refuse_crossing(*pointer)
         if block.kind == "opaque":
             raise Stuck("a pointer to memory that the precondition does not describe is freed", _UNDESCRIBED)
         if block.kind == "uninitialised":
-            raise Fault("free", "free of an uninitialised pointer")
+            raise Fault("free", "free of an uninitialised pointer", flaw="uninitialised")
         if block.kind != "heap" or block.stack:
             raise Fault("free", f"free of {block}, which is not on the heap", block)
         if block.is_stream:
             raise Fault("free", "free of a stream, which only `fclose` may end", block)
         if not block.alive:
-            raise Fault("free", f"double free of {block}", block)
+            raise Fault("free", f"double free of {block}", block, "dead")
         if pointer[1]:
-            raise Fault("free", f"free of a pointer at offset {pointer[1]} of {block}", block)
+            raise Fault("free", f"free of a pointer at offset {pointer[1]} of {block}", block, "interior")
         if type(pointer[1]) is Bounded:
             pointer[1].bounds.holds = False  # It stands for the whole block.
         return block
@@ -173,33 +177,32 @@ class Memory:
 
     def check(self, pointer: Value, size: int, verb: str) -> tuple[Block, int]:
         if type(pointer) is int:
-            what = (
-                "a NULL pointer"
-                if abs(pointer) < 4096
-                else f"the invalid address {self.model.size.wrap(pointer):#x}"
-            )
-            raise Fault("deref", f"{verb} through {what}")
+            if abs(pointer) < 4096:
+                raise Fault("deref", f"{verb} through a NULL pointer", flaw="null")
+            address = self.model.size.wrap(pointer)
+            raise Fault("deref", f"{verb} through the invalid address {address:#x}", flaw="address")
         block, offset = pointer
         if not block.alive:
             self._refuse_crossing(block, offset)
             if block.kind in ("opaque", "function"):
                 raise Stuck(f"a {verb} of memory whose extent is not known", _UNDESCRIBED)
             if block.kind == "uninitialised":
-                raise Fault("deref", f"{verb} through an uninitialised pointer")
+                raise Fault("deref", f"{verb} through an uninitialised pointer", flaw="uninitialised")
             when = "it was freed" if block.kind == "heap" and not block.stack else "its scope ended"
-            raise Fault("deref", f"{verb} of {block} after {when}", block)
+            raise Fault("deref", f"{verb} of {block} after {when}", block, "dead")
         if offset < 0 or offset + size > block.size:
             self._refuse_crossing(block, offset)
             if block.is_stream:
                 raise Stuck("access to the inside of a stream is not modelled")
-            raise Fault("deref", f"{verb} of {_amount(size)} at offset {offset:d}, outside {block}", block)
+            where = f"offset {offset:d}, outside {block}"
+            raise Fault("deref", f"{verb} of {_amount(size)} at {where}", block, "outside")
         if type(offset) is Bounded:
             array, offset = offset.bounds, int(offset)
             if array.holds and not array.start <= offset <= array.stop - size:
                 where = (
                     f"offset {offset - array.start}, outside an array of {_amount(array.stop - array.start)}"
                 )
-                raise Fault("deref", f"{verb} of {_amount(size)} at {where} in {block}", block)
+                raise Fault("deref", f"{verb} of {_amount(size)} at {where} in {block}", block, "outside")
         if block.constant and verb == "write":
             if block.name == BORROWED:
                 raise Stuck(

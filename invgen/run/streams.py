@@ -40,7 +40,8 @@ def handle_of(m: Machine, stream: Value, kind: Literal["deref", "free"] = "deref
     """Fails unless it is an open stream."""
     verb = "use" if kind == "deref" else "close"
     if type(stream) is int:
-        raise Fault("deref", f"{verb} of a stream that is {'an invalid address' if stream else 'NULL'}")
+        what = "an invalid address" if stream else "NULL"
+        raise Fault("deref", f"{verb} of a stream that is {what}", flaw="address" if stream else "null")
     block = stream[0]
     if block.kind == "opaque" and block.name in m.files.streams and not stream[1]:
         return m.files.streams[block.name]
@@ -49,11 +50,11 @@ def handle_of(m: Machine, stream: Value, kind: Literal["deref", "free"] = "deref
             f"the {verb} of a stream that the precondition does not describe", Cause("undescribed-memory")
         )
     if block.kind == "uninitialised":
-        raise Fault("deref", f"{verb} of an uninitialised pointer as a stream")
+        raise Fault("deref", f"{verb} of an uninitialised pointer as a stream", flaw="uninitialised")
     if not block.is_stream or stream[1]:
         raise Fault(kind, f"{verb} of {block} as a stream", block)
     if not block.alive:
-        raise Fault(kind, f"{verb} of a stream after it was closed", block)
+        raise Fault(kind, f"{verb} of a stream after it was closed", block, "dead")
     if block not in m.files.streams:
         m.files.streams[block] = m.files.inherit(None) or m.files.streams["$stdin"]
     return m.files.streams[block]

@@ -19,13 +19,9 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
         return "a divisor may be promised not to be 0" if has_inputs else None
     if why := _callback_effect(habits, bug):
         return why
-    if (
-        bug.kind == "free"
-        and "invalid address" in bug.message
-        and habits.program.functions[habits.program.entry].params
-    ):
+    if bug.kind == "free" and bug.flaw == "address" and habits.program.functions[habits.program.entry].params:
         return "a pointer may lead into a larger block than was guessed"
-    if ("outside" in bug.message or "at offset" in bug.message) and has_inputs:
+    if bug.flaw in ("outside", "interior") and has_inputs:
         return "a block may be larger, or an index smaller, than was guessed"
     used = [slot for slot in planner.slots if slot.uses & (Use.FOLLOWED | Use.FREED)]
     for slot in planner.unexplained + [slot for slot in used if planner.is_cursor(slot)]:
@@ -45,8 +41,8 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
         return f"`{one.text}` and `{other.text}` may be related in a way that was not guessed"
     if bug.kind == "leak" and any(text == "allocated here" for _, text in bug.notes):
         return None
-    is_untyped = "`" not in bug.message and "|-> bytes" in (bug.heap or "")
-    if bug.kind == "leak" and (is_untyped or f"`{LENT}" in bug.message):
+    is_untyped = not bug.layout and "|-> bytes" in (bug.heap or "")
+    if bug.kind == "leak" and (is_untyped or bug.layout.startswith(LENT)):
         return "the block may belong to the caller"
     for slot in used if bug.kind == "leak" and not planner.recursive else ():
         spine = planner.spine(slot)
@@ -58,7 +54,7 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
     comparators = [call for call in habits.own.callbacks if len(call.arguments) > 1 and call.type[1]]
     if comparators and len(bug.replay.inputs) > (bug.heap or "").count("|->"):
         return "the run may need a comparator that contradicts itself"
-    if bug.kind == "deref" and "NULL" in bug.message:
+    if bug.flaw == "null":
         for leaf in (leaf for slot in used for leaf in planner.bookkeeping(planner.spine(slot))):
             return f"the field `{leaf.name}` may have to agree with the shape"
         for leaf in (leaf for slot in used for leaf in _tags(habits, planner.spine(slot))):
@@ -94,12 +90,10 @@ def _callback_effect(habits: Habits, bug: Bug) -> str | None:
     """How a real callback may differ from its stand-in, in a way that the function counts on."""
     calls = [call for call in habits.own.callbacks if habits.role(call.callee) == "callback"]
     gives_pointers = any(call.type[1] and call.type[1].pointer for call in calls)
-    if ("invalid address" in bug.message and habits.own.callbacks) or (
-        "NULL" in bug.message and gives_pointers
-    ):
+    if (bug.flaw == "address" and habits.own.callbacks) or (bug.flaw == "null" and gives_pointers):
         return "a callback may promise more about its result"
     pointers = (call.callee for call in habits.own.callbacks if not habits.evident_role(call.callee))
-    if ("freed" in bug.message or "double free" in bug.message) and "free" in map(habits.role, pointers):
+    if bug.flaw == "dead" and "free" in map(habits.role, pointers):
         return "a callback may not free what its name suggests"
     given = [value for call in calls for values in call.arguments for value in values]
     if any(value.path.is_new or value.path.root.startswith("local ") for value in given):

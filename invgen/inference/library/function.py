@@ -22,7 +22,7 @@ from invgen.inference.task import Task
 from invgen.logic import printer
 from invgen.logic.formula import Formula, Items, Segment
 from invgen.results import Bug, Result, undecided
-from invgen.run.interpreter import Stuck
+from invgen.run.interpreter import Cut, Stuck
 
 MAX_PROOFS = 4
 
@@ -170,7 +170,7 @@ def _refuted(search: Search, deadline: Deadline) -> Result:
             start, _, replay = search.trials.smallest(fit, deadline)
             run = search.trials.interpreter.replay(replay, start, deadline)
             if isinstance(run.outcome, Bug):
-                small = search.trials.unchecked_null(start) if "NULL" in run.outcome.message else None
+                small = search.trials.unchecked_null(start) if run.outcome.flaw == "null" else None
                 why = small and f"`{small.pointer.text}` may be promised not to be NULL"
                 return _judged(search, task.unsafe(run.outcome, start), fit.requires, why)
     entry, assumptions = task.naming.program.entry, outcome.assumptions(task.settings)
@@ -203,7 +203,9 @@ def _judged(search: Search, result: Result, requires: Formula, why: str | None =
 def _with_guards(analysis: Analysis, fit: Fit) -> Analysis:
     notes = tuple(
         f"the precondition rules out inputs with {small}, on which it can fail: {ending.message}"
-        for small, (_, ending, _) in fit.excluded.items()
         if isinstance(ending, Bug)
+        else f"the precondition rules out inputs with {small}, on which {ending.reason}"
+        for small, (_, ending, _) in fit.excluded.items()
+        if not isinstance(ending, Cut)
     )
     return analysis._replace(result=replace(analysis.result, notes=analysis.result.notes + notes))

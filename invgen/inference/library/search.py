@@ -122,7 +122,7 @@ class Search:
     def _is_called_for(self, plan: Plan) -> bool:
         """Limits on numbers may explain a NULL pointer that is followed, but no other fault."""
         endings = (fit.failure.outcome for fit in self.failed if fit.failure)
-        null = any(not isinstance(ending, Bug) or "NULL" in ending.message for ending in endings)
+        null = any(not isinstance(ending, Bug) or ending.flaw == "null" for ending in endings)
         return null or not (plan.natural or plan.bound)
 
     def _fit(self, plan: Plan) -> Fit:

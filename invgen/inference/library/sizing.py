@@ -15,16 +15,16 @@ MAX_TRIALS = 24
 MAX_COUNTS = 3
 """How many of the numbers beside a pointer are tried as its count."""
 MAX_SUSPECTS = 3
-_OUTSIDE = ", outside "
 
 Sizes = dict[Member, Size]
 
 
 def is_overrun(failure: Failure | None) -> bool:
     ending = failure and failure.outcome
-    if isinstance(ending, Stuck):
-        return ending.cause.code == "undescribed-memory" or _OUTSIDE in ending.reason
-    return isinstance(ending, Bug) and _OUTSIDE in ending.message
+    if isinstance(ending, Stuck) and ending.cause.code == "undescribed-memory":
+        return True
+    bug = ending.bug if isinstance(ending, Stuck) else ending
+    return isinstance(bug, Bug) and bug.flaw == "outside"
 
 
 def sized(habits: Habits, trial: Callable[[], Fit]) -> Fit:

@@ -72,8 +72,7 @@ class Trials:
                 clean += [cases.closed(case)] if passed else []
                 continue
             first = failures[0]
-            asserted = isinstance(first.outcome, Bug) and first.outcome.kind == "assert"
-            options = [small for small in self.options if asserted or not small.guarded]
+            options = [small for small in self.options if _is_rejection(first.outcome) or not small.guarded]
             small = narrowing.explaining(options, [failure.start for failure in failures], passed)
             if small is None or exclusions == MAX_EXCLUSIONS:
                 return Fit(whole, excluded, first)
@@ -98,7 +97,7 @@ class Trials:
         heaps = {
             repr(heap): heap for seed in range(SHRINKING) for heap in starts(naming, fit.requires, seed, True)
         }
-        is_null, start = "NULL" in bug.message, fit.failure.start
+        is_null, start = bug.flaw == "null", fit.failure.start
         size = inf if is_null and self.unchecked_null(start) else len(start.blocks)
         smaller = [
             h for h in heaps.values() if len(h.blocks) < size and not (is_null and self.unchecked_null(h))
@@ -139,6 +138,15 @@ class Trials:
                 yield run.outcome, run.replay
             if not numbers:
                 return
+
+
+def _is_rejection(ending: Bug | Stuck | Cut) -> bool:
+    """Whether a test that leads here may state a precondition: an assertion, or a handler that is not modelled."""
+    if isinstance(ending, Stuck):
+        return ending.cause.code == "unsupported" or (
+            ending.cause.code == "no-body" and ending.bug is not None
+        )
+    return isinstance(ending, Bug) and ending.kind == "assert"
 
 
 def _is_unbounded(case: Case) -> bool:
