@@ -118,8 +118,14 @@ def test_a_pointer_that_is_known_to_free_is_believed(infer, tmp_path):
 
 
 def test_a_failure_after_a_function_with_no_body_is_no_bug(infer):
-    result = infer("void die(int); int f(struct node *x) { if (!x) die(1); return x->key; }")
+    result = infer("void die(int); int f(int n) { int *p = n == 3 ? 0 : &n; if (!p) die(1); return *p; }")
     assert result.verdict == "unknown" and "`die`, which has no body" in result.reason
+
+
+def test_a_test_that_leads_to_a_handler_with_no_body_is_a_guard(infer):
+    result = infer("void die(int); int f(struct node *x) { if (!x) die(1); return x->key; }")
+    assert result.verdict == "safe"
+    assert any("x == NULL" in note and "`die`, which has no body" in note for note in result.notes)
 
 
 def test_an_allocator_may_have_a_fixed_size(infer, tmp_path):
@@ -135,7 +141,7 @@ def test_a_function_may_be_declared_never_to_return(infer, tmp_path, call):
     text = (
         f"void die(int), panic(const char *, ...); int f(struct node *x) {{ if (!x) {call}; return x->key; }}"
     )
-    assert infer(text).verdict == "unknown"
+    assert "x != NULL" in infer(text).contract.requires
     (tmp_path / "invgen.toml").write_text('never_return = ["die", "panic"]')
     result = infer(text)
     assert (result.verdict, "!=" in result.contract.requires) == ("safe", False)
