@@ -12,6 +12,7 @@ import statistics
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from typing import NamedTuple
 import click
 from tqdm import tqdm
 
-from benchmarks.programs import FOLDER, LIMIT
+from benchmarks.programs import FOLDER, LIMIT, MODEL
 from invgen.c import frontend
 from invgen.heap.evaluate import satisfies
 from invgen.heap.sample import sample, small
@@ -47,8 +48,8 @@ class Row(NamedTuple):
     def settings(self, timeout: float) -> Settings:
         return Settings(self.flags, (), (self.function,), None, True, "memory", timeout)
 
-    def infer(self, timeout: float) -> Result:
-        return analyse(Job("infer", Source(self.path), self.settings(timeout)))[0]
+    def infer(self, timeout: float, model: str | None = None) -> Result:
+        return analyse(Job("infer", Source(self.path), replace(self.settings(timeout), model=model)))[0]
 
     def naming(self) -> Naming:
         return Naming(frontend.load(self.path, self.settings(LIMIT)).program(self.function))
@@ -137,10 +138,13 @@ def mark(row: Row, result: Result) -> str:
 @click.option("--only", default="", metavar="REGEX", help="Only the rows whose `path:function` matches.")
 @click.option("--timeout", default=float(LIMIT), show_default=True, help="Seconds for each function.")
 @click.option("--verbose", is_flag=True, help="Print every row, not only the misses and the slow ones.")
-def main(yardsticks: Path, corpora: Path, only: str, timeout: float, verbose: bool) -> None:
+@MODEL
+def main(
+    yardsticks: Path, corpora: Path, only: str, timeout: float, verbose: bool, model: str | None
+) -> None:
     marks, seconds, bugs = Counter[str](), [], Counter[bool]()
     for row in tqdm(list(rows(yardsticks, corpora, only)), disable=None):
-        result = row.infer(timeout)
+        result = row.infer(timeout, model)
         marks[outcome := mark(row, result)] += 1
         seconds.append(result.stats["seconds"])
         bugs[outcome == "right"] += row.expected == "unsafe"

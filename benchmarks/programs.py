@@ -16,8 +16,9 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,11 +28,16 @@ from tqdm import tqdm
 from invgen.project.analysis import Job, analyse
 from invgen.project.sources import Source
 from invgen.report.terminal import table
-from invgen.settings import Settings
+from invgen.settings import NO_MODEL, Settings
 
 LIMIT = 20
 _KINDS = {"valid-deref": "deref", "valid-free": "free", "valid-memtrack": "leak"}
 FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+MODEL = click.option(
+    "--model",
+    callback=lambda _, __, name: name if name in (None, NO_MODEL) else os.path.abspath(name),
+    help="A model's file, or `none`.",
+)
 
 
 class Row(NamedTuple):
@@ -86,9 +92,10 @@ def _timed(command: Sequence[str], row: Row) -> tuple[str, resource.struct_rusag
     return output, usage
 
 
-def own_process(row: Row) -> Run:
+def own_process(row: Row, model: str | None = None) -> Run:
     options = f"infer --malloc-never-fails --property memory --timeout {LIMIT} --no-cache --format json"
-    output, usage = _timed([sys.executable, "-m", "invgen", *options.split()], row)
+    chosen = ["--model", model] if model else []
+    output, usage = _timed([sys.executable, "-m", "invgen", *options.split(), *chosen], row)
     (result,) = json.loads(output)["results"]
     verdict = result["verdict"] + (":" + result["bug"]["kind"] if result["bug"] else "")
     return Run(
@@ -101,8 +108,10 @@ def own_process(row: Row) -> Run:
     )
 
 
-def this_process(row: Row) -> Run:
-    settings = Settings(tuple(row.flags), malloc_never_fails=True, property="memory", timeout=LIMIT)
+def this_process(row: Row, model: str | None = None) -> Run:
+    settings = Settings(
+        tuple(row.flags), malloc_never_fails=True, property="memory", timeout=LIMIT, model=model
+    )
     start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) + time.process_time()
     with chdir(row.root):
         (result,) = analyse(Job("infer", Source(row.path), settings))
@@ -170,6 +179,7 @@ def cactus(tools: dict[str, list[Run]], path: Path) -> None:
 @click.option(
     "--predator", "peer", is_flag=True, help="Run Predator too. PREDATOR_BUILD names its build folder."
 )
+@MODEL
 @click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="Write a cactus plot.")
 def main(
     yardsticks: Path,
@@ -179,10 +189,13 @@ def main(
     one_process: bool,
     both: bool,
     peer: bool,
+    model: str | None,
     plot: Path | None,
 ) -> None:
-    tools = {"invgen": own_process} if both or not one_process else {}
-    tools |= {"invgen, one process": this_process} if both or one_process else {}
+    tools: dict[str, Callable[[Row], Run]] = (
+        {"invgen": partial(own_process, model=model)} if both or not one_process else {}
+    )
+    tools |= {"invgen, one process": partial(this_process, model=model)} if both or one_process else {}
     tools |= {"Predator": lambda row: predator(row, yardsticks)} if peer else {}
     runs: dict[str, list[Run]] = defaultdict(list)
     for row in tqdm(

@@ -16,7 +16,7 @@ from pathlib import Path
 import click
 
 import invgen
-from benchmarks.programs import FOLDER
+from benchmarks.programs import FOLDER, MODEL
 from invgen import ir
 from invgen.ir import facts
 from invgen.project.planning import plan
@@ -53,12 +53,20 @@ def line(name: str, results: Sequence[Result]) -> tuple[str, ...]:
 @click.option("--only", default="", metavar="REGEX", help="Only the projects whose name matches.")
 @click.option("--jobs", default=1, show_default=True, help="Processes.")
 @click.option("--save", type=click.File("w", encoding="utf-8"), help="Write all results as a JSON report.")
-def main(yardsticks: Path, corpora: Path, only: str, jobs: int, save: click.utils.LazyFile | None) -> None:
+@MODEL
+def main(
+    yardsticks: Path,
+    corpora: Path,
+    only: str,
+    jobs: int,
+    model: str | None,
+    save: click.utils.LazyFile | None,
+) -> None:
     with open(yardsticks / "projects.tsv", encoding="utf-8") as stream:
         rows = [row for row in csv.DictReader(stream, delimiter="\t") if re.search(only, row["repo"])]
     lines, everything, loops = [("project", "functions", *VERDICTS, "proved", "seconds")], [], set()
     for row in rows:
-        options = {"malloc_never_fails": True, "property": "memory", "timeout": 10}
+        options = {"malloc_never_fails": True, "property": "memory", "timeout": 10, "model": model}
         flags = tuple(shlex.split(row["flags"] or ""))
         with chdir(corpora / row["repo"]):
             paths = [str(path) for pattern in row["files"].split() for path in sorted(Path().glob(pattern))]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 SHORT_TIMEOUT = 20
+NO_MODEL = "none"
 
 
 class Build(NamedTuple):
@@ -46,6 +47,7 @@ class Settings:
     timeout: float = 60.0
     seed: int = 0
     model: str | None = None
+    """A file, or `NO_MODEL` for no network. By default the shipped model."""
     allocators: tuple[str, ...] = ()
     """Functions and function pointers that are trusted to act like `malloc`; the next two likewise."""
     zeroing_allocators: tuple[str, ...] = ()

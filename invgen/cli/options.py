@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from invgen.c.read import flags
+from invgen.settings import NO_MODEL
 
 Decorator = Callable[[Any], Any]
 
@@ -53,6 +54,11 @@ class CompilerCommand(click.Command):
         return left
 
 
+class _ModelPath(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return value if value == NO_MODEL else super().convert(value, param, ctx)
+
+
 def _all(*decorators: Decorator) -> Decorator:
     def apply(command: Any) -> Any:
         for decorator in reversed(decorators):
@@ -92,9 +98,9 @@ seed = click.option(
 )
 model = click.option(
     "--model",
-    type=click.Path(exists=True, dir_okay=False),
+    type=_ModelPath(exists=True, dir_okay=False),
     metavar="MODEL",
-    help="A model from `invgen train`, in place of the shipped one.",
+    help="A model from `invgen train`, in place of the shipped one; `none` uses no network.",
 )
 program = _all(
     click.option("--cc", metavar="COMPILER", help="The C compiler. Default: $CC, or else cc."),

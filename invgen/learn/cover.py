@@ -37,7 +37,7 @@ ROUNDS = 6
 class Learner(Struct):
     """What all the predictions for one program share."""
 
-    model: Model
+    model: Model | None
     roles: Roles
     detail: Detail = field(default_factory=Detail)
     deadline: Deadline = field(default_factory=Deadline)

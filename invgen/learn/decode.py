@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from math import exp, log
 from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from invgen.learn.draft import Draft, Stretch
+from invgen.learn import plain
+from invgen.learn.draft import Draft
 from invgen.learn.graph import RUN, Outputs, Predicate
 from invgen.learn.runtime import Model
 from invgen.logic.terms import NULL, Term
@@ -28,19 +30,29 @@ class Decision(Struct, frozen=True):
     end: Term = NULL
 
 
-def search(draft: Draft, model: Model, explicit: frozenset[str] = frozenset()) -> Iterator[Draft]:
-    """Beam search for drafts that explain every cell, most probable first.
+def search(draft: Draft, model: Model | None, explicit: frozenset[str] = frozenset()) -> Iterator[Draft]:
+    """Drafts that explain every cell, the best first. `explicit` is as for `Draft.described`."""
+    return _beam(draft, model, explicit) if model else islice(_depth_first(draft, explicit), BEAM)
 
-    A segment that is always one cell becomes that cell. One that starts at a name in `explicit` and is
-    never empty has its first cell split off.
-    """
+
+def _depth_first(draft: Draft, explicit: frozenset[str]) -> Iterator[Draft]:
+    stack, steps, longest = [iter([draft])], 0, 0
+    while stack and steps <= BEAM * OPTIONS * longest:
+        if (longer := next(stack[-1], None)) is None:
+            stack.pop()
+        elif (draft := longer.at_next_cell()).is_complete:
+            yield draft
+        else:
+            steps, longest = steps + 1, max(longest, len(stack))
+            stack.append(plain.moves(draft, explicit))
+
+
+def _beam(draft: Draft, model: Model, explicit: frozenset[str]) -> Iterator[Draft]:
     beam = [draft]
     while beam:
         extended: list[Draft] = []
-        for draft in beam:
-            while draft.pending and not draft.points_to_cells:
-                draft = replace(draft, pending=draft.pending[1:])
-            if not draft.pending and draft.explains_all:
+        for draft in map(Draft.at_next_cell, beam):
+            if draft.is_complete:
                 yield draft
                 continue
             outputs = model.run(draft.annotated())
@@ -48,22 +60,24 @@ def search(draft: Draft, model: Model, explicit: frozenset[str] = frozenset()) -
             for rank, decision in enumerate(_decisions(draft, outputs)[: OPTIONS + len(draft.ends) // 2]):
                 if best is not None and (decision.score < best - MARGIN or rank >= OPTIONS):
                     break
-                longer = _apply(draft, decision, outputs)
-                if (
-                    longer
-                    and decision.predicate
-                    and _starts_apart(longer, bool(explicit) and draft.pending[0] in explicit | draft.handles)
-                ):
-                    longer = draft.with_atom(Predicate.CELL)
-                if longer:
+                if longer := _apply(draft, decision, outputs, explicit):
                     best = decision.score if best is None else best
                     extended.append(replace(longer, score=draft.score + decision.score))
         extended.sort(key=lambda draft: -draft.score)
         beam = [draft for draft in extended[:BEAM] if draft.score > extended[0].score - MARGIN]
 
 
-def first_choice(draft: Draft, model: Model) -> Iterator[Draft]:
-    """The network on its own: its best decision at each step, and its own annotations."""
+def first_choice(draft: Draft, model: Model | None) -> Iterator[Draft]:
+    """The network on its own: its best decision at each step, and its own annotations.
+
+    Without one, the first legal move at each step.
+    """
+    if model is None:
+        longer: Draft | None = draft
+        while longer and not (draft := longer.at_next_cell()).is_complete:
+            longer = next(plain.moves(draft), None)
+        yield from [draft] * draft.is_complete
+        return
     while True:
         outputs = model.run(draft.annotated())
         if not draft.pending and _log_softmax(_total([o.needed for o in _distinct(outputs)]))[1] < log(0.5):
@@ -82,14 +96,6 @@ def first_choice(draft: Draft, model: Model) -> Iterator[Draft]:
                 for graph, update in zip(draft.graphs, updates, strict=True)
             )
         draft = replace(longer, marked=marked)
-
-
-def _starts_apart(draft: Draft, explicit: bool) -> bool:
-    """Whether the last atom is a segment whose first cell is better described on its own."""
-    atom = draft.atoms[-1]
-    if not isinstance(atom, Stretch):
-        return False
-    return all(len(found.cells) == 1 or (explicit and found.cells) for found in atom.walks)
 
 
 def _decisions(draft: Draft, outputs: Sequence[Outputs]) -> list[Decision]:
@@ -114,9 +120,11 @@ def _decisions(draft: Draft, outputs: Sequence[Outputs]) -> list[Decision]:
     return sorted(decisions, key=attrgetter("score"), reverse=True)
 
 
-def _apply(draft: Draft, decision: Decision, outputs: Sequence[Outputs]) -> Draft | None:
+def _apply(
+    draft: Draft, decision: Decision, outputs: Sequence[Outputs], explicit: frozenset[str] = frozenset()
+) -> Draft | None:
     if decision.predicate is not None:
-        return draft.with_atom(decision.predicate, decision.end)
+        return draft.described(decision.predicate, decision.end, explicit)
     symbols = []
     for graph, output in zip(draft.graphs, outputs, strict=True):
         nodes = (node for node, mask in enumerate(graph.bits) if not mask & RUN)

@@ -111,6 +111,17 @@ class Draft(Struct, frozen=True):
             len(done) == len(forest.links) for done, forest in zip(self.explained, self.forests, strict=True)
         )
 
+    @property
+    def is_complete(self) -> bool:
+        return not self.pending and self.explains_all
+
+    def at_next_cell(self) -> Draft:
+        """Past the pending names that never point to a cell."""
+        draft = self
+        while draft.pending and not draft.points_to_cells:
+            draft = replace(draft, pending=draft.pending[1:])
+        return draft
+
     def annotated(self, atom: Single | Stretch | None = None) -> list[Graph]:
         """The graphs as the network reads them; with `atom`, as it reads them to mark that atom's cells."""
         active = self.active
@@ -170,6 +181,18 @@ class Draft(Struct, frozen=True):
         if predicate == Predicate.CELL:
             return self._with_cell()
         return self._with_segment(end, tree=predicate != Predicate.LIST)
+
+    def described(self, predicate: Predicate, end: Term, explicit: frozenset[str]) -> Draft | None:
+        """As `with_atom`, but a segment that is always one cell becomes that cell.
+
+        One that starts at a name in `explicit` and is never empty has its first cell split off.
+        """
+        longer = self.with_atom(predicate, end)
+        if longer and predicate != Predicate.NONE and isinstance(atom := longer.atoms[-1], Stretch):
+            is_explicit = bool(explicit) and self.pending[0] in explicit | self.handles
+            if all(len(found.cells) == 1 or (is_explicit and found.cells) for found in atom.walks):
+                return self._with_cell()
+        return longer
 
     @property
     def points_to_cells(self) -> bool:

@@ -55,7 +55,7 @@ def evaluate(formulas: str | Path, model: str | None = None, seed: int = 0) -> l
     return rows
 
 
-def _trial(item: Example, sizes: tuple[int, int], model: runtime.Model, rng: Random) -> list[bool]:
+def _trial(item: Example, sizes: tuple[int, int], model: runtime.Model | None, rng: Random) -> list[bool]:
     def size(segment: Segment, depth: int) -> int:
         """A small segment is as short as it can be one time in four. Nested structures stay small."""
         if depth:

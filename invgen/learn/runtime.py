@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from invgen import clock, interrupts
 from invgen.learn.graph import Graph, Outputs
+from invgen.settings import NO_MODEL
 
 if TYPE_CHECKING:
     from invgen.learn.session import Session
@@ -45,5 +46,6 @@ def _open(path: Path) -> Session:
 
 
 @cache
-def load(path: str | None) -> Model:
-    return Model(None if path is None else Path(path))
+def load(name: str | None) -> Model | None:
+    """As `--model` names it: the shipped model by default, and None for `none`."""
+    return None if name == NO_MODEL else Model(None if name is None else Path(name))

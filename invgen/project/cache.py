@@ -25,7 +25,7 @@ from invgen.project.analysis import Job
 from invgen.project.faults import PACKAGE
 from invgen.project.planning import Surveyed
 from invgen.results import Result
-from invgen.settings import Build
+from invgen.settings import NO_MODEL, Build
 from invgen.storage import writing
 
 if TYPE_CHECKING:
@@ -69,7 +69,9 @@ class Entries(NamedTuple):
 class Cache:
     def __init__(self, folder: Path, model: str | None) -> None:
         self._surveys, self._started = Entries(folder), time.time()
-        self.entries = Entries(folder, footprint.digest(model) if model else "")
+        self.entries = Entries(
+            folder, footprint.digest(model) if model and model != NO_MODEL else model or ""
+        )
         """For results, of files and of single entry points."""
         self._digest, self._surroundings = cache(footprint.digest), cache(footprint.surroundings)
         self._files: dict[Build, list[str]] = {}

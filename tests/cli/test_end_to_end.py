@@ -48,8 +48,9 @@ def test_check_loads_no_model_runtime():
     assert verdict == "safe" and not {"onnxruntime", "torch", "invgen.learn"} & {*modules}
 
 
-def loaded_by_infer(file):
-    code = f"import os, sys, invgen; print(invgen.infer({file!r})[0].verdict, *sys.modules, *os.environ)"
+def loaded_by_infer(file, model=None):
+    verdict = f"invgen.infer({file!r}, model={model!r})[0].verdict"
+    code = f"import os, sys, invgen; print({verdict}, *sys.modules, *os.environ)"
     environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=environment)
     return set(done.stdout.split())
@@ -108,3 +109,9 @@ def test_entail_on_files(invgen):
         Path(f"{name}.smt2").write_text(f"{header} (assert (pto x (c y))) (assert (not {right})) (check-sat)")
     outcome = invgen("entail", "a.smt2", "b.smt2", "c.smt2")
     assert [line.split()[-1] for line in outcome.stdout.splitlines()] == ["unsat", "sat", "unknown"]
+
+
+def test_without_a_model_no_runtime_is_loaded():
+    Path("plain.c").write_text(Path("good.c").read_text().replace("//@", "//").replace("/*@", "/*"))
+    loaded = loaded_by_infer("plain.c", "none")
+    assert "safe" in loaded and not {"numpy", "onnxruntime"} & loaded

@@ -34,12 +34,13 @@ def names(item):
 
 
 @pytest.mark.parametrize("search", [False, True])
+@pytest.mark.parametrize("model", [None, "none"])
 @pytest.mark.parametrize("text", FORMULAS)
-def test_the_shipped_model_recovers_a_formula_from_its_heaps(text, search):
+def test_a_formula_is_recovered_from_its_heaps(text, model, search):
     item = dataset.example(text)
     rng = Random(1)
     heaps = snapshots(item, lambda segment, depth: rng.randint(0, 3))
-    cover = Cover(Learner(runtime.load(None), Roles(heaps), search=search), names(item))
+    cover = Cover(Learner(runtime.load(model), Roles(heaps), search=search), names(item))
     cover.add(heaps)
     assert [skeleton(case) for case in cover.formula] == [skeleton(item.case)]
 
