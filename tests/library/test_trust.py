@@ -141,10 +141,10 @@ def test_a_function_may_be_declared_never_to_return(infer, tmp_path, call):
     text = (
         f"void die(int), panic(const char *, ...); int f(struct node *x) {{ if (!x) {call}; return x->key; }}"
     )
-    assert "x != NULL" in infer(text).contract.requires
+    assert infer(text).contract.requires == "x |-> {}"
     (tmp_path / "invgen.toml").write_text('never_return = ["die", "panic"]')
     result = infer(text)
-    assert (result.verdict, "!=" in result.contract.requires) == ("safe", False)
+    assert (result.verdict, result.contract.requires) == ("safe", "x == NULL * emp || x |-> {}")
 
 
 def test_a_function_that_only_reads_needs_live_memory(infer, tmp_path):
