@@ -31,7 +31,9 @@ def emit(target: str, jobs: Sequence[Job], output: str | None, in_place: bool, r
     """Gives the exit status."""
     to_folder = output is not None and (output.endswith(os.sep) or os.path.isdir(output))
     inputs = [path for job in jobs for path in (job.source.path, *job.settings.units)]
-    if len(jobs) > 1 and not to_folder and not in_place:
+    is_set, gathering = target == "formulas", list[Document]()
+    to_folder |= is_set and output not in (None, "-")
+    if len(jobs) > 1 and not to_folder and not in_place and not is_set:
         raise InputError(f"--emit {target} of several files needs a folder: -o DIR/")
     if not to_folder:
         check_output(output, inputs)
@@ -49,11 +51,15 @@ def emit(target: str, jobs: Sequence[Job], output: str | None, in_place: bool, r
                 f"{job.source.path}: if its annotations are stale, `infer --replace-stale` writes them again"
             )
         refused, written = refused or bool(done.refusals), written or bool(done.documents)
-        if output is not None and to_folder:
+        if is_set:
+            gathering += done.documents
+        elif output is not None and to_folder:
             below = os.path.relpath(os.path.dirname(os.path.abspath(job.source.path)), root)
             _into_folder(done.documents, os.path.join(output, below), inputs)
         elif done.documents:
             _write(_single(target, done.documents), job.source.path if in_place else output)
+    if gathering:
+        _write_set(gathering, output if to_folder else None, inputs)
     results = gathered(results, jobs[0].source.path)
     for cause in dict.fromkeys(result.reason for result in results if result.verdict == "error"):
         complain(cause or "")
@@ -81,6 +87,17 @@ def _single(target: str, documents: Sequence[Document]) -> bytes:
     if len(documents) > 1:
         _note(f"this is for the first of {len(documents)} bugs; -o DIR/ writes a file for each")
     return documents[0].data
+
+
+def _write_set(documents: Sequence[Document], folder: str | None, inputs: Sequence[str]) -> None:
+    """All sources make one formula set."""
+    from invgen.export import formulas
+
+    whole = Document(formulas.NAME, formulas.merged(document.data for document in documents))
+    if folder is None:
+        _write(whole.data, None)
+    else:
+        _into_folder([whole], folder, inputs)
 
 
 def _into_folder(documents: Sequence[Document], folder: str, inputs: Sequence[str]) -> None:

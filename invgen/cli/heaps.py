@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from invgen.heap.files import Trace
 
 MAX_NAMED = 400
+PACKED_FROM = 5_000
 CAVEAT = "These formulas fit the snapshots. No program was read and nothing is proved."
 
 
@@ -61,7 +62,7 @@ def predict(paths: tuple[str, ...], model: str | None, form: str, output: str | 
     statuses = []
     for path in paths:
         try:
-            traces += [_within_limits(item, path) for item in files.read(path)]
+            traces += [_within_limits(item, path) for item in files.read(path, PACKED_FROM)]
         except InputError as problem:
             complain(str(problem))
             statuses.append(status.BAD_INPUT)
@@ -75,7 +76,10 @@ def predict(paths: tuple[str, ...], model: str | None, form: str, output: str | 
 
 def _within_limits(item: Trace, path: str) -> Trace:
     for snapshot in item.snapshots:
-        if len({value.sym for value in snapshot.values.values()} & snapshot.blocks.keys()) > MAX_NAMED:
+        if (
+            sum(sym in snapshot.blocks for sym in {value.sym for value in snapshot.values.values()})
+            > MAX_NAMED
+        ):
             raise InputError(
                 f"{path}: at `{item.label}`, names point to more than {MAX_NAMED} different blocks"
             )

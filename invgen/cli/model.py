@@ -16,7 +16,7 @@ _formulas = click.option(
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     required=True,
     metavar="DIR",
-    help="A formula set from `invgen generate`.",
+    help="A formula set, or one family of it: from `invgen generate` or `invgen infer --emit formulas`.",
 )
 
 
@@ -56,17 +56,21 @@ def generate(output: Path, seed: int) -> None:
 @click.option(
     "--steps", type=click.IntRange(min=0), metavar="N", help="Updates; 0 writes an untrained model."
 )
+@click.option(
+    "--from", "start", metavar="MODEL", help="Start from this model, or from `shipped`, not from scratch."
+)
 @options.seed
-def train(formulas: Path, output: Path, steps: int | None, seed: int) -> None:
+def train(formulas: Path, output: Path, steps: int | None, start: str | None, seed: int) -> None:
     """Train the network that predicts formulas."""
     if missing := [
         module for module in ("torch", "onnx", "onnxscript", "safetensors") if not find_spec(module)
     ]:
         raise InputError(f'train needs {missing[0]}; install the train extra: pip install ".[train]"')
     check_output(str(output), ())
-    from invgen.learn import training
+    from invgen.learn import runtime, training
 
-    training.train(formulas, output, steps, seed)
+    origin = None if start is None else runtime.SHIPPED if start == "shipped" else Path(start)
+    training.train(formulas, output, steps, seed, origin)
     say(f"wrote {output}")
 
 

@@ -20,7 +20,7 @@ _format = options.report_format("text", "json", "sarif", "html")
 _emit = click.option(
     "--emit",
     "target",
-    type=click.Choice(["c", "verifast", "viper", "smtlib", "witness", "driver"]),
+    type=click.Choice(["c", "verifast", "viper", "smtlib", "witness", "driver", "formulas"]),
     help="Write a file for another tool, in place of the report.",
 )
 _formulas = click.option("--formulas", is_flag=True, help="Show every contract and invariant, however many.")

@@ -25,6 +25,7 @@ SUFFIXES = {
     "smtlib": ".smt2",
     "witness": ".yml",
     "driver": ".c",
+    "formulas": ".txt",
 }
 
 
@@ -102,6 +103,11 @@ def _documents(
     if target == "c":
         results = [analysis.result for analysis in part]
         yield Document(Path(path).name, comments.emit(unit, Text(path, removed), results, settings))
+        return
+    if target == "formulas":
+        from invgen.export import formulas
+
+        yield Document(formulas.NAME, formulas.emit(part))
         return
     if settings.leaks == "ignore" and proof and target != "witness":
         raise Inexpressible("a proof that ignores leaks")

@@ -110,7 +110,7 @@ class _Evaluation:
         """What is only lent to be read need not be described."""
         for values, used in self.case(case, self.snapshot.values):
             if len(used) == len(taken := set(used)) and all(
-                s in taken or b.layout.is_read for s, b in self.blocks.items()
+                s in taken or self.blocks[s].layout.is_read for s in self.blocks
             ):
                 return values
         return None

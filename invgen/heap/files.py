@@ -8,7 +8,10 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import msgspec
+
 from invgen.errors import InputError
+from invgen.heap.packed import Packer
 from invgen.heap.snapshot import Block, Snapshot
 from invgen.layout import BYTES, ILP32, POINTER, STRING, Field, Layout, Layouts, Scalar
 from invgen.logic.scope import Scope
@@ -72,7 +75,7 @@ def _records(traces: Iterable[Trace]) -> Iterator[Record]:
                 yield from declare(layout)
         yield {
             "point": label,
-            "names": [_typed(field) | {"name": name} for name, field in scope.names.items()],
+            "names": [_name(name, field, name not in scope.dead) for name, field in scope.names.items()],
         }
         for values, blocks, _ in snapshots:
             yield {"snapshot": label, "values": {name: _value(value) for name, value in values.items()}}
@@ -91,13 +94,25 @@ def _typed(field: Field) -> Record:
     )
 
 
+def _name(name: str, field: Field, is_live: bool) -> Record:
+    return _typed(field) | {"name": name} | ({} if is_live == _is_own(name) else {"live": is_live})
+
+
+def _is_own(name: str) -> bool:
+    """A temporary or a caller's variable is dead, unless the file says otherwise."""
+    return name[0] == "&" or (name[0] != "$" and "::" not in name)
+
+
 def _value(term: Term) -> object:
     return term.off if not term.sym else [term.sym, term.off] if term.off else term.sym
 
 
-def read(path: StrPath) -> list[Trace]:
-    """One trace for each point that the file declares, in order."""
-    reader = _Reader()
+def read(path: StrPath, packed_from: int | None = None) -> list[Trace]:
+    """One trace for each point that the file declares, in order.
+
+    A snapshot of `packed_from` blocks or more takes little memory, but has other symbols and cannot be changed.
+    """
+    reader = _Reader(packed_from)
     with reading(path) as stream:
         for number, line in enumerate(stream, 1):
             try:
@@ -117,7 +132,9 @@ def merged(traces: Iterable[Trace]) -> list[Trace]:
     for label, scope, snapshots in traces:
         types = frozenset((layout, layout.fields) for layout in scope.layouts.named.values())
         key = label, frozenset(scope.names.items()), types
-        joined.setdefault(key, Trace(label, scope, [])).snapshots.extend(snapshots)
+        first = joined.setdefault(key, Trace(label, scope, []))
+        first.snapshots.extend(snapshots)
+        joined[key] = first._replace(scope=first.scope._replace(dead=first.scope.dead & scope.dead))
     return list(joined.values())
 
 
@@ -126,6 +143,10 @@ class _Malformed(Exception):
 
 
 def _decode(line: str) -> Any:
+    try:
+        return msgspec.json.decode(line)
+    except (msgspec.DecodeError, RecursionError, ValueError):
+        pass  # The slower reader takes more, such as NaN, and tells the column.
     try:
         return json.loads(line)
     except json.JSONDecodeError as problem:
@@ -158,11 +179,15 @@ def _integer(value: int) -> Term:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, packed_from: int | None) -> None:
+        self.packed_from = packed_from
+        self.packer: Packer | None = None
         self.started = False
         self.layouts = Layouts()
         self.traces: dict[str, Trace] = {}
         self.snapshot: Snapshot | None = None
+        self.snapshots: list[Snapshot] = []
+        """Those of its point."""
         self.names: dict[str, Field] = {}
         self.pointers: dict[str, Term] = {}
         """The symbols of the current snapshot, by their spelling."""
@@ -220,11 +245,13 @@ class _Reader:
         label = _get(record, "point", str)
         if label in self.traces:
             raise _Malformed(f"the point `{label}` is already declared")
-        fields = [_field(item, 0) for item in _get(record, "names", list)]
+        items = _get(record, "names", list)
+        fields = [_field(item, 0) for item in items]
         names = {field.name: field for field in fields}
         if len(names) < len(fields) or any(name[0] in "@?%#" for name in names):
             raise _Malformed("the names of a point must differ, and none may start with @, ?, % or #")
-        self.traces[label] = Trace(label, Scope(names, self.layouts), [])
+        dead = frozenset(item["name"] for item in items if item.get("live", _is_own(item["name"])) is False)
+        self.traces[label] = Trace(label, Scope(names, self.layouts, dead), [])
 
     def start_snapshot(self, record: Record) -> None:
         self.finish_snapshot()
@@ -237,13 +264,14 @@ class _Reader:
             if name not in self.names or name[0] == "&":
                 raise _Malformed(f"`{name}` is not a variable of the point `{label}`")
         self.snapshot = Snapshot({name: self.value(given[name]) for name in self.names if name in given}, {})
-        trace.snapshots.append(self.snapshot)
+        self.snapshots = trace.snapshots
 
     def block(self, record: Record) -> None:
         if self.snapshot is None:
             raise _Malformed("a block must follow its snapshot")
         key, name = self.pointer(_get(record, "block", str)).sym, _get(record, "type", str)
-        if key[0] != "@" or key in self.snapshot.blocks:
+        blocks = self.packer or self.snapshot.blocks
+        if key[0] != "@" or key in blocks:
             raise _Malformed(f"`{record['block']}` is not a new name for a block")
         layout = self.layouts.named.get(name) or {BYTES.name: BYTES, STRING.name: STRING}.get(name)
         if layout is None:
@@ -254,7 +282,13 @@ class _Reader:
         contents = {field.offset: self.value(given.pop(field.name, "?")) for field in layout.fields}
         if given:
             raise _Malformed(f"`{name}` has no field `{min(given)}`")
-        self.snapshot.blocks[key] = Block(layout, size, contents)
+        blocks[key] = Block(layout, size, contents)
+        if self.packer:
+            self.pointers.clear()
+        elif len(self.snapshot.blocks) == self.packed_from:
+            self.packer = Packer()
+            for key, block in self.snapshot.blocks.items():
+                self.packer[key] = block
 
     def value(self, value: Any) -> Term:
         match value:
@@ -283,6 +317,10 @@ class _Reader:
         if self.snapshot is None:
             return
         values, blocks, _ = self.snapshot
+        self.snapshots.append(self.packer.snapshot(values) if self.packer else self.snapshot)
+        if self.packer:
+            self.packer = None
+            return
         lost = {
             sym: Term("?" + sym) for sym, _ in self.pointers.values() if sym[0] == "@" and sym not in blocks
         }

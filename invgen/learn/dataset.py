@@ -1,12 +1,12 @@
 """Formula sets on disk, and the heaps drawn from them.
 
 A set is a folder with one subfolder for each family, holding `train.txt`, `validation.txt` and
-`test.txt`: a version line, then one formula a line.
+`test.txt`: a version line, then one formula a line. One family's folder is a set too.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -24,6 +24,8 @@ HEADER = "# invgen formulas, version "
 VERSION = 1
 SPLITS = ("train", "validation", "test")
 PROGRAM_FORMULAS = 2500
+PAYLOADS = "val", "val2", "val3", "val4"
+"""The fields that own a structure of another type."""
 
 
 class Example(NamedTuple):
@@ -32,33 +34,52 @@ class Example(NamedTuple):
     names: tuple[str, ...]
 
 
-def generate(folder: str | Path, seed: int = 0) -> None:
-    """Write the three families, each split 6:2:2 by formula."""
+def families(seed: int = 0) -> dict[str, dict[str, list[str]]]:
+    """The formulas of the three recipes, by family and split."""
     rng = Random(seed)
-    families = {
+    made = {
         "paper": recipes.paper(),
         "nested": recipes.nested(),
         "programs": recipes.programs(rng, PROGRAM_FORMULAS),
     }
-    for family, texts in families.items():
-        formulas = list(texts)
-        rng.shuffle(formulas)
-        cuts = (0, len(formulas) * 6 // 10, len(formulas) * 8 // 10, len(formulas))
-        Path(folder, family).mkdir(parents=True, exist_ok=True)
-        for split, start, stop in zip(SPLITS, cuts, cuts[1:], strict=False):
-            with writing(Path(folder, family, split + ".txt")) as stream:
-                print(f"{HEADER}{VERSION}", *formulas[start:stop], sep="\n", file=stream)
+    return {family: divided(texts, rng) for family, texts in made.items()}
+
+
+def divided(texts: Iterable[str], rng: Random) -> dict[str, list[str]]:
+    """Split 6:2:2."""
+    formulas = list(texts)
+    rng.shuffle(formulas)
+    cuts = (0, len(formulas) * 6 // 10, len(formulas) * 8 // 10, len(formulas))
+    return {split: formulas[start:stop] for split, start, stop in zip(SPLITS, cuts, cuts[1:], strict=False)}
+
+
+def generate(folder: str | Path, seed: int = 0) -> None:
+    for family, splits in families(seed).items():
+        write(Path(folder, family), splits)
+
+
+def write(folder: Path, splits: Mapping[str, Iterable[str]]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for split, texts in splits.items():
+        with writing(folder / f"{split}.txt") as stream:
+            stream.write(written(texts))
+
+
+def written(texts: Iterable[str]) -> str:
+    return "".join(f"{line}\n" for line in (f"{HEADER}{VERSION}", *texts))
 
 
 def read(folder: str | Path, split: str) -> dict[str, list[Example]]:
     """The formulas of one split, by family."""
-    files = sorted(Path(folder).glob(f"*/{split}.txt"))
-    families = {file.parent.name: examples for file in files if (examples := list(_examples(file)))}
-    if not families:
+    found: dict[str, list[Example]] = {}
+    for file in (*Path(folder).glob(f"{split}.txt"), *sorted(Path(folder).glob(f"*/{split}.txt"))):
+        if examples := list(_examples(file)):
+            found.setdefault(file.absolute().parent.name, []).extend(examples)
+    if not found:
         raise InputError(
-            f"{folder}: no formulas in */{split}.txt; write a set with `invgen generate -o {folder}`"
+            f"{folder}: no formulas in {split}.txt or */{split}.txt; write a set with `invgen generate -o DIR`"
         )
-    return families
+    return found
 
 
 def _examples(file: Path) -> Iterable[Example]:
@@ -90,10 +111,9 @@ def heaps(item: Example, count: int, sizes: Sizes, rng: Random) -> list[Model]:
     return [model for model in models if model]
 
 
-def _layout(links: Iterable[str], level: int) -> Layout:
-    names = [*links, "val"]
-    fields = tuple(Field(name, 8 * index, POINTER) for index, name in enumerate(names))
-    return Layout(f"struct {'_'.join(names)}{level}", 8 * len(fields), fields)
+def _layout(links: Iterable[str], payloads: Iterable[str], level: int) -> Layout:
+    fields = tuple(Field(name, 8 * index, POINTER) for index, name in enumerate((*links, *payloads)))
+    return Layout(f"struct {'_'.join(field.name for field in fields)}{level}", 8 * len(fields), fields)
 
 
 def _typed(case: Case, level: int) -> Case:
@@ -103,23 +123,25 @@ def _typed(case: Case, level: int) -> Case:
         for atom in case.atoms:
             own = levels.get(atom.terms()[0].sym, level)
             targets = (
-                [(f.name == "val", v) for f, v in atom.fields]
+                [(f.name in PAYLOADS, v) for f, v in atom.fields]
                 if isinstance(atom, Cell)
                 else [(False, atom.end)]
             )
             levels.update((v.sym, own + deeper) for deeper, v in targets if v.sym and own + deeper > level)
+    used = {field.name for atom in case.atoms if isinstance(atom, Cell) for field, _ in atom.fields}
+    payloads = [name for name in PAYLOADS if name == "val" or name in used]
     return case._replace(
-        atoms=tuple(_retyped(atom, levels.get(atom.terms()[0].sym, level)) for atom in case.atoms)
+        atoms=tuple(_retyped(atom, payloads, levels.get(atom.terms()[0].sym, level)) for atom in case.atoms)
     )
 
 
-def _retyped(atom: Atom, level: int) -> Atom:
+def _retyped(atom: Atom, payloads: list[str], level: int) -> Atom:
     if isinstance(atom, Cell):
         given = {field.name: value for field, value in atom.fields}
-        layout = _layout([name for name in ("next", "left", "right") if name in given], level)
+        layout = _layout([name for name in ("next", "left", "right") if name in given], payloads, level)
         fields = tuple((field, given[field.name]) for field in layout.fields if field.name in given)
         return Cell(atom.address, layout, constant(layout.size), fields)
-    layout = _layout([link.name for link in atom.shape.links], level)
+    layout = _layout([link.name for link in atom.shape.links], payloads, level)
     inner = {name: f"{name}/{level}" for name in (THIS, *map(field_symbol, layout.fields))}
     values = {name: Term(sym) for name, sym in inner.items()} | {
         f"%{i}": arg for i, arg in enumerate(atom.args)
@@ -128,4 +150,4 @@ def _retyped(atom: Atom, level: int) -> Atom:
         _typed(case.instantiate(values, counter(f"%b{level}/")), level + 1) for case in atom.shape.body
     )
     bound = {sym: name for name, sym in inner.items()}
-    return segment(layout, layout.fields[:-1], atom.start, atom.end, body=body, bound=bound)
+    return segment(layout, layout.fields[: -len(payloads)], atom.start, atom.end, body=body, bound=bound)

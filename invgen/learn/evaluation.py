@@ -90,8 +90,10 @@ def _folded(case: Case) -> list[Atom]:
     }
     atoms = list(case.atoms)
     for cell in (atom for atom in case.atoms if isinstance(atom, Cell)):
-        owns = any(field.name == "val" and uses[value] > 1 and value.sym for field, value in cell.fields)
-        rest = [unnamed.get(value) for field, value in cell.fields if field.name != "val"]
+        owns = any(
+            field.name in dataset.PAYLOADS and uses[value] > 1 and value.sym for field, value in cell.fields
+        )
+        rest = [unnamed.get(value) for field, value in cell.fields if field.name not in dataset.PAYLOADS]
         parts = sorted(filter(None, rest), key=lambda part: part.end != NULL)
         if not owns and parts and len(parts) == len(rest) and all(part.end == NULL for part in parts[:-1]):
             atoms = [atom for atom in atoms if atom != cell and atom not in parts] + [
@@ -118,11 +120,15 @@ def skeleton(case: Case) -> Hashable:
         )
         left.remove(atom)
         if isinstance(atom, Cell):
-            links = [(field.name, term(value)) for field, value in atom.fields if field.name != "val"]
+            links = [
+                (field.name, term(value))
+                for field, value in atom.fields
+                if field.name not in dataset.PAYLOADS
+            ]
             owned = [
                 term(v)
                 for f, v in atom.fields
-                if f.name == "val" and any(a.terms()[0] == v for a in case.atoms)
+                if f.name in dataset.PAYLOADS and any(a.terms()[0] == v for a in case.atoms)
             ]
             found.append((term(atom.address), *links, *owned))
         else:

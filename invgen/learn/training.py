@@ -19,7 +19,7 @@ from torch.nn import functional
 from tqdm import tqdm
 
 from invgen.errors import InputError
-from invgen.learn import dataset
+from invgen.learn import dataset, runtime
 from invgen.learn.batch import Batch, batch
 from invgen.learn.graph import FORMAT_KEY, VOCABULARY, Graph, Outputs
 from invgen.learn.network import HeapNetwork
@@ -32,35 +32,68 @@ STEPS = 6000
 LESSONS_PER_STEP = 40
 SETS_PER_FORMULA = 4
 RATE = 0.006
+FURTHER_STEPS, FURTHER_RATE = 400, 0.002
+"""For a model that is already trained."""
+REHEARSED = 400
+LEAST_DRAWS = 100
 SAVE_EVERY = 250
 
 
 def train(
-    formulas: str | Path, output: str | Path = "model.onnx", steps: int | None = None, seed: int = 0
+    formulas: str | Path,
+    output: str | Path = "model.onnx",
+    steps: int | None = None,
+    seed: int = 0,
+    start: Path | None = None,
 ) -> None:
-    """Train from scratch, or resume from `OUTPUT.partial` if a run with the same data and options stopped."""
-    steps = STEPS if steps is None else steps
+    """Train from scratch, or from the model `start`. A stopped run resumes from `OUTPUT.partial`."""
+    steps = (FURTHER_STEPS if start else STEPS) if steps is None else steps
     if not Path(output).parent.is_dir() or Path(output).is_dir():
         raise InputError(f"{output}: cannot write the model there")
     examples = [item for family in dataset.read(formulas, "train").values() for item in family]
     torch.manual_seed(seed)
     torch.set_num_threads(1)  # The graphs are too small to gain from more, and one thread repeats exactly.
-    network = HeapNetwork()
+    network, origin = HeapNetwork(), b""
+    if start:
+        origin = _load(network, start)
     partial = Path(f"{output}.partial")
     if steps:
         rng = Random(seed)
-        wanted = rng.sample(examples, min(len(examples), steps))
-        drawn = tqdm(wanted, "drawing heaps", unit="formula", disable=None)
-        course = [_distinct(lesson) for item in drawn for lesson in lessons(item, SETS_PER_FORMULA, rng)]
-        if not course:
+        courses = [_course(examples, steps, rng)]
+        if not courses[0]:
             raise InputError(f"{formulas}: no training formula has a heap")
+        if start:  # Half of each step repeats the recipes, lest a few formulas push out all else.
+            known = [text for splits in dataset.families().values() for text in splits["train"]]
+            courses.append(_course(list(map(dataset.example, rng.sample(known, REHEARSED))), steps, rng))
         run = hashlib.sha256(
-            repr((VOCABULARY, steps, seed, [item.text for item in examples])).encode()
-        ).hexdigest()
-        _fit(network, course, steps, seed, partial, run)
+            repr((VOCABULARY, steps, seed, [item.text for item in examples])).encode() + origin
+        )
+        _fit(network, courses, steps, FURTHER_RATE if start else RATE, seed, partial, run.hexdigest())
     with writing(output) as stream:
         stream.buffer.write(_exported(network.cpu().eval()))
     partial.unlink(missing_ok=True)
+
+
+def _load(network: HeapNetwork, path: Path) -> bytes:
+    """Take the weights of a model's file, and give the file."""
+    runtime.Model(path)  # It refuses what is not a model of this format.
+    content = path.read_bytes()
+    stored = onnx.load_from_string(content).graph.initializer
+    weights = {item.name: torch.tensor(onnx.numpy_helper.to_array(item)) for item in stored}
+    try:
+        network.load_state_dict({key: weights[key] for key in network.state_dict()})
+    except (KeyError, RuntimeError):
+        raise InputError(
+            f"{path}: its weights are not those of the network that `invgen train` makes"
+        ) from None
+    return content
+
+
+def _course(examples: Sequence[dataset.Example], steps: int, rng: Random) -> list[Lesson]:
+    """A few formulas are each drawn several times."""
+    wanted = rng.sample(examples, min(len(examples), steps))
+    drawn = tqdm(wanted * max(1, LEAST_DRAWS // len(wanted)), "drawing heaps", unit="formula", disable=None)
+    return [_distinct(lesson) for item in drawn for lesson in lessons(item, SETS_PER_FORMULA, rng)]
 
 
 def _distinct(lesson: Lesson) -> Lesson:
@@ -80,16 +113,25 @@ def _distinct(lesson: Lesson) -> Lesson:
 
 
 def _fit(
-    network: HeapNetwork, course: Sequence[Lesson], steps: int, seed: int, partial: Path, run: str
+    network: HeapNetwork,
+    courses: Sequence[Sequence[Lesson]],
+    steps: int,
+    rate: float,
+    seed: int,
+    partial: Path,
+    run: str,
 ) -> None:
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network.to(device)
-    optimizer = torch.optim.Adam(network.parameters(), RATE)
+    optimizer = torch.optim.Adam(network.parameters(), rate)
     done = _resume(network, optimizer, partial, run)
     with tqdm(range(done, steps), "training", total=steps, initial=done, unit="step", disable=None) as bar:
         for step in bar:
-            optimizer.param_groups[0]["lr"] = RATE * min((step + 1) / 100, 1 - step / steps)
-            loss = _loss(network, Random(f"{seed}/{step}").choices(course, k=LESSONS_PER_STEP), device)
+            optimizer.param_groups[0]["lr"] = rate * min((step + 1) / 100, 1 - step / steps)
+            rng, share = Random(f"{seed}/{step}"), LESSONS_PER_STEP // len(courses)
+            loss = _loss(
+                network, [item for course in courses for item in rng.choices(course, k=share)], device
+            )
             optimizer.zero_grad()
             loss.backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)

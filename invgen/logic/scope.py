@@ -12,6 +12,8 @@ class Scope(NamedTuple):
     names: Mapping[str, Field]
     """By the symbol that stands for each in a term: `p`, `list.head`, `main::p`, `&list`, `old(p)`."""
     layouts: Layouts
+    dead: frozenset[str] = frozenset()
+    """In a snapshot file: the names that the program does not read again."""
 
     def with_numbers(self, logical: Iterable[str]) -> Scope:
         """These logical variables are integers, where the scope has them. The others pass for pointers."""

@@ -9,6 +9,7 @@ from invgen import ir
 from invgen.c import frontend
 from invgen.errors import Deadline, InputError, OutOfTime, Span
 from invgen.heap.files import Trace
+from invgen.inference import sites
 from invgen.inference.library.search import inputs
 from invgen.inference.task import Task
 from invgen.inference.written import Written
@@ -57,15 +58,19 @@ def trace(path: str, settings: Settings) -> Tracing:
             site = points.site(program, point, naming.functions)
             label = _label(program, site)
             labels[label] += 1
-            scope = _scope(program, site)
+            scope = _scope(naming, site)
             outcome.traces.append(
                 Trace(label + (f" #{labels[label]}" if labels[label] > 1 else ""), scope, snapshots)
             )
     return outcome
 
 
-def _scope(program: ir.Program, site: points.Site) -> Scope:
-    return Scope({text: name.field for text, name in site.names.items()}, program.layouts)
+def _scope(naming: Naming, site: points.Site) -> Scope:
+    """A name that equals another by the look of the code counts as dead."""
+    same = sites.aliases(naming, site.point)
+    live = {same.get(text, text) for text, name in site.names.items() if name.live}
+    fields = {text: name.field for text, name in site.names.items()}
+    return Scope(fields, naming.program.layouts, frozenset(fields.keys() - live))
 
 
 def _label(program: ir.Program, site: points.Site) -> str:

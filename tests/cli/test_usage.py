@@ -94,7 +94,7 @@ def test_an_unreadable_file_is_a_json_result(invgen):
 
 
 def test_a_fault_has_status_4_and_no_traceback(invgen, monkeypatch):
-    monkeypatch.setattr(files, "read", lambda path: 1 / 0)
+    monkeypatch.setattr(files, "read", lambda *_: 1 / 0)
     outcome = invgen("predict", "heaps")
     assert outcome.exit_code == 4
     assert outcome.stderr.startswith("invgen: error: internal error: ZeroDivisionError")

@@ -1,10 +1,15 @@
+import json
 from pathlib import Path
 from random import Random
 
 import pytest
 
+import invgen
+from invgen.errors import InputError
+from invgen.heap import files
 from invgen.heap.evaluate import satisfies
 from invgen.heap.sample import small
+from invgen.heap.snapshot import is_junk
 from invgen.layout import POINTER, Field, Layouts
 from invgen.learn import dataset, runtime
 from invgen.learn.cover import Cover, Learner
@@ -13,7 +18,11 @@ from invgen.learn.excerpt import excerpt
 from invgen.learn.graph import contract, forests
 from invgen.learn.predict import predict
 from invgen.learn.roles import Roles
+from invgen.logic.printer import show
 from invgen.logic.scope import Scope
+from invgen.logic.terms import Term
+from invgen.project.tracing import trace
+from invgen.settings import Settings
 
 DATA = Path(__file__).parents[2] / "data"
 FORMULAS = [
@@ -92,3 +101,34 @@ def test_the_formula_set_in_the_repository_is_the_one_that_generate_writes(tmp_p
             for line in (family / f"{split}.txt").read_text().splitlines()[1:]
         ]
         assert len(lines) == len(set(lines)) >= 300
+
+
+def test_a_packed_snapshot_reads_as_the_plain_one(tmp_path):
+    fields = [{"name": "next", "to": "n"}, {"name": "key", "type": "uint64"}]
+    cells = [("a", ["c", 8], 2**64 - 1), ("b", "gone", -3), ("c", "&head", 0), ("d", None, "?")]
+    records = [
+        {"format": "invgen-heaps", "version": 1},
+        {"struct": "n", "fields": fields},
+        {"point": "p", "names": [{"name": "x"}, {"name": "y"}, {"name": "&head"}]},
+        {"snapshot": "p", "values": {"x": "a", "y": "gone"}},
+        *({"block": name, "type": "n", "fields": {"next": to, "key": key}} for name, to, key in cells),
+    ]
+    path = tmp_path / "heaps"
+    path.write_text("\n".join(map(json.dumps, records)))
+    (heap,) = files.read(path, packed_from=2)[0].snapshots
+    first = heap.blocks[heap.values["x"].sym].fields
+    assert len(heap.blocks) == 4 and (first[0].off, first[8]) == (8, Term("", 2**64 - 1))
+    assert heap.blocks[first[0].sym].fields == {0: Term("&head"), 8: Term("")}
+    assert is_junk(lost := heap.values["y"]) and lost.sym not in heap.blocks
+    assert {0: lost, 8: Term("", -3)} in [dict(block.fields) for block in heap.blocks.values()]
+    path.write_text("\n".join(map(json.dumps, records + records[-1:])))
+    with pytest.raises(InputError, match="not a new name"):
+        files.read(path, packed_from=2)
+
+
+def test_a_traced_program_gets_the_formulas_that_infer_proves(tmp_path):
+    source = str(DATA.parent / "programs" / "concat.c")
+    files.write(tmp_path / "heaps", trace(source, Settings()).traces)
+    predicted = [show(predict(t.snapshots, t.scope), t.scope) for t in files.read(tmp_path / "heaps")]
+    proved = [invariant.formula for invariant in invgen.infer(source)[0].invariants]
+    assert [set(text.split(" * ")) for text in predicted] == [set(text.split(" * ")) for text in proved]

@@ -2,9 +2,13 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 
 from invgen.errors import InputError
 from invgen.learn import dataset, evaluation, runtime, training
+from invgen.learn.batch import batch
+from invgen.learn.graph import Graph
+from invgen.learn.network import HeapNetwork
 
 DATA = Path(__file__).parents[2] / "data"
 
@@ -88,3 +92,18 @@ def test_a_formula_set_saved_on_windows_reads_the_same(formulas):
     clean = dataset.read(formulas, "test")
     file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n\r\n"))
     assert dataset.read(formulas, "test") == clean
+
+
+def test_one_family_is_a_set_too(formulas):
+    assert dataset.read(formulas / "paper", "test") == dataset.read(formulas, "test")
+
+
+def test_training_can_start_from_the_weights_of_a_model(tmp_path):
+    network = HeapNetwork()
+    training._load(network, runtime.SHIPPED)
+    graph = Graph([65, 259, 2304], [(1, 2, 0), (2, 0, 0)], [], {})
+    _, predicate, *_ = network(*map(torch.from_numpy, batch([graph])))
+    assert predicate[0].tolist() == pytest.approx(runtime.Model().run([graph])[0].predicate, abs=0.01)
+    (tmp_path / "cut.onnx").write_bytes(runtime.SHIPPED.read_bytes()[:5000])
+    with pytest.raises(InputError, match="cut short"):
+        training._load(network, tmp_path / "cut.onnx")
