@@ -9,8 +9,11 @@ from invgen.causes import MEANINGS, Cause
 from invgen.errors import Span
 
 BugKind = Literal["deref", "free", "leak", "assert", "arithmetic"]
-Flaw = Literal["null", "address", "uninitialised", "dead", "outside", "interior"]
-"""What is wrong with a pointer. An `address` is a mere number, and an `interior` one is freed but starts no block."""
+Flaw = Literal["null", "address", "uninitialised", "dead", "outside", "subscript", "interior"]
+"""What is wrong with a pointer. An `address` is a mere number, and an `interior` one is freed but starts no block.
+
+One that is `outside` has left its block, and a `subscript` only its array.
+"""
 Verdict = Literal["safe", "unsafe", "unknown", "error"]
 Basis = Literal["written", "proved", "observed", "guessed"]
 """Why a precondition can be believed. docs/cli.md explains each."""

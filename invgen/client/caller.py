@@ -135,6 +135,8 @@ class Caller:
         """The members of them that the client has given a callback."""
         self.handed: set[Block] = set()
         """What a callback could have changed."""
+        self.was_to_fill = False
+        """A callback that gives a result was handed uninitialised memory, and left it so."""
 
     def _value(self, call: Call, at: int, passed: Passed, fresh: dict[int, Variable]) -> Value:
         argument, parameter = call.arguments[at], call.operation.parameters[at]
@@ -226,6 +228,8 @@ class Caller:
                 return block, 0
         theirs = [arg for arg in args if type(arg) is tuple and arg[0] not in self.holdings.lent]
         machine.kept += theirs
+        is_blank = any(block.alive and block.fill is None and at not in block.cells for block, at in theirs)
+        self.was_to_fill |= is_blank and isinstance(kind.to.result, Integer)
         self.handed.update(self.holdings.reach(block for block, _ in theirs))
         if behaviour == "same_pointer" and not theirs:
             return args[0]

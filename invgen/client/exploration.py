@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
@@ -43,7 +42,7 @@ class _Failed(Exception):
 
 def symptom(call: Call, failure: Failure) -> Hashable:
     """What two sequences share if they fail in the same way."""
-    return call.operation, failure.span, re.sub(r"-?\d+|,.*", "", failure.message), failure.situation
+    return call.operation, failure.span, failure.kind, failure.flaw, failure.situation
 
 
 def _outline(variable: Variable) -> Hashable:
@@ -96,7 +95,7 @@ class Exploration:
 
     def grown(self) -> Iterator[Calls]:
         """Sessions that build a structure far larger than the others do, and then go on as usual."""
-        self.generator.spread = 4 * LARGE
+        self.generator.spread, self.generator.nulls = 4 * LARGE, 0.05
         fillers = [(record, port) for record, ports in self._fillers.items() for port in ports]
         weights = [self._merit(op) for op in self.operations]
         for record, (op, at) in self.rng.choices(fillers, k=_GROWN) if fillers else ():
@@ -119,6 +118,7 @@ class Exploration:
     def _episode(self) -> None:
         rng, session = self.rng, self._session
         self.generator.spread = rng.choice((3, 4, 8, 30, 30))
+        self.generator.nulls = rng.choice((0.05, 0.05, 0.1, 0.1, 0.5))
         if self._faulty and rng.random() < 0.4:
             self._replay(self._faulty.pop(rng.randrange(len(self._faulty))))
             self._repeat(session.calls[-1], rng.randrange(3))

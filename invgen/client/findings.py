@@ -111,7 +111,9 @@ def _blamed(trace: Trace, failure: Failure) -> tuple[Event, str | None]:
     origin, block = trace.culprit, failure.block
     if failure.lost:
         events = (trace.unlinked.get(b) or trace.born.get(b) for b in failure.lost)
-        return max((e for e in events if e and e.call == trace.last.call), default=trace.last), None
+        event = max((e for e in events if e and e.call == trace.last.call), default=trace.last)
+        is_refuser = trace.refusal and trace.refusal.inside == event.inside
+        return _in_helper(trace, event) if is_refuser else event, None
     if block and block in trace.died and trace.died[block].call < trace.last.call:
         return trace.died[block], "leaves a pointer to the block that it frees"
     if trace.garbage:
@@ -122,7 +124,11 @@ def _blamed(trace: Trace, failure: Failure) -> tuple[Event, str | None]:
         return trace.last, None
     maker = trace.declared.get(origin.place[0])
     made = origin.event or (_start(trace, trace.calls.index(maker)) if maker else None)
-    is_null = "NULL" in failure.message and not trace.garbage
+    if (
+        not made and origin.place[0].kind == "local"
+    ):  # The function that filled in the rest should have set it.
+        made = trace.filled.get(origin.place[0])
+    is_null = failure.is_null and not trace.garbage
     if is_null and (index := guards.called_setter(trace)) is not None:
         return _start(trace, index), "leaves the pointer unset"
     is_unset = not is_null or (
@@ -166,6 +172,7 @@ def _finding(trace: Trace, failure: Failure) -> Finding:
         stdin=machine.files.stdin.original(),
         calls=statements(trace, failure),
         function=place.inside,
+        flaw=failure.flaw,
     )
     makers = {call.operation.function.name for call in calls if _makes(trace, call)}
     earlier = [name for name, first in trace.writers.items() if first.call < trace.last.call]

@@ -37,6 +37,8 @@ class Generator:
         """The strings that have led to new code."""
         self.spread = 4
         """How many different keys and numbers the current session uses."""
+        self.nulls = 0.12
+        """How often it passes NULL where that is tested for."""
 
     def call(self, session: Session, op: Operation, fixed: tuple[int, Name] | None) -> Call | None:
         """`fixed` is a position and the variable for it. None if the client holds nothing of some type."""
@@ -59,7 +61,7 @@ class Generator:
         if (
             parameter.is_tested
             and kind is not Kind.VALUE
-            and rng.random() < (0.03 if parameter.record else 0.12)
+            and rng.random() < self.nulls / (4 if parameter.record else 1)
         ):
             return Null()
         if kind in (Kind.HANDLE, Kind.SLOT, Kind.VALUE):
@@ -109,7 +111,8 @@ class Generator:
         assert isinstance(kind, Integer)
         if kind == types.BOOL:
             return rng.randrange(2)
-        if earlier and isinstance(text := earlier[-1], Text):
+        is_length = op.parameters[at].is_length or rng.random() < 0.5
+        if is_length and earlier and isinstance(text := earlier[-1], Text):
             return len(text.value) if rng.random() < 0.7 else rng.randint(0, len(text.value))
         if rng.random() < 0.1 and (constants := self._compared(op)):
             return kind.scalar.wrap(rng.choice(constants))

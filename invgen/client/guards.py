@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
-from invgen.c.types import Integer, Record
+from invgen.c.types import VOID_POINTER, Integer, Record
 from invgen.client.holdings import Misuse
 from invgen.client.interface import Operation
 from invgen.client.protocol import GLOBALS, Written
 from invgen.client.provenance import Address, Trace
-from invgen.client.sequence import Fresh, Number, Text, replaced
+from invgen.client.sequence import Fresh, Null, Number, Text, replaced
 from invgen.client.session import Failure, Session
-from invgen.client.shrinking import run
+from invgen.client.shrinking import is_measured, run
 
 FAR = 1000
 """An index that no structure of the client's has."""
@@ -22,18 +21,25 @@ _NEAR = (0, 1, 2, 3, 4, 8)
 
 def excuse(trace: Trace, failure: Failure) -> str | None:
     """What the library may expect of its callers, which this run does not give it."""
-    for guard in (_helper, _made_up, _relation, _waiting, _null, _unset, _empty, _unchecked, _number):
+    for guard in (
+        _helper,
+        _made_up,
+        _relation,
+        _unfinalised,
+        _waiting,
+        _null,
+        _unset,
+        _empty,
+        _unchecked,
+        _number,
+    ):
         if why := guard(trace, failure):
             return why
     return None
 
 
-def _is_null(failure: Failure) -> bool:
-    return "NULL" in failure.message
-
-
 def _is_uninitialised(failure: Failure) -> bool:
-    return "uninitialised" in failure.message
+    return failure.flaw == "uninitialised"
 
 
 def _is_own_fault(trace: Trace, failure: Failure) -> bool:
@@ -42,7 +48,7 @@ def _is_own_fault(trace: Trace, failure: Failure) -> bool:
         return all(
             block in trace.born and trace.born[block].call == len(trace.calls) - 1 for block in failure.lost
         )
-    return _is_null(failure) and trace.culprit.source == "allocation" and bool(trace.machine.failures)
+    return failure.is_null and trace.culprit.source == "allocation" and bool(trace.machine.failures)
 
 
 def _helper(trace: Trace, failure: Failure) -> str | None:
@@ -67,7 +73,7 @@ def _made_up(trace: Trace, failure: Failure) -> str | None:
                 written = initialises[record].get((call.operation, at), Written())
                 if not written.fields:
                     return "a struct may have to be initialised"
-    if not failure.lost and place and place[0] in trace.handed:
+    if not failure.lost and (trace.was_to_fill or (place and place[0] in trace.handed)):
         return "a callback may fill in what it is given"
     if (
         not failure.lost
@@ -114,6 +120,20 @@ def _relation(trace: Trace, failure: Failure) -> str | None:
     return None
 
 
+def _unfinalised(trace: Trace, failure: Failure) -> str | None:
+    """One function frees a handle, and another what it holds."""
+    op, protocol = trace.calls[-1].operation, trace.protocol
+    destroyed = [v.record for _, v in trace.passed if failure.lost and v.blocks and not v.blocks[0].alive]
+    for other, at in protocol.finalisers:
+        if (
+            at != GLOBALS
+            and other.parameters[at].record in destroyed
+            and other.function.name not in op.reaches
+        ):
+            return "a structure may have to be finalised before it is freed"
+    return None
+
+
 def _waiting(trace: Trace, failure: Failure) -> str | None:
     passed = trace.protocol.passed[trace.calls[-1].operation]
     for call in trace.calls:
@@ -129,10 +149,13 @@ def _waiting(trace: Trace, failure: Failure) -> str | None:
 
 def _null(trace: Trace, failure: Failure) -> str | None:
     origin = trace.culprit
-    if failure.lost or origin.source != "argument" or not _is_null(failure):
+    if failure.lost or origin.source != "argument" or not failure.is_null:
         return None
-    is_handled = origin.event in trace.nulls and origin.event and origin.event.call == len(trace.calls) - 1
-    return None if is_handled else "an argument may have to be other than NULL"
+    call = trace.calls[-1]
+    omitted = {(call.operation, at) for at, given in enumerate(call.arguments) if isinstance(given, Null)}
+    is_handled = origin.event in trace.nulls or (omitted and omitted <= trace.protocol.optional)
+    is_own = origin.event and origin.event.call == len(trace.calls) - 1
+    return None if is_own and is_handled else "an argument may have to be other than NULL"
 
 
 def _setters(trace: Trace, address: Address) -> set[Operation]:
@@ -163,7 +186,7 @@ def _unset(trace: Trace, failure: Failure) -> str | None:
         or _is_own_fault(trace, failure)
     ):
         return None
-    if not _is_null(failure) and not _is_uninitialised(failure):
+    if not failure.is_null and not _is_uninitialised(failure):
         return None
     (block, offset), why = origin.place, "a member may have to be set first"
     record = trace.types[block]
@@ -228,9 +251,14 @@ def _unchecked(trace: Trace, failure: Failure) -> str | None:
     if _is_own_fault(trace, failure) or _is_uninitialised(failure) or not _has_passed(trace):
         return None
     now, block = len(trace.calls) - 1, failure.block
-    nodes = [v for _, v in trace.passed if v.record and trace.interface.is_node(v.record)]
+    if _loses_essential(trace, failure):
+        return None
+    nodes = [v.record for _, v in trace.passed if v.record and trace.interface.is_node(v.record)]
+    holder = trace.culprit.place and trace.culprit.place[0].layout
+    if holder and not holder.is_linked and not failure.lost:  # No caller can see the rest of a private node.
+        nodes = list(filter(trace.interface.is_open, nodes))
     is_from_state = bool(failure.lost) or trace.culprit.read_in == now
-    if nodes and is_from_state and (_is_null(failure) or (failure.lost and not trace.tests_state)):
+    if nodes and is_from_state and (failure.is_null or (failure.lost and not trace.tests_state)):
         return "a node may have to have certain links"
     if block and block.died and not any(variable.bases for _, variable in trace.passed):
         return None
@@ -239,11 +267,11 @@ def _unchecked(trace: Trace, failure: Failure) -> str | None:
         return None  # No caller could have emptied it first.
     if is_from_state and not trace.tests_state and not _must_tell_end(trace):
         return "it relies on a state that it does not test for"
-    if block and block.size and re.match(r"read of \d+ bytes at offset 0,", failure.message):
+    if block and block.size and failure.flaw == "outside" and trace.loaded == (block, 0):
         return "a block may have to hold another kind of value"
     has_text = any(isinstance(a, Text) for call in trace.calls for a in call.arguments)
-    is_fixed = block is not None and (block.kind != "heap" or "outside an array" in failure.message)
-    if has_text and not failure.lost and ((_is_null(failure) and not trace.culprit.place) or is_fixed):
+    is_fixed = block is not None and (block.kind != "heap" or failure.flaw == "subscript")
+    if has_text and not failure.lost and ((failure.is_null and not trace.culprit.place) or is_fixed):
         return "a string may have to have a certain form"
     if (
         is_fixed
@@ -256,9 +284,21 @@ def _unchecked(trace: Trace, failure: Failure) -> str | None:
     return None
 
 
+def _loses_essential(trace: Trace, failure: Failure) -> bool:
+    """The lost block was in a member that holds one from the start, so no caller could have emptied it first."""
+    for _, handle in trace.passed if failure.lost else ():
+        if handle.record and not handle.bases and not trace.interface.is_node(handle.record):
+            for block, born in zip(handle.blocks, handle.first_state, strict=False):
+                held = (v for at, (_, v) in trace.effect.before.get(block, {}).items() if born.get(at))
+                lost = (v[0] for v in held if type(v) is tuple and v[0] in failure.lost)
+                if any(not (part.layout and part.layout.is_linked) for part in lost):
+                    return True
+    return False
+
+
 def _number(trace: Trace, failure: Failure) -> str | None:
     """The failure hangs on an index or a size, and the function does not reject one that is far too large."""
-    if _is_null(failure) and _is_own_fault(trace, failure):
+    if failure.is_null and _is_own_fault(trace, failure):
         return None
     for index, at, value in _measures(trace):
         others = (_with_number(trace, index, at, other) for other in _NEAR if other != value)
@@ -275,13 +315,19 @@ def _number(trace: Trace, failure: Failure) -> str | None:
 
 
 def _measures(trace: Trace) -> Iterator[tuple[int, int, float]]:
-    """A string's own length is always right."""
-    for index, call in enumerate(trace.calls):
-        for at, argument in enumerate(call.arguments):
-            if isinstance(argument, Number) and (call.number, at) in trace.measures:
-                before = call.arguments[at - 1] if at else None
-                if not (isinstance(before, Text) and len(before.value) == argument.value):
-                    yield index, at, argument.value
+    """A string's own length is always right. So is that of other bytes, but they may be values of one type."""
+    numbers = [
+        (index, call, at, argument.value)
+        for index, call in enumerate(trace.calls)
+        for at, argument in enumerate(call.arguments)
+        if isinstance(argument, Number) and (call.number, at) in trace.measures
+    ]
+    sizes = {value for _, call, at, value in numbers if call.operation.parameters[at].is_length}
+    for index, call, at, value in numbers:
+        before = call.arguments[at - 1] if is_measured(call, at - 1) else None
+        is_varied = len(sizes) > 1 and call.operation.parameters[at - 1].type == VOID_POINTER
+        if is_varied or not (isinstance(before, Text) and len(before.value) == value):
+            yield index, at, value
 
 
 def _with_number(trace: Trace, index: int, at: int, number: int) -> tuple[Session, bool, Failure | None]:

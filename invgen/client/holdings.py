@@ -70,6 +70,7 @@ class Effect:
     def __init__(self, passed: Passed) -> None:
         self.roots = list(dict.fromkeys(root for _, variable in passed for root in variable.family))
         self.footprints = {root: root.footprint for root in self.roots}
+        self.filled = {root for root in self.roots if root.filled}
         self.before: dict[Block, dict[int, Cell]] = {
             block: block.cells.copy() for root in self.roots for block in (*root.homes, *root.footprint)
         }
@@ -291,8 +292,24 @@ class Holdings:
             owns = len(root.footprint) > len(own)
             protocol.frees.update([port] * frees)
             protocol.survives.update([port] * (frees and owns and not any(map(dangles, own))))
-            if (frees or not owns) and protocol.may_finalise(port, variable.record):
+            is_gutted = self._is_gutted(port, variable, effect)
+            if is_gutted or ((frees or not owns) and protocol.may_finalise(port, variable.record)):
                 variable.usable = False
+
+    def _is_gutted(self, port: Port, handle: Variable, effect: Effect) -> bool:
+        """The call has ended the handle's life, though not that of its block."""
+        record, own = handle.record, handle.blocks
+        if not record or not own or handle.bases or effect.is_refused or self.interface.is_node(record):
+            return False
+        now, born = contents(own[0], own[0].cells), next(iter(handle.first_state), {})
+        is_bare = any(type(was) is tuple and not _is_live(now.get(at, 0)) for at, was in born.items())
+        if is_bare and handle not in effect.filled:
+            self.protocol.finalisers.add(port)
+        elif dangles(own[0]) and len(handle.footprint) == 1 and self.interface.is_open(record):
+            # A function that only empties it would reset some pointer. A caller may have declared the struct.
+            updates = (update[2:] for update in effect.updates() if update[0] is own[0])
+            self.protocol.finalisers.update([port] * all(tuple not in map(type, pair) for pair in updates))
+        return is_bare and port in self.protocol.finalisers
 
     def _drop_stale(self, effect: Effect) -> None:
         """What was freed, what lay in it, and the views of what has changed."""
@@ -301,6 +318,7 @@ class Holdings:
                 variable.usable = False
             elif not variable.owner and variable not in effect.footprints:
                 variable.usable &= not any(block in variable.footprint for block in effect.changed)
+                variable.usable &= not any(map(effect.touches, variable.bases))
         for _, variable in self.usable:
             if owner := variable.owner:
                 block, offset = variable.pointer or (None, 0)
@@ -342,6 +360,18 @@ class Holdings:
                     variable.bases.append(root)
             self._read_counter(variable)
         self.add(name, variable)
+        self._accompany(variable, effect)
+
+    def _accompany(self, variable: Variable, effect: Effect) -> None:
+        """A struct that a call only fills in from a structure may be a position in it, though it holds no pointer."""
+        record = variable.record
+        if not record or not variable.is_struct or variable.bases or len(variable.footprint) != 1:
+            return
+        for root in effect.roots if not self.interface.is_node(record) else ():
+            is_source = root.usable and not root.bases and not effect.touches(root)
+            is_owner = any(block.kind == "heap" for block in root.footprint)
+            if is_source and is_owner and root.record and self.interface.go_together(record, root.record):
+                variable.bases.append(root)
 
     def _succeed(self, old: Variable, new: Variable) -> None:
         """A list or a tree has a new first cell."""
@@ -362,6 +392,11 @@ class Holdings:
                     )
                     if is_new and root.usable and not variable.footprint.keys().isdisjoint(root.footprint):
                         variable.bases.append(root)
+                self._accompany(variable, effect)
+
+
+def _is_live(value: Value) -> bool:
+    return type(value) is tuple and not value[0].died
 
 
 def contents(block: Block, cells: dict[int, Cell]) -> dict[int, Value]:

@@ -140,6 +140,12 @@ class Interface:
         """It points to its own kind."""
         return record in map(record_of, _members(record))
 
+    def go_together(self, one: Record, other: Record) -> bool:
+        """Several functions take both, and the first is no part of the second."""
+        taken = ([parameter.record for parameter in op.parameters] for op in self.operations)
+        is_apart = one is not other and one not in self.parts(other)
+        return is_apart and sum(one in records and other in records for records in taken) > 1
+
     def parts(self, record: Record) -> set[Record]:
         """The structs that its pointers may lead to."""
         if record not in self._parts:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum, auto
+from itertools import pairwise
 from typing import NamedTuple
 
 from invgen import ir
@@ -41,6 +42,8 @@ class Parameter(NamedTuple):
     """The function, or one that it hands the value to, compares it with NULL or 0."""
     is_sought: bool
     """The function compares it with pointers that are not parameters."""
+    is_length: bool
+    """It says how many bytes the parameter before it has."""
 
 
 Finder = Callable[[ir.Function, ir.Instruction], Iterable[tuple[ir.Expr, object]]]
@@ -62,16 +65,29 @@ class Parameters:
         if signature.variadic or len(keys) != len(signature.params or ()):
             return None
         tested, sought = self._uses(function, _tests), _sought(function)
+        lengths = dict(self._lengths(function, keys, signature.params or ()))
         for key, given in zip(keys, signature.params or (), strict=True):
             kind, record = _kind(given), _record(given)
             if kind in (Kind.ITEM, Kind.TEXT) and (record := self._hidden(function, key, given)):
                 kind = Kind.HANDLE
+            if kind is Kind.ITEM and key in lengths:
+                kind = Kind.TEXT
             if kind is None:
                 return None
-            found.append(
-                Parameter(function.variables[key].name, kind, given, record, key in tested, key in sought)
-            )
+            uses = key in tested, key in sought, key in lengths.values()
+            found.append(Parameter(function.variables[key].name, kind, given, record, *uses))
         return tuple(found)
+
+    def _lengths(
+        self, function: ir.Function, keys: Sequence[str], kinds: Sequence[Type]
+    ) -> Iterator[tuple[str, str]]:
+        """Each pointer to bytes with the number after it, unless that may as well be an index or a value."""
+        for (pointer, kind), (number, other) in pairwise(zip(keys, kinds, strict=True)):
+            if _kind(kind) in (Kind.ITEM, Kind.TEXT) and isinstance(other, Integer) and other.scalar.size > 1:
+                sized, read = self._uses(function, _sizes), self._uses(function, _reads_bytes)
+                is_walked = pointer in read and pointer not in self._uses(function, _reads_to_end)
+                if is_walked or (pointer in sized and number in sized):
+                    yield pointer, number
 
     def _hidden(self, function: ir.Function, key: str, given: Type) -> Record | None:
         """The struct behind a `void *` or a `char *` that is really a handle."""
@@ -96,6 +112,7 @@ class Parameters:
                         for a, key in zip(args, callee.params, strict=False)
                         if a and key in inner
                     ]
+                uses = [(_uncast(value), fact) for value, fact in uses]
                 found.update((copies[value], fact) for value, fact in uses if value in copies)
         return self._found[function.name, finder]
 
@@ -108,6 +125,37 @@ def _tests(function: ir.Function, instruction: ir.Instruction) -> Iterator[tuple
 def _casts(function: ir.Function, instruction: ir.Instruction) -> Iterator[tuple[ir.Expr, object]]:
     if isinstance(instruction, ir.Label) and instruction.layout.pointers:
         yield instruction.pointer, instruction.layout.name
+
+
+def _sizes(function: ir.Function, instruction: ir.Instruction) -> Iterator[tuple[ir.Expr, object]]:
+    """The pointers and the numbers of a copy, a comparison or a scan that is given a size."""
+    if isinstance(instruction, ir.Copy | ir.Scan | ir.Measure) and not _is_unbounded(instruction):
+        operands = facts.operands(instruction)
+        pointers = operands[:2] if isinstance(instruction, ir.Copy) else operands[:1]
+        yield from ((part, True) for part in (*pointers, *facts.parts(operands[len(pointers) :])))
+
+
+def _reads_to_end(function: ir.Function, instruction: ir.Instruction) -> Iterator[tuple[ir.Expr, object]]:
+    if _is_unbounded(instruction):
+        yield from ((operand, True) for operand in facts.operands(instruction))
+
+
+def _is_unbounded(instruction: ir.Instruction) -> bool:
+    match instruction:
+        case ir.Scan(size=None) | ir.Measure(limit=None):
+            return True
+    return False
+
+
+def _reads_bytes(function: ir.Function, instruction: ir.Instruction) -> Iterator[tuple[ir.Expr, object]]:
+    """At an index, or through a cursor."""
+    match instruction:
+        case ir.Load(_, ir.Offset(base, index), scalar) if scalar.size == 1 and not isinstance(
+            index, ir.Const
+        ):
+            yield base, True
+        case ir.Assign(_, ir.Offset(base, ir.Const(1), 1)):
+            yield base, True
 
 
 def _steps_back(function: ir.Function, instruction: ir.Instruction) -> Iterator[tuple[ir.Expr, object]]:
@@ -134,8 +182,15 @@ def _with_copies(function: ir.Function) -> Iterator[tuple[ir.Instruction, dict[i
         yield instruction, copies
         if (key := facts.written(instruction)) and key not in function.params:
             copies.pop(ir.Reg(key), None)
-            if isinstance(instruction, ir.Assign) and instruction.value in copies:
-                copies[ir.Reg(key)] = copies[instruction.value]
+            if isinstance(instruction, ir.Assign) and (value := _uncast(instruction.value)) in copies:
+                copies[ir.Reg(key)] = copies[value]
+
+
+def _uncast(value: ir.Expr) -> ir.Expr:
+    match value:
+        case ir.Cast(_, _, inner):
+            return _uncast(inner)
+    return value
 
 
 def _sought(function: ir.Function) -> set[str]:

@@ -44,6 +44,8 @@ class Protocol:
         self.takes_text = False
         """Some function has freed a string of the client's."""
         self.refuses_null: set[Port] = set()
+        self.optional: set[Port] = set()
+        """It has changed a structure, given NULL for this place for a result."""
         self.initialises: dict[Record, dict[Port, Written]] = defaultdict(dict)
         self.constructed: dict[Record, Written] = {}
         """The structs that a function has allocated, or has returned by value."""
@@ -63,6 +65,8 @@ class Protocol:
         self.frees: set[Port] = set()
         self.survives: set[Port] = set()
         """It has freed a part of the argument and left the rest in order, so it is no finaliser."""
+        self.finalisers: set[Port] = set()
+        """It has taken from the argument what even an empty one needs."""
         self.setters: dict[Place, set[Operation]] = defaultdict(set)
         """The functions that have changed a member of a struct that existed, to other than NULL."""
         self.first_counts: dict[Record | None, Counter[int]] = defaultdict(Counter)
@@ -115,5 +119,7 @@ class Protocol:
         """Whether the argument may be unusable afterwards, though its own block lives on."""
         if port not in self.frees or port in self.survives:
             return False
+        if port in self.finalisers:
+            return True
         is_only_on_heap = record in self.constructed and record and not self.has_initialiser(record)
         return not (is_only_on_heap and record and self.destructors[record])

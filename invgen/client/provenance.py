@@ -90,6 +90,8 @@ class Trace(Session):
         self.nulls: set[Event | None] = set()
         """The origins of what its own code compared with NULL."""
         self.last: Event | None = None
+        self.loaded: Value = None
+        """The address that the last instruction reads, if it is a load."""
         self.culprit = _PLAIN
         """The origin of the pointer that the last instruction went through."""
 
@@ -155,6 +157,7 @@ class Trace(Session):
         elif isinstance(instruction, ir.Return):
             held = map(frame.registers.get, frame.function.scope[frame.pc])
             self.unlinked.update((value[0], event) for value in held if type(value) is tuple)
+        self.loaded = values[0] if isinstance(instruction, ir.Load) else None
         drawn = len(self.machine.drawn)
         _, cause = burst(self.machine, 1)
         frames = self.machine.frames
@@ -200,6 +203,10 @@ class Trace(Session):
         elif bad:
             self.culprit = self._origin(frame, [*bad[:1], *operands])
             self.measures |= self.culprit.numbers
+        if type(values[0]) is tuple and isinstance(instruction, ir.Copy | ir.Fill):
+            block, start = values[0]
+            old = (value for at, (_, value) in block.cells.items() if start <= at < start + values[2])
+            self.unlinked.update((value[0], event) for value in old if type(value) is tuple)
         if type(values[0]) is tuple and isinstance(instruction, ir.Store | ir.Free):
             block, offset = values[0]
             is_free = isinstance(instruction, ir.Free)
@@ -234,7 +241,8 @@ class Trace(Session):
 
     def _put(self, pointer: Value, origin: Origin, event: Event) -> None:
         place = pointer[0], int(pointer[1])
-        self._cells[place] = origin._replace(event=origin.event or event, place=origin.place or place)
+        first = origin.event if origin.source == "unwritten" else origin.event or event
+        self._cells[place] = origin._replace(event=first, place=origin.place or place)
 
     def _overwrite(self, values: list[Value], is_copy: bool, event: Event) -> None:
         (block, start), size = values[0], values[2]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from invgen import ir
 from invgen.c.types import Integer, Record
 from invgen.client.caller import CALL_COST, Caller, Library
 from invgen.client.holdings import Effect, Misuse, Passed, Variable, dangles
@@ -13,7 +14,7 @@ from invgen.client.parameters import Kind
 from invgen.client.protocol import GLOBALS, Situation, Written
 from invgen.client.sequence import RESULT, Call, Fresh, Held, Null, Text
 from invgen.errors import Span
-from invgen.results import BugKind
+from invgen.results import BugKind, Flaw
 from invgen.run import memory
 from invgen.run.interpreter import burst
 from invgen.run.machine import Frame
@@ -29,6 +30,13 @@ class Failure(NamedTuple):
     block: Block | None
     situation: Situation
     lost: tuple[Block, ...] = ()
+    flaw: Flaw | None = None
+    is_declared: bool = False
+    """It breaks a declaration, such as `nonnull`."""
+
+    @property
+    def is_null(self) -> bool:
+        return self.flaw == "null" or self.is_declared
 
 
 class Session(Caller):
@@ -39,7 +47,8 @@ class Session(Caller):
         """Whether each call changed or allocated anything."""
         self.passed: Passed = []
         self.situation = self.holdings.situation([])
-        """Both are those of the last call."""
+        self.effect = Effect([])
+        """All three are those of the last call."""
 
     def given(self, call: Call) -> Passed | None:
         """The variables that the call names, if it may be made now."""
@@ -82,7 +91,7 @@ class Session(Caller):
         situation, effect = holdings.situation(passed), Effect(passed)
         pairs = list(holdings.unrelated(passed))
         allocations, failures, blocks = len(machine.allocations), len(machine.failures), len(self.memory.heap)
-        self.situation, is_nested = situation, holdings.is_nested(passed)
+        self.situation, self.effect, is_nested = situation, effect, holdings.is_nested(passed)
         self.choices.failing = None if call.failing is None else allocations + call.failing
         cause = self._run(op, values, len(effect.before))
         self._check_reads(call, fresh)
@@ -101,6 +110,7 @@ class Session(Caller):
         machine.kept.append(machine.result)
         if effect.changed:
             self._note_updates(op, effect)
+            self._note_omissions(call)
             holdings.settle(op, passed, effect, pairs)
             holdings.watch(passed, effect)
         if record := self.interface.handle_in(op.result, machine.result):
@@ -154,7 +164,8 @@ class Session(Caller):
         ):
             raise Misuse
         frame = self.machine.frames[-1]
-        return Failure(fault.kind, frame.function.spans[frame.pc], fault.message, block, situation)
+        is_declared = fault.kind == "deref" and isinstance(frame.function.code[frame.pc], ir.Fail)
+        return Failure(fault.kind, frame.span, fault.message, block, situation, (), fault.flaw, is_declared)
 
     def _note_updates(self, op: Operation, effect: Effect) -> None:
         for block, offset, old, new in effect.updates():
@@ -164,6 +175,11 @@ class Session(Caller):
                 scalar = block.cells[offset][0]
                 if old == 0 and not scalar.pointer and new == scalar.wrap(-1):
                     raise Misuse  # More was taken out than had been put in.
+
+    def _note_omissions(self, call: Call) -> None:
+        op = call.operation
+        omitted = (at for at, argument in enumerate(call.arguments) if isinstance(argument, Null))
+        self.protocol.optional.update((op, at) for at in omitted if op.parameters[at].kind is Kind.PLACE)
 
     def _receive(self, call: Call, at: int, variable: Variable, effect: Effect) -> None:
         record, port, protocol = variable.record, (call.operation, at), self.protocol

@@ -90,8 +90,20 @@ def _plainer(calls: Calls, index: int) -> Iterator[Calls]:
     if call.failing is not None:
         yield replaced(calls, index, Call(call.number, call.operation, call.arguments))
     for at, argument in enumerate(call.arguments):
-        for plainer in _plainer_arguments(argument):
-            yield replaced(calls, index, call.with_argument(at, plainer))
+        if is_measured(call, at):  # A string and its length shrink together.
+            for text in (*_plainer_arguments(argument), argument):
+                assert isinstance(text, Text)
+                exact = call.with_argument(at, text).with_argument(at + 1, Number(len(text.value)))
+                yield replaced(calls, index, exact)
+        elif not is_measured(call, at - 1):
+            for plainer in _plainer_arguments(argument):
+                yield replaced(calls, index, call.with_argument(at, plainer))
+
+
+def is_measured(call: Call, at: int) -> bool:
+    """The argument is a string, and the next says how long it is."""
+    following = call.operation.parameters[at + 1 : at + 2]
+    return at >= 0 and isinstance(call.arguments[at], Text) and any(p.is_length for p in following)
 
 
 def _plainer_arguments(argument: Argument) -> Iterator[Argument]:

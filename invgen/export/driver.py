@@ -39,11 +39,11 @@ _FLAGS = (
     ),
 )
 _CHECKS = {
-    "outside an array": "bounds",
-    "`nonnull`": "nonnull-attribute",
-    "division": "integer-divide-by-zero",
+    ("deref", "subscript"): "bounds",
+    ("deref", None): "nonnull-attribute",
+    ("arithmetic", None): "integer-divide-by-zero",
 }
-"""What the address sanitizer does not see, by the words of the bug's message."""
+"""What the address sanitizer does not see, by the kind and the flaw of the bug."""
 _OPTIONS = "detect_stack_use_after_return=1:strict_string_checks=1:allocator_may_return_null=1:redzone=256"
 _STUBS = {
     "input": "rand random clock getpid",
@@ -75,7 +75,7 @@ class _Stub(NamedTuple):
 def command(settings: Settings, bug: Bug) -> list[str]:
     """Compiles `driver.c`. Uninitialised variables are zero if they were in the run, or else wild."""
     extra = ["-fsanitize-coverage=trace-pc"] if bug.kind == "leak" and not bug.calls else []
-    extra += [f"-fsanitize={check}" for words, check in _CHECKS.items() if words in bug.message]
+    extra += [f"-fsanitize={check}" for fault, check in _CHECKS.items() if fault == (bug.kind, bug.flaw)]
     level = next((flag for flag in reversed(settings.cpp_flags) if flag.startswith("-O")), "-O0")
     extra += ["-D__OPTIMIZE__", "-U_FORTIFY_SOURCE"] * (
         level != "-O0"
@@ -93,7 +93,7 @@ def command(settings: Settings, bug: Bug) -> list[str]:
 
 
 def _zeroed(bug: Bug) -> bool:
-    return bool(bug.replay.garbage) and not any(bug.replay.garbage) and "uninitialised" not in bug.message
+    return bool(bug.replay.garbage) and not any(bug.replay.garbage) and bug.flaw != "uninitialised"
 
 
 def _commented(text: str) -> str:
@@ -145,7 +145,7 @@ def _rerun(program: ir.Program, bug: Bug, settings: Settings) -> Rerun:
     rerun = Rerun(program, bug, settings)
     if not rerun.is_faithful:
         raise Inexpressible("the run depends on a function that has no body")
-    if "outside an array" in bug.message and not _is_subscript(rerun):
+    if bug.flaw == "subscript" and not _is_subscript(rerun):
         raise Inexpressible("no sanitizer sees this overrun, which stays inside its block")
     return rerun
 

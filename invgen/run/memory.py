@@ -202,7 +202,7 @@ class Memory:
                 where = (
                     f"offset {offset - array.start}, outside an array of {_amount(array.stop - array.start)}"
                 )
-                raise Fault("deref", f"{verb} of {_amount(size)} at {where} in {block}", block, "outside")
+                raise Fault("deref", f"{verb} of {_amount(size)} at {where} in {block}", block, "subscript")
         if block.constant and verb == "write":
             if block.name == BORROWED:
                 raise Stuck(

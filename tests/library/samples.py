@@ -106,3 +106,56 @@ void *box_new(void) { struct box *b = calloc(1, sizeof *b); return b; }
 void box_fill(void *box) { struct box *b = box; free(b->content); b->content = malloc(sizeof(int)); }
 void box_free(void *box) { struct box *b = box; free(b->content); free(b); }
 """
+TABLE = """#include <stdlib.h>
+#include <string.h>
+struct table { int *slots; int size; };
+struct place { int index; };
+struct table *table_new(void) {
+    struct table *t = malloc(sizeof *t);
+    if (t && !(t->slots = calloc(t->size = 2, sizeof(int)))) { free(t); return NULL; }
+    return t;
+}
+void table_grow(struct table *t) {
+    int *more = calloc(t->size + 2, sizeof(int));
+    if (!more) return;
+    free(t->slots);
+    t->slots = more;
+    t->size += 2;
+}
+void table_end(struct table *t) { free(t->slots); }
+void table_free(struct table *t) { free(t->slots); free(t); }
+void place_start(struct table *t, struct place *p) { p->index = t->size - 1; }
+int place_next(struct table *t, struct place *p) { return p->index < 0 ? -1 : t->slots[p->index--]; }
+"""
+PHASES = TABLE.replace("{ free(t->slots); free(t); }", "{ free(t); }")
+CHAIN = """#include <stdlib.h>
+struct link { struct link *next; };
+struct chain { struct link *first; };
+struct chain *chain_new(void) { return calloc(1, sizeof(struct chain)); }
+void chain_add(struct chain *c) { struct link *l = malloc(sizeof *l); if (l) l->next = c->first, c->first = l; }
+void chain_end(struct chain *c) { for (struct link *l = c->first, *n; l; l = n) n = l->next, free(l); }
+void chain_free(struct chain *c) { chain_end(c); free(c); }
+"""
+BYTES = """#include <stdlib.h>
+#include <string.h>
+struct bytes { char *data; size_t size; };
+void bytes_init(struct bytes *b) { b->data = NULL; b->size = 0; }
+void bytes_end(struct bytes *b) { free(b->data); }
+int bytes_add(struct bytes *b, const void *from, size_t size) {
+    char *more = realloc(b->data, b->size + size + 1);
+    if (!more) return -1;
+    b->data = more;
+    memcpy(more + b->size, from, size);
+    more[b->size += size] = 0;
+    return 0;
+}
+int bytes_set(struct bytes *b, const char *text, size_t index) {
+    if (!b->size) return -1;
+    return b->data[index] = strlen(text);
+}
+int bytes_show(struct bytes *b, int (*print)(int, char *)) {
+    char room[1];
+    int count = print(b->size, room);
+    return count ? room[count] : 0;
+}
+"""

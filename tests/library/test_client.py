@@ -2,7 +2,7 @@
 
 import pytest
 from click.testing import CliRunner
-from library.samples import BOX, QUEUE, TEXT, VECTOR
+from library.samples import BOX, BYTES, CHAIN, PHASES, QUEUE, TABLE, TEXT, VECTOR
 
 import invgen
 from benchmarks.findings import confirmation
@@ -36,6 +36,8 @@ FAULTS = {
         "text[text_size(text) + 1]",
         "text_end",
     ),
+    "a block is replaced and lost": (TABLE, "free(t->slots);\n", "", "table_grow"),
+    "bytes come with their length": (BYTES, "size + 1);", "size);", "bytes_add"),
     "a handle has no type": (BOX, "free(b->content); free(b);", "free(b);", "box_free"),
 }
 
@@ -48,6 +50,16 @@ def judged(path, **options):
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("text", [QUEUE, VECTOR, TEXT, BOX], ids=["queue", "vector", "text", "box"])
 def test_a_correct_library_has_no_finding(library, text, seed):
+    assert judged(library(text), seed=seed).findings == {}
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    "text",
+    [TABLE, PHASES, CHAIN, BYTES],
+    ids=["a finaliser, and a mere index as iterator", "two steps to free", "cells left dangling", "lengths"],
+)
+def test_a_use_that_the_library_rules_out_is_no_finding(library, text, seed):
     assert judged(library(text), seed=seed).findings == {}
 
 

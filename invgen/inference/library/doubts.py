@@ -21,7 +21,7 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
         return why
     if bug.kind == "free" and bug.flaw == "address" and habits.program.functions[habits.program.entry].params:
         return "a pointer may lead into a larger block than was guessed"
-    if bug.flaw in ("outside", "interior") and has_inputs:
+    if bug.flaw in ("outside", "subscript", "interior") and has_inputs:
         return "a block may be larger, or an index smaller, than was guessed"
     used = [slot for slot in planner.slots if slot.uses & (Use.FOLLOWED | Use.FREED)]
     for slot in planner.unexplained + [slot for slot in used if planner.is_cursor(slot)]:

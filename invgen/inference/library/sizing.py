@@ -24,7 +24,7 @@ def is_overrun(failure: Failure | None) -> bool:
     if isinstance(ending, Stuck) and ending.cause.code == "undescribed-memory":
         return True
     bug = ending.bug if isinstance(ending, Stuck) else ending
-    return isinstance(bug, Bug) and bug.flaw == "outside"
+    return isinstance(bug, Bug) and bug.flaw in ("outside", "subscript")
 
 
 def sized(habits: Habits, trial: Callable[[], Fit]) -> Fit:
