@@ -217,7 +217,9 @@ class Bench:
 
     def note(self, trial: Trial, way: str, naming: Naming, proof: Proved | None) -> None:
         result, proof = (
-            outcome.concluded(Written(naming, self.path, self.settings), proof) if proof else (None, None)
+            outcome.concluded(Written(naming, self.path, self.settings), proof, Deadline())
+            if proof
+            else (None, None)
         )
         trial.counts[f"{way}: {'proved' if proof else 'not proved'}"] += 1
         if proof is None:

@@ -135,13 +135,15 @@ def prove(written: Written, deadline: Deadline) -> Analysis:
     try:
         while isinstance(verdict := checker.verify(), Failed) and annotations.admit(verdict):
             pass
+        concluded = isinstance(verdict, Proved) and outcome.concluded(written, verdict, deadline)
     except OutOfTime:
         return Analysis(outcome.timed_out(naming, path, settings))
     except _Missing as missing:
         return Analysis(undecided(path, naming.program.entry, missing.cause, missing.what, missing.span))
-    if isinstance(verdict, Proved):
-        result, proof = outcome.concluded(written, verdict)
+    if concluded:
+        result, proof = concluded
     else:
+        assert isinstance(verdict, Failed)
         proof = None
         result = obligation.unknown(written, verdict, annotations, checker.ghosts)
     # Nothing is guessed here: a missing `requires` is the user's `emp`.

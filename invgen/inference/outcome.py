@@ -9,10 +9,10 @@ from typing import NamedTuple, cast
 
 from invgen import ir
 from invgen.causes import TIMEOUT, Cause
-from invgen.errors import Span
+from invgen.errors import Deadline, Span
 from invgen.heap.describe import exact
 from invgen.heap.snapshot import Snapshot
-from invgen.inference import premises, sites, vacuity
+from invgen.inference import premises, sites, trial_runs, vacuity
 from invgen.inference.written import Written
 from invgen.ir import facts
 from invgen.ir.points import EXIT, Point
@@ -43,11 +43,13 @@ def assumptions(settings: Settings) -> tuple[str, ...]:
     return tuple(text for text, holds in made.items() if holds)
 
 
-def concluded(written: Written, proof: Proved) -> Analysis:
+def concluded(written: Written, proof: Proved, deadline: Deadline) -> Analysis:
     naming, path, settings = written.naming, written.path, written.settings
     if why := vacuity.objection(written, proof):
         cause = Cause("no-input")
         return Analysis(undecided(path, naming.program.entry, cause, *why, assumptions=assumptions(settings)))
+    if seen := trial_runs.objection(written, proof, deadline):
+        return Analysis(undecided(path, naming.program.entry, *seen, assumptions=assumptions(settings)))
     trusted = (*assumptions(settings), *proof.assumptions, *premises.of(naming, proof))
     result = Result(path, naming.program.entry, "safe", assumptions=trusted)
     result = _with_unrolled(result, naming.program, proof)

@@ -53,7 +53,7 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
                 pool = max(0, pool - int(share.spent / task.patience))
                 if isinstance(latest.outcome, Proved):
                     proof = simplified(latest, latest.outcome, deadline)
-                    return outcome.concluded(task.written, proof)
+                    return outcome.concluded(task.written, proof, Deadline(deadline.at))
                 hopeless += prospects.ruled_out(step, latest)
                 unsettled += isinstance(latest.outcome, TooLarge) and step is not strategies.COARSE
                 if best is None or (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from enum import Enum
 from typing import NamedTuple
 
@@ -27,6 +27,7 @@ _INFALLIBLE = (
     ir.Alloc,
 )
 OUTGOING = (ir.Input, ir.Ask, ir.Unmodelled)
+_WRITING = (ir.Store, ir.Free, ir.Copy, ir.Fill, ir.Receive, ir.Permute)
 _READING = (ir.Assign, ir.Load, ir.Measure, ir.Scan, ir.Branch, ir.Jump, ir.Label, ir.Exclusive)
 
 
@@ -50,7 +51,8 @@ class Influence(Enum):
     """What a call may change, of the memory that was there before and of the world outside."""
 
     NONE = 0
-    NUMBERS = 1
+    NEAR = 1
+    """Only variables, and what its arguments point to."""
     MORE = 2
 
 
@@ -84,6 +86,8 @@ class Effects:
         """They allocate, take input or call what is not modelled, so two calls are not as good as one."""
         self._outgoing: set[str] = set()
         """They deal with the world outside."""
+        self._far: set[str] = set()
+        """They may change or free memory that they reach through a pointer from memory."""
         graph = facts.call_graph(program)
         for group in facts.components(graph):
             functions = [program.functions[name] for name in group]
@@ -111,6 +115,12 @@ class Effects:
                 self._varying.update(group)
             if any(isinstance(i, OUTGOING) for i in code) or callees & self._outgoing:
                 self._outgoing.update(group)
+            if callees & self._far or any(reaches_far(f.code, self._writes) for f in functions):
+                self._far.update(group)
+
+    def _writes(self, call: ir.Call) -> bool:
+        names = facts.callees(call, self._taken)
+        return any(touch.writes for name in names for touch in self._touches_of.get(name, ()))
 
     def orders(self, operands: Sequence[Sequence[ir.Instruction]]) -> Orders | None:
         """None if running them from left to right shows all that any order can do."""
@@ -146,9 +156,9 @@ class Effects:
     def influence(self, call: ir.Call) -> Influence:
         names = facts.callees(call, self._taken)
         writes = [touch for name in names for touch in self._touches_of.get(name, ()) if touch.writes]
-        if not names or names & self._outgoing or any(touch.pointer is not False for touch in writes):
+        if not names or names & (self._outgoing | self._far | self._program.externs.keys()):
             return Influence.MORE
-        return Influence.NUMBERS if writes else Influence.NONE
+        return Influence.NEAR if writes else Influence.NONE
 
     def is_allocator(self, name: str) -> bool:
         """It gives NULL or a new block, and stores no pointer, either to that block or in it."""
@@ -244,6 +254,18 @@ class Effects:
                     for callee in facts.callees(instruction, self._taken):
                         found |= self._touches_of.get(callee, set())
         return found
+
+
+def reaches_far(code: Collection[ir.Instruction], writes: Callable[[ir.Call], bool]) -> bool:
+    """Whether it may change or free what a pointer leads to that it has loaded, or got from a call."""
+    far = {item.dst for item in code if isinstance(item, ir.Load | ir.Call)}
+    copies = [(i.dst, getattr(fold.root(i.value), "var", "")) for i in code if isinstance(i, ir.Assign)]
+    while more := {key for key, source in copies if source in far} - far:
+        far |= more
+    targets = [facts.operands(item)[0] for item in code if isinstance(item, _WRITING)]
+    for call in (item for item in code if isinstance(item, ir.Call) and writes(item)):
+        targets += (arg for arg, scalar in zip(call.args, call.types, strict=True) if scalar.pointer)
+    return any(isinstance(root, ir.Reg) and root.var in far for root in map(fold.root, targets))
 
 
 def _is_fresh(base: ir.Expr, old: set[str]) -> bool:

@@ -18,6 +18,7 @@ from invgen.ir.regions import Region
 
 ATTEMPTS = ((0, 20_000), (2, 100_000), (12, 100_000))
 """While there are hazards, contexts are told apart by more calls. Each attempt has a budget, of about 3 µs a unit."""
+NO_BIT = ir.Unsupported.of("a `_Bool` that may be neither 0 nor 1")
 
 
 class Disputed(NamedTuple):

@@ -105,6 +105,11 @@ class Loop:
                     return False
         return True
 
+    def is_induction(self, key: str) -> bool:
+        """Whether the loop changes it, and only by constants."""
+        traces = [self._trace(self.body[pc], key) for pc in self.writers.get(key, ())]
+        return bool(traces) and all(trace and not trace.loads for trace in traces)
+
     def _sources(self, key: str) -> list[ir.Instruction]:
         """Its assignments, if one of them runs in the round before each use."""
         places = self.writers.get(key, ())

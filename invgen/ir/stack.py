@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Set
+from collections.abc import Iterator, Set
 
 from invgen import ir
 from invgen.causes import Cause
@@ -11,6 +11,8 @@ from invgen.ir import facts, flow
 
 LIMIT = 7 << 20
 """A main thread usually has 8 MiB, some of which the C library and the environment take."""
+OVERHEAD = 64
+"""What a call takes beside its locals in memory."""
 RECURSION = 100
 """How deep a recursion must be able to go. That the stack holds more is listed with a proof."""
 
@@ -24,6 +26,22 @@ def frame(function: ir.Function, room: int = 0) -> int:
     sizes = (item.size.value if isinstance(item.size, ir.Const) else room for item in allocations(function))
     variables = (variable for variable in function.variables.values() if variable.in_memory)
     return sum(sizes) + sum(variable.layout.size + variable.align - 1 for variable in variables)
+
+
+def deepest(function: ir.Function) -> int:
+    """How many of its calls are sure to fit."""
+    return LIMIT // (frame(function) + OVERHEAD)
+
+
+def countdowns(function: ir.Function) -> Iterator[tuple[int, int]]:
+    """The position of each parameter to which a call of the function by itself adds a constant, with the constant."""
+    made = {item.dst: item.value for item in function.code if isinstance(item, ir.Assign)}
+    for call in function.code:
+        if isinstance(call, ir.Call) and call.callee == ir.Addr(function.name):
+            for position, (key, arg) in enumerate(zip(function.params, call.args, strict=False)):
+                match made.get(getattr(arg, "var", "")):
+                    case ir.Binary("+" | "-" as op, _, ir.Reg(name), ir.Const(step)) if name == key and step:
+                        yield position, step if op == "+" else -step
 
 
 def room(program: ir.Program) -> int:

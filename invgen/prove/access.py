@@ -14,7 +14,8 @@ from invgen.causes import NULL_RANGE, Cause
 from invgen.ir import fold
 from invgen.ir.foregone import Answers
 from invgen.ir.points import GLOBAL
-from invgen.layout import BYTES, STREAM
+from invgen.ir.taints import Suspects, Taint
+from invgen.layout import BYTES, INT, STREAM
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, equal, linear
 from invgen.prove import contents, values
 from invgen.prove.offsets import locate
@@ -24,6 +25,8 @@ from invgen.results import BugKind
 
 MAX_INDEX_CASES = 64
 """An index into an array of pointers is split into its values up to this many."""
+WRAPPED = 1 << 30
+"""A counter that has wrapped is at least this far from zero, on the other side."""
 
 Trouble = BugKind | Literal["unsupported", "limit"]
 
@@ -74,6 +77,9 @@ class Access:
         self.as_run = as_run
         self.foregone: Answers | None = None
         """What a compiler may make of the current instruction."""
+        self.suspects: Suspects | None = None
+        self.made: list[tuple[ir.Expr | None, Taint]] = []
+        """The tainted numbers that it may make."""
         self.state, self.program, self.frame, self.variables, self.initial = (
             state,
             program,
@@ -98,16 +104,19 @@ class Access:
                     return state.env[self.frame, var]
                 return static_address(state, self.program, var, self.initial)
             case ir.Binary(_, scalar) if self._may_be_rewritten(expression):
-                return state.unknown(scalar)
+                return self._arbitrary(expression, scalar.low, scalar.high)
             case ir.Binary(op, scalar, left, right, wraps):
                 a, b = self.value(left), self.value(right)
                 result = self._distance(a, b) if scalar.pointer and op == "-" else None
                 result = result or values.binary(state, op, scalar, a, b, wraps or self.as_run)
+                if not scalar.pointer and not self.as_run and (self.suspects or not wraps):
+                    self._note_taints(expression, a, b)
                 return values.convert(state, result, state.model.difference) if scalar.pointer else result
             case ir.Compare():
                 fact = self.condition(expression)
                 if any(self.is_unreliable(expression, fact, answer) for answer in (True, False)):
-                    return state.between(0, 1)
+                    most = self.suspects.tests.get(expression, 1) if self.suspects else 1
+                    return self._arbitrary(expression, 0, most)
                 return constant(int(self.decide(fact)))
             case ir.Cast(_, scalar, inner):
                 return values.convert(state, self.value(inner), scalar)
@@ -115,6 +124,12 @@ class Access:
                 return values.defined(state, Operation("float " + op, scalar, tuple(map(self.value, args))))
             case _:
                 assert_never(expression)
+
+    def _arbitrary(self, operation: ir.Binary | ir.Compare, low: int, high: int) -> Term:
+        """It is the same number when the instruction is repeated after a split."""
+        args = self.value(operation.left), self.value(operation.right)
+        key = Operation(f"any {operation.op} to {high}", operation.type, args)
+        return self.state.definitions.setdefault(key, self.state.between(low, high))
 
     def condition(self, test: ir.Compare) -> Fact:
         sides = [self.value(test.left), self.value(test.right)]
@@ -126,12 +141,37 @@ class Access:
 
     def is_unreliable(self, test: ir.Compare, holds: Fact, answer: bool) -> bool:
         """Whether compiled code may give this answer to the test although it is wrong."""
+        if self.suspects and (test in self.suspects.tests or self._is_outrun(self.suspects, test, answer)):
+            return True
         fact = holds if answer else holds.negated()
         is_foregone = bool(self.foregone and self.foregone.tests.get(test) is answer)
         may_be_deleted = is_foregone or (bool(fact.terms) and values.may_be_deleted(self.state, fact))
         return may_be_deleted and not self.state.proves(fact)
 
+    def _is_outrun(self, suspects: Suspects, test: ir.Compare, answer: bool) -> bool:
+        """A counter that has wrapped may be tested as if it had gone on."""
+        return any(
+            answer == ((side == test.right) == (step > 0)) and self.decide(self._wrapped(side, step))
+            for side, step in sorted(suspects.counters.get(test, ()), key=repr)
+        )
+
+    def _wrapped(self, counter: ir.Expr, step: int) -> Fact:
+        return linear("<=", [(self.value(counter), step)], WRAPPED)
+
+    def _note_taints(self, operation: ir.Binary, a: Term, b: Term) -> None:
+        op, scalar, right = operation.op, operation.type, operation.right
+        general = Taint(8 * scalar.size - 1)
+        if not operation.wraps and values.may_overflow(self.state, op, scalar, a, b):
+            counts = op != "*" and isinstance(right, ir.Const) and abs(right.value) == 1
+            self.made.append((operation, general._replace(step=counts * b.off * (-1 if op == "-" else 1))))
+        for side, step in self.suspects.counters.get(operation, ()) if self.suspects else ():
+            low, high = (1 - WRAPPED, INT.high) if step > 0 else (INT.low, WRAPPED - 1)
+            if not values.lies_within(self.state, [(self.value(side), 1)], low, high):
+                self.made.append((side, general))
+
     def _may_be_rewritten(self, operation: ir.Binary) -> bool:
+        if self.suspects and operation in self.suspects.rewritten:
+            return True
         if not self.foregone or operation not in self.foregone.operands:
             return False
         operand, most = self.foregone.operands[operation]

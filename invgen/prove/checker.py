@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import heapq
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from itertools import count
 from typing import NamedTuple, Protocol
 
@@ -16,7 +16,7 @@ from msgspec import Struct, field
 
 from invgen import ir
 from invgen.errors import Deadline, InputError, Span
-from invgen.ir import facts
+from invgen.ir import facts, taints
 from invgen.ir.points import ENTRY, EXIT, GLOBAL, Point
 from invgen.layout import LITERAL
 from invgen.logic.formula import Case, Cell, Contract, Formula, Segment, Shape, field_symbol, items
@@ -74,6 +74,11 @@ class Obligations(Struct):
     blurred: Blur
     """What was forgotten on the way. If anything was, a failure may not be a real one."""
     promises: Mapping[tuple[Point, str], bool]
+    seeds: Set[taints.Seed]
+    """The tainted numbers that they may make."""
+    passed: Set[tuple[str, int]]
+    marks: taints.Marks
+    """What was not believed."""
     leaves: dict[int, list[Matched]] = field(default_factory=dict)
 
 
@@ -147,6 +152,10 @@ class Checker:
         self._asked: dict[str, Contract | None] = {}
         self._latest: tuple[Formula, Sequence[str]] = (), ()
         self._valid: set[tuple[Point, Case]] = set()
+        self._seeds = frozenset[taints.Seed]()
+        """Those of the last proof. The next is likely to have them too."""
+        self._was_repeated = False
+        self._spread: dict[frozenset[taints.Seed], taints.Marks] = {self._seeds: {}}
 
     def extend(self, deadline: Deadline) -> None:
         self.deadline = self.executor.deadline = deadline
@@ -161,17 +170,30 @@ class Checker:
         All of its entailments that fail are reported, up to a limit. A `quick` check reports just one, and
         does not try a source again with less forgotten.
         """
-        entry = self.naming.program.entry
-        reached = _Reached()
-        self._use(reached, entry, self.annotations.contract(entry))
-        if entry not in reached.contracts:
-            reached.add(((entry, ENTRY),), [None])
-        if failure := self._follow(reached, quick):
-            return failure
+        entry, seeds = self.naming.program.entry, self._seeds
+        while True:  # Until every tainted number that the proof may make has been followed.
+            self.executor.marks = marks = self._marks(seeds)
+            reached = _Reached()
+            self._use(reached, entry, self.annotations.contract(entry))
+            if entry not in reached.contracts:
+                reached.add(((entry, ENTRY),), [None])
+            if failure := self._follow(reached, quick):
+                return failure
+            seeds = seeds.union(*(obligations.seeds for obligations in reached.record.values()))
+            if self._marks(seeds) == marks:
+                break
+            if not self._was_repeated:  # The first repetition is free.
+                self._was_repeated, self.deadline.spent = True, 0
+        self._seeds = seeds
         assumptions = (*self.naming.program.functions[entry].assumptions, *self.executor.assumptions)
         return Proved(
             reached.invariants, reached.contracts, tuple(dict.fromkeys(assumptions)), reached.record
         )
+
+    def _marks(self, seeds: frozenset[taints.Seed]) -> taints.Marks:
+        if seeds not in self._spread:
+            self._spread[seeds] = taints.marks(self.naming.program, seeds, self.deadline)
+        return self._spread[seeds]
 
     def probe(self, point: Point) -> Failed | None:
         """The next failure from a loop onwards. It saves going over the start again, and proves nothing."""
@@ -247,12 +269,15 @@ class Checker:
         return formula
 
     def _obligations(self, source: Source) -> Obligations:
-        known = self._shown.get(source)
+        known, marks = self._shown.get(source), self.executor.marks
+        if known and known.marks is not marks:
+            sites = (known.marks.keys() | marks.keys()) & known.passed
+            known = known if all(known.marks.get(site) == marks.get(site) for site in sites) else None
         if known is None or any(
             self.annotations.contract(name) != used for name, used in known.contracts.items()
         ):
             self._asked = {}
-            self.executor.promises = {}
+            self.executor.promises, self.executor.seeds, self.executor.passed = {}, set(), set()
             self.executed += 1
             events: list[Event] = []
             self.executor.blurred, self.executor.shapes = Blur.NOTHING, self._shapes(source, events)
@@ -263,7 +288,13 @@ class Checker:
                     if isinstance(event, Alarm):
                         break
             self._shown[source] = known = Obligations(
-                events, self._asked, self.executor.blurred, self.executor.promises
+                events,
+                self._asked,
+                self.executor.blurred,
+                self.executor.promises,
+                self.executor.seeds,
+                self.executor.passed,
+                marks,
             )
         return known
 

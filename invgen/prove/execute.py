@@ -9,7 +9,8 @@ from typing import NamedTuple
 from invgen import ir
 from invgen.causes import Cause
 from invgen.errors import Deadline, Span
-from invgen.ir import facts, foregone
+from invgen.ir import facts, foregone, taints
+from invgen.ir.pointers import Site
 from invgen.ir.points import ENTRY, EXIT, Point
 from invgen.layout import BYTES, STREAM, Scalar
 from invgen.logic.formula import Contract, Shape
@@ -94,6 +95,10 @@ class Executor:
         self.assumptions: dict[str, None] = {}
         self.promises: dict[tuple[Point, str], bool] = {}
         """The calls of functions that have a contract and no body, each with whether any path came back."""
+        self.marks: taints.Marks = {}
+        """What may not be believed, since a tainted number may reach it."""
+        self.seeds: set[taints.Seed] = set()
+        self.passed: set[Site] = set()
         self._joins: dict[str, set[int]] = {}
         self._stack = Stack(self.program)
 
@@ -156,18 +161,23 @@ class Executor:
         try:
             while True:
                 instruction, access.foregone = function.code[pc], answers.get(pc)
+                self.passed.add((name, pc))
+                access.suspects = suspects = self.marks.get((name, pc))
+                instruction = (suspects and suspects.instead) or instruction
                 state.record("execute", stack[:-1], name, pc)
                 here = (*stack[:-1], (name, pc))
                 if not self.as_run:
-                    assumed = undefined.check(access, self.naming, here, self.deadline)
-                    self.assumptions.update(dict.fromkeys(assumed))
+                    undefined.check(access, self.naming, here, self.deadline)
                 if isinstance(instruction, _CONTROL):
-                    yield from list(self._control(access, instruction, here))
+                    following = list(self._control(access, instruction, here))
+                    self._sow(access, here)
+                    yield from following
                     return
                 if isinstance(instruction, ir.Free) and not instruction.stack:
                     self._stack.check_free(access, instruction.pointer, (*stack[:-1], (name, pc)))
                 if not isinstance(instruction, ir.Exclusive) and not effects.apply(access, instruction):
                     return
+                self._sow(access, here)
                 if (pc := pc + 1) in joins:
                     yield Path(state, (*stack[:-1], (name, pc)))
                     return
@@ -180,6 +190,10 @@ class Executor:
                     state, problem.kind, self.span((*stack[:-1], (name, pc))), problem.message, problem.cause
                 )
 
+    def _sow(self, access: Access, stack: Point) -> None:
+        while access.made:
+            self.seeds.add(taints.Seed(stack[-1], *access.made.pop()))
+
     def _control(self, access: Access, instruction: ir.Instruction, stack: Point) -> Iterator[Path | Event]:
         state, (name, pc) = access.state, stack[-1]
 
@@ -191,7 +205,7 @@ class Executor:
                 yield to(target)
             case ir.Branch(test, then, otherwise):
                 fact = access.condition(test)
-                if not fact.terms and not access.foregone:
+                if not fact.terms and not access.foregone and not access.suspects:
                     yield to(then if fact.holds_at(fact.const) else otherwise)
                     return
                 ways = ((otherwise, fact.negated()), (then, fact))
@@ -283,7 +297,7 @@ class Executor:
         args = [
             arg if given == scalar else values.convert(state, arg, scalar) for arg, given, scalar in typed
         ]
-        self._stack.check_call(stack, callee.name)
+        self._stack.check_call(stack, callee.name, args)
         self.assumptions.update(dict.fromkeys(callee.assumptions))
         if (contract := self.contract(callee.name)) is not None:
             yield from self._by_contract(state, callee, args, contract, stack)

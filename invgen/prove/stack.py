@@ -7,7 +7,7 @@ show is that each fits on the stack, and that nothing frees one before its time.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from invgen import ir
@@ -37,11 +37,13 @@ class Stack:
     def _bottomless(self) -> frozenset[str]:
         return stack.bottomless(self._program)
 
-    def check_call(self, point: Point, callee: str) -> None:
+    def check_call(self, point: Point, callee: str, args: Sequence[Term]) -> None:
         """A recursion that is followed call by call may go deeper than lowering has left room for."""
         names, what = [*(name for name, _ in point), callee], None
         if callee in self._bottomless:
             what = "a recursion with no base case"
+        elif self._counts_far(callee, args):
+            what = "a recursion that counts down from a number too large for the stack"
         elif len(names) > stack.RECURSION:
             room, functions = self._room if self._registers else 0, self._program.functions
             if (
@@ -52,6 +54,13 @@ class Stack:
         if what:
             refusal = ir.Unsupported.of(what)
             raise Unproved("unsupported", refusal.reason, refusal.cause)
+
+    def _counts_far(self, callee: str, args: Sequence[Term]) -> bool:
+        function = self._program.functions[callee]
+        large = {at: arg.off for at, arg in enumerate(args) if not arg.sym and abs(arg.off) > stack.RECURSION}
+        return bool(large) and any(
+            large.get(at, 0) // -step > stack.deepest(function) for at, step in stack.countdowns(function)
+        )
 
     def blocks(self, state: State, point: Point) -> Iterator[Term]:
         """The address of each that may be live."""

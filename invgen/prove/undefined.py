@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from invgen import ir
 from invgen.errors import Deadline
-from invgen.ir import hazards
+from invgen.ir import hazards, taints
 from invgen.ir.booleans import Doubt
 from invgen.ir.hazards import Disputed
 from invgen.ir.pointers import Outside
@@ -23,19 +23,14 @@ from invgen.prove.pieces import Home, Loose
 from invgen.prove.state import RAW, TYPED, Kind, State
 
 MAX_SPELLED_PADDING = 16
-_NO_BIT = "a `_Bool` that may be neither 0 nor 1"
-_ASSUMED = {
-    Doubt.ITEM: "each `_Bool` that is read from an array has been set",
-    Doubt.TAGGED: "a `_Bool` in a tagged union is read only while the union holds it",
-}
 
 
-def check(access: Access, naming: Naming, stack: Point, deadline: Deadline) -> list[str]:
-    """Before the instruction at the top of the stack takes effect. Gives what it has to assume."""
+def check(access: Access, naming: Naming, stack: Point, deadline: Deadline) -> None:
+    """Before the instruction at the top of the stack takes effect."""
     site, found = stack[-1], hazards.of(access.program, deadline)
     instruction = access.program.functions[site[0]].code[site[1]]
     if not all(_is_bit(access, access.value(ir.Reg(key))) for key in sorted(found.registers.get(site, ()))):
-        raise _unproved(_NO_BIT)
+        raise _unproved(hazards.NO_BIT)
     if isinstance(instruction, ir.Load | ir.Store | ir.Copy):
         if site in found.reads:
             _forget_stated(access, instruction, found.reads[site])
@@ -57,8 +52,7 @@ def check(access: Access, naming: Naming, stack: Point, deadline: Deadline) -> l
         case ir.Assign(_, ir.Offset() as moved) | ir.Store(_, ir.Offset() as moved):
             _not_back_to_null(access, moved)
         case ir.Load() if site in found.booleans:
-            return _boolean(access, instruction, found.booleans[site])
-    return []
+            _boolean(access, instruction, found.booleans[site])
 
 
 def _unproved(refusal: ir.Unsupported | str) -> Unproved:
@@ -173,13 +167,13 @@ def _forget_stated(access: Access, read: ir.Load | ir.Store | ir.Copy, among: Se
             return
 
 
-def _boolean(access: Access, load: ir.Load, doubt: Doubt) -> list[str]:
+def _boolean(access: Access, load: ir.Load, doubt: Doubt) -> None:
     sym, offset = access.at(load.address, constant(1), writing=False)
     if _is_bit(access, contents.load(access.state, sym, offset, load.type, load.alias)):
-        return []
+        return
     if Doubt.ANY in doubt:
-        raise _unproved(_NO_BIT)
-    return [text for reason, text in _ASSUMED.items() if reason in doubt]
+        raise _unproved(hazards.NO_BIT)
+    access.made.append((None, taints.FLAG))
 
 
 def _is_bit(access: Access, value: Term) -> bool:

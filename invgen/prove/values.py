@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from math import isqrt
+
 from invgen.layout import LONG, Scalar
 from invgen.logic.terms import Fact, Term, at_most, constant, differ, equal, linear
 from invgen.prove import solver
@@ -78,6 +80,18 @@ def binary(state: State, op: str, scalar: Scalar, a: Term, b: Term, wraps: bool 
     ):
         return state.total(parts)
     return defined(state, operation)
+
+
+def may_overflow(state: State, op: str, scalar: Scalar, a: Term, b: Term) -> bool:
+    """For an operation that `binary` has just done."""
+    if Operation(op + solver.OR_ANY, scalar, (a, b)) not in state.definitions:
+        return False
+    if op != "*" or not (a.sym and b.sym):
+        return True
+    sizes = sorted((max(map(abs, state.range(term))), term) for term in (a, b))
+    first = int(max(1, min(sizes[0][0], isqrt(scalar.high))))
+    limits = zip(sizes, (first, scalar.high // first), strict=True)
+    return not all(lies_within(state, [(term, 1)], -most, most) for (_, term), most in limits)
 
 
 def may_be_deleted(state: State, test: Fact) -> bool:

@@ -8,7 +8,8 @@ from typing import assert_never
 
 from invgen import ir
 from invgen.causes import Cause
-from invgen.ir import facts, floats, integers, stack
+from invgen.errors import Span
+from invgen.ir import booleans, facts, floats, integers, stack
 from invgen.layout import BYTES, STREAM, Scalar, labelled
 from invgen.run import library
 from invgen.run.addresses import Exhausted, Oversized
@@ -35,6 +36,9 @@ class Compiler:
         self.hits: list[int] = []
         """How often each of `branches` went each way in this run."""
         self._recursive = facts.recursive(program)
+        self._deepest = {
+            name: min(MAX_CALL_DEPTH, stack.deepest(program.functions[name])) for name in self._recursive
+        }
         self._code: dict[str, list[Step]] = {}
 
     @property
@@ -156,6 +160,8 @@ class Compiler:
         match instruction:
             case ir.Assign(dst, value):
                 return _setting(dst, self.expression(value), following)
+            case ir.Load(dst) if booleans.is_boolean(function, dst):
+                return self._load_flag(instruction, function.spans[pc], following)
             case ir.Load():
                 return self._load(instruction, following)
             case ir.Store():
@@ -237,6 +243,20 @@ class Compiler:
                     return following
             r[dst] = self.machine.memory.load(_plus(pointer, amount), scalar)
             return following
+
+        return step
+
+    def _load_flag(self, load: ir.Load, span: Span, following: int) -> Step:
+        """A caller's memory is taken to hold valid ones."""
+        address, plain = self.expression(load.address), self._load(load, following)
+
+        def step(r: Registers) -> int:
+            machine = self.machine
+            block, offset = machine.memory.check(address(r), 1, "read")
+            (byte,) = read_bytes(block, offset, 1, machine.memory.to_number)
+            if not block.foreign and (byte is None or (byte > 1 and not machine.has_caller)):
+                machine.bad_flag = machine.bad_flag or span
+            return plain(r)
 
         return step
 
@@ -394,7 +414,8 @@ class Compiler:
                 callee = self.program.functions[name]
                 _check_types(function, call, callee)
                 checked[name] = callee
-            if len(machine.frames) > MAX_CALL_DEPTH:
+            if len(machine.frames) > self._deepest.get(name, MAX_CALL_DEPTH):
+                machine.too_deep = name
                 raise Exhausted
             caller = machine.frames[-1]
             caller.pc = pc

@@ -65,6 +65,13 @@ class Run(Struct, frozen=True):
     allocations: list[Location]
     start: Snapshot | None = None
     """The start that was given, with the numbers that its junk integers took."""
+    depth: int = 0
+    blocks: int = 0
+    """How many calls were open at its end, and how many heap blocks were live."""
+    too_deep: str | None = None
+    """The function whose call the stack had no room for."""
+    bad_flag: Span | None = None
+    """Where it read a `_Bool` that was not set to 0 or 1."""
 
 
 class _Ending(NamedTuple):
@@ -139,7 +146,18 @@ class Interpreter:
         else:
             outcome = Cut(isinstance(cause, Oversized))
         work = ending.steps + machine.memory.bulk
-        return Run(outcome, machine.replay, work, machine.result, machine.allocations, ending.start)
+        return Run(
+            outcome,
+            machine.replay,
+            work,
+            machine.result,
+            machine.allocations,
+            ending.start,
+            len(machine.frames),
+            len(machine.memory.heap),
+            machine.too_deep,
+            machine.bad_flag,
+        )
 
     def replay(self, replay: Replay, start: Snapshot | None = None, deadline: Deadline = _NEVER) -> Run:
         return self.run(Replayer(replay), start=start, deadline=deadline)

@@ -94,6 +94,8 @@ class Machine:
         """What was last read or formatted."""
         self.unmodelled: str | None = None
         """The first function with no body and no model that was called."""
+        self.too_deep: str | None = None
+        self.bad_flag: Span | None = None
         self.rounding = Rounding()
         self.variants = Variants()
         self.frames: list[Frame] = []

@@ -84,6 +84,13 @@ def test_recursion_as_deep_as_a_structure_is_listed(tmp_path, body, is_listed):
     assert any("the recursion of `f`" in item for item in result.assumptions) == is_listed
 
 
+@pytest.mark.parametrize(("test", "verdict"), [("==", "unknown"), ("<=", "safe")])
+def test_a_base_case_that_some_input_misses_is_not_proved(tmp_path, test, verdict):
+    text = f"int rand(void);\nint down(int n) {{ return n {test} 0 ? 0 : down(n - 2); }}\n"
+    result = result_of(tmp_path, text + "int main(void) { return down(rand() % 8); }", invgen.infer)
+    assert result.verdict == verdict and (verdict == "safe" or "too deep for the stack" in result.reason)
+
+
 def test_a_function_without_a_body_is_listed(tmp_path):
     result = result_of(tmp_path, "int pick(int);\nint main(void) { return pick(1); }")
     assert result.verdict == "safe" and any("`pick` has no body" in item for item in result.assumptions)

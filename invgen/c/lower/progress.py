@@ -8,13 +8,11 @@ from invgen import ir
 from invgen.c import types
 from invgen.c.lower.builder import Builder
 from invgen.ir import facts, fold, loops
-from invgen.ir.effects import OUTGOING, Influence
+from invgen.ir.effects import OUTGOING, Influence, reaches_far
 from invgen.ir.flow import Line, Mark
 from invgen.ir.loops import Counter, Loop
 
-ASSUMPTION = "a loop ends if it changes pointers or arrays, since the compiler may take it to"
 _WRAPS = ir.Unsupported.of("a counter that wraps, in a loop that the compiler takes to end,")
-_CHANGES = (ir.Alloc, ir.Free, ir.Copy, ir.Fill, ir.Receive, ir.Permute)
 
 Code = list[ir.Instruction | Mark]
 
@@ -37,14 +35,12 @@ def cover(out: Builder, heads: Container[int] | None, influences: Mapping[str, I
                         *_at_limit(out, counter, step.amount, ending),
                         *changed.get(pc, [code[pc]]),
                     ]
-        elif all(_may_go(loop, item, influences) for item in loop.body.values()):
+        elif _may_go(loop, influences):
             for pc, target in exits.items():
                 changed[pc] = [
                     *_way_out(out, loop, target, out.lines[pc].scope),
                     *changed.get(pc, [code[pc]]),
                 ]
-        else:
-            out.assumptions[ASSUMPTION] = None
     out.lines = [
         Line(item, line.span, line.scope)
         for pc, line in enumerate(out.lines)
@@ -63,25 +59,25 @@ def _at_limit(out: Builder, counter: Counter, amount: int, ending: ir.Instructio
     return [ir.Branch(ir.Compare("<", scalar, *sides), then, otherwise), Mark(then), ending, Mark(otherwise)]
 
 
-def _may_go(loop: Loop, item: ir.Instruction, influences: Mapping[str, Influence]) -> bool:
-    """Whether the compiler can drop it, or do it once after the loop."""
-    match item:
-        case ir.Store(address):
-            return loop.is_fixed(address)
-        case ir.Call(_, callee, args, scalars):
-            influence = influences.get(callee_key(callee), Influence.MORE)
-            pointers = (arg for arg, scalar in zip(args, scalars, strict=True) if scalar.pointer)
-            return influence is Influence.NONE or (
-                influence is Influence.NUMBERS and all(map(loop.is_fixed, pointers))
-            )
-    return not isinstance(item, _CHANGES)
+def _may_go(loop: Loop, influences: Mapping[str, Influence]) -> bool:
+    """Whether the compiler may find all that it changes to be dead. It cannot, behind a pointer from memory."""
+
+    def influence(call: ir.Call) -> Influence:
+        return influences.get(callee_key(call.callee), Influence.MORE)
+
+    code = loop.body.values()
+    if any(isinstance(item, ir.Call) and influence(item) is Influence.MORE for item in code):
+        return False
+    return not reaches_far(code, lambda call: influence(call) is Influence.NEAR)
 
 
 def _way_out(out: Builder, loop: Loop, target: int, scope: Container[str]) -> Code:
     """A proof may take the exit whatever its test says. A run does not."""
     choice, then, otherwise = out.temporary(types.INT), out.label(), out.label()
     relinks = any(
-        isinstance(item, ir.Store) and (item.type.pointer or not item.alias) for item in loop.body.values()
+        isinstance(item, ir.Copy | ir.Permute)
+        or (isinstance(item, ir.Store) and (item.type.pointer or not item.alias))
+        for item in loop.body.values()
     )
     lost = (key for key in loop.writers if key[0] != "$" and key in scope and _has_formula(loop))
     return [

@@ -1,0 +1,283 @@
+"""Where the numbers go of which compiled code may hold two opinions.
+
+One is the result of a signed overflow, and the other a `_Bool` that is neither 0 nor 1. A proof finds the places that
+may make one. From there they are followed through registers, calls and memory, whatever a formula says of them.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Set
+from functools import cached_property
+from math import inf
+from typing import NamedTuple
+
+from invgen import ir
+from invgen.errors import Deadline
+from invgen.ir import aliasing, facts, loops
+from invgen.ir.pointers import Frame, Pointers, Site, Step, extent
+from invgen.ir.regions import Region
+
+
+class Taint(NamedTuple):
+    bits: int
+    """The fewest that a compiler may take the number to have."""
+    step: int = 0
+    """1 or -1 for a counter that has passed the end of its type in that direction, and so lies at the other."""
+    is_flag: bool = False
+
+
+FLAG = Taint(1, is_flag=True)
+
+
+class Seed(NamedTuple):
+    site: Site
+    value: ir.Expr | None
+    """One of its operands, or a part of one. None for what it loads."""
+    taint: Taint
+
+
+class Suspects(NamedTuple):
+    """What a proof may not believe of one instruction."""
+
+    tests: Mapping[ir.Compare, int]
+    """They may give either answer, and as a value, any up to this number."""
+    rewritten: Set[ir.Binary]
+    """They may give any value."""
+    counters: Mapping[ir.Compare | ir.Binary, Set[tuple[ir.Expr, int]]]
+    """The operands that may be counters, each with its step."""
+    instead: ir.Instruction | None = None
+    """For an arm of a choice that may be computed from a flag: the same with any value."""
+
+
+Marks = Mapping[Site, Suspects]
+
+
+def marks(program: ir.Program, seeds: Set[Seed], deadline: Deadline) -> Marks:
+    return _Spread(program, Pointers(program, 0, inf, Deadline(deadline.at))).marks(seeds)
+
+
+class _Spread:
+    def __init__(self, program: ir.Program, pointers: Pointers) -> None:
+        self._program, self._pointers = program, pointers
+        self._later: dict[Step, set[Step]] = {}
+        self._seeds: dict[tuple[Site, ir.Expr | None], set[Taint]] = defaultdict(set)
+        self._held: dict[Step, dict[str, set[Taint]]] = defaultdict(lambda: defaultdict(set))
+        self._stored: set[tuple[Step, Region, int, str, Taint]] = set()
+        self._work: list[Step] = []
+
+    def marks(self, seeds: Set[Seed]) -> Marks:
+        for site, value, taint in seeds:
+            self._seeds[site, value].add(taint)
+            if step := self._step(site):
+                self._work.append(step)
+        seen = set(self._work)
+        while self._work:
+            self._pointers.spend(1)
+            seen.add(step := self._work.pop())
+            self._pass_on(*step)
+        found = {_site(step): self._suspects(step) for step in seen}
+        for site, changes in (*self._choices(found), *self._bounds(seeds)):
+            known = found.get(site, Suspects({}, set(), {}))
+            found[site] = known._replace(
+                tests={**changes.tests, **known.tests}, instead=changes.instead or known.instead
+            )
+        return {site: suspects for site, suspects in found.items() if any(suspects)}
+
+    def _step(self, site: Site) -> Step | None:
+        frame = self._pointers.frames.get((site[0], ()))
+        return (frame, site[1]) if frame else None
+
+    def _of(self, step: Step, value: ir.Expr) -> set[Taint]:
+        return self._inherited(step, value).union(self._seeds.get((_site(step), value), ()))
+
+    def _inherited(self, step: Step, value: ir.Expr) -> set[Taint]:
+        match value:
+            case ir.Reg(key):
+                return self._held[step][key]
+            case ir.Cast(source, scalar, inner) if not scalar.pointer:
+                width = 8 * scalar.size if scalar.size < source.size else inf
+                return {taint for taint in self._of(step, inner) if taint.bits <= width}
+            case ir.Compare(_, _, left, right):
+                return (self._of(step, left) | self._of(step, right)) & {FLAG}
+            case ir.Binary(_, scalar, left, right) if not scalar.pointer:
+                made = (_through(value, taint) for taint in self._of(step, left) | self._of(step, right))
+                return set(filter(None, made))
+        return set()
+
+    def _pass_on(self, frame: Frame, pc: int) -> None:
+        step = frame, pc
+        match item := frame.function.code[pc]:
+            case ir.Assign(dst, value):
+                self._set((frame, pc + 1), dst, self._of(step, value))
+            case ir.Load(dst):
+                self._set((frame, pc + 1), dst, self._seeds[_site(step), None])
+            case ir.Store(address, value, scalar, alias):
+                for taint in self._of(step, value):
+                    for region in self._pointers.accessed(frame, address, scalar.size):
+                        self._store(step, region, scalar.size, alias, taint)
+            case ir.Call():
+                for callee in frame.callees.get(pc, ()):
+                    for key, arg in zip(callee.function.params, item.args, strict=False):
+                        self._set((callee, 0), key, self._of(step, arg))
+            case ir.Return(value) if value:
+                for caller, call in frame.callers:
+                    if result := facts.written(caller.function.code[call]):
+                        self._set((caller, call + 1), result, self._of(step, value))
+
+    def _set(self, start: Step, key: str, taints: Set[Taint]) -> None:
+        """The register has them from here until it is next written."""
+        frame, work = start[0], [start[1]] * bool(taints)
+        for pc in work:
+            if key in frame.function.live[pc] and not taints <= self._held[frame, pc][key]:
+                self._held[frame, pc][key] = self._held[frame, pc][key] | taints
+                self._work.append((frame, pc))
+                item = frame.function.code[pc]
+                work += facts.successors(item, pc) if facts.written(item) != key else ()
+
+    def _store(self, writer: Step, place: Region, size: int, alias: str, taint: Taint) -> None:
+        """A copy may put it anywhere in its target."""
+        if (writer, place, size, alias, taint) in self._stored:
+            return
+        self._stored.add((writer, place, size, alias, taint))
+        for (frame, pc), region in self._readers[place.block]:
+            match frame.function.code[pc]:
+                case ir.Load(dst, _, scalar, way) if scalar.size == size and aliasing.meet(alias, way):
+                    if region.overlaps(size, place, size) and (frame, pc) in self._after(writer):
+                        self._set((frame, pc + 1), dst, {taint})
+                case ir.Copy(target, _, count) if region.overlaps(extent(count), place, size):
+                    for end in self._pointers.of(frame, target) if (frame, pc) in self._after(writer) else ():
+                        is_plain = end.is_exact and region.is_exact and end.block != place.block
+                        copy = place.carried(region, end, extent(count)) if is_plain else None
+                        is_near = copy and len(self._stored) < 1000
+                        self._store(
+                            (frame, pc),
+                            copy if copy and is_near else Region(end.block, step=1),
+                            size,
+                            alias,
+                            taint,
+                        )
+
+    @cached_property
+    def _readers(self) -> Mapping[Hashable, list[tuple[Step, Region]]]:
+        found = defaultdict(list)
+        for frame, pc, item in self._pointers.steps():
+            if isinstance(item, ir.Copy) or (isinstance(item, ir.Load) and not item.type.pointer):
+                address = item.source if isinstance(item, ir.Copy) else item.address
+                for region in self._pointers.of(frame, address):
+                    found[region.block].append(((frame, pc), region))
+        return found
+
+    def _after(self, start: Step) -> set[Step]:
+        """What may run later. A call that starts later returns to where it is made."""
+        if start not in self._later:
+            seen, work = {(start, True)}, [(start, True)]
+            for (frame, pc), may_leave in work:
+                item = frame.function.code[pc]
+                steps = [((frame, to), may_leave) for to in facts.successors(item, pc)]
+                steps += [((callee, 0), False) for callee in frame.callees.get(pc, ())]
+                if may_leave and isinstance(item, ir.Return):
+                    steps += [((caller, call + 1), True) for caller, call in frame.callers]
+                work += (fresh := set(steps) - seen)
+                seen |= fresh
+            self._later[start] = {step for step, _ in seen}
+        return self._later[start]
+
+    def _suspects(self, step: Step) -> Suspects:
+        tests, rewritten, counters = dict[ir.Compare, int](), set(), defaultdict(set)
+        for part in facts.parts(facts.operands(step[0].function.code[step[1]])):
+            if not isinstance(part, ir.Compare | ir.Binary):
+                continue
+            for side in (part.left, part.right):
+                for taint in self._of(step, side):
+                    if taint.step:
+                        if part.op not in ("==", "!=") and not _is_shift(part) and _mask(part) is None:
+                            counters[part].add((side, taint.step))
+                    elif isinstance(part, ir.Compare):
+                        tests[part] = max(tests.get(part, 1), 255 * taint.is_flag)
+                    elif _is_rewritten(part, taint):
+                        rewritten.add(part)
+        return Suspects(tests, rewritten, dict(counters))
+
+    def _choices(self, found: Marks) -> Iterator[tuple[Site, Suspects]]:
+        """A compiler makes `5 - 2 * flag` of `flag ? 3 : 5`."""
+        for (name, pc), suspects in found.items():
+            function = self._program.functions[name]
+            if isinstance(item := function.code[pc], ir.Branch) and suspects.tests.get(item.condition, 0) > 1:
+                for place, instead in _chosen(function, item):
+                    yield (name, place), Suspects({}, set(), {}, instead)
+
+    def _bounds(self, seeds: Set[Seed]) -> Iterator[tuple[Site, Suspects]]:
+        """A compiler drops a loop's test if it can work out that an overflow comes before the last round."""
+        for (name, pc), value, _ in seeds:
+            if not isinstance(value, ir.Binary) or not (keys := facts.registers([value])):
+                continue
+            function = self._program.functions[name]
+            for loop in loops.of(function.code, function.variables):
+                if pc in loop.body and all(map(loop.is_induction, keys)):
+                    sources = (facts.operands(i) for i in function.code if facts.written(i) in keys)
+                    reach = _largest(value, *(operand for source in sources for operand in source))
+                    for place, (branch, _) in loop.exits.items():
+                        if reach * _largest(branch.condition) > value.type.high // 2:
+                            yield (name, place), Suspects({branch.condition: 1}, set(), {})
+
+
+def _site(step: Step) -> Site:
+    return step[0].function.name, step[1]
+
+
+def _largest(*values: ir.Expr) -> int:
+    return max((abs(part.value) for part in facts.parts(values) if isinstance(part, ir.Const)), default=0)
+
+
+def _is_shift(operation: ir.Compare | ir.Binary) -> bool:
+    """It adds a constant."""
+    return operation.op in ("+", "-") and isinstance(operation.right, ir.Const)
+
+
+def _mask(operation: ir.Compare | ir.Binary) -> int | None:
+    """One that keeps fewer bits than an `int` has beside its sign."""
+    sides = (operation.left, operation.right) if operation.op == "&" else ()
+    return next((s.value for s in sides if isinstance(s, ir.Const) and 0 <= s.value < 1 << 30), None)
+
+
+def _is_rewritten(operation: ir.Binary, taint: Taint) -> bool:
+    """A mask may be dropped, and a division or a shift done with the other sign. A signed remainder stays small."""
+    match operation:
+        case ir.Binary("&", _, _, ir.Const(mask)) | ir.Binary("&", _, ir.Const(mask)):
+            return mask >= (1 << taint.bits) - 1 and not mask & (mask + 1)
+        case ir.Binary("%", scalar, _, ir.Const()):
+            return not scalar.signed or taint.is_flag
+    return operation.op in ("/", ">>") and isinstance(operation.right, ir.Const)
+
+
+def _through(operation: ir.Binary, taint: Taint) -> Taint | None:
+    """What a counter makes of another operation is for the proof to say."""
+    if taint.step:
+        return taint if _is_shift(operation) else None
+    match operation:
+        case _ if _mask(operation) is not None:
+            return taint if _is_rewritten(operation, taint) else None
+        case ir.Binary(">>", _, _, ir.Const(count)):
+            return taint._replace(bits=max(1, taint.bits - count))
+        case ir.Binary("/", _, _, ir.Const(divisor)):
+            return taint._replace(bits=max(1, taint.bits - divisor.bit_length()))
+        case ir.Binary("%", _, _, ir.Const(divisor)):
+            return taint._replace(bits=min(taint.bits, (abs(divisor) - 1).bit_length()))
+    return Taint(taint.bits)
+
+
+def _chosen(function: ir.Function, branch: ir.Branch) -> list[tuple[int, ir.Instruction]]:
+    """The numbers that the arms give, if they do nothing else before they meet."""
+    ways = Counter(to for pc, item in enumerate(function.code) for to in facts.successors(item, pc))
+    found, ends = list[tuple[int, ir.Instruction]](), set[int | None]()
+    for pc in (branch.then, branch.otherwise):
+        while ways[pc] == 1 and isinstance(item := function.code[pc], ir.Assign | ir.Jump | ir.Declare):
+            if isinstance(item, ir.Assign) and not function.variables[item.dst].value.scalar.pointer:
+                found.append((pc, ir.Declare(item.dst)))
+            (pc,) = facts.successors(item, pc)
+        returns = ways[pc] == 1 and isinstance(function.code[pc], ir.Return)
+        if returns and function.result and not function.result.scalar.pointer:
+            found.append((pc, ir.Return(None)))
+        ends.add(None if returns else pc)
+    return found if len(ends) == 1 else []
