@@ -28,6 +28,17 @@ class Linkage(NamedTuple):
     links: tuple[Link, ...] = ()
     ambiguous: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """The names with several definitions, each with their files."""
+    users: tuple["User", ...] = ()
+    """The files of `--with` that call into this one."""
+
+
+class User(NamedTuple):
+    """A file that is run for evidence, as a program of its own."""
+
+    build: Build
+    linkage: Linkage
+    functions: tuple[str, ...]
+    """Those that it exports."""
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ _FULL_EFFORT = 5, 60
 _ANSWERS = (1, 0, 2, 1, 5, 3, 0, 1, 4)
 
 
-class _Choices:
+class Choices:
     """A sequence decides everything that its run chooses."""
 
     def __init__(self, program: ir.Program) -> None:
@@ -113,7 +113,7 @@ class Caller:
     def __init__(self, library: Library) -> None:
         self.library, self.protocol, self.interface = library, library.protocol, library.interface
         library.caller, program = self, library.program
-        self.choices = _Choices(program)
+        self.choices = Choices(program)
         self.machine = machine = Machine(program.model, self.choices, None)
         self.memory = machine.memory = _WatchedMemory(program.model, machine.garbage)
         machine.has_caller = True
@@ -207,7 +207,7 @@ class Caller:
         """A zeroed node is on the heap, since the library may come to own it."""
         is_given = fill == 0 and self.interface.is_node(record)
         block = (
-            self.memory.allocate(record.size, None) if is_given else Block("local", record.size, "$struct")
+            self.memory.allocate(record.size, None) if is_given else Block("local", record.size, "$variable")
         )
         block.fill, block.layout = fill, self.interface.layout(record)
         self.declared[block], self.types[block] = call, record

@@ -59,7 +59,7 @@ class Generator:
         if kind is Kind.REAL:
             return Number(rng.choice((1.0, 2.0, 0.5)))
         if (
-            parameter.is_tested
+            (parameter.is_tested or port in self.protocol.optional)
             and kind is not Kind.VALUE
             and rng.random() < self.nulls / (4 if parameter.record else 1)
         ):

@@ -55,13 +55,13 @@ class Interface:
         records = unit.private_records() if has_header else set()
         self.private = {record for record in records if isinstance(record, Record)}
         programs = dict(
-            _programs(unit, (s for s in symbols if _is_public(s, settings) and s.name not in excluded))
+            programs_of(unit, (s for s in symbols if _is_public(s, settings) and s.name not in excluded))
         )
-        self.program = _merged(list(programs.values()), unit)
+        self.program = merged(list(programs.values()), unit)
         called = {
             callee
             for name, function in self.program.functions.items()
-            for callee in _direct_callees(function)
+            for callee in direct_callees(function)
             if callee != name
         }
         self._parameters = Parameters(unit, self.program)
@@ -187,7 +187,7 @@ def _is_public(symbol: Symbol, settings: Settings) -> bool:
     return not symbol.static and symbol.name != "main" and not stand_ins.is_declared(symbol.name, settings)
 
 
-def _programs(unit: Unit, symbols: Iterable[Symbol]) -> Iterator[tuple[str, ir.Program]]:
+def programs_of(unit: Unit, symbols: Iterable[Symbol]) -> Iterator[tuple[str, ir.Program]]:
     for symbol in symbols:
         try:
             program = unit.program(symbol.key)
@@ -197,7 +197,7 @@ def _programs(unit: Unit, symbols: Iterable[Symbol]) -> Iterator[tuple[str, ir.P
             yield symbol.key, program
 
 
-def _merged(programs: list[ir.Program], unit: Unit) -> ir.Program:
+def merged(programs: list[ir.Program], unit: Unit) -> ir.Program:
     """Where one of them reads `errno`, its bodies are taken, since they set it."""
     whole = ir.Program("", {}, {}, {}, Layouts(), model=unit.target.model)
     for program in sorted(programs, key=lambda program: ir.ERRNO in program.globals):
@@ -213,7 +213,7 @@ def _merged(programs: list[ir.Program], unit: Unit) -> ir.Program:
     return whole
 
 
-def _direct_callees(function: ir.Function) -> Iterator[str]:
+def direct_callees(function: ir.Function) -> Iterator[str]:
     return (i.callee.var for i in function.code if isinstance(i, ir.Call) and isinstance(i.callee, ir.Addr))
 
 

@@ -6,20 +6,22 @@ import copy
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Mapping
 from contextlib import suppress
+from functools import partial
 
-from invgen import ir
 from invgen.c.types import Record
+from invgen.client.entries import Entries, on_entry
 from invgen.client.exploration import LARGE
 from invgen.client.holdings import Misuse, Variable
 from invgen.client.interface import is_state
-from invgen.client.sequence import Calls
+from invgen.client.parameters import Kind
+from invgen.client.sequence import Call, Calls, Held
 from invgen.client.session import Session
 from invgen.client.study import Study
 from invgen.heap.snapshot import Snapshot
 from invgen.ir.points import ENTRY, GLOBAL, Name, Site, site
 from invgen.layout import Field, Layout
 from invgen.run import snapshots
-from invgen.run.machine import Frame, Machine, Registers, Step
+from invgen.run.machine import Frame, Machine, Registers
 from invgen.run.memory import Block, Value
 
 THIS = "this'"
@@ -27,6 +29,7 @@ THIS = "this'"
 MAX_BLOCKS = 14
 MAX_SNAPSHOTS = 80
 """Of one type or function."""
+MAX_ENTRIES = 16
 Subject = Record | str | None
 """A type between calls, a function on entry, or the globals between calls."""
 
@@ -47,15 +50,18 @@ class Observations:
             for op in interface.operations
             if protocol.passed[op] and op not in protocol.nested
         }
-        names = (name for name in interface.unit.defined if name in compiler.compiled and name not in plain)
-        bodies = (self.program.functions[name] for name in names if self._is_given_structure(name))
-        firsts = [(body, compiler.code(body)[0]) for body in bodies]
+        names = [name for name in interface.unit.defined if name in compiler.compiled]
+        self._watched = {name for name in names if name not in plain and self._is_given_structure(name)}
+        self.entries = Entries(interface.unit, MAX_ENTRIES)
+        """The calls that passed: the client's, and those that the file's own functions made for it."""
+        firsts = [(body, compiler.code(body)[0]) for body in map(self.program.functions.__getitem__, names)]
         for body, first in firsts:
-            compiler.code(body)[0] = self._watching(body, first)
+            compiler.code(body)[0] = on_entry(first, partial(self._entered, body.name))
         for self._is_large, sequences in ((False, study.sequences), (True, study.grown)):
             for calls in sequences:
                 with suppress(Misuse):
                     self._run(calls)
+                self.entries.settle(keeps=False)
         for body, first in firsts:
             compiler.code(body)[0] = first
 
@@ -78,6 +84,7 @@ class Observations:
             is_mixed = any(protocol.is_ambiguous((op, at), p.record) for at, p in enumerate(op.parameters))
             if is_mixed or op.function.name in self._broken or session.perform(call):
                 return
+            self.entries.settle(keeps=self._is_typical(call))
             made = (variable for name, variable in session.holdings.usable if name[0] == call.number)
             changed = (
                 root for _, variable in session.passed for root in variable.family if session.changes[-1]
@@ -88,6 +95,15 @@ class Observations:
             if op.uses_globals and session.holdings.globals.usable:
                 self._note_globals()
 
+    def _is_typical(self, call: Call) -> bool:
+        """Each struct is one that the library built. Of cells whose links it can see, a caller may build any."""
+        interface, pairs = self.library.interface, zip(call.operation.parameters, call.arguments, strict=True)
+        return all(
+            isinstance(given, Held) and not (interface.is_node(p.record) and interface.is_open(p.record))
+            for p, given in pairs
+            if p.record and (p.kind is not Kind.SLOT or isinstance(given, Held))
+        )
+
     def _note_variable(self, variable: Variable, record: Record) -> None:
         if record.members is not None:
             self._note(record, {THIS: variable.pointer})
@@ -95,16 +111,11 @@ class Observations:
     def _note_globals(self) -> None:
         self._note(None, {})
 
-    def _watching(self, function: ir.Function, first: Step) -> Step:
-        entered: list[Registers] = []
-
-        def step(registers: Registers) -> int:
-            if not entered or entered[0] is not registers:  # A loop may come back to the first instruction.
-                entered[:] = [registers]
-                self._note(function.name, registers)
-            return first(registers)
-
-        return step
+    def _entered(self, name: str, registers: Registers) -> None:
+        if name in self._watched:
+            self._note(name, registers)
+        if not self._session.zeroed:
+            self.entries.note(self._session.machine)
 
     def _site(self, subject: Subject) -> Site:
         if subject not in self._sites:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from invgen.c.types import Record
 from invgen.client.interface import Interface, Operation, record_of
+from invgen.client.parameters import Kind
 
 Port = tuple[Operation, int]
 """A parameter of a function. The globals are the one at `GLOBALS`."""
@@ -45,7 +47,7 @@ class Protocol:
         """Some function has freed a string of the client's."""
         self.refuses_null: set[Port] = set()
         self.optional: set[Port] = set()
-        """It has changed a structure, given NULL for this place for a result."""
+        """It has changed a structure, given NULL for this place for a result; or the project passes NULL."""
         self.initialises: dict[Record, dict[Port, Written]] = defaultdict(dict)
         self.constructed: dict[Record, Written] = {}
         """The structs that a function has allocated, or has returned by value."""
@@ -73,6 +75,13 @@ class Protocol:
         """How often each number of a struct, by offset, went from 0 to 1 as it was first changed."""
         self.passed: dict[Operation, set[Situation]] = defaultdict(set)
         self._allocated = {record_of(op.result) for op in interface.operations if op.allocates}
+
+    def omit(self, op: Operation, positions: Iterable[int]) -> None:
+        """The project passes NULL there. Beside a number, that may only be meant for a size of 0."""
+        kinds = [parameter.kind for parameter in op.parameters]
+        self.optional.update(
+            (op, at) for at in positions if kinds[at] is Kind.PLACE or Kind.NUMBER not in kinds
+        )
 
     def note_initialiser(self, port: Port, record: Record, written: Written) -> None:
         old = self.initialises[record].get(port, Written())

@@ -33,7 +33,7 @@ def shrink(library: Library, calls: Calls) -> Calls | None:
         changed[:] = session.changes
         return failure and symptom(session.calls[-1], failure), tuple(session.calls)
 
-    (wanted, calls), limit = attempt(calls), library.work + WORK
+    (wanted, calls), limit = attempt(_allowed(library, calls)), library.work + WORK
     if wanted is None:
         return None
     idle = {call.number for call, changes in zip(calls, changed, strict=False) if not changes}
@@ -53,6 +53,18 @@ def shrink(library: Library, calls: Calls) -> Calls | None:
                             calls, improved = outcome[1], True
                             break
                 index -= 1
+    return calls
+
+
+def _allowed(library: Library, calls: Calls) -> Calls:
+    """Without the calls that have turned out to be misuses since the sequence was made."""
+    session = Session(library)
+    for call in calls[:-1]:
+        try:
+            if session.perform(call):
+                break
+        except Misuse:
+            return _allowed(library, _without(calls, {call.number}))
     return calls
 
 

@@ -6,11 +6,13 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from invgen.c.frontend import Unit
+from invgen.c.types import Record
 from invgen.client.caller import Library
 from invgen.client.exploration import Exploration
 from invgen.client.findings import Judgement, judge
 from invgen.client.interface import Interface
 from invgen.client.sequence import Calls
+from invgen.client.users import Uses
 from invgen.settings import Settings
 
 SESSIONS = 60
@@ -27,12 +29,16 @@ class Study(NamedTuple):
     """Some that do not fail, and between them reach all the code that any has."""
     grown: tuple[Calls, ...]
     """A few that build large structures."""
+    uses: Uses
 
 
 def study(unit: Unit, settings: Settings, excluded: Container[str]) -> Study:
     """The functions in `excluded` are not called. The result depends on the seed, and never on time."""
     library = Library(Interface(unit, settings, excluded), settings)
-    exploration = Exploration(library)
+    uses, exploration = Uses(unit, settings), Exploration(library)
+    for op in library.interface.operations:
+        omitted = (at for name, at in uses.nulls if name == op.function.name)
+        library.protocol.omit(op, [at - isinstance(op.result, Record) for at in omitted])
     if library.interface.operations:
         exploration.run()
     grown = tuple(exploration.grown())
@@ -47,5 +53,11 @@ def study(unit: Unit, settings: Settings, excluded: Container[str]) -> Study:
     }
     sequences = (*exploration.complete[-SESSIONS:], *exploration.corpus)
     return Study(
-        library, judge(exploration), frozenset(exercised), frozenset(exploration.symptoms), sequences, grown
+        library,
+        judge(exploration),
+        frozenset(exercised),
+        frozenset(exploration.symptoms),
+        sequences,
+        grown,
+        uses,
     )

@@ -131,7 +131,13 @@ def _results_key(job: Job, surveys: Mapping[Build, Surveyed]) -> list[object] | 
 
 
 def _builds(job: Job) -> list[Build]:
-    return [job.settings.build(job.source.path), *(link.build for link in job.settings.linkage.links)]
+    linkage = job.settings.linkage
+    links = (link for other in (linkage, *(user.linkage for user in linkage.users)) for link in other.links)
+    return [
+        job.settings.build(job.source.path),
+        *(link.build for link in links),
+        *(u.build for u in linkage.users),
+    ]
 
 
 def _hash(parts: list[object]) -> str:

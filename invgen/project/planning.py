@@ -15,7 +15,7 @@ from invgen.project import configuration, sources
 from invgen.project.analysis import Command, Job
 from invgen.project.shelf import Shelf
 from invgen.project.sources import Source
-from invgen.settings import Build, Settings
+from invgen.settings import Build, Settings, User
 
 if TYPE_CHECKING:
     from invgen.project.cache import Cache
@@ -106,6 +106,12 @@ def _surveyed(build: Build, shelf: Shelf, cache: Cache | None, is_needed: bool) 
 def _linked(job: Job, project: Project, member: Member | None) -> Job:
     if member is None or len(project.members) == 1:
         return job
-    linkage = project.linkage(member)
+    offered = set(member.exports.functions) if not member.exports.is_program else set()
+    users = tuple(
+        User(other.build, project.linkage(other), other.exports.functions)
+        for other in project.members
+        if other.wanted and other is not member and not offered.isdisjoint(other.exports.needs)
+    )
+    linkage = project.linkage(member)._replace(users=users)
     units = tuple(link.build.path for link in linkage.links)
     return job._replace(settings=replace(job.settings, units=units, linkage=linkage))

@@ -64,7 +64,7 @@ def _excerpt(heap: Snapshot, names: Sequence[str], reach: Reach) -> Snapshot:
         is_kept = _has(block, at, reach.members, reach.items) or (
             term.sym in renamed and _has(block, at, reach.read)
         )
-        return term.substitute(renamed) if is_kept or _leaf(block, at) is None else Term(junk())
+        return term.substitute(renamed) if is_kept or leaf_at(block, at) is None else Term(junk())
 
     blocks = {}
     for sym in order:
@@ -75,7 +75,7 @@ def _excerpt(heap: Snapshot, names: Sequence[str], reach: Reach) -> Snapshot:
     return Snapshot({name: heap.values[name].substitute(renamed) for name in names}, blocks, heap.statics)
 
 
-def _leaf(block: Block, at: int) -> tuple[Layout, Field] | None:
+def leaf_at(block: Block, at: int) -> tuple[Layout, Field] | None:
     """The pointer that lies there, in the innermost item or struct."""
     layout = block.layout
     while array := next((a for a in layout.arrays if a.offset <= at < a.stop(block.size)), None):
@@ -85,7 +85,7 @@ def _leaf(block: Block, at: int) -> tuple[Layout, Field] | None:
 
 
 def _has(block: Block, at: int, members: Container[Member], items: Container[str | None] = ()) -> bool:
-    if (found := _leaf(block, at)) is None:
+    if (found := leaf_at(block, at)) is None:
         return False
     layout, leaf = found
     return (

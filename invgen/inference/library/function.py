@@ -33,13 +33,15 @@ def decide(task: Task, deadline: Deadline) -> Analysis:
     return analysis
 
 
-def premises(task: Task, deadline: Deadline) -> tuple[Formula | None, Learned | None]:
+def premises(task: Task, deadline: Deadline) -> tuple[Formula | None, Learned | None, list[bool]]:
     """What the rest of the file suggests as its precondition: the likeliest guess, and what the runs show."""
     assert task.unit
     search, invariants = Search(task, deadline), evidence.of(task.unit, task.path, task.settings)
     learned = precondition(invariants, task.naming.program, search.site, search.habits.own)
     guess = search.families.formula(search.plans[0]) if search.plans else None
-    return guess, learned and learned._replace(handles={})
+    formulas = filter(None, (guess, learned and learned.formula))
+    are_wide = [search.calls.missed(formula) is None for formula in formulas]
+    return guess, learned and learned._replace(handles={}), are_wide
 
 
 def _decide(task: Task, deadline: Deadline) -> Analysis:
@@ -154,6 +156,8 @@ def _plan(requires: Formula, plan: Plan) -> Plan:
 def _refuted(search: Search, deadline: Deadline) -> Result:
     """No family passed. The likeliest that shows a bug decides, unless a likelier one is not modelled."""
     task, planner = search.task, search.families.planner
+    if search.narrow:
+        return _too_narrow(search, search.narrow[0].requires)
     cause, reason, span = Cause("no-input"), "no input was found on which it returns", search.site.span
     for fit in search.failed:
         assert fit.failure
@@ -175,6 +179,22 @@ def _refuted(search: Search, deadline: Deadline) -> Result:
                 return _judged(search, task.unsafe(run.outcome, start), fit.requires, why)
     entry, assumptions = task.naming.program.entry, outcome.assumptions(task.settings)
     return undecided(task.path, entry, cause, reason, span, assumptions=assumptions)
+
+
+def _too_narrow(search: Search, requires: Formula) -> Result:
+    task, naming, call = search.task, search.task.naming, search.calls.missed(requires)
+    assert call
+    scope = naming.scope(search.site.point, naming.ghosts(naming.program.entry, requires))
+    what = f"the call at {call.caller}" if call.caller else "most calls of the generated client"
+    return undecided(
+        task.path,
+        naming.program.entry,
+        Cause("doubtful-precondition"),
+        f"runs pass only under a precondition that leaves out {what}",
+        search.site.span,
+        (f"that precondition is {printer.show(requires, scope)}",),
+        outcome.assumptions(task.settings),
+    )
 
 
 def _judged(search: Search, result: Result, requires: Formula, why: str | None = None) -> Result:

@@ -9,14 +9,14 @@ from functools import cached_property
 from itertools import islice
 
 from invgen.c.types import Record
-from invgen.client.observation import MAX_SNAPSHOTS, THIS, Observations, Subject
+from invgen.client.observation import MAX_SNAPSHOTS, THIS, Observations, Subject, outline
 from invgen.client.study import Study
 from invgen.errors import Deadline, OutOfWork
 from invgen.heap.evaluate import satisfies
 from invgen.heap.snapshot import Snapshot
 from invgen.inference import footprint, strategies
 from invgen.inference.extents import Extents
-from invgen.inference.library import cases, cursors, widening
+from invgen.inference.library import cases, cursors, tested, widening
 from invgen.inference.library.excerpts import Reach, excerpts, of_type
 from invgen.inference.library.hooks import Hooks
 from invgen.inference.library.trees import Trees
@@ -40,6 +40,8 @@ FEWEST = 3
 """A part that was seen in fewer states has no formula."""
 SHOWN = 30
 """The network is shown this many heaps, and every other one of the rest."""
+MISSED = 12
+"""And this many from the tests."""
 _COARSE = (Detail(integers=True, lengths=True),)
 _EXPLICIT = (strategies.LENGTHS.detail, strategies.CASES.detail)
 _UNROOTED = (Detail(Split.NULLS, integers=True, lengths=True),)
@@ -174,7 +176,22 @@ class Invariants:
             [self._prepared(heap, names) for heap in heaps if all(name.name in heap.values for name in names)]
             for heaps in (seen.small[subject].values(), seen.large[subject])
         )
-        return self._fitted(small, large, names) if small and self._shows_every_link(small, names) else None
+        formula = (
+            self._fitted(small, large, names) if small and self._shows_every_link(small, names) else None
+        )
+        if formula and isinstance(subject, Record) and (missed := self._missed(subject, formula, names)):
+            return self._fitted([*missed[:MISSED], *small], [*large, *missed[MISSED:]], names) or formula
+        return formula
+
+    def _missed(self, record: Record, formula: Formula, names: Sequence[Field]) -> list[Snapshot]:
+        """The structures of the project's tests that the formula does not fit, the smallest first."""
+        seen, heaps = self.observations.small[record].values(), dict[Hashable, Snapshot]()
+        layouts = {b.layout.bare: b.layout for heap in seen for b in heap.blocks.values() if b.layout.is_lent}
+        for heap in tested.passed(self.study, record, seen):
+            handle = heap.blocks[sym := heap.values[THIS].sym]
+            heap.blocks[sym] = handle._replace(layout=layouts.get(handle.layout.name, handle.layout))
+            heaps.setdefault(outline(heap := self._prepared(heap, names)), heap)
+        return sorted((h for h in heaps.values() if not satisfies(h, formula, junk_is_any=True)), key=_size)
 
     def _fitted(self, small: list[Snapshot], large: list[Snapshot], names: Sequence[Field]) -> Formula | None:
         """A formula counts only if it also holds of heaps that the network was not shown, the largest among them."""

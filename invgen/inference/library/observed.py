@@ -126,4 +126,8 @@ def _observed(task: Task, search: Search, invariants: Invariants) -> Observed | 
     fitted = cache(lambda formula: search.trials.fit(formula, search.deadline))
     fit = sized(search.habits, lambda: fitted(search.completing(learned)))
     whole = search.completing(learned)
-    return Observed(task, invariants, learned, whole, fit) if fit.requires and not fit.failure else None
+    return (
+        Observed(task, invariants, learned, whole, fit)
+        if fit.requires and not fit.failure and search.is_wide(fit)
+        else None
+    )

@@ -9,7 +9,8 @@ from itertools import groupby
 from invgen.errors import Deadline
 from invgen.heap.evaluate import satisfies
 from invgen.heap.snapshot import Snapshot
-from invgen.inference.library import cases
+from invgen.inference.library import cases, evidence
+from invgen.inference.library.admission import Calls
 from invgen.inference.library.families import Families
 from invgen.inference.library.habits import Habits
 from invgen.inference.library.learned import Learned
@@ -40,6 +41,10 @@ class Search:
         self._known: list[Failure] = []
         """Failures that a deeper search found."""
         self._is_sized = False
+        invariants = evidence.of(task.unit, task.path, task.settings) if task.unit else None
+        self.calls = Calls(invariants, task.naming.program, self.site)
+        self.narrow: list[Fit] = []
+        """Those that no run fails under, and that leave out real calls."""
         self._plan()
 
     def _plan(self) -> None:
@@ -90,12 +95,14 @@ class Search:
     def clean(self) -> Iterator[Fit]:
         """Likeliest first. Code with no loop is cheap to prove, so equally likely families are joined.
 
-        Unlikelier ones are offered only until one passes: a proof that fails is no reason to guess worse.
+        Unlikelier ones are offered only until one passes and admits the known calls: a proof that fails is no
+        reason to guess worse.
         """
         if not self._is_sized:
             self._is_sized = True
             sized(self.habits, self._likeliest)
             self._likeliest()
+        passing: list[Fit] = []
         for _, numbered in groupby(enumerate(self.plans), key=lambda item: item[1].cost):
             fits: list[Fit] = []
             for number, plan in numbered:
@@ -107,11 +114,20 @@ class Search:
                     fit = self._fits[number]
                     fits += [fit] if fit.requires and not fit.failure else []
             fits.sort(key=lambda fit: sum(small.depth for small in fit.excluded))
-            if len(fits) > 1 and not self.families.planner.loops:
-                yield self._union(fits)
-            yield from fits
-            if fits:
+            joined = [self._union(fits)] if len(fits) > 1 and not self.families.planner.loops else []
+            passing += fits
+            if wide := [fit for fit in (*joined, *fits) if self.is_wide(fit)]:
+                yield from wide
                 return
+            if len(passing) > 1 and fits and self.is_wide(union := self._union(passing)):
+                yield union
+                return
+
+    def is_wide(self, fit: Fit) -> bool:
+        """It admits the calls that are known."""
+        is_narrow = self.calls.missed(fit.requires) is not None
+        self.narrow += [fit] * is_narrow
+        return not is_narrow
 
     def _is_blocked(self) -> bool:
         """Every guess so far has failed, and several at one thing that is not modelled, which no other will change."""
