@@ -4,7 +4,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-THRESHOLDS = 200_000, 20, 20
+THRESHOLDS = 200_000, 10, 10
 
 
 @contextmanager

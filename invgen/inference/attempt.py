@@ -25,6 +25,8 @@ ROUNDS, ROUNDS_PER_POINT = 350, 70
 WORK, WORK_PER_POINT, WORK_PER_INSTRUCTION = 2_000, 2_500, 10
 ARRAYS_WORK = 5
 """Bounds take this many times as much. For a function on its own, finer cases of them seldom repay it."""
+GLANCE = 4_000
+"""All that finer cases get under a guessed precondition with arrays. There they succeed at once or not at all."""
 
 
 class Attempt(NamedTuple):
@@ -76,6 +78,7 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0) 
         checker.most = Blur.UNKNOWNS  # The next level forgets the colours.
     size = facts.size(naming.program)
     is_late = task.requires is not None and detail.explicit
+    is_glance = is_late and task.is_guessed and detail.arrays
     factor = ARRAYS_WORK if detail.arrays and not is_late else 1
 
     def allow(points: int) -> None:
@@ -83,7 +86,7 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0) 
         learner.limit = (ROUNDS + ROUNDS_PER_POINT * described) * (2 if detail.arrays else 1)
         if not strategy.unroll:
             own = WORK + WORK_PER_POINT * points + WORK_PER_INSTRUCTION * size
-            deadline.allowed = task.patience * (own * factor + spare)
+            deadline.allowed = task.patience * (GLANCE if is_glance else own * factor + spare)
 
     guesses.on_point = allow
     allow(0)

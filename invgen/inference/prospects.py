@@ -40,13 +40,6 @@ def ruled_out(tried: Strategy, made: Attempt) -> Iterator[Callable[[Strategy], b
         yield lambda other: other[1:] == tried[1:]
     if isinstance(outcome, TooLarge) and tried is not strategies.COARSE:
         yield lambda other: other.refines(tried, guesses.task.relevance.has_counters)
-    if (
-        isinstance(outcome, Failed)
-        and outcome.alarm
-        and outcome.alarm.kind == "unsupported"
-        and tried.detail.sums
-    ):
-        yield lambda _: True  # The finest formulas do not keep the checker from it.
     if not isinstance(outcome, Failed) or guesses.task.recursive or tried.unroll:
         return
     if (
@@ -55,6 +48,13 @@ def ruled_out(tried: Strategy, made: Attempt) -> Iterator[Callable[[Strategy], b
         and outcome.alarm.kind != "limit"
     ):
         yield lambda _: True  # No formula was used on the way there.
+
+
+def is_final(tried: Strategy, made: Attempt) -> bool:
+    """It came to what is not modelled, with formulas that were fine enough to keep the checker from it."""
+    alarm = made.outcome.alarm if isinstance(made.outcome, Failed) else None
+    is_fine = tried.detail.sums or (tried.detail.integers and made.guesses.task.is_guessed)
+    return bool(alarm and alarm.kind == "unsupported" and is_fine)
 
 
 def may_help(strategy: Strategy, task: Task, best: Attempt | None) -> bool:

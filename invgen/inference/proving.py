@@ -55,6 +55,7 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
                     proof = simplified(latest, latest.outcome, deadline)
                     return outcome.concluded(task.written, proof, Deadline(deadline.at))
                 hopeless += prospects.ruled_out(step, latest)
+                hopeless += [lambda _: True] * prospects.is_final(step, latest)
                 unsettled += isinstance(latest.outcome, TooLarge) and step is not strategies.COARSE
                 if best is None or (
                     not (step.unroll or step.roles or step.inline) and _progress(latest) >= _progress(best)

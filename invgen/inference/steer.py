@@ -39,10 +39,9 @@ def suspects(
     executor = Executor(naming, settings, deadline, lambda _: None, lambda _: True)
     executor.as_run = True
     order, visits = count(), Counter[Point]()
-    queue = [
-        (0, 0, next(order), path, start) for path, start in _starts(naming, requires, Random(settings.seed))
-    ]
     tries, limit = 0, deadline.spent + work
+    starts = _starts(naming, requires, Random(settings.seed), work / 2)
+    queue = [(0, 0, next(order), path, start) for path, start in starts]
     while queue and tries <= MAX_TRIES and deadline.spent < limit:
         deadline.check(2)
         _, depth, _, path, start = heapq.heappop(queue)
@@ -59,7 +58,7 @@ def suspects(
                     yield found
 
 
-def _starts(naming: Naming, requires: Formula | None, rng: Random) -> Iterator[tuple[Path, Snapshot | None]]:
+def _starts(naming: Naming, requires: Formula | None, rng: Random, work: float) -> Iterator[tuple[Path, Snapshot | None]]:
     """Input heaps of a fixed shape, in which all that the precondition leaves open stays symbolic."""
     point = ((naming.program.entry, ENTRY),)
     if requires is None and not naming.program.command_line:  # The solver's answer would not hold its texts.
@@ -68,6 +67,8 @@ def _starts(naming: Naming, requires: Formula | None, rng: Random) -> Iterator[t
         if (heap := drawn(naming, case, small(rng, size), rng)) is None:
             continue
         shape = literal(heap)
+        if (work := work - len(shape.facts) - sum(len(atom.terms()) for atom in shape.atoms)) < 0:
+            return
         ghosts = [sym for sym in shape.free() if sym not in naming.site(point).names]
         for path in start_of(naming, Source(point, shape), ghosts):
             known = naming.values(path.state, point, [sym for sym in ghosts if sym[0] == "?"])

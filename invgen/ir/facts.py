@@ -81,6 +81,7 @@ def size(program: ir.Program) -> int:
     return sum(len(function.code) for function in program.functions.values())
 
 
+@lru_cache(maxsize=64)
 def constants(program: ir.Program) -> tuple[int, ...]:
     """The integer constants that are compared against."""
     found = {
@@ -94,6 +95,7 @@ def constants(program: ir.Program) -> tuple[int, ...]:
     return tuple(sorted(found))
 
 
+@lru_cache(maxsize=64)
 def address_taken(program: ir.Program) -> frozenset[str]:
     """The functions that a call through a pointer may reach."""
     used = [value for item in program.globals.values() for _, _, value in item.initial or ()]
@@ -117,7 +119,8 @@ def callees(call: ir.Call, taken: frozenset[str]) -> frozenset[str]:
     return frozenset({call.callee.var}) if isinstance(call.callee, ir.Addr) else taken
 
 
-def call_graph(program: ir.Program) -> dict[str, set[str]]:
+@lru_cache(maxsize=64)
+def call_graph(program: ir.Program) -> Mapping[str, set[str]]:
     taken = address_taken(program)
     return {
         name: {
@@ -164,6 +167,7 @@ def components(graph: Mapping[str, set[str]]) -> list[list[str]]:
     return found
 
 
+@lru_cache(maxsize=64)
 def recursive(program: ir.Program) -> frozenset[str]:
     """The functions on a cycle of the call graph."""
     graph = call_graph(program)

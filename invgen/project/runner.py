@@ -1,6 +1,7 @@
 """From paths to results, in an order that does not depend on how the work was spread."""
 
 from __future__ import annotations
+from invgen.garbage import seldom_collected
 
 import os
 from collections import Counter
@@ -40,6 +41,7 @@ class Execution(NamedTuple):
     """Add pictures of heaps to the results, for the HTML report."""
 
 
+@seldom_collected()
 def run(command: Command, paths: list[str], settings: Settings, execution: Execution) -> list[Result]:
     shelf, cache = Shelf(settings.timeout), None
     if execution.cache is not None:

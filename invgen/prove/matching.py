@@ -65,7 +65,8 @@ class Matcher:
             if item[1].op in ("<=", "even") or not lengths.isdisjoint(dict(item[1].terms))
         ]
         facts = tuple(item for item in facts if item not in self.numeric)
-        pending = [iter([Goal(instance.atoms, facts, {}, frozenset(), tuple(map(Along, instance.contents)))])]
+        parts = sorted(instance.contents, key=lambda part: not isinstance(part, Items))  # Choices come last.
+        pending = [iter([Goal(instance.atoms, facts, {}, frozenset(), tuple(map(Along, parts)))])]
         while pending and self.goals < MAX_GOALS + 16 * len(self.state.blocks):
             self.goals += 1
             if (goal := next(pending[-1], None)) is None:

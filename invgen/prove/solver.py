@@ -81,10 +81,11 @@ class Definition(NamedTuple):
 Constraint = Fact | Definition
 
 
-def symbols(constraint: Constraint) -> list[str]:
+@lru_cache(maxsize=20_000)
+def symbols(constraint: Constraint) -> tuple[str, ...]:
     if isinstance(constraint, Fact):
-        return [sym for sym, _ in constraint.terms]
-    return [term.sym for term in (constraint.result, *constraint.operation.args) if term.sym]
+        return tuple(sym for sym, _ in constraint.terms)
+    return tuple(term.sym for term in (constraint.result, *constraint.operation.args) if term.sym)
 
 
 def without_overflow(constraint: Constraint) -> Constraint:
@@ -145,28 +146,60 @@ def connected(constraints: Iterable[Constraint], seeds: Iterable[str]) -> list[C
     return found
 
 
-def refutes(constraints: Sequence[Constraint], ranges: Mapping[str, Range]) -> bool:
-    """Whether no integers satisfy them. z3 is asked only if constraints can really interact."""
-    if any(isinstance(c, Fact) and by_intervals(c, ranges) is False for c in constraints):
+def refutes(
+    constraints: Sequence[Constraint],
+    ranges: Mapping[str, Range],
+    near: Iterable[str],
+    floors: Iterable[tuple[str, int]] = (),
+) -> bool:
+    """Whether no integers satisfy the constraints that bear on the symbols `near`.
+
+    `floors` are the least values of addresses. They count only for those that an equation holds.
+    """
+    problem = _problem(tuple(constraints), tuple(ranges.items()), frozenset(near), tuple(floors))
+    if isinstance(problem, bool):
+        return problem
+    kept, text = problem
+    if text is None:
+        return check(kept, ranges, exact=False)[0] is Answer.UNSAT
+    spend(3 + len(kept) // 3)
+    return _is_absurd(text)
+
+
+@lru_cache(maxsize=4096)
+def _problem(
+    constraints: tuple[Constraint, ...],
+    limits: tuple[tuple[str, Range], ...],
+    near: frozenset[str],
+    floors: tuple[tuple[str, int], ...],
+) -> bool | tuple[list[Constraint], str | None]:
+    """The answer, unless constraints can really interact. Then those, with their query if they are linear."""
+    related, ranges = connected(constraints, near), dict(limits)
+    summed = {sym for c in related if c[0] == "==" for sym in symbols(c)}
+    related += (Fact("<=", ((sym, -1),), least) for sym, least in sorted(floors) if sym in summed)
+    if any(isinstance(c, Fact) and by_intervals(c, ranges) is False for c in related):
         return True
-    apart = [c for c in constraints if c[0] == "!="]
-    hard = [c for c in constraints if c[0] != "!="]
-    fenced = {sym for c in apart for sym in symbols(c)}
-    while hard:
-        uses = Counter(sym for c in hard for sym in symbols(c))
-        slack = {sym for sym, count in uses.items() if count == 1 and ranges.get(sym, ANY) in _WIDE}
-        kept = [c for c in hard if not _yields(c, slack, fenced)]
-        if len(kept) == len(hard):
-            break
-        hard = kept
+    apart = [c for c in related if c[0] == "!="]
+    hard = _binding([c for c in related if c[0] != "!="], ranges, {sym for c in apart for sym in symbols(c)})
     if not hard or (len(hard) == 1 and hard[0][0] == "<=" and not apart):
         return False
     kept = [*hard, *apart]
     if not all(isinstance(c, Fact) or _is_linear(c.operation) or _is_bounded(c.operation) for c in kept):
-        return check(kept, ranges, exact=False)[0] is Answer.UNSAT
-    spend(3 + len(kept) // 3)
+        return kept, None
     syms = list(dict.fromkeys(sym for c in kept for sym in symbols(c)))
-    return _is_absurd(query(kept, ranges, syms, exact=False))
+    return kept, query(kept, ranges, syms, exact=False)
+
+
+def _binding(hard: list[Constraint], ranges: Mapping[str, Range], fenced: set[str]) -> list[Constraint]:
+    """Without those that yield, until none does."""
+    uses = Counter(sym for c in hard for sym in symbols(c))
+    while True:
+        slack = {sym for sym, count in uses.items() if count == 1 and ranges.get(sym, ANY) in _WIDE}
+        loose = [c for c in hard if not slack.isdisjoint(symbols(c)) and _yields(c, slack, fenced)]
+        if not loose:
+            return hard
+        uses.subtract(sym for c in loose for sym in symbols(c))
+        hard = [c for c in hard if c not in loose]
 
 
 def _is_bounded(operation: Operation) -> bool:

@@ -212,15 +212,9 @@ class State:
             if not self._forced_empty(pending):
                 break
         if self.definitions or any(fact.op != "!=" for fact in self.facts):
-            return not self._refutes(solver.connected(self.constraints(), touched))
+            floors = [(sym, FIRST_ADDRESS - block.start) for sym, block in self.blocks.items()]
+            return not solver.refutes(self.constraints(), self.ranges, touched, floors)
         return True
-
-    def _refutes(self, related: list[solver.Constraint]) -> bool:
-        summed = {sym for c in related if isinstance(c, Fact) and c.op == "==" for sym, _ in c.terms}
-        starts = (Term(sym, self.blocks[sym].start) for sym in sorted(summed & self.blocks.keys()))
-        return solver.refutes(
-            [*related, *(at_most(constant(FIRST_ADDRESS), at) for at in starts)], self.ranges
-        )
 
     def _assume_one(self, fact: Fact, pending: list[Fact], touched: set[str]) -> bool:
         known = self._settled(fact)

@@ -208,7 +208,7 @@ class _Search:
         )
         self.collector.end_run()
         self.runs += 1
-        self.steps += run.steps + (_set_up(start) if start else 0)
+        self.steps += run.steps + (set_up(start) if start else 0)
         self.ended |= not isinstance(run.outcome, Cut)
         self.read_input |= bool(run.replay.inputs)
         self.chose_otherwise |= bool(run.replay.garbage or run.replay.failed_allocations)
@@ -248,7 +248,7 @@ class _Search:
             self.bug, self.bug_start = confirmed, start
 
 
-def _set_up(start: Snapshot) -> int:
+def set_up(start: Snapshot) -> int:
     """What it costs to build a large input, in steps."""
     blocks = (*start.blocks.values(), *start.statics.values())
     return max(0, 3 * (len(start.values) + sum(len(b.fields) + len(b.cells) for b in blocks)) - 4 * _RUN_COST)

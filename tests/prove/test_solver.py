@@ -94,5 +94,5 @@ def test_the_bounds_for_two_unknowns_allow_the_true_result(op):
             given = zip((x, y, result), (a, b, integers.binary(op, scalar, a, b)), strict=True)
             facts = [equal(term, constant(number)) for term, number in given]
             assert not solver.refutes(
-                [Definition(result, Operation(op, scalar, (x, y))), *facts], state.ranges
+                [Definition(result, Operation(op, scalar, (x, y))), *facts], state.ranges, [x.sym, y.sym]
             )

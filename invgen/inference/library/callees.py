@@ -61,6 +61,12 @@ def _inlined_loops(program: ir.Program) -> dict[str, int]:
     return counts
 
 
+def _calls_unknown_code(program: ir.Program) -> bool:
+    """Then the callees on the way there have no proof."""
+    calls = (i for function in program.functions.values() for i in function.code if isinstance(i, ir.Call))
+    return any(isinstance(call.callee, ir.Addr) and call.callee.var in program.externs.keys() - {ir.PROMISE} for call in calls)
+
+
 def _common(settings: Settings) -> Settings:
     return replace(settings, requires=None, functions=())
 
@@ -77,7 +83,7 @@ def with_contracts(
     """None if the callees are few enough to run in context, or none of them could be proved."""
     program, unit = task.naming.program, task.unit
     loops = _inlined_loops(program)
-    if unit is None or loops[program.entry] <= MAX_INLINED_LOOPS:
+    if unit is None or loops[program.entry] <= MAX_INLINED_LOOPS or task.stuck or _calls_unknown_code(program):
         return None
     settings = _common(task.settings)
     proofs, written = _PROOFS.setdefault(unit, {}), WithProofs(task.written)
@@ -87,6 +93,7 @@ def with_contracts(
         if (name, settings) not in proofs:
             naming = Naming(unit.program(name))
             alone = Task(naming, task.path, Written(naming, task.path, settings), settings, unit=unit)
+            proofs[name, settings] = None
             with suppress(OutOfTime):  # A callee that takes too long is run in context.
                 decide(alone, deadline.share(0.5))
         proof = proofs.get((name, settings))

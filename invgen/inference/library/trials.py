@@ -1,6 +1,7 @@
 """Runs a function on inputs of a precondition, and narrows it until none fails."""
 
 from __future__ import annotations
+from invgen.run.explore import set_up
 
 from collections.abc import Iterator, Sequence
 from math import inf
@@ -25,6 +26,8 @@ STEPS = 5_000
 """A run on a small input that takes longer is taken to be endless."""
 REPEATS = 3
 """Runs of each input, if it leaves numbers open."""
+RUN = 300
+"""What drawing and starting a run costs, in steps."""
 MAX_EXCLUSIONS = 4
 LARGE = 50
 SHRINKING, SHRINKING_REPEATS, MAX_SMALLER = 4, 30, 24
@@ -59,6 +62,8 @@ class Trials:
         self.interpreter = Interpreter(task.naming.program, task.settings, task.hook)
         self.uses = choices.uses(task.naming.program)
         self.options = narrowing.candidates(families.planner)
+        self.work = 0
+        """What its runs have cost, in steps."""
 
     def fit(self, formula: Formula, deadline: Deadline) -> Fit:
         """`formula` has its existentials unbound, so that its segments can be unfolded."""
@@ -131,6 +136,7 @@ class Trials:
         for kind in (choices.RandomChooser, *[_Colouring] * is_coloured) * repeats:
             chooser = kind(rng, self.uses, len(start.blocks))
             run = self.interpreter.run(chooser, start=start, steps=STEPS, deadline=deadline, explain=False)
+            self.work += RUN + run.steps + set_up(start)
             numbers = (*run.replay.inputs, *run.replay.garbage)
             is_large = not all(0 <= number < LARGE for number in numbers)
             slow = isinstance(run.outcome, Cut) and (is_large or run.outcome.by_allocation)
