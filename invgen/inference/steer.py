@@ -58,7 +58,9 @@ def suspects(
                     yield found
 
 
-def _starts(naming: Naming, requires: Formula | None, rng: Random, work: float) -> Iterator[tuple[Path, Snapshot | None]]:
+def _starts(
+    naming: Naming, requires: Formula | None, rng: Random, work: float
+) -> Iterator[tuple[Path, Snapshot | None]]:
     """Input heaps of a fixed shape, in which all that the precondition leaves open stays symbolic."""
     point = ((naming.program.entry, ENTRY),)
     if requires is None and not naming.program.command_line:  # The solver's answer would not hold its texts.

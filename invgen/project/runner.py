@@ -1,7 +1,6 @@
 """From paths to results, in an order that does not depend on how the work was spread."""
 
 from __future__ import annotations
-from invgen.garbage import seldom_collected
 
 import os
 from collections import Counter
@@ -12,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from invgen.garbage import seldom_collected
 from invgen.project.analysis import Command, Job, analyse, entries, undefined
 from invgen.project.planning import Plan, Surveyed, plan
 from invgen.project.shelf import Shelf

@@ -64,7 +64,10 @@ def _inlined_loops(program: ir.Program) -> dict[str, int]:
 def _calls_unknown_code(program: ir.Program) -> bool:
     """Then the callees on the way there have no proof."""
     calls = (i for function in program.functions.values() for i in function.code if isinstance(i, ir.Call))
-    return any(isinstance(call.callee, ir.Addr) and call.callee.var in program.externs.keys() - {ir.PROMISE} for call in calls)
+    return any(
+        isinstance(call.callee, ir.Addr) and call.callee.var in program.externs.keys() - {ir.PROMISE}
+        for call in calls
+    )
 
 
 def _common(settings: Settings) -> Settings:
@@ -83,7 +86,12 @@ def with_contracts(
     """None if the callees are few enough to run in context, or none of them could be proved."""
     program, unit = task.naming.program, task.unit
     loops = _inlined_loops(program)
-    if unit is None or loops[program.entry] <= MAX_INLINED_LOOPS or task.stuck or _calls_unknown_code(program):
+    if (
+        unit is None
+        or loops[program.entry] <= MAX_INLINED_LOOPS
+        or task.stuck
+        or _calls_unknown_code(program)
+    ):
         return None
     settings = _common(task.settings)
     proofs, written = _PROOFS.setdefault(unit, {}), WithProofs(task.written)

@@ -124,7 +124,7 @@ def _observed(task: Task, search: Search, invariants: Invariants) -> Observed | 
     if learned is None:
         return None
     fitted = cache(lambda formula: search.trials.fit(formula, search.deadline))
-    fit = sized(search.habits, lambda: fitted(search.completing(learned)))
+    fit = sized(search.habits, lambda: fitted(search.completing(learned)), search.may_go_on)
     whole = search.completing(learned)
     return (
         Observed(task, invariants, learned, whole, fit)

@@ -28,6 +28,8 @@ from invgen.run.interpreter import Stuck
 
 MAX_PLANS = 30
 MAX_STUCK = 3
+WORK = 8_000
+"""No further guess is tried once the runs have cost this much."""
 _NOT_MODELLED = ("no-body", "unsupported")
 MAX_UNION = 8
 """The most cases that joining several families may give."""
@@ -35,7 +37,7 @@ MAX_UNION = 8
 
 class Search:
     def __init__(self, task: Task, deadline: Deadline) -> None:
-        self.task, self.deadline = task, deadline
+        self.task, self.deadline = task, deadline.share(1.0)
         self.site = task.naming.site(((task.naming.program.entry, ENTRY),))
         self.habits = Habits(task.naming.program, task.unit, task.settings, deadline)
         self._known: list[Failure] = []
@@ -60,6 +62,9 @@ class Search:
         if self.plans and 0 not in self._fits:
             self._fits[0] = self._fit(self.plans[0])
         return self._fits.get(0) or Fit((), {})
+
+    def may_go_on(self) -> bool:
+        return self.deadline.spent < WORK * self.task.settings.patience()
 
     @property
     def has_arrays(self) -> bool:
@@ -100,14 +105,14 @@ class Search:
         """
         if not self._is_sized:
             self._is_sized = True
-            sized(self.habits, self._likeliest)
+            sized(self.habits, self._likeliest, self.may_go_on)
             self._likeliest()
         passing: list[Fit] = []
         for _, numbered in groupby(enumerate(self.plans), key=lambda item: item[1].cost):
             fits: list[Fit] = []
             for number, plan in numbered:
                 if self._is_called_for(plan) and not (plan.bound and fits):
-                    if number not in self._fits and self._is_blocked():
+                    if number not in self._fits and (self._is_blocked() or not self.may_go_on()):
                         return
                     if number not in self._fits:
                         self._fits[number] = self._fit(plan)

@@ -27,11 +27,11 @@ def is_overrun(failure: Failure | None) -> bool:
     return isinstance(bug, Bug) and bug.flaw in ("outside", "subscript")
 
 
-def sized(habits: Habits, trial: Callable[[], Fit]) -> Fit:
+def sized(habits: Habits, trial: Callable[[], Fit], may_go_on: Callable[[], bool]) -> Fit:
     """The `trial` under the first sizes with which no run overruns a block. They stay in `habits`."""
     given, first = habits.sizes, trial()
     fit, tried, pending = first, [given], list[Sizes]()
-    while is_overrun(fit.failure) and len(tried) < MAX_TRIALS:
+    while is_overrun(fit.failure) and len(tried) < MAX_TRIALS and may_go_on():
         assert fit.failure
         span = getattr(fit.failure.outcome, "span", None)
         suspects = {value.source: value for value in sorted(habits.own.accesses.get(span, ()))}

@@ -1,7 +1,6 @@
 """Runs a function on inputs of a precondition, and narrows it until none fails."""
 
 from __future__ import annotations
-from invgen.run.explore import set_up
 
 from collections.abc import Iterator, Sequence
 from math import inf
@@ -20,12 +19,14 @@ from invgen.layout import Scalar
 from invgen.logic.formula import Case, Formula, Segment, has_sentinels
 from invgen.results import Bug, Replay
 from invgen.run import choices
+from invgen.run.explore import set_up
 from invgen.run.interpreter import Cut, Finished, Interpreter, Stuck
 
 STEPS = 5_000
 """A run on a small input that takes longer is taken to be endless."""
 REPEATS = 3
 """Runs of each input, if it leaves numbers open."""
+STEPS_IN_A_UNIT = 60
 RUN = 300
 """What drawing and starting a run costs, in steps."""
 MAX_EXCLUSIONS = 4
@@ -62,8 +63,6 @@ class Trials:
         self.interpreter = Interpreter(task.naming.program, task.settings, task.hook)
         self.uses = choices.uses(task.naming.program)
         self.options = narrowing.candidates(families.planner)
-        self.work = 0
-        """What its runs have cost, in steps."""
 
     def fit(self, formula: Formula, deadline: Deadline) -> Fit:
         """`formula` has its existentials unbound, so that its segments can be unfolded."""
@@ -136,7 +135,7 @@ class Trials:
         for kind in (choices.RandomChooser, *[_Colouring] * is_coloured) * repeats:
             chooser = kind(rng, self.uses, len(start.blocks))
             run = self.interpreter.run(chooser, start=start, steps=STEPS, deadline=deadline, explain=False)
-            self.work += RUN + run.steps + set_up(start)
+            deadline.check((RUN + run.steps + set_up(start)) // STEPS_IN_A_UNIT)
             numbers = (*run.replay.inputs, *run.replay.garbage)
             is_large = not all(0 <= number < LARGE for number in numbers)
             slow = isinstance(run.outcome, Cut) and (is_large or run.outcome.by_allocation)
