@@ -82,15 +82,16 @@ class _Walk:
 
     def ways(self) -> Iterator[Goal]:
         state, at, stop = self.state, self.at, self.stop
-        if stop is not None and state.proves(equal(at, stop)):
-            yield self._closed(self.goal)
-            return
         block = state.blocks[self.home.block]
-        left = (
+        left = [
             p
             for p in (*block.slices, *contents.gaps(block))
             if p not in self.along.passed and Taken(self.home.block, p) not in self.goal.used
-        )
+        ]
+        is_plain = any(piece[:3] == (self.part.shape, at, stop) for piece in left)
+        if stop is not None and not is_plain and state.proves(equal(at, stop)):
+            yield self._closed(self.goal)
+            return
         onwards = next(
             (
                 goal
@@ -101,7 +102,8 @@ class _Walk:
         )
         yield from [onwards] if onwards else self._item()
         if stop is not None:
-            self.matcher.holds(self.goal, equal(at, stop))  # It may be, in some cases.
+            if self.matcher.holds(self.goal, equal(at, stop)):  # Else it may be, in some cases.
+                yield self._closed(self.goal)
         elif (high := quotient(state, [(at, 1), (self.origin, -1)], self.stride)) is not None:
             yield self._closed(self.goal.binding(self.part.high, high))
 

@@ -68,7 +68,7 @@ def test_no_answer_from_z3_proves_nothing(monkeypatch):
 
     assert claim()
     monkeypatch.setattr(solver, "check", lambda *_, **__: (Answer.UNKNOWN, {}))
-    monkeypatch.setattr(solver, "_is_linear", lambda _: False)
+    monkeypatch.setattr(solver, "_is_absurd", lambda _: False)
     assert not claim()
 
 
