@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import NamedTuple
 
 from invgen import ir
@@ -42,8 +42,11 @@ class Entries:
         self._recent: list[str] = []
         self._globals: dict[str, list[str]] = {}
 
-    def note(self, machine: Machine) -> Entry | None:
-        """The top frame has just been entered. A run that has made up a result shows nothing."""
+    def note(self, machine: Machine, payloads: Container[Block] = ()) -> Entry | None:
+        """The top frame has just been entered. A run that has made up a result shows nothing.
+
+        Each pointer to one of the `payloads` gets a block of its own.
+        """
         name, where = machine.frames[-1].function.name, _caller(machine)
         count = self._counts[name, where] = self._counts[name, where] + 1
         is_due = count <= self._most // 8 or count.bit_count() <= (1 if where else 2)
@@ -53,7 +56,7 @@ class Entries:
             self._globals[name] = [
                 k for k, item in self._unit.program(name).globals.items() if is_state(item)
             ]
-        if found := _entry(machine, self._globals[name]):
+        if found := _entry(machine, self._globals[name], payloads):
             self.of[name].append(found)
             self._recent.append(name)
         return found
@@ -82,7 +85,7 @@ def _caller(machine: Machine) -> Span | None:
     return machine.frames[-2].span if len(machine.frames) > 1 else None
 
 
-def _entry(machine: Machine, globals_: Iterable[str]) -> Entry | None:
+def _entry(machine: Machine, globals_: Iterable[str], payloads: Container[Block]) -> Entry | None:
     """Of the top frame. None if it reaches too much."""
     copies: dict[Block, Block] = {}
     work: list[Block] = []
@@ -90,7 +93,7 @@ def _entry(machine: Machine, globals_: Iterable[str]) -> Entry | None:
     def copied(value: Value) -> Value:
         if type(value) is not tuple or not value[0].alive or value[0].is_literal:
             return value
-        if value[0] not in copies:
+        if value[0] not in copies or value[0] in payloads:
             copies[value[0]] = copy.copy(value[0])
             work.append(copies[value[0]])
         return copies[value[0]], int(value[1])

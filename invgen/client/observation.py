@@ -115,7 +115,7 @@ class Observations:
         if name in self._watched:
             self._note(name, registers)
         if not self._session.zeroed:
-            self.entries.note(self._session.machine)
+            self.entries.note(self._session.machine, self._session.items.values())
 
     def _site(self, subject: Subject) -> Site:
         if subject not in self._sites:

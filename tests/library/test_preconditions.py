@@ -126,7 +126,7 @@ def test_a_list_of_lists_is_not_blamed_for_being_no_tree(infer):
         q = x; x = x->%s; free(q); } }"""
     lists = infer(text % ("next", "down", "down", "down", "next"))
     assert (lists.verdict, "a list of lists" in lists.reason) == ("unknown", True)
-    assert infer(text % ("right", "left", "left", "left", "right")).bug.kind == "leak"
+    assert infer(text % ("right", "left", "left", "left", "right")).reason == lists.reason
 
 
 def test_a_block_may_start_before_the_pointer_that_is_given(infer):

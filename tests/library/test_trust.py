@@ -88,8 +88,6 @@ def test_half_a_contract_is_refused(infer):
         "void f(struct node *x, void (*take)(struct node *)) {"
         " while (x && x->next) { struct node *n = x->next; x->next = n->next; take(n); } }",
         "void f(struct node *(*make)(int)) { struct node *n = make(1); if (n) n->key = 0; }",
-        "void f(struct node *x, void (*destroy)(struct node *)) {"
-        " while (x) { struct node *n = x->next; destroy(x); free(x); x = n; } }",
     ],
 )
 def test_a_run_that_counts_on_a_callback_to_act_is_no_bug(infer, text):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from invgen.inference.library.habits import Habits, Spine, is_struct, words
+from invgen.inference.library.habits import Habits, Spine, is_struct
 from invgen.inference.library.plans import Planner
 from invgen.inference.library.usage import CONSTANT, Use
 from invgen.layout import LENT, Field
@@ -46,8 +46,12 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
         return "the block may belong to the caller"
     for slot in used if bug.kind == "leak" and not planner.recursive else ():
         spine = planner.spine(slot)
-        if spine.is_tree and any("next" in words(link.name) for link in spine.links):
+        if spine.is_tree and not any(
+            is_call for link in spine.links for _, is_call in habits.file.moves[spine.layout.name, link.name]
+        ):
             return f"`{slot.text}` may be a list of lists, and not a tree"
+    for slot in (slot for slot in used if habits.is_unclear(planner.spine(slot).layout)):
+        return f"the links of `{slot.field.target}` may not be those of a tree"
     climbs = any(s.is_tree and s.back and habits.reads(s, s.back) for s in map(planner.spine, used))
     if habits.is_helper and (climbs and placed or habits.is_static and has_inputs):
         return "it may rely on what its callers ensure"
@@ -94,7 +98,7 @@ def _callback_effect(habits: Habits, bug: Bug) -> str | None:
         return "a callback may promise more about its result"
     pointers = (call.callee for call in habits.own.callbacks if not habits.evident_role(call.callee))
     if bug.flaw == "dead" and "free" in map(habits.role, pointers):
-        return "a callback may not free what its name suggests"
+        return "a callback may not free what it is given"
     given = [value for call in calls for values in call.arguments for value in values]
     if any(value.path.is_new or value.path.root.startswith("local ") for value in given):
         return "a callback may fill in or keep what it is given"

@@ -11,10 +11,10 @@ from invgen.inference import footprint
 from invgen.inference.library import cases
 from invgen.inference.library.cases import every, joined, same
 from invgen.inference.library.chains import Chain, Stop
-from invgen.inference.library.habits import COUNT, Habits, Size, Spine, words
+from invgen.inference.library.habits import Habits, Size, Spine
 from invgen.inference.library.inventory import MAX_DEPTH, Inventory, Slot
 from invgen.inference.library.plans import HEAD, HELD, KEPT, LOOSE, MIDDLE, Header, Plan, Planner, Role
-from invgen.inference.library.usage import Use
+from invgen.inference.library.usage import ZERO, Use
 from invgen.ir.points import Site
 from invgen.layout import BYTES, INT, STRING, Array, Field, Layout
 from invgen.logic.formula import EMP, THIS, Case, Cell, Formula, Nul, Segment, counter, field_symbol, items
@@ -146,7 +146,14 @@ class Families:
         beside = (
             n for n in self.inventory.numbers if slot.path and slot.owner == n.owner != "" and n is not count
         )
-        return [n for n in beside if words(n.text) & (COUNT | {"top", "used", "pos", "offset"})]
+        traits = self.habits.traits
+        return [
+            n
+            for n in beside
+            if traits.steps(n.member) - {0}
+            or (count and traits.are_compared(n.member, count.member))
+            or (0 in traits.steps(n.member) and ZERO in traits.stored(n.member))
+        ]
 
     def _row(self, slot: Slot, array: Array) -> Case:
         body, bound = self._item(slot, array.item, array.offset)

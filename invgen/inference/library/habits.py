@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
@@ -13,26 +13,24 @@ from invgen.c.frontend import Unit
 from invgen.c.library import stand_ins
 from invgen.errors import Deadline
 from invgen.inference.library import usage
-from invgen.inference.library.usage import COMPUTED, CONSTANT, ZERO, Member, Path, Store, Usage, Use, Value
+from invgen.inference.library.traits import Traits
+from invgen.inference.library.usage import (
+    COMPUTED,
+    CONSTANT,
+    ZERO,
+    Callback,
+    Member,
+    Path,
+    Store,
+    Usage,
+    Use,
+    Value,
+)
 from invgen.ir import facts, writes
 from invgen.layout import INT, Field, Layout, Layouts
 from invgen.logic.terms import Term, constant
 from invgen.settings import Settings
 
-
-def words(name: str) -> set[str]:
-    """Of the last part of a name such as `link.tqe_prev` or `leftChild`."""
-    return {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+|[0-9]+", re.split("[.>]", name)[-1])}
-
-
-BACK = words("prev previous prv pred predecessor before back blink parent father par up p")
-TAIL = words("tail last rear back end newest")
-FIRST = words("head hd h first front root top list lst tree start")
-COUNT = words("size len length count cnt n num nelem nelems nitems total")
-CURSOR = words("cur curr current cursor pos position iter it")
-_BRANCH = words("left right l r child children kids sibling llink rlink lchild rchild mid lo hi")
-_BUILD = words("init initialize initialise new create make build setup")
-_RELEASE = re.compile("free|dealloc|release|destroy|destruct|dispose|delete|dtor", re.IGNORECASE)
 _LIBRARY: dict[str, ir.Role] = {"&malloc": "malloc", "&calloc": "calloc", "&free": "free"}
 
 MAX_TABLE = 16
@@ -47,6 +45,11 @@ def is_struct(layout: Layout | None) -> bool:
 
 def _name_of(pointer: Value) -> str:
     return pointer.member[0] if pointer.member[1] == "[0]" else pointer.member[1] or pointer.path.root
+
+
+def _owner(pointer: Value) -> str:
+    """The struct that holds a pointer, or `&` for a global, or nothing for a parameter."""
+    return "&" if pointer.member[0][:1] == "&" else pointer.member[0]
 
 
 class Spine(NamedTuple):
@@ -111,9 +114,7 @@ class Habits:
         """What runs have shown of the pointers in these fields and parameters."""
         self.is_helper = program.entry in self.file.called
         self.is_static = unit is not None and unit.symbols[program.entry].static
-        self._stores: dict[Member, list[Store]] = {}
-        for store in self.file.stores:
-            self._stores.setdefault(store.place.member, []).append(store)
+        self.traits = Traits(self.file)
         for callee, _, arguments in self.own.callbacks:
             if self.role(callee) == "free":
                 self.own.mark(arguments[-1] if arguments else (), Use.FREED)
@@ -137,46 +138,63 @@ class Habits:
         return constant(value.value) if isinstance(value, ir.Const) else None
 
     def stored(self, member: Member) -> set[Value]:
-        return {value for store in self._stores.get(member, ()) for value in store.values}
+        return self.traits.stored(member)
 
     def owns(self, member: Member) -> bool:
         """Some function puts a new block there, or frees what it finds there."""
         return Use.FREED in self.file.members[member] or any(v.path.is_new for v in self.stored(member))
 
-    def counts(self, member: Member, name: str) -> bool:
-        return bool(words(name) & COUNT) and (
-            any(store.step for store in self._stores.get(member, ())) or member[0][0] != "&"
-        )
+    def counts(self, numbers: Sequence[Member]) -> list[Member]:
+        """Those of a header's numbers that may count its cells."""
+        steps = {member: self.traits.steps(member) for member in numbers}
+        both = [member for member in numbers if steps[member] >= {1, -1}]
+        either = [member for member in numbers if steps[member] & {1, -1}]
+        unset = [m for m in numbers if m[0][0] != "&" and self.stored(m) <= {ZERO}]
+        tested = [member for member in unset if self.own.members[member] & (Use.COMPARED | Use.TESTED)]
+        return both or either or tested * (len(tested) == 1)
 
     def is_bookkeeping(self, member: Member) -> bool:
         """An integer that the code works out, such as a height or a colour, not one that it is handed."""
         return bool(self.stored(member) & {COMPUTED, CONSTANT, ZERO})
 
     def is_view(self, layout: Layout) -> bool:
-        """An iterator: it has no head, and its pointers to cells are copied from a struct of another type."""
-        leaves = [leaf for leaf in layout.pointers if self.is_node(leaf.target)]
-        return not any(words(leaf.name) & FIRST for leaf in leaves) and any(
-            value.member[0] not in (layout.name, leaf.target) and is_struct(self.layouts.get(value.member[0]))
-            for leaf in leaves
-            for value in self.stored((layout.name, leaf.name))
-            if value.target == leaf.target
+        """An iterator: its pointers to cells are copied from a struct of another type, which is no view of it."""
+        return any(
+            layout.name not in self._lenders(other)
+            or any(leaf.target == other.name for leaf in layout.pointers)
+            for other in filter(None, map(self.layouts.get, self._lenders(layout)))
         )
 
-    def dummies(self, members: Iterable[Member]) -> int:
+    def _lenders(self, layout: Layout) -> set[str]:
+        return {
+            value.member[0]
+            for leaf in layout.pointers
+            if self.is_node(leaf.target)
+            for value in self.stored((layout.name, leaf.name))
+            if value.target == leaf.target and value.member[0] not in (layout.name, leaf.target)
+            if is_struct(self.layouts.get(value.member[0]))
+        }
+
+    def dummies(self, members: Sequence[Member]) -> int:
         """How many cells a constructor gives an empty structure with these fields."""
         made: dict[str, set[Value]] = {}
+        readers = {name for member in members for name, _ in self.file.reads[member]}
         for member in members:
             if Use.TESTED in self.file.members[member]:
                 return 0
-            for store in self._stores.get(member, ()):
-                if store.place.path.is_new or words(store.function) & {"init", "initialize", "initialise"}:
+            for store in self.traits.stores[member]:
+                if store.place.path.is_new or (
+                    store.function not in readers and ZERO not in self.stored(member)
+                ):
                     made.setdefault(store.function, set()).update(v for v in store.values if v.path.is_new)
         return min(map(len, made.values()), default=0)
 
     def inserts_at(self, head: Member) -> bool:
         """The function, which is no constructor, puts a new cell where other functions put NULL."""
         own = {value for store in self.own.stores if store.place.member == head for value in store.values}
-        builds = self.is_helper or ZERO in own or words(self.program.entry) & _BUILD
+        layout, reset = self.layouts.get(head[0]), {s.place.member for s in self.own.stores if s.step is None}
+        sets_all = not layout or all((layout.name, leaf.name) in reset for leaf in layout.fields)
+        builds = self.is_helper or ZERO in own or sets_all
         return not builds and ZERO in self.stored(head) and any(value.path.is_new for value in own)
 
     def filled_together(self, one: Member, other: Member) -> bool:
@@ -195,7 +213,7 @@ class Habits:
 
     def role(self, pointer: Value) -> ir.Role:
         """What a function pointer stands for: what the file puts there, or else what its calls look like."""
-        return self.evident_role(pointer) or self._role_by_name(pointer)
+        return self.evident_role(pointer) or self._role_by_use(pointer)
 
     def evident_role(self, pointer: Value) -> ir.Role | None:
         if role := stand_ins.named_role(re.split("[.&%]", _name_of(pointer))[-1], self.settings):
@@ -216,27 +234,47 @@ class Habits:
             work += sources
         return None
 
-    def _role_by_name(self, pointer: Value) -> ir.Role:
-        name = _name_of(pointer)
-        for callee, (_, result), arguments in self.own.callbacks:
-            if callee.path != pointer.path:
-                continue
-            if re.search("alloc", name, re.IGNORECASE) and result and not re.search("realloc|dealloc", name):
-                return "calloc" if "calloc" in name.lower() else "malloc"
-            if _RELEASE.search(name) and arguments and any(value.target for value in arguments[-1]):
-                return "free"
+    def _role_by_use(self, pointer: Value) -> ir.Role:
+        """One that turns sizes into a block allocates, and one beside it that only takes a typed cell frees."""
+        for call in (call for call in self.own.callbacks if call.callee.path == pointer.path):
+            params, result = call.type
+            if self._allocates(call):
+                return "calloc" if len(params) == 2 and not params[0].pointer else "malloc"
+            if not result and call.arguments and any(value.target for value in call.arguments[-1]):
+                others = (
+                    other for other in self.file.callbacks | self.own.callbacks if self._allocates(other)
+                )
+                if any(_owner(other.callee) == _owner(pointer) for other in others):
+                    return "free"
         return "callback"
+
+    @staticmethod
+    def _allocates(call: Callback) -> bool:
+        params, result = call.type
+        is_sized = (
+            0 < len(params) <= 2 and not params[-1].pointer and params[-1].size == (result and result.size)
+        )
+        return bool(result and result.pointer and is_sized)
 
     # Links
 
     def is_node(self, name: str | None) -> bool:
         layout = self.layouts.get(name)
         own = [leaf for leaf in layout.pointers if leaf.target == name] if layout else []
-        if len(own) == 1 and words(own[0].name) & {
-            "parent",
-            "owner",
-        }:  # It links nothing unless it is followed.
-            return Use.FOLLOWED in self.file.members[name or "", own[0].name]
+        if (
+            layout
+            and len(own) == 1
+            and not (self.file.members[layout.name, own[0].name] or self.stored((layout.name, own[0].name)))
+        ):
+            return False
+        if layout and len(own) == 1 and Use.FOLLOWED not in self.file.members[layout.name, own[0].name]:
+            # It only names an owner, if the struct leads to others that point back to it.
+            parts = filter(
+                None, (self.layouts.get(leaf.target) for leaf in layout.pointers if leaf not in own)
+            )
+            return not any(
+                leaf.target == name for part in parts for leaf in part.pointers if not part.is_scalar
+            )
         return bool(own)
 
     def container(self, link: Layout) -> tuple[Layout, int] | None:
@@ -250,16 +288,12 @@ class Habits:
 
     def spines(self, layout: Layout, loops: bool) -> list[tuple[int, Spine]]:
         """The plausible readings, each with a cost."""
-        own = [leaf for leaf in layout.pointers if leaf.target == layout.name]
-        backs = [leaf for leaf in own if words(leaf.name) & BACK] if len(own) > 1 else []
-        if not backs and len(own) == 2 and self._mutual(layout, *own):
-            backs = [own[0] if words(own[0].name) & {"left", "l", "llink"} else own[1]]
-        tails = [leaf for leaf in own if words(leaf.name) & TAIL and leaf not in backs]
-        forward = [leaf for leaf in own if leaf not in backs + tails] or own[:1]
-        backs += [f for f in layout.pointers if f.target == layout.name + " *" and words(f.name) & BACK]
-        links = [f for f in forward if words(f.name) & _BRANCH or self._is_used(layout, f, self.file)]
-        readings = [(0, tuple(links or forward[:1]))]
-        if len(links) > 1 and not all(words(leaf.name) & _BRANCH or "[" in leaf.name for leaf in links):
+        forward, backs, tails = self._directions(layout)
+        links = [leaf for leaf in forward if self._is_used(layout, leaf, self.file)]
+        if not links or self.traits.branch(layout, forward) or self._are_alike(layout, forward):
+            links = forward
+        readings = [(0, tuple(links))]
+        if len(links) > 1 and not self.traits.branch(layout, links):
             used = tuple(leaf for leaf in links if self._is_used(layout, leaf, self.own))
             readings += [(1, (leaf,)) for leaf in used] if len(used) < 2 or self.is_tangled(layout) else []
         found = []
@@ -271,6 +305,13 @@ class Habits:
             idle = back and not self.touches(spine, back) and not self.container(layout)
             if idle and Use.FREED in self.own.types[layout.name] and spine.is_tree:
                 spine = spine._replace(back=None)
+            if (
+                back
+                and not spine.is_tree
+                and back.target == layout.name
+                and not self._is_walked(layout, chosen[0])
+            ):
+                found.append((cost + 1, Spine(layout, (back,), chosen[0])))  # Either may be the forward link.
             if spine.is_tree:
                 found.append((cost, spine))
             elif tails and not back and tails[0] not in chosen:
@@ -284,15 +325,39 @@ class Habits:
                 ]
         return [(cost, self._embedded(spine)) for cost, spine in found]
 
+    def _directions(self, layout: Layout) -> tuple[list[Field], list[Field], list[Field]]:
+        """Its pointers to its own kind: the forward links, the back links, and those to a last cell."""
+        own, traits = [leaf for leaf in layout.pointers if leaf.target == layout.name], self.traits
+        backs = traits.back_links(layout, own)
+        rest = {leaf: (layout.name, leaf.name) for leaf in own if leaf not in backs}
+        tails = [
+            leaf
+            for leaf, member in rest.items()
+            if not self.file.moves[member]
+            if any(traits.is_tail(member, link) for link in rest.values() if link != member)
+        ]
+        by_address = (
+            (leaf, (layout.name, leaf.name)) for leaf in layout.pointers if leaf.target == layout.name + " *"
+        )
+        backs += [
+            leaf for leaf, member in by_address if not traits.is_indexed(member) and not self.owns(member)
+        ]
+        return [leaf for leaf in rest if leaf not in tails] or own[:1], backs, tails
+
+    def _are_alike(self, layout: Layout, links: Sequence[Field]) -> bool:
+        """Each is given what another holds, as in a rotation."""
+        members = {(layout.name, leaf.name) for leaf in links}
+        return all(self.traits.sources(member) & (members - {member}) for member in members)
+
     def reads(self, spine: Spine, link: Field | None) -> bool:
-        return Use.READ in self.own.members[self._member(spine, link)]
+        return Use.READ in self.own.members[self.member(spine, link)]
 
     def touches(self, spine: Spine, link: Field) -> bool:
-        member = self._member(spine, link)
+        member = self.member(spine, link)
         return self.reads(spine, link) or any(store.place.member == member for store in self.own.stores)
 
     @staticmethod
-    def _member(spine: Spine, link: Field | None) -> Member:
+    def member(spine: Spine, link: Field | None) -> Member:
         """Code reaches an embedded link through the link's own type."""
         if link is None:
             return "", "?"
@@ -308,10 +373,26 @@ class Habits:
 
     def is_tangled(self, layout: Layout) -> bool:
         """Its pointers to its own kind are more than those of one list or one tree."""
-        own = [words(leaf.name) for leaf in layout.pointers if leaf.target == layout.name]
-        chained = any(name & {"next", "sibling"} for name in own)
-        others = sum(not name & (_BRANCH | BACK | TAIL) for name in own)
-        return len(own) > 2 and (chained or others > 0) or sum("next" in name for name in own) > 1
+        forward, backs, _ = self._directions(layout)
+        used = [leaf for leaf in forward if self._is_used(layout, leaf, self.file)]
+        if len(used) < 2:
+            return False
+        if any(not self.traits.leads_back(layout, leaf, back) for leaf in used for back in backs):
+            return True
+        are_walked = all(self._is_walked(layout, leaf) for leaf in used)
+        return (len(used) > 2 or are_walked) and not self.traits.branch(layout, used)
+
+    def is_unclear(self, layout: Layout) -> bool:
+        """Several links are used, and no code shows them to be those of a tree or of a doubly linked list."""
+        used = [leaf for leaf in self._directions(layout)[0] if self._is_used(layout, leaf, self.file)]
+        if len(used) < 2 or self.traits.branch(layout, used) or self._are_alike(layout, used):
+            return False
+        walked = {(layout.name, leaf.name) for leaf in used if self._is_walked(layout, leaf)}
+        spliced = {source for link in walked for source in self.traits.sources(link) - {link}}
+        return len(walked) != 1 or any((layout.name, leaf.name) not in walked | spliced for leaf in used)
+
+    def _is_walked(self, layout: Layout, link: Field) -> bool:
+        return bool(self.file.moves[layout.name, link.name])
 
     def _embedded(self, spine: Spine) -> Spine:
         if (found := self.container(spine.layout)) is None:
@@ -324,19 +405,6 @@ class Habits:
     @staticmethod
     def _is_used(layout: Layout, leaf: Field, where: Usage) -> bool:
         return Use.READ in where.members[layout.name, leaf.name]
-
-    def _mutual(self, layout: Layout, one: Field, other: Field) -> bool:
-        """Some function sets `a->one = b` and `b->other = a`."""
-
-        def edges(leaf: Field) -> set[tuple[str, Path, Path]]:
-            return {
-                (store.function, _holder(store), value.path)
-                for store in self._stores.get((layout.name, leaf.name), ())
-                for value in store.values
-                if store.exact and len(store.values) == 1 and value.path != _holder(store)
-            }
-
-        return any((name, b, a) in edges(other) for name, a, b in edges(one))
 
     def _closures(self, spine: Spine, loops: bool) -> list[tuple[int, Closure]]:
         """What the function itself suggests comes first. Without any sign, a ring is as likely as a list."""
@@ -372,7 +440,9 @@ class Habits:
         for store in where.stores:
             if store.loop:
                 closed.setdefault(store.function, set()).add(store.place.member)
-            elif store.place.member == link and any(self._closes(store, value) for value in store.values):
+            elif store.place.member == link and any(
+                self._closes(store, value, link) for value in store.values
+            ):
                 signs.update(
                     () if Use.TESTED in self.file.members[link] or store.function in cut else ("ring",)
                 )
@@ -387,21 +457,16 @@ class Habits:
                     signs.add("ring")
         return signs
 
-    def _closes(self, store: Store, value: Value) -> bool:
+    def _closes(self, store: Store, value: Value, link: Member) -> bool:
         """`last->next = first`, for two globals or two fields of one header."""
-        last, first = _holder(store), value.path
-        if len(last.steps) != len(first.steps) or not last.steps or last == first:
+        last, first = store.holder, value.path
+        if (
+            len(last.steps) != len(first.steps)
+            or not last.steps
+            or last == first
+            or self.is_node(value.member[0])
+        ):
             return False
-        if last.root != first.root:
-            are_globals = last.root[0] == first.root[0] == "&" and len(last.steps) == 1
-            return are_globals and bool(words(last.root) & TAIL) and not words(first.root) & TAIL
-        layout = self.layouts.get(value.member[0])
-        if layout is None or self.is_node(layout.name) or last.steps[:-1] != first.steps[:-1]:
-            return False
-        leaf = layout.by_offset.get(last.steps[-1])
-        return leaf is not None and bool(words(leaf.name) & TAIL)
-
-
-def _holder(store: Store) -> Path:
-    """The pointer that is written through."""
-    return Path(store.place.path.root, store.place.path.steps[:-1])
+        are_globals = last.root[0] == first.root[0] == "&" and len(last.steps) == 1
+        are_beside = are_globals or (last.root, last.steps[:-1]) == (first.root, first.steps[:-1])
+        return are_beside and any(self.traits.is_tail(member, link) for member in store.through)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations, permutations
+from itertools import combinations, pairwise, permutations
 from typing import NamedTuple
 
-from invgen.inference.library.habits import COUNT, TAIL, Habits, is_struct, words
+from invgen.inference.library.habits import Habits, is_struct
 from invgen.inference.library.usage import Member, Path, Use, source
 from invgen.ir.points import Site
 from invgen.layout import BYTES, INT, STRING, Array, Field, Layout
@@ -70,13 +70,17 @@ class Inventory:
     addresses: list[Slot] = field(default_factory=list)
     """The fields that hold the address of the last link, as in `sys/queue.h`."""
 
-    counts: list[str] = field(default_factory=list)
-    """The names of the parameters that are numbers."""
+    counted: set[str] = field(default_factory=set)
+    """The parameters that a number follows which the function decides by."""
 
     def add_site(self, site: Site) -> None:
-        self.counts = [
-            t for t, n in site.names.items() if n.kind == "register" and not n.field.scalar.pointer
-        ]
+        registers = [(text, name) for text, name in site.names.items() if name.kind == "register"]
+        self.counted = {
+            text
+            for (text, _), (_, after) in pairwise(registers)
+            if not after.field.scalar.pointer and after.field.scalar.size > 1
+            if self.habits.own.paths[Path(after.key)] & (Use.COMPARED | Use.TESTED)
+        }
         parameters = {
             text: Slot(text, name.field, Term(text), Path(name.key))
             for text, name in site.names.items()
@@ -167,7 +171,11 @@ class Inventory:
             slot.owner
             and layout
             and habits.is_node(layout.name.removesuffix(" *"))
-            and words(slot.text) & TAIL
+            and not habits.traits.is_indexed(slot.member)
+            and not habits.owns(slot.member)
+            and any(
+                other.owner == slot.owner and f"{other.field.target} *" == layout.name for other in self.nodes
+            )
         ):
             self.addresses.append(slot)
         elif outer and slot.uses & _OWNED:
@@ -200,7 +208,7 @@ class Inventory:
     def _block(self, slot: Slot, layout: Layout | None) -> None:
         is_char = layout is not None and layout.size == 1 and layout.name.endswith("char")
         blind = not slot.uses & Use.FOLLOWED and not (layout and layout.pointers)
-        counted = slot.path and not slot.owner and any(words(name) & COUNT for name in self.counts)
+        counted = slot.text in self.counted
         if Use.TEXT in slot.uses or (is_char and not blind and not counted and self._is_only_read(slot)):
             cell = Cell(slot.term, STRING, Term(self.fresh()))
         elif Use.STRIDED in slot.uses or (Use.INDEXED in slot.uses and not is_struct(layout)):

@@ -7,9 +7,9 @@ from itertools import islice, permutations, product
 from typing import Literal, NamedTuple
 
 from invgen.inference.library import sentinels
-from invgen.inference.library.habits import BACK, COUNT, CURSOR, FIRST, TAIL, Spine, words
+from invgen.inference.library.habits import Spine
 from invgen.inference.library.inventory import GLOBALS, Inventory, Slot
-from invgen.inference.library.usage import Use, has_loop
+from invgen.inference.library.usage import Member, Use, has_loop
 from invgen.ir import facts
 from invgen.layout import Field
 
@@ -99,40 +99,59 @@ class Planner:
     def is_cursor(self, slot: Slot) -> bool:
         """A field or a global that points into a structure which something else owns."""
         layout = self.habits.layouts.get(slot.member[0])
-        return bool(slot.owner and (words(slot.text) & CURSOR or (layout and self.habits.is_view(layout))))
+        return bool(
+            slot.owner
+            and (self.habits.traits.is_cursor(slot.member) or (layout and self.habits.is_view(layout)))
+        )
 
     # Headers
 
     def _regrouped(self, groups: list[list[Slot]]) -> list[list[Slot]]:
-        """Two `T **` parameters that are named like a head and a tail are one header."""
+        """Two `T **` parameters that are used like a head and a tail are one header."""
         scalars = [group[0] for group in groups if group[0].text.startswith("*")]
         for head, tail in permutations(scalars, 2):
-            named = words(head.text) & FIRST and words(tail.text) & (TAIL | {"t"})
-            if named and head.field.target == tail.field.target:
+            if head.field.target == tail.field.target and self._tails([head, tail]) == [tail]:
                 return [[head, tail], *(group for group in groups if group[0] not in (head, tail))]
         return groups
+
+    def _link(self, slot: Slot) -> Member:
+        return self.habits.member(spine := self.spine(slot), spine.links[0])
+
+    def _tails(self, group: Sequence[Slot]) -> list[Slot]:
+        """Those that cells are appended to. Or else, of two, the later, unless it heads a list of its own."""
+        traits, link = self.habits.traits, self._link(group[0])
+        if self.spine(group[0]).is_tree:
+            return []
+        tails = [slot for slot in group if traits.is_tail(slot.member, link)]
+        if len(tails) == len(group) > 1:  # Code that moves cells about may seem to append to any.
+            tails = [slot for slot in tails if not traits.is_head(slot.member, link)] or tails[-1:]
+        if tails or len(group) != 2:
+            return tails[-1:] if len(group) == 2 else tails
+        first, second = group if not traits.is_head(group[1].member, link) else group[::-1]
+        is_struct = first.owner == second.owner != GLOBALS and "[" not in first.text
+        are_tied = is_struct or self.habits.filled_together(first.member, second.member)
+        return [second] * (are_tied and not traits.is_head(second.member, link))
+
+    def _counts(self, owner: str) -> list[Slot]:
+        numbers = [slot for slot in self.inventory.numbers if slot.owner == owner]
+        counts = self.habits.counts([slot.member for slot in numbers])
+        return [slot for slot in numbers if slot.member in counts]
 
     def _pair(self, group: Sequence[Slot]) -> None:
         habits, spine, owner = self.habits, self.spine(group[0]), group[0].owner
         if anchored := self._anchors(group):
             self.headers.update(anchored)
             return
-        tails = (
-            [s for s in group if words(s.text) & TAIL or (len(group) == 2 and s.text == "*t")]
-            if not spine.is_tree
-            else []
-        )
+        tails = self._tails(group)
         heads = [slot for slot in group if slot not in tails]
         if not heads:
             heads, tails = tails, []
-        if len(heads) == 2 and not tails and habits.filled_together(heads[0].member, heads[1].member):
-            heads, tails = (heads, []) if spine.is_tree else (heads[:1], heads[1:])
-        tails += (s for s in self._by_address(owner, spine) if words(s.text) & TAIL)
-        counts = [s for s in self.inventory.numbers if s.owner == owner and habits.counts(s.member, s.text)]
+        tails += self._by_address(owner, spine)
+        counts = self._counts(owner)
         for head in heads:
             tail = _closest(head, tails) if len(tails) >= len(heads) or head is heads[0] else None
             count = _closest(head, counts) if len(heads) == 1 or len(counts) >= len(heads) else None
-            dummies = habits.dummies(slot.member for slot in (head, tail) if slot)
+            dummies = habits.dummies([slot.member for slot in (head, tail) if slot])
             self.headers[head] = Header(tail, count, dummies)
         if len(heads) > 1 and owner != GLOBALS and not any("[" in head.text for head in heads):
             self.unexplained += heads
@@ -152,7 +171,7 @@ class Planner:
             return {}
         kind, by_offset = group[0].field.target, {slot.field.offset: slot for slot in group}
         starts = [0] if layout.name == kind else [at for _, at, name in layout.members if name == kind]
-        counts = [s for s in self.inventory.numbers if s.owner == group[0].owner and words(s.text) & COUNT]
+        counts = self._counts(group[0].owner)
         count = counts[0] if len(counts) == len(starts) == 1 else None
         found = {}
         for start in starts:
@@ -163,11 +182,18 @@ class Planner:
 
     def capacity(self, array: Slot) -> Slot | None:
         """The number beside an indexed pointer that says how many items it has."""
-        numbers = [slot for slot in self.inventory.numbers if slot.owner == array.owner]
-        named = [
-            [s for s in numbers if words(s.text) & names] for names in ({"capacity", "cap", "max"}, COUNT)
+        traits = self.habits.traits
+        numbers = [slot for slot in self.inventory.numbers if slot.owner == array.owner != ""]
+        counts = [slot.member for slot in numbers if traits.steps(slot.member) & {1, -1}]
+        limits = [
+            slot
+            for slot in numbers
+            if slot.member not in counts and any(traits.are_compared(slot.member, count) for count in counts)
         ]
-        return _closest(array, named[0] or named[1])
+        sizes = [slot for slot in numbers if traits.is_sized_with(slot.member, array.member)]
+        bounds = [slot for slot in numbers if slot.member in counts and Use.COMPARED in slot.uses]
+        only = (options for options in (sizes, bounds) if len(options) == 1)
+        return _closest(array, [slot for slot in sizes if slot in limits] or limits or next(only, []))
 
     def ends_at_sentinel(self, slot: Slot) -> bool:
         """No guess describes such a tree. Only the library's own calls can show one."""
@@ -197,10 +223,9 @@ class Planner:
             return [(0, HEAD), (1, LOOSE)] if climbing else [(0, LOOSE)]
         return [(0, HEAD)]
 
-    def _seniority(self, slot: Slot) -> tuple[bool, bool, bool, int]:
+    def _seniority(self, slot: Slot) -> tuple[bool, bool, int]:
         """Of two pointers into one structure, the senior one is its head."""
-        named = bool(words(slot.text) & FIRST)
-        return slot in self.headers, named, Use.WALKED in slot.uses, -self.slots.index(slot)
+        return slot in self.headers, Use.WALKED in slot.uses, -self.slots.index(slot)
 
     def is_lone(self, slot: Slot) -> bool:
         spine = self.spine(slot)
@@ -224,8 +249,7 @@ class Planner:
             if self._seniority(other) > self._seniority(slot) and self._can_host(other)
         ]
         if self.is_cursor(slot):
-            named = _closest(slot, [other for other in hosts if other in self.headers])
-            hosts = [named] if named else []
+            hosts = self._source(slot, [other for other in hosts if other in self.headers])
         touched = bool(uses & (Use.FOLLOWED | Use.FREED))
         inside = [Role("inside", host) for host in hosts]
         if not touched:
@@ -251,7 +275,9 @@ class Planner:
             elif compared or (holds and not lone):
                 options.append((0 if climbs else 2, role))
         if climbs and spine.closure != "tail":
-            first = spine.closure == "ring" or bool(words(slot.text) & FIRST and peers)
+            first = spine.closure == "ring" or (
+                not hosts and any(self._compared(peer, slot) for peer in peers)
+            )
             options += [(bound, HEAD), (bound + 1, MIDDLE)] if first else [(bound, MIDDLE), (bound + 1, HEAD)]
             result = self.habits.program.functions[self.habits.program.entry].result
             if not any(peer in self.headers for peer in peers) and not (
@@ -305,9 +331,26 @@ class Planner:
             and Use.WALKED not in slot.uses
         ):
             if self.is_cursor(slot):
-                yield 0 if words(slot.text) & BACK or "next" in words(other.text) else 2
+                yield 0 if other.member in self.habits.traits.sources(slot.member) else 2
             elif len(self.slots) > 2 or Use.FREED in other.uses:
-                yield -1 if words(slot.text) & BACK else 1
+                yield -1 if self._skips(slot, other) else 1
+
+    def _skips(self, slot: Slot, other: Slot) -> bool:
+        """`slot->next = other->next`."""
+        stores = (store for store in self.habits.own.stores if store.holder == slot.path)
+        return any(
+            other.path and value.path == other.path.then(store.place.path.steps[-1])
+            for store in stores
+            for value in store.values
+        )
+
+    def _source(self, cursor: Slot, heads: Sequence[Slot]) -> list[Slot]:
+        """The one whose header was stored beside the cursor from the same parameter, or else the first."""
+        origins = self.habits.traits.origins
+        return sorted(
+            heads,
+            key=lambda head: not (head.above and origins(head.above[-1].member) & origins(cursor.member)),
+        )[:1]
 
     # Plans
 
@@ -363,9 +406,5 @@ def _fits(slot: Slot, roles: Mapping[Slot, Role]) -> bool:
 
 
 def _closest(slot: Slot, others: Sequence[Slot]) -> Slot | None:
-    """By the words of their names: `l1_next` goes with `iter->l1->head`."""
-
-    def shared(other: Slot) -> int:
-        return len(words(slot.text) & words(other.text.replace("->", "_").replace(".", "_")))
-
-    return max(others, key=shared, default=None)
+    """In its struct, and a later before an earlier."""
+    return min(others, key=lambda other: abs(other.field.offset - slot.field.offset - 1), default=None)

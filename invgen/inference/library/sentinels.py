@@ -8,7 +8,8 @@ from invgen.inference.library.usage import ZERO, Use, Value
 
 def is_ended(habits: Habits, spine: Spine) -> bool:
     """Every link is set to one fixed pointer, or some link is compared with one and none with NULL."""
-    if not spine.is_tree:
+    own = sum(leaf.target == spine.layout.name for leaf in spine.layout.pointers)
+    if not spine.is_tree and (own < 2 or spine.back or spine.tail):
         return False
     links, usages = [(spine.layout.name, link.name) for link in spine.links], (habits.own, habits.file)
 

@@ -99,10 +99,17 @@ class Store(NamedTuple):
     """What a load from there would give."""
     values: Values
     exact: bool
-    step: bool
-    """It adds a number to what was there."""
+    step: int | None
+    """What it adds to the number that was there, or 0 if that is not constant."""
     loop: bool
     """It makes a cell point to itself."""
+    through: frozenset[Member]
+    """The fields that its address was read from."""
+
+    @property
+    def holder(self) -> Path:
+        """The pointer that is written through."""
+        return Path(self.place.path.root, self.place.path.steps[:-1])
 
 
 class Callback(NamedTuple):
@@ -126,6 +133,10 @@ class Usage:
     """The pointers that each line reads or writes through."""
     indices: dict[Span | None, set[tuple[Value, int]]] = field(default_factory=lambda: defaultdict(set))
     """The numbers with which each line indexes an array of a fixed length, each with that length."""
+    moves: dict[Member, set[tuple[str, bool]]] = field(default_factory=lambda: defaultdict(set))
+    """The functions that go along each link, each with whether by recursion and not by a loop."""
+    reads: dict[Member, set[tuple[str, int]]] = field(default_factory=lambda: defaultdict(set))
+    """The instructions that load each field."""
     callbacks: set[Callback] = field(default_factory=set)
     changed: set[str] = field(default_factory=set)
     """The globals that are written to, or that a pointer is made to."""
@@ -326,6 +337,8 @@ class _Flow:
         if len(bases) > 1 and any(name in self.looping for name, _ in self.active):
             walked = (a for a in bases if any(a.path.leads_to(b.path) for b in bases))
             self.usage.mark(walked, Use.WALKED)
+            for base in (b for b in bases if any(a.path.leads_to(b.path) for a in bases)):
+                self.usage.moves[base.member].add((self.active[-1][0], False))
         for base in bases:
             layout = self.program.layouts.get(base.target)
             leaf: Field | None = layout.by_offset.get(base.offset) if layout else None
@@ -350,7 +363,12 @@ class _Flow:
         return _few(frozenset(values))
 
     def store(
-        self, function: ir.Function, addresses: Values, values: Values, step: bool = False, same: bool = False
+        self,
+        function: ir.Function,
+        addresses: Values,
+        values: Values,
+        step: int | None = None,
+        same: bool = False,
     ) -> set[Path]:
         places = self.places(addresses)
         exact = len(places) == 1
@@ -358,12 +376,13 @@ class _Flow:
         repeated = not same and function.name in self.looping
         paths = {value.path for value in addresses | values}
         loop = exact and bool(values) and len(paths) == 1 and not (repeated and paths.pop().is_new)
+        through = frozenset(address.member for address in addresses)
         for place in places:
             stored = _typed(values, place.target)
             self.contents[place.path] = _few(stored | self.contents.get(place.path, stored))
             if not place.path.root.startswith("local "):
                 self.usage.mark(_real(values), Use.KEPT)
-            self.usage.stores.add(Store(function.name, place, stored, exact, step, loop))
+            self.usage.stores.add(Store(function.name, place, stored, exact, step, loop, through))
         self.usage.mark(places if exact else (), Use.WRITTEN)
         return {place.path for place in places if exact}
 
@@ -401,6 +420,8 @@ class _Flow:
                 result = frozenset()
             case ir.Load(dst) if dst in function.live[pc + 1]:
                 result = self.load(operands[0], state)
+                for value in result:
+                    usage.reads[value.member].add((function.name, pc))
             case ir.Load():
                 self.places(operands[0])
             case ir.Store(address, value):
@@ -408,7 +429,7 @@ class _Flow:
                     function,
                     operands[0],
                     operands[1],
-                    _steps(function, pc, address, value),
+                    _step(function, pc, address, value),
                     facts.registers([address]) == facts.registers([value]),
                 )
             case ir.Branch(ir.Compare(_, _, ir.Reg(key), ir.Const(0)), then, otherwise):
@@ -446,6 +467,12 @@ class _Flow:
             state.registers[dst] = self.converted(result, target)
         return _State(state.registers, written)
 
+    def addressed(self, value: Value) -> Member:
+        """The field that a pointer was read from, or that it points to inside a struct."""
+        layout = self.program.layouts.get(value.target)
+        leaf = layout.by_offset.get(value.offset) if layout and value.offset else None
+        return (value.target, leaf.name) if leaf else value.member
+
     def invoke(
         self,
         caller: ir.Function,
@@ -460,6 +487,8 @@ class _Flow:
             function = self.program.functions.get(name)
             if function and caller.name not in (name, "main"):
                 self.usage.called.add(name)
+            for value in (value for values in args for value in values) if name == caller.name else ():
+                self.usage.moves[self.addressed(value)].add((name, True))
             if function and self.calls:
                 values, after = self.call(function, args, written)
                 results |= values
@@ -470,7 +499,9 @@ class _Flow:
                 self.usage.callbacks.add(Callback(callee, stand_ins.signature(caller, call), args))
             made = caller.variables[call.dst].value if call.dst else None
             computed = any(value.target == (made and made.target) for values in args for value in values)
-            unknown = not function and "alloc" not in str(callee) and any(t.pointer for t in call.types)
+            unknown = not function and any(
+                t.pointer for t in call.types[-1:]
+            )  # An allocator's size comes last.
             if made and made.scalar.pointer and not computed and not unknown:
                 results |= new
             else:
@@ -478,12 +509,13 @@ class _Flow:
         return frozenset(results), written
 
 
-def _steps(function: ir.Function, pc: int, address: ir.Expr, value: ir.Expr) -> bool:
-    """Whether a store is `*address += n`, which lowering spells as a load, perhaps a sum, and the store."""
+def _step(function: ir.Function, pc: int, address: ir.Expr, value: ir.Expr) -> int | None:
+    """The `n` of `*address += n`, which lowering spells as a load, perhaps a sum, and the store."""
     before = function.code[max(pc - 3, 0) : pc]
     sums = [value, *(i.value for i in before if isinstance(i, ir.Assign))]
     loaded = {i.dst for i in before if isinstance(i, ir.Load) and i.address == address}
-    return any(
-        isinstance(part, ir.Binary) and part.op in "+-" and bool(facts.registers([part.left]) & loaded)
-        for part in facts.parts(sums)
-    )
+    for part in facts.parts(sums):
+        if isinstance(part, ir.Binary) and part.op in "+-" and facts.registers([part.left]) & loaded:
+            amount = part.right.value if isinstance(part.right, ir.Const) else 0
+            return part.type._replace(signed=True).wrap(amount if part.op == "+" else -amount)
+    return None
