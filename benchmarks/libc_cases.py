@@ -14,6 +14,8 @@ UNTESTED = {
         ["__VERIFIER_assume", "__VERIFIER_assert", "__VERIFIER_plot", "assume_abort_if_not", "assert"],
         "a convention of verifiers, which no library defines",
     ),
+    **dict.fromkeys(["strlcpy", "strlcat"], "glibc has it only since 2.38"),
+    **dict.fromkeys(["openlog", "syslog", "vsyslog"], "it writes to the system's log"),
     "gets": "no block is large enough for a proof",
     "__builtin_unreachable": "a call of it is undefined",
 }

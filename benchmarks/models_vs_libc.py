@@ -18,6 +18,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks import libc_system  # noqa: F401 (it adds its makers)
 from benchmarks.libc_cases import MAKERS, Case, Look
 from benchmarks.libc_files import any_input
 from invgen import ir
@@ -40,7 +41,9 @@ BATCH = 200
 BUILDS = ["-m64", "-m32"]
 COLUMNS = ["cases", "values", "runs differ", "excluded", "undecided"]
 HEADERS = "arpa/inet ctype err errno fcntl inttypes math stdarg stdint stdio stdlib string strings termios time unistd"
-HEADERS += " sys/ioctl sys/stat sys/time"
+HEADERS += (
+    " dirent getopt locale malloc poll pthread setjmp signal syslog sys/ioctl sys/socket sys/stat sys/time"
+)
 PRELUDE = "#define _GNU_SOURCE\n" + "".join(f"#include <{name}.h>\n" for name in HEADERS.split())
 PRELUDE += """int __printf_chk(int, const char *, ...), __fprintf_chk(FILE *, int, const char *, ...);
 int __sprintf_chk(char *, int, size_t, const char *, ...);
@@ -55,7 +58,10 @@ THROUGH(vsprintf, char *, vsprintf(a, format, list))
 THROUGH(vsnprintf, char *, vsnprintf(a, n, format, list))
 THROUGH(vasprintf, char **, vasprintf(a, format, list))
 static int ascending(const void *a, const void *b) { return *(const char *)a / 4 - *(const char *)b / 4; }
+static int ascending_by(const void *a, const void *b, void *sign) { return *(int *)sign * ascending(a, b); }
+char *dirname(char *), *__xpg_basename(char *);
 """
+
 RUNNING = """void emit(char *tag, long long value);
 static long long AROUND(long long value, int radius) { return value; }
 """

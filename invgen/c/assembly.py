@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from invgen import ir
 from invgen.c import objects, types
-from invgen.c.library import catalogue, comparators, rivals, stand_ins
+from invgen.c.library import catalogue, comparators, options, rivals, stand_ins
 from invgen.c.lower import calls, functions, progress
 from invgen.c.lower.builder import carrier
 from invgen.c.lower.functions import Lowered, Variant
@@ -145,6 +145,7 @@ class Assembler:
         if (
             problem := next(iter(problems), None)
             or rivals.problem(self._linker, program)
+            or options.problem(program)
             or stack.overflow(program)
             or self._settle(program, bodies, watches_errno)
         ):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 
 from invgen import layout as layouts
@@ -12,6 +13,8 @@ from invgen.layout import STREAM, Field, Layout
 MAX_FIELDS = 1024
 OPEN_STREAM = Opaque(STREAM.name, STREAM.size)
 _STREAM_TAGS = ("struct _IO_FILE", "struct __sFILE")
+_PRIVATE = re.compile(r"pthread_(?:mutex|rwlock|cond)(?:attr)?_t|struct __jmp_buf_tag")
+"""Only the library looks inside these."""
 MAX_GAPS = 256
 """An object with more stretches of padding counts as padding, from the first of the rest to their end."""
 
@@ -103,7 +106,7 @@ class Flattener:
         fields: list[Field] = []
         members: list[tuple[str, int, str]] = []
         arrays: list[layouts.Array] = []
-        declared = record.complete()
+        declared = () if _PRIVATE.fullmatch(record.name or "") else record.complete()
         for index, (name, kind, offset, bits) in enumerate(declared, 1):
             if isinstance(kind, Array) and is_object(kind.item) and (item := self.layout(kind.item)).size:
                 is_open = index == len(declared) and (kind.count or 0) <= 1

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from invgen import ir
 from invgen.c import types
+from invgen.c.library.options import VARIABLES
 from invgen.c.lower import functions, initializers
 from invgen.c.symbols import Linker, Symbol
 from invgen.c.types import NotModelled
@@ -26,6 +27,12 @@ def lower(linker: Linker, symbol: Symbol) -> ir.Global:
 def _initial(linker: Linker, symbol: Symbol) -> tuple[Initial, ...] | None:
     if symbol.text is not None:
         return tuple(_characters(0, symbol.text, symbol.type))
+    if (
+        not symbol.defined
+        and symbol.name in VARIABLES
+        and isinstance(symbol.type, types.Integer | types.Pointer)
+    ):
+        return ((0, linker.target.scalar_of(symbol.type), ir.Const(VARIABLES[symbol.name])),)
     if not symbol.definition:
         return () if symbol.defined else None
     assert symbol.scope

@@ -367,6 +367,22 @@ class Call(Struct, frozen=True):
     convention: Convention = ()
 
 
+class Arm(Struct, frozen=True):
+    """`setjmp`: `dst` holds the buffer, until another takes it. See `jumps`."""
+
+    dst: str
+    buffer: Expr
+    result: str
+    """The register that a `Leap` sets before it lands."""
+
+
+class Leap(Struct, frozen=True):
+    """`longjmp`: ends the calls above the one that holds the buffer. What follows only shows where it may land."""
+
+    buffer: Expr
+    value: Expr
+
+
 class Head(Struct, frozen=True):
     """A cut point. Every cycle of a function passes through one."""
 
@@ -429,7 +445,7 @@ BACK_TO_NULL = Unsupported.of("pointer arithmetic that gives NULL")
 Instruction = (
     Assign | Load | Store | Declare | Protect | Release | Alloc | Free | BlockSize | Label | Copy | Fill
     | Exclusive | Apart | Measure | Scan | Input | Ask | Permute | Unspecified | Format | Receive | Borrow
-    | Unmodelled | Call | Head | Jump | Repeat | Branch | Return | Halt | Fail | Unsupported
+    | Unmodelled | Call | Arm | Leap | Head | Jump | Repeat | Branch | Return | Halt | Fail | Unsupported
 )  # fmt: skip
 
 

@@ -106,7 +106,7 @@ class _History:
         found, work, seen = Doubt(0), [(step, byte)], {(step, byte)}
         for step, byte in work:
             self._pointers.spend(1 + len(self._writes[byte.block]))
-            writes = [write for write in self._writes[byte.block] if _covers(*write[:2], byte)]
+            writes = [write for write in self._writes[byte.block] if write[0].covers(write[1], byte, 1)]
             for target, size, what in writes:
                 if len(work) > MAX_ITEMS**2:
                     return Doubt.ANY
@@ -164,13 +164,6 @@ class _History:
 @lru_cache(maxsize=256)
 def _tested(function: ir.Function) -> set[str]:
     return facts.registers(item.condition for item in function.code if isinstance(item, ir.Branch))
-
-
-def _covers(target: Region, size: int, byte: Region) -> bool:
-    """A write of any length stays in its array."""
-    if size == FAR and target.extent:
-        target, size = target.indexed(1), 1
-    return target.overlaps(size, byte, 1)
 
 
 def _is_bits(function: ir.Function | None, value: ir.Expr) -> bool:

@@ -13,13 +13,13 @@ _ENDINGS = {ir.Return, ir.Repeat, ir.Halt, ir.Fail, ir.Unsupported}
 
 def operands(instruction: ir.Instruction) -> tuple[ir.Expr, ...]:
     match instruction:
-        case ir.Assign(_, a) | ir.Load(_, a) | ir.Alloc(_, a) | ir.BlockSize(_, a):
+        case ir.Assign(_, a) | ir.Load(_, a) | ir.Alloc(_, a) | ir.BlockSize(_, a) | ir.Arm(_, a):
             return (a,)
         case ir.Measure(_, a, more) | ir.Unspecified(_, a, other=more):
             return (a, more) if more else (a,)
         case ir.Branch(test):
             return (test,)
-        case ir.Store(a, b) | ir.Receive(a, b) | ir.Exclusive(a, b):
+        case ir.Store(a, b) | ir.Receive(a, b) | ir.Exclusive(a, b) | ir.Leap(a, b):
             return a, b
         case ir.Free(a) | ir.Label(a):
             return (a,)

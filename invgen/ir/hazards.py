@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from invgen import ir
 from invgen.errors import Deadline
-from invgen.ir import aliasing, booleans
+from invgen.ir import aliasing, booleans, facts
 from invgen.ir.booleans import Doubt
 from invgen.ir.pointers import Made, Outside, Pointers, Site, TooMuch, extent
 from invgen.ir.regions import Region
@@ -39,6 +39,8 @@ class Hazards(NamedTuple):
     """The accesses through pointers that may be so, with or without a conversion that shows it."""
     registers: Mapping[Site, Set[str]]
     """The `_Bool`s that it uses, and that may not have been set."""
+    spoilt_buffers: bool
+    """Something else may write to a `jmp_buf` after its `setjmp`."""
 
 
 _known: WeakKeyDictionary[ir.Program, Hazards] = WeakKeyDictionary()
@@ -53,7 +55,7 @@ def of(program: ir.Program, deadline: Deadline) -> Hazards:
         def at(depth: int, budget: float) -> Hazards:
             pointers = Pointers(program, depth, budget, Deadline(deadline.at))
             doubts, misaligned = booleans.doubted_loads(pointers), set(_misaligned(pointers))
-            return Hazards(*_punned(pointers), doubts, misaligned, {})
+            return Hazards(*_punned(pointers), doubts, misaligned, {}, _spoils_buffers(pointers))
 
         found = None
         for depth, budget in ATTEMPTS:
@@ -112,6 +114,25 @@ def _misaligned(pointers: Pointers) -> Iterator[Site]:
                 )
                 if gcd(*amounts) % item.align:
                     yield frame.function.name, pc
+
+
+def _spoils_buffers(pointers: Pointers) -> bool:
+    """Each `Arm` comes after the `Fill` that stands for its own write."""
+    for frame, pc, arm in pointers.steps():
+        if isinstance(arm, ir.Arm) and isinstance(own := frame.function.code[pc - 1], ir.Fill):
+            buffers = pointers.of(frame, arm.buffer)
+            for other, at in pointers.after((frame, pc)):
+                item = other.function.code[at]
+                if not isinstance(item, ir.Store | ir.Copy | ir.Fill | ir.Receive):
+                    continue
+                size = item.type.size if isinstance(item, ir.Store) else extent(item.size)
+                for region in pointers.of(other, facts.operands(item)[0]):
+                    same = (buffer for buffer in buffers if buffer.block == region.block)
+                    if any(
+                        region.covers(size, buffer, extent(own.size)) for buffer in same
+                    ) and not isinstance(other.function.code[at + 1], ir.Arm):
+                        return True
+    return False
 
 
 def addresses(access: ir.Load | ir.Store | ir.Copy) -> tuple[ir.Expr, ...]:

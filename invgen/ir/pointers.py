@@ -74,6 +74,7 @@ class Pointers:
         self._headers: dict[Hashable, Layout] = {}
         self._readers: dict[Hashable, dict[Step, None]] = defaultdict(dict)
         self._pending: dict[Step, None] = {}
+        self._later: dict[Step, set[Step]] = {}
         self._taken = facts.address_taken(program)
         self._is_open = program.entry != "main" or bool(program.externs)
         entry = self._frame(program.entry, ())
@@ -94,6 +95,21 @@ class Pointers:
     def steps(self) -> Iterator[tuple[Frame, int, ir.Instruction]]:
         for frame in self.frames.values():
             yield from ((frame, pc, item) for pc, item in enumerate(frame.function.code))
+
+    def after(self, start: Step) -> set[Step]:
+        """What may run later. A call that starts later returns to where it is made."""
+        if start not in self._later:
+            seen, work = {(start, True)}, [(start, True)]
+            for (frame, pc), may_leave in work:
+                item = frame.function.code[pc]
+                steps = [((frame, to), may_leave) for to in facts.successors(item, pc)]
+                steps += [((callee, 0), False) for callee in frame.callees.get(pc, ())]
+                if may_leave and isinstance(item, ir.Return | ir.Leap):
+                    steps += [((caller, call + 1), True) for caller, call in frame.callers]
+                work += (fresh := set(steps) - seen)
+                seen |= fresh
+            self._later[start] = {step for step, _ in seen}
+        return self._later[start]
 
     def of(self, frame: Frame, expression: ir.Expr) -> list[Region]:
         match expression:

@@ -71,6 +71,12 @@ class Region(NamedTuple):
             limits[step] = before[0] + least, before[1] + most
         return _reaches(sorted((step, *ends) for step, ends in limits.items()), low, high)
 
+    def covers(self, size: int, other: Region, other_size: int) -> bool:
+        """Whether a write may meet the other. One of any length stays in its array."""
+        if size == FAR and self.extent:
+            return self.indexed(1).overlaps(1, other, other_size)
+        return self.overlaps(size, other, other_size)
+
     def carried(self, source: Region, target: Region, size: int) -> Region:
         """Where its part of `size` bytes at `source` lies in a copy of them at `target`."""
         distance, is_shifted = self.offset - source.offset, source.block == target.block and source != target

@@ -60,7 +60,6 @@ def marks(program: ir.Program, seeds: Set[Seed], deadline: Deadline) -> Marks:
 class _Spread:
     def __init__(self, program: ir.Program, pointers: Pointers) -> None:
         self._program, self._pointers = program, pointers
-        self._later: dict[Step, set[Step]] = {}
         self._seeds: dict[tuple[Site, ir.Expr | None], set[Taint]] = defaultdict(set)
         self._held: dict[Step, dict[str, set[Taint]]] = defaultdict(lambda: defaultdict(set))
         self._stored: set[tuple[Step, Region, int, str, Taint]] = set()
@@ -143,10 +142,14 @@ class _Spread:
         for (frame, pc), region in self._readers[place.block]:
             match frame.function.code[pc]:
                 case ir.Load(dst, _, scalar, way) if scalar.size == size and aliasing.meet(alias, way):
-                    if region.overlaps(size, place, size) and (frame, pc) in self._after(writer):
+                    if region.overlaps(size, place, size) and (frame, pc) in self._pointers.after(writer):
                         self._set((frame, pc + 1), dst, {taint})
                 case ir.Copy(target, _, count) if region.overlaps(extent(count), place, size):
-                    for end in self._pointers.of(frame, target) if (frame, pc) in self._after(writer) else ():
+                    for end in (
+                        self._pointers.of(frame, target)
+                        if (frame, pc) in self._pointers.after(writer)
+                        else ()
+                    ):
                         is_plain = end.is_exact and region.is_exact and end.block != place.block
                         copy = place.carried(region, end, extent(count)) if is_plain else None
                         is_near = copy and len(self._stored) < 1000
@@ -167,21 +170,6 @@ class _Spread:
                 for region in self._pointers.of(frame, address):
                     found[region.block].append(((frame, pc), region))
         return found
-
-    def _after(self, start: Step) -> set[Step]:
-        """What may run later. A call that starts later returns to where it is made."""
-        if start not in self._later:
-            seen, work = {(start, True)}, [(start, True)]
-            for (frame, pc), may_leave in work:
-                item = frame.function.code[pc]
-                steps = [((frame, to), may_leave) for to in facts.successors(item, pc)]
-                steps += [((callee, 0), False) for callee in frame.callees.get(pc, ())]
-                if may_leave and isinstance(item, ir.Return):
-                    steps += [((caller, call + 1), True) for caller, call in frame.callers]
-                work += (fresh := set(steps) - seen)
-                seen |= fresh
-            self._later[start] = {step for step, _ in seen}
-        return self._later[start]
 
     def _suspects(self, step: Step) -> Suspects:
         tests, rewritten, counters = dict[ir.Compare, int](), set(), defaultdict(set)

@@ -49,6 +49,11 @@ def apply(access: Access, instruction: ir.Instruction) -> bool:
             state.release(_stream(access, value(pointer), closing=True))
         case ir.Scan(_, "stream", (pointer,)):
             _stream(access, value(pointer), closing=False)
+        case ir.Scan(_, "lasting", (pointer,)):
+            access.string(pointer, None)
+            if state.blocks[access.place(value(pointer), NULL, False).sym].kind is not Kind.CONSTANT:
+                refusal = ir.Unsupported.of("`getopt` on strings that may change")
+                raise Unproved("unsupported", refusal.reason, refusal.cause)
         case ir.Scan(dst, "format", pointers):
             state.env[frame, dst] = printing.length(access, *map(value, pointers))
         case ir.Free(pointer, moved):
@@ -68,7 +73,10 @@ def apply(access: Access, instruction: ir.Instruction) -> bool:
             if stride.sym or not stride.off or whole == NULL:
                 _fill(access, target, False, whole)
             else:
-                sorting.permute(state, *access.at(target, whole, writing=True), value(count), stride.off)
+                sym, start = access.at(target, whole, writing=False)
+                argv = access.program.command_line and access.program.layouts.argv(state.model.pointer)
+                access.at(target, whole, writing=blocks[sym].layout != argv)  # Its order may change.
+                sorting.permute(state, sym, start, value(count), stride.off)
         case ir.Ask(dst, low, high):
             state.env[frame, dst] = state.between(low, high)
         case ir.Apart():

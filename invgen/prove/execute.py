@@ -9,13 +9,14 @@ from typing import NamedTuple
 from invgen import ir
 from invgen.causes import Cause
 from invgen.errors import Deadline, Span
-from invgen.ir import facts, foregone, taints
+from invgen.ir import facts, foregone, hazards, taints
+from invgen.ir.jumps import LEAVES
 from invgen.ir.pointers import Site
 from invgen.ir.points import ENTRY, EXIT, Point
 from invgen.layout import BYTES, STREAM, Scalar
 from invgen.logic.formula import Contract, Shape
 from invgen.logic.terms import NULL, Term, at_most, constant
-from invgen.prove import calls, effects, externs, leaks, solver, undefined, values
+from invgen.prove import calls, effects, externs, jumps, leaks, solver, undefined, values
 from invgen.prove.access import Access, Trouble, Unproved
 from invgen.prove.blur import Blur
 from invgen.prove.entail import Missed
@@ -244,6 +245,18 @@ class Executor:
                     yield to(pc + 1)
             case ir.Call():
                 yield from self._call(access, instruction, stack)
+            case ir.Arm():
+                jumps.arm(access, instruction, stack)
+                yield to(pc + 1)
+            case ir.Leap():
+                is_intact = not hazards.of(self.program, self.deadline).spoilt_buffers
+                if landing := jumps.leap(
+                    access, instruction, stack, is_intact, self.settings.leaks != "ignore"
+                ):
+                    yield Path(state, landing)
+                else:
+                    self.assumptions[LEAVES] = None
+                    yield self._leak(state, (), self.span(stack)) or Ended(state)
             case ir.Return(result):
                 yield self._return(access, None if result is None else access.value(result), stack)
             case ir.Fail(message, kind) if instruction.counts(self.settings.property):
@@ -403,6 +416,8 @@ _CONTROL = (
     ir.Head,
     ir.Alloc,
     ir.Call,
+    ir.Arm,
+    ir.Leap,
     ir.Return,
     ir.Halt,
     ir.Fail,

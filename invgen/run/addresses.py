@@ -43,7 +43,7 @@ class Addresses:
         """Aligned as `malloc` aligns, and still distinct when cut to 32 bits."""
         if block not in self._known:
             self._next += -self._next % block.align
-            start = self._next + 16 * (block.kind == "heap")
+            start = self._next + 16 * (block.kind == "heap" and block.align <= 16)
             self._next += 2 * self._gap + (block.size // _PAGE + 1) * _PAGE
             if self._next > self._end:
                 raise Exhausted

@@ -24,7 +24,7 @@ def borrowed(text: bytes) -> Block:
 
 
 def words(program: ir.Program) -> list[bytes]:
-    """The program's short string literals. It may compare its arguments with them."""
+    """The program's short string literals. It may compare its arguments with them. Its options count too."""
     literals = (
         item.initial or () for item in program.globals.values() if item.variable.name.startswith("$str")
     )
@@ -32,13 +32,17 @@ def words(program: ir.Program) -> list[bytes]:
         bytes(v.value & 255 for _, _, v in initial if isinstance(v, ir.Const)).split(b"\0")[0]
         for initial in literals
     )
-    return sorted(
-        {
-            text
-            for text in texts
-            if len(text) < 24 and text.isascii() and b"%" not in text and b"\n" not in text
-        }
-    )
+    found = {
+        text for text in texts if len(text) < 24 and text.isascii() and b"%" not in text and b"\n" not in text
+    }
+    for call in (item for function in program.functions.values() for item in function.code):
+        if isinstance(call, ir.Ask) and call.op == "option" and isinstance(letters := call.args[2], ir.Addr):
+            cells = program.globals[letters.var].initial or ()
+            found |= {b"--" + text for text in found if call.args[3] != ir.Const(0) and text[:1].isalnum()}
+            found |= {
+                b"-%c" % v.value for _, _, v in cells if isinstance(v, ir.Const) and chr(v.value).isalnum()
+            }
+    return sorted(found)
 
 
 def choose(machine: Machine, program: ir.Program, known: Sequence[bytes]) -> tuple[int, Value]:

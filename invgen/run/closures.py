@@ -11,7 +11,7 @@ from invgen.causes import Cause
 from invgen.errors import Span
 from invgen.ir import booleans, facts, floats, integers, stack
 from invgen.layout import BYTES, STREAM, Scalar, labelled
-from invgen.run import library
+from invgen.run import jumps, library
 from invgen.run.addresses import Exhausted, Oversized
 from invgen.run.machine import SWITCH, Frame, Hook, Location, Machine, Registers, Step
 from invgen.run.memory import MAX_BLOCK_BYTES, Block, Bounded, Bounds, Fault, Stuck, Value, read_bytes
@@ -200,6 +200,11 @@ class Compiler:
                 )
             case ir.Call():
                 return self._call(function, pc, instruction)
+            case ir.Arm(dst, buffer):
+                get = self.expression(buffer)
+                return _setting(dst, lambda r: jumps.arm(self.machine, get(r)), following)
+            case ir.Leap():
+                return self._leap(function, pc, instruction)
             case ir.Head(unrolled=True):
                 return lambda r: following
             case ir.Head():
@@ -423,6 +428,18 @@ class Compiler:
             registers = dict(zip(callee.params, values, strict=True))
             machine.frames.append(Frame(callee, self.code(callee), registers, callers))
             return SWITCH
+
+        return step
+
+    def _leap(self, function: ir.Function, pc: int, leap: ir.Leap) -> Step:
+        buffer, value = self._operands(leap)
+
+        def step(r: Registers) -> int:
+            frame = self.machine.frames[-1]
+            frame.pc = pc
+            if not jumps.leap(self.machine, self.program, buffer(r), value(r), function.spans[pc]):
+                raise Halted
+            return frame.pc if frame is self.machine.frames[-1] else SWITCH
 
         return step
 

@@ -8,9 +8,11 @@ from typing import assert_never
 
 from invgen import ir
 from invgen.layout import Scalar
-from invgen.run import arguments, printing, scans, sorting, streams
+from invgen.run import arguments, printing, scans, sorting, streams, surroundings
 from invgen.run.machine import Location, Machine
 from invgen.run.memory import Fault, Value
+
+__all__ = ["surroundings"]  # imported for the operations that it registers
 
 Action = Callable[..., Value]
 
@@ -55,12 +57,17 @@ def query(
             answer = partial(_sort, op) if op in sorting.STEPS else streams.QUESTIONS[op]
             return lambda m, *args: result.wrap(answer(m, *args))
         case ir.Borrow():
-            return lambda m: (m.borrowed.setdefault(m.lender, arguments.borrowed(m.text)), 0)
+            return _borrow
         case ir.Unspecified():
             return lambda m, usual, *other: m.variants.pick(at, usual, *other) if other else usual
         case ir.Format(_, conversion):
             return partial(printing.convert, conversion)
     assert_never(instruction)
+
+
+def _borrow(machine: Machine) -> Value:
+    lent, machine.lent = machine.lent, 0
+    return lent or (machine.borrowed.setdefault(machine.lender, arguments.borrowed(machine.text)), 0)
 
 
 def _varied(machine: Machine, at: Location, op: str, usual: int) -> int:

@@ -14,6 +14,7 @@ from invgen.layout import BYTE, DataModel, Scalar
 from invgen.results import Replay
 from invgen.run.files import Files
 from invgen.run.memory import Block, Memory, Stuck, Value
+from invgen.run.options import Options
 from invgen.run.rounding import Rounding
 from invgen.run.sorting import Sorting
 from invgen.run.variants import Variants
@@ -78,9 +79,12 @@ class Machine:
         self.files = Files(model, self._character)
         self.read_stdin = self.output_failed = False
         self.environment: dict[str, str | None] = {}
-        self.lender: str | int = 0
+        self.lender: str | bytes | int = 0
         """The variable or the error number that `text` belongs to."""
-        self.borrowed: dict[str | int, Block] = {}
+        self.borrowed: dict[str | bytes | int, Block] = {}
+        self.lent: Value = 0
+        """What the next `Borrow` gives, if that is no new string."""
+        self.options = Options(self.memory)
         self.seeds = {1: 0}
         """Those of `rand`, each with how many inputs the run had drawn when it was set."""
         self.process, self.mask = 0, -1

@@ -16,6 +16,12 @@ def _prefix(text: bytes, members: bytes, inside: bool) -> int:
     return next((index for index, byte in enumerate(text) if (byte in members) != inside), len(text))
 
 
+def _folder_end(path: bytes) -> int:
+    """0 if the path names no folder. Just two slashes at its start are both kept."""
+    head = path[: (path.rstrip(b"/") or path).rfind(b"/") + 1]
+    return len(head.rstrip(b"/")) or (2 if head == b"//" else len(head[:1]))
+
+
 def _read_number(part: str, parse: Callable[..., Numeral], *args: Any) -> int:
     return int(getattr(parse(*args), part))
 
@@ -33,6 +39,13 @@ OPERATIONS: dict[str, Callable[..., int]] = {
     "gap": lambda text, members: _prefix(text, members, False),
     "find_folded": lambda text, part: text.lower().find(part.lower()),
     "last_byte": lambda data, byte: data.rfind(byte & 255),
+    "lasting": lambda text: 0,
+    "name_end": lambda path: len(path.rstrip(b"/")) or len(path),
+    "name_start": lambda path: min(path.rfind(b"/") + 1, len(path) - 1),
+    "folder_end": _folder_end,
+    "leading": lambda number, width: width - number.bit_length(),
+    "trailing": lambda number, width: (number & -number).bit_length() - 1,
+    "ones": lambda number, width: number.bit_count(),
     "has_binary_prefix": lambda text: int(text.lstrip().lstrip(b"+-")[:2].lower() == b"0b"),
     **{f"integer_{part}": partial(_read_number, part, numerals.integer) for part in Numeral._fields},
     **{f"real_{part}": partial(_read_number, part, numerals.real) for part in Numeral._fields},

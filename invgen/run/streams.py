@@ -22,6 +22,7 @@ INPUTS: dict[str, Callable[..., int]] = {}
 """Each takes the machine, the result that the run wishes for, and the operands."""
 QUESTIONS: dict[str, Callable[..., int]] = {}
 """Each takes the machine and the operands."""
+_UNKNOWN_ERROR = -1
 _MODES = {"r": "r", "w": "wct", "a": "wca"}
 _FLAGS = {0o100: "c", 0o200: "x", 0o1000: "t", 0o2000: "a"}
 _HARMLESS_FLAGS = 0o400 | 0o100000 | 0o400000 | 0o2000000
@@ -60,7 +61,7 @@ def handle_of(m: Machine, stream: Value, kind: Literal["deref", "free"] = "deref
     return m.files.streams[block]
 
 
-def _descriptor(m: Machine, number: int) -> Handle | None:
+def descriptor(m: Machine, number: int) -> Handle | None:
     handle = m.files.handles.get(number) or (m.files.inherit(number) if m.has_caller else None)
     if handle is None:
         m.files.fail(files.EBADF)
@@ -105,7 +106,7 @@ def _tmpfile(m: Machine, wish: int) -> int:
 
 @asked
 def _fdopen(m: Machine, number: int, mode: Value) -> int:
-    access, handle = _access(m, mode), _descriptor(m, number)
+    access, handle = _access(m, mode), descriptor(m, number)
     if access is None or handle is None:
         return 0
     ways = {"r", "w"}.intersection(access)
@@ -149,7 +150,7 @@ def _open(m: Machine, wish: int, path: Value, flags: int, is_linux: int) -> int:
 
 @asked
 def _close(m: Machine, number: int) -> int:
-    handle = _descriptor(m, number)
+    handle = descriptor(m, number)
     if handle in m.files.streams.values():
         m.files.note("a stream whose descriptor is closed")
     return m.files.close(number) if handle else -1
@@ -202,7 +203,7 @@ def _items(m: Machine, wish: int, stream: Value, size: int, count: int) -> int:
 
 @wished
 def _bytes(m: Machine, wish: int, number: int, size: int) -> int:
-    handle, m.text = _descriptor(m, number), b""
+    handle, m.text = descriptor(m, number), b""
     if handle is None or not m.files.begin(handle, "read", False):
         return -1
     m.read_stdin |= handle.file is m.files.stdin
@@ -311,7 +312,7 @@ def _send_unknown(m: Machine, stream: Value) -> int:
 @asked
 def _write(m: Machine, number: int, data: Value = None, size: int = 0) -> int:
     """Without `data` the text is not known."""
-    handle = _descriptor(m, number)
+    handle = descriptor(m, number)
     if handle is None or not m.files.begin(handle, "write", False):
         return -1
     handle.file.is_known &= data is not None
@@ -342,7 +343,7 @@ def _seek(m: Machine, wish: int, stream: Value, offset: int, whence: int) -> int
 
 @wished
 def _lseek(m: Machine, wish: int, number: int, offset: int, whence: int) -> int:
-    handle = _descriptor(m, number)
+    handle = descriptor(m, number)
     if handle and handle.last:
         m.files.note("what a stream has in its buffer")
     return _moved(m, handle, offset, whence, max(wish, 0)) if handle else -1
@@ -385,13 +386,13 @@ def _number(m: Machine, stream: Value) -> int:
 
 @asked
 def _is_open(m: Machine, number: int) -> int:
-    return 0 if _descriptor(m, number) else -1
+    return 0 if descriptor(m, number) else -1
 
 
 @asked
 def _terminal(m: Machine, number: int) -> int:
     """No descriptor of a run is a terminal."""
-    return m.files.fail(files.ENOTTY) if _descriptor(m, number) else -1
+    return m.files.fail(files.ENOTTY) if descriptor(m, number) else -1
 
 
 @asked
@@ -417,8 +418,18 @@ def _value(m: Machine, wish: int) -> int:
 
 @asked
 def _message(m: Machine, error: int) -> int:
+    """glibc frees the text of an unknown number when it makes the next."""
     m.text, m.lender = os.strerror(error).encode(), error
+    if not _is_error(m, error):
+        m.lender = _UNKNOWN_ERROR
+        if old := m.borrowed.pop(_UNKNOWN_ERROR, None):
+            old.end(m.innermost.span)
     return 0
+
+
+@asked
+def _is_error(m: Machine, error: int) -> int:
+    return int(not os.strerror(error).startswith("Unknown"))
 
 
 @asked

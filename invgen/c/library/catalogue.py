@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from invgen import ir
 from invgen.c import types
-from invgen.c.library import intrinsics, printing, scanning
+from invgen.c.library import checked, intrinsics, options, printing, scanning, structs
 from invgen.c.library.invocation import INTRINSICS, Invocation, Lowering
 from invgen.c.lower.operations import Operations
 from invgen.c.read.pragmas import Pragmas
@@ -26,15 +26,22 @@ from invgen.ir import floats
 if TYPE_CHECKING:
     from invgen.c.lower.declarators import Declarators
 
-__all__ = ["intrinsics", "printing", "scanning"]  # imported for the functions that they register
+__all__ = [
+    "checked",
+    "intrinsics",
+    "options",
+    "printing",
+    "scanning",
+    "structs",
+]  # imported for the functions that they register
 
 FAILURES = ("__assert_fail", "__assert_rtn", "__assert", "__assert_func", "reach_error", "__VERIFIER_error")
 NONDET = "__VERIFIER_nondet_"
 _REFUSED = {
-    "non-local jumps": "setjmp _setjmp __sigsetjmp sigsetjmp longjmp _longjmp siglongjmp",
+    "the floating-point environment": "fesetround feenableexcept",
     "threads": "pthread_create thrd_create",
     "other processes": "fork vfork",
-    "signals": "signal sigaction raise alarm kill",
+    "signals": "sigaction raise alarm kill",
     "exit handlers": "atexit at_quick_exit",
     "stack allocation": "alloca",
     "a system call": "syscall",
@@ -58,7 +65,11 @@ _SAME = {
         "__signbitf": "signbit",
         "signbitf": "signbit",
     },
-    **{name + "64": name for name in ("fopen", "freopen", "tmpfile", "open", "creat")},
+    **{
+        name + "64": name
+        for name in ("fopen", "freopen", "tmpfile", "open", "creat", "stat", "lstat", "fstat")
+    },
+    **{"_setjmp": "setjmp", "__sigsetjmp": "sigsetjmp", "_longjmp": "longjmp"},
 }
 _DECORATED = re.compile(r"__isoc\d\d_(\w+)|(\w+)_unlocked")
 _BUILT_IN = re.compile(
@@ -153,7 +164,12 @@ def model_of(symbol: Symbol) -> Model | None:
         return Model(name, lower=lambda c, *_: fail(c.out, c.name, ()))
     if name in _MATH:
         return internal(name)
-    forms = [f"_wide_{name}"] * _is_widened(symbol) + [f"_fortified_{name}"] * symbol.defined
+    is_gnu = isinstance(symbol.type, Signature) and isinstance(symbol.type.result, Pointer)
+    forms = (
+        [f"_gnu_{name}"] * is_gnu
+        + [f"_wide_{name}"] * _is_widened(symbol)
+        + [f"_fortified_{name}"] * symbol.defined
+    )
     declared = symbol.type if symbol.system and isinstance(symbol.type, Signature) else None
     return internal(next((form for form in forms if form in _texts()), name))._replace(
         name=name, declared=declared

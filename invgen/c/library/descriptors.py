@@ -15,7 +15,7 @@ from invgen.c.types import INT
 from invgen.ir import facts
 from invgen.ir.flow import Line, Mark
 
-_USES = ("close", "bytes", "write", "lseek", "is_open", "terminal", "fdopen")
+_USES = ("close", "bytes", "write", "lseek", "is_open", "terminal", "fdopen", "open_size")
 """The operations whose first operand is a descriptor."""
 
 

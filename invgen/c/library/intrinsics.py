@@ -10,7 +10,7 @@ from invgen.c.library import streams
 from invgen.c.library.invocation import Invocation, intrinsic, literal, number, word
 from invgen.c.lower.operations import Operations
 from invgen.c.symbols import NOTHING, Value, integer
-from invgen.c.types import INT, VOID_POINTER, NotModelled, Pointer, Real, Type
+from invgen.c.types import INT, VOID_POINTER, Pointer, Real, Type
 from invgen.ir import floats, fold
 from invgen.layout import STREAM
 
@@ -73,12 +73,14 @@ def _variables(c: Invocation) -> Value:
 
 
 @intrinsic
-def _declared_size(c: Invocation, position: Value) -> Value:
-    """Of the struct that a parameter points to. Only the system's header knows it."""
-    kind = c.declared.params[number(position)] if c.declared and c.declared.params else None
-    if not isinstance(kind, Pointer):
-        raise NotModelled(f"a call of `{c.name}` without its header")
-    return integer(c.out.target.size_of(kind.to), c.out.target.size)
+def _is_literal(c: Invocation, text: Value) -> Value:
+    return integer(int(literal(c.out, text) is not None))
+
+
+@intrinsic
+def _may_have(c: Invocation, text: Value, part: Value) -> Value:
+    known = literal(c.out, text)
+    return integer(int(known is None or word(c, part).encode() in known))
 
 
 # Floats
@@ -139,6 +141,19 @@ def _refuse(c: Invocation, what: Value) -> Value:
 def _guarantee(c: Invocation, holds: Value) -> Value:
     c.out.stop_if(c.out.compare("==", holds, integer(0)), ir.Halt(impossible=True))
     return NOTHING
+
+
+@intrinsic
+def _arm(c: Invocation, buffer: Value) -> Value:
+    result = c.out.temporary(INT)
+    c.out.emit(ir.Arm(c.out.temporary(VOID_POINTER), buffer.expr, result))
+    return c.out.copy(Value(ir.Reg(result), INT))
+
+
+@intrinsic
+def _leap(c: Invocation, buffer: Value, value: Value) -> Value:
+    c.out.emit(ir.Leap(buffer.expr, value.expr))
+    return _halt(c)
 
 
 # Memory
@@ -204,11 +219,22 @@ def _receive(c: Invocation, target: Value, size: Value) -> Value:
     return _emit(c, ir.Receive(target.expr, _size(c, size)))
 
 
+def borrowed_string(out: Operations) -> Value:
+    key = out.temporary(VOID_POINTER)
+    out.emit(ir.Borrow(key))
+    return Value(ir.Reg(key), VOID_POINTER)
+
+
 @intrinsic
 def _borrowed_string(c: Invocation) -> Value:
-    key = c.out.temporary(VOID_POINTER)
-    c.out.emit(ir.Borrow(key))
-    return Value(ir.Reg(key), VOID_POINTER)
+    return borrowed_string(c.out)
+
+
+@intrinsic
+def _scribble(c: Invocation, target: Value, size: Value) -> Value:
+    """Writes bytes that the program cannot count on."""
+    byte = c.out.unspecified(integer(0, types.UCHAR))
+    return _emit(c, ir.Fill(target.expr, byte.expr, _size(c, size)))
 
 
 def keep_apart(

@@ -9,6 +9,7 @@ from invgen import ir
 from invgen.c import types
 from invgen.c.library.intrinsics import ask, keep_apart, measure
 from invgen.c.library.invocation import Invocation, intrinsic, literal
+from invgen.c.lower import varargs
 from invgen.c.lower.operations import Operations, Place
 from invgen.c.symbols import NOTHING, Value, integer
 from invgen.c.types import BYTE_POINTER, INT, Integer, NotModelled, Pointer, Type
@@ -139,6 +140,20 @@ def _format(c: Invocation, is_shown: Value, format: Value, rest: Value, *target:
     key, pointers = out.temporary(types.UINT64), (format, cursor, *target)
     out.emit(ir.Scan(key, "format", tuple(value.expr for value in pointers), None, None, (is_shown.expr,)))
     return Value(ir.Reg(key), types.UINT64)
+
+
+@intrinsic
+def _list(c: Invocation) -> Value:
+    """The variable arguments as a `va_list`, for a format that is read when the call runs."""
+    out, kind = c.out, c.out.target.argument_list
+    cursor = varargs.pack(out, c.rest)
+    if isinstance(kind, Pointer):
+        return cursor
+    if not isinstance(kind, types.Array):
+        raise NotModelled(f"`{c.name}` with a format that is not a literal")
+    holder = out.scratch(types.VOID_POINTER)
+    out.write(Place(types.VOID_POINTER, holder), cursor)
+    return Value(holder, types.VOID_POINTER)
 
 
 @intrinsic

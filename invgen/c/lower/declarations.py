@@ -64,6 +64,11 @@ class Declarations(Declarators):
         return max(self.stated_alignment(node), self.inherited_alignment(node.type, kind) or 1)
 
     def typedef(self, node: Node) -> None:
+        if self.system and attributes.has(self.attributes(node), "transparent_union"):
+            self.scope.names[node.name] = Alias(
+                types.VOID_POINTER
+            )  # Such a parameter takes several pointer types.
+            return
         kind = self.declared_type(node)
         constant, signed = self.declares_constant(node), self.is_signed(node.type)
         if isinstance(kind, Record) and kind.name is None:

@@ -11,7 +11,7 @@ from pycparser import c_ast
 from invgen import ir
 from invgen.c import types
 from invgen.c.library import catalogue, descriptors
-from invgen.c.lower import progress, restrictions, varargs
+from invgen.c.lower import landings, progress, restrictions, varargs
 from invgen.c.lower.builder import carrier
 from invgen.c.lower.declarators import RESTRICTED
 from invgen.c.lower.inlining import Inlining
@@ -106,6 +106,7 @@ class Functions(Inlining):
             for key in self.restricted:
                 self.lines = restrictions.guarded(self.lines, key, self.variables, key in self.params)
             descriptors.add_checks(self)
+            self.unrolled |= landings.add(self, self.volatile)
         body = flow.finish(self.lines, self.variables, self.duties, self.unrolled)
         used = {*self.params, *(key for scope in body.scope for key in scope), *map(facts.written, body.code)}
         variables = {key: variable for key, variable in self.variables.items() if key in used}

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from pycparser import c_ast
+
 from invgen import ir
 from invgen.c import types
 from invgen.c.lower.calls import Calls
@@ -41,6 +43,7 @@ class Scopes(Calls):
         self.blocks: tuple[Node, ...] = ()
         self.restricted: list[str] = []
         """The registers that are declared `restrict`."""
+        self.volatile: set[str] = set()
         self._births: dict[str, Born] = {}
         self._early: dict[Node, str] = {}
         self._first = 0
@@ -104,6 +107,10 @@ class Scopes(Calls):
             self.release([self.alive[-1]])
         else:
             self.emit(ir.Declare(key))
+        declarator = getattr(declaration, "type", None)
+        while isinstance(declarator, c_ast.ArrayDecl):
+            declarator = declarator.type
+        self.volatile.update([key] * ("volatile" in getattr(declarator, "quals", ())))
         self.scope.names[name] = Local(key, kind, declaration)
         return self.named(name)
 

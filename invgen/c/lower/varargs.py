@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from invgen import ir
 from invgen.c import types
-from invgen.c.lower.operations import Place
-from invgen.c.lower.places import Places
+from invgen.c.lower.operations import Operations, Place
 from invgen.c.read.syntax import Node
 from invgen.c.symbols import NOTHING, Value, integer
 from invgen.c.types import INT, VOID_POINTER, Integer, Member, NotModelled, Pointer, Record, Type
 from invgen.ir import fold
 from invgen.ir.varargs import DOUBLE, END, OTHER, POINTER, STEP, VALUE
+
+if TYPE_CHECKING:
+    from invgen.c.lower.places import Places
 
 REST = "$rest"
 """The hidden last parameter of a function that uses `va_start`."""
@@ -25,7 +28,7 @@ def _tag(kind: Type) -> int:
     return POINTER if isinstance(kind, Pointer) else DOUBLE if kind == types.DOUBLE else OTHER
 
 
-def pack(out: Places, values: Sequence[Value]) -> Value:
+def pack(out: Operations, values: Sequence[Value]) -> Value:
     parts: list[tuple[Member, Value]] = []
     for index, value in enumerate(values):
         parts.append((Member(f"type{index}", INT, index * STEP), integer(_tag(value.type))))

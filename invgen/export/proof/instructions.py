@@ -163,6 +163,8 @@ class Instructions:
                 raise Inexpressible(_BYTEWISE[type(instruction)])
             case ir.Unsupported(reason):
                 raise Inexpressible(reason)
+            case ir.Arm() | ir.Leap():
+                raise Inexpressible("`setjmp` or `longjmp`")
             case _:
                 assert_never(instruction)
 

@@ -14,3 +14,32 @@ unsigned __builtin_bswap32(unsigned number) {
 unsigned long long __builtin_bswap64(unsigned long long number) {
     return __builtin_bswap32(number) * 0x100000000 + __builtin_bswap32(number >> 32);
 }
+
+_Bool __builtin_add_overflow(...) { return _with_overflow("+"); }
+_Bool __builtin_sub_overflow(...) { return _with_overflow("-"); }
+_Bool __builtin_mul_overflow(...) { return _with_overflow("*"); }
+
+static int _counted(const char *which, unsigned long long number, int width, int most) {
+    const int count = _scan(which, number, width);
+    _guarantee((unsigned)count <= most);
+    return count;
+}
+
+static int _zeros(const char *which, unsigned long long number, int width) {
+    if (!number)
+        _refuse("counting the zeros at one end of 0");
+    return _counted(which, number, width, width - 1);
+}
+
+int __builtin_clz(unsigned number) { return _zeros("leading", number, 32); }
+int __builtin_clzl(unsigned long number) { return _zeros("leading", number, 8 * sizeof number); }
+int __builtin_clzll(unsigned long long number) { return _zeros("leading", number, 64); }
+int __builtin_ctz(unsigned number) { return _zeros("trailing", number, 32); }
+int __builtin_ctzl(unsigned long number) { return _zeros("trailing", number, 8 * sizeof number); }
+int __builtin_ctzll(unsigned long long number) { return _zeros("trailing", number, 64); }
+int __builtin_popcount(unsigned number) { return _counted("ones", number, 32, 32); }
+int __builtin_popcountl(unsigned long number) { return _counted("ones", number, 64, 8 * sizeof number); }
+int __builtin_popcountll(unsigned long long number) { return _counted("ones", number, 64, 64); }
+int ffs(int number) { return number ? __builtin_ctz(number) + 1 : 0; }
+int ffsl(long number) { return number ? __builtin_ctzl(number) + 1 : 0; }
+int ffsll(long long number) { return number ? __builtin_ctzll(number) + 1 : 0; }

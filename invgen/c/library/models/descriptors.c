@@ -84,3 +84,22 @@ int ioctl(int number, unsigned long request, ...) {
         _refuse("an `ioctl` other than `TIOCGWINSZ`");
     return _describe_terminal(number, _variable(0), 8);
 }
+
+/* A run's files are plain ones. A bug must not hang on what it does not follow. */
+static int _describe_file(void *target, long long size) {
+    _set_any_errno(size < 0);
+    if (size < 0)
+        return -1;
+    _fill(target, _either(0, 1, 0, 255), _declared_size(1));
+    _set(1, target, "st_mode", _unspecified(0100644, 0, 0177777));
+    _set(1, target, "st_size", size);
+    return 0;
+}
+
+int stat(const char *path, void *target) {
+    strlen(path);
+    return _describe_file(target, _read("file_size", -1LL, LLONG_MAX, path));
+}
+
+int lstat(const char *path, void *target) { return stat(path, target); }
+int fstat(int number, void *target) { return _describe_file(target, _read("open_size", -1LL, LLONG_MAX, number)); }

@@ -13,6 +13,8 @@ static int _status(void *stream, int success) {
 int printf(const char *format, ...) { return fprintf(_standard("stdout"), format); }
 
 int fprintf(void *stream, const char *format, ...) {
+    if (!_is_literal(format))
+        return vfprintf(stream, format, _list());
     _use(stream);
     if (_is_standard(stream, "stdout") || _is_standard(stream, "stderr"))
         return _status(stream, _print(format));
@@ -28,11 +30,15 @@ int dprintf(int number, const char *format, ...) {
 }
 
 int sprintf(char *target, const char *format, ...) {
+    if (!_is_literal(format))
+        return vsprintf(target, format, _list());
     _touch_errno();
     return _print(format, target);
 }
 
 int snprintf(char *target, size_t room, const char *format, ...) {
+    if (!_is_literal(format))
+        return vsnprintf(target, room, format, _list());
     _touch_errno();
     return _print(format, target, room);
 }

@@ -27,6 +27,22 @@ void qsort(void *start, size_t count, size_t size, int (*compare)(const void *, 
     _touch_errno();
 }
 
+void qsort_r(void *start, size_t count, size_t size, int (*compare)(const void *, const void *, void *), void *context) {
+    if (!GLIBC)
+        _refuse("`qsort_r` outside glibc");
+    _may_allocate();
+    _array(count, size);
+    _tell("sort", count);
+    for (;;) {
+        _permute(start, count, size);
+        if (!_ask("comparing", 0, 1))
+            break;
+        const size_t first = _item(0, count), second = _item(1, count);
+        _tell("compared", (*compare)((char *)start + first * size, (char *)start + second * size, context));
+    }
+    _touch_errno();
+}
+
 void *bsearch(const void *key, const void *start, size_t count, size_t size, int (*compare)(const void *, const void *)) {
     _array(count, size);
     _scan_bytes("read", 0, start);

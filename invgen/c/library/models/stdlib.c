@@ -83,3 +83,25 @@ int rand(void) { return _input(0, INT_MAX); }
 long random(void) { return _input(0L, (long)INT_MAX); }
 void srand(unsigned seed) { _tell("seed", seed); }
 void srandom(unsigned seed) { srand(seed); }
+
+static void *_aligned(size_t alignment, size_t size) {
+    if (!alignment || alignment & alignment - 1)
+        _refuse("an alignment that is no power of two");
+    void *const block = _allocate_inside(size);
+    if (block)
+        _tell("align", block, alignment);
+    return block;
+}
+
+void *aligned_alloc(size_t alignment, size_t size) { return _aligned(alignment, size); }
+void *memalign(size_t alignment, size_t size) { return _aligned(alignment, size); }
+
+int posix_memalign(void **result, size_t alignment, size_t size) {
+    if (alignment < sizeof *result)
+        return 22;
+    void *const block = _aligned(alignment, size);
+    if (!block)
+        return ENOMEM;
+    *result = block;
+    return 0;
+}

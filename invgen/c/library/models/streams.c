@@ -53,11 +53,12 @@ void *freopen(const char *path, const char *mode, void *stream) {
 }
 
 int fclose(void *stream) {
-    if (_is_given(stream))
-        _refuse("closing a standard stream");
     const int result = _ask("detach", -1, 0, stream);
     _use(stream);
-    _end_stream(stream);
+    if (!_is_given(stream))
+        _end_stream(stream);
+    else if (!GLIBC)
+        _refuse("closing a standard stream outside glibc");
     return _checked(result);
 }
 

@@ -191,3 +191,69 @@ char *strtok_r(char *first, const char *set, char **next) {
 }
 
 char *strtok(char *first, const char *set) { return strtok_r(first, set, _strtok_next()); }
+
+void *memmem(const void *start, size_t size, const void *part, size_t length) {
+    _scan_bytes("read", size, start);
+    _scan_bytes("read", length, part);
+    const ptrdiff_t index = _ask("find_bytes", (ptrdiff_t)-1, PTRDIFF_MAX, start, size, part, length);
+    if (index < 0)
+        return 0;
+    _guarantee(length <= size);
+    _guarantee((size_t)index <= size - length);
+    return (char *)start + index;
+}
+
+void *memccpy(void *target, const void *source, int byte, size_t size) {
+    const char *const found = memchr(source, byte, size);
+    const size_t count = found ? found - (char *)source + 1 : size;
+    memcpy(target, source, count);
+    return found ? (char *)target + count : 0;
+}
+
+size_t strlcpy(char *target, const char *source, size_t room) {
+    const size_t length = strlen(source);
+    if (room) {
+        const size_t count = length < room ? length : room - 1;
+        _copy(target, source, count);
+        _fill(target + count, 0, 1);
+        _apart(target, count + 1, source, length + 1);
+    }
+    return length;
+}
+
+size_t strlcat(char *target, const char *source, size_t room) {
+    const size_t start = strnlen(target, room);
+    return start + strlcpy(target + start, source, room - start);
+}
+
+/* GNU's, from `<string.h>`. */
+char *basename(const char *path) {
+    if (!GLIBC)
+        _refuse("`basename` outside glibc");
+    char *const slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* Ends the path there, unless it ends there already. */
+static void _cut(char *path, const char *where) {
+    const size_t length = _prefix(path, _scan_index(where, path));
+    if (path[length])
+        _fill(path + length, 0, 1);
+}
+
+/* That of POSIX, from glibc's `<libgen.h>`. */
+char *__xpg_basename(char *path) {
+    if (!path || !*path)
+        return ".";
+    _cut(path, "name_end");
+    return path + _prefix(path, _scan_index("name_start", path));
+}
+
+char *dirname(char *path) {
+    if (!GLIBC)
+        _refuse("`dirname` outside glibc");
+    if (!path || !_scan("folder_end", path))
+        return ".";
+    _cut(path, "folder_end");
+    return path;
+}

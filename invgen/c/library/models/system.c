@@ -1,13 +1,14 @@
-/* A run takes a time between 2004 and 2038. */
+/* A run takes a time between 2004 and 2038. A system's clock has 63 bits of nanoseconds. */
 long time(long *target) {
-    const long now = _unspecified((long)_input(1 << 30, INT_MAX), LONG_MIN, LONG_MAX);
+    const long now = _unspecified((long)_input(1 << 30, INT_MAX), LONG_MAX > INT_MAX ? 0 : LONG_MIN,
+        LONG_MAX > INT_MAX ? LONG_MAX >> 29 : LONG_MAX);
     if (target)
         *target = now;
     return now;
 }
 
 static long long _wide_time(long long *target) {
-    const long long now = _unspecified((long long)_input(1 << 30, INT_MAX), -LLONG_MAX - 1, LLONG_MAX);
+    const long long now = _unspecified((long long)_input(1 << 30, INT_MAX), 0, LLONG_MAX >> 29);
     if (target)
         *target = now;
     return now;
@@ -47,6 +48,37 @@ char *strerror(int error) {
     _tell("message", error);
     _touch_errno();
     return _borrowed_string();
+}
+
+/* That of POSIX. */
+int strerror_r(int error, char *target, size_t room) {
+    const int is_known = _ask("is_error", 0, 1, error);
+    return strlcpy(target, strerror(error), room) >= room && is_known ? 34 : is_known ? 0 : 22;
+}
+
+static char *_gnu_strerror_r(int error, char *target, size_t room) {
+    if (_ask("is_error", 0, 1, error))
+        return strerror(error);
+    strlcpy(target, strerror(error), room);
+    return target;
+}
+
+/* Only the C locale is modelled. */
+char *setlocale(int category, const char *name) {
+    if (name && strcmp(name, "C") && strcmp(name, "POSIX"))
+        _refuse("a locale other than C");
+    _tell("text", "C");
+    return _unspecified(1, 0, 1) ? _borrowed_string() : 0;
+}
+
+void *localeconv(void) {
+    char **const texts = _static("__lconv");
+    if (!GLIBC)
+        _refuse("`localeconv` outside glibc");
+    texts[0] = ".";
+    texts[1] = texts[2] = texts[3] = texts[4] = texts[5] = texts[6] = texts[7] = texts[8] = texts[9] = "";
+    _fill(texts + 10, _either(127, 255, 127, 255), 14);
+    return texts;
 }
 
 int getpid(void) {

@@ -1,0 +1,42 @@
+/* There is one thread, so a lock is only memory. A proof lets every operation fail. */
+
+static int _lock(void *object) {
+    _scribble(object, _declared_size(0));
+    return _unspecified(0, 0, INT_MAX);
+}
+
+static int _new_lock(void *object, const void *settings) {
+    if (settings)
+        _scan_bytes("read", _declared_size(1), settings);
+    return _lock(object);
+}
+
+/* A run does not know whether it holds the lock already. */
+static int _tried_lock(void *object) {
+    _lock(object);
+    return _either(0, 16, 0, INT_MAX);
+}
+
+int pthread_mutex_init(void *mutex, const void *settings) { return _new_lock(mutex, settings); }
+int pthread_mutex_destroy(void *mutex) { return _lock(mutex); }
+int pthread_mutex_lock(void *mutex) { return _lock(mutex); }
+int pthread_mutex_trylock(void *mutex) { return _tried_lock(mutex); }
+int pthread_mutex_unlock(void *mutex) { return _lock(mutex); }
+int pthread_mutexattr_init(void *settings) { return _lock(settings); }
+int pthread_mutexattr_settype(void *settings, int type) { return _lock(settings); }
+int pthread_mutexattr_destroy(void *settings) { return _lock(settings); }
+int pthread_rwlock_init(void *lock, const void *settings) { return _new_lock(lock, settings); }
+int pthread_rwlock_destroy(void *lock) { return _lock(lock); }
+int pthread_rwlock_rdlock(void *lock) { return _lock(lock); }
+int pthread_rwlock_wrlock(void *lock) { return _lock(lock); }
+int pthread_rwlock_tryrdlock(void *lock) { return _tried_lock(lock); }
+int pthread_rwlock_trywrlock(void *lock) { return _tried_lock(lock); }
+int pthread_rwlock_unlock(void *lock) { return _lock(lock); }
+int pthread_spin_init(void *lock, int is_shared) { return _lock(lock); }
+int pthread_spin_destroy(void *lock) { return _lock(lock); }
+int pthread_spin_lock(void *lock) { return _lock(lock); }
+int pthread_spin_unlock(void *lock) { return _lock(lock); }
+int pthread_cond_init(void *condition, const void *settings) { return _new_lock(condition, settings); }
+int pthread_cond_destroy(void *condition) { return _lock(condition); }
+int pthread_cond_signal(void *condition) { return _lock(condition); }
+int pthread_cond_broadcast(void *condition) { return _lock(condition); }
