@@ -129,7 +129,8 @@ class Assembler:
         bodies = {key: part.function for key, part in parts.items() if part.function}
         externs = {key: part.extern for key, part in parts.items() if part.extern}
         variables = {key: part.variable for key, part in parts.items() if part.variable}
-        program = ir.Program(entry, bodies, externs, variables, Layouts(), model=self._model)
+        is_optimised = rivals.optimises(self._linker.target)
+        program = ir.Program(entry, bodies, externs, variables, Layouts(), {}, self._model, is_optimised)
         problems = [
             *self._linker.startup,
             *self._linker.refusals,

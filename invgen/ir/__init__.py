@@ -541,6 +541,7 @@ class Program:
     stand_ins: Mapping[tuple[Role, CallType], str] = field(default_factory=dict)
     """For a function on its own: the functions that a precondition can give to its function pointers."""
     model: DataModel = LP64
+    is_optimised: bool = False
 
     @property
     def command_line(self) -> tuple[str, ...]:

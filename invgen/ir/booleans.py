@@ -35,21 +35,27 @@ def is_boolean(function: ir.Function, key: str) -> bool:
     return function.variables[key].layout.name == "_Bool"
 
 
-def unset_registers(program: ir.Program) -> Iterator[tuple[Site, str]]:
-    """Each use that some path reaches before any assignment. A result counts only if a call takes it."""
+def unset_registers(program: ir.Program) -> Iterator[tuple[Site, str, int]]:
+    """Each use that some path reaches before any assignment, with its `Declare`.
+
+    A result counts only if a call takes it. An optimiser may give each use of any integer its own value.
+    """
     calls = [i for f in program.functions.values() for i in f.code if isinstance(i, ir.Call) and i.dst]
     taken = facts.address_taken(program)
     wanted = {name for call in calls for name in facts.callees(call, taken)}
     for name, function in program.functions.items():
         for start, item in enumerate(function.code):
-            if not isinstance(item, ir.Declare) or not is_boolean(function, item.var):
+            if not isinstance(item, ir.Declare) or item.var not in function.live[start + 1]:
+                continue
+            is_number = program.is_optimised and not function.variables[item.var].value.scalar.pointer
+            if not is_number and not is_boolean(function, item.var):
                 continue
             work, seen = [start + 1], {start + 1}
             for pc in (pc for pc in work if item.var in function.live[pc]):
                 use = function.code[pc]
                 is_dropped = isinstance(use, ir.Return) and name not in wanted
                 if item.var in facts.registers(facts.operands(use)) and not is_dropped:
-                    yield (name, pc), item.var
+                    yield (name, pc), item.var, start
                 if facts.written(use) != item.var:
                     work += (later := set(facts.successors(use, pc)) - seen)
                     seen |= later

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from invgen import ir
 from invgen.errors import Deadline
-from invgen.ir import aliasing, booleans, facts
+from invgen.ir import aliasing, booleans, facts, fold
 from invgen.ir.booleans import Doubt
 from invgen.ir.pointers import Made, Outside, Pointers, Site, TooMuch, extent
 from invgen.ir.regions import Region
@@ -29,6 +29,14 @@ class Disputed(NamedTuple):
     size: int | None
 
 
+class Member(NamedTuple):
+    """An array in a block of this type. With no `size` a pointer is free to move in the whole block."""
+
+    type: str | None
+    offset: int
+    size: int
+
+
 class Hazards(NamedTuple):
     reads: Mapping[Site, Set[Disputed]]
     """There they may not rely on what a formula has said."""
@@ -39,6 +47,10 @@ class Hazards(NamedTuple):
     """The accesses through pointers that may be so, with or without a conversion that shows it."""
     registers: Mapping[Site, Set[str]]
     """The `_Bool`s that it uses, and that may not have been set."""
+    numbers: Mapping[Site, Set[tuple[str, int]]]
+    """In an optimised build, the same for other integers, each with the place of its `Declare`."""
+    members: Mapping[tuple[Site, int], Set[Member]]
+    """For each of an access's `addresses` that may come from an array member and does not show it: all its origins."""
     spoilt_buffers: bool
     """Something else may write to a `jmp_buf` after its `setjmp`."""
 
@@ -48,20 +60,25 @@ _known: WeakKeyDictionary[ir.Program, Hazards] = WeakKeyDictionary()
 
 def of(program: ir.Program, deadline: Deadline) -> Hazards:
     if program not in _known:
-        registers = defaultdict(set)
-        for site, key in booleans.unset_registers(program):
-            registers[site].add(key)
+        registers, numbers = defaultdict(set), defaultdict(set)
+        for site, key, start in booleans.unset_registers(program):
+            if booleans.is_boolean(program.functions[site[0]], key):
+                registers[site].add(key)
+            else:
+                numbers[site].add((key, start))
 
         def at(depth: int, budget: float) -> Hazards:
             pointers = Pointers(program, depth, budget, Deadline(deadline.at))
             doubts, misaligned = booleans.doubted_loads(pointers), set(_misaligned(pointers))
-            return Hazards(*_punned(pointers), doubts, misaligned, {}, _spoils_buffers(pointers))
+            return Hazards(
+                *_punned(pointers), doubts, misaligned, {}, {}, _members(pointers), _spoils_buffers(pointers)
+            )
 
         found = None
         for depth, budget in ATTEMPTS:
             with suppress(TooMuch):
-                found = at(depth, budget) if found is None or any(found) else found
-        _known[program] = (found or at(0, inf))._replace(registers=registers)
+                found = at(depth, budget) if found is None or any(found._replace(members={})) else found
+        _known[program] = (found or at(0, inf))._replace(registers=registers, numbers=numbers)
     return _known[program]
 
 
@@ -116,6 +133,25 @@ def _misaligned(pointers: Pointers) -> Iterator[Site]:
                     yield frame.function.name, pc
 
 
+def _members(pointers: Pointers) -> dict[tuple[Site, int], set[Member]]:
+    found, doubtful = defaultdict[tuple[Site, int], set[Member]](set), set()
+    for frame, pc, item in pointers.steps():
+        if not isinstance(item, ir.Load | ir.Store | ir.Copy | ir.Fill | ir.Receive):
+            continue
+        size = item.type.size if isinstance(item, ir.Load | ir.Store) else extent(item.size)
+        for side, address in enumerate(addresses(item)):
+            key = (frame.function.name, pc), side
+            for region in () if fold.array_of(address) else pointers.of(frame, address):
+                layout = pointers.layout(region.block)
+                arrays = layout.arrays if layout and not region.outer else ()
+                sizes = {a.offset: a.length * a.item.size for a in arrays if a.path and a.length}
+                is_held = sizes.get(region.start) == region.extent
+                found[key].add(Member(layout.bare if layout else None, region.start, region.extent * is_held))
+                if is_held and (region.step or not region.fits(size)):
+                    doubtful.add(key)
+    return {key: found[key] for key in doubtful}
+
+
 def _spoils_buffers(pointers: Pointers) -> bool:
     """Each `Arm` comes after the `Fill` that stands for its own write."""
     for frame, pc, arm in pointers.steps():
@@ -135,6 +171,6 @@ def _spoils_buffers(pointers: Pointers) -> bool:
     return False
 
 
-def addresses(access: ir.Load | ir.Store | ir.Copy) -> tuple[ir.Expr, ...]:
+def addresses(access: ir.Load | ir.Store | ir.Copy | ir.Fill | ir.Receive) -> tuple[ir.Expr, ...]:
     """The source comes first."""
-    return (access.source, access.target) if isinstance(access, ir.Copy) else (access.address,)
+    return (access.source, access.target) if isinstance(access, ir.Copy) else facts.operands(access)[:1]

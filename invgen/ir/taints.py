@@ -1,7 +1,8 @@
 """Where the numbers go of which compiled code may hold two opinions.
 
-One is the result of a signed overflow, and the other a `_Bool` that is neither 0 nor 1. A proof finds the places that
-may make one. From there they are followed through registers, calls and memory, whatever a formula says of them.
+They are the result of a signed overflow, a `_Bool` that is neither 0 nor 1, and under an optimiser a variable that was
+never set. A proof finds the places that may make one.
+From there they are followed through registers, calls and memory, whatever a formula says of them.
 """
 
 from __future__ import annotations
@@ -27,13 +28,13 @@ class Taint(NamedTuple):
     is_flag: bool = False
 
 
-FLAG = Taint(1, is_flag=True)
+FLAG, UNSET = Taint(1, is_flag=True), Taint(31)
 
 
 class Seed(NamedTuple):
     site: Site
     value: ir.Expr | None
-    """One of its operands, or a part of one. None for what it loads."""
+    """One of its operands, or a part of one. None for what it loads or declares."""
     taint: Taint
 
 
@@ -109,7 +110,7 @@ class _Spread:
         match item := frame.function.code[pc]:
             case ir.Assign(dst, value):
                 self._set((frame, pc + 1), dst, self._of(step, value))
-            case ir.Load(dst):
+            case ir.Load(dst) | ir.Declare(dst):
                 self._set((frame, pc + 1), dst, self._seeds[_site(step), None])
             case ir.Store(address, value, scalar, alias):
                 for taint in self._of(step, value):

@@ -168,7 +168,7 @@ class Executor:
                 state.record("execute", stack[:-1], name, pc)
                 here = (*stack[:-1], (name, pc))
                 if not self.as_run:
-                    undefined.check(access, self.naming, here, self.deadline)
+                    undefined.check(access, self.naming, here, self.deadline, self.seeds)
                 if isinstance(instruction, _CONTROL):
                     following = list(self._control(access, instruction, here))
                     self._sow(access, here)

@@ -25,12 +25,19 @@ from invgen.prove.state import RAW, TYPED, Kind, State
 MAX_SPELLED_PADDING = 16
 
 
-def check(access: Access, naming: Naming, stack: Point, deadline: Deadline) -> None:
-    """Before the instruction at the top of the stack takes effect."""
+def check(access: Access, naming: Naming, stack: Point, deadline: Deadline, seeds: set[taints.Seed]) -> None:
+    """Before the instruction at the top of the stack takes effect. It may add to the `seeds`."""
     site, found = stack[-1], hazards.of(access.program, deadline)
     instruction = access.program.functions[site[0]].code[site[1]]
     if not all(_is_bit(access, access.value(ir.Reg(key))) for key in sorted(found.registers.get(site, ()))):
         raise _unproved(hazards.NO_BIT)
+    for key, start in found.numbers.get(site, ()):
+        if (access.frame, key) not in access.state.env:
+            seeds.add(taints.Seed((site[0], start), None, taints.UNSET))
+    if found.members and isinstance(instruction, ir.Load | ir.Store | ir.Copy | ir.Fill | ir.Receive):
+        for side, address in enumerate(hazards.addresses(instruction)):
+            if origins := found.members.get((site, side)):
+                _stays_in_member(access, access.value(address), _size(access, instruction), origins)
     if isinstance(instruction, ir.Load | ir.Store | ir.Copy):
         if site in found.reads:
             _forget_stated(access, instruction, found.reads[site])
@@ -58,6 +65,25 @@ def check(access: Access, naming: Naming, stack: Point, deadline: Deadline) -> N
 def _unproved(refusal: ir.Unsupported | str) -> Unproved:
     refusal = ir.Unsupported.of(refusal) if isinstance(refusal, str) else refusal
     return Unproved("unsupported", refusal.reason, refusal.cause)
+
+
+def _size(access: Access, item: ir.Load | ir.Store | ir.Copy | ir.Fill | ir.Receive) -> Term:
+    return constant(item.type.size) if isinstance(item, ir.Load | ir.Store) else access.value(item.size)
+
+
+def _stays_in_member(access: Access, address: Term, size: Term, origins: Set[hazards.Member]) -> None:
+    """If each pointer into a block of this type that may come here was made from one of its arrays."""
+    if size == NULL:
+        return
+    sym, start = access.place(address, size, writing=False)
+    name = access.state.blocks[sym].layout.bare
+    own = sorted((origin.offset, origin.size) for origin in origins if origin.type in (None, name))
+    if own and all(length for _, length in own):
+        for offset, length in own:
+            beyond = linear("<=", [(start, 1), (size, 1)], -offset - length)
+            if access.decide(at_most(constant(offset), start)) and access.decide(beyond):
+                return
+        raise Unproved("deref", "an access outside its array")
 
 
 def _aligned_access(access: Access, instruction: ir.Load | ir.Store | ir.Copy, stack: Point) -> None:
@@ -134,7 +160,7 @@ def _disputed(
     access: Access, item: ir.Load | ir.Store | ir.Copy, side: int, among: Set[Disputed]
 ) -> Home | None:
     """The bytes at one of its addresses, unless their block or their offset shows them to be none of these."""
-    size = access.value(item.size) if isinstance(item, ir.Copy) else constant(item.type.size)
+    size = _size(access, item)
     sym, start = access.at(hazards.addresses(item)[side], size, writing=False)
     block = access.state.blocks[sym]
     for region, length in among:

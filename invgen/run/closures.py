@@ -367,7 +367,10 @@ class Compiler:
                     type(offset) is Bounded
                     and not offset.bounds.start <= offset <= offset.bounds.stop - layout.size
                 ):
-                    offset.bounds.holds &= layout.is_scalar  # `container_of` may lead out of an array.
+                    # `container_of` may lead out of an array, and so may a step back to a header.
+                    offset.bounds.holds &= (
+                        layout.is_scalar and not 1 < layout.size <= offset.bounds.start - offset
+                    )
                 if block.kind == "heap" and (offset or block.layout is not layout) and layout.size:
                     divides = block.size % layout.size == 0
                     block.layout = labelled(block.layout or BYTES, block.size, int(offset), layout, divides)

@@ -59,7 +59,7 @@ _OPTIMISED_REWRITES = {
 }
 
 
-def _optimises(target: Target) -> bool:
+def optimises(target: Target) -> bool:
     return next((flag for flag in reversed(target.flags) if flag.startswith("-O")), "-O0") != "-O0"
 
 
@@ -71,10 +71,10 @@ def is_rival(target: Target, symbol: Symbol) -> bool:
 def may_be_bypassed(target: Target, name: str, args: Sequence[Value]) -> bool:
     """Without optimisation, compilers compute only functions of numbers, and calls with a constant argument."""
     if name in ALLOCATORS:
-        if _optimises(target):
+        if optimises(target):
             raise NotModelled(f"an optimised call of the program's own `{name}` without `-fno-builtin`")
         return name in ("realloc", "free") and any(arg.expr == fold.ZERO for arg in args[:1])
-    if _optimises(target) or not any(isinstance(arg.type, Pointer) for arg in args):
+    if optimises(target) or not any(isinstance(arg.type, Pointer) for arg in args):
         return name not in ENDINGS
     roots = [fold.root(arg.expr) for arg in args]
     is_fixed = (
@@ -90,7 +90,7 @@ def _first_defined(linker: Linker, names: Iterable[str]) -> str | None:
 def check_call(linker: Linker, name: str) -> None:
     """Refuses a call of the library that may turn into a call of the program."""
     target = linker.target
-    tables = [_REWRITES] * target.knows(name) + [_OPTIMISED_REWRITES] * _optimises(target)
+    tables = [_REWRITES] * target.knows(name) + [_OPTIMISED_REWRITES] * optimises(target)
     others = [other for table in tables for key in table if re.fullmatch(key, name) for other in table[key]]
     if any(flag.startswith("-static") for flag in target.flags):  # The library's own calls lead there too.
         others += (*_STRINGS, *_OUTPUT)
@@ -108,7 +108,7 @@ def check_move(linker: Linker) -> None:
 
 def problem(linker: Linker, program: ir.Program) -> tuple[Span, str] | None:
     """An optimiser makes calls of loops, and finds out which function a pointer holds."""
-    if not _optimises(linker.target):
+    if not optimises(linker.target):
         return None
     for key in sorted(facts.address_taken(program)):
         if is_rival(linker.target, symbol := linker.symbols[key]):
