@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from invgen.c.types import VOID_POINTER, Integer, Record
 from invgen.client.holdings import Misuse
-from invgen.client.interface import Operation
+from invgen.client.interface import Operation, record_of
 from invgen.client.protocol import GLOBALS, Written
-from invgen.client.provenance import Address, Trace
+from invgen.client.provenance import ANSWER, Address, Trace
 from invgen.client.sequence import Fresh, Null, Number, Text, replaced
 from invgen.client.session import Failure, Session
 from invgen.client.shrinking import is_measured, run
@@ -24,6 +24,7 @@ def excuse(trace: Trace, failure: Failure) -> str | None:
     for guard in (
         _helper,
         _made_up,
+        _building,
         _relation,
         _unfinalised,
         _waiting,
@@ -73,6 +74,8 @@ def _made_up(trace: Trace, failure: Failure) -> str | None:
                 written = initialises[record].get((call.operation, at), Written())
                 if not written.fields:
                     return "a struct may have to be initialised"
+    if ANSWER in trace.measures:
+        return "a callback's result may have to be in a certain range"
     if not failure.lost and (trace.was_to_fill or (place and place[0] in trace.handed)):
         return "a callback may fill in what it is given"
     if (
@@ -90,6 +93,23 @@ def _made_up(trace: Trace, failure: Failure) -> str | None:
     unset = [(block, at) for block, at in unset if block in trace.declared and block.kind != "heap"]
     if any(not _setters(trace, address) for address in (*trace.unset, *unset)):
         return "the caller may have to set a member that the library only reads"
+    return None
+
+
+def _building(trace: Trace, failure: Failure) -> str | None:
+    """What a constructor calls on its blank struct may overwrite what a finished one holds."""
+    op, protocol = trace.calls[-1].operation, trace.protocol
+    if not failure.lost or trace.tests_state or _is_own_fault(trace, failure):
+        return None
+    for record in (variable.record for _, variable in trace.passed if variable.record):
+        makers = [
+            other
+            for other, at in protocol.initialises[record]
+            if protocol.is_initialiser((other, at), record)
+        ]
+        makers += (other for other in trace.interface.operations if record_of(other.result) is record)
+        if any(other is not op and op.function.name in other.reaches for other in makers) and not trace.died:
+            return "a structure may have to be blank"
     return None
 
 

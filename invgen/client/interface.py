@@ -1,4 +1,4 @@
-"""What a file offers its callers, read off its declarations and its code. No name is interpreted."""
+"""What a file offers its callers, read off its declarations and its code. No word is interpreted."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Operation:
     parameters: tuple[Parameter, ...]
     result: Type
     is_helper: bool
-    """No header declares it and the file calls it, so it may rely on more than a client knows."""
+    """No header offers it and the file calls it, so it may rely on more than a client knows."""
     uses_globals: bool
     resets_globals: bool
     """It writes to globals and reads none, as an initialiser does."""
@@ -66,7 +66,7 @@ class Interface:
         }
         self._parameters = Parameters(unit, self.program)
         found = (
-            self._operation(unit.symbols[key], program, key in called and not unit.symbols[key].published)
+            self._operation(unit.symbols[key], program, key in called and not _is_offered(unit.symbols[key]))
             for key, program in programs.items()
         )
         self.operations = [op for op in found if op and not (has_header and op.is_helper)]
@@ -181,6 +181,11 @@ class Interface:
             and any(isinstance(part, ir.Compare) for i in code for part in facts.parts(facts.operands(i))),
             frozenset(program.functions),
         )
+
+
+def _is_offered(symbol: Symbol) -> bool:
+    """C reserves the names that start with an underscore for an implementation (7.1.3)."""
+    return symbol.published and not symbol.name.startswith("_")
 
 
 def _is_public(symbol: Symbol, settings: Settings) -> bool:

@@ -46,6 +46,8 @@ class Origin(NamedTuple):
 
 
 _PLAIN = Origin()
+ANSWER: Name = (-1, 0)
+"""Among the client's numbers: what one of its callbacks returned, until a remainder or a mask bounds it."""
 
 
 class Trace(Session):
@@ -126,16 +128,20 @@ class Trace(Session):
     def _origin(self, frame: Frame, expressions: Iterable[ir.Expr]) -> Origin:
         """That of the first pointer, with what the other operands depend on."""
         known, first, read_in, numbers = self._registers[frame], None, -1, frozenset[Name]()
-        only = _PLAIN
+        only, is_bounded = _PLAIN, False
         for part in facts.parts(reversed(list(expressions))):
             if isinstance(part, ir.Offset):
                 self.measures |= self._origin(frame, [part.index]).numbers
+            elif isinstance(part, ir.Binary):
+                is_bounded |= part.op in ("%", "&", ">>")
             elif isinstance(part, ir.Reg) and (origin := known.get(part.var)):
                 read_in, numbers = max(read_in, origin.read_in), numbers | origin.numbers
                 if first is None and frame.function.variables[part.var].value.scalar.pointer:
                     first = origin
                 only = origin
-        return (first or only)._replace(read_in=read_in, numbers=numbers)
+        return (first or only)._replace(
+            read_in=read_in, numbers=numbers - {ANSWER} if is_bounded else numbers
+        )
 
     def _step(self, frame: Frame) -> Exception | None:
         instruction, known = frame.function.code[frame.pc], self._registers[frame]
@@ -149,7 +155,7 @@ class Trace(Session):
             values = [self._evaluate(frame, operand) for operand in operands]
             self._before(frame, instruction, values, event)
         elif isinstance(instruction, ir.Branch) and is_demand(frame.function, instruction):
-            self.measures |= origin.numbers
+            self.measures |= origin.numbers - {ANSWER}
         elif isinstance(instruction, ir.Branch):
             self._note_test(frame, instruction.condition)
         elif isinstance(instruction, ir.Call):
@@ -182,7 +188,10 @@ class Trace(Session):
                 else:
                     self.refusal = event
             case ir.Call(dst, _, args) if frames[-1] is frame:
-                known[dst or ""] = Origin("allocation", event)
+                is_number = dst and not frame.function.variables[dst].value.scalar.pointer
+                known[dst or ""] = (
+                    Origin(numbers=frozenset({ANSWER})) if is_number else Origin("allocation", event)
+                )
             case ir.Call(_, _, args):
                 pairs = zip(frames[-1].function.params, args, strict=True)
                 self._registers[frames[-1]] = {key: self._origin(frame, [arg]) for key, arg in pairs}
@@ -198,6 +207,8 @@ class Trace(Session):
         bad = [
             e for e, value in zip(operands, values, strict=True) if type(value) is int or not value[0].alive
         ]
+        if isinstance(instruction, ir.Copy | ir.Fill):
+            self.measures |= self._origin(frame, operands[2:]).numbers & {ANSWER}
         if isinstance(instruction, ir.Load | ir.Store):
             self.culprit = self._origin(frame, operands[:1])
         elif bad:
@@ -227,8 +238,8 @@ class Trace(Session):
             is_zero_test = other == ir.Const(0) or (other == ir.Const(1) and "<" in test.op)
             if is_zero_test and side.place and side.read_in == len(self.calls) - 1:
                 self.zeros.update([side.place] * (self._evaluate(frame, mine) == 0))
-        if not all(side.numbers for side in sides):
-            self.measures.update(*(side.numbers for side in sides))
+        if not all(side.numbers - {ANSWER} for side in sides):
+            self.measures.update(*(side.numbers - {ANSWER} for side in sides))
 
     def _load(self, pointer: Value, target: str | None) -> Origin:
         place = block, _ = pointer[0], int(pointer[1])

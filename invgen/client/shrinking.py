@@ -121,7 +121,11 @@ def is_measured(call: Call, at: int) -> bool:
 def _plainer_arguments(argument: Argument) -> Iterator[Argument]:
     match argument:
         case Number(int(value)) if value != 1:
-            yield from (Number(n) for n in (1, 2, 0, value - 1) if n == 1 or 0 <= n < value)
+            yield from (
+                Number(n)
+                for n in (1, 2, 0, value - 1 if value < 64 else value // 2)
+                if n == 1 or 0 <= n < value
+            )
         case Fresh(setting=setting) if setting:
             yield Fresh()
         case Item(key) if key:

@@ -159,3 +159,10 @@ int bytes_show(struct bytes *b, int (*print)(int, char *)) {
     return count ? room[count] : 0;
 }
 """
+PLACED = """#include <stdlib.h>
+struct shelf { void **items; size_t size; };
+void shelf_fit(struct shelf *s, size_t size) { s->items = calloc(size, sizeof(void *)); s->size = s->items ? size : 0; }
+void shelf_init(struct shelf *s) { s->size = 0; shelf_fit(s, 4); }
+void shelf_end(struct shelf *s) { free(s->items); }
+void shelf_put(struct shelf *s, void *item, size_t (*place)(void *)) { if (s->size) s->items[place(item)] = item; }
+"""

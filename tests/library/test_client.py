@@ -2,7 +2,7 @@
 
 import pytest
 from click.testing import CliRunner
-from library.samples import BOX, BYTES, CHAIN, PHASES, QUEUE, TABLE, TEXT, VECTOR
+from library.samples import BOX, BYTES, CHAIN, PHASES, PLACED, QUEUE, TABLE, TEXT, VECTOR
 
 import invgen
 from benchmarks.findings import confirmation
@@ -56,8 +56,14 @@ def test_a_correct_library_has_no_finding(library, text, seed):
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
     "text",
-    [TABLE, PHASES, CHAIN, BYTES],
-    ids=["a finaliser, and a mere index as iterator", "two steps to free", "cells left dangling", "lengths"],
+    [TABLE, PHASES, CHAIN, BYTES, PLACED],
+    ids=[
+        "a finaliser, and a mere index as iterator",
+        "two steps to free",
+        "cells left dangling",
+        "lengths",
+        "an index from a callback",
+    ],
 )
 def test_a_use_that_the_library_rules_out_is_no_finding(library, text, seed):
     assert judged(library(text), seed=seed).findings == {}
