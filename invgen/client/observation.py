@@ -6,7 +6,7 @@ import copy
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 
 from invgen.c.types import Record
 from invgen.client.entries import Entries, on_entry
@@ -64,6 +64,13 @@ class Observations:
                 self.entries.settle(keeps=False)
         for body, first in firsts:
             compiler.code(body)[0] = first
+
+    @cached_property
+    def between_calls(self) -> list[Snapshot]:
+        """The small heaps and then the large ones."""
+        small = (heaps.values() for subject, heaps in self.small.items() if not isinstance(subject, str))
+        large = (heaps for subject, heaps in self.large.items() if not isinstance(subject, str))
+        return [heap for heaps in (*small, *large) for heap in heaps]
 
     def _is_given_structure(self, name: str) -> bool:
         function = self.program.functions[name]

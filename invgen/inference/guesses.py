@@ -8,7 +8,7 @@ from itertools import chain, islice
 from random import Random
 
 from invgen.heap.snapshot import Snapshot, is_junk
-from invgen.inference import footprint, readonly, sites
+from invgen.inference import footprint, readonly, sites, vocabulary
 from invgen.inference.carrying import changes
 from invgen.inference.carrying.carrier import Carrier
 from invgen.inference.carrying.transcript import Unfit
@@ -120,6 +120,7 @@ class Guess:
 
     def _refresh(self) -> bool:
         before, cases = self.formula, (*self.cover.formula, *self.verbatim)
+        cases = tuple(vocabulary.spoken(case, self.guesses.vocabulary) for case in cases)
         for name, span in self.wrapping.items():
             cases += tuple(numbers.wrapped(case, name, span) for case in cases if numbers.counts(case, name))
         self.formula = tuple(dict.fromkeys((*self.given, *sites.with_facts(cases, sites.unsaid(self.same)))))
@@ -134,7 +135,8 @@ class Guess:
         }
         state = escape.missed.state
         for group in (group for groups in self.cover.groups.values() for group in groups):
-            failed = [facts for case, facts in escape.missed.unproved.items() if case[2:] == group.case[2:]]
+            shape = vocabulary.spoken(group.case, self.guesses.vocabulary)[2:]
+            failed = [facts for case, facts in escape.missed.unproved.items() if case[2:] == shape]
             for unproved in failed[:1]:
                 involved = {sym for fact in unproved for sym, _ in fact.terms} - self.wrapping.keys()
                 counters = {
@@ -210,6 +212,7 @@ class Guesses:
             self.modular.discard(self.program.entry)
         else:
             self.modular.add(self.program.entry)
+        self.vocabulary = vocabulary.of(task.requires or ()) if strategy.detail.arrays else ()
         self.wraps = False
         """Some counter was seen to overflow."""
         self._numbers: set[str] = set()

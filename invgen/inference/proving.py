@@ -54,6 +54,8 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
                 if isinstance(latest.outcome, Proved):
                     proof = simplified(latest, latest.outcome, deadline)
                     return outcome.concluded(task.written, proof, Deadline(deadline.at))
+                if isinstance(latest.outcome, Failed) and latest.outcome.alarm:
+                    task.alarms.append(latest.outcome.alarm)
                 hopeless += prospects.ruled_out(step, latest)
                 hopeless += [lambda _: True] * prospects.is_final(step, latest)
                 unsettled += isinstance(latest.outcome, TooLarge) and step is not strategies.COARSE

@@ -18,6 +18,7 @@ from invgen.inference.written import Written
 from invgen.ir import facts
 from invgen.ir.points import ENTRY, Point
 from invgen.logic.formula import Formula, has_contents
+from invgen.prove.execute import Alarm
 from invgen.prove.naming import Naming
 from invgen.results import Bug, Result
 from invgen.run.explore import explore
@@ -49,6 +50,8 @@ class Task:
     _contents: Mapping[Point, Sequence[Snapshot]] | None = None
     deterministic: bool = False
     stuck: Stuck | None = None
+    alarms: list[Alarm] = field(default_factory=list)
+    """Where its attempts have ended. Copies of it share the list."""
 
     @cached_property
     def relevance(self) -> Relevance:

@@ -174,10 +174,7 @@ class _Spread:
 
     def _suspects(self, step: Step) -> Suspects:
         tests, rewritten, counters = dict[ir.Compare, int](), set(), defaultdict(set)
-        item = step[0].function.code[step[1]]
-        for part in (
-            () if isinstance(item, ir.Branch) and item.is_compiled else facts.parts(facts.operands(item))
-        ):
+        for part in facts.parts(facts.operands(step[0].function.code[step[1]])):
             if not isinstance(part, ir.Compare | ir.Binary):
                 continue
             for side in (part.left, part.right):

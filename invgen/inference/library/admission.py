@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import chain, islice
 
 from invgen import ir
@@ -33,6 +33,11 @@ class Calls:
         inner, direct = [e for e in seen if e.caller], [e for e in seen if not e.caller]
         self._groups = [(real, 0.0), (inner, INNER_SHARE), (direct, DIRECT_SHARE)]
         self._known: dict[Formula, Entry | None] = {}
+
+    @cached_property
+    def heaps(self) -> list[Snapshot]:
+        entries = (entry for group, _ in self._groups for entry in group)
+        return [snapshot(entry, self._program, self._site, {}) for entry in entries]
 
     def missed(self, requires: Formula) -> Entry | None:
         """A call that it should admit, and does not."""

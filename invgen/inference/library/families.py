@@ -128,6 +128,8 @@ class Families:
             return joined(self.inventory.text(slot, cell), longer)
         if size.is_text:
             return self.inventory.text(slot, Cell(slot.term, STRING, Term(self.fresh())))
+        if layout and size.end is not None:
+            return self._ended(slot, layout, layout.by_offset[size.end])
         if count is None:
             return cases.holding(Cell(slot.term, kind, constant(size.least))) if size.least else Case()
         facts, used = [at_most(constant(size.least), count.term)], count.term
@@ -140,6 +142,21 @@ class Families:
             used = other.term if all(case.atoms for case in body) else used
         ranges = [items(layout, slot.term, 0, NULL, used, body, bound)] if layout and body != EMP else []
         return Case((), tuple(facts), (Cell(slot.term, kind, count.term),), tuple(ranges))
+
+    def _ended(self, slot: Slot, layout: Layout, mark: Field) -> Case:
+        """Any number of items, and then one whose `mark` is zero."""
+        count, value = Term(self.fresh()), Term(field_symbol(mark))
+        body, bound = self._item(slot, layout, 0) if layout.pointers else (EMP, {})
+        is_set = Case(facts=(differ(value, NULL),))
+        marked = (cases.solved(joined(case, is_set), bound) for case in body)
+        body = tuple(new._replace(exists=old.exists) for old, new in zip(body, marked, strict=True) if new)
+        bound |= {value.sym: value.sym}
+        ranges = (
+            items(layout, slot.term, 0, NULL, count, body, bound),
+            items(layout, slot.term, 0, count, count.plus(1), (same((value, NULL)),), bound),
+        )
+        facts = (at_most(NULL, count), *[at_most(count, constant(INT.high - 1))] * self.habits.counts_in_int)
+        return Case((), facts, (Cell(slot.term, layout.many(), count.plus(1)),), ranges)
 
     def _used(self, slot: Slot, count: Slot | None) -> list[Slot]:
         """The numbers that may say how many of an array's items are in use."""

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 
 from invgen.causes import Cause
 from invgen.errors import Deadline, OutOfTime
 from invgen.heap.snapshot import Snapshot
 from invgen.inference import outcome, readonly, strategies
-from invgen.inference.library import callees, evidence
+from invgen.inference.library import callees, evidence, limits
 from invgen.inference.library.doubts import doubt
 from invgen.inference.library.learned import Learned, precondition
-from invgen.inference.library.observed import Observed, observed_inputs
+from invgen.inference.library.mining import mined
+from invgen.inference.library.observed import Observed, as_observed, observed_inputs
 from invgen.inference.library.search import Search, completed
 from invgen.inference.library.trials import Failure, Fit
 from invgen.inference.outcome import Analysis
@@ -57,19 +59,26 @@ def _decide(task: Task, deadline: Deadline) -> Analysis:
         observed = None
     watched = _Watched(**{item.name: getattr(task, item.name) for item in fields(task)})
     failed: list[Result] = []
+    tried: set[Formula] = set()
     try:
-        for fit, analysis in _attempts(watched, search, observed, deadline):
-            result = analysis.result
-            if result.verdict == "safe":
-                analysis = _with_guards(analysis, fit)
-                return observed.credited(analysis, bool(restored)) if observed else analysis
-            if result.bug:
-                return Analysis(_judged(search, result, fit.requires))
-            failed.append(result)
-            is_repeated = [(r.cause, r.reason_span) for r in failed].count(
-                (result.cause, result.reason_span)
-            ) > 1
-            if len(failed) == MAX_PROOFS or (is_repeated and search.has_arrays):
+        for fits in (partial(_fits, search, observed), partial(mined, search)):
+            earlier = len(failed)
+            for fit, analysis in _attempts(watched, search, fits, tried, deadline):
+                result = analysis.result
+                if result.verdict == "safe":
+                    analysis = _with_guards(analysis, fit)
+                    if observed:
+                        return observed.credited(analysis, bool(restored))
+                    return as_observed(analysis) if fit.is_mined else analysis
+                if result.bug:
+                    return Analysis(_judged(search, result, fit.requires))
+                is_repeated = any(
+                    (r.cause, r.reason_span) == (result.cause, result.reason_span) for r in failed
+                )
+                failed.append(result)
+                if len(failed) - earlier == MAX_PROOFS or (is_repeated and search.has_arrays):
+                    break
+            if restored or (failed and failed[-1].cause and failed[-1].cause.code != "unproved-deref"):
                 break
     except OutOfTime:
         if not failed and not restored:
@@ -91,20 +100,30 @@ class _Watched(Task):
 
 
 def _attempts(
-    task: _Watched, search: Search, observed: Observed | None, deadline: Deadline
+    task: _Watched, search: Search, fits: Callable[[], Iterable[Fit]], tried: set[Formula], deadline: Deadline
 ) -> Iterator[tuple[Fit, Analysis]]:
     """A bug that the first runs missed sends the search back, unless it needs an allocation to fail."""
-    tried: set[Formula] = set()
-    while fit := next((fit for fit in _fits(search, observed) if fit.requires not in tried), None):
+    offers = iter(fits())
+    while fit := next((fit for fit in offers if fit.requires not in tried), None):
         tried.add(fit.requires)
-        analysis = _under(
-            task, fit.requires, deadline.share(0.8) if observed and len(tried) == 1 else deadline
-        )
+        analysis = _within_limits(task, fit.requires, deadline.share(0.8) if len(tried) == 1 else deadline)
         bug = analysis.result.bug
         if bug is None or bug.replay.failed_allocations:
             yield fit, analysis
         else:
             search.learn(task.failures[-1])
+            offers = iter(fits())
+
+
+def _within_limits(task: Task, requires: Formula, deadline: Deadline) -> Analysis:
+    """A proof that fails only through an overflow is tried again for structures of moderate size."""
+    task.alarms.clear()
+    analysis, smaller = _under(task, requires, deadline), limits.limited(requires)
+    overflows = (limits.needs_overflow(alarm.state) for alarm in task.alarms)
+    if analysis.result.verdict != "unknown" or smaller == requires or not any(overflows):
+        return analysis
+    result, proof = _under(task, smaller, deadline)
+    return Analysis(replace(result, notes=(*result.notes, limits.NOTE)), proof) if proof else analysis
 
 
 def _fits(search: Search, observed: Observed | None) -> Iterator[Fit]:

@@ -81,6 +81,8 @@ class Size(NamedTuple):
     least: int = 0
     is_text: bool = False
     """They are a string, which may be longer."""
+    end: int | None = None
+    """The offset of a field that is zero in the last item, and in no other."""
     below: int = 0
     """For a number in place of a pointer: it is an index into so many."""
 

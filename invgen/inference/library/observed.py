@@ -95,16 +95,19 @@ class Observed:
 
     def credited(self, analysis: Analysis, is_restored: bool) -> Analysis:
         """A proof under a precondition that admits these inputs."""
-        result = analysis.result
-        contracts = (
-            replace(c, basis="observed") if c.function == result.entry else c for c in result.contracts
-        )
+        result = as_observed(analysis).result
         named = [self.invariants.named(record, name) for name, record in self.learned.handles.items()]
         definitions = dict.fromkeys((*(line for _, lines in named for line in lines), *result.definitions))
         what = " * ".join(text for text, _ in named)
         note = f"it is {'proved' if is_restored else 'not shown'} to keep the invariant {what}"
-        result = replace(result, contracts=tuple(contracts), definitions=tuple(definitions))
+        result = replace(result, definitions=tuple(definitions))
         return analysis._replace(result=replace(result, notes=(*result.notes, *[note] * bool(named))))
+
+
+def as_observed(analysis: Analysis) -> Analysis:
+    result = analysis.result
+    contracts = (replace(c, basis="observed") if c.function == result.entry else c for c in result.contracts)
+    return analysis._replace(result=replace(result, contracts=tuple(contracts)))
 
 
 def observed_inputs(task: Task, search: Search) -> Observed | None:

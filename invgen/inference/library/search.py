@@ -43,8 +43,8 @@ class Search:
         self._known: list[Failure] = []
         """Failures that a deeper search found."""
         self._is_sized = False
-        invariants = evidence.of(task.unit, task.path, task.settings) if task.unit else None
-        self.calls = Calls(invariants, task.naming.program, self.site)
+        self.invariants = evidence.of(task.unit, task.path, task.settings) if task.unit else None
+        self.calls = Calls(self.invariants, task.naming.program, self.site)
         self.narrow: list[Fit] = []
         """Those that no run fails under, and that leave out real calls."""
         self._plan()

@@ -34,7 +34,7 @@ def sized(habits: Habits, trial: Callable[[], Fit], may_go_on: Callable[[], bool
     while is_overrun(fit.failure) and len(tried) < MAX_TRIALS and may_go_on():
         assert fit.failure
         span = getattr(fit.failure.outcome, "span", None)
-        suspects = {value.source: value for value in sorted(habits.own.accesses.get(span, ()))}
+        suspects = {value.source: value for value in sorted(habits.own.accesses.get(span, ()), reverse=True)}
         options = {source: [*_options(habits, value)] for source, value in suspects.items()}
         options |= {  # A function that compares its index means to take any.
             index.source: [Size(below=length)]
@@ -79,6 +79,9 @@ def _options(habits: Habits, pointer: Value) -> Iterator[Size]:
     counts, is_text = _counts(habits, pointer)[:MAX_COUNTS], layout is None or layout.size == 1
     if Use.TEXT not in uses:
         yield from (Size(count) for count in counts)
+    for leaf in layout.fields if layout and not is_text else ():
+        if Use.TESTED in habits.own.paths[pointer.path.then(leaf.offset)]:
+            yield Size(end=leaf.offset)
     if is_text:
         yield Size(is_text=True)
         yield from (Size(count, is_text=True) for count in counts)

@@ -20,7 +20,8 @@ from invgen.logic.formula import Case, Formula, Segment, has_sentinels
 from invgen.results import Bug, Replay
 from invgen.run import choices
 from invgen.run.explore import set_up
-from invgen.run.interpreter import Cut, Finished, Interpreter, Stuck
+from invgen.run.interpreter import Cut, Finished, Interpreter, Run, Stuck
+from invgen.run.machine import Replayer
 
 STEPS = 5_000
 """A run on a small input that takes longer is taken to be endless."""
@@ -47,6 +48,8 @@ class Fit(NamedTuple):
     requires: Formula
     excluded: dict[Smallness, Failure]
     failure: Failure | None = None
+    is_mined: bool = False
+    """Its bounds are those of the known calls."""
 
 
 class _Colouring(choices.RandomChooser):
@@ -116,6 +119,16 @@ class Trials:
         failures, passed = self._run(case, deadline)
         return bool(passed) and not failures
 
+    def sorted(self, formula: Formula, deadline: Deadline) -> tuple[list[Snapshot], list[Snapshot]]:
+        """Inputs that fail and inputs that pass, each with the numbers that its run took."""
+        closed, rng = tuple(map(cases.closed, formula)), Random(self.task.settings.seed)
+        again = (self.interpreter.run(Replayer(f.replay), start=f.start, steps=0).start for f in self.known)
+        failed, passed = [start for start in again if start and satisfies(start, closed)], list[Snapshot]()
+        for start in starts(self.task.naming, closed, self.task.settings.seed):
+            for run, fails in self._outcomes(start, rng, deadline, REPEATS):
+                (failed if fails else passed).append(run.start or start)
+        return failed, passed
+
     def _run(self, case: Case, deadline: Deadline, few: bool = False) -> tuple[list[Failure], list[Snapshot]]:
         seed, failures, passed = self.task.settings.seed, [], []
         rng = Random(seed)
@@ -131,7 +144,15 @@ class Trials:
     def _runs(
         self, start: Snapshot, rng: Random, deadline: Deadline, repeats: int, is_coloured: bool = False
     ) -> Iterator[tuple[Bug | Stuck | Cut, Replay]]:
-        """Those that fail. One that counts up to a large number is slow, not endless."""
+        """Those that fail."""
+        for run, fails in self._outcomes(start, rng, deadline, repeats, is_coloured):
+            if fails and not isinstance(run.outcome, Finished):
+                yield run.outcome, run.replay
+
+    def _outcomes(
+        self, start: Snapshot, rng: Random, deadline: Deadline, repeats: int, is_coloured: bool = False
+    ) -> Iterator[tuple[Run, bool]]:
+        """Each run, and whether it fails. One that counts up to a large number is slow, not endless."""
         for kind in (choices.RandomChooser, *[_Colouring] * is_coloured) * repeats:
             chooser = kind(rng, self.uses, len(start.blocks))
             run = self.interpreter.run(chooser, start=start, steps=STEPS, deadline=deadline, explain=False)
@@ -139,8 +160,7 @@ class Trials:
             numbers = (*run.replay.inputs, *run.replay.garbage)
             is_large = not all(0 <= number < LARGE for number in numbers)
             slow = isinstance(run.outcome, Cut) and (is_large or run.outcome.by_allocation)
-            if not isinstance(run.outcome, Finished) and not slow:
-                yield run.outcome, run.replay
+            yield run, not isinstance(run.outcome, Finished) and not slow
             if not numbers:
                 return
 

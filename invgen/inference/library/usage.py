@@ -302,7 +302,8 @@ class _Flow:
                 layouts = (
                     (b, self.program.layouts.get(b.target)) for b in bases if not fold.array_of(expression)
                 )
-                self.usage.mark((b for b, layout in layouts if layout and layout.size == scale), Use.STRIDED)
+                step = abs(index.value * scale) if isinstance(index, ir.Const) else scale
+                self.usage.mark((b for b, layout in layouts if layout and layout.size == step), Use.STRIDED)
                 return frozenset(bases)
             case ir.Cast(_, _, inner):
                 return self.value(function, inner, state)

@@ -1,0 +1,167 @@
+"""Bounds on a function's inputs, proposed from its known calls and chosen by the runs that fail without them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import combinations, permutations
+from typing import NamedTuple
+
+from invgen.client.observation import THIS
+from invgen.heap.snapshot import Snapshot
+from invgen.inference.library import cases
+from invgen.inference.library.excerpts import of_type
+from invgen.inference.library.learned import precondition
+from invgen.inference.library.quantities import Inputs, Measured, Quantity
+from invgen.inference.library.search import Search
+from invgen.inference.library.trials import Fit
+from invgen.logic.formula import Case, Formula, counter
+from invgen.logic.terms import linear
+
+FEWEST = 3
+"""A bound must have been seen to hold this often."""
+MAX_QUANTITIES = 14
+MAX_CHOSEN = 6
+Values = Mapping[Quantity, int | None]
+
+
+def mined(search: Search) -> Iterator[Fit]:
+    """On the learned structures, or else on those of the likeliest guess."""
+    program, invariants = search.task.naming.program, search.invariants
+    if not invariants or not search.has_arrays or len(search.calls.heaps) < FEWEST:
+        return
+    learned = precondition(invariants, program, search.site, search.habits.own)
+    bases = [(search.completing(learned), False)] if learned else []
+    bases += [(search.families.formula(plan), True) for plan in search.plans[:1]]
+    for formula, guessed in bases:
+        fit = Miner(search, formula, guessed).fit()
+        if fit and fit.requires and not fit.failure and search.is_wide(fit):
+            yield fit._replace(is_mined=True)
+            return
+
+
+class Bound(NamedTuple):
+    """`sum(lower) + gap <= upper`."""
+
+    lower: tuple[Quantity, ...]
+    gap: int
+    upper: Quantity
+
+    @property
+    def quantities(self) -> tuple[Quantity, ...]:
+        return *self.lower, self.upper
+
+    def slack(self, values: Values) -> int | None:
+        """None where one of its quantities does not exist."""
+        known = [value for quantity in self.quantities if (value := values[quantity]) is not None]
+        return known[-1] - sum(known[:-1]) - self.gap if len(known) > len(self.lower) else None
+
+    def broken(self, seen: Iterable[Values]) -> int:
+        return sum((self.slack(values) or 0) < 0 for values in seen)
+
+    def is_coupled(self, seen: Sequence[Values]) -> bool:
+        """It would not hold with the numbers of different calls, so it is no accident of their sizes."""
+        return any(self.broken({**one, self.upper: other[self.upper]} for other in seen) for one in seen)
+
+
+class Miner:
+    """A static function may count on all that its callers keep.
+
+    A public one may count on what holds of its structures between calls, and on more only where a run needs it.
+    """
+
+    def __init__(self, search: Search, formula: Formula, guessed: bool) -> None:
+        task, fresh, self._search = search.task, counter("%m"), search
+        inputs = Inputs(task.naming.program, search.site, search.habits.own, task.extents, search.calls.heaps)
+        self._cases = [Measured(case, inputs, fresh, guessed) for case in formula]
+        self._quantities = list(dict.fromkeys(q for case in self._cases for q in case.terms))[:MAX_QUANTITIES]
+        is_public = not search.habits.is_static
+        self._passed = {q for q in self._quantities if is_public and self._is_parameter(q)}
+        self._compared = {quantity for case in self._cases for quantity in case.compared} & self._passed
+        calls, between = self._measured(inputs.seen), self._measured(self._between() if is_public else ())
+        self.bounds = [
+            bound
+            for bound in self._forms()
+            if sum(bound.slack(values) is not None for values in calls) >= FEWEST and not bound.broken(calls)
+            if not bound.lower or not bound.broken(between)
+            if not bound.lower or bound.upper.kind != "value" or bound.is_coupled([*calls, *between])
+        ]
+        self.chosen = self._reduced(
+            bound
+            for bound in self.bounds
+            if len(bound.lower) < 2
+            and self._passed.isdisjoint(bound.quantities)
+            and not bound.broken(between)
+            if not bound.lower or 0 in map(bound.slack, (*calls, *between))
+        )
+
+    def _is_parameter(self, quantity: Quantity) -> bool:
+        return not quantity.access.steps and self._search.site.names[quantity.access.name].kind == "register"
+
+    def _measured(self, heaps: Iterable[Snapshot]) -> list[Values]:
+        return [{quantity: quantity.on(heap) for quantity in self._quantities} for heap in heaps]
+
+    def _between(self) -> Iterator[Snapshot]:
+        """The library's heaps between calls, also with each parameter at each block of its type."""
+        assert self._search.invariants
+        heaps = self._search.invariants.observations.between_calls
+        yield from heaps
+        for text, name in self._search.site.names.items():
+            if name.kind == "register" and name.field.target:
+                yield from (
+                    h._replace(values={text: h.values[THIS]}) for h in of_type(heaps, name.field.target)
+                )
+
+    def _forms(self) -> Iterator[Bound]:
+        """The simpler and the weaker come first."""
+        every, signed = self._quantities, {quantity for case in self._cases for quantity in case.signed}
+        yield from (Bound((), 0, q) for q in every if q in signed or q.kind == "length")
+        yield from (Bound((), 1, q) for q in every if q not in self._compared)
+        counts = [quantity for quantity in every if quantity.kind != "room"]
+        simple = (Bound((a,), gap, b) for gap in (0, 1) for a, b in permutations(every, 2) if a in counts)
+        pairs = ((pair, c) for pair in combinations(counts, 2) for c in every if c not in pair)
+        sums = (Bound(pair, gap, c) for pair, c in pairs for gap in (0, 1))
+        yield from filter(self._is_callers_duty, (*simple, *sums))
+
+    def _is_callers_duty(self, bound: Bound) -> bool:
+        """A public function that compares a parameter means to hold it against its structure itself."""
+        return self._passed.issuperset(bound.quantities) or self._compared.isdisjoint(bound.lower)
+
+    def _reduced(self, bounds: Iterable[Bound]) -> list[Bound]:
+        """Without those that follow from one or two others."""
+        gaps = {(bound.lower, bound.upper): bound.gap for bound in bounds}
+        for (lower, upper), gap in list(gaps.items()):
+            steps = ((gaps.get((lower, q)), gaps.get(((q,), upper))) for q in self._quantities)
+            if any(a is not None and b is not None and a + b >= gap for a, b in steps):
+                del gaps[lower, upper]
+        return [Bound(lower, gap, upper) for (lower, upper), gap in gaps.items()]
+
+    def _formula(self, bounds: Sequence[Bound]) -> Formula:
+        return tuple(filter(None, (cases.solved(_bounded(case, bounds)) for case in self._cases)))
+
+    def fit(self) -> Fit | None:
+        """None if no bound applies."""
+        trials, deadline, first = self._search.trials, self._search.deadline, len(self.chosen)
+        for _ in range(MAX_CHOSEN):
+            failed, passed = map(self._measured, trials.sorted(self._formula(self.chosen), deadline))
+            merits = {b: _merit(b, failed, passed) for b in self.bounds if b not in self.chosen}
+            if not any(merits.values()):
+                break
+            self.chosen.append(max(merits, key=merits.__getitem__))
+        for bound in () if failed else self.chosen[first:-1]:
+            rest = [other for other in self.chosen if other != bound]
+            self.chosen = self.chosen if trials.sorted(self._formula(rest), deadline)[0] else rest
+        return trials.fit(self._formula(self.chosen), deadline) if self.chosen else None
+
+
+def _merit(bound: Bound, failed: Sequence[Values], passed: Sequence[Values]) -> float:
+    """How well it tells the inputs that fail from those that pass."""
+    bad = bound.broken(failed)
+    return bad and bad * bad / (bad + bound.broken(passed) + 0.5) * (0.8 if len(bound.lower) > 1 else 1)
+
+
+def _bounded(measured: Measured, bounds: Sequence[Bound]) -> Case:
+    terms, case = measured.terms, measured.case
+    own = [bound for bound in bounds if terms.keys() >= set(bound.quantities)]
+    facts = (linear("<=", [*((terms[q], 1) for q in b.lower), (terms[b.upper], -1)], b.gap) for b in own)
+    ends = (end for q, end in measured.terminators.items() if any(q in bound.quantities for bound in own))
+    return case._replace(facts=(*case.facts, *facts), contents=(*case.contents, *ends))

@@ -1,0 +1,130 @@
+"""The numbers that a function's input holds, by the paths that lead to them, and a case's terms for them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from invgen.heap.snapshot import Snapshot
+from invgen.inference.extents import Extents
+from invgen.inference.library.narrowing import Access
+from invgen.inference.library.usage import Path, Usage, Use
+from invgen.ir import Program
+from invgen.ir.points import Site
+from invgen.layout import BYTES, LITERAL, Field
+from invgen.learn.detail import Detail
+from invgen.logic.formula import Case, Cell, Nul
+from invgen.logic.terms import Term
+
+
+class Quantity(NamedTuple):
+    """A number; or for a pointer, how many items of `unit` bytes it has room for, or the length of its string."""
+
+    kind: Literal["value", "room", "length"]
+    access: Access
+    unit: int = 1
+
+    def on(self, heap: Snapshot) -> int | None:
+        value = self.access.value(heap) if self.access.name in heap.values else None
+        if value is None or self.kind == "value":
+            return value.off if value and not value.sym else None
+        if (block := heap.blocks.get(value.sym)) is None:
+            return None
+        if self.kind == "room":
+            return (block.size - value.off) // self.unit
+        size = block.text_size(value.off) or (block.layout.is_string and block.size - value.off)
+        return size - 1 if size else -1
+
+
+class Inputs(NamedTuple):
+    """What is known of one function."""
+
+    program: Program
+    site: Site
+    usage: Usage
+    extents: Extents
+    seen: Sequence[Snapshot]
+    """The heaps of its known calls."""
+
+
+class Measured:
+    """A case with a term for each number that the function reads, and a block for each buffer that it follows.
+
+    If its numbers are only `guessed`, each array gets a size of its own, and the facts among them go.
+    """
+
+    def __init__(self, case: Case, inputs: Inputs, fresh: Callable[[], str], guessed: bool) -> None:
+        self._inputs, self._fresh, self._guessed = inputs, fresh, guessed
+        self._detail = inputs.extents.completed(Detail(arrays=True, explicit=True))
+        self._cells = {atom.address: atom for atom in case.atoms if isinstance(atom, Cell)}
+        self._others = [atom for atom in case.atoms if not isinstance(atom, Cell)]
+        self._placed = {atom.start.sym for atom in self._others}
+        self._placed.update(sym for fact in case.facts if fact.op == "==" for sym, _ in fact.terms)
+        self._visited: set[Term] = set()
+        self._sizes = {cell.size.sym for cell in self._cells.values()}
+        self._ends = {part.base: part for part in case.contents if isinstance(part, Nul) and not part.offset}
+        self.terms: dict[Quantity, Term] = {}
+        self.signed: set[Quantity] = set()
+        self.compared: set[Quantity] = set()
+        self.terminators: dict[Quantity, Nul] = {}
+        """What the case gains if a fact speaks of the length."""
+        for text, name in inputs.site.names.items():
+            is_wanted = name.field.scalar.pointer or inputs.extents.matters(inputs.program.entry, name)
+            if name.kind != "address" and is_wanted:
+                path = (
+                    Path(name.key) if name.kind == "register" else Path("&" + name.key, (name.field.offset,))
+                )
+                if name.kind == "register" or Use.READ in inputs.usage.paths[path]:
+                    self._visit(Access(text, text, ()), path, name.field, Term(text))
+        loose = {term.sym for term in self.terms.values()} | self._sizes if guessed else set()
+        facts = (f for f in case.facts if f.op == "==" or not loose.issuperset(dict(f.terms)))
+        self.case = case._replace(exists=(), facts=tuple(facts), atoms=(*self._cells.values(), *self._others))
+
+    def _visit(self, access: Access, path: Path, field: Field, term: Term) -> None:
+        uses = self._inputs.usage.paths[path]
+        if not field.scalar.pointer:
+            self.terms[quantity := Quantity("value", access)] = term
+            self.signed.update([quantity] * field.scalar.signed)
+            self.compared.update([quantity] * (Use.COMPARED in uses))
+            return
+        if term in self._visited:
+            return
+        self._visited.add(term)
+        if term not in self._cells and term.sym not in self._placed and Use.FOLLOWED in uses and term.sym:
+            self._cells.update((term, cell) for cell in self._buffer(access, field, term))
+        if (cell := self._cells.get(term)) is None or cell.layout == LITERAL:
+            return
+        if cell.layout.is_bytes or cell.layout.item:
+            self._array(access, cell)
+        else:
+            self._struct(access, path, cell)
+
+    def _buffer(self, access: Access, field: Field, term: Term) -> Iterator[Cell]:
+        layout = self._inputs.program.layouts.get(field.target)
+        if (not layout or not layout.pointers) and any(map(Quantity("room", access).on, self._inputs.seen)):
+            yield Cell(term, layout.many() if layout and layout.size > 1 else BYTES, Term(self._fresh()))
+
+    def _array(self, access: Access, cell: Cell) -> None:
+        item = cell.layout.item
+        if cell.layout.size:
+            return
+        if self._guessed:
+            cell = self._cells[cell.address] = cell._replace(size=Term(self._fresh()))
+        self.terms[Quantity("room", access, cell.layout.unit)] = cell.size
+        if not item or item.size == 1:
+            end = self._ends.get(cell.address) or Nul(cell.address, 0, Term(self._fresh()))
+            self.terms[length := Quantity("length", access)] = end.place
+            self.terminators |= {} if cell.address in self._ends else {length: end}
+
+    def _struct(self, access: Access, path: Path, cell: Cell) -> None:
+        held, described = dict(cell.fields), self._detail.described(cell.layout)
+        for leaf in cell.layout.fields:
+            uses = self._inputs.usage.paths[path.then(leaf.offset)]
+            is_needed = Use.FOLLOWED in uses if leaf.scalar.pointer else leaf in described
+            if is_needed and Use.READ in uses and leaf not in held:
+                held[leaf] = Term(self._fresh())
+        self._cells[cell.address] = cell._replace(fields=tuple(held.items()))
+        for leaf, term in held.items():
+            longer = Access(f"{access.text}->{leaf.name}", access.name, (*access.steps, leaf.offset))
+            if leaf.scalar.pointer or Use.READ in self._inputs.usage.paths[path.then(leaf.offset)]:
+                self._visit(longer, path.then(leaf.offset), leaf, term)

@@ -1,0 +1,77 @@
+"""Bounds that come from a function's known calls, limits on sizes, and arrays that end at a mark."""
+
+import pytest
+
+from invgen.inference.library import limits
+
+STACK = """struct stack { int *items; int used, room, step; };
+struct stack *stack_new(unsigned char step) {
+    struct stack *s = malloc(sizeof *s);
+    s->used = 0; s->room = s->step = 1 + step % 5; s->items = malloc(s->room * sizeof *s->items);
+    return s;
+}
+void stack_free(struct stack *s) { free(s->items); free(s); }
+void f(struct stack *s, int item) {
+    if (s->used TEST s->room) { s->room += s->step; s->items = realloc(s->items, s->room * sizeof *s->items); }
+    s->items[s->used++] = item;
+}"""
+COPIES = """#include <string.h>
+struct box { size_t width; void *held; };
+struct box *box_new(unsigned char width) { struct box *b = calloc(1, sizeof *b); b->width = 1 + width % 8; return b; }
+void box_free(struct box *b) { free(b->held); free(b); }
+void f(struct box *b, const void *item) {
+    free(b->held); b->held = malloc(b->width); memcpy(b->held, item, b->width);
+}"""
+CHAINS = """struct entry { void *key, *value; struct entry *next; };
+struct table { struct entry **slots; size_t count; };
+void f(struct table *t) {
+    for (size_t i = 0; i < t->count; i++)
+        for (struct entry *e = t->slots[i], *next; e; e = next) {
+            next = e->next; free(e->key); free(e->value); free(e);
+        }
+    free(t->slots);
+}"""
+
+
+def test_a_push_is_proved_while_its_counter_holds_the_size(infer):
+    result = infer(STACK.replace("TEST", ">="), malloc_never_fails=True)
+    assert (result.verdict, result.contract.basis) == ("safe", "observed")
+    assert limits.NOTE in result.notes and f"<= {limits.MOST}" in result.contract.requires
+
+
+def test_no_bound_hides_a_push_that_grows_too_late(infer):
+    assert infer(STACK.replace("TEST", ">"), malloc_never_fails=True).verdict != "safe"
+
+
+def test_a_size_that_a_caller_asks_for_is_not_limited(infer):
+    text = (
+        "int *f(unsigned n) { int *a = malloc(n * 4u); for (unsigned i = 0; i < n; i++) a[i] = 0; return a; }"
+    )
+    assert infer(text, malloc_never_fails=True).verdict != "safe"
+
+
+def test_an_argument_is_as_large_as_a_field_says(infer):
+    result = infer(COPIES, malloc_never_fails=True)
+    assert result.verdict == "safe" and "item |-> bytes(" in result.contract.requires
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "size_t f(char **v) { size_t n = 0; while (v[n]) n++; return n; }",
+        "void f(char **v) { for (char **p = v; *p; p++) free(*p); free(v); }",
+        "void f(char **v) { for (int i = 0; v[i]; i++) free(v[i]); free(v); }",
+        "struct row { char *name; int n; }; int f(struct row *r) { while (r->name && *r->name) r++; return r->n; }",
+    ],
+)
+def test_an_array_may_end_at_a_mark(infer, text):
+    result = infer(text)
+    assert result.verdict == "safe" and result.contract.requires.count("each(") == 2
+
+
+def test_a_scan_that_passes_the_mark_is_not_proved(infer):
+    assert infer("size_t f(char **v) { size_t n = 0; while (v[n]) n += 2; return n; }").verdict != "safe"
+
+
+def test_an_invariant_takes_the_predicate_of_the_precondition(infer):
+    assert infer(CHAINS).verdict == "safe"
