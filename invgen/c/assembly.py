@@ -16,7 +16,7 @@ from invgen.c.read.annotations import Annotations, read
 from invgen.c.symbols import Linker, Symbol
 from invgen.c.types import NotModelled, Signature
 from invgen.errors import InputError, Span
-from invgen.ir import facts, stack
+from invgen.ir import facts, stack, varargs
 from invgen.ir.effects import Effects, allocates_product
 from invgen.layout import INT, Layouts
 from invgen.settings import Settings
@@ -139,7 +139,7 @@ class Assembler:
         given = [bodies[entry].variables[key].value.scalar for key in program.command_line]
         if given != [INT, self._model.pointer][: len(given)]:
             problems.append((bodies[entry].span, "a parameter of `main` other than `argc` and `argv`"))
-        if bodies[entry].reads_rest:
+        if bodies[entry].reads_rest and (entry == "main" or entry in facts.recursive(program)):
             problems.append(
                 (bodies[entry].span, "a function that reads variable arguments, without its callers,")
             )
@@ -153,6 +153,8 @@ class Assembler:
             function = self._lower(entry, Variant(refusal=problem)).function
             program = ir.Program(entry, {entry: function}, {}, {}, Layouts(), model=self._model)
         else:
+            if bodies[entry].reads_rest:
+                bodies[entry], variables[varargs.GIVEN] = varargs.without_callers(bodies[entry])
             program = comparators.without_loops(self._with_stand_ins(program, parts))
         self._collect_layouts(program)
         return program

@@ -406,6 +406,8 @@ class Branch(Struct, frozen=True):
     condition: Compare
     then: int
     otherwise: int
+    is_compiled: bool = False
+    """It lies in the library, whose compiler knew nothing of the program."""
 
 
 class Return(Struct, frozen=True):

@@ -76,7 +76,9 @@ def _retarget(instruction: ir.Instruction | Mark, to: Callable[[int], int]) -> i
     if isinstance(instruction, ir.Jump):
         return ir.Jump(to(instruction.target))
     if isinstance(instruction, ir.Branch):
-        return ir.Branch(instruction.condition, to(instruction.then), to(instruction.otherwise))
+        return ir.Branch(
+            instruction.condition, to(instruction.then), to(instruction.otherwise), instruction.is_compiled
+        )
     return instruction
 
 

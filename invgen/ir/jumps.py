@@ -58,6 +58,13 @@ def may_leave(program: ir.Program) -> bool:
     return program.entry != "main" and all(is_own)
 
 
+@lru_cache(maxsize=16)
+def leaping(program: ir.Program) -> set[str]:
+    """The functions that may reach a `Leap`."""
+    own = {name for name, f in program.functions.items() if any(isinstance(item, ir.Leap) for item in f.code)}
+    return {name for name in program.functions if own and own & facts.reached_from(program, [name])}
+
+
 def stack_blocks(function: ir.Function, pc: int) -> list[str]:
     """The registers in scope that hold a variable-length array or the block of an `alloca`."""
     made = {facts.written(item) for item in function.code if isinstance(item, ir.Alloc) and item.stack}

@@ -174,7 +174,10 @@ class _Spread:
 
     def _suspects(self, step: Step) -> Suspects:
         tests, rewritten, counters = dict[ir.Compare, int](), set(), defaultdict(set)
-        for part in facts.parts(facts.operands(step[0].function.code[step[1]])):
+        item = step[0].function.code[step[1]]
+        for part in (
+            () if isinstance(item, ir.Branch) and item.is_compiled else facts.parts(facts.operands(item))
+        ):
             if not isinstance(part, ir.Compare | ir.Binary):
                 continue
             for side in (part.left, part.right):

@@ -10,7 +10,7 @@ from invgen import ir
 from invgen.causes import Cause
 from invgen.errors import Deadline, Span
 from invgen.ir import facts, foregone, hazards, taints
-from invgen.ir.jumps import LEAVES
+from invgen.ir.jumps import LEAVES, leaping
 from invgen.ir.pointers import Site
 from invgen.ir.points import ENTRY, EXIT, Point
 from invgen.layout import BYTES, STREAM, Scalar
@@ -250,11 +250,11 @@ class Executor:
                 yield to(pc + 1)
             case ir.Leap():
                 is_intact = not hazards.of(self.program, self.deadline).spoilt_buffers
-                if landing := jumps.leap(
-                    access, instruction, stack, is_intact, self.settings.leaks != "ignore"
-                ):
+                if landing := jumps.land(access, instruction, stack, is_intact):
                     yield Path(state, landing)
                 else:
+                    contract = self.contract(stack[0][0])
+                    jumps.leave(access, instruction, stack, contract is not None and not contract.ensures)
                     self.assumptions[LEAVES] = None
                     yield self._leak(state, (), self.span(stack)) or Ended(state)
             case ir.Return(result):
@@ -313,6 +313,9 @@ class Executor:
         self._stack.check_call(stack, callee.name, args)
         self.assumptions.update(dict.fromkeys(callee.assumptions))
         if (contract := self.contract(callee.name)) is not None:
+            if not contract.ensures and callee.name in leaping(self.program):
+                left = jumps.abandoned(access, stack)
+                yield from filter(None, [self._leak(left, (), self.span(stack))])
             yield from self._by_contract(state, callee, args, contract, stack)
             return
         if len(stack) >= MAX_CALL_DEPTH and any(name == callee.name for name, _ in stack):

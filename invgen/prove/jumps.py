@@ -7,7 +7,8 @@ from invgen.ir import facts, jumps
 from invgen.ir.points import GLOBAL, Point
 from invgen.logic.terms import NULL, equal
 from invgen.prove.access import Access, Unproved
-from invgen.prove.state import Kind
+from invgen.prove.naming import OLD, RESULT
+from invgen.prove.state import Kind, State
 
 _HIDDEN = ir.Unsupported.of("`setjmp` on a shared buffer, or `longjmp`, across a call that has a contract")
 _WRITTEN = ir.Unsupported.of("a `jmp_buf` that the program may write to")
@@ -29,10 +30,10 @@ def arm(access: Access, instruction: ir.Arm, stack: Point) -> None:
     state.env[access.frame, instruction.dst] = buffer
 
 
-def leap(access: Access, instruction: ir.Leap, stack: Point, is_intact: bool, minds_leaks: bool) -> Point:
-    """Ends the calls that it leaves, and gives the landing. That is empty if it lies in the entry's caller."""
+def land(access: Access, leap: ir.Leap, stack: Point, is_intact: bool) -> Point | None:
+    """Ends the calls that it leaves, and gives the landing. None if no call on the stack holds the buffer."""
     state, program = access.state, access.program
-    buffer, value = access.value(instruction.buffer), access.value(instruction.value)
+    buffer, value = access.value(leap.buffer), access.value(leap.value)
     for frame, (name, pc) in reversed(list(enumerate(stack))):
         for found, target in jumps.landings(program.functions[name], pc):
             if (frame, found.dst) not in state.env:
@@ -43,13 +44,33 @@ def leap(access: Access, instruction: ir.Leap, stack: Point, is_intact: bool, mi
                 _unwind(access, stack, frame + 1)
                 state.env[frame, found.result] = value
                 return (*stack[:frame], (name, target))
-    if not jumps.may_leave(program) or _is_local(access, instruction.buffer):
-        raise _unproved(jumps.UNARMED)
-    is_armed = any(map(jumps.arms, program.functions.values()))
-    if (minds_leaks or is_armed) and not _is_whole(program, stack):
+    return None
+
+
+def leave(access: Access, leap: ir.Leap, stack: Point, is_handler: bool) -> None:
+    """Ends all calls, for a landing in the entry's caller, which holds the buffer.
+
+    A handler has a contract by which it never returns. Its callers show that they would lose nothing if it left.
+    """
+    state, program, buffer = access.state, access.program, access.value(leap.buffer)
+    is_whole = _is_whole(program, stack)
+    if not is_whole and (not is_handler or any(map(jumps.arms, program.functions.values()))):
         raise _unproved(_HIDDEN)
+    if not jumps.may_leave(program) or _is_local(access, leap.buffer):
+        raise _unproved(jumps.UNARMED)
     _unwind(access, stack, 0)
-    return ()
+    if not is_whole:  # Its arguments may be held by nothing but the locals of its callers.
+        state.env = {
+            key: term for key, term in state.env.items() if not isinstance(key, tuple) or key[0] != OLD
+        }
+    state.env[RESULT, ""] = buffer
+
+
+def abandoned(access: Access, stack: Point) -> State:
+    """The state if a handler that is called now leaves."""
+    state = access.state.copy()
+    _unwind(Access(state, access.program, access.frame, access.variables), stack, 0)
+    return state
 
 
 def _is_whole(program: ir.Program, stack: Point) -> bool:

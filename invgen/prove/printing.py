@@ -29,9 +29,12 @@ def spelled(access: Access, pointer: Term) -> bytes | None:
 def length(access: Access, format: Term, cursor: Term, target: Term | None = None) -> Term:
     """Prove that the arguments fit the format, and that each string can be read and is not in the target."""
     state, text, strings = access.state, spelled(access, format), [format]
+    parts = []
+    if cursor == Term("&" + varargs.GIVEN):
+        access.length(format, None)
+        text, parts = b"", [state.between(0, state.model.largest)]
     if text is None:
         raise _unsupported("a format whose text is not known")
-    parts = []
     for item in formats.printed(text.decode("latin-1")):
         if isinstance(item, str):
             parts.append(constant(len(item)))

@@ -34,6 +34,7 @@ def leap(machine: Machine, program: ir.Program, buffer: Value, value: int, span:
     for frame in frames:
         _end(machine, frame, span)
         frame.registers.clear()
+    machine.kept.append(buffer)
     return False
 
 

@@ -25,6 +25,9 @@ def format_list(machine: Machine, is_shown: bool, format: Value, cursor: Value, 
             continue
         if not item.is_modelled:
             raise unsupported(f"the conversion `{item.text}`")
+        if memory.load(cursor, INT) == varargs.ANY:
+            machine.files.note("the text of variable arguments")
+            continue
         args = []
         for tag, scalar in varargs.taken_by(item, memory.model):
             if (found := memory.load(cursor, INT)) == varargs.END:

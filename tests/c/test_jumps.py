@@ -54,3 +54,20 @@ def test_a_loop_over_options_is_proved(tmp_path):
         return *name + (optind < argc ? *argv[optind] : 0);
     }"""
     assert inferred(tmp_path, text).verdict == "safe"
+
+
+def test_a_recursive_handler_leaves_with_its_frame(tmp_path):
+    text = """struct frame { struct frame *prev; jmp_buf env; } *top;
+    static void fail(const char *why) {
+        struct frame *f = top;
+        if (!why) fail("no reason");
+        if (!f) abort();
+        top = f->prev;
+        longjmp(f->env, 1);
+    }
+    int length(struct node *l, int most) {
+        int n = 0;
+        for (; l; l = l->next) if (n++ == most) fail("too long");
+        return n;
+    }"""
+    assert inferred(tmp_path, text).verdict == "safe"

@@ -111,3 +111,19 @@ def test_nested_calls_whose_order_matters_end_in_time(tmp_path, depth):
     started = time.process_time()
     result = result_of(tmp_path, text, invgen.infer, timeout=1)
     assert result.verdict in ("safe", "unknown") and time.process_time() - started < 2.5
+
+
+@pytest.mark.parametrize(
+    ("use", "verdict"),
+    [
+        ("vsnprintf(text, sizeof text, format, list); puts(text);", "safe"),
+        ("vsprintf(text, format, list);", "unproved"),
+        ("text[vsnprintf(text, sizeof text, format, list)] = 0;", "unproved"),
+        ("puts(va_arg(list, char *));", "unproved"),
+    ],
+)
+def test_variable_arguments_are_taken_to_fit_their_format(tmp_path, use, verdict):
+    text = "#include <stdarg.h>\n#include <stdio.h>\nvoid say(const char *format, ...) { char text[64]; va_list list;"
+    result = result_of(tmp_path, f"{text} va_start(list, format); {use} va_end(list); }}", invgen.infer)
+    assert (result.verdict == "safe") == (verdict == "safe")
+    assert verdict != "safe" or any("fit the format" in item for item in result.assumptions)

@@ -55,7 +55,7 @@ class Builder:
             self.jump(then if test.value else otherwise)
         else:
             assert isinstance(test, ir.Compare)
-            self.emit(ir.Branch(test, then, otherwise))
+            self.emit(ir.Branch(test, then, otherwise, self.in_model))
 
     @contextmanager
     def when(self, test: ir.Expr) -> Iterator[None]:

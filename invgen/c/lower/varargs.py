@@ -12,7 +12,7 @@ from invgen.c.read.syntax import Node
 from invgen.c.symbols import NOTHING, Value, integer
 from invgen.c.types import INT, VOID_POINTER, Integer, Member, NotModelled, Pointer, Record, Type
 from invgen.ir import fold
-from invgen.ir.varargs import DOUBLE, END, OTHER, POINTER, STEP, VALUE
+from invgen.ir.varargs import ANY, DOUBLE, END, OTHER, POINTER, STEP, UNKNOWN, VALUE
 
 if TYPE_CHECKING:
     from invgen.c.lower.places import Places
@@ -75,6 +75,7 @@ def _next(out: Places, cursor: Place, kind: Type) -> Value:
     out.stop_if(
         out.compare("==", found, integer(END)), ir.Fail("`va_arg` reads past the last argument", "deref")
     )
+    out.refuse_if(out.compare("==", found, integer(ANY)), UNKNOWN)
     out.refuse_if(
         out.compare("!=", found, integer(_tag(kind))), "`va_arg` with another type than the argument's"
     )

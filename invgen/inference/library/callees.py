@@ -122,4 +122,5 @@ def _fits(proof: Proved, naming: Naming) -> bool:
         text for point in proof.invariants if point[0][0] in functions for text in naming.site(point).names
     }
     known.update("&" + key for key in (*functions, *naming.program.externs, *naming.program.globals))
-    return proof.contracts.keys() <= functions.keys() and addresses <= known
+    is_fixed = all(name in functions and not functions[name].reads_rest for name in proof.contracts)
+    return is_fixed and addresses <= known
