@@ -19,9 +19,9 @@ SECONDS_EACH = 60
 BATCH = 20
 """Silicon's time grows faster than the length of a file."""
 _IMPORT = re.compile(r"^import .*$", re.MULTILINE)
-_DECLARED = re.compile(r"^(?:field|predicate|method|function|define) (\w+)", re.MULTILINE)
+_DECLARED = re.compile(r"(?:^field|^predicate|^method|\bfunction|^define|^domain) (\w+)", re.MULTILINE)
 _ERROR = re.compile(r"^ +\[ *\d+\] (.*?) \([^()]*\.vpr@(\d+)\.[^()]*\)", re.MULTILINE | re.DOTALL)
-_FREE = re.compile(r"^ +(free_\w+\(.*|if .* \{ free\(.*)\n", re.MULTILINE)
+_FREE = re.compile(r"(?<=  |\{ )free(_\w+)?\((?:[^;\n]*;|.*$)", re.MULTILINE)
 _REFUTED = "might (not|fail)|leaks heap chunks|No matching (heap|points-to) chunk|Cannot prove"
 
 
@@ -83,7 +83,7 @@ def damaged(text: str) -> Iterator[tuple[str, str]]:
     """The export with a bug put into the program and the proof left as it is."""
     for free in list(_FREE.finditer(text))[-1:]:
         yield "leak", text[: free.start()] + text[free.end() :]
-        yield "double free", text[: free.end()] + text[free.start() :]
+        yield "double free", text[: free.end()] + "\n" + text[free.start() :]
 
 
 def is_refuted(verdict: str | None) -> bool:

@@ -84,19 +84,98 @@ PROVED = {
         //@ requires emp; ensures result == NULL * emp || exists t. result |-> {next: t} * ls(t, NULL);
         struct node *f(void) { return make(); }""",
 }
-REFUSED = {
-    "pointer arithmetic": """
-        //@ requires x |-> {}; ensures x |-> {};
-        void f(struct node *x) { int *key = &x->key; *key = 1; }""",
+FLAT = {
+    "links_to_links": """
+        //@ requires at |-> lent struct row {cells: NULL}; ensures at |-> lent struct row {cells: NULL};
+        void f(struct row *at) {
+            struct node **link = &at->cells;
+            *link = malloc(sizeof **link);
+            free(*link);
+            *link = NULL;
+        }""",
+    "embedded": """
+        struct hook { struct hook *next; };
+        struct item { int key; struct hook hook; };
+        /*@ requires head |-> lent struct hook {next: t} * ls[struct item: hook.next](t, head);
+            ensures head |-> lent struct hook {next: head}; */
+        void f(struct hook *head) {
+            //@ invariant exists u. head |-> lent struct hook {next: u} * ls[struct item: hook.next](u, head);
+            while (head->next != head) {
+                struct item *first = (struct item *)((char *)head->next - __builtin_offsetof(struct item, hook));
+                head->next = first->hook.next;
+                free(first);
+            }
+        }""",
     "unrolled": """
+        static const int sizes[] = {3, 1, 2};
         //@ requires emp; ensures emp;
         void f(void) {
+            char *names[3];
             //@ unroll;
-            for (int i = 0; i < 3; i++) {}
+            for (int i = 0; i < 3; i++) if ((names[i] = malloc(sizes[i]))) names[i][sizes[i] - 1] = 0;
+            //@ unroll;
+            for (int i = 0; i < 3; i++) free(names[i]);
         }""",
-    "not allocated as one struct": """
+}
+"""These need a memory of values at addresses."""
+PROVED["function_pointers"] = """
+    static void drop(struct node *cell) { free(cell); }
+    static void clear(struct node *cell) { cell->next = NULL; free(cell); }
+    static void (*const ways[])(struct node *) = {drop, clear};
+    //@ requires x |-> {}; ensures emp;
+    void f(struct node *x, int gently) { (gently ? ways[1] : ways[0])(x); }"""
+ARRAYS = {
+    "table": (
+        """
         //@ requires emp; ensures emp;
-        void f(unsigned char n) { free(malloc(n + 1)); }""",
+        int f(void) {
+            int table[100];
+            //@ invariant i >= 0;
+            for (int i = 0; i < 100; i++) table[i] = i;
+            return table[7];
+        }""",
+        "i < 100",
+        "i <= 100",
+    ),
+    "duplicate": (
+        """
+        #include <string.h>
+        //@ requires text |-> string; ensures text |-> string * result |-> string;
+        char *f(const char *text) {
+            size_t size = strlen(text) + 1;
+            char *copy = malloc(size);
+            if (!copy) abort();
+            memcpy(copy, text, size);
+            return copy;
+        }""",
+        "copy, text, size",
+        "copy, text, 1",
+    ),
+    "cursor": (
+        """
+        //@ requires text |-> string; ensures text |-> string;
+        void f(const char *text) {
+            const char *cursor = text;
+            //@ invariant exists n, i. cursor == text + i * 0 <= i * i <= n * text |-> bytes(_) * nul(text, n);
+            while (*cursor) cursor++;
+        }""",
+        "cursor + 1",
+        "cursor + 2",
+    ),
+}
+"""Each with a part of its export, and a mistake to put there."""
+REFUSED = {
+    "two types": """
+        //@ requires emp; ensures emp;
+        int f(void) { union { int number; char bytes[4]; } both; both.number = 1; return both.bytes[1]; }""",
+    "a range of items": r"""
+        /*@ requires all |-> array(struct node *, n) * each(all, 0, n, \t. ls(t, NULL));
+            ensures all |-> array(struct node *, n) * each(all, 0, n, \t. ls(t, NULL)); */
+        void f(struct node **all, int n) {}""",
+    "a stream": """
+        #include <stdio.h>
+        //@ requires emp; ensures emp;
+        void f(void) { FILE *file = fopen("a", "r"); if (file) fclose(file); }""",
 }
 
 
@@ -104,7 +183,8 @@ def _export(target, path, entry, analyse):
     unit = frontend.load(str(path), Settings())
     analysis = analyse(unit, str(path), entry, Settings())
     assert analysis.proof, analysis.result.reason
-    return target.emit(unit, str(path), [analysis], Settings())
+    found = target.emit(unit, str(path), [analysis], Settings())
+    return found if isinstance(found, str) else found.single()
 
 
 def function(target, folder, text, name="a.c"):

@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeGuard
 
 import click
 
@@ -56,6 +57,8 @@ def emit(target: str, jobs: Sequence[Job], output: str | None, in_place: bool, r
         elif output is not None and to_folder:
             below = os.path.relpath(os.path.dirname(os.path.abspath(job.source.path)), root)
             _into_folder(done.documents, os.path.join(output, below), inputs)
+        elif done.documents and done.documents[0].split and _is_plain(output):
+            _into_file(done.documents[0], output, inputs)
         elif done.documents:
             _write(_single(target, done.documents), job.source.path if in_place else output)
     if gathering:
@@ -101,14 +104,33 @@ def _write_set(documents: Sequence[Document], folder: str | None, inputs: Sequen
 
 
 def _into_folder(documents: Sequence[Document], folder: str, inputs: Sequence[str]) -> None:
-    for name, data in documents:
+    for document in documents:
         try:
             os.makedirs(folder, exist_ok=True)
         except OSError as problem:
             raise InputError(f"{folder}: cannot be written: {problem.strerror}") from None
-        path = os.path.normpath(os.path.join(folder, name))
-        check_output(path, inputs)
-        _write(data, path)
+        _into_file(document, os.path.normpath(os.path.join(folder, document.name)), inputs)
+
+
+def _is_plain(path: str | None) -> TypeGuard[str]:
+    """A device or a pipe has no folder for a header."""
+    return (
+        path is not None
+        and path != "-"
+        and (os.path.isfile(path) or not os.path.exists(path))
+        and not os.path.islink(path)
+    )
+
+
+def _into_file(document: Document, path: str, inputs: Sequence[str]) -> None:
+    files = {path: document.data}
+    if document.split:
+        text, name, header = document.split(Path(path).stem)
+        files = {str(Path(path).with_name(name)): header.encode(), path: text.encode()}
+    for name in files:
+        check_output(name, inputs)
+    for name, data in files.items():
+        _write(data, name)
 
 
 def _write(data: bytes, path: str | None) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from pathlib import Path
@@ -33,6 +33,8 @@ class Document(NamedTuple):
     name: str
     """What it is called in a folder."""
     data: bytes
+    split: Callable[[str], tuple[str, str, str]] | None = None
+    """For a file with this stem: its text without what goes into a header, and that header's name and text."""
 
 
 class Export(NamedTuple):
@@ -81,7 +83,9 @@ def export(target: str, job: Job, replace_stale: bool = False) -> Export:
         for part in _parts(target, session.analyses):
             try:
                 with _reading(text):
-                    done.documents.extend(_documents(target, unit, path, part, settings, removed))
+                    done.documents.extend(
+                        _documents(target, unit, path, part, settings, removed, job.command == "infer")
+                    )
             except Inexpressible as cause:
                 done.refusals.append(f"{path}: cannot emit {target}: {cause}")
     return done
@@ -97,7 +101,13 @@ def _parts(target: str, analyses: list[Analysis]) -> list[list[Analysis]]:
 
 
 def _documents(
-    target: str, unit: Unit, path: str, part: list[Analysis], settings: Settings, removed: list[Placed]
+    target: str,
+    unit: Unit,
+    path: str,
+    part: list[Analysis],
+    settings: Settings,
+    removed: list[Placed],
+    infers: bool,
 ) -> Iterator[Document]:
     stem, suffix, (result, proof) = Path(path).stem, SUFFIXES[target], part[0]
     if target == "c":
@@ -119,8 +129,12 @@ def _documents(
         texts = {f"{stem}.{result.entry}.{number:03}": text for number, text in enumerate(problems, 1)}
     elif target in ("witness", "driver"):
         texts = {f"{stem}.{result.entry}.{target}": emit(unit, path, result, settings)}
+    elif target == "verifast":
+        files = emit(unit, path, part, settings, infers=infers)
+        yield Document(f"{stem}.verifast{suffix}", files.single().encode(), files.split)
+        return
     else:
-        texts = {stem + ".verifast" * (target == "verifast"): emit(unit, path, part, settings)}
+        texts = {stem: emit(unit, path, part, settings)}
     yield from (
         Document(name + suffix, text.encode("utf-8", "surrogateescape")) for name, text in texts.items()
     )

@@ -2,7 +2,7 @@ import re
 
 import pytest
 from emitting import PROGRAMS, invgen
-from proof_cases import PROVED, REFUSED, function, sample
+from proof_cases import ARRAYS, FLAT, PROVED, REFUSED, function, sample
 
 from benchmarks import verifiers
 from invgen.export import Inexpressible, viper
@@ -10,13 +10,16 @@ from invgen.export import Inexpressible, viper
 
 @pytest.mark.skipif(not verifiers.SILICON, reason="SILICON_JAR is not set; see .ci/viper")
 def test_silicon_accepts_the_exports_and_not_their_damaged_twins(tmp_path):
-    good = {name: function(viper, tmp_path, text) for name, text in PROVED.items()}
+    good = {name: function(viper, tmp_path, text) for name, text in (PROVED | FLAT).items()}
     good |= {name: sample(viper, name) for name in ("concat", "list_of_lists", "tree_recursive")}
     bad = {
         f"{name}, {how}": twin
-        for name in ("keywords", "backwards")
+        for name in ("keywords", "backwards", "embedded")
         for how, twin in verifiers.damaged(good[name])
     }
+    for name, (source, right, wrong) in ARRAYS.items():
+        good[name] = function(viper, tmp_path, source)
+        bad[name] = good[name].replace(right, wrong)
     bad["a list is lost"] = re.sub(
         r"(method f\(.*?)ensures .*?(ensures nothing_left)", r"\1\2", good["measures"], flags=re.DOTALL
     )

@@ -6,6 +6,7 @@ import copy
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from invgen.export.proof import arrays
 from invgen.export.proof.language import (
     ABSURD,
     NUMBER,
@@ -14,13 +15,16 @@ from invgen.export.proof.language import (
     Block,
     Expr,
     FieldOf,
+    Fixed,
     If,
     Invoke,
     Literal,
+    Member,
     Op,
     Open,
     Type,
     Var,
+    address_of,
     branches,
     joined,
     plus,
@@ -32,7 +36,10 @@ from invgen.export.proof.values import Values
 from invgen.logic import unfold
 from invgen.logic.formula import Atom, Segment, counter
 from invgen.logic.terms import NULL, Fact, Term, differ, equal
-from invgen.prove.state import State
+from invgen.prove import solver
+from invgen.prove.pieces import Text
+from invgen.prove.state import Block as HeapBlock
+from invgen.prove.state import Kind, State
 
 if TYPE_CHECKING:
     from invgen.export.proof.lemmas import Lemmas
@@ -69,7 +76,8 @@ class Cursor(Values):
     # Symbols
 
     def find(self, sym: str) -> Expr | None:
-        return self.held.get(sym) or self.known.get(sym) or self._solved(sym, {sym})
+        constant = self.theory.constants.get(sym[1:]) if sym[0] == "&" else None
+        return constant or self.held.get(sym) or self.known.get(sym) or self._solved(sym, {sym})
 
     def _solved(self, sym: str, sought: set[str]) -> Expr | None:
         """A symbol for a sum, from the equation that defines it."""
@@ -80,42 +88,66 @@ class Cursor(Values):
             others = [
                 (self.known.get(s) or self._solved(s, sought | {s}), k) for s, k in fact.terms if s != sym
             ]
-            parts = [Op("*", Literal(-sign * k), value) for value, k in others if value]
-            if len(parts) == len(others) and not any(type_of(part.right).pointer for part in parts):
+            parts = [Op("*", Literal(-sign * k), address_of(value)) for value, k in others if value]
+            if len(parts) == len(others):
                 return plus(joined("+", parts, Literal(0)), -sign * fact.const)
         return None
 
-    def variable(self, kind: Type) -> Var:
-        return Var(self.theory.names.fresh("g"), Type(kind.pointer, target=kind.target), ghost=True)
+    def variable(self, kind: Type, hint: str = "") -> Var:
+        return Var(
+            self.theory.names.fresh("g_" + hint if hint else "g"),
+            Type(kind.pointer, target=kind.target),
+            ghost=True,
+        )
 
     def keep(self, sym: str, value: Expr) -> None:
-        if sym and sym not in self.known:
-            self.known[sym] = variable = self.variable(type_of(value))
+        if sym and sym not in self.known and not isinstance(value, Fixed):
+            named = value.member if isinstance(value, FieldOf) else value
+            hint = (
+                named.name if isinstance(named, Var | Member) and not getattr(named, "passing", False) else ""
+            )
+            self.known[sym] = variable = self.variable(type_of(value), hint)
             self.block.append(Assign(variable, value))
 
     def see(self, state: State, places: Iterable[tuple[Term, Expr]] = ()) -> None:
         """Move on to a state in which these terms are in these variables."""
         self.state, self.held = state, {}
-        for term, place in places:
-            if term.sym and not (term.off and type_of(place).pointer):
-                self.held.setdefault(term.sym, plus(place, -term.off))
-                self.keep(term.sym, self.held[term.sym])
+        passing = []
+        for term, place in sorted(places, key=lambda pair: bool(pair[0].off)):
+            if isinstance(place, Var) and place.passing:
+                passing.append((term, place))
+            elif term.sym:
+                self.keep(term.sym, self.held.setdefault(term.sym, plus(place, -term.off)))
         self.see_fields(state)
+        for term, place in passing:
+            if term.sym and term.sym not in self.known:
+                self.keep(term.sym, plus(place, -term.off))
+                self.see_fields(state)
 
     def see_fields(self, state: State) -> None:
         self.state = state
         for segment in state.segments:
             self._measure(segment)
         for sym, block in state.blocks.items():
-            for offset, (_, term, _) in block.slots.items() if sym in self.known and not block.start else ():
-                field = block.layout.by_offset.get(offset)
-                if (
-                    field is not None
-                    and term.sym not in self.known
-                    and not (term.off and field.scalar.pointer)
-                ):
-                    place = FieldOf(self.symbol(sym), self.theory.member(block.layout, field))
-                    self.keep(term.sym, plus(place, -term.off))
+            if sym in self.known and block.kind is not Kind.CONSTANT and (block.slots or block.pieces):
+                self._see_block(plus(self.symbol(sym), block.start), block)
+
+    def _see_block(self, address: Expr, block: HeapBlock) -> None:
+        struct = self.theory.struct(block.layout, block.size)
+        for offset, (scalar, term, _) in block.slots.items():
+            if term.sym[:1] not in ("", "&") and term.sym not in self.known and not struct.holds_item(offset):
+                self.keep(
+                    term.sym, plus(FieldOf(address, self.theory.word(struct, offset, scalar)), -term.off)
+                )
+        first = next((piece for piece in block.pieces if isinstance(piece, Text)), None)
+        if (
+            first
+            and first.end.sym
+            and block.layout.is_string
+            and struct.arrays
+            and not self.find(first.end.sym)
+        ):
+            self.keep(first.end.sym, plus(arrays.terminator(FieldOf(address, arrays.BYTES)), -first.end.off))
 
     def _measure(self, segment: Segment) -> None:
         """The checker gives a list a length whenever it needs one."""
@@ -139,6 +171,10 @@ class Cursor(Values):
     def refute(self, fact: Fact | None, state: State | None = None) -> None:
         """End a path that cannot be taken, by opening the segments that the checker needs to see why."""
         state = state or self.state
+        related = (
+            solver.connected(state.constraints(), dict(fact.terms)) if fact and state.definitions else ()
+        )
+        self.theory.is_exact |= any(isinstance(item, solver.Definition) for item in related)
         needed = list(state.segments)
         for segment in state.segments if fact else ():
             trial = state.copy()
@@ -170,7 +206,7 @@ class Cursor(Values):
         first = nodes[0]
         if first.rule == "equate":
             sym, value = first.data
-            if value.sym and sym in self.known and not (value.off and type_of(self.known[sym]).pointer):
+            if value.sym and sym in self.known:
                 self.known.setdefault(value.sym, plus(self.known[sym], -value.off))
             return [(first, self)]
         if first.rule != "assume":
@@ -211,13 +247,13 @@ class Cursor(Values):
         self.block += branches(cases) if cases else []
         return [self.at(block) for _, block in cases]
 
-    def take_final(self, segment: Segment, opened: unfold.Opened) -> tuple[Expr, Expr]:
-        """The address of the final cell, and its back link if it has one."""
+    def take_final(self, segment: Segment, opened: unfold.Opened) -> Expr:
+        """The back link of the final cell, or if it has none, the link to it."""
         lemma = self.lemmas.final(segment)
         found = self.variable(lemma.ghost_results[0].type)
         self.block.append(Invoke(lemma, self.theory.instance(segment, self).args, ghost_results=(found,)))
-        self.known[(opened.rest.last or opened.cell.address).sym] = found
-        return self.term(opened.cell.address, True), found
+        self.known[(opened.rest.last or opened.rest.end).sym] = found
+        return found
 
     def _with_cell(self, segment: Segment, nodes: Sequence[Node], opening: Open) -> list[tuple[Node, Cursor]]:
         final = self.take_final(segment, nodes[0].data[1]) if nodes[0].rule == "unfold-final" else None

@@ -7,20 +7,37 @@ reverse: an empty segment, then each cell or piece in front of what has been bui
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 from invgen.export import Inexpressible
+from invgen.export.proof import arrays
 from invgen.export.proof.cursor import Cursor
-from invgen.export.proof.language import NUMBER, Assign, Close, Expr, If, Invoke, Op, Open, Var
+from invgen.export.proof.language import (
+    NUMBER,
+    Assert,
+    Assign,
+    Close,
+    Expr,
+    FieldOf,
+    If,
+    Invoke,
+    Op,
+    Open,
+    Struct,
+    Var,
+    type_of,
+)
 from invgen.export.proof.theory import kind_of
-from invgen.export.proof.values import Values
-from invgen.logic.formula import Segment
+from invgen.export.proof.values import Untyped, Values
+from invgen.logic.formula import Cell, Segment
 from invgen.logic.sorts import has_end
 from invgen.logic.terms import NULL, Fact, Term, differ, equal
 from invgen.logic.unfold import Opened
+from invgen.prove import contents
 from invgen.prove.entail import Matched
 from invgen.prove.matching import Partial
-from invgen.prove.state import steps
+from invgen.prove.state import Kind, steps
 
 
 class Folding(Values):
@@ -57,6 +74,7 @@ class Folding(Values):
         for fact in dict.fromkeys(self._facts(derivation)):
             if all(self.cursor.find(sym) for sym, _ in fact.terms):
                 self.cursor.prove(fact)
+        self._show_terminators()
         for rule, data in reversed(derivation):
             if rule != "cell":
                 partial = data[0]
@@ -64,6 +82,21 @@ class Folding(Values):
                 self.rests[partial.segment, len(partial.passed)] = built
                 if not partial.passed:
                     self._finish(partial.segment, built, rule == "close")
+
+    def _show_terminators(self) -> None:
+        """The verifier finds that a block holds a string once it has looked at some zero in it."""
+        state, cases = self.leaf.state, self.leaf.instance.nested()
+        if not any(isinstance(atom, Cell) and atom.layout.is_string for case in cases for atom in case.atoms):
+            return
+        for sym, block in state.blocks.items():
+            if block.kind is not Kind.CONSTANT and self.find(sym) and not block.layout.is_typed:
+                ends = (
+                    end for end in contents.zeros_from(state, sym, NULL) if not end.sym or self.find(end.sym)
+                )
+                held = FieldOf(self.term(Term(sym, block.start), True), arrays.BYTES)
+                self.cursor.block += (
+                    Assert(arrays.is_zero(held, self.term(end, False))) for end in islice(ends, 1)
+                )
 
     def _facts(self, derivation: Iterable[tuple[str, Any]]) -> Iterable[Fact]:
         """All that folding takes for granted. It is shown first, while the heap is as the checker saw it."""
@@ -83,7 +116,7 @@ class Folding(Values):
         return wanted._replace(start=wanted.end, prev=wanted.last or before, length=wanted.length and NULL)
 
     def _fold(self, segment: Segment) -> None:
-        self.cursor.block.append(Close(self.theory.instance(segment, self)))
+        self.cursor.block.append(Close(self.theory.instance(segment, self), segment.start == segment.end))
 
     def _finish(self, wanted: Segment, built: Segment, is_empty: bool) -> None:
         if is_empty:
@@ -126,10 +159,7 @@ class Folding(Values):
             lengths = self.term(piece.length, False), self.term(rest.length, False)
             self.cursor.block.append(Assign(total, Op("+", *lengths)))
             built = built._replace(length=self._named(total))
-        lemma, args = self.cursor.lemmas.join(piece, rest, self)
-        self._beside(
-            self.cursor, rest.end, piece, Invoke(lemma, args), [s for s in self.segments if s != rest]
-        )
+        self._beside(self.cursor, rest.end, piece, rest, [s for s in self.segments if s != rest])
         return built
 
     def _named(self, variable: Var) -> Term:
@@ -156,15 +186,25 @@ class Folding(Values):
             self.cursor.block.append(Invoke(lemma, args, ghost_results=results))
         return same
 
-    def _beside(self, cursor: Cursor, end: Term, piece: Segment, join: Invoke, others: list[Segment]) -> None:
+    def _beside(
+        self, cursor: Cursor, end: Term, piece: Segment, rest: Segment, others: list[Segment]
+    ) -> None:
         """Join while the verifier can see that `end` is NULL, the piece's own end, or another cell."""
-        if end in (NULL, piece.end) or end.sym in self.cells:
-            cursor.block.append(join)
+        if end in (NULL, piece.end):
+            cursor.block.append(
+                self._join(piece, rest, self.theory.struct(piece.shape.layout), piece.shape.entry)
+            )
+            return
+        if end.sym in self.cells:
+            block = self.leaf.state.blocks[end.sym]
+            struct = self.theory.struct(block.layout, block.size)
+            cursor.block.append(self._join(piece, rest, struct, end.off - block.start))
             return
         other = next((s for s in others if s.start == end), None)
         if other is None:
             raise Inexpressible("a segment that ends inside another, other than at its start")
         instance = self.theory.instance(other, self)
+        join = self._join(piece, rest, self.theory.struct(other.shape.layout), other.shape.entry)
         cursor.block.append(Open(instance))
         if not has_end(other) or other.end == NULL or self.leaf.state.is_nonempty(other):
             cursor.block.append(join)
@@ -172,9 +212,20 @@ class Folding(Values):
             split = If(self.fact(differ(other.start, other.end)), [join], [])
             cursor.block.append(split)
             self._beside(
-                cursor.at(split.otherwise), other.end, piece, join, [s for s in others if s != other]
+                cursor.at(split.otherwise), other.end, piece, rest, [s for s in others if s != other]
             )
         cursor.block.append(Close(instance))
+
+    def _join(self, piece: Segment, rest: Segment, struct: Struct, offset: int) -> Invoke:
+        """They end at this offset in a block of `struct`."""
+        shape = piece.shape
+        own = self.theory.struct(shape.layout)
+        if struct is not own and not self.theory.is_flat:
+            raise Untyped
+        for mark in (self.theory.member(shape.layout, shape.links[0]), *own.real):
+            if struct.at(mark.offset - shape.entry + offset, mark.type):
+                return Invoke(*self.cursor.lemmas.join(piece, rest, self, mark))
+        raise Inexpressible("a segment that ends at a block with none of its cells' members")
 
 
 class _Witnesses(Values):
@@ -184,4 +235,4 @@ class _Witnesses(Values):
         address = opened.cell.address.sym
         super().__init__({address: folding.witness(address, True)})
         for sym, place in folding.theory.reads(opened, self)[::-1][: len(opened.body.exists)]:
-            self.known[sym] = folding.witness(sym, place.member.type.pointer)
+            self.known[sym] = folding.witness(sym, type_of(place).pointer)

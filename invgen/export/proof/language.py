@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields, is_dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cache, reduce
 from typing import Literal as OneOf
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
-from invgen.layout import INT, Scalar
+from invgen.layout import INT, LONG, Scalar
 
 
 class Type(NamedTuple):
@@ -27,13 +27,40 @@ class Member(NamedTuple):
     name: str
     type: Type
     ghost: bool = False
+    offset: int = 0
 
 
 @dataclass(eq=False)
 class Struct:
     name: str
     members: dict[str, Member]
-    """By the name in the layout. Ghost members are added as predicates need them."""
+    """By the name in the layout. Ghost members are added as predicates need them, and items as code uses them."""
+    is_scalar: bool = False
+    """It stands for a block that holds one value."""
+    arrays: dict[int, int | None] = field(default_factory=dict)
+    """The sizes of those that are ghost members, by offset. None if it varies."""
+
+    def holds_item(self, offset: int) -> bool:
+        return any(
+            start <= offset and (size is None or offset < start + size) for start, size in self.arrays.items()
+        )
+
+    def stated(self, zeroed: bool = False) -> tuple[tuple[Member, Expr], ...]:
+        """What holds of the members of each such block, or of a new one that is `zeroed`."""
+        found: list[tuple[Member, Expr]] = []
+        for member in self.members.values():
+            if member.struct == "array" and member.name == "length":
+                found += [(member, Literal(size))] if (size := self.arrays[member.offset]) is not None else []
+            elif zeroed and (member.struct == "array" or not member.ghost):
+                found.append((member, ZEROS if member.ghost else NULL if member.type.pointer else Literal(0)))
+        return tuple(found)
+
+    @property
+    def real(self) -> list[Member]:
+        return [member for member in self.members.values() if not member.ghost]
+
+    def at(self, offset: int, kind: Type) -> Member | None:
+        return next((m for m in self.real if m.offset == offset and m.type[:2] == kind[:2]), None)
 
 
 Storage = OneOf["heap", "variable", "lent"]
@@ -47,6 +74,30 @@ class Var:
     name: str
     type: Type
     ghost: bool = False
+    passing: bool = field(default=False, compare=False)
+    """It only carries a value to the one statement that reads it."""
+    is_result: bool = field(default=False, compare=False)
+    addresses: str = field(default="", compare=False)
+    """The name of the variable in memory whose address it is."""
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """The address of a function or a constant. No block lies below `FIRST_BLOCK`."""
+
+    name: str
+    address: int
+
+
+FIRST_BLOCK = 1 << 24
+
+
+@dataclass(frozen=True)
+class Moved:
+    """A pointer plus a number of bytes."""
+
+    base: Expr
+    offset: Expr
 
 
 @dataclass(frozen=True)
@@ -70,6 +121,16 @@ class Op:
     op: str
     left: Expr
     right: Expr
+    line: int = field(default=0, compare=False)
+    """For a test of the program's, where its whole condition starts."""
+
+
+@dataclass(frozen=True)
+class Apply:
+    """A function to the integers: `address` of a pointer, or one that describes the contents of arrays."""
+
+    function: str
+    args: tuple[Expr, ...]
 
 
 @dataclass(frozen=True)
@@ -88,10 +149,20 @@ class Machine:
     op: str
     scalar: Scalar
     args: tuple[Expr, ...]
+    fits: bool | None = None
+    """Whether a sum was shown not to wrap, or a product or quotient to be linear. None if paths differ."""
 
 
-Expr = Var | Literal | FieldOf | Op | Choice | Machine
+@dataclass(frozen=True)
+class Called:
+    """The value that a statement would assign."""
+
+    statement: Havoc | Invoke
+
+
+Expr = Var | Literal | Fixed | Moved | FieldOf | Op | Choice | Machine | Called | Apply
 NULL, TRUE, FALSE = Literal(None), Literal(True), Literal(False)
+ZEROS = Apply("zeroed", (Literal(0),))
 
 
 def type_of(expr: Expr) -> Type:
@@ -103,11 +174,38 @@ def type_of(expr: Expr) -> Type:
         return Type(False, expr.scalar)
     if isinstance(expr, Choice):
         return Type(False, INT)
-    return REFERENCE if expr == NULL else NUMBER
+    if isinstance(expr, Apply) and expr.function == "address":
+        return Type(False, LONG)
+    if isinstance(expr, Called):
+        return type_of(written(expr.statement) or NULL)
+    return REFERENCE if expr == NULL or isinstance(expr, Fixed | Moved) else NUMBER
 
 
 def plus(expr: Expr, amount: int) -> Expr:
+    if isinstance(expr, Moved) and isinstance(offset := expr.offset, Literal):
+        return plus(expr.base, amount + (offset.value or 0))
+    if amount and type_of(expr).pointer:
+        return Moved(expr, Literal(amount))
     return Op("+" if amount > 0 else "-", expr, Literal(abs(amount))) if amount else expr
+
+
+def address_of(value: Expr) -> Expr:
+    """A pointer or a number, as a number."""
+    if isinstance(value, Moved):
+        return value.offset if value.base == NULL else Op("+", address_of(value.base), value.offset)
+    return Literal(0) if value == NULL else Apply("address", (value,)) if type_of(value).pointer else value
+
+
+_OPPOSITE = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", "<=": ">", ">": "<="}
+
+
+def negated(test: Expr) -> Expr:
+    if isinstance(test, Literal):
+        return Literal(not test.value)
+    assert isinstance(test, Op)
+    if test.op in _OPPOSITE:
+        return Op(_OPPOSITE[test.op], test.left, test.right, test.line)
+    return Op("||" if test.op == "&&" else "&&", negated(test.left), negated(test.right), test.line)
 
 
 def joined(op: str, parts: Sequence[Expr], default: Expr) -> Expr:
@@ -129,10 +227,9 @@ class Owns:
 
 @dataclass(frozen=True)
 class Marked:
-    """Enough of a cell to show that no other cell has its address, and none of its contents."""
+    """Half of a member: enough to show that no other cell has it, and too little to change it."""
 
-    address: Expr
-    struct: Struct
+    place: FieldOf
 
 
 @dataclass(frozen=True)
@@ -174,6 +271,8 @@ class Havoc:
 
     target: Var
     limits: tuple[int, int] | None
+    source: str = ""
+    """The function that the program calls for it."""
 
 
 @dataclass(frozen=True)
@@ -182,6 +281,11 @@ class Allocate:
     struct: Struct
     storage: Storage
     may_fail: bool = False
+    zeroed: bool = False
+    is_filled: bool = False
+    """The program writes every member before anything reads or describes it."""
+    lasts: bool = False
+    """It is a variable that is made once, and ends when its function returns."""
 
 
 @dataclass(frozen=True)
@@ -189,6 +293,7 @@ class Free:
     pointer: Expr
     struct: Struct
     storage: Storage = "heap"
+    may_be_null: bool = False
 
 
 @dataclass(frozen=True)
@@ -222,6 +327,7 @@ class Open:
 @dataclass(frozen=True)
 class Close:
     instance: Instance
+    is_empty: bool = False
 
 
 @dataclass(frozen=True)
@@ -237,6 +343,33 @@ class Label:
     invariant: Assertion | None = None
     variables: tuple[Var, ...] = ()
     """The program's variables that are live here."""
+    within: tuple[str, ...] = ()
+    """The labels of the loops that it lies in."""
+
+
+@dataclass(frozen=True)
+class While:
+    condition: Expr
+    invariant: Assertion
+    body: Block
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Declare:
+    variable: Var
+    first: Statement | None = None
+    """It gives the variable its first value."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    body: Block
+
+
+@dataclass(frozen=True)
+class Leave:
+    word: OneOf["break", "continue"]
 
 
 @dataclass(frozen=True)
@@ -247,6 +380,8 @@ class Goto:
 @dataclass(frozen=True)
 class Return:
     """The results have been assigned."""
+
+    value: Expr | None = None
 
 
 @dataclass(frozen=True)
@@ -261,10 +396,18 @@ class Comment:
 
 Statement = (
     Assign | Havoc | Allocate | Free | Invoke | If | Ghost | Open | Close | Assert | Label | Goto | Return
-    | Halt | Comment
+    | Halt | Comment | While | Leave | Declare | Scope
 )  # fmt: skip
 Block = list[Statement]
 ABSURD = Assert(FALSE)
+
+
+def written(statement: Statement) -> Var | None:
+    """The variable that gets a statement's value."""
+    if isinstance(statement, Invoke):
+        return statement.result
+    target = statement.target if isinstance(statement, Assign | Havoc | Allocate) else None
+    return target if isinstance(target, Var) else None
 
 
 def branches(cases: Sequence[tuple[Expr, Block]]) -> Block:
@@ -288,12 +431,16 @@ class Signature:
     ghost_results: tuple[Var, ...] = ()
     induction: Instance | None = None
     """For a lemma, the part of its precondition that is smaller at each recursive call."""
+    copies: tuple[Assign, ...] = ()
+    """The body starts with these, for the parameters that the program assigns."""
 
 
 class Procedure(NamedTuple):
     signature: Signature
     body: Block
     """Empty for a function that the user gave a contract and no body."""
+    nests: bool = True
+    """Its loops can be checked again for each path that enters them, at a moderate cost."""
 
     def locals(self) -> list[Var]:
         """The variables of the body that are not parameters or results."""
@@ -318,6 +465,24 @@ class Module(NamedTuple):
     functions: Sequence[Procedure]
     assumptions: Sequence[str]
     data_model: str
+    globals: Sequence[tuple[Var, Struct]]
+    """Each is a parameter of the functions that use it."""
+    scalars: Mapping[str, Type]
+    """What the pointers to scalars point to, by the name that stands for a block of one."""
+    operations: Sequence[Signature]
+    """Those on arrays. They have no body."""
+    is_flat: bool
+    """Memory is values at addresses, and a member is only a name for an offset."""
+    is_exact: bool
+    """The proof may rest on what an operation gives when it wraps."""
+
+    def parts(self) -> list[object]:
+        procedures = (*self.lemmas, *self.functions)
+        return [
+            *((s.params, s.requires, s.ensures) for s in self.operations),
+            *((params, body) for _, params, body in self.predicates),
+            *((s.params, s.result, s.requires, s.ensures, body) for s, body, _ in procedures),
+        ]
 
 
 def walk(node: object) -> Iterator[object]:
@@ -330,6 +495,24 @@ def walk(node: object) -> Iterator[object]:
         else:
             kind: type = type(node)
             pending += [getattr(node, part) for part in _parts(kind)]
+
+
+_Node = TypeVar("_Node")
+
+
+def rewritten(node: _Node, change: Callable[[object], object]) -> _Node:
+    """With each part that `change` gives something for replaced by that."""
+    kind: type = type(node)
+    found = change(node)
+    if found is None and kind in (list, tuple):
+        found = kind(rewritten(item, change) for item in node)
+    elif found is None and _parts(kind):
+        found = replace(node, **{part: rewritten(getattr(node, part), change) for part in _parts(kind)})  # type: ignore[type-var]
+    return node if found is None else cast(_Node, found)
+
+
+def substituted(node: _Node, var: Var, value: Expr) -> _Node:
+    return rewritten(node, lambda part: value if isinstance(part, Var) and part == var else None)
 
 
 @cache

@@ -21,6 +21,7 @@ from invgen.export.proof.language import (
     Invoke,
     Literal,
     Marked,
+    Member,
     Op,
     Open,
     Procedure,
@@ -54,7 +55,7 @@ class Lemmas:
 
     def _once(self, key: Hashable, prove: Callable[[], Procedure]) -> Signature:
         if key not in self._known:
-            signature, body = prove()
+            signature, body, _ = prove()
             self.proved.append(Procedure(signature, without_unread(body, signature.ghost_results)))
             self._known[key] = signature
         return self._known[key]
@@ -80,17 +81,33 @@ class Lemmas:
             Close(self.theory.instance(segment, values)),
         ]
 
+    def bounded(self, like: Segment, most: int) -> Signature:
+        """The one lemma with no proof: a list has no more cells than the addresses have room for."""
+
+        def state() -> Procedure:
+            segment, values = self.theory.generic(like)
+            instance = self.theory.instance(segment, values)
+            ensures = instance, Op("<=", values.symbol("len"), Literal(most))
+            return Procedure(
+                Signature(self._name(segment, "fits"), _variables(instance.args), (instance,), ensures), []
+            )
+
+        return self._once(("bounded", kind_of(like)), state)
+
     # P(x, y) * P(y, z) |- P(x, z), if z is NULL, or y, or a cell elsewhere.
 
-    def join(self, piece: Segment, rest: Segment, values: Values) -> Use:
-        lemma = self._once(("join", kind_of(piece), kind_of(rest)), lambda: self._join(piece, rest))
+    def join(self, piece: Segment, rest: Segment, values: Values, mark: Member) -> Use:
+        """`mark` is a member of their cells, which the block at `z` has in the same place."""
+        lemma = self._once(
+            ("join", kind_of(piece), kind_of(rest), mark), lambda: self._join(piece, rest, mark)
+        )
         return lemma, self._join_args(piece, rest, values)
 
     def _join_args(self, piece: Segment, rest: Segment, values: Values) -> tuple[Expr, ...]:
         more = ((rest.last, True), (rest.end if has_end(rest) else None, True), (rest.length, False))
         return (*self.theory.instance(piece, values).args, *(values.term(t, p) for t, p in more if t))
 
-    def _join(self, like: Segment, like_rest: Segment) -> Procedure:
+    def _join(self, like: Segment, like_rest: Segment, mark: Member) -> Procedure:
         theory = self.theory
         piece, values = theory.generic(like)
         cell = type_of(values.symbol(piece.start.sym))
@@ -106,7 +123,7 @@ class Lemmas:
             values.known["total"] = Op("+", values.term(piece.length, False), values.term(rest.length, False))
         end = values.term(rest.end, True)
         elsewhere = Op("&&", Op("!=", end, NULL), Op("!=", end, values.term(piece.end, True)))
-        apart = (Either(elsewhere, (Marked(end, theory.struct(piece.shape.layout)),)),) * has_end(rest)
+        apart = (Either(elsewhere, (Marked(FieldOf(plus(end, -piece.shape.entry), mark)),)),) * has_end(rest)
         lemma = Signature(
             self._name(piece, "join"),
             _variables(self._join_args(piece, rest, values)),
@@ -134,8 +151,7 @@ class Lemmas:
         segment, values = theory.generic(like)
         first = values.symbol(segment.start.sym)
         found = theory.names.ghost("found", type_of(first))
-        cell = values.term(segment.last, True) if segment.last else found
-        ways = theory.ways(segment, values, (cell, found))
+        ways = theory.ways(segment, values, found)
         shorter = ways[0].opened.rest
         instance = theory.instance(segment, values)
         lemma = Signature(
@@ -233,6 +249,8 @@ class Lemmas:
     def _recast(self, way: Way, wanted: Segment, values: Values) -> Block:
         """From the body of one shape to the body of another, by asking the checker for the entailment."""
         theory, given, have = self.theory, way.opened, way.opened.rest.shape
+        if any(case.contents for case in wanted.shape.body):
+            raise Inexpressible("weakening a predicate whose cells hold terminators")
         block: Block = []
         cursor = Cursor(self, block)
         for sym, value in values.known.items():
@@ -279,7 +297,7 @@ class Lemmas:
                 chosen = Values(values.known)
                 places = dict(theory.reads(opened, chosen))
                 for own, sym in zip(opened.body.exists, node.end.instance.exists, strict=True):
-                    chosen.known[own] = folding.witness(sym, places[own].member.type.pointer)
+                    chosen.known[own] = folding.witness(sym, type_of(places[own]).pointer)
                 cursor.block += theory.writes(opened, chosen)
         return block
 

@@ -17,8 +17,10 @@ class Names:
         self._given: dict[Hashable, str] = {}
 
     def fresh(self, hint: str) -> str:
-        stem = re.sub(r"[^A-Za-z0-9]+", "_", hint).strip("_")
-        stem = stem if stem[:1].isalpha() else "t" + stem
+        stem = hint
+        if not re.fullmatch(r"_*[A-Za-z]\w*", hint, re.ASCII):
+            stem = re.sub(r"[^A-Za-z0-9]+", "_", hint).strip("_")
+            stem = stem if stem[:1].isalpha() else "t" + stem
         name = next(
             n for i in self._counts[stem] if (n := f"{stem}_{i}" if i > 1 else stem) not in self._taken
         )

@@ -34,6 +34,8 @@ def _outputs(replay: Replay) -> Iterator[Var]:
     """The ghost variables that the annotations and the calls read."""
     frames = replay.frames
     yield replay.path
+    if arrays := replay.sightings.arrays:
+        yield from (arrays.target, arrays.source, *arrays.zeros)
     yield from frames.interface(replay.owner).signature.ghost_results
     for point in frames.proof.invariants:
         yield from frames.invariant(point).variables

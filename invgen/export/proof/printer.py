@@ -7,28 +7,56 @@ from collections.abc import Iterable, Iterator
 from typing import assert_never
 
 from invgen.export.proof.language import (
+    Apply,
     Block,
+    Called,
     Choice,
     Expr,
     FieldOf,
+    Fixed,
     If,
     Literal,
     Machine,
+    Moved,
     Op,
     Statement,
+    Type,
     Var,
+    negated,
 )
 from invgen.export.proof.names import comment
 
 INDENT = "    "
-_BINDING = {"||": 1, "&&": 2, "==": 3, "!=": 3, "<": 3, "<=": 3, "+": 4, "-": 4, "*": 5, "%": 5}
+_BINDING = {
+    "||": 1,
+    "&&": 2,
+    "==": 3,
+    "!=": 3,
+    "<": 3,
+    "<=": 3,
+    ">": 3,
+    ">=": 3,
+    "+": 4,
+    "-": 4,
+    "*": 5,
+    "%": 5,
+}
 TIGHTEST = 6
 BITWISE = ("<<", ">>", "&", "|", "^")
 """An export says nothing of their results but the type."""
 
 
+CONTENTS = ("byte", "zeroed", "stored", "shifted", "zero_after")
+"""The functions that describe what arrays hold."""
+
+
 def indented(lines: Iterable[str]) -> Iterator[str]:
     return (INDENT + line for line in lines)
+
+
+def word_name(kind: Type) -> str:
+    scalar = kind.scalar
+    return f"{'i' if scalar.signed else 'u'}{8 * scalar.size}" if scalar else "ptr"
 
 
 def header(path: str, command: str, assumptions: Iterable[str]) -> list[str]:
@@ -38,6 +66,7 @@ def header(path: str, command: str, assumptions: Iterable[str]) -> list[str]:
 
 class Printer(ABC):
     null: str
+    else_if: str
 
     @abstractmethod
     def field(self, place: FieldOf) -> str: ...
@@ -48,8 +77,19 @@ class Printer(ABC):
     @abstractmethod
     def statement(self, statement: Statement) -> Iterable[str]: ...
 
+    @abstractmethod
+    def fixed(self, constant: Fixed) -> str: ...
+
+    @abstractmethod
+    def address(self, pointer: Expr) -> str: ...
+
+    def moved_base(self, base: Expr) -> str:
+        return self.expr(base, _BINDING["+"])
+
     def operands(self, op: Op, binding: int) -> tuple[str, str]:
-        return self.expr(op.left, binding + (binding == _BINDING["=="])), self.expr(op.right, binding + 1)
+        return self.expr(op.left, binding + (binding == _BINDING["=="])), self.expr(
+            op.right, binding + (op.op not in ("&&", "||"))
+        )
 
     def expr(self, expr: Expr, within: int = 0) -> str:
         """In brackets if it binds less tightly than `within`."""
@@ -63,6 +103,18 @@ class Printer(ABC):
                 return self.field(expr)
             case Machine():
                 return self.machine(expr)
+            case Apply("address", (pointer,)):
+                return self.address(pointer)
+            case Apply(function, args):
+                return f"{function}({self.listed(args)})"
+            case Fixed():
+                return self.fixed(expr)
+            case Moved(base, offset):
+                binding, is_back = _BINDING["+"], isinstance(offset, Literal) and (offset.value or 0) < 0
+                distance = self.expr(offset)[1:] if is_back else self.expr(offset, binding + 1)
+                text = f"{self.moved_base(base)} {'-' if is_back else '+'} {distance}"
+            case Called():
+                raise AssertionError(expr)
             case Op(op):
                 binding = _BINDING[op]
                 text = f" {op} ".join(self.operands(expr, binding))
@@ -82,11 +134,14 @@ class Printer(ABC):
         return [line for statement in block for line in self.statement(statement)]
 
     def branch(self, branch: If) -> Iterator[str]:
-        test = branch.condition
-        if not branch.then and isinstance(test, Op) and test.op in ("==", "!="):
-            branch = If(Op("!=" if test.op == "==" else "==", test.left, test.right), branch.otherwise)
+        if not branch.then and branch.otherwise:
+            branch = If(negated(branch.condition), branch.otherwise)
         yield f"if ({self.expr(branch.condition)}) {{"
         yield from indented(self.block(branch.then))
+        if len(branch.otherwise) == 1 and isinstance(inner := branch.otherwise[0], If):
+            first, *rest = Printer.branch(self, inner)
+            yield from (f"}} {self.else_if}{first.removeprefix('if')}", *rest)
+            return
         if branch.otherwise:
             yield "} else {"
             yield from indented(self.block(branch.otherwise))

@@ -84,9 +84,7 @@ class _Annotations:
         return self.proof.invariants[point]
 
     def unrolled(self, point: Point) -> bool:
-        if point not in self.proof.invariants:
-            raise Inexpressible("a loop that was unrolled, and has no invariant")
-        return False
+        return point not in self.proof.invariants
 
     def contract(self, function: str) -> Contract | None:
         return self.proof.contracts.get(function)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from invgen import ir
 from invgen.export import Inexpressible
 from invgen.export.proof.cursor import SPLITS, Cursor, is_evident
 from invgen.export.proof.folding import Folding
-from invgen.export.proof.frames import Frames
+from invgen.export.proof.frames import Frames, stack_of
 from invgen.export.proof.language import (
     NULL,
     NUMBER,
@@ -18,17 +20,18 @@ from invgen.export.proof.language import (
     Block,
     Expr,
     If,
+    Invoke,
     Literal,
     Op,
     Var,
 )
 from invgen.export.proof.lemmas import Lemmas
 from invgen.export.proof.record import Node
+from invgen.export.proof.sightings import Sightings, Stop
 from invgen.export.proof.theory import Alternatives, is_case, is_instance
-from invgen.export.proof.values import ARITHMETIC
+from invgen.ir import facts
 from invgen.ir.points import ENTRY, EXIT, GLOBAL, Point
-from invgen.layout import BYTES, Layout
-from invgen.logic.formula import Case, counter
+from invgen.logic.formula import Case, Segment, counter
 from invgen.logic.terms import Term
 from invgen.prove.calls import CALL
 from invgen.prove.checker import Source
@@ -36,8 +39,9 @@ from invgen.prove.entail import Matched
 from invgen.prove.naming import OLD, RESULT
 from invgen.prove.state import Kind, State
 
-Edge = tuple[Point, int | None]
-"""The place after an instruction, with the target if it is a branch. A function starts after its ENTRY."""
+Target = int | str | None
+Edge = tuple[Stop, Target]
+"""The place after an instruction, with the target of a branch or a call. A function starts after its ENTRY."""
 
 
 class _At(NamedTuple):
@@ -46,6 +50,13 @@ class _At(NamedTuple):
     """The functions whose frames the state holds."""
     point: Point
     """The last instruction, or after an arrival the point that was reached."""
+    round: int = 0
+    callee: str = ""
+    """The function whose contract is being used."""
+
+    @property
+    def stop(self) -> Stop:
+        return Stop(self.round, self.point)
 
 
 class Replay:
@@ -54,18 +65,24 @@ class Replay:
         self.ghost: dict[Edge, list[tuple[int, Block]]] = defaultdict(list)
         """The code on each edge, for each numbered path that takes it."""
         self.path = frames.theory.names.ghost("path", NUMBER)
-        self.layouts: dict[tuple[Point, ir.Expr], Layout] = {}
-        """The type of the block that an instruction reaches through an address, or allocates with a size."""
-        self.reached: set[Point] = set()
+        self.sightings = Sightings(frames.theory, frames.program, frames.proof)
+        self.reached: set[Stop] = set()
+        self.callees: dict[Stop, dict[str, None]] = defaultdict(dict)
+        self.exits: set[Stop] = set()
+        """Where `main` returns while its globals hold blocks."""
+        self.ends: dict[Point, Counter[Point | None]] = defaultdict(Counter)
+        """For each source, how many of its paths end at each cut point, or elsewhere."""
+        self._source: Point = ()
         self.first_paths: set[int] = set()
         """The numbers with which paths leave a source."""
         self._paths = 0
 
-    def start(self, point: Point, roots: dict[Source, list[Node]]) -> None:
+    def start(self, point: Point, roots: Mapping[Source, list[Node]]) -> None:
         """Write the proof from an invariant or the precondition to the next."""
         block: Block = []
-        self.ghost[point, None].append((0, block))
-        cursor, stack = Cursor(self.lemmas, block), tuple(name for name, _ in point)
+        self._source = point
+        self.ghost[Stop(0, point), None].append((0, block))
+        cursor, stack = Cursor(self.lemmas, block), stack_of(point)
         if Source(point, None) in roots:
             self.first_paths.add(self._numbered(cursor).path)
             self._walk(roots[Source(point, None)], _At(cursor, stack, point))
@@ -94,7 +111,19 @@ class Replay:
         for sym, witness in zip(node.data[0].exists, witnesses, strict=True):
             cursor.keep(sym, witness)
         cursor.see(node.state, self._places(node.state, at))
+        for atom in node.data[0].atoms if self._counts_far else ():
+            if isinstance(atom, Segment) and atom.length:
+                bound = self.lemmas.bounded(atom, node.state.longest(atom))
+                cursor.block.append(Invoke(bound, self.frames.theory.instance(atom, cursor).args))
         self._walk(node.children, at)
+
+    @cached_property
+    def _counts_far(self) -> bool:
+        """Whether it can matter that a list has no more cells than the memory has room for."""
+        code = (item for function in self.program.functions.values() for item in function.code)
+        parts = facts.parts(operand for item in code for operand in facts.operands(item))
+        size = self.program.model.size.size
+        return any(isinstance(part, ir.Binary) and part.type.size >= size for part in parts)
 
     def _numbered(self, cursor: Cursor) -> Cursor:
         self._paths += 1
@@ -102,9 +131,9 @@ class Replay:
         cursor.block.append(Assign(self.path, Literal(cursor.path)))
         return cursor
 
-    def _onto(self, cursor: Cursor, point: Point, target: int | None = None) -> Cursor:
+    def _onto(self, cursor: Cursor, stop: Stop, target: Target = None) -> Cursor:
         block: Block = []
-        self.ghost[point, target].append((cursor.path, block))
+        self.ghost[stop, target].append((cursor.path, block))
         return cursor.at(block)
 
     def instruction(self, point: Point) -> ir.Instruction:
@@ -119,26 +148,24 @@ class Replay:
             place: Expr | None = None
             if isinstance(key, str):
                 named = not isinstance(call, ir.Call) and not key.startswith("&")
-                place = frames.name(at.point, key) if named else None
+                with suppress(Inexpressible):  # An item of an array has no place, and is seldom needed.
+                    place = frames.name(at.point, key) if named else None
             elif not isinstance(key, tuple):
                 continue
             elif key == (CALL, RESULT) and isinstance(call, ir.Call):
-                assert isinstance(call.callee, ir.Addr)
-                result = frames.result(call.callee.var)
-                place = (
-                    frames.variable(owner, at.point[-1][0], call.dst)
-                    if call.dst
-                    else result and frames.passed(result)
-                )
+                result = frames.result(at.callee)
+                place = frames.variable(at.stack, call.dst) if call.dst else result and frames.passed(result)
             elif key[0] == GLOBAL:
-                place = frames.address(key[1]) if key[1] in frames.naming.globals_of(owner) else None
+                item = self.program.globals.get(key[1])
+                is_seen = item is None or item.constant or key[1] in frames.naming.globals_of(owner)
+                place = frames.address(key[1]) if is_seen else None
             elif key[0] == OLD:
                 place = frames.interface(owner).logical.get(key[1])
                 if key[1] in self.program.functions[owner].params:
                     place = frames.parameter(owner, key[1])
             elif 0 <= key[0] < len(at.stack):
                 overwritten = returned and key == (len(at.stack) - 1, getattr(call, "dst", None))
-                place = None if overwritten else frames.variable(owner, at.stack[key[0]], key[1])
+                place = None if overwritten else frames.variable(at.stack[: key[0] + 1], key[1])
             if place is not None:
                 yield term, place
 
@@ -168,90 +195,74 @@ class Replay:
             for node, place in reversed(after):
                 if node.children:
                     pending.append((node.children, place))
-                elif isinstance(node.end, Matched):
+                    continue
+                self.ends[self._source][place.point if isinstance(node.end, Matched) else None] += 1
+                if isinstance(node.end, Matched):
                     given = self._formula(place.point)
                     self._establish(place.cursor, node.end, given, node.end.case, lambda var: var)
                 elif node.end and not place.stack and _holds_blocks(node.end.state):
-                    raise Inexpressible("memory that is still allocated when `main` returns")
+                    self.exits.add(place.stop)
+
+    def stop(self, round: int, point: Point) -> Stop:
+        """A cut point has one copy."""
+        return Stop(0 if point in self.frames.proof.invariants else round, point)
 
     def _execute(self, node: Node, at: _At) -> list[tuple[Node, _At]]:
         callers, name, pc = node.data
         point: Point = (*callers, (name, pc))
-        instruction, cursor = self.instruction(point), at.cursor
-        stack = tuple(function for function, _ in point)
-        if len(set(stack)) < len(stack):
-            raise Inexpressible("a recursion that was unrolled, and has no contract")
-        self.reached.add(point)
-        at = _At(cursor, stack, point)
+        instruction, cursor, stack = self.instruction(point), at.cursor, stack_of(point)
+        stop = self.stop(at.round, point)
+        self.reached.add(stop)
+        at, callee = _At(cursor, stack, point, stop.round), None
+        with placed(self.program, point):
+            self.sightings.note(stop, instruction, node, cursor)
+            if isinstance(instruction, ir.Call):
+                callee = self._callee(instruction, node, point)
+                self.callees[stop][callee] = None
+            self._compare(instruction, node, at)
         match instruction:
-            case ir.Head(unrolled=True):
-                raise Inexpressible("a loop over variable arguments")
-            case ir.Head():
+            case ir.Head() if point in self.frames.proof.invariants:
                 return [(node, at)]
+            case ir.Head():
+                at = at._replace(round=at.round + 1)
             case ir.Branch():
                 return self._branch(node, instruction, at)
-            case ir.Alloc(stack=True):
-                raise Inexpressible("`alloca` or a variable-length array")
-            case ir.Alloc(dst):
-                for child in node.children:
-                    if child.data[0]:
-                        self._note_allocation(point, instruction, child)
-                failed = Op("==", self.frames.variable(self.owner, name, dst), NULL)
-                cursor, split = self._onto(cursor, point), If(failed, [], [])
-                if len(node.children) == 1:
-                    return [(node.children[0], at._replace(cursor=cursor))]
+            case ir.Alloc(dst) if len(node.children) > 1:
+                cursor, split = (
+                    self._onto(cursor, stop),
+                    If(Op("==", self.frames.variable(stack, dst), NULL), [], []),
+                )
                 cursor.block.append(split)
-                return [
-                    (
-                        child,
-                        at._replace(
-                            cursor=self._numbered(cursor.at(split.otherwise if child.data[0] else split.then))
-                        ),
-                    )
-                    for child in node.children
-                ]
-            case ir.Call(_, callee):
-                span = self.program.functions[name].spans[pc]
-                if not isinstance(callee, ir.Addr):
-                    raise Inexpressible(f"a call through a pointer, at {span}")
-                if callee.var not in self.program.functions:
-                    raise Inexpressible(f"a call of `{callee.var}`, which has no body, at {span}")
-                if callee.var in self.frames.proof.contracts:
-                    return [(node, at)]
-                stack += (callee.var,)
+                blocks = (split.otherwise if child.data[0] else split.then for child in node.children)
+                places = (at._replace(cursor=self._numbered(cursor.at(block))) for block in blocks)
+                return list(zip(node.children, places, strict=True))
+            case ir.Alloc(stack=False):
+                node = node.children[0]
+            case ir.Call() if callee and callee in self.frames.proof.contracts:
+                return [(node, at._replace(callee=callee))]
+            case ir.Call() if callee:
+                stack += (callee,)
             case ir.Return():
                 stack = stack[:-1]
-            case ir.Load(_, address) | ir.Store(address) | ir.Free(address) | ir.Fill(address):
-                self._note_layout(point, address, node.state)
-            case ir.Copy(target, source):
-                self._note_layout(point, target, node.state)
-                self._note_layout(point, source, node.state)
-        return [(node, _At(self._onto(cursor, point), stack, point))]
+        return [(node, at._replace(cursor=self._onto(cursor, stop, callee), stack=stack))]
 
-    def _note_layout(self, point: Point, address: ir.Expr, state: State) -> None:
-        while isinstance(address, ir.Offset):
-            address = address.base
-        if not isinstance(address, ir.Reg | ir.Addr):
-            return
-        term = state.env.get((len(point) - 1, address.var)) or state.env.get((GLOBAL, address.var))
-        if term is not None and (block := state.blocks.get(term.sym)):
-            if block.start != term.off:
-                raise Inexpressible(ARITHMETIC)
-            self._note((point, address), block.layout)
+    def _compare(self, instruction: ir.Instruction, node: Node, at: _At) -> None:
+        """The checker knows the answer of a comparison that is used as a value."""
+        operands = () if isinstance(instruction, ir.Branch) else facts.operands(instruction)
+        for test in (part for part in facts.parts(operands) if isinstance(part, ir.Compare)):
+            fact = self.sightings.access(at.point, node.state).condition(test)
+            for known in (fact, fact.negated()):
+                if all(at.cursor.find(sym) for sym, _ in fact.terms) and node.state.proves(known):
+                    at.cursor.prove(known)
 
-    def _note(self, key: tuple[Point, ir.Expr], layout: Layout) -> None:
-        if self.layouts.setdefault(key, layout).lent() != layout.lent():
-            raise Inexpressible("a statement that is applied to blocks of different types")
-
-    def _note_allocation(self, point: Point, alloc: ir.Alloc, node: Node) -> None:
-        """A new block has the type that it is next given, on some path."""
-        sym, pending = node.state.env[len(point) - 1, alloc.dst].sym, [node]
-        while pending:
-            node = pending.pop()
-            if (block := node.state.blocks.get(sym)) and block.layout != BYTES:
-                return self._note((point, alloc.size), block.layout)
-            pending += node.children
-        return None
+    def _callee(self, call: ir.Call, node: Node, point: Point) -> str:
+        target = self.sightings.access(point, node.state).value(call.callee)
+        if target.sym[:1] != "&" or target.sym[1:] not in self.program.functions:
+            what = (
+                f"`{target.sym[1:]}`, which has no body" if target.sym[:1] == "&" else "an unknown function"
+            )
+            raise Inexpressible(f"a call of {what}")
+        return target.sym[1:]
 
     def _branch(self, node: Node, branch: ir.Branch, at: _At) -> list[tuple[Node, _At]]:
         children = node.children
@@ -259,15 +270,15 @@ class Replay:
             following = children[0]
             while following.rule != "execute":
                 following = following.children[0]
-            return [(node, at._replace(cursor=self._onto(at.cursor, at.point, following.data[2])))]
+            return [(node, at._replace(cursor=self._onto(at.cursor, at.stop, following.data[2])))]
         found = []
         for child in children:
-            cursor = self._onto(at.cursor, at.point, child.data[0])
+            cursor = self._onto(at.cursor, at.stop, child.data[0])
             found.append((child, at._replace(cursor=self._numbered(cursor) if len(children) > 1 else cursor)))
         target, fact = children[0].data
         if len(children) == 1 and branch.then != branch.otherwise:
             cursor = self._onto(
-                at.cursor, at.point, branch.otherwise if target == branch.then else branch.then
+                at.cursor, at.stop, branch.otherwise if target == branch.then else branch.then
             )
             if not is_evident(fact, children[0].state):
                 cursor.see(children[0].state, self._places(children[0].state, at))
@@ -295,10 +306,17 @@ class Replay:
     def _call(self, node: Node, at: _At) -> None:
         name, leaf = node.data
         frames, interface = self.frames, self.frames.interface(name)
+        for sym, start, size in (loan.home for loan in leaf.goal.loans):
+            block = leaf.state.blocks[sym]
+            if frames.theory.struct(block.layout, block.size).arrays and (start, size) != (
+                Term(""),
+                block.size,
+            ):
+                raise Inexpressible(f"lending `{name}` a part of a block that holds an array")
         logical, ensures = list(interface.logical.values()), interface.ensures
         case = leaf.case._replace(exists=leaf.case.exists[len(logical) :])
         self._establish(at.cursor, leaf, interface.requires, case, frames.passed, logical)
-        cursor = self._onto(at.cursor, at.point)
+        cursor = self._onto(at.cursor, at.stop, name)
         selector = ensures.selector and frames.passed(ensures.selector)
         children = list(node.children)
         for index, inner in enumerate(self._cases(cursor, ensures, selector)):
@@ -335,6 +353,16 @@ class Replay:
             if name.frame == GLOBAL and name.key in self.frames.naming.globals_of(callee)
         }
         return found | shared | {text: found[key] for text, key in keys.items() if key in found}
+
+
+@contextmanager
+def placed(program: ir.Program, point: Point) -> Iterator[None]:
+    """Adds the line to a refusal. A stand-in has none of its own."""
+    try:
+        yield
+    except Inexpressible as what:
+        name, pc = next(frame for frame in reversed(point) if not program.functions[frame[0]].is_stand_in)
+        raise Inexpressible(f"{what}, at {program.functions[name].spans[pc]}") from None
 
 
 def _holds_blocks(state: State) -> bool:

@@ -9,14 +9,14 @@ from invgen.export.proof.language import Assign, Block, Ghost, If, Statement, Va
 
 
 def filtered(block: Block, keep: Callable[[Statement], bool]) -> Block:
-    """The ghost statements to keep, with no branch that is left empty."""
+    """The ghost statements to keep, with no branch whose arms are left the same."""
     found: Block = []
     for statement in block:
         if isinstance(statement, If):
             statement = If(
                 statement.condition, filtered(statement.then, keep), filtered(statement.otherwise, keep)
             )
-            found += [statement] if statement.then or statement.otherwise else []
+            found += statement.then if statement.then == statement.otherwise else [statement]
         elif keep(statement):
             found.append(statement)
     return found

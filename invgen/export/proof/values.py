@@ -5,11 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from invgen.export import Inexpressible
-from invgen.export.proof.language import NULL, Expr, Literal, Op, joined, plus, type_of
+from invgen.export.proof.language import NULL, Expr, Literal, Moved, Op, address_of, joined, plus, type_of
 from invgen.logic.terms import Fact, Term
 
-ARITHMETIC = "pointer arithmetic, or a pointer into the middle of a block"
-MIXED = "a value that is used both as a pointer and as an integer"
+
+class Untyped(Exception):
+    """Some pointer is not the start of a struct of its own type, so the export needs a flat memory."""
+
+
+class Indexed(Untyped):
+    """An index or a size varies, so the export needs arrays too."""
 
 
 class Values:
@@ -28,22 +33,16 @@ class Values:
         return found
 
     def term(self, term: Term, pointer: bool) -> Expr:
-        if pointer and term.off:
-            raise Inexpressible(ARITHMETIC)
         if not term.sym:
-            return NULL if pointer else Literal(term.off)
+            return plus(NULL, term.off) if pointer else Literal(term.off)
         value = self.symbol(term.sym)
-        if type_of(value).pointer != pointer:
-            raise Inexpressible(MIXED)
-        return plus(value, term.off)
+        return plus(as_sort(value, pointer), term.off)
 
     def fact(self, fact: Fact) -> Expr:
         if not fact.terms:
             return Literal(fact.holds_at(fact.const))
-        if any(type_of(self.symbol(sym)).pointer for sym, _ in fact.terms):
-            sides = fact.sides()
-            if sides is None or fact.op not in ("==", "!="):
-                raise Inexpressible(ARITHMETIC)
+        sides = fact.sides() if fact.op in ("==", "!=") else None
+        if sides and all(type_of(self.symbol(sym)).pointer for sym, _ in fact.terms):
             return Op(fact.op, self.term(sides[0], True), self.term(sides[1], True))
         left, right = self._sum(fact, 1), self._sum(fact, -1)
         if fact.op == "even":
@@ -52,8 +51,17 @@ class Values:
 
     def _sum(self, fact: Fact, sign: int) -> Expr:
         parts = [
-            self.symbol(sym) if k == sign else Op("*", Literal(k * sign), self.symbol(sym))
+            self.term(Term(sym), False)
+            if k == sign
+            else Op("*", Literal(k * sign), self.term(Term(sym), False))
             for sym, k in fact.terms
             if k * sign > 0
         ]
         return joined("+", parts + [Literal(fact.const * sign)] * (fact.const * sign > 0), Literal(0))
+
+
+def as_sort(value: Expr, pointer: bool) -> Expr:
+    """In a flat memory a pointer is its address."""
+    if type_of(value).pointer == pointer:
+        return value
+    return Moved(NULL, value) if pointer else address_of(value)

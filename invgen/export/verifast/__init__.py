@@ -1,17 +1,69 @@
-"""`--emit verifast`: the program as normalised C, with its proof in annotations."""
+"""`--emit verifast`: the program with its proof in annotations, and a header with the predicates and lemmas."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 from invgen.c.frontend import Unit
-from invgen.export.proof.module import build
-from invgen.export.proof.names import Names
-from invgen.export.verifast.printer import PREFIX, RESERVED, VeriFast
+from invgen.export import Inexpressible
+from invgen.export.proof.module import Traced, build, traced
+from invgen.export.verifast.printer import RESERVED, VeriFast
 from invgen.inference.outcome import Analysis
 from invgen.settings import Settings
 
+PROGRAM = "// The program"
 
-def emit(unit: Unit, path: str, analyses: Sequence[Analysis], settings: Settings) -> str:
-    names = Names(RESERVED)
-    return VeriFast(build(unit, analyses, settings, names, PREFIX), names).text(path)
+
+class Files(NamedTuple):
+    comment: str
+    support: str
+    """The structs, predicates, lemmas and helpers."""
+    functions: str
+
+    def single(self) -> str:
+        return f"{self.comment}\n\n{self.support}\n\n{PROGRAM}\n\n{self.functions}\n"
+
+    def split(self, stem: str) -> tuple[str, str, str]:
+        """The program, and the name and the text of its header."""
+        name = re.sub(r"[^\w.+-]", "_", stem, flags=re.ASCII) + ".proof.h"
+        guard = "#ifndef INVGEN_PROOF_H\n#define INVGEN_PROOF_H"
+        return (
+            f'{self.comment}\n\n#include "{name}"\n\n{self.functions}\n',
+            name,
+            f"{self.comment.splitlines()[0]}\n{guard}\n\n{self.support}\n\n#endif\n",
+        )
+
+
+def emit(
+    unit: Unit, path: str, analyses: Sequence[Analysis], settings: Settings, infers: bool = True
+) -> Files:
+    """If it `infers`, contracts are looked for where the proofs ran a callee in place."""
+    proofs = [_best(unit, analysis, analyses, settings, infers) for analysis in analyses]
+    return Files(*VeriFast(*build(proofs, settings, RESERVED)).texts(path))
+
+
+def _best(
+    unit: Unit, analysis: Analysis, others: Sequence[Analysis], settings: Settings, infers: bool
+) -> Traced:
+    """A restated proof is taken only if it can be exported, and with the program's structs if the first can."""
+    best = traced(unit, analysis, settings)
+    is_flat = build([best], settings, RESERVED)[0].is_flat
+
+    def suits(found: Analysis, for_tests: bool = False) -> bool:
+        nonlocal best
+        with suppress(Inexpressible):
+            proof = traced(unit, found, settings, for_tests)
+            if build([proof], settings, RESERVED)[0].is_flat <= is_flat:
+                best = proof
+                return True
+        return False
+
+    if infers:
+        from invgen.export.modular import separated
+
+        analysis = separated(unit, analysis, others, settings, suits)
+    suits(analysis, for_tests=True)
+    return best

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from invgen.export.proof.printer import BITWISE, indented
+from invgen.export.proof.printer import indented
 from invgen.layout import Scalar
 
 _TYPES = {1: "char", 2: "short", 4: "int", 8: "long long"}
@@ -11,9 +11,15 @@ _OPERATORS = {
     "<<": "shl", ">>": "shr", "&": "and", "|": "or", "^": "xor",
 }  # fmt: skip
 
+_PROMISES = {
+    "/": "a < 0 || b <= 0 || 0 <= result && result <= a && b * result <= a && a < b * result + b",
+    "%": "b <= 0 || -b < result && result < b && (a < 0 || 0 <= result && result <= a && (b <= a || result == a))",
+    "&": "(a < 0 || 0 <= result && result <= a) && (b < 0 || 0 <= result && result <= b)",
+}
+
 
 def c_type(scalar: Scalar) -> str:
-    return ("unsigned " if not scalar.signed else "signed " if scalar.size == 1 else "") + _TYPES[scalar.size]
+    return ("unsigned " if not scalar.signed else "") + _TYPES[scalar.size]
 
 
 def literal(value: int) -> str:
@@ -45,7 +51,8 @@ def _fits(op: str, scalar: Scalar, source: Scalar) -> str | None:
 
 def _wrapped(text: str, scalar: Scalar) -> str:
     """For a value that is at most one turn outside the type."""
-    low, high, turn = map(literal, (scalar.low, scalar.high, 1 << 8 * scalar.size))
+    low, high = literal(scalar.low), literal(scalar.high)
+    turn = literal(1 << 8 * scalar.size) if scalar.size < 8 else f"({high} + 1)"
     return f"{text} < {low} ? {text} + {turn} : {text} > {high} ? {text} - {turn} : {text}"
 
 
@@ -56,21 +63,24 @@ def operation(name: str, op: str, scalar: Scalar, source: Scalar) -> str:
     exact, value = ("a", f"({kind})a") if op == "cast" else (f"a {op} b", f"(a {op} b)")
     promise = f"{exact} < {literal(scalar.low)} || {literal(scalar.high)} < {exact} || result == {exact}"
     is_narrow = op in ("+", "-") and scalar.size < 8
-    if is_narrow:
+    is_size = op in ("+", "-") and scalar.size == 8 and not scalar.signed
+    if is_narrow or is_size:
         promise = f"result == ({_wrapped(exact, scalar)})"
     contract = [
         f"//@ requires {'b != 0' if op in '/%' else 'true'};",
-        f"//@ ensures {promise if fits else 'true'};",
+        f"//@ ensures {promise};",
     ]
-    if op in BITWISE:
+    if op not in ("+", "-", "cast"):
+        contract[1] = f"//@ ensures {promise if op == '*' else _PROMISES.get(op, 'true')};"
         return "\n".join([head + ";", *contract])
     body = [f"//@ produce_limits({operand});" for operand in ("a" if op == "cast" else "ab")]
     if is_narrow:
         body += [f"long long wide = (long long)a {op} (long long)b;", f"wide = {_wrapped('wide', scalar)};"]
         body.append(f"return ({kind})wide;")
-    elif op in "/%":
-        negated = "/*@truncating@*/ (0 - a)" if op == "/" else "0"
-        body += [f"if (b == -1) {{ return {negated}; }}"] * scalar.signed + [f"return {value};"]
+    elif is_size:
+        high = literal(scalar.high)
+        wrapped = f"a - ({high} - b) - 1" if op == "+" else f"{high} - (b - a) + 1"
+        body += [f"if ({fits}) {{ return {value}; }}", f"return {wrapped};"]
     else:
-        body += [f"if ({fits}) {{ return {value}; }}"] * bool(fits) + [f"return /*@truncating@*/ {value};"]
+        body += [f"if ({fits}) {{ return {value}; }}", f"return /*@truncating@*/ {value};"]
     return "\n".join([f"static {head}", *contract, "{", *indented(body), "}"])

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import assert_never
 
 from invgen.export.proof.language import (
+    FIRST_BLOCK,
     REFERENCE,
     Allocate,
     Assert,
@@ -13,9 +14,11 @@ from invgen.export.proof.language import (
     Assign,
     Close,
     Comment,
+    Declare,
     Either,
     Expr,
     FieldOf,
+    Fixed,
     Free,
     Ghost,
     Goto,
@@ -25,7 +28,7 @@ from invgen.export.proof.language import (
     Instance,
     Invoke,
     Label,
-    Literal,
+    Leave,
     Machine,
     Marked,
     Member,
@@ -35,14 +38,26 @@ from invgen.export.proof.language import (
     Owns,
     Procedure,
     Return,
+    Scope,
     Statement,
     Storage,
     Struct,
     Type,
     Var,
+    While,
+    plus,
 )
 from invgen.export.proof.names import Names, comment
-from invgen.export.proof.printer import BITWISE, INDENT, TIGHTEST, Printer, header, indented
+from invgen.export.proof.printer import (
+    BITWISE,
+    CONTENTS,
+    INDENT,
+    TIGHTEST,
+    Printer,
+    header,
+    indented,
+    word_name,
+)
 from invgen.layout import Scalar
 
 _KEYWORDS = """
@@ -64,6 +79,7 @@ method any_int(least: Int, most: Int) returns (number: Int)
     number := least
 }""",
     "any_pointer": "method any_pointer() returns (number: Ref) {}",
+    "any_address": "method any_address() returns (number: Int) {}",
     "halt": "method halt()\n    ensures false\n{\n    while (true) {}\n}",
     "quotient": """\
 // C's division rounds towards zero.
@@ -78,36 +94,83 @@ function remainder(dividend: Int, divisor: Int): Int
 {
     dividend >= 0 ? dividend % divisor : -(-dividend % divisor)
 }""",
-    "opaque": "// Nothing is known of a bitwise operation, a shift, or arithmetic that is not linear.\n"
+    "masked": """\
+function masked(operand1: Int, operand2: Int): Int
+    ensures operand1 >= 0 ==> 0 <= result && result <= operand1
+    ensures operand2 >= 0 ==> 0 <= result && result <= operand2""",
+    "reduced": """\
+// A remainder, of which z3 is told only what is linear.
+function reduced(dividend: Int, divisor: Int): Int
+    requires divisor != 0
+    ensures divisor > 0 ==> -divisor < result && result < divisor
+    ensures divisor > 0 && dividend >= 0 ==> 0 <= result && result <= dividend
+    ensures 0 <= dividend && dividend < divisor ==> result == dividend""",
+    "opaque": "// Nothing is known of a bitwise operation, a shift, a float, or arithmetic that is not linear.\n"
     "function opaque(operator: Int, operand1: Int, operand2: Int): Int",
 }
-_OWN = (
-    "block heap it done nothing_left may_fail number least most dividend divisor operator operand1 operand2"
-)
+_CONTENTS = """\
+// A number stands for an endless row of bytes, of which all but finitely many are zero.
+domain Contents {
+    function byte(row: Int, index: Int): Int
+    function zeroed(unused: Int): Int
+    function stored(row: Int, start: Int, stop: Int, other: Int): Int
+    function shifted(row: Int, distance: Int): Int
+    function zero_after(row: Int, start: Int): Int
+    axiom { forall u: Int, i: Int :: {byte(zeroed(u), i)} byte(zeroed(u), i) == 0 }
+    axiom { forall r: Int, a: Int, b: Int, o: Int, i: Int :: {byte(stored(r, a, b, o), i)}
+        byte(stored(r, a, b, o), i) == (a <= i && i < b ? byte(o, i) : byte(r, i)) }
+    axiom { forall r: Int, d: Int, i: Int :: {byte(shifted(r, d), i)} byte(shifted(r, d), i) == byte(r, i + d) }
+    axiom { forall r: Int, a: Int :: {zero_after(r, a)} a <= zero_after(r, a) && byte(r, zero_after(r, a)) == 0 }
+    axiom { forall r: Int, i: Int :: {byte(r, i)} 0 <= i && byte(r, i) == 0 ==> zero_after(r, 0) <= i }
+}"""
 _PARAMETERS = "it may_fail number least most dividend divisor operator operand1 operand2"
-RESERVED = (*_KEYWORDS.split(), *_HELPERS, *_PARAMETERS.split(), "block", "heap", "done", "nothing_left")
+RESERVED = (
+    *_KEYWORDS.split(),
+    *_HELPERS,
+    *_PARAMETERS.split(),
+    "block",
+    "heap",
+    "done",
+    "nothing_left",
+    "at",
+    "Memory",
+    "Constants",
+    "Contents",
+    *CONTENTS,
+)
+_IT = Var("it", REFERENCE)
 
 
 class Viper(Printer):
-    null = "null"
+    else_if = "elseif"
 
     def __init__(self, module: Module, names: Names) -> None:
         self.module, self.names = module, names
+        self.null = "0" if module.is_flat else "null"
         self.helpers: dict[str, str] = {}
+        self.operators: dict[tuple[str, Scalar], int] = {}
+        self.fields: dict[str, str] = {}
+        self.constants: dict[str, str] = {}
 
     def text(self, path: str) -> str:
         module = self.module
-        methods = [self.method(procedure) for procedure in (*module.lemmas, *module.functions)]
+        operations = (Procedure(signature, []) for signature in module.operations)
+        methods = [self.method(procedure) for procedure in (*module.lemmas, *operations, *module.functions)]
         predicates = [
-            [f"predicate {p.name}({_declared(p.params)}) {{", *indented(self.assertion(p.body)), "}"]
+            [f"predicate {p.name}({self.declared(p.params)}) {{", *indented(self.assertion(p.body)), "}"]
             for p in module.predicates
         ]
+        cells = [self.struct(struct) for struct in module.structs]
         parts: list[Iterable[str]] = [
             header(path, "silicon FILE.vpr", module.assumptions),
             ["import <decreases/predicate_instance.vpr>"] if module.lemmas else [],
             ["// Each block owns its `block`, and one that may be freed its `heap`."]
             + [f"field {name}: Bool" for name in ("block", "heap")],
-            *map(self.struct, module.structs),
+            self.fields.values(),
+            ["// A pointer is a number.", "domain Memory { function at(it: Int): Ref }"] * module.is_flat,
+            ["domain Constants {", *indented(self.constants.values()), "}"] * bool(self.constants),
+            [_CONTENTS] * any(struct.arrays for struct in module.structs),
+            cells,
             *predicates,
             self.nothing_left(),
             *([text] for text in self.helpers.values()),
@@ -121,63 +184,83 @@ class Viper(Printer):
 
     # Declarations
 
+    def sort(self, kind: Type) -> str:
+        return "Ref" if kind.pointer and not self.module.is_flat else "Int"
+
+    def declared(self, variables: Iterable[Var]) -> str:
+        return ", ".join(f"{var.name}: {self.sort(var.type)}" for var in variables)
+
     def member(self, member: Member) -> str:
-        return self.names.of(member, f"{member.struct}_{member.name}")
+        """In a flat memory the members of one type share a field."""
+        is_word = self.module.is_flat and not member.ghost
+        hint = word_name(member.type) if is_word else f"{member.struct}_{member.name}"
+        name = self.names.of(("word", hint) if is_word else member._replace(offset=0), hint)
+        self.fields[name] = f"field {name}: {self.sort(member.type)}" + " // ghost" * member.ghost
+        return name
+
+    def reference(self, address: Expr, offset: int = 0) -> str:
+        return (
+            f"at({self.expr(plus(address, offset))})" if self.module.is_flat else self.expr(address, TIGHTEST)
+        )
 
     def cell(self, struct: Struct) -> str:
         return self.names.of(("cell", struct.name), struct.name + "_fields")
 
-    def struct(self, struct: Struct) -> Iterator[str]:
-        parts = ["acc(it.block)"]
+    def struct(self, struct: Struct) -> str:
+        parts = [f"{FIRST_BLOCK} <= it" if self.module.is_flat else "acc(it.block)"]
         for member in struct.members.values():
-            name = self.member(member)
-            yield f"field {name}: {_sort(member.type)}" + " // ghost" * member.ghost
-            parts += [f"acc(it.{name})", *_limits(f"it.{name}", member.type)]
-        yield f"define {self.cell(struct)}(it) " + f"\n{INDENT}&& ".join(parts)
+            place = self.field(FieldOf(_IT, member))
+            parts += [f"acc({place})", *_limits(place, member.type)]
+        return f"define {self.cell(struct)}(it) " + f"\n{INDENT}&& ".join(parts)
 
     def nothing_left(self) -> Iterator[str]:
         yield "// Viper drops what is left over, so each invariant and postcondition ends with this."
-        parts = ["(forperm it: Ref [it.block] :: false)"]
+        words = [name for name, line in self.fields.items() if self.module.is_flat and "ghost" not in line]
+        parts = [f"(forperm it: Ref [it.{name}] :: false)" for name in ("block", *words)]
         for name, params, _ in self.module.predicates:
             bound = [Var(self.names.of(("bound", p.name), "left_" + p.name), p.type) for p in params]
-            parts.append(f"(forperm {_declared(bound)} [{name}({self.listed(bound)})] :: false)")
+            parts.append(f"(forperm {self.declared(bound)} [{name}({self.listed(bound)})] :: false)")
         yield "define nothing_left [true, " + f"\n{INDENT}&& ".join(parts) + "]"
 
-    def owned(self, struct: Struct, storage: Storage) -> str:
-        return "it != null ==> " + self.part(Owns(Var("it", REFERENCE), struct, storage))[0]
+    def owned(self, struct: Struct, storage: Storage, zeroed: bool = False) -> str:
+        zeros = struct.stated(zeroed)
+        return f"it != {self.null} ==> " + self.part(Owns(_IT, struct, storage, zeros))[0]
 
-    def allocator(self, struct: Struct, storage: Storage) -> str:
-        word = "malloc" if storage == "heap" else "declare"
+    def allocator(self, struct: Struct, storage: Storage, zeroed: bool) -> str:
+        """`new` gives no addresses, so in a flat memory it has no body."""
+        word = "calloc" if zeroed else "malloc" if storage == "heap" else "declare"
         name = self.names.of((word, struct.name), f"{word}_{struct.name}")
         lines = [f"it := new({', '.join(['block', 'heap', *map(self.member, struct.members.values())])})"]
-        lines += (f"it.{self.member(m)} := 0" for m in struct.members.values() if m.type.scalar)
+        lines += (f"it.{self.member(m)} := {'null' if m.type.pointer else 0}" for m in struct.real)
         self.helpers[name] = "\n".join([
-            f"method {name}(may_fail: Bool) returns (it: Ref)",
-            f"{INDENT}ensures may_fail || it != null",
-            f"{INDENT}ensures {self.owned(struct, storage)}",
-            "{", *indented(lines), "}",
+            f"method {name}(may_fail: Bool) returns ({self.declared([_IT])})",
+            f"{INDENT}ensures may_fail || it != {self.null}",
+            f"{INDENT}ensures {self.owned(struct, storage, zeroed)}",
+            *([] if self.module.is_flat else ["{", *indented(lines), "}"]),
         ])  # fmt: skip
         return name
 
     def deallocator(self, struct: Struct, storage: Storage) -> str:
         word = "free" if storage == "heap" else "release"
         name = self.names.of((word, struct.name), f"{word}_{struct.name}")
-        self.helpers[name] = f"method {name}(it: Ref)\n{INDENT}requires {self.owned(struct, storage)}\n{{}}"
+        self.helpers[name] = (
+            f"method {name}({self.declared([_IT])})\n{INDENT}requires {self.owned(struct, storage)}\n{{}}"
+        )
         return name
 
     def method(self, procedure: Procedure) -> list[str]:
         signature = procedure.signature
         results = (*filter(None, [signature.result]), *signature.ghost_results)
-        head = f"method {signature.name}({_declared((*signature.params, *signature.ghost_params))})"
+        head = f"method {signature.name}({self.declared((*signature.params, *signature.ghost_params))})"
         clauses = self.clause("requires", signature.requires, signature.params)
         clauses += self.clause("ensures", signature.ensures, results)
-        body = [f"var {_declared([var])}" for var in procedure.locals()] + self.block(procedure.body)
+        body = [f"var {self.declared([var])}" for var in procedure.locals()] + self.block(procedure.body)
         if signature.induction:
             clauses.append(f"decreases {self.instance(signature.induction)}")
         else:
             body.append("label done")
         clauses.insert(len(clauses) - bool(signature.induction), "ensures nothing_left")
-        returns = f" returns ({_declared(results)})" if results else ""
+        returns = f" returns ({self.declared(results)})" if results else ""
         return [head + returns, *indented(clauses), *(["{", *indented(body), "}"] if procedure.body else [])]
 
     # Assertions
@@ -203,15 +286,18 @@ class Viper(Printer):
     def part(self, part: Expr | Owns | Marked | Instance | Either) -> list[str]:
         match part:
             case Owns(address, struct, storage, values):
-                at = self.expr(address, TIGHTEST)
-                equal = (self.expr(Op("==", FieldOf(address, member), value)) for member, value in values)
-                return [
-                    " && ".join(
-                        [f"{self.cell(struct)}({at})", *[f"acc({at}.heap)"] * (storage == "heap"), *equal]
-                    )
-                ]
-            case Marked(address):
-                return [f"acc({self.expr(address, TIGHTEST)}.block)"]
+                marks = ["block"] * (self.module.is_flat and storage != "lent") + ["heap"] * (
+                    storage == "heap"
+                )
+                parts = [f"{self.cell(struct)}({self.expr(address)})"]
+                parts += (f"acc({self.reference(address)}.{mark})" for mark in marks)
+                parts += (
+                    self.expr(Op("==", FieldOf(address, member), value))
+                    for member, value in dict((*struct.stated(), *values)).items()
+                )
+                return [" && ".join(parts)]
+            case Marked(place):
+                return [f"acc({self.field(place)}, 1/2)"]
             case Instance():
                 return [self.instance(part)]
             case Either(condition, then, otherwise):
@@ -223,19 +309,32 @@ class Viper(Printer):
     # Code
 
     def field(self, place: FieldOf) -> str:
-        return f"{self.expr(place.base, TIGHTEST)}.{self.member(place.member)}"
+        return f"{self.reference(place.base, place.member.offset)}.{self.member(place.member)}"
+
+    def address(self, pointer: Expr) -> str:
+        return self.expr(pointer, TIGHTEST)
+
+    def fixed(self, constant: Fixed) -> str:
+        name = constant.name
+        if self.module.is_flat:
+            self.helpers[name] = f"define {name} {constant.address}"
+            return name
+        self.constants[name] = f"unique function {name}(): Ref axiom {{ {name}() != null }}"
+        return name + "()"
 
     def machine(self, operation: Machine) -> str:
         """Arithmetic that is not linear could keep z3 busy for ever, and memory safety seldom needs it."""
         op, scalar, args = operation.op, operation.scalar, operation.args
-        by_constant = isinstance(args[-1], Literal) or (op == "*" and isinstance(args[0], Literal))
-        if op in BITWISE or (op in ("*", "/", "%") and not by_constant):
-            code = "".join(str(number) for number in (ord(op[0]), scalar.size, int(scalar.signed)))
-            exact = f"{self.helper('opaque')}({code}, {self.listed(args)})"
+        by_constant = operation.fits
+        if op == "&" or (op == "%" and not by_constant):
+            exact = f"{self.helper('masked' if op == '&' else 'reduced')}({self.listed(args)})"
+        elif op in BITWISE or op.startswith("float") or (op in ("*", "/", "%") and not by_constant):
+            code = self.operators.setdefault((op, scalar), len(self.operators))
+            exact = f"{self.helper('opaque')}({code}, {self.listed((args[0], args[-1]))})"
         elif op in ("/", "%"):
             exact = f"{self.helper('quotient' if op == '/' else 'remainder')}({self.listed(args)})"
         else:
-            exact = self.expr(args[0] if op == "cast" else Op(op, *args))
+            exact = self.expr(args[0] if op == "cast" else Op(op, args[0], args[1]))
         return f"{self.wrapper(scalar)}({exact})"
 
     def wrapper(self, scalar: Scalar) -> str:
@@ -251,10 +350,14 @@ class Viper(Printer):
             case Assign(target, value):
                 return [f"{self.expr(target)} := {self.expr(value)}"]
             case Havoc(target, limits):
-                source = self.helper("any_int" if limits else "any_pointer")
+                source = self.helper(
+                    "any_int" if limits else "any_address" if self.module.is_flat else "any_pointer"
+                )
                 return [f"{target.name} := {source}({', '.join(map(str, limits or ()))})"]
-            case Allocate(target, struct, storage, may_fail):
-                return [f"{target.name} := {self.allocator(struct, storage)}({str(may_fail).lower()})"]
+            case Allocate(target, struct, storage, may_fail, zeroed):
+                return [
+                    f"{target.name} := {self.allocator(struct, storage, zeroed)}({str(may_fail).lower()})"
+                ]
             case Free(pointer, struct, storage):
                 return [f"{self.deallocator(struct, storage)}({self.expr(pointer)})"]
             case Invoke(callee, args, ghost_args, result, ghost_results):
@@ -283,16 +386,10 @@ class Viper(Printer):
                 return [self.helper("halt") + "()", "goto done"]
             case Comment(text):
                 return [f"// {comment(text)}"]
+            case While() | Leave() | Declare() | Scope():
+                raise AssertionError(statement)
             case _:
                 assert_never(statement)
-
-
-def _sort(kind: Type) -> str:
-    return "Ref" if kind.pointer else "Int"
-
-
-def _declared(variables: Iterable[Var]) -> str:
-    return ", ".join(f"{var.name}: {_sort(var.type)}" for var in variables)
 
 
 def _limits(text: str, kind: Type) -> list[str]:

@@ -105,12 +105,12 @@ def with_contracts(
             with suppress(OutOfTime):  # A callee that takes too long is run in context.
                 decide(alone, deadline.share(0.5))
         proof = proofs.get((name, settings))
-        if proof and name in graph[program.entry] and _fits(proof, task.naming):
+        if proof and name in graph[program.entry] and fits(proof, task.naming):
             written.add(proof)
     return written if written.proved else None
 
 
-def _fits(proof: Proved, naming: Naming) -> bool:
+def fits(proof: Proved, naming: Naming) -> bool:
     """Its places and its functions exist in the caller's program too, as stand-ins need not."""
     functions = naming.program.functions
     formulas = [

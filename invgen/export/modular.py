@@ -1,0 +1,96 @@
+"""Proves a program again with a contract for each function, so that an export need not inline it.
+
+The checker decides as always. Where no contract is found, the function stays in its callers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from invgen import ir
+from invgen.c.frontend import Unit
+from invgen.errors import Deadline, OutOfTime
+from invgen.inference import strategies
+from invgen.inference.library.callees import WithProofs, fits
+from invgen.inference.outcome import Analysis
+from invgen.inference.proving import prove
+from invgen.inference.task import Task
+from invgen.inference.written import Written
+from invgen.ir import facts
+from invgen.prove.checker import Proved
+from invgen.prove.naming import Naming
+from invgen.settings import Settings
+
+PLAN = (strategies.COARSE, strategies.CASES._replace(remember=True))
+SHARE = 0.25
+"""Of the time limit, for all attempts."""
+
+
+@dataclass
+class _Task(Task):
+    apart: frozenset[str] = frozenset()
+
+    @cached_property
+    def recursive(self) -> frozenset[str]:
+        """These are the functions for which a contract is learned."""
+        return facts.recursive(self.naming.program) | self.apart
+
+    @property
+    def patience(self) -> float:
+        return 1
+
+
+def separated(
+    unit: Unit,
+    analysis: Analysis,
+    others: Iterable[Analysis],
+    settings: Settings,
+    suits: Callable[[Analysis], bool],
+) -> Analysis:
+    """The proof with the most contracts that `suits` the export. The entry point keeps its own.
+
+    The contracts of `others`, which are the file's other entry points, are tried first.
+    """
+    result, proof = analysis
+    if proof is None or result.entry is None or result.unrolled or result.unrolled_calls:
+        return analysis
+    naming, deadline = Naming(unit.program(result.entry)), Deadline.after(settings.timeout * SHARE)
+    wanted = [name for name in _callees(naming.program) if name not in proof.contracts]
+    own = {a.result.entry: a.proof for a in others if a.proof and a.result.entry in wanted}
+
+    def attempt(names: Iterable[str], known: Iterable[Proved] = ()) -> Analysis | None:
+        written = WithProofs(Written(naming, result.file, settings))
+        written.proved.update(item for item in proof.contracts.items() if item[0] == result.entry)
+        for other in known:
+            if fits(other, naming):
+                written.add(other)
+        contract = proof.contracts.get(naming.program.entry)
+        task = _Task(
+            naming, result.file, written, settings, contract and contract.requires, apart=frozenset(names)
+        )
+        with suppress(OutOfTime):
+            found = prove(task, deadline.share(0.5), PLAN)
+            return found if found.proof and suits(found) else None
+        return None
+
+    if not wanted:
+        return analysis
+    if whole := (own and attempt(wanted, own.values())) or attempt(wanted):
+        return whole
+    best, chosen = analysis, list[str]()
+    for name in wanted if len(wanted) > 1 else ():
+        if found := attempt([*chosen, name]):
+            best = found
+            chosen.append(name)
+    return best
+
+
+def _callees(program: ir.Program) -> list[str]:
+    """Those with a source that are only called by name, callers first."""
+    graph, taken = facts.call_graph(program), facts.address_taken(program)
+    reached = facts.reached_from(program, [program.entry]) - taken - {program.entry}
+    names = (name for group in reversed(facts.components(graph)) for name in group if name in reached)
+    return [name for name in names if not program.functions[name].is_stand_in]
