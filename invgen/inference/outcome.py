@@ -50,7 +50,11 @@ def concluded(written: Written, proof: Proved, deadline: Deadline) -> Analysis:
         return Analysis(undecided(path, naming.program.entry, cause, *why, assumptions=assumptions(settings)))
     if seen := trial_runs.objection(written, proof, deadline):
         return Analysis(undecided(path, naming.program.entry, *seen, assumptions=assumptions(settings)))
-    trusted = (*assumptions(settings), *proof.assumptions, *premises.of(naming, proof))
+    trusted = (
+        *assumptions(settings),
+        *proof.assumptions,
+        *premises.of(naming, proof, settings.malloc_never_fails),
+    )
     result = Result(path, naming.program.entry, "safe", assumptions=trusted)
     result = _with_unrolled(result, naming.program, proof)
     contracts = {

@@ -14,10 +14,11 @@ from invgen.prove.checker import Proved
 from invgen.prove.naming import Naming
 
 
-def of(naming: Naming, proof: Proved) -> Iterator[str]:
+def of(naming: Naming, proof: Proved, never_fails: bool) -> Iterator[str]:
     program = naming.program
     for name in sorted(facts.recursive(program) & proof.contracts.keys()):
-        yield f"the stack holds the recursion of `{name}`, which may be as deep as its input is large"
+        depth = "however deep it goes" if never_fails else "which may be as deep as its input is large"
+        yield f"the stack holds the recursion of `{name}`, {depth}"
     contract = proof.contracts.get(program.entry)
     if program.command_line and not contract:
         yield "the command line begins with the program's name, so that `argc` is at least 1"

@@ -13,7 +13,7 @@ from invgen import ir
 from invgen.errors import Deadline
 from invgen.ir import aliasing, booleans, facts, fold
 from invgen.ir.booleans import Doubt
-from invgen.ir.pointers import Made, Outside, Pointers, Site, TooMuch, extent
+from invgen.ir.pointers import Frame, Made, Outside, Pointers, Site, TooMuch, extent
 from invgen.ir.regions import Region
 
 ATTEMPTS = ((0, 20_000), (2, 100_000), (12, 100_000))
@@ -51,8 +51,9 @@ class Hazards(NamedTuple):
     """In an optimised build, the same for other integers, each with the place of its `Declare`."""
     members: Mapping[tuple[Site, int], Set[Member]]
     """For each of an access's `addresses` that may come from an array member and does not show it: all its origins."""
-    spoilt_buffers: bool
-    """Something else may write to a `jmp_buf` after its `setjmp`."""
+    spoilt_buffers: Set[type]
+    """`Arm` if something else may write to a `jmp_buf` after its `setjmp`. `Leap` if the program may write to, or
+    allocate, one that it jumps to."""
 
 
 _known: WeakKeyDictionary[ir.Program, Hazards] = WeakKeyDictionary()
@@ -71,7 +72,13 @@ def of(program: ir.Program, deadline: Deadline) -> Hazards:
             pointers = Pointers(program, depth, budget, Deadline(deadline.at))
             doubts, misaligned = booleans.doubted_loads(pointers), set(_misaligned(pointers))
             return Hazards(
-                *_punned(pointers), doubts, misaligned, {}, {}, _members(pointers), _spoils_buffers(pointers)
+                *_punned(pointers),
+                doubts,
+                misaligned,
+                {},
+                {},
+                _members(pointers),
+                set(_spoilt_buffers(pointers)),
             )
 
         found = None
@@ -152,23 +159,29 @@ def _members(pointers: Pointers) -> dict[tuple[Site, int], set[Member]]:
     return {key: found[key] for key in doubtful}
 
 
-def _spoils_buffers(pointers: Pointers) -> bool:
-    """Each `Arm` comes after the `Fill` that stands for its own write."""
-    for frame, pc, arm in pointers.steps():
-        if isinstance(arm, ir.Arm) and isinstance(own := frame.function.code[pc - 1], ir.Fill):
-            buffers = pointers.of(frame, arm.buffer)
-            for other, at in pointers.after((frame, pc)):
-                item = other.function.code[at]
-                if not isinstance(item, ir.Store | ir.Copy | ir.Fill | ir.Receive):
-                    continue
-                size = item.type.size if isinstance(item, ir.Store) else extent(item.size)
-                for region in pointers.of(other, facts.operands(item)[0]):
-                    same = (buffer for buffer in buffers if buffer.block == region.block)
-                    if any(
-                        region.covers(size, buffer, extent(own.size)) for buffer in same
-                    ) and not isinstance(other.function.code[at + 1], ir.Arm):
-                        return True
-    return False
+def _spoilt_buffers(pointers: Pointers) -> Iterator[type]:
+    """Each `Arm` and `Leap` has an access to all of its buffer just before it."""
+    for frame, pc, item in pointers.steps():
+        if not isinstance(item, ir.Arm | ir.Leap):
+            continue
+        accesses = (i for i in frame.function.code[pc::-1] if isinstance(i, ir.Fill | ir.Scan))
+        size, buffers = extent(facts.operands(next(accesses))[-1]), pointers.of(frame, item.buffer)
+        steps = pointers.after((frame, pc)) if isinstance(item, ir.Arm) else (s[:2] for s in pointers.steps())
+        is_new = isinstance(item, ir.Leap) and any(getattr(b.block, "is_allocated", False) for b in buffers)
+        if is_new or any(_may_write(pointers, *step, buffers, size) for step in steps):
+            yield type(item)
+
+
+def _may_write(pointers: Pointers, frame: Frame, pc: int, buffers: list[Region], size: int) -> bool:
+    item = frame.function.code[pc]
+    if not isinstance(item, ir.Store | ir.Copy | ir.Fill | ir.Receive):
+        return False
+    length = item.type.size if isinstance(item, ir.Store) else extent(item.size)
+    return not isinstance(frame.function.code[pc + 1], ir.Arm) and any(
+        region.block == buffer.block and region.covers(length, buffer, size)
+        for region in pointers.of(frame, addresses(item)[-1])
+        for buffer in buffers
+    )
 
 
 def addresses(access: ir.Load | ir.Store | ir.Copy | ir.Fill | ir.Receive) -> tuple[ir.Expr, ...]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Set
+from collections.abc import Set
+from functools import lru_cache
+from typing import NamedTuple
 
 from invgen import ir
 from invgen.causes import Cause
@@ -33,15 +35,34 @@ def deepest(function: ir.Function) -> int:
     return LIMIT // (frame(function) + OVERHEAD)
 
 
-def countdowns(function: ir.Function) -> Iterator[tuple[int, int]]:
-    """The position of each parameter to which a call of the function by itself adds a constant, with the constant."""
+class Count(NamedTuple):
+    """A parameter to which a call of the function by itself adds a constant."""
+
+    position: int
+    step: int
+    ends: list[int]
+    """The constants that it is compared with, or else 0."""
+
+
+@lru_cache(maxsize=256)
+def counts(function: ir.Function) -> list[Count]:
     made = {item.dst: item.value for item in function.code if isinstance(item, ir.Assign)}
+    tests = [(i.condition.left, i.condition.right) for i in function.code if isinstance(i, ir.Branch)]
+    found = []
     for call in function.code:
         if isinstance(call, ir.Call) and call.callee == ir.Addr(function.name):
             for position, (key, arg) in enumerate(zip(function.params, call.args, strict=False)):
                 match made.get(getattr(arg, "var", "")):
                     case ir.Binary("+" | "-" as op, _, ir.Reg(name), ir.Const(step)) if name == key and step:
-                        yield position, step if op == "+" else -step
+                        ends = [
+                            s.value
+                            for sides in tests
+                            if ir.Reg(key) in sides
+                            for s in sides
+                            if type(s) is ir.Const
+                        ]
+                        found.append(Count(position, step if op == "+" else -step, ends or [0]))
+    return found
 
 
 def room(program: ir.Program) -> int:

@@ -16,8 +16,12 @@ from typing import NamedTuple
 from invgen import ir
 from invgen.errors import Deadline
 from invgen.ir import aliasing, facts, loops
+from invgen.ir.loops import Loop
 from invgen.ir.pointers import Frame, Pointers, Site, Step, extent
 from invgen.ir.regions import Region
+
+MAX_TRACED = 2
+"""Through how many calls or assignments a counter or a constant is traced."""
 
 
 class Taint(NamedTuple):
@@ -98,6 +102,8 @@ class _Spread:
             case ir.Cast(source, scalar, inner) if not scalar.pointer:
                 width = 8 * scalar.size if scalar.size < source.size else inf
                 return {taint for taint in self._of(step, inner) if taint.bits <= width}
+            case ir.Offset(base, index):
+                return {taint for taint in self._of(step, base) | self._of(step, index) if not taint.step}
             case ir.Compare(_, _, left, right):
                 return (self._of(step, left) | self._of(step, right)) & {FLAG}
             case ir.Binary(_, scalar, left, right) if not scalar.pointer:
@@ -182,7 +188,9 @@ class _Spread:
                 continue
             for side in (part.left, part.right):
                 for taint in self._of(step, side):
-                    if taint.step:
+                    if part.type.pointer and part.op in ("==", "!="):
+                        continue
+                    if taint.step and not _tests_sign(part):
                         if part.op not in ("==", "!=") and not _is_shift(part) and _mask(part) is None:
                             counters[part].add((side, taint.step))
                     elif isinstance(part, ir.Compare):
@@ -201,25 +209,62 @@ class _Spread:
 
     def _bounds(self, seeds: Set[Seed]) -> Iterator[tuple[Site, Suspects]]:
         """A compiler drops a loop's test if it can work out that an overflow comes before the last round."""
-        for (name, pc), value, _ in seeds:
-            if not isinstance(value, ir.Binary) or not (keys := facts.registers([value])):
-                continue
-            function = self._program.functions[name]
-            for loop in loops.of(function.code, function.variables):
-                if pc in loop.body and all(map(loop.is_induction, keys)):
-                    sources = (facts.operands(i) for i in function.code if facts.written(i) in keys)
-                    reach = _largest(value, *(operand for source in sources for operand in source))
+        for site, value, _ in seeds:
+            if isinstance(value, ir.Binary) and (step := self._step(site)):
+                for frame, loop in _inducing(*step, [value]):
                     for place, (branch, _) in loop.exits.items():
-                        if reach * _largest(branch.condition) > value.type.high // 2:
-                            yield (name, place), Suspects({branch.condition: 1}, set(), {})
+                        if (
+                            _largest(step[0], value) * _largest(frame, branch.condition)
+                            > value.type.high // 2
+                        ):
+                            yield _site((frame, place)), Suspects({branch.condition: 1}, set(), {})
 
 
 def _site(step: Step) -> Site:
     return step[0].function.name, step[1]
 
 
-def _largest(*values: ir.Expr) -> int:
-    return max((abs(part.value) for part in facts.parts(values) if isinstance(part, ir.Const)), default=0)
+def _arguments(frame: Frame, keys: Set[str]) -> Iterator[tuple[Step, list[ir.Expr]]]:
+    """What each call gives to those that are parameters."""
+    for caller, pc in frame.callers:
+        pairs = zip(frame.function.params, facts.operands(caller.function.code[pc])[1:], strict=False)
+        yield (caller, pc), [arg for key, arg in pairs if key in keys]
+
+
+def _inducing(
+    frame: Frame, pc: int, values: list[ir.Expr], calls: int = MAX_TRACED
+) -> Iterator[tuple[Frame, Loop]]:
+    """The loops in which the values move by the same amount in each round."""
+    function, keys = frame.function, facts.registers(values)
+    copies = {
+        i.dst: i.value
+        for i in function.code
+        if isinstance(i, ir.Assign) and i.dst in keys and i.dst[0] == "$"
+    }
+    keys = (keys - copies.keys()) | facts.registers(copies.values())
+    for loop in loops.of(function.code, function.variables):
+        moving = keys & loop.writers.keys()
+        if pc in loop.body and moving and all(map(loop.is_induction, moving)):
+            yield frame, loop
+    if calls and keys and keys <= set(function.params) - facts.assigned(function):
+        for step, args in _arguments(frame, keys):
+            yield from _inducing(*step, args, calls - 1)
+
+
+def _largest(frame: Frame, value: ir.Expr, copies: int = MAX_TRACED) -> int:
+    """Of the constants in it, and of those that assignments and calls give to its registers."""
+    found = [abs(part.value) for part in facts.parts([value]) if isinstance(part, ir.Const)]
+    if copies and (keys := facts.registers([value])):
+        own = [(frame, i.value) for i in frame.function.code if isinstance(i, ir.Assign) and i.dst in keys]
+        given = [(step[0], arg) for step, args in _arguments(frame, keys) for arg in args]
+        found += (_largest(*source, copies - 1) for source in (*own, *given))
+    return max(found, default=0)
+
+
+def _tests_sign(test: ir.Compare | ir.Binary) -> bool:
+    """It compares a number, taken as unsigned, with a large constant."""
+    sides = (side.value for side in (test.left, test.right) if isinstance(side, ir.Const))
+    return test.op in ("<", "<=") and not test.type.signed and max(sides, default=0) >= 1 << 30
 
 
 def _is_shift(operation: ir.Compare | ir.Binary) -> bool:
@@ -234,12 +279,13 @@ def _mask(operation: ir.Compare | ir.Binary) -> int | None:
 
 
 def _is_rewritten(operation: ir.Binary, taint: Taint) -> bool:
-    """A mask may be dropped, and a division or a shift done with the other sign. A signed remainder stays small."""
+    """A mask may be dropped, and a division or a shift done with the other sign. A signed remainder stays small,
+    unless it is dropped too."""
     match operation:
         case ir.Binary("&", _, _, ir.Const(mask)) | ir.Binary("&", _, ir.Const(mask)):
             return mask >= (1 << taint.bits) - 1 and not mask & (mask + 1)
-        case ir.Binary("%", scalar, _, ir.Const()):
-            return not scalar.signed or taint.is_flag
+        case ir.Binary("%", scalar, _, ir.Const(divisor)):
+            return not scalar.signed or taint.bits <= divisor.bit_length() + 1
     return operation.op in ("/", ">>") and isinstance(operation.right, ir.Const)
 
 

@@ -249,12 +249,13 @@ class Executor:
                 jumps.arm(access, instruction, stack)
                 yield to(pc + 1)
             case ir.Leap():
-                is_intact = not hazards.of(self.program, self.deadline).spoilt_buffers
-                if landing := jumps.land(access, instruction, stack, is_intact):
+                spoilt = hazards.of(self.program, self.deadline).spoilt_buffers
+                if landing := jumps.land(access, instruction, stack, ir.Arm not in spoilt):
                     yield Path(state, landing)
                 else:
                     contract = self.contract(stack[0][0])
-                    jumps.leave(access, instruction, stack, contract is not None and not contract.ensures)
+                    is_handler = contract is not None and not contract.ensures
+                    jumps.leave(access, instruction, stack, is_handler, ir.Leap not in spoilt)
                     self.assumptions[LEAVES] = None
                     yield self._leak(state, (), self.span(stack)) or Ended(state)
             case ir.Return(result):

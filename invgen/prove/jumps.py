@@ -47,7 +47,7 @@ def land(access: Access, leap: ir.Leap, stack: Point, is_intact: bool) -> Point 
     return None
 
 
-def leave(access: Access, leap: ir.Leap, stack: Point, is_handler: bool) -> None:
+def leave(access: Access, leap: ir.Leap, stack: Point, is_handler: bool, is_intact: bool) -> None:
     """Ends all calls, for a landing in the entry's caller, which holds the buffer.
 
     A handler has a contract by which it never returns. Its callers show that they would lose nothing if it left.
@@ -58,6 +58,8 @@ def leave(access: Access, leap: ir.Leap, stack: Point, is_handler: bool) -> None
         raise _unproved(_HIDDEN)
     if not jumps.may_leave(program) or _is_local(access, leap.buffer):
         raise _unproved(jumps.UNARMED)
+    if not is_intact:
+        raise _unproved(_WRITTEN)
     _unwind(access, stack, 0)
     if not is_whole:  # Its arguments may be held by nothing but the locals of its callers.
         state.env = {

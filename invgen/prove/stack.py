@@ -43,7 +43,7 @@ class Stack:
         if callee in self._bottomless:
             what = "a recursion with no base case"
         elif self._counts_far(callee, args):
-            what = "a recursion that counts down from a number too large for the stack"
+            what = "a recursion that counts further than the stack allows"
         elif len(names) > stack.RECURSION:
             room, functions = self._room if self._registers else 0, self._program.functions
             if (
@@ -57,9 +57,10 @@ class Stack:
 
     def _counts_far(self, callee: str, args: Sequence[Term]) -> bool:
         function = self._program.functions[callee]
-        large = {at: arg.off for at, arg in enumerate(args) if not arg.sym and abs(arg.off) > stack.RECURSION}
-        return bool(large) and any(
-            large.get(at, 0) // -step > stack.deepest(function) for at, step in stack.countdowns(function)
+        return any(
+            min((end - args[at].off) // step for end in ends) > stack.deepest(function)
+            for at, step, ends in stack.counts(function)
+            if not args[at].sym
         )
 
     def blocks(self, state: State, point: Point) -> Iterator[Term]:

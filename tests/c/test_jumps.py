@@ -71,3 +71,11 @@ def test_a_recursive_handler_leaves_with_its_frame(tmp_path):
         return n;
     }"""
     assert inferred(tmp_path, text).verdict == "safe"
+
+
+@pytest.mark.parametrize(
+    "start", ["jmp_buf *b = calloc(1, sizeof *b);", "jmp_buf *b = &kept; kept[0] = blank[0];"]
+)
+def test_a_buffer_that_the_function_made_is_not_the_callers(tmp_path, start):
+    text = f"jmp_buf kept, blank;\nvoid f(void) {{ {start} longjmp(*b, 1); }}"
+    assert inferred(tmp_path, text).verdict == "unknown"

@@ -33,6 +33,8 @@ class Builder:
         self.named_labels: dict[str, int] = {}
         self.in_model = False
         """The code comes from the library's models, and stands at the line of the call."""
+        self.is_compiled = False
+        """It is that of a function which compilers do not expand."""
         self.pinned: set[str] = set()
         """The temporaries that have a name in a model, and so may be read, or written, more than once."""
         self._labels = itertools.count()
@@ -55,7 +57,7 @@ class Builder:
             self.jump(then if test.value else otherwise)
         else:
             assert isinstance(test, ir.Compare)
-            self.emit(ir.Branch(test, then, otherwise, self.in_model))
+            self.emit(ir.Branch(test, then, otherwise, self.is_compiled))
 
     @contextmanager
     def when(self, test: ir.Expr) -> Iterator[None]:

@@ -105,8 +105,8 @@ class Functions(Inlining):
                 progress.cover(self, self.conditional, dict(variant.influences))
             for key in self.restricted:
                 self.lines = restrictions.guarded(self.lines, key, self.variables, key in self.params)
-            descriptors.add_checks(self)
             self.unrolled |= landings.add(self, self.volatile)
+            descriptors.add_checks(self)
         body = flow.finish(self.lines, self.variables, self.duties, self.unrolled)
         used = {*self.params, *(key for scope in body.scope for key in scope), *map(facts.written, body.code)}
         variables = {key: variable for key, variable in self.variables.items() if key in used}

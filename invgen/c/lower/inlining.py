@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from invgen.c.symbols import NOTHING, Local, Value
 from invgen.c.types import NotModelled, Pointer, Signature, Type
 from invgen.ir import facts
 from invgen.ir.flow import Mark
+
+_EXPANDED = re.compile(r"l*abs|isdigit|isascii|ffsl*|__builtin_\w+|__VERIFIER_\w+|assume_\w+|assert")
 
 
 class _Exit(NamedTuple):
@@ -39,6 +42,7 @@ class Inlining(Statements):
     def apply(self, model: Model, values: Sequence[Value], used: bool) -> Value:
         saved = self.scope, self.in_model, self.pinned, self._exit, self._invocation
         outer = self._invocation
+        self.is_compiled = self.is_compiled if self.in_model else not _EXPANDED.fullmatch(model.name)
         self.scope, self.in_model = catalogue.scope(self.target).child(), True
         self.pinned = self.pinned | {key for key in facts.registers(v.expr for v in values) if key[0] == "$"}
         try:
@@ -55,6 +59,7 @@ class Inlining(Statements):
             return self._inline(model.definition, signature, values)
         finally:
             self.scope, self.in_model, self.pinned, self._exit, self._invocation = saved
+            self.is_compiled &= self.in_model
 
     def _inline(self, node: Node, signature: Signature, values: Sequence[Value]) -> Value:
         if len(values) < len(signature.params or ()):

@@ -5,7 +5,7 @@ static int _part(const char *name, long long seconds, int low, int high) {
 }
 
 /* Far from now the year overflows. */
-static void *_split(long long seconds, void *date, int position) {
+static void *_split(long long seconds, void *date, int position, const char *zone) {
     _touch_errno();
     if (seconds < -(1LL << 35) || seconds > 1LL << 37) {
         _tell("doubt", "a date that is thousands of years away");
@@ -23,15 +23,15 @@ static void *_split(long long seconds, void *date, int position) {
     const int year = _part("year", seconds, INT_MIN, INT_MAX);
     _guarantee((seconds < 0) | (seconds > 1LL << 37) | ((year >= 69) & (year < 5000)));
     _set(position, date, "tm_year", year);
-    _tell("text", "UTC");
+    _tell("text", zone);
     _set(position, date, "tm_zone", _borrowed_string());
     return date;
 }
 
-void *gmtime_r(const void *now, void *date) { return _split(_pointee(0, now), date, 1); }
-void *localtime_r(const void *now, void *date) { return gmtime_r(now, date); }
-void *gmtime(const void *now) { return _split(_pointee(0, now), _static("__tm"), -1); }
-void *localtime(const void *now) { return gmtime(now); }
+void *gmtime_r(const void *now, void *date) { return _split(_pointee(0, now), date, 1, "GMT"); }
+void *localtime_r(const void *now, void *date) { return _split(_pointee(0, now), date, 1, "UTC"); }
+void *gmtime(const void *now) { return _split(_pointee(0, now), _static("__tm"), -1, "GMT"); }
+void *localtime(const void *now) { return _split(_pointee(0, now), _static("__tm"), -1, "UTC"); }
 double difftime(long later, long earlier) { return (double)later - (double)earlier; }
 
 /* The text is that of `asctime`, which has 25 characters while the year has four digits. */
@@ -85,7 +85,7 @@ long mktime(void *date) {
     _tell("doubt", "the result of `mktime`");
     const long seconds = _unspecified(0L, LONG_MIN, LONG_MAX);
     if (seconds != -1 || _unspecified(0, 0, 1))
-        _split(seconds, date, 0);
+        _split(seconds, date, 0, "UTC");
     return seconds;
 }
 

@@ -92,6 +92,8 @@ static int _describe_file(void *target, long long size) {
         return -1;
     _fill(target, _either(0, 1, 0, 255), _declared_size(1));
     _set(1, target, "st_mode", _unspecified(0100644, 0, 0177777));
+    _set(1, target, "st_nlink", _unspecified(1u, 0u, ~0u));
+    _set(1, target, "st_blksize", _unspecified(4096, 0, INT_MAX));
     _set(1, target, "st_size", size);
     return 0;
 }

@@ -23,7 +23,13 @@ int pthread_mutex_lock(void *mutex) { return _lock(mutex); }
 int pthread_mutex_trylock(void *mutex) { return _tried_lock(mutex); }
 int pthread_mutex_unlock(void *mutex) { return _lock(mutex); }
 int pthread_mutexattr_init(void *settings) { return _lock(settings); }
-int pthread_mutexattr_settype(void *settings, int type) { return _lock(settings); }
+
+int pthread_mutexattr_settype(void *settings, int type) {
+    if (!GLIBC || type > 1)
+        _tell("doubt", "a lock that reports its misuse");
+    return _lock(settings);
+}
+
 int pthread_mutexattr_destroy(void *settings) { return _lock(settings); }
 int pthread_rwlock_init(void *lock, const void *settings) { return _new_lock(lock, settings); }
 int pthread_rwlock_destroy(void *lock) { return _lock(lock); }

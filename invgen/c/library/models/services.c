@@ -120,8 +120,14 @@ ptrdiff_t pwrite(int number, const void *data, size_t size, long offset) { retur
 
 void *opendir(const char *path) { return _on_path(path) < 0 ? 0 : _allocate_inside(1280); }
 
+static void _use_folder(void *folder) {
+    if (_block_size(folder) != 1280)
+        _refuse("a folder that `opendir` did not give");
+    _scribble(folder, 1280);
+}
+
 void *readdir(void *folder) {
-    _scribble(folder, _block_size(folder));
+    _use_folder(folder);
     if (_served(0) < 0)
         return 0;
     const size_t length = _unspecified((size_t)1, (size_t)1, (size_t)255);
@@ -133,7 +139,7 @@ void *readdir(void *folder) {
 }
 
 int closedir(void *folder) {
-    _block_size(folder);
+    _use_folder(folder);
     free(folder);
     return _served(0);
 }
