@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from math import exp, log
 from operator import attrgetter
@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from invgen.learn import plain
-from invgen.learn.draft import Draft
+from invgen.learn.draft import Draft, Single
 from invgen.learn.graph import RUN, Outputs, Predicate
 from invgen.learn.runtime import Model
 from invgen.logic.terms import NULL, Term
@@ -55,16 +55,28 @@ def _beam(draft: Draft, model: Model, explicit: frozenset[str]) -> Iterator[Draf
             if draft.is_complete:
                 yield draft
                 continue
+            legal = plain.all_moves(draft, explicit)
+            if legal is not None and _are_alike(legal.values()):
+                extended += islice(legal.values(), 1)  # There is nothing to choose.
+                continue
             outputs = model.run(draft.annotated())
             best = None
             for rank, decision in enumerate(_decisions(draft, outputs)[: OPTIONS + len(draft.ends) // 2]):
                 if best is not None and (decision.score < best - MARGIN or rank >= OPTIONS):
                     break
-                if longer := _apply(draft, decision, outputs, explicit):
+                if legal is None or decision.predicate is None:
+                    longer = _apply(draft, decision, outputs, explicit)
+                else:
+                    longer = legal.get((decision.predicate, decision.end))
+                if longer:
                     best = decision.score if best is None else best
                     extended.append(replace(longer, score=draft.score + decision.score))
         extended.sort(key=lambda draft: -draft.score)
         beam = [draft for draft in extended[:BEAM] if draft.score > extended[0].score - MARGIN]
+
+
+def _are_alike(drafts: Collection[Draft]) -> bool:
+    return len(drafts) <= 1 or all(isinstance(draft.atoms[-1], Single) for draft in drafts)
 
 
 def first_choice(draft: Draft, model: Model | None) -> Iterator[Draft]:

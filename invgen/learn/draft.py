@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from invgen.heap.evaluate import Walk, walk
-from invgen.heap.snapshot import Snapshot
+from invgen.heap.snapshot import Snapshot, is_junk
 from invgen.layout import Layout
 from invgen.learn.graph import NAMED, Bit, Forest, Graph, Predicate, contract
 from invgen.learn.roles import Roles, Spine
@@ -185,14 +185,25 @@ class Draft(Struct, frozen=True):
     def described(self, predicate: Predicate, end: Term, explicit: frozenset[str]) -> Draft | None:
         """As `with_atom`, but a segment that is always one cell becomes that cell.
 
-        One that starts at a name in `explicit` and is never empty has its first cell split off.
+        One that is never empty has its first cell split off, if it starts at a name in `explicit` or at a dummy.
         """
         longer = self.with_atom(predicate, end)
         if longer and predicate != Predicate.NONE and isinstance(atom := longer.atoms[-1], Stretch):
             is_explicit = bool(explicit) and self.pending[0] in explicit | self.handles
-            if all(len(found.cells) == 1 or (is_explicit and found.cells) for found in atom.walks):
+            if all(found.cells for found in atom.walks) and (
+                is_explicit or all(len(found.cells) == 1 for found in atom.walks) or self._has_dummy(atom)
+            ):
                 return self._with_cell()
         return longer
+
+    def _has_dummy(self, stretch: Stretch) -> bool:
+        """Whether its first cell never sets a field through which later ones own something."""
+        rows = list(zip(stretch.walks, self.forests, self.snapshots, strict=True))
+        return any(
+            all(is_junk(heap.blocks[found.cells[0]].fields[field.offset]) for found, _, heap in rows)
+            and any((sym, field.offset) in forest.owning for found, forest, _ in rows for sym in found.cells)
+            for field in stretch.layout.pointers
+        )
 
     @property
     def points_to_cells(self) -> bool:

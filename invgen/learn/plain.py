@@ -1,17 +1,26 @@
-"""`--model none`: the moves of `decode`, tried depth first in a fixed order, with no network.
+"""The moves that a draft's graphs allow, in a fixed order. `--model none` tries them depth first.
 
-It is the measure of what the network adds, so it reads the same graphs and takes every cheap hint from them.
+That is the measure of what the network adds, so it takes every cheap hint from the graphs.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from invgen.learn.draft import Draft
+from invgen.learn.draft import Draft, Single
 from invgen.learn.graph import ALIASED, NAMED, RUN, Bit, Edge, Graph, Predicate
 from invgen.logic.terms import NULL, Term
 
 _CELLS = 1 << Bit.LIST | 1 << Bit.TREE | 1 << Bit.RECORD
+Move = tuple[Predicate, Term]
+
+
+class _Row(NamedTuple):
+    graph: Graph
+    start: int
+    """The node of the active name."""
+    ahead: list[int]
 
 
 def moves(draft: Draft, explicit: frozenset[str] = frozenset()) -> Iterator[Draft]:
@@ -20,18 +29,41 @@ def moves(draft: Draft, explicit: frozenset[str] = frozenset()) -> Iterator[Draf
         roots = [_root(graph, done) for graph, done in zip(draft.graphs, draft.explained, strict=True)]
         yield from filter(None, [draft.with_existential(roots)])
         return
-    starts = [graph.node[value.sym] for graph, value in zip(draft.graphs, draft.active, strict=True)]
-    ahead = list(map(_ahead, draft.graphs, starts))
-    rows = list(zip(draft.graphs, starts, ahead, strict=True))
-    if any(not graph.bits[node] & NAMED for graph, _, nodes in rows for node in nodes):
-        for may_stay in (False, True):
-            witnesses = [graph.symbols[_witness(graph, at, nodes, may_stay)] for graph, at, nodes in rows]
-            yield from filter(None, [draft.with_existential(witnesses)])
+    rows = _rows(draft)
+    for may_stay in (False, True) if _lacks_name(rows) else ():
+        witnesses = [row.graph.symbols[_witness(*row, may_stay)] for row in rows]
+        yield from filter(None, [draft.with_existential(witnesses)])
+    yield from (longer for _, longer in _atoms(draft, rows, explicit))
+
+
+def all_moves(draft: Draft, explicit: frozenset[str]) -> dict[Move, Draft] | None:
+    """Every legal move. None where a new existential may be wanted, since there are too many of those."""
+    if draft.active is None or _lacks_name(rows := _rows(draft)):
+        return None
+    return dict(_atoms(draft, rows, explicit))
+
+
+def _rows(draft: Draft) -> list[_Row]:
+    starts = (graph.node[value.sym] for graph, value in zip(draft.graphs, draft.active or (), strict=True))
+    return [
+        _Row(graph, start, _ahead(graph, start)) for graph, start in zip(draft.graphs, starts, strict=True)
+    ]
+
+
+def _lacks_name(rows: Sequence[_Row]) -> bool:
+    return any(not graph.bits[node] & NAMED for graph, _, ahead in rows for node in ahead)
+
+
+def _atoms(draft: Draft, rows: Sequence[_Row], explicit: frozenset[str]) -> Iterator[tuple[Move, Draft]]:
     is_tree = any(graph.bits[start] >> Bit.TREE & 1 for graph, start, _ in rows)
+    cell = None
     for end in _ends(draft, rows, is_tree):
         predicate = Predicate.LIST if not is_tree else Predicate.TREE if end == NULL else Predicate.HOLE
-        yield from filter(None, [draft.described(predicate, end, explicit)])
-    yield from filter(None, [draft.with_atom(Predicate.CELL)])
+        if longer := draft.described(predicate, end, explicit):
+            cell = longer if isinstance(longer.atoms[-1], Single) else cell
+            yield (predicate, end), longer
+    if cell := cell or draft.with_atom(Predicate.CELL):
+        yield (Predicate.CELL, NULL), cell
 
 
 def _ahead(graph: Graph, start: int) -> list[int]:
@@ -53,7 +85,7 @@ def _witness(graph: Graph, start: int, ahead: Sequence[int], may_stay: bool) -> 
     return start if is_last else ahead[0]
 
 
-def _ends(draft: Draft, rows: Sequence[tuple[Graph, int, Sequence[int]]], is_tree: bool) -> list[Term]:
+def _ends(draft: Draft, rows: Sequence[_Row], is_tree: bool) -> list[Term]:
     """The names at which a segment could end, the one that leaves it empty most often first.
 
     A tree's links to NULL, which is node 0, are not edges, and any of them may be its hole.
@@ -64,9 +96,8 @@ def _ends(draft: Draft, rows: Sequence[tuple[Graph, int, Sequence[int]]], is_tre
             graph.node[value.sym] for (graph, *_), value in zip(rows, draft.table.column(end), strict=True)
         ]
         apart = [(node, ahead) for node, (_, start, ahead) in zip(nodes, rows, strict=True) if node != start]
-        met = [node in ahead for node, ahead in apart]
-        fits = any(met) and all(node in ahead or (is_tree and not node) for node, ahead in apart)
-        if fits or (apart and (end == NULL or (is_tree and draft.roles.sentinels.links))):
+        fits = all(node in ahead or (is_tree and not node) for node, ahead in apart)
+        if apart and (fits or (is_tree and draft.roles.sentinels.links)):
             lengths[end] = not fits, len(apart)
     return sorted(lengths, key=lengths.__getitem__)
 
