@@ -52,6 +52,7 @@ class Row(NamedTuple):
 
 class Run(NamedTuple):
     verdict: str
+    """A library is `safe` if all its functions are."""
     seconds: float
     """Of CPU time, without the compiler's."""
     decoding: float
@@ -110,10 +111,12 @@ def _measured(row: Row) -> Run:
         mock.patch.object(decode, "search", timed),
         mock.patch.object(proving, "attempt", logged),
     ):
-        result = analyse(Job("infer", Source(row.path), row.settings))[0]
-    loops = [is_first[i.point] for i in result.invariants if i.proved and i.point in is_first]
+        results = analyse(Job("infer", Source(row.path), row.settings))
+    proved = (invariant.point for result in results for invariant in result.invariants if invariant.proved)
+    loops = [is_first[point] for point in proved if point in is_first]
+    verdict = next((result.verdict for result in results if result.verdict != "safe"), "safe")
     return Run(
-        result.verdict, time.process_time() - start, decoding[0], len(loops), sum(loops), tuple(attempts)
+        verdict, time.process_time() - start, decoding[0], len(loops), sum(loops), tuple(attempts)
     )
 
 

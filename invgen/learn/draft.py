@@ -197,12 +197,12 @@ class Draft(Struct, frozen=True):
         return longer
 
     def _has_dummy(self, stretch: Stretch) -> bool:
-        """Whether its first cell never sets a field through which later ones own something."""
-        rows = list(zip(stretch.walks, self.forests, self.snapshots, strict=True))
+        """Whether its first cell never sets a payload that some later one does."""
+        rows = list(zip(stretch.walks, self.snapshots, strict=True))
         return any(
-            all(is_junk(heap.blocks[found.cells[0]].fields[field.offset]) for found, _, heap in rows)
-            and any((sym, field.offset) in forest.owning for found, forest, _ in rows for sym in found.cells)
-            for field in stretch.layout.pointers
+            all(is_junk(heap.blocks[found.cells[0]].fields[at]) for found, heap in rows)
+            and any(not is_junk(heap.blocks[sym].fields[at]) for found, heap in rows for sym in found.cells)
+            for at in (field.offset for field in stretch.layout.pointers if field != stretch.spine.back)
         )
 
     @property
