@@ -115,9 +115,7 @@ def _measured(row: Row) -> Run:
     proved = (invariant.point for result in results for invariant in result.invariants if invariant.proved)
     loops = [is_first[point] for point in proved if point in is_first]
     verdict = next((result.verdict for result in results if result.verdict != "safe"), "safe")
-    return Run(
-        verdict, time.process_time() - start, decoding[0], len(loops), sum(loops), tuple(attempts)
-    )
+    return Run(verdict, time.process_time() - start, decoding[0], len(loops), sum(loops), tuple(attempts))
 
 
 def run(row: Row, model: str) -> Run:

@@ -56,8 +56,8 @@ def _beam(draft: Draft, model: Model, explicit: frozenset[str]) -> Iterator[Draf
                 yield draft
                 continue
             legal = plain.all_moves(draft, explicit)
-            if legal is not None and _are_alike(legal.values()):
-                extended += islice(legal.values(), 1)  # There is nothing to choose.
+            if legal is not None and (not legal or (len(beam) == 1 and _are_alike(legal.values()))):
+                extended += islice(legal.values(), 1)  # Nothing is chosen, and no rival needs a score.
                 continue
             outputs = model.run(draft.annotated())
             best = None

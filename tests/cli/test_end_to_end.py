@@ -23,6 +23,9 @@ def test_a_safe_program(invgen, command):
     ]
 
 
+CONCAT = str(Path(__file__).parents[2] / "programs" / "concat.c")
+
+
 def test_a_bug_is_shown_with_its_source(invgen):
     outcome = invgen("infer", "bad.c")
     assert outcome.exit_code == 1
@@ -62,8 +65,7 @@ def test_a_failing_run_needs_no_model_runtime():
 
 
 def test_the_model_runtime_is_told_to_report_nothing():
-    Path("plain.c").write_text(Path("good.c").read_text().replace("//@", "//").replace("/*@", "/*"))
-    assert {"safe", "onnxruntime", "ORT_DISABLE_TELEMETRY"} <= loaded_by_infer("plain.c")
+    assert {"safe", "onnxruntime", "ORT_DISABLE_TELEMETRY"} <= loaded_by_infer(CONCAT)
 
 
 def test_line_ends_encodings_and_paths_change_nothing(invgen):
@@ -112,6 +114,5 @@ def test_entail_on_files(invgen):
 
 
 def test_without_a_model_no_runtime_is_loaded():
-    Path("plain.c").write_text(Path("good.c").read_text().replace("//@", "//").replace("/*@", "/*"))
-    loaded = loaded_by_infer("plain.c", "none")
+    loaded = loaded_by_infer(CONCAT, "none")
     assert "safe" in loaded and not {"numpy", "onnxruntime"} & loaded

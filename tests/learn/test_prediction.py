@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 from random import Random
+from unittest import mock
 
 import pytest
 
@@ -18,6 +19,7 @@ from invgen.learn.excerpt import excerpt
 from invgen.learn.graph import contract, forests
 from invgen.learn.predict import predict
 from invgen.learn.roles import Roles
+from invgen.logic.formula import Cell
 from invgen.logic.printer import show
 from invgen.logic.scope import Scope
 from invgen.logic.terms import Term
@@ -90,10 +92,10 @@ def test_heaps_that_no_one_case_fits_get_a_disjunction():
     assert all(satisfies(heap, formula) for heap in heaps)
 
 
-def test_the_formula_set_in_the_repository_is_the_one_that_generate_writes(tmp_path):
+def test_the_formula_set_in_the_repository_holds_what_generate_writes(tmp_path):
     dataset.generate(tmp_path)
-    for file in DATA.glob("*/*.txt"):
-        assert file.read_text() == (tmp_path / file.relative_to(DATA)).read_text()
+    for file in tmp_path.glob("*/*.txt"):
+        assert file.read_text() == (DATA / file.relative_to(tmp_path)).read_text()
     for family in DATA.glob("*/"):
         lines = [
             line
@@ -132,3 +134,25 @@ def test_a_traced_program_gets_the_formulas_that_infer_proves(tmp_path):
     predicted = [show(predict(t.snapshots, t.scope), t.scope) for t in files.read(tmp_path / "heaps")]
     proved = [invariant.formula for invariant in invgen.infer(source)[0].invariants]
     assert [set(text.split(" * ")) for text in predicted] == [set(text.split(" * ")) for text in proved]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_asked"),
+    [("ls(x, y) * ls(y, NULL) * tree(z)", False), ("x != NULL * ls(x, NULL)", True), (FORMULAS[1], True)],
+)
+def test_the_network_is_asked_only_where_there_is_a_choice(text, is_asked):
+    item, model = dataset.example(text), mock.Mock(wraps=runtime.load(None))
+    heaps = snapshots(item, small(Random(0)), count=12)
+    cover = Cover(Learner(model, Roles(heaps)), names(item))
+    cover.add(heaps)
+    assert [skeleton(case) for case in cover.formula] == [skeleton(item.case)]
+    assert model.run.called == is_asked
+
+
+@pytest.mark.parametrize("model", [None, "none"])
+def test_a_dummy_cell_is_described_apart_from_those_that_own_something(model):
+    item = dataset.example(r"exists n. x |-> {next: n} * ls(n, NULL, \t. t |-> {val: NULL})")
+    heaps = snapshots(item, small(Random(0)))
+    (case,) = predict(heaps, Scope({name.name: name for name in names(item)}, Layouts()), model)
+    dummy, rest = case.atoms
+    assert isinstance(dummy, Cell) and rest.shape.owns and len(rest.shape.body) == 1

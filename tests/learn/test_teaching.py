@@ -4,6 +4,8 @@ from random import Random
 import pytest
 from click.testing import CliRunner
 
+import invgen
+from benchmarks.corpus import sources
 from invgen.cli import main
 from invgen.learn import dataset
 from invgen.learn.outline import outlines
@@ -44,3 +46,9 @@ def test_the_proofs_of_several_files_make_one_set(tmp_path):
     texts = [item.text for item in dataset.read(tmp_path / "taught", "train")["taught"]]
     assert done.exit_code == 0 and len(texts) == len(set(texts))
     assert {"ls(v1, NULL) * ls(v2, NULL)", "tree(v1)"} <= set(texts)
+
+
+@pytest.mark.parametrize("seed", [0, 5, 9, 16])
+def test_a_generated_program_is_proved(seed, tmp_path):
+    (tmp_path / "made.c").write_text(sources.program(seed))
+    assert invgen.infer(str(tmp_path / "made.c"), malloc_never_fails=True)[0].verdict == "safe"
