@@ -142,7 +142,7 @@ def test_a_traced_program_gets_the_formulas_that_infer_proves(tmp_path):
 )
 def test_the_network_is_asked_only_where_there_is_a_choice(text, is_asked):
     item, model = dataset.example(text), mock.Mock(wraps=runtime.load(None))
-    heaps = snapshots(item, small(Random(0)), count=12)
+    heaps = [heap for size in (0, 1, 3) for heap in snapshots(item, lambda *_, size=size: size, count=2)]
     cover = Cover(Learner(model, Roles(heaps)), names(item))
     cover.add(heaps)
     assert [skeleton(case) for case in cover.formula] == [skeleton(item.case)]
