@@ -86,7 +86,8 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0) 
         learner.limit = (ROUNDS + ROUNDS_PER_POINT * described) * (2 if detail.arrays else 1)
         if not strategy.unroll:
             own = WORK + WORK_PER_POINT * points + WORK_PER_INSTRUCTION * size
-            deadline.allowed = task.patience * (GLANCE if is_glance else own * factor + spare)
+            allowed = task.patience * (GLANCE if is_glance else own * factor + spare)
+            deadline.allowed = min(allowed, max(task.effort.left, WORK))
 
     guesses.on_point = allow
     allow(0)

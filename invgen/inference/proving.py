@@ -40,16 +40,18 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
     expired, pool, unsettled = False, POOL, 0
     for index, step in enumerate(plan):
         is_vain = unsettled >= MAX_UNSETTLED and task.is_guessed and task.extents.are_used
-        if is_vain or (expired and deadline.left < LEAST):
+        if is_vain or (best and task.effort.left <= 0) or (expired and deadline.left < LEAST):
             break
         share = deadline.share(1.0 if index == len(plan) - 1 else 0.5 if tried else 0.7)
         try:
             if isinstance(step, int):
-                if (step < 3 or prospects.counts_far(task)) and (bug := task.hunt(step, share)) is not None:
+                is_due = (step < 3 or prospects.counts_far(task)) and not task.effort.is_limited
+                if is_due and (bug := task.hunt(step, share)) is not None:
                     return Analysis(bug)
             elif not any(test(step) for test in hopeless) and prospects.may_help(step, task, best):
                 tried.append(step.label)
                 latest = attempt(task, step, share, 2 * pool // 3)
+                task.effort.spent += share.spent
                 pool = max(0, pool - int(share.spent / task.patience))
                 if isinstance(latest.outcome, Proved):
                     proof = simplified(latest, latest.outcome, deadline)
@@ -65,6 +67,7 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
                     best = latest
         except OutOfTime:
             expired, unsettled = True, unsettled + 1
+            task.effort.spent += share.spent
     return Analysis(_undecided(task, best, tried, expired))
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import inf
 
 from invgen import ir
 from invgen.c.frontend import Unit
@@ -35,6 +36,22 @@ STEERING_WORK = {2: 4_000, 3: 20_000}
 
 
 @dataclass
+class Effort:
+    """The work of all the attempts at one function."""
+
+    limit: float = inf
+    spent: int = 0
+
+    @property
+    def is_limited(self) -> bool:
+        return self.limit < inf
+
+    @property
+    def left(self) -> float:
+        return self.limit - self.spent
+
+
+@dataclass
 class Task:
     """A whole program, or a function under the precondition `requires` with `starts` drawn from it."""
 
@@ -51,7 +68,8 @@ class Task:
     deterministic: bool = False
     stuck: Stuck | None = None
     alarms: list[Alarm] = field(default_factory=list)
-    """Where its attempts have ended. Copies of it share the list."""
+    """Where its attempts have ended. Copies of it share the list, and the effort."""
+    effort: Effort = field(default_factory=Effort)
 
     @cached_property
     def relevance(self) -> Relevance:

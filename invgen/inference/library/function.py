@@ -10,7 +10,7 @@ from invgen.causes import Cause
 from invgen.errors import Deadline, OutOfTime
 from invgen.heap.snapshot import Snapshot
 from invgen.inference import outcome, readonly, strategies
-from invgen.inference.library import callees, evidence, limits
+from invgen.inference.library import callees, evidence, limits, order
 from invgen.inference.library.doubts import doubt
 from invgen.inference.library.learned import Learned, precondition
 from invgen.inference.library.mining import mined
@@ -30,9 +30,7 @@ MAX_PROOFS = 4
 
 
 def decide(task: Task, deadline: Deadline) -> Analysis:
-    analysis = _decide(task, deadline)
-    callees.remember(task, analysis.proof)
-    return analysis
+    return order.in_turn(task, deadline, _decide)
 
 
 def premises(task: Task, deadline: Deadline) -> tuple[Formula | None, Learned | None, list[bool]]:
@@ -78,7 +76,11 @@ def _decide(task: Task, deadline: Deadline) -> Analysis:
                 failed.append(result)
                 if len(failed) - earlier == MAX_PROOFS or (is_repeated and search.has_arrays):
                     break
-            if restored or (failed and failed[-1].cause and failed[-1].cause.code != "unproved-deref"):
+            if (
+                restored
+                or task.effort.is_limited
+                or (failed and failed[-1].cause and failed[-1].cause.code != "unproved-deref")
+            ):
                 break
     except OutOfTime:
         if not failed and not restored:
@@ -158,7 +160,7 @@ def _under(task: Task, requires: Formula, deadline: Deadline) -> Analysis:
         reader = replace(task, requires=lent, starts=starts(task.naming, lent, task.settings.seed))
         if (analysis := prove(reader, deadline, [strategies.CARRYING])).proof:
             return analysis
-    if written := callees.with_contracts(task, decide, deadline):
+    if written := callees.with_contracts(task, _decide, deadline):
         analysis = prove(replace(task, written=written), deadline.share(0.5), _plan(requires, QUICK))
         if analysis.proof:
             return analysis

@@ -21,6 +21,9 @@ FEWEST = 3
 """A bound must have been seen to hold this often."""
 MAX_QUANTITIES = 14
 MAX_CHOSEN = 6
+MAX_CASES = 8
+WORK = 4_000
+"""For the runs that choose the bounds on one formula."""
 Values = Mapping[Quantity, int | None]
 
 
@@ -33,7 +36,7 @@ def mined(search: Search) -> Iterator[Fit]:
     bases = [(search.completing(learned), False)] if learned else []
     bases += [(search.families.formula(plan), True) for plan in search.plans[:1]]
     for formula, guessed in bases:
-        fit = Miner(search, formula, guessed).fit()
+        fit = Miner(search, formula, guessed).fit() if len(formula) <= MAX_CASES else None
         if fit and fit.requires and not fit.failure and search.is_wide(fit):
             yield fit._replace(is_mined=True)
             return
@@ -60,7 +63,8 @@ class Bound(NamedTuple):
 
     def is_coupled(self, seen: Sequence[Values]) -> bool:
         """It would not hold with the numbers of different calls, so it is no accident of their sizes."""
-        return any(self.broken({**one, self.upper: other[self.upper]} for other in seen) for one in seen)
+        pairs = [(v[self.upper] or 0, slack) for v in seen if (slack := self.slack(v)) is not None]
+        return max(upper - slack for upper, slack in pairs) > min(upper for upper, _ in pairs)
 
 
 class Miner:
@@ -78,6 +82,7 @@ class Miner:
         self._passed = {q for q in self._quantities if is_public and self._is_parameter(q)}
         self._compared = {quantity for case in self._cases for quantity in case.compared} & self._passed
         calls, between = self._measured(inputs.seen), self._measured(self._between() if is_public else ())
+        between = list({tuple(values.values()): values for values in between}.values())
         self.bounds = [
             bound
             for bound in self._forms()
@@ -140,10 +145,12 @@ class Miner:
 
     def fit(self) -> Fit | None:
         """None if no bound applies."""
-        trials, deadline, first = self._search.trials, self._search.deadline, len(self.chosen)
+        trials, deadline, first = self._search.trials, self._search.deadline.share(1.0), len(self.chosen)
         for _ in range(MAX_CHOSEN):
             failed, passed = map(self._measured, trials.sorted(self._formula(self.chosen), deadline))
             merits = {b: _merit(b, failed, passed) for b in self.bounds if b not in self.chosen}
+            if failed and deadline.spent > WORK * self._search.task.settings.patience():
+                return None
             if not any(merits.values()):
                 break
             self.chosen.append(max(merits, key=merits.__getitem__))

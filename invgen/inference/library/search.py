@@ -64,7 +64,7 @@ class Search:
         return self._fits.get(0) or Fit((), {})
 
     def may_go_on(self) -> bool:
-        return self.deadline.spent < WORK * self.task.settings.patience()
+        return self.deadline.spent < min(WORK * self.task.settings.patience(), self.task.effort.limit / 4)
 
     @property
     def has_arrays(self) -> bool:

@@ -28,7 +28,7 @@ STEPS = 5_000
 REPEATS = 3
 """Runs of each input, if it leaves numbers open."""
 STEPS_IN_A_UNIT = 60
-RUN = 300
+RUN = 600
 """What drawing and starting a run costs, in steps."""
 MAX_EXCLUSIONS = 4
 LARGE = 50
