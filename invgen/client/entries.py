@@ -143,7 +143,8 @@ def snapshot(
         if type(value) is not tuple or not value[0].alive:
             return (function, 0) if type(value) is tuple and value[0].kind == "function" else value
         block, offset = value
-        if tails and 0 < offset < block.size and not (block.layout and block.layout.is_typed):
+        is_text = not (block.layout and block.layout.is_typed) and not _holds_pointers(block)
+        if tails and 0 < offset < block.size and is_text:
             return cut(block, offset, None), 0
         if block not in copies and block.kind == "heap" and block.layout:
             work.append(copy.copy(block))
@@ -173,6 +174,10 @@ def snapshot(
         }
     machine.frames.append(Frame(program.functions[program.entry], (), registers, None))
     return snapshots.take(machine, Site(site.point, site.span, names), arrays=True)
+
+
+def _holds_pointers(block: Block) -> bool:
+    return any(type(value) is tuple for _, value in block.cells.values())
 
 
 def _is_part(value: Value, layout: Layout) -> bool:

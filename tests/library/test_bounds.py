@@ -75,3 +75,10 @@ def test_a_scan_that_passes_the_mark_is_not_proved(infer):
 
 def test_an_invariant_takes_the_predicate_of_the_precondition(infer):
     assert infer(CHAINS).verdict == "safe"
+
+
+def test_known_calls_may_hold_a_pool_that_points_into_itself(infer):
+    text = """static _Alignas(8) char pool[64]; static char *spare;
+    void start(void) { *(char **)(pool + 8) = pool + 16; *(char **)(pool + 16) = pool + 8; spare = pool + 8; }
+    char *f(void) { char *got = spare; if (got) spare = *(char **)got; return got; }"""
+    assert infer(text, timeout=5).verdict in ("safe", "unknown")
