@@ -134,6 +134,8 @@ class FunctionContract:
     basis: Basis = "guessed"
     parameters: tuple[str, ...] = ()
     """Their names in order, by which a baseline follows one that is renamed."""
+    named: tuple[str, ...] = ()
+    """For people: `requires`, and perhaps `ensures`, with the invariants of its structures by name."""
 
 
 @dataclass(frozen=True)
@@ -168,6 +170,10 @@ class Result:
     """Set exactly when the verdict is `unknown`."""
     span: Span | None = None
     """If pictures were asked for: where the entry point is defined."""
+    keeps: tuple[str, ...] = ()
+    """The types whose structures it is proved to leave with their invariant, or to free."""
+    relies_on: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """If its structures need only their invariants: each type, with all the functions that can make or change one."""
 
     def __post_init__(self) -> None:
         if (self.verdict == "unknown") != (self.cause is not None):

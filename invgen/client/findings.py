@@ -112,8 +112,8 @@ def _blamed(trace: Trace, failure: Failure) -> tuple[Event, str | None]:
     if failure.lost:
         events = (trace.unlinked.get(b) or trace.born.get(b) for b in failure.lost)
         event = max((e for e in events if e and e.call == trace.last.call), default=trace.last)
-        is_refuser = trace.refusal and trace.refusal.inside == event.inside
-        return _in_helper(trace, event) if is_refuser else event, None
+        is_refuser = trace.refusal and trace.refusal.inside == event.inside in trace.interface.unit.defined
+        return event._replace(function=event.inside) if is_refuser else event, None
     if block and block in trace.died and trace.died[block].call < trace.last.call:
         return trace.died[block], "leaves a pointer to the block that it frees"
     if trace.garbage:

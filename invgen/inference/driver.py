@@ -78,7 +78,10 @@ def _verdict_of(result: Result) -> dict[str, Any]:
 def _decide(task: Task, deadline: Deadline) -> Analysis:
     if not task.written.is_whole_program():
         from invgen.inference.library.function import decide
+        from invgen.inference.library.observed import establishing
 
-        return decide(task, deadline)
+        analysis = decide(task, deadline)
+        is_written = task.written.clauses(task.naming.program.entry).requires
+        return analysis if is_written else establishing(task, analysis, deadline)
     bug = task.hunt(0, deadline)
     return Analysis(bug) if bug else prove(task, deadline, AFTER_A_GLANCE)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from invgen.garbage import seldom_collected
 from invgen.project.analysis import Command, Job, analyse, entries, undefined
+from invgen.project.basis import settled
 from invgen.project.planning import Plan, Surveyed, plan
 from invgen.project.shelf import Shelf
 from invgen.results import Result
@@ -84,7 +85,7 @@ def _parts(job: Job, planned: Plan, size: int) -> list[Job]:
 def _joined(job: Job, pieces: Iterable[list[Result]]) -> list[Result]:
     """Each part of a file that cannot be read has said so."""
     results = [replace(result, build=job.source.label) for piece in pieces for result in piece]
-    return next(([result] for result in results if result.entry is None), results)
+    return next(([result] for result in results if result.entry is None), None) or settled(results)
 
 
 def gathered(results: list[Result], path: str) -> list[Result]:

@@ -157,9 +157,10 @@ def formulas(result: Result) -> list[Remark]:
 def _contract(result: Result, item: FunctionContract) -> Remark:
     """An unproved postcondition is worth reading only where it is what failed."""
     before, after = item.pictures or ((), ())
-    clauses = [Clause("requires", item.requires, before)]
+    requires, ensures = (*item.named, *(item.requires, item.ensures)[len(item.named) :])
+    clauses = [Clause("requires", requires, before)]
     if item.proved or (result.cause and result.cause.code == "unproved-postcondition"):
-        clauses.append(Clause("ensures", item.ensures, after))
+        clauses.append(Clause("ensures", ensures, after))
     message = f"{_status(item)} contract of {item.function} (basis: {item.basis})"
     return Remark(item.span, "note", message, tuple(clauses), item.proved)
 

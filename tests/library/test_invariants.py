@@ -2,9 +2,12 @@
 
 import re
 
+import pytest
+from click.testing import CliRunner
 from library.samples import QUEUE, VECTOR
 
 import invgen
+from invgen.cli import main
 
 
 def proved(path, function):
@@ -49,3 +52,38 @@ def test_a_failure_on_a_guessed_heap_yields_to_the_real_ones(library):
     void bag_empty(struct bag *b) { free(b->item); b->item = NULL; }
     void bag_free(struct bag *b) { free(b); }"""
     assert proved(library(text), "bag_free").contract.basis == "observed"
+
+
+CLOSED = QUEUE[: QUEUE.index("void cursor_start")]
+
+
+def bases(path):
+    return {r.entry: r.contract.basis for r in invgen.infer(path, timeout=10) if r.verdict == "safe"}
+
+
+def test_an_invariant_that_the_whole_file_keeps_is_proved(library):
+    found = bases(library(CLOSED))
+    assert [found[f"queue_{name}"] for name in ("put", "pop", "free", "back")] == [
+        *["proved"] * 3,
+        "observed",
+    ]
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        "void queue_spoil(struct queue *q, int n) { if (n == 123456) q->tail = NULL; }",
+        "struct queue *queue_odd(int n) { struct queue *q = queue_new();"
+        " if (q && n == 123456) q->tail = (void *)q; return q; }",
+    ],
+    ids=["a function breaks it", "a constructor does"],
+)
+def test_one_function_that_may_break_an_invariant_leaves_it_observed(library, more):
+    assert bases(library(CLOSED + more))["queue_put"] == "observed"
+
+
+def test_a_contract_is_shown_with_the_name_of_its_invariant(library):
+    shown = CliRunner().invoke(main, ["infer", str(library(QUEUE)), "--function", "queue_put"]).output
+    assert (
+        "requires queue(q)\n" in shown and "ensures  queue(q)\n" in shown and shown.count("queue(x) :=") == 1
+    )

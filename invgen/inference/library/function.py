@@ -41,7 +41,7 @@ def premises(task: Task, deadline: Deadline) -> tuple[Formula | None, Learned | 
     guess = search.families.formula(search.plans[0]) if search.plans else None
     formulas = filter(None, (guess, learned and learned.formula))
     are_wide = [search.calls.missed(formula) is None for formula in formulas]
-    return guess, learned and learned._replace(handles={}), are_wide
+    return guess, learned and learned._replace(handles={}, given=()), are_wide
 
 
 def _decide(task: Task, deadline: Deadline) -> Analysis:

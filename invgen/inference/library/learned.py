@@ -17,7 +17,7 @@ from invgen.inference.library.invariants import Invariants
 from invgen.inference.library.usage import Path, Usage, Use
 from invgen.ir.points import Name, Site
 from invgen.layout import Field
-from invgen.logic.formula import Atom, Cell, Formula, counter
+from invgen.logic.formula import Atom, Case, Cell, Formula, counter
 from invgen.logic.terms import NULL, Term, constant, equal
 
 MAX_CASES = 16
@@ -34,6 +34,10 @@ class Learned(NamedTuple):
     """An iterator has many states, so its formula may fit little more than those that were seen."""
     is_complete: bool
     """Only the library can build these structures, so no caller has others."""
+    given: tuple[tuple[str, Record], ...] = ()
+    """If nothing else describes a structure: the parameters that have the invariant of their type."""
+    rest: Formula = ()
+    """Then the formula without those invariants. Such a parameter is unconstrained, or NULL."""
 
 
 def precondition(invariants: Invariants, program: ir.Program, site: Site, usage: Usage) -> Learned | None:
@@ -53,7 +57,10 @@ def precondition(invariants: Invariants, program: ir.Program, site: Site, usage:
         builder.typed if builder.is_kept else {},
         builder.is_private and bool(builder.typed),
     )
-    return Learned(formula, frozenset(builder.names), handles, has_view, is_complete)
+    learned = Learned(formula, frozenset(builder.names), handles, has_view, is_complete)
+    if op and is_plain and not builder.shared and len(builder.rest) == len(parts):
+        return learned._replace(given=tuple(builder.typed.items()), rest=_combined(builder.rest, site))
+    return learned
 
 
 def _in_part(builder: _Builder, usage: Usage) -> Learned | None:
@@ -94,6 +101,8 @@ class _Builder:
         self.is_private = True
         self.names: set[str] = set()
         self.typed: dict[str, Record] = {}
+        self.rest: list[Formula] = []
+        """For each argument, what is said of it beside an invariant."""
         self.is_kept = True
         """Each structure outlives the call, and keeps its first block."""
         self.shared = [
@@ -145,7 +154,8 @@ class _Builder:
             if written and is_node:  # It may as well be one of a list.
                 return None
             if written or parameter.kind is Kind.SLOT:
-                return cases.holding(Cell(term, layout.lent(), constant(layout.size))), *null
+                self.rest.append((cases.holding(Cell(term, layout.lent(), constant(layout.size))), *null))
+                return self.rest[-1]
         self.is_private &= parameter.record in interface.private
         invariant = self.invariants.of_type(parameter.record)
         if invariant is None or layout is None or parameter.kind is Kind.VALUE:
@@ -165,6 +175,7 @@ class _Builder:
         self.is_kept &= not is_node and (op, at) not in protocol.destructors[parameter.record]
         self.is_kept &= not protocol.may_finalise((op, at), parameter.record)
         may_be_null = any(cases.solved(cases.joined(case, *null)) for case in found)
+        self.rest += [(Case(), *null)] * (not is_node)
         return found if may_be_null else (*found, *null)
 
     def opened(self, formula: Formula, values: dict[str, Term]) -> Formula:

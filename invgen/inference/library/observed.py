@@ -10,7 +10,7 @@ from invgen.errors import Deadline, OutOfTime
 from invgen.heap.evaluate import contains
 from invgen.heap.snapshot import Snapshot
 from invgen.inference import strategies
-from invgen.inference.library import cases, evidence
+from invgen.inference.library import cases, evidence, upkeep
 from invgen.inference.library.invariants import Invariants
 from invgen.inference.library.learned import Learned, precondition
 from invgen.inference.library.search import Search
@@ -21,8 +21,12 @@ from invgen.inference.proving import prove
 from invgen.inference.starts import starts
 from invgen.inference.task import Task
 from invgen.inference.written import Written
+from invgen.ir.points import ENTRY
 from invgen.layout import LENT, Layout
+from invgen.logic import printer
 from invgen.logic.formula import Cell, Formula, has_contents, has_sentinels
+from invgen.logic.terms import NULL, Term, equal
+from invgen.results import Result
 
 _RESTORING = (strategies.LENGTHS, strategies.COARSE, strategies.CASES)
 
@@ -38,12 +42,58 @@ class _Restoring(Written):
         return (None, self.ensures) if name == self.program.entry else super().contract(name)
 
 
+def _proved(
+    task: Task, invariants: Invariants, requires: Formula, ensures: Formula, deadline: Deadline
+) -> Analysis | None:
+    if task.written.clauses(task.naming.program.entry).ensures:
+        return None
+    heaps = starts(task.naming, requires, task.settings.seed)
+    task = replace(task, requires=requires, starts=heaps, written=_Restoring(task.written, ensures))
+    task.relevance = invariants.relevance  # A loop must keep the counters that only others read.
+    task.extents = invariants.extents
+    plan = (
+        (strategies.CARRYING, strategies.BOUNDS, strategies.RANGES)
+        if has_contents(requires) or has_contents(ensures)
+        else (strategies.FLAGS, strategies.ROOTS)[invariants.is_rooted :]
+        if has_sentinels(requires)
+        else _RESTORING
+    )
+    with suppress(OutOfTime):
+        if task.hunt(1, deadline) is None and (analysis := prove(task, deadline, plan)).proof:
+            return analysis
+    return None
+
+
+def establishing(task: Task, analysis: Analysis, deadline: Deadline) -> Analysis:
+    """If it is a constructor, with a proof that what it makes has the invariant of its type."""
+    assert task.unit
+    invariants, entry = evidence.of(task.unit, task.path, task.settings), task.naming.program.entry
+    interface = invariants.library.interface
+    op = next((op for op in interface.operations if op.function.name == entry), None)
+    record = op and upkeep.made(op)
+    if not analysis.proof or not op or not record or not upkeep.keepers(interface, record):
+        return analysis
+    requires = analysis.proof.contracts[entry].requires
+    ensures = upkeep.established(invariants, op, requires, task.naming.site(((entry, ENTRY),)))
+    if not ensures or not _proved(task, invariants, requires, ensures, deadline):
+        return analysis
+    result, (text, lines) = analysis.result, invariants.named(record, "result")
+    result = replace(
+        result,
+        keeps=(interface.layout(record).name,),
+        notes=(*result.notes, f"what it makes is proved to have the invariant {text.partition('(')[0]}"),
+        definitions=tuple(dict.fromkeys((*lines, *result.definitions))),
+    )
+    return analysis._replace(result=result)
+
+
 class Observed:
     def __init__(
-        self, task: Task, invariants: Invariants, learned: Learned, whole: Formula, fit: Fit
+        self, search: Search, invariants: Invariants, learned: Learned, whole: Formula, fit: Fit
     ) -> None:
         """`fit` is `whole` with the guards that the function needs."""
-        self.task, self.invariants, self.learned, self.fit = task, invariants, learned, fit
+        self.task, self.invariants, self.learned, self.fit = search.task, invariants, learned, fit
+        self.search = search
         self.whole = tuple(map(cases.closed, whole))
 
     @cached_property
@@ -74,34 +124,77 @@ class Observed:
 
     def restoring(self, deadline: Deadline) -> Analysis | None:
         """A proof that the function ends with the invariants that it starts from, and with nothing else."""
-        task, requires = self.task, self.fit.requires
-        if not self.learned.handles or task.written.clauses(task.naming.program.entry).ensures:
+        if not self.learned.handles:
             return None
-        heaps = starts(task.naming, requires, task.settings.seed)
-        task = replace(task, requires=requires, starts=heaps, written=_Restoring(task.written, self.whole))
-        task.relevance = self.invariants.relevance  # A loop must keep the counters that only others read.
-        task.extents = self.invariants.extents
-        plan = (
-            (strategies.CARRYING, strategies.BOUNDS, strategies.RANGES)
-            if has_contents(requires)
-            else (strategies.FLAGS, strategies.ROOTS)[self.invariants.is_rooted :]
-            if has_sentinels(requires)
-            else _RESTORING
-        )
-        with suppress(OutOfTime):
-            if task.hunt(1, deadline) is None and (analysis := prove(task, deadline, plan)).proof:
-                return analysis
-        return None
+        return _proved(self.task, self.invariants, self.fit.requires, self.whole, deadline)
 
     def credited(self, analysis: Analysis, is_restored: bool) -> Analysis:
         """A proof under a precondition that admits these inputs."""
-        result = as_observed(analysis).result
-        named = [self.invariants.named(record, name) for name, record in self.learned.handles.items()]
-        definitions = dict.fromkeys((*(line for _, lines in named for line in lines), *result.definitions))
-        what = " * ".join(text for text, _ in named)
+        result, proof, handles = analysis.result, analysis.proof, self.learned.handles
+        contract = proof.contracts[self.task.naming.program.entry] if proof else None
+        is_exact = contract is not None and contract.requires == self.fit.requires
+        is_whole = is_exact and not self.fit.excluded and len(self.fit.requires) == len(self.whole)
+        short = self._short() if is_whole else None
+        shown = (
+            (short,) * (1 + (is_restored and contract is not None and contract.ensures == self.whole))
+            if short
+            else ()
+        )
+        contracts = (
+            replace(c, basis="observed", named=shown) if c.function == result.entry else c
+            for c in result.contracts
+        )
+        records = dict(self.learned.given if short else ()) | handles
+        named = {name: self.invariants.named(record, name) for name, record in records.items()}
+        definitions = dict.fromkeys(
+            (*(line for _, lines in named.values() for line in lines), *result.definitions)
+        )
+        what = " * ".join(named[name][0] for name in handles)
         note = f"it is {'proved' if is_restored else 'not shown'} to keep the invariant {what}"
-        result = replace(result, definitions=tuple(definitions))
-        return analysis._replace(result=replace(result, notes=(*result.notes, *[note] * bool(named))))
+        result = replace(result, contracts=tuple(contracts), definitions=tuple(definitions))
+        result = replace(result, notes=(*result.notes, *[note] * bool(handles)))
+        if contract and is_exact and not self.invariants.is_rooted:
+            result = self._with_upkeep(result, is_restored or self._frees(contract.ensures), is_whole)
+        return analysis._replace(result=result)
+
+    def _frees(self, ensures: Formula) -> bool:
+        """Nothing is left of its structures."""
+        return bool(self.learned.given) and not any(case.owns for case in ensures)
+
+    def _with_upkeep(self, result: Result, is_kept: bool, is_whole: bool) -> Result:
+        interface = self.invariants.library.interface
+        types = {interface.layout(r).name: upkeep.keepers(interface, r) for _, r in self.learned.given}
+        relied = tuple((name, functions) for name, functions in types.items() if functions)
+        is_relied = is_whole and len(relied) == len(types)
+        return replace(result, keeps=tuple(types) * is_kept, relies_on=relied * is_relied)
+
+    def _short(self) -> str | None:
+        """The whole precondition with the invariants by name. They leave out function pointers, so it names those."""
+        given, naming = dict(self.learned.given), self.task.naming
+        pins = {
+            f"{atom.address.sym}->{leaf.name} == {value.sym}": atom.address.sym
+            for case in self.whole
+            for atom in case.atoms
+            if isinstance(atom, Cell)
+            for leaf, value in atom.fields
+            if value.sym[1:] in naming.program.stand_ins.values()
+        }
+        rest = tuple(
+            map(cases.closed, self.search.completing(self.learned._replace(formula=self.learned.rest)))
+        )
+        if not given or not rest or not set(pins.values()) <= given.keys():
+            return None
+        scope = naming.scope(self.search.site.point, naming.ghosts(naming.program.entry, rest))
+        texts = []
+        for case in rest:
+            held = [name for name in given if equal(Term(name), NULL) not in case.facts]
+            parts = [self.invariants.named(given[name], name)[0] for name in held]
+            parts += (pin for pin, name in pins.items() if name in held)
+            binder, dot, body = printer.show((case,), scope).partition(". ") if case.exists else ("", "", "")
+            body = (body or printer.show((case,), scope)).removesuffix("emp").removesuffix(" * ")
+            texts.append(binder + dot + " * ".join(filter(None, (*parts, body))))
+        short, free = " || ".join(texts), (sym for case in self.whole for sym in case.free())
+        return short if all(sym in short for sym in free if sym[0] == "&") else None
 
 
 def as_observed(analysis: Analysis) -> Analysis:
@@ -130,7 +223,7 @@ def _observed(task: Task, search: Search, invariants: Invariants) -> Observed | 
     fit = sized(search.habits, lambda: fitted(search.completing(learned)), search.may_go_on)
     whole = search.completing(learned)
     return (
-        Observed(task, invariants, learned, whole, fit)
+        Observed(search, invariants, learned, whole, fit)
         if fit.requires and not fit.failure and search.is_wide(fit)
         else None
     )
