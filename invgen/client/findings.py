@@ -11,7 +11,7 @@ from invgen.client.holdings import Misuse
 from invgen.client.provenance import Event, Trace
 from invgen.client.sequence import Call, Calls
 from invgen.client.session import Failure
-from invgen.client.shrinking import run, shrink
+from invgen.client.shrinking import ordinary, run, shrink
 from invgen.client.spelling import statements
 from invgen.errors import Span
 from invgen.results import Bug, Replay
@@ -50,24 +50,24 @@ def judge(exploration: Exploration) -> Judgement:
     groups = sorted(exploration.failures.values(), key=lambda examples: len(examples[0]))
     settled: set[int] = set()
     for rank, number in sorted((rank, n) for n, group in enumerate(groups) for rank in range(len(group))):
-        if (
-            number in settled
-            or library.work > limit
-            or (calls := shrink(library, groups[number][rank])) is None
-        ):
-            continue
-        trace = Trace(library)
-        try:
-            failure = run(trace, calls)
-        except Misuse:
-            continue
-        if failure and (why := guards.excuse(trace, failure)):
-            excused.append((statements(trace, failure), f"{failure.span}: {failure.message}", why))
-        elif failure:
-            settled.add(number)
-            item = _finding(trace, failure)
-            common = exploration.common[failure.span] | calls[-1].operation.reaches | {item.function}
-            found.append(item._replace(suspects=tuple(name for name in item.suspects if name in common)))
+        attempts = [groups[number][rank]]
+        for given in attempts:
+            if number in settled or library.work > limit or (calls := shrink(library, given)) is None:
+                break
+            trace = Trace(library)
+            try:
+                failure = run(trace, calls)
+            except Misuse:
+                break
+            if failure and (why := guards.excuse(trace, failure)):
+                excused.append((statements(trace, failure), f"{failure.span}: {failure.message}", why))
+                attempts += filter(None, [ordinary(calls)] * (len(attempts) == 1))
+            elif failure:
+                settled.add(number)
+                item = _finding(trace, failure)
+                common = exploration.common.get(failure.span, set()) | calls[-1].operation.reaches
+                suspects = (name for name in item.suspects if name in common or name == item.function)
+                found.append(item._replace(suspects=tuple(suspects)))
     return Judgement(*_distinct(found, exploration.fillers), excused)
 
 

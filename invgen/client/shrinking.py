@@ -12,6 +12,7 @@ from invgen.client.session import Failure, Session
 
 WORK = 150_000
 """What shrinking one sequence may take."""
+REPEATS = 12
 
 
 def run(session: Session, calls: Calls) -> Failure | None:
@@ -54,6 +55,22 @@ def shrink(library: Library, calls: Calls) -> Calls | None:
                             break
                 index -= 1
     return calls
+
+
+def ordinary(calls: Calls) -> Calls | None:
+    """With 2 for each 0 before the last call, which is then repeated. A capacity of 0 only brings a fault forward."""
+    *earlier, last = calls
+    changed = [
+        Call(
+            call.number,
+            call.operation,
+            tuple(Number(2) if a == Number(0) else a for a in call.arguments),
+            call.failing,
+        )
+        for call in earlier
+    ]
+    repeats = (Call(last.number + n, last.operation, last.arguments, last.failing) for n in range(REPEATS))
+    return (*changed, *repeats) if changed != earlier else None
 
 
 def _allowed(library: Library, calls: Calls) -> Calls:
@@ -122,9 +139,7 @@ def _plainer_arguments(argument: Argument) -> Iterator[Argument]:
     match argument:
         case Number(int(value)) if value != 1:
             yield from (
-                Number(n)
-                for n in (1, 2, 0, value - 1 if value < 64 else value // 2)
-                if n == 1 or 0 <= n < value
+                Number(n) for n in (1, 2, value - 1 if value < 64 else value // 2) if n == 1 or 0 <= n < value
             )
         case Fresh(setting=setting) if setting:
             yield Fresh()

@@ -166,3 +166,16 @@ void shelf_init(struct shelf *s) { s->size = 0; shelf_fit(s, 4); }
 void shelf_end(struct shelf *s) { free(s->items); }
 void shelf_put(struct shelf *s, void *item, size_t (*place)(void *)) { if (s->size) s->items[place(item)] = item; }
 """
+STEPPED = """#include <stdlib.h>
+struct stack { int *items; int used, room, step; };
+struct stack *stack_new(unsigned char step) {
+    struct stack *s = calloc(1, sizeof *s);
+    if (!s || !(s->items = calloc(s->room = s->step = 1 + step % 5, sizeof(int)))) abort();
+    return s;
+}
+void stack_free(struct stack *s) { free(s->items); free(s); }
+void push(struct stack *s, int item) {
+    if (s->used >= s->room && !(s->items = realloc(s->items, (s->room += s->step) * sizeof(int)))) abort();
+    s->items[s->used++] = item;
+}
+"""

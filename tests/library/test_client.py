@@ -2,7 +2,7 @@
 
 import pytest
 from click.testing import CliRunner
-from library.samples import BOX, BYTES, CHAIN, PHASES, PLACED, QUEUE, TABLE, TEXT, VECTOR
+from library.samples import BOX, BYTES, CHAIN, PHASES, PLACED, QUEUE, STEPPED, TABLE, TEXT, VECTOR
 
 import invgen
 from benchmarks.findings import confirmation
@@ -38,6 +38,7 @@ FAULTS = {
     ),
     "a block is replaced and lost": (TABLE, "free(t->slots);\n", "", "table_grow"),
     "bytes come with their length": (BYTES, "size + 1);", "size);", "bytes_add"),
+    "a small step only brings a fault forward": (STEPPED, "s->used >= s->room", "s->used > s->room", "push"),
     "a handle has no type": (BOX, "free(b->content); free(b);", "free(b);", "box_free"),
 }
 
