@@ -16,6 +16,7 @@ UNTESTED = {
     ),
     **dict.fromkeys(["strlcpy", "strlcat"], "glibc has it only since 2.38"),
     **dict.fromkeys(["openlog", "syslog", "vsyslog"], "it writes to the system's log"),
+    "atexit": "a handler runs only in a whole program",
     "gets": "no block is large enough for a proof",
     "__builtin_unreachable": "a call of it is undefined",
 }

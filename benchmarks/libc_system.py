@@ -245,7 +245,7 @@ def _handles(c: Case, name: str) -> None:
     c.look(f"{'closedir' if is_folder else 'pclose'}({handle})")
 
 
-@makes("pipe socketpair send sendto recv recvfrom poll bind connect accept")
+@makes("pipe socketpair send sendto recv recvfrom poll select bind connect accept")
 @makes("setsockopt getsockopt getsockname getpeername")
 def _sockets(c: Case, name: str) -> None:
     """They are a local pair with no address."""
@@ -266,6 +266,10 @@ def _sockets(c: Case, name: str) -> None:
         watched = c.variable("struct pollfd", f"{{{ends}[0], POLLIN}}")
         c.look(f"poll(&{watched}, 1, 0)")
         c.look(f"{watched}.revents")
+    elif name == "select":
+        ready = c.variable("fd_set", "{0}")
+        c.do(f"*(long *)&{ready} = 1L << ({ends}[0] & 15);")
+        c.look(f"select(16, &{ready}, 0, 0, &{c.variable('struct timeval', '{0}')})")
     elif name in args:
         c.look(f"{name}({ends}[0], {args[name]})")
     c.look(size)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from invgen import ir
 from invgen.c import objects, types
 from invgen.c.library import catalogue, comparators, options, rivals, stand_ins
+from invgen.c.library.invocation import EXIT_HANDLER, Watched
 from invgen.c.lower import calls, functions, progress
 from invgen.c.lower.builder import carrier
 from invgen.c.lower.functions import Lowered, Variant
@@ -56,7 +57,7 @@ class Assembler:
         self._linker, self._path, self._settings, self._model = linker, path, settings, linker.target.model
         self._comments: dict[str, Annotations] = {}
         self._lowered: dict[tuple[str, Variant], Lowered] = {}
-        self._parts: dict[tuple[str, bool, bool], _Parts] = {}
+        self._parts: dict[tuple[str, bool, Watched], _Parts] = {}
         self._seconds: dict[str, float] = {}
         linker.is_promised = lambda symbol: (
             stand_ins.is_declared(symbol.name, settings) or self._contract(symbol) is not None
@@ -65,10 +66,10 @@ class Assembler:
 
     def prepare(self, entries: Iterable[str]) -> None:
         """Lowers all that they reach, and so makes every claim that their programs rest on."""
-        self._closure(list(entries), False)
+        self._closure(list(entries), Watched())
 
     def seconds(self, entry: str) -> float:
-        return sum(self._seconds.get(key, 0) for key in self._closure([entry], False))
+        return sum(self._seconds.get(key, 0) for key in self._closure([entry], Watched()))
 
     def _lower(self, key: str, variant: Variant) -> Lowered:
         if (key, variant) not in self._lowered:
@@ -79,21 +80,21 @@ class Assembler:
             self._seconds[key] = self._seconds.get(key, 0) + done.seconds
         return self._lowered[key, variant]
 
-    def _closure(self, entries: list[str], watches_errno: bool) -> dict[str, _Parts]:
+    def _closure(self, entries: list[str], watched: Watched) -> dict[str, _Parts]:
         found: dict[str, _Parts] = {}
         work, seen, roots = list(entries), set(entries), set(entries)
         for key in work:
             is_trusted = key not in roots and stand_ins.is_declared(
                 self._linker.symbols[key].name, self._settings
             )
-            if (use := (key, is_trusted, watches_errno)) not in self._parts:
-                self._parts[use] = self._part(self._linker.symbols[key], is_trusted, watches_errno)
+            if (use := (key, is_trusted, watched)) not in self._parts:
+                self._parts[use] = self._part(self._linker.symbols[key], is_trusted, watched)
             found[key] = self._parts[use]
             work += (fresh := [other for other in found[key].used if other not in seen])
             seen.update(fresh)
         return found
 
-    def _part(self, symbol: Symbol, is_trusted: bool, watches_errno: bool) -> _Parts:
+    def _part(self, symbol: Symbol, is_trusted: bool, watched: Watched) -> _Parts:
         part, signature, used = _Parts(), symbol.type, list[ir.Expr]()
         try:
             if not isinstance(signature, Signature):
@@ -107,7 +108,7 @@ class Assembler:
                 used = stand_ins.named_globals(contract, part.extern, self._linker.symbols.values())
                 part.trusted = stand_ins.promising(part.extern, used, self._model)
             elif symbol.defined or catalogue.model_of(symbol) or calls.is_opaque(symbol, signature):
-                part.function, unsequenced, _ = self._lower(symbol.key, Variant(watches_errno=watches_errno))
+                part.function, unsequenced, _ = self._lower(symbol.key, Variant(watched=watched))
                 # An operand that follows one that never ends is dead code only in this order.
                 hidden = (i for item in unsequenced.values() for code in item.code for i in code)
                 used = [
@@ -123,9 +124,12 @@ class Assembler:
         return part
 
     def program(self, entry: str) -> ir.Program:
-        parts = self._closure([entry], False)
-        if watches_errno := ir.ERRNO in parts:
-            parts = self._closure([entry], True)
+        parts = self._closure([entry], Watched())
+        has_handler = EXIT_HANDLER in parts
+        starts = entry == "main" and not any(entry in part.used for part in parts.values())
+        watched = Watched(ir.ERRNO in parts, has_handler, has_handler and starts)
+        if any(watched):
+            parts = self._closure([entry], watched)
         bodies = {key: part.function for key, part in parts.items() if part.function}
         externs = {key: part.extern for key, part in parts.items() if part.extern}
         variables = {key: part.variable for key, part in parts.items() if part.variable}
@@ -148,7 +152,7 @@ class Assembler:
             or rivals.problem(self._linker, program)
             or options.problem(program)
             or stack.overflow(program)
-            or self._settle(program, bodies, watches_errno)
+            or self._settle(program, bodies, watched)
         ):
             function = self._lower(entry, Variant(refusal=problem)).function
             program = ir.Program(entry, {entry: function}, {}, {}, Layouts(), model=self._model)
@@ -191,12 +195,12 @@ class Assembler:
         return None
 
     def _settle(
-        self, program: ir.Program, bodies: dict[str, ir.Function], watches_errno: bool
+        self, program: ir.Program, bodies: dict[str, ir.Function], watched: Watched
     ) -> Problem | None:
         """Lowers again where it matters what callees do. A function must do what its attributes say."""
         symbols, plain = (
             self._linker.symbols,
-            {key: self._lower(key, Variant(watches_errno=watches_errno)) for key in bodies},
+            {key: self._lower(key, Variant(watched=watched)) for key in bodies},
         )
         open_ = {
             key: [(node, item) for node, item in lowered.unsequenced.items() if sum(map(bool, item.code)) > 1]
@@ -223,7 +227,7 @@ class Assembler:
             ]
             variant = Variant(
                 frozenset((node, (plan, kinds)) for node, plan, kinds in orders if plan),
-                watches_errno,
+                watched,
                 influences=frozenset((progress.callee_key(i.callee), effects.influence(i)) for i in called),
                 is_droppable=key in droppable,
             )

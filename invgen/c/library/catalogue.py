@@ -42,7 +42,7 @@ _REFUSED = {
     "threads": "pthread_create thrd_create",
     "other processes": "fork vfork",
     "signals": "sigaction raise alarm kill",
-    "exit handlers": "atexit at_quick_exit",
+    "exit handlers": "at_quick_exit",
     "stack allocation": "alloca",
     "a system call": "syscall",
 }

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from invgen import ir
 from invgen.c import types
 from invgen.c.library import streams
-from invgen.c.library.invocation import Invocation, intrinsic, literal, number, word
+from invgen.c.library.invocation import EXIT_HANDLER, Invocation, intrinsic, literal, number, word
 from invgen.c.lower.operations import Operations
 from invgen.c.symbols import NOTHING, Value, integer
 from invgen.c.types import INT, VOID_POINTER, Pointer, Real, Type
@@ -24,7 +24,24 @@ def _used(c: Invocation) -> Value:
 
 @intrinsic
 def _watches_errno(c: Invocation) -> Value:
-    return integer(int(c.watches_errno))
+    return integer(int(c.watched.errno))
+
+
+@intrinsic
+def _watches_exit(c: Invocation) -> Value:
+    return integer(int(c.watched.exit_handler))
+
+
+@intrinsic
+def _from_start(c: Invocation) -> Value:
+    return integer(int(c.watched.from_start))
+
+
+@intrinsic
+def _exit_handler(c: Invocation) -> Value:
+    symbol = c.out.linker.symbol("$exit", EXIT_HANDLER, Pointer(types.Signature(types.VOID, ())), c.out.span)
+    symbol.defined = symbol.static = True
+    return Value(ir.Addr(symbol.key), Pointer(symbol.type))
 
 
 @intrinsic
@@ -87,7 +104,7 @@ def _may_have(c: Invocation, text: Value, part: Value) -> Value:
 
 
 def compute(c: Invocation, op: str, kind: Real, args: Sequence[Value]) -> Value:
-    if c.watches_errno and op not in floats.NEVER_FAILING:
+    if c.watched.errno and op not in floats.NEVER_FAILING:
         c.out.emit(ir.Unmodelled(c.name, system=True))
     values = (c.out.convert(arg, kind).expr for arg in args)
     return Value(c.out.real(f"{op}:{kind.size}", c.out.target.scalar_of(kind), *values), kind)

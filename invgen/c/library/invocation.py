@@ -10,6 +10,19 @@ from invgen.c.lower.operations import Operations
 from invgen.c.symbols import Value
 from invgen.c.types import Signature
 
+EXIT_HANDLER = "__exit_handler"
+
+
+class Watched(NamedTuple):
+    """What the rest of the program asks of the models."""
+
+    errno: bool = False
+    """It reads `errno`, so they must set it."""
+    exit_handler: bool = False
+    """It calls `atexit`."""
+    from_start: bool = False
+    """And it starts at `main`, so that it has no handler yet."""
+
 
 class Invocation(NamedTuple):
     """The program's call of a library function."""
@@ -18,7 +31,7 @@ class Invocation(NamedTuple):
     name: str
     used: bool
     """Whether the caller uses the result."""
-    watches_errno: bool
+    watched: Watched
     rest: tuple[Value, ...]
     """The variable arguments."""
     declared: Signature | None = None

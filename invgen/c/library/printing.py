@@ -67,6 +67,9 @@ def _pieces(c: Invocation, format: str, is_shown: bool) -> Iterator[Piece | None
             text = out.linker.string(item.encode("latin-1"), out.span)
             yield Piece(Value(ir.Addr(text.key), BYTE_POINTER), integer(len(item), out.target.size))
             continue
+        if item.text == "%m" and out.target.is_glibc:
+            yield None
+            continue
         if not item.is_modelled:
             raise NotModelled(f"the conversion `{item.text}`")
         stars = [_argument(c, args, INT, True) for part in (item.width, item.precision) if part == "*"]

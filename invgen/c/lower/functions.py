@@ -11,6 +11,7 @@ from pycparser import c_ast
 from invgen import ir
 from invgen.c import types
 from invgen.c.library import catalogue, descriptors
+from invgen.c.library.invocation import Watched
 from invgen.c.lower import landings, progress, restrictions, varargs
 from invgen.c.lower.builder import carrier
 from invgen.c.lower.declarators import RESTRICTED
@@ -22,7 +23,7 @@ from invgen.c.read.syntax import Node
 from invgen.c.symbols import NOTHING, Linker, Local, Scope, Symbol, Value, integer
 from invgen.c.types import NotModelled, Pointer, Record, Signature, Type
 from invgen.errors import Deadline, OutOfTime, Span
-from invgen.ir import facts, flow
+from invgen.ir import facts, flow, fold
 from invgen.ir.effects import Influence, Orders
 
 
@@ -30,7 +31,7 @@ class Variant(NamedTuple):
     """What the rest of a program decides about the code of a function."""
 
     orders: frozenset[tuple[Node, tuple[Orders, tuple[Type, ...]]]] = frozenset()
-    watches_errno: bool = False
+    watched: Watched = Watched()
     refusal: tuple[Span, str] | None = None
     """Why none of it is modelled."""
     influences: frozenset[tuple[str, Influence]] = frozenset()
@@ -53,7 +54,7 @@ def lower(linker: Linker, symbol: Symbol, variant: Variant, seconds: float) -> L
     while True:
         lowering = Functions(linker, symbol)
         lowering.addressed, lowering.hoisted, lowering.deadline = set(addressed), dict(hoisted), deadline
-        lowering.orders, lowering.watches_errno = dict(variant.orders), variant.watches_errno
+        lowering.orders, lowering.watched = dict(variant.orders), variant.watched
         function = lowering.function(variant)
         if lowering.addressed <= addressed and lowering.hoisted.keys() <= hoisted.keys():
             return Lowered(function, lowering.unsequenced, time.monotonic() - started)
@@ -220,6 +221,8 @@ class Functions(Inlining):
             raise NotModelled(f"a return from `{self.name}`, which is declared `noreturn`,")
         if isinstance(kind, Record) and value.type != types.VOID:
             self.write(Place(kind, ir.Reg(self.params[0])), value)
+        if self.name == "main" and self.watched.from_start:
+            return self._end_program()
         if kind == types.VOID or isinstance(kind, Record):
             return self.finish(None)
         if value.type == types.VOID:
@@ -230,3 +233,11 @@ class Functions(Inlining):
             why = f"NULL from `{self.name}`, which is declared `returns_nonnull`,"
             self.stop_if(self.compare("==", value, integer(0)), ir.Unsupported.of(why))
         return self.finish(value)
+
+    def _end_program(self) -> None:
+        """The locals of `main` end before the exit handler runs. No verdict rests on its result."""
+        alive = self.alive
+        self.release(alive)
+        self.apply(catalogue.internal("_run_exit_handler"), (), False)
+        self.emit(ir.Return(None if self.signature.result == types.VOID else fold.ZERO))
+        self.alive = alive

@@ -12,6 +12,7 @@ from invgen import ir
 from invgen.c import types
 from invgen.c.library import catalogue, rivals
 from invgen.c.library.catalogue import Invocation, Model
+from invgen.c.library.invocation import Watched
 from invgen.c.lower.statements import Statements
 from invgen.c.read.syntax import Node
 from invgen.c.symbols import NOTHING, Local, Value
@@ -29,8 +30,7 @@ class _Exit(NamedTuple):
 
 
 class Inlining(Statements):
-    watches_errno = False
-    """The program reads `errno`, so the models must set it."""
+    watched = Watched()
     _invocation: Invocation | None = None
     _exit: _Exit | None = None
 
@@ -47,13 +47,11 @@ class Inlining(Statements):
         self.pinned = self.pinned | {key for key in facts.registers(v.expr for v in values) if key[0] == "$"}
         try:
             if model.lower:
-                return model.lower(
-                    outer or Invocation(self, model.name, used, self.watches_errno, ()), *values
-                )
+                return model.lower(outer or Invocation(self, model.name, used, self.watched, ()), *values)
             signature = self.resolve(model.definition.decl.type)
             assert isinstance(signature, Signature)
             rest = tuple(values[len(signature.params or ()) :])
-            self._invocation = Invocation(self, model.name, used, self.watches_errno, rest, model.declared)
+            self._invocation = Invocation(self, model.name, used, self.watched, rest, model.declared)
             if outer:
                 self._invocation = outer._replace(used=used, rest=rest or outer.rest)
             return self._inline(model.definition, signature, values)

@@ -114,7 +114,7 @@ void warn(const char *format, ...) { warnx(format); }
 
 void errx(int status, const char *format, ...) {
     warnx(format);
-    _halt();
+    exit(status);
 }
 
 void err(int status, const char *format, ...) { errx(status, format); }

@@ -195,6 +195,20 @@ int poll(void *watched, unsigned long count, int timeout) {
     return _served(INT_MAX);
 }
 
+static void _watch(void *set, int count) {
+    if (set && count > 0)
+        _scribble(set, (count + 8 * sizeof(long) - 1) / (8 * sizeof(long)) * sizeof(long));
+}
+
+int select(int count, void *readable, void *writable, void *failing, void *timeout) {
+    _watch(readable, count);
+    _watch(writable, count);
+    _watch(failing, count);
+    if (timeout)
+        _scribble(timeout, _declared_size(4));
+    return _served(INT_MAX);
+}
+
 unsigned inet_addr(const char *text) {
     _on_path(text);
     return _input(0u, ~0u);
@@ -222,7 +236,7 @@ void openlog(const char *name, int options, int facility) {
         _refuse("`openlog` with a name that may not last");
 }
 
-void syslog(int priority, const char *format, ...) { warnx(format); }
+void syslog(int priority, const char *format, ...) { fprintf(_standard("stderr"), format); }
 void vsyslog(int priority, const char *format, va_list list) { vfprintf(_standard("stderr"), format, list); }
 
 /* No handler ever runs, so only the dispositions that have none are modelled. */

@@ -69,7 +69,29 @@ void free(void *block) {
     _touch_errno();
 }
 
-void exit(int status) { _halt(); }
+/* A function on its own may register a handler, which runs after it. */
+int atexit(void (*handler)(void)) {
+    if (!handler || (_from_start() && *_exit_handler()))
+        _refuse("a second exit handler, or NULL for one,");
+    *_exit_handler() = handler;
+    return 0;
+}
+
+static void _run_exit_handler(void) {
+    void (*const handler)(void) = *_exit_handler();
+    *_exit_handler() = 0;
+    if (handler)
+        (*handler)();
+}
+
+void exit(int status) {
+    if (_from_start())
+        _run_exit_handler();
+    else if (_watches_exit())
+        _refuse("`exit` with a handler, in a function on its own,");
+    _halt();
+}
+
 void _exit(int status) { _halt(); }
 void _Exit(int status) { _halt(); }
 void quick_exit(int status) { _halt(); }
