@@ -251,7 +251,7 @@ class Generator:
 
 
 def _together(cases: list[Case]) -> Case:
-    exists, facts, atoms, _ = (tuple(itertools.chain(*parts)) for parts in zip(*cases, strict=True))
+    exists, facts, atoms, *_ = (tuple(itertools.chain(*parts)) for parts in zip(*cases, strict=True))
     return Case(exists, facts, atoms)
 
 

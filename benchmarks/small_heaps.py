@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from invgen.heap.snapshot import Snapshot
 from invgen.layout import Field
-from invgen.logic.formula import THIS, Atom, Case, Cell, Formula, Segment, Shape, field_symbol
+from invgen.logic.formula import THIS, Atom, Case, Cell, Formula, Instance, Ref, Segment, Shape, field_symbol
 from invgen.logic.terms import Fact, Term
 
 SPACING = 4096
@@ -30,6 +30,8 @@ class Heap(NamedTuple):
     """The blocks that exist, or while a heap is taken apart, those that are left."""
     known: int
     """How many block addresses are in use, whether allocated or dangling."""
+    refs: frozenset[int] = frozenset()
+    """The targets of the `ref`s so far."""
 
 
 class _Open(Exception):
@@ -101,7 +103,7 @@ class Search:
             raise _Open(address, field)
         else:
             for value, wider in self.choices(field.scalar.pointer, heap) if hint is None else [(hint, heap)]:
-                yield value, Heap({**wider.fields, key: value}, wider.cells, wider.known)
+                yield value, wider._replace(fields={**wider.fields, key: value})
 
     def fields(
         self, address: int, wanted: Sequence[tuple[Field, Term]], values: Values, heap: Heap
@@ -117,11 +119,11 @@ class Search:
     def formula(self, formula: Formula, values: Values, heap: Heap) -> Iterator[tuple[Values, Heap]]:
         for case in formula:
             outer = {sym: value for sym, value in values.items() if sym not in case.exists}
-            for inner, after in self.atoms(case, case.atoms, outer, heap):
+            for inner, after in self.atoms(case, (*case.atoms, *case.instances, *case.refs), outer, heap):
                 yield {**{s: v for s, v in inner.items() if s not in case.exists}, **values}, after
 
     def atoms(
-        self, case: Case, atoms: Sequence[Atom], values: Values, heap: Heap
+        self, case: Case, atoms: Sequence[Atom | Instance | Ref], values: Values, heap: Heap
     ) -> Iterator[tuple[Values, Heap]]:
         if any(_fails(fact, values) for fact in case.facts):
             return
@@ -132,9 +134,36 @@ class Search:
             return
         index = next((i for i, atom in enumerate(atoms) if _value(atom.terms()[0], values) is not None), 0)
         atom, rest = atoms[index], (*atoms[:index], *atoms[index + 1 :])
-        found = self.cell(atom, values, heap) if isinstance(atom, Cell) else self.segment(atom, values, heap)
+        if isinstance(atom, Instance | Ref):
+            found = self.defined(atom, values, heap)
+        else:
+            found = (
+                self.cell(atom, values, heap) if isinstance(atom, Cell) else self.segment(atom, values, heap)
+            )
         for bound, after in found:
             yield from self.atoms(case, rest, bound, after)
+
+    def defined(self, part: Instance | Ref, values: Values, heap: Heap) -> Iterator[tuple[Values, Heap]]:
+        for bound, wider in self.assign([term.sym for term in part.terms()], values, heap):
+            numbers = [_value(term, bound) or 0 for term in part.terms()]
+            if isinstance(part, Ref):
+                yield bound, wider._replace(refs=wider.refs.union(numbers) - {0})
+                continue
+            names, count = part.definition.names, len(part.args)
+            inner = dict(zip((*names, *(name + "'" for name in names)), numbers, strict=False))
+            hole = tuple(Term(name + "'") for name in names)
+            cases = [
+                case._replace(
+                    instances=(*case.instances[:i], use._replace(hole=hole), *case.instances[i + 1 :])
+                )
+                for case in part.definition.cases
+                for i, use in enumerate(case.instances)
+                if use.definition is part.definition
+            ]
+            if numbers[:count] == numbers[count:]:
+                yield bound, wider
+            for _, after in self.formula(tuple(cases) if part.hole else part.definition.cases, inner, wider):
+                yield bound, after
 
     def cell(self, cell: Cell, values: Values, heap: Heap) -> Iterator[tuple[Values, Heap]]:
         for bound, wider in self.assign([cell.address.sym], values, heap):
@@ -199,7 +228,8 @@ def holds(formula: Formula, values: Values, heap: Heap, offsets: Sequence[int]) 
     """A formula adds offsets to pointers that have one, so a witness is also looked for at their sums."""
 
     def search(places: Sequence[int]) -> bool:
-        return any(not rest.cells for _, rest in Search(places, None).formula(formula, values, heap))
+        found = Search(places, None).formula(formula, values, heap)
+        return any(not rest.cells and rest.refs <= heap.cells for _, rest in found)
 
     sums = sorted({a + sign * b for a in offsets for b in offsets for sign in (1, -1)})
     return search(offsets) or (len(sums) > 1 and search(sums))
@@ -212,7 +242,7 @@ def counterexample(
     builder, seen = Search(offsets, limit), set()
     names = [sym for case in left + right for sym in case.free()]
     for partial, built in builder.formula(left, {}, Heap({}, frozenset(), 0)):
-        pending = list(builder.assign(names, partial, built))
+        pending = list(builder.assign(names, partial, built)) if built.refs <= built.cells else []
         while pending:
             values, heap = pending.pop()
             if (key := (frozenset(values.items()), frozenset(heap.fields.items()), heap.cells)) in seen:

@@ -17,6 +17,7 @@ from invgen.inference.outcome import Analysis
 from invgen.inference.written import Written
 from invgen.ir.points import EXIT
 from invgen.logic import printer
+from invgen.logic.predicates import reported
 from invgen.prove.naming import Naming
 from invgen.results import Invariant, Result
 from invgen.settings import Settings
@@ -58,7 +59,7 @@ def emit(unit: Unit, text: Text, results: Sequence[Result], settings: Settings) 
     """
     path = text.path
     proofs = [_Proof(unit, path, result, settings) for result in results]
-    notes = _shared(proofs)
+    notes = [*(note for proof in proofs for note in proof.predicates()), *_shared(proofs)]
     failing = [proof for proof in proofs if proof.refusal(text, notes)]
     notes += [note for proof in failing for note in proof.private(notes)]
     for proof in failing:
@@ -148,6 +149,7 @@ class _Proof:
         """The whole proof as it was found, less the invariants that are already there."""
         notes = [*self._contracts(), *self._unrolled()]
         called = {note.function.name for note in notes if note.place is None}
+        shared = [note for note in shared if note.keyword != "predicate"]
         contracted = {note.function.name for note in shared if note.place is None}
         notes += [
             Note("unroll", function)
@@ -166,6 +168,12 @@ class _Proof:
         same = {(note.subject, note.keyword, note.formula) for note in shared if note.place is None}
         differing = {note.subject for note in notes if (note.subject, note.keyword, note.formula) not in same}
         return [note._replace(entry=self.entry) for note in notes if note.subject in differing]
+
+    def predicates(self) -> Iterator[Note]:
+        """Those that inference has defined."""
+        for name, line in reported(self.result.definitions).items():
+            if name not in self.written.predicates:
+                yield Note("predicate", self.program.functions[self.entry], formula=line)
 
     def _contracts(self) -> Iterator[Note]:
         for contract in self.result.contracts:

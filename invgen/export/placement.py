@@ -41,6 +41,9 @@ class Note(NamedTuple):
 
     def lines(self, named: bool) -> list[str]:
         """With `named`, the clause says what it belongs to, so that it can stand anywhere."""
+        if self.keyword == "predicate":
+            first, *others = cases(self.formula + ";")
+            return [f"predicate {first}", *("  " + part for part in others)]
         number = "" if self.place is None else f"#{loop_number(self.function, self.place)}"
         words = [f"at {self.function.name}{number}"] if named else []
         words += [f"for {self.entry}"] if self.entry else []

@@ -3,7 +3,7 @@
 from invgen import ir
 from invgen.export import Inexpressible
 from invgen.layout import LITERAL
-from invgen.logic.formula import Case, Cell, Formula, Items, has_contents, has_sentinels
+from invgen.logic.formula import Case, Cell, Formula, Items, has_contents, has_definitions, has_sentinels
 from invgen.prove.checker import Proved
 
 
@@ -19,6 +19,8 @@ def require_flat(program: ir.Program, proof: Proved) -> None:
         raise Inexpressible("the command line")
     if any(map(has_sentinels, _formulas(proof))):
         raise Inexpressible("a tree whose leaves point to a sentinel")
+    if any(map(has_definitions, _formulas(proof))):
+        raise Inexpressible("a defined predicate, or a `ref`")
     for case in (inner for formula in _formulas(proof) for outer in formula for inner in outer.nested()):
         _require_flat(case)
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from invgen.heap.snapshot import Block, Snapshot, is_junk, joined
 from invgen.layout import BYTES, INT, LITERAL, Field
+from invgen.logic import definitions
 from invgen.logic.formula import (
     EMP,
     SIZEOF,
@@ -19,15 +20,18 @@ from invgen.logic.formula import (
     Cell,
     Content,
     Formula,
+    Instance,
     Items,
+    Ref,
     Segment,
     Shape,
+    counter,
     field_symbol,
 )
 from invgen.logic.terms import NULL, Fact, Term, constant, linear
 
 Values = dict[str, Term]
-Part = Atom | Content
+Part = Atom | Content | Instance | Ref
 Found = Iterator[tuple[Values, list[str]]]
 """Ways to hold: the values of the symbols, and the blocks that are used."""
 EXTENT = "%extent"
@@ -105,6 +109,7 @@ class _Evaluation:
         self.blocks = snapshot.blocks
         self.junk_is_any = junk_is_any
         self.fuel = PATIENCE if junk_is_any else inf
+        self.fresh = counter("%u")
 
     def witness(self, case: Case) -> Values | None:
         """What is only lent to be read need not be described."""
@@ -121,7 +126,7 @@ class _Evaluation:
             values.pop(sym, None)
         facts = self._facts(case.facts, values)
         if facts is not None:
-            yield from self._atoms((*case.atoms, *case.contents), facts, values, [])
+            yield from self._atoms(case.parts(), facts, values, [])
 
     def _facts(self, facts: Sequence[Fact], values: Values) -> list[Fact] | None:
         """Check what can be checked and solve equations. Gives the other facts, or None if one is false."""
@@ -163,7 +168,11 @@ class _Evaluation:
         rest: Sequence[Part]
         for index, atom in enumerate(atoms):
             if _missing(atom, values) is None:
-                rest, steps = (*atoms[:index], *atoms[index + 1 :]), self._part(atom, dict(values))
+                rest = (*atoms[:index], *atoms[index + 1 :])
+                if isinstance(atom, Instance):
+                    yield from self._instance(atom, rest, facts, values, used)
+                    return
+                steps = self._part(atom, dict(values))
                 break
         else:
             steps, rest = self._guess(atoms, values), atoms
@@ -172,7 +181,28 @@ class _Evaluation:
             if waiting is not None:
                 yield from self._atoms(rest, waiting, bound, used + more)
 
-    def _part(self, part: Part, values: Values) -> Found:
+    def _instance(
+        self, instance: Instance, rest: Sequence[Part], facts: Sequence[Fact], values: Values, used: list[str]
+    ) -> Found:
+        """Each way of its definition in its place. A way has facts alone or takes a further block, so this ends."""
+        is_taken = instance.root.substitute(values).sym in used
+        for way in definitions.first(instance, self.fresh):
+            bound = dict(values)
+            if (
+                not (way.atoms and is_taken)
+                and (waiting := self._facts((*facts, *way.facts), bound)) is not None
+            ):
+                yield from self._atoms((*way.parts(), *rest), waiting, bound, used)
+
+    def _ref(self, ref: Ref, values: Values) -> Found:
+        target = ref.target.substitute(values)
+        block = self.blocks.get(target.sym)
+        if target == NULL or (block and block.layout == ref.layout and not target.off):
+            yield values, []
+
+    def _part(self, part: Atom | Content | Ref, values: Values) -> Found:
+        if isinstance(part, Ref):
+            return self._ref(part, values)
         if isinstance(part, Cell):
             return self._cell(part, values)
         return self._segment(part, values) if isinstance(part, Segment) else self._content(part, values)
@@ -188,6 +218,8 @@ class _Evaluation:
             atom = atoms[0]
             term = _missing(atom, values) or NULL
             entry = atom.shape.entry if isinstance(atom, Segment) else 0
+            if isinstance(atom, Instance) and atom.definition.roots:
+                entry = -atom.definition.roots[0].address.off
             fields = (value for block in self.blocks.values() for value in block.fields.values())
             is_literal = isinstance(atom, Cell) and atom.layout == LITERAL
             starts = (Term(sym, entry) for sym in (self.snapshot.statics if is_literal else self.blocks))

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from invgen.heap import integers
 from invgen.heap.snapshot import Block, Snapshot, is_junk, joined
 from invgen.layout import BYTES, LITERAL, Field, Layout
-from invgen.logic import unfold
-from invgen.logic.formula import THIS, Case, Cell, Content, Items, Nul, Segment, counter
+from invgen.logic import definitions, unfold
+from invgen.logic.formula import THIS, Case, Cell, Content, Instance, Items, Nul, Ref, Segment, counter
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, equal, linear
 
 Sizes = Callable[[Segment, int], int]
@@ -21,6 +21,9 @@ MAX_FORCED = 2000
 """How many cells a heap may get beyond the sizes that were wished."""
 FEW_ITEMS, MAX_ITEMS = 6, 320
 """A longer range than the first is mostly zeros, if it may be. One that may not can have the second many items."""
+DEFINED_SIZES = (0, 1, 1, 2, 2, 3, 3, 4, 6)
+MAX_STEPS = 200
+"""The wishes for how many steps the derivation of a defined predicate has, and how many a heap may have in all."""
 _UNKNOWN = Term("?")
 """Stored over zeros that an item does not keep."""
 
@@ -54,7 +57,7 @@ def sample(
     `sizes` is a wish: a segment is empty, or not, where the facts demand it. None if no try succeeds.
     `variables` are those whose arrays are shown, by the symbols of their addresses.
     """
-    for _ in range(tries):
+    for _ in range(tries * (4 if case.instances else 1)):
         builder = _Builder(sizes, rng, solve, variables or {})
         if builder.build(case) and builder.settle():
             return builder.model(names)
@@ -75,7 +78,9 @@ class _Builder:
         self.final: dict[str, Term] = {}
         self.segments: list[tuple[Segment, int, int | None]] = []
         self.contents: list[_Placed] = []
-        """Those two wait to be built."""
+        self.instances: list[tuple[Instance, int]] = []
+        self.refs: list[Ref] = []
+        """Those four wait to be built."""
         self.stored: list[tuple[Term, int, Term]] = []
         """The address, size and value of what contents put into blocks. A stretch of zeros is one."""
         self.typed: list[tuple[Field, Term]] = []
@@ -113,6 +118,7 @@ class _Builder:
 
     def add(self, case: Case, depth: int, item: tuple[Term, int] | None = None) -> bool:
         self.segments += [(atom, depth, None) for atom in case.atoms if isinstance(atom, Segment)]
+        self.refs += case.refs
         self.apart.update(fact for fact in case.facts if fact.op == "!=")
         for part in case.contents:
             self.contents.append(
@@ -125,10 +131,44 @@ class _Builder:
     def build(self, case: Case) -> bool:
         if not self.add(case, 0):
             return False
+        self.instances = [(instance, self.rng.choice(DEFINED_SIZES)) for instance in case.instances]
+        if not self.build_instances():
+            return False
         while self.segments or self.contents:
             if not (self.build_segments() and self.build_contents()):
                 return False
+        return all(map(self.aim, self.refs))
+
+    def build_instances(self) -> bool:
+        """A step is chosen among those that are not plainly false. Once the wish is met, the smallest is."""
+        for step, (instance, wish) in enumerate(self.instances):
+            is_free = not self.is_fixed(self.find(instance.root).sym)
+            apart = {self.resolve(fact).negated() for fact in self.apart}
+            ways = [
+                way
+                for way in definitions.first(instance, self.fresh)
+                if (is_free or not way.atoms)
+                and all(self.may_hold(fact) and self.resolve(fact) not in apart for fact in way.facts)
+            ]
+            if not ways or step > MAX_STEPS:
+                return False
+            self.rng.shuffle(ways)
+            way = min(ways, key=lambda way: not way.instances if wish > 0 else len(way.parts()))
+            self.instances += [
+                (inner, self.rng.randint((wish - 1) // 2, max(wish - 1, 0))) for inner in way.instances
+            ]
+            if not self.add(way, 1):
+                return False
         return True
+
+    def aim(self, ref: Ref) -> bool:
+        target = self.find(ref.target)
+        options = [NULL, *(self.find(cell.address) for cell in self.cells if cell.layout == ref.layout)]
+        if self.is_fixed(target.sym):
+            return target in options
+        apart = {self.resolve(fact).negated() for fact in self.apart}
+        facts = [fact for option in options if (fact := equal(target, option)) not in apart]
+        return bool(facts) and self.assume([self.rng.choice(facts)])
 
     def build_contents(self) -> bool:
         """The ends of all ranges that wait are chosen together, and then their items are made."""

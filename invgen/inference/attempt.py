@@ -72,14 +72,14 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0) 
     )
     if not (detail.integers or detail.keys):
         checker.tolerance = Blur.UNKNOWNS if detail.explicit else Blur.NUMBERS
-    if detail.arrays:
+    if detail.arrays or strategy.folding:
         checker.most = Blur.NOTHING  # Each level forgets the indices.
     elif detail.roots:
         checker.most = Blur.UNKNOWNS  # The next level forgets the colours.
     size = facts.size(naming.program)
     is_late = task.requires is not None and detail.explicit
     is_glance = is_late and task.is_guessed and detail.arrays
-    factor = ARRAYS_WORK if detail.arrays and not is_late else 1
+    factor = ARRAYS_WORK if (detail.arrays and not is_late) or strategy.folding else 1
 
     def allow(points: int) -> None:
         described = points + len(task.requires or ())  # Each case of a precondition calls for its own.

@@ -138,7 +138,8 @@ class Concretiser:
             if block.kind not in (Kind.HEAP, Kind.LENT) and sym not in self.renaming and sym[0] == "&":
                 self.renaming[sym] = Term("#" + sym)
         facts = [*(equal(Term(text), named[text]) for text in self.names), *state.facts]
-        self.case = Case((), tuple(facts), (*cells, *state.segments), known).instantiate(self.renaming, str)
+        case = Case((), tuple(facts), (*cells, *state.segments), known, tuple(state.instances), state.refs)
+        self.case = case.instantiate(self.renaming, str)
 
     def closed(self, names: Collection[str]) -> Case:
         """The state as a formula over these names, without what it knows of integers beyond equations."""
@@ -203,7 +204,7 @@ class Concretiser:
             ((0, 1, 1, 2),) * 30 if thorough else ((2,), (0,), (1,), (3, 2), (0, 1, 2), (0, 1, 2), (0, 1, 3))
         )
         cells = 0
-        for choices in plans if self.state.segments or self.arrays else plans[:2]:
+        for choices in plans if self.state.segments or self.state.instances or self.arrays else plans[:2]:
             if (heap := self.heap(_sizes(choices, rng, thorough), rng)) is not None:
                 solver.spend(sum(len(block.fields) for block in heap.blocks.values()) // 8)
                 yield heap

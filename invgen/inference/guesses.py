@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from random import Random
+from typing import TYPE_CHECKING
 
 from invgen.heap.snapshot import Snapshot, is_junk
 from invgen.inference import footprint, readonly, sites, vocabulary
@@ -30,6 +31,9 @@ from invgen.logic.terms import NULL, Term, at_most, constant
 from invgen.prove.checker import Escape, Source
 from invgen.prove.state import State
 
+if TYPE_CHECKING:
+    from invgen.inference.folding.widening import Widening
+
 MAX_HEAPS = 42
 """About how many heaps are drawn from all the states that escaped one formula."""
 MAX_SUSPECTS = 12
@@ -50,11 +54,29 @@ class Guess:
         self.ghosts = [] if point[-1][1] == ENTRY else list(guesses.ghosts(point[0][0]))
         self.cover = guesses.cover(point, self._names(guesses.keeps), self.ghosts)
         self.formula = given
+        self.widening: Widening | None = None
         self.carrier: Carrier | None = None
         """It stands in for the network, for as long as the loop is seen to leave the heap's shape alone."""
         extents, program = guesses.task.extents if guesses.strategy.carrying else None, guesses.program
         if extents and point[-1][1] >= 0 and (changed := changes.of(program, point, extents)):
             self.carrier = Carrier(point, changed, extents, program.layouts, sites.unsaid(self.same))
+
+    def fold(self, escapes: Sequence[Escape]) -> bool:
+        """Widen the formula to these states with defined predicates. False if it stays as it was."""
+        from invgen.inference.folding.widening import Widening
+
+        if self.widening is None:
+            modular = self.point[0][0] in self.guesses.modular
+            names = self._names(lambda _, name: name.kind == "old" and modular)
+            names = [name for name in names if not name.field.name.rpartition("::")[2].startswith("$literal")]
+            dead = [
+                name for name in self._names(lambda _, name: name.field.scalar.pointer) if name not in names
+            ]
+            self.widening = Widening(self.guesses, self.point, names, dead)
+        self.widening.add(escape.missed for escape in escapes)
+        before = self.formula
+        self.formula = (*self.given, *sites.with_facts(self.widening.formula, sites.unsaid(self.same)))
+        return self.formula != before
 
     def carry(self, carrier: Carrier, source: Source, escapes: Sequence[Escape]) -> None:
         """Widen the formula to these states, or else raise `Unfit`."""
@@ -230,7 +252,7 @@ class Guesses:
             given = self.requires if function == self.program.entry else self.written.contract(function)[0]
             is_kept = entering or (point[-1][1] == EXIT and self._may_keep(function))
             self.guesses[point] = Guess(point, self, (given or ()) if is_kept else ())
-            if not entering and not self.guesses[point].carrier:
+            if not entering and not self.guesses[point].carrier and not self.strategy.folding:
                 self._seed(self.guesses[point])
         return self.guesses[point]
 
@@ -294,7 +316,7 @@ class Guesses:
         changed = False
         for point, missed in by_point.items():
             guess = self.guess(point)
-            changed |= self._cover(guess, source, missed)
+            changed |= guess.fold(missed) if self.strategy.folding else self._cover(guess, source, missed)
             function = point[0][0]
             if point[-1][1] == ENTRY and self.naming.ghosts(function, guess.formula) != self.ghosts(function):
                 del self._ghosts[function]

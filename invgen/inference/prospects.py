@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from invgen import ir
+from invgen.errors import Deadline
 from invgen.inference import readonly, strategies
 from invgen.inference.attempt import Attempt
 from invgen.inference.strategies import Strategy
@@ -57,8 +58,10 @@ def is_final(tried: Strategy, made: Attempt) -> bool:
     return bool(alarm and alarm.kind == "unsupported" and is_fine)
 
 
-def may_help(strategy: Strategy, task: Task, best: Attempt | None) -> bool:
+def may_help(strategy: Strategy, task: Task, best: Attempt | None, deadline: Deadline) -> bool:
     """`best` is the attempt that got furthest."""
+    if strategy.folding:
+        return _may_fold(strategy, task, deadline)
     if strategy.reading:
         program = task.naming.program
         called = task.recursive - {program.entry}
@@ -78,6 +81,19 @@ def may_help(strategy: Strategy, task: Task, best: Attempt | None) -> bool:
     if task.stuck:
         return False  # A real run reaches what is not modelled, so no invariant can keep the checker from it.
     return strategy not in _NEEDS or _NEEDS[strategy](task, best)
+
+
+def _may_fold(strategy: Strategy, task: Task, deadline: Deadline) -> bool:
+    """Folding knows nothing of the contents of arrays."""
+    if strategy.folding == strategies.WRITTEN:
+        is_possible = bool(task.written.predicate_clauses)
+    else:
+        is_linked = any(layout.pointers for layout in task.naming.program.layouts.named.values())
+        is_possible = is_linked and not task.stuck and not any(case.contents for case in task.requires or ())
+    library = task.library(strategy.folding, deadline) if is_possible else None
+    if library is None or (task.is_guessed and not library.is_new):
+        return False
+    return strategy.mode is not strategies.Mode.LOOSE or any(item.referred for item in library.definitions)
 
 
 def _has_loop(program: ir.Program, name: str) -> bool:

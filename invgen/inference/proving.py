@@ -21,7 +21,7 @@ from invgen.results import Result, undecided
 Plan = Sequence[Strategy | int]
 """Strategies for a proof, and between them efforts for a bug hunt."""
 QUICK: Plan = strategies.QUICK
-FULL: Plan = (*QUICK, 2, *strategies.THOROUGH, 3)
+FULL: Plan = (*QUICK, 2, *strategies.THOROUGH, *strategies.DEFINITIONS, 3)
 AFTER_A_GLANCE: Plan = (FULL[0], 1, *FULL[1:])
 """Most programs need only the first strategy, and the few heaps of the shortest search."""
 MAX_UNSETTLED = 2
@@ -38,6 +38,7 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
     best: Attempt | None = None
     hopeless: list[Callable[[Strategy], bool]] = []
     expired, pool, unsettled = False, POOL, 0
+    plan = (*strategies.PREDICATES, *plan) if task.written.predicate_clauses else plan
     for index, step in enumerate(plan):
         is_vain = unsettled >= MAX_UNSETTLED and task.is_guessed and task.extents.are_used
         if is_vain or (best and task.effort.left <= 0) or (expired and deadline.left < LEAST):
@@ -48,7 +49,7 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
                 is_due = (step < 3 or prospects.counts_far(task)) and not task.effort.is_limited
                 if is_due and (bug := task.hunt(step, share)) is not None:
                     return Analysis(bug)
-            elif not any(test(step) for test in hopeless) and prospects.may_help(step, task, best):
+            elif not any(test(step) for test in hopeless) and prospects.may_help(step, task, best, share):
                 tried.append(step.label)
                 latest = attempt(task, step, share, 2 * pool // 3)
                 task.effort.spent += share.spent
@@ -62,7 +63,8 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
                 hopeless += [lambda _: True] * prospects.is_final(step, latest)
                 unsettled += isinstance(latest.outcome, TooLarge) and step is not strategies.COARSE
                 if best is None or (
-                    not (step.unroll or step.roles or step.inline) and _progress(latest) >= _progress(best)
+                    not (step.unroll or step.roles or step.inline or step.folding > 0)
+                    and _progress(latest) >= _progress(best)
                 ):
                     best = latest
         except OutOfTime:

@@ -5,14 +5,29 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from invgen import ir
 from invgen.ir import facts
 from invgen.ir.points import Name
-from invgen.layout import Scalar
+from invgen.layout import Field, Scalar
+from invgen.learn.defining.values import Usage
 from invgen.learn.detail import Detail
 
 _ARRAY_ITEMS = 8
+
+
+class Kin(NamedTuple):
+    """A class of integers that safety may rest on."""
+
+    group: Hashable
+    tested: tuple[int, ...]
+    """The constants that they are compared with."""
+    flags: frozenset[int]
+    """The values that are worth a case each."""
+
+    def is_flag(self, value: int) -> bool:
+        return value in self.flags
 
 
 class Relevance:
@@ -26,6 +41,7 @@ class Relevance:
         self._bounds = facts.constants(program)
         self._literals = set(self._bounds)
         self._marks: dict[str, list[Hashable]] = defaultdict(list)
+        self._tests: list[tuple[Hashable, int]] = []
         self._passed: set[Hashable] = set()
         self._sources: dict[Hashable, set[Hashable]] = defaultdict(set)
         """What flows into each integer, and what it is compared with."""
@@ -41,6 +57,7 @@ class Relevance:
             {*map(self._find, self._marks[mark])} for mark in ("fixed", "extent", "counts", "compared")
         )
         self._counting, self._mattering = counted, fixed | extents | (counted & compared)
+        self._compared = compared
         self.compares_keys, self.has_counters = bool(compared), bool(counted)
 
     def matters(self, function: str, name: Name) -> bool:
@@ -48,6 +65,37 @@ class Relevance:
 
     def counts(self, function: str, name: Name) -> bool:
         return any(self._find(node) in self._counting for node in self._nodes(function, name))
+
+    def kin(self, function: str, name: Name) -> Kin | None:
+        """Keys have one too."""
+        return next(filter(None, (self._kins.get(self._find(n)) for n in self._nodes(function, name))), None)
+
+    def kin_of(self, field: Field) -> Kin | None:
+        return self._kins.get(self._find((field.offset, field.scalar.size)))
+
+    @cached_property
+    def tested(self) -> tuple[int, ...]:
+        """The constants that any field is compared with."""
+        return tuple(sorted({number for usage in self.usages.values() for number in usage.tested}))
+
+    @cached_property
+    def usages(self) -> dict[tuple[int, int], Usage]:
+        places = [key for key in self._merged if isinstance(key, tuple) and isinstance(key[0], int)]
+        kins = ((place, self._kins.get(self._find(place))) for place in places)
+        return {place: Usage(kin.tested, kin.group in self._counting) for place, kin in kins if kin}
+
+    @cached_property
+    def _kins(self) -> dict[Hashable, Kin]:
+        tested: dict[Hashable, set[int]] = {group: set() for group in self._mattering | self._compared}
+        for node, number in self._tests:
+            tested[self._find(node)].add(number)
+        flags = frozenset({0, 1, *self._literals})
+        return {
+            group: Kin(
+                group, tuple(sorted(known)), flags if known and group not in self._counting else frozenset()
+            )
+            for group, known in tested.items()
+        }
 
     def _nodes(self, function: str, name: Name) -> list[Hashable]:
         if name.kind != "memory":
@@ -108,6 +156,8 @@ class Relevance:
                 fixed = isinstance(part.left, ir.Const) or isinstance(part.right, ir.Const)
                 self._relate(nodes := list(sources(part.left, part.right)))
                 self._marks["fixed" if fixed else "compared"] += nodes
+                numbers = [side.value for side in (part.left, part.right) if isinstance(side, ir.Const)]
+                self._tests += [(node, number) for node in nodes[:1] for number in numbers]
                 self._limited(name, part, nodes)
             elif isinstance(part, ir.Offset) and not isinstance(part.index, ir.Const):
                 self._marks["extent"] += (nodes := list(sources(part.index)))

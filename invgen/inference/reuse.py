@@ -48,7 +48,7 @@ def reused(store: Store, task: Task, premises: object, analyse: Callable[[], Ana
     files = {task.path, *(f.span.file for f in program.functions.values())}
     files.update(extern.span.file for extern in program.externs.values())
     comments = [(known.loops, known.contracts) for known in map(task.written.comments, sorted(files))]
-    outline = _outline((program, comments, premises))
+    outline = _outline((program, comments, task.written.predicate_clauses, premises))
     key = [task.path, replace(task.settings, functions=(), linkage=Linkage()), outline.digest]
     if kept := store.read(key, _Kept):
         result = _Move(program, dict(zip(kept.spans, outline.spans, strict=True))).of(kept.result)

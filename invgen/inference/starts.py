@@ -45,6 +45,7 @@ def drawn(naming: Naming, case: Case, sizes: Sizes, rng: Random) -> Snapshot | N
     counted.update(
         arg.sym for p in (*case.atoms, *case.contents) if isinstance(p, Segment | Items) for arg in p.args
     )
+    counted.update(term.sym for instance in case.instances for term in instance.terms())
     numbers = (n.field for text, n in site.names.items() if text in counted and not n.field.scalar.pointer)
     limits = (fact for f in numbers for fact in bounds(Term(f.name), (f.scalar.low, f.scalar.high)))
     typed, names = case._replace(facts=(*case.facts, *limits)), [*site.names, *naming.ghosts(entry, (case,))]
@@ -58,7 +59,7 @@ def drawn(naming: Naming, case: Case, sizes: Sizes, rng: Random) -> Snapshot | N
             if at in block.cells or block.is_zero(at, size):
                 start.values[text] = block.cells.get(at, NULL)
             block.fields[at] = start.values[text]
-    return start if not has_contents((case,)) or satisfies(start, (case,)) else None
+    return start if not (has_contents((case,)) or case.instances) or satisfies(start, (case,)) else None
 
 
 def _sizes(rng: Random, size: int, exact: bool) -> Sizes:

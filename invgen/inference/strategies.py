@@ -1,8 +1,20 @@
 """The attempts at a proof, in the order that they are made: short formulas first."""
 
+from enum import Enum
 from typing import NamedTuple
 
 from invgen.learn.detail import Detail, Split
+
+
+class Mode(Enum):
+    """What becomes of the cells that variables point to."""
+
+    LOOSE = "loose"
+    """One that another cell owns is folded in, and the variable keeps a `ref`."""
+    CUT = "cut"
+    """A predicate starts or ends there."""
+    APART = "apart"
+    """It stays a cell."""
 
 
 class Strategy(NamedTuple):
@@ -26,6 +38,9 @@ class Strategy(NamedTuple):
     """Keep the state in which a loop is entered, where the loop leaves the shape of the heap alone."""
     inline: bool = False
     """Execute recursive calls in full, for recursion that a constant bounds."""
+    folding: int = 0
+    """Fold states into defined predicates, with no network: the n-th set that the runs suggest, or `WRITTEN`."""
+    mode: Mode = Mode.CUT
 
     @property
     def _route(self) -> tuple[int, ...]:
@@ -40,9 +55,10 @@ class Strategy(NamedTuple):
         lengths = mine.lengths == theirs.lengths or (mine.lengths and not counters)
         finer = mine.split >= theirs.split and mine.integers >= theirs.integers and lengths
         finer &= mine.arrays == theirs.arrays
-        return finer and self._route == other._route
+        return finer and not self.folding and not other.folding and self._route == other._route
 
 
+WRITTEN = -1
 _CASES = Detail(Split.NULLS, explicit=True)
 _TAGS = _CASES._replace(integers=True, successors=True)
 
@@ -80,6 +96,23 @@ CARRYING = BOUNDS._replace(label="keeping all that a loop does not change", carr
 READING = BOUNDS._replace(label="lending recursive calls what they only read", reading=True)
 COPIES = Strategy(
     "ranges and lengths", LENGTHS.detail._replace(arrays=True, backwards=True, sums=True), remember=True
+)
+
+_MODES = {Mode.LOOSE: ", with cursors as `ref`s", Mode.CUT: "", Mode.APART: ", with named cells apart"}
+
+
+def _folding(label: str, number: int) -> tuple[Strategy, ...]:
+    return tuple(
+        Strategy(label + how, Detail(integers=True), max_cases=400, folding=number, mode=mode)
+        for mode, how in _MODES.items()
+    )
+
+
+PREDICATES = _folding("the written predicates", WRITTEN)
+DEFINITIONS = (
+    *_folding("predicates that the runs suggest", 1),
+    *_folding("a second set of predicates", 2),
+    *_folding("a third set of predicates", 3),
 )
 
 QUICK = (COARSE, UNROLL, READING, CARRYING, BOUNDS, CASES, INLINE, FLAGS, ROOTS, TAGS)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
+from typing import TYPE_CHECKING
 
 from invgen import ir
 from invgen.c.frontend import Unit
@@ -15,6 +16,7 @@ from invgen.inference import outcome
 from invgen.inference.carrying import changes
 from invgen.inference.extents import Extents
 from invgen.inference.relevance import Relevance
+from invgen.inference.strategies import WRITTEN
 from invgen.inference.written import Written
 from invgen.ir import facts
 from invgen.ir.points import ENTRY, Point
@@ -26,6 +28,9 @@ from invgen.run.explore import explore
 from invgen.run.interpreter import Interpreter, Stuck
 from invgen.run.machine import Hook, Replayer, refuse_call
 from invgen.settings import Settings
+
+if TYPE_CHECKING:
+    from invgen.learn.defining.library import Library
 
 CONTRACT_PATIENCE = 4
 """A contract earns work like two loops, but has far more cases to prove."""
@@ -65,6 +70,7 @@ class Task:
     unit: Unit | None = None
     snapshots: Mapping[Point, Sequence[Snapshot]] = field(default_factory=dict)
     _contents: Mapping[Point, Sequence[Snapshot]] | None = None
+    _libraries: Sequence[Library] | None = None
     deterministic: bool = False
     stuck: Stuck | None = None
     alarms: list[Alarm] = field(default_factory=list)
@@ -87,6 +93,16 @@ class Task:
                 program, self.settings, deadline, starts=self.starts, effort=1, hook=self.hook, arrays=True
             ).snapshots
         return self._contents
+
+    def library(self, number: int, deadline: Deadline) -> Library | None:
+        """The predicates for a strategy that folds."""
+        from invgen.inference.folding import choices
+
+        if number == WRITTEN:
+            return next(iter(choices.written(self)), None)
+        if self._libraries is None:
+            self._libraries = choices.learned(self, deadline)
+        return next(iter(self._libraries[number - 1 :]), None)
 
     @cached_property
     def has_still_loop(self) -> bool:

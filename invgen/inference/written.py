@@ -3,14 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 from invgen import ir
-from invgen.c.read.annotations import Annotations, Clause, ContractAnnotation, LoopAnnotation, best, read
+from invgen.c.read.annotations import (
+    DEFINES,
+    Annotations,
+    Clause,
+    ContractAnnotation,
+    LoopAnnotation,
+    best,
+    read,
+)
+from invgen.c.read.headers import with_headers
 from invgen.errors import InputError, Span
 from invgen.inference import numbering, sites
 from invgen.ir.points import EXIT, Point
-from invgen.logic.formula import Contract, Formula
+from invgen.logic.formula import Contract, Definition, Formula
+from invgen.logic.scope import Scope
 from invgen.prove.naming import Naming
 from invgen.results import Basis
 from invgen.settings import Settings
@@ -45,6 +56,29 @@ class Written:
             self.files[file] = read(file) if known else Annotations()
         return self.files[file]
 
+    @cached_property
+    def predicate_clauses(self) -> tuple[Clause, ...]:
+        """Those of the file, of the headers that it includes, and of the files whose code it reaches."""
+        texts = with_headers(self.path, self.settings.cpp_flags) if os.path.isfile(self.path) else []
+        files = [self.path, *(file for file, text in texts if DEFINES.search(text))]
+        for unit in sorted({f.span.file for f in self.program.functions.values()} - {self.path}):
+            if unit in self.settings.units and os.path.isfile(unit):
+                files += [
+                    file for file, text in with_headers(unit, self.settings.cpp_flags) if DEFINES.search(text)
+                ]
+        return tuple(dict.fromkeys(c for file in files for c in self.comments(file).predicates))
+
+    @cached_property
+    def predicates(self) -> dict[str, Definition]:
+        if not self.predicate_clauses:
+            return {}
+        from invgen.logic.predicates import defined
+
+        return defined(((str(span), text) for text, span in self.predicate_clauses), self.program.layouts)
+
+    def scope(self, point: Point, ghosts: Iterable[str] = ()) -> Scope:
+        return self.naming.scope(point, ghosts)._replace(predicates=self.predicates)
+
     def loop(self, point: Point) -> LoopAnnotation | None:
         function = self.program.functions[point[-1][0]]
         span, head = function.spans[point[-1][1]], function.code[point[-1][1]]
@@ -70,7 +104,7 @@ class Written:
             if found is not None and found.invariant is not None:
                 from invgen.logic.parser import parse
 
-                scope = self.naming.scope(point, ghosts)
+                scope = self.scope(point, ghosts)
                 (text,) = numbering.followed([found.invariant], scope.names)
                 try:
                     formula = parse(text, scope)
@@ -118,7 +152,7 @@ class Written:
     def _parse(self, name: str, span: Span, requires: Clause | None, ensures: Clause | None) -> Contract:
         from invgen.logic.parser import parse_contract
 
-        scope = self.naming.scope(((name, EXIT),))
+        scope = self.scope(((name, EXIT),))
         try:
             return parse_contract(
                 requires.text if requires else "emp", ensures.text if ensures else "emp", scope, self._words()

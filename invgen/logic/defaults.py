@@ -14,6 +14,7 @@ from invgen.logic.scope import Scope
 from invgen.logic.terms import Term
 
 RESERVED = frozenset({"NULL", "emp", "exists", "this", "old", "false", "_"})
+BUILT_IN = ("ls", "dll", "tree", "ptree", "each", "nul", "ref", "even", "odd", "container_of", "until")
 NUMBER = Field("", 0, LONG)
 
 

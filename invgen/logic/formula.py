@@ -1,4 +1,4 @@
-"""Separation-logic formulas, and the one schema that defines every inductive predicate."""
+"""Separation-logic formulas: cells, the schema of the built-in predicates, and defined predicates."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from invgen.layout import LITERAL, LONG, Field, Layout
-from invgen.logic.terms import NULL, Fact, Term
+from invgen.logic.terms import NULL, Fact, Term, equal
 
 THIS = "%this"
 """In the body of a shape: the start of the cell that is being described."""
@@ -88,6 +88,15 @@ class Shape(Struct, frozen=True, eq=False, dict=True):
         return any(case.owns for case in self.body)
 
     @cached_property
+    def owned(self) -> frozenset[Layout]:
+        """The types of the blocks that the body may describe."""
+        return frozenset(layout for case in self.body for layout in case.layouts())
+
+    @property
+    def layouts(self) -> frozenset[Layout]:
+        return self.owned | {self.layout} if self.links else self.owned
+
+    @cached_property
     def describes_bytes(self) -> bool:
         """Whether the body speaks of arrays inside the cell."""
         return any(part.base.sym == THIS for case in self.body for part in case.contents)
@@ -145,6 +154,10 @@ class Segment(NamedTuple):
             leaf.substitute(values) if leaf.sym else leaf,
         )
 
+    @property
+    def layouts(self) -> frozenset[Layout]:
+        return self.shape.layouts
+
     def bindings(self, this: Term, fields: Iterable[tuple[Field, Term]]) -> dict[str, Term]:
         return self.shape.bindings(self.args, this, fields)
 
@@ -184,22 +197,154 @@ class Items(NamedTuple):
         return Items(self.shape, base, self.offset, low, high, tuple(args))
 
 
+class Definition:
+    """An inductive predicate. Each case is facts alone, or has the cell that the first parameter points into
+    as its first atom. Two are equal only if they are one object.
+
+    `cases` is set once, after the predicates that it uses are made, and before anything else is asked.
+    """
+
+    def __init__(self, name: str, params: tuple[Field, ...]) -> None:
+        self.name, self.params = name, params
+        self.names = tuple(param.name for param in params)
+        self.cases: Formula = ()
+        self.is_abbreviation = False
+        """It is not recursive, its cases may be any, and the parser writes them out in place of an instance."""
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @cached_property
+    def closure(self) -> tuple[Definition, ...]:
+        """Itself, and those that it uses at any depth."""
+        found = [self]
+        for known in found:
+            inner = (instance.definition for case in known.cases for instance in case.instances)
+            found += [other for other in dict.fromkeys(inner) if other not in found]
+        return tuple(found)
+
+    @cached_property
+    def layouts(self) -> frozenset[Layout]:
+        """The types of its blocks."""
+        cases = (case._replace(instances=()) for inner in self.closure for case in inner.cases)
+        return frozenset(layout for case in cases for layout in case.layouts())
+
+    @cached_property
+    def referred(self) -> frozenset[Layout]:
+        """The types of its `ref`s."""
+        return frozenset(ref.layout for inner in self.closure for case in inner.cases for ref in case.refs)
+
+    @cached_property
+    def roots(self) -> tuple[Cell, ...]:
+        return tuple(case.cells[0] for case in self.cases if case.atoms)
+
+    @cached_property
+    def bare(self) -> Formula:
+        """The cases with no block."""
+        return tuple(case for case in self.cases if not case.atoms)
+
+    @cached_property
+    def ends_at_null(self) -> bool:
+        """Whether it has no block only if its root is NULL."""
+        return all(equal(Term(self.names[0]), NULL) in case.facts for case in self.bare)
+
+    def starts_with(self, layout: Layout) -> bool:
+        return all(cell.layout == layout and not cell.address.off for cell in self.roots)
+
+    @cached_property
+    def held(self) -> tuple[int, ...]:
+        """The parameters that a pointer field of the root's cell holds in every case."""
+        fields = [[value for field, value in cell.fields if field.scalar.pointer] for cell in self.roots]
+        return tuple(i for i, name in enumerate(self.names) if all(Term(name) in row for row in fields))
+
+    @cached_property
+    def backs(self) -> tuple[int, ...]:
+        """Those of them in which each use of the predicate by itself passes the root: they are back links."""
+        uses = [i.args for case in self.cases for i in case.instances if i.definition is self]
+        return tuple(i for i in self.held if i and uses and all(a[i] == Term(self.names[0]) for a in uses))
+
+
+class Instance(NamedTuple):
+    """A defined predicate holds of the arguments. With a `hole`, its derivation stops at one use of the
+    predicate by itself, which has those arguments: `P(args) until P(hole)`. That use may be the instance itself.
+    """
+
+    definition: Definition
+    args: tuple[Term, ...]
+    hole: tuple[Term, ...] = ()
+
+    @property
+    def root(self) -> Term:
+        return self.args[0]
+
+    @property
+    def layouts(self) -> frozenset[Layout]:
+        return self.definition.layouts
+
+    def terms(self) -> tuple[Term, ...]:
+        return self.args + self.hole
+
+    def typed(self) -> Iterator[tuple[Field, Term]]:
+        return zip(2 * self.definition.params, self.terms(), strict=False)
+
+    def substitute(self, values: Mapping[str, Term]) -> Instance:
+        args, hole = (tuple(term.substitute(values) for term in terms) for terms in self[1:])
+        return Instance(self.definition, args, hole)
+
+
+class Ref(NamedTuple):
+    """The target is NULL, or the start of one of the heap's cells of this type. It owns nothing."""
+
+    layout: Layout
+    target: Term
+
+    def terms(self) -> tuple[Term, ...]:
+        return (self.target,)
+
+    def substitute(self, values: Mapping[str, Term]) -> Ref:
+        return Ref(self.layout, self.target.substitute(values))
+
+
 Atom = Cell | Segment
 Content = Nul | Items
 """What some bytes hold. They lie in what `base` starts: a cell of the same case, a variable, or `THIS`."""
 
 
 class Case(NamedTuple):
-    """`exists ... . facts * atoms * contents`. It describes the whole heap: no block is left over."""
+    """`exists ... . facts * atoms * contents * ...`. It describes the whole heap: no block is left over."""
 
     exists: tuple[str, ...] = ()
     facts: tuple[Fact, ...] = ()
     atoms: tuple[Atom, ...] = ()
     contents: tuple[Content, ...] = ()
+    instances: tuple[Instance, ...] = ()
+    refs: tuple[Ref, ...] = ()
+    """The body of a shape has neither of these two."""
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [atom for atom in self.atoms if isinstance(atom, Cell)]
+
+    @property
+    def referred(self) -> frozenset[Layout]:
+        """The types of its `ref`s, at any depth."""
+        inner = (instance.definition.referred for instance in self.instances)
+        return frozenset(ref.layout for ref in self.refs).union(*inner)
+
+    def parts(self) -> tuple[Atom | Content | Instance | Ref, ...]:
+        return (*self.atoms, *self.contents, *self.instances, *self.refs)
+
+    def layouts(self) -> Iterator[Layout]:
+        """The types of its blocks, at any depth."""
+        yield from (cell.layout for cell in self.cells)
+        yield from (layout for shape in self.shapes() for layout in shape.layouts)
+        yield from (layout for instance in self.instances for layout in instance.layouts)
 
     @property
     def owns(self) -> bool:
-        cells = any(not isinstance(atom, Cell) or atom.layout != LITERAL for atom in self.atoms)
+        cells = bool(self.instances) or any(
+            not isinstance(atom, Cell) or atom.layout != LITERAL for atom in self.atoms
+        )
         return cells or any(isinstance(part, Items) and part.shape.owns for part in self.contents)
 
     def shapes(self) -> Iterator[Shape]:
@@ -207,8 +352,8 @@ class Case(NamedTuple):
 
     def symbols(self) -> Iterator[str]:
         """Every occurrence of a symbol, atoms first."""
-        for atom in (*self.atoms, *self.contents) if self.contents else self.atoms:
-            yield from (term.sym for term in atom.terms() if term.sym)
+        for part in self.parts():
+            yield from (term.sym for term in part.terms() if term.sym)
         for fact in self.facts:
             yield from (sym for sym, _ in fact.terms)
 
@@ -222,7 +367,10 @@ class Case(NamedTuple):
             values = {**values, **{old: Term(new) for old, new in zip(self.exists, exists, strict=True)}}
         facts = tuple(fact.substitute(values) for fact in self.facts)
         contents = tuple(part.substitute(values) for part in self.contents) if self.contents else ()
-        return Case(exists, facts, tuple(atom.substitute(values) for atom in self.atoms), contents)
+        instances = tuple(part.substitute(values) for part in self.instances) if self.instances else ()
+        refs = tuple(part.substitute(values) for part in self.refs) if self.refs else ()
+        atoms = tuple(atom.substitute(values) for atom in self.atoms)
+        return Case(exists, facts, atoms, contents, instances, refs)
 
     def nested(self) -> Iterator[Case]:
         """Itself, and the cases of the bodies inside it."""
@@ -312,6 +460,10 @@ def has_contents(formula: Formula) -> bool:
         for outer in formula
         for case in outer.nested()
     )
+
+
+def has_definitions(formula: Formula) -> bool:
+    return any(case.instances or case.refs for case in formula)
 
 
 def has_sentinels(formula: Formula) -> bool:

@@ -19,6 +19,7 @@ from invgen.logic.defaults import (
     payload,
     pointer_to,
 )
+from invgen.logic.definitions import used
 from invgen.logic.formula import (
     SIZEOF,
     THIS,
@@ -26,9 +27,12 @@ from invgen.logic.formula import (
     Cell,
     Content,
     Contract,
+    Definition,
     Formula,
+    Instance,
     Items,
     Nul,
+    Ref,
     Segment,
     Shape,
     counter,
@@ -97,12 +101,30 @@ def bound_names(case: Case, scope: Scope) -> dict[str, str]:
 
 def definitions(formulas: Iterable[Formula], scope: Scope) -> tuple[str, ...]:
     """One line for each predicate that the formulas use."""
-    lines: dict[str, None] = {}
-    for formula in formulas:
-        printer = _Printer(scope, [formula])
+    formulas = list(formulas)
+    scoped = [(formula, scope) for formula in formulas]
+    scoped += [(inner.cases, _inside(inner, scope)) for inner in used(formulas)]
+    lines = dict.fromkeys(show_definition(inner, scope) for inner in used(formulas))
+    for formula, names in scoped:
+        printer = _Printer(names, [formula])
         printer.formula(formula)
         lines.update(dict.fromkeys(_definition(head, segment) for head, segment in printer.used))
     return tuple(lines)
+
+
+def show_definition(definition: Definition, scope: Scope) -> str:
+    """As it follows the word `predicate`."""
+    params = (
+        f"{_quote(p.target or 'void', _TYPE)} *{p.name}".replace("* *", "**")
+        if p.scalar.pointer
+        else f"int {p.name}"
+        for p in definition.params
+    )
+    return f"{definition.name}({', '.join(params)}) := {show(definition.cases, _inside(definition, scope))}"
+
+
+def _inside(definition: Definition, scope: Scope) -> Scope:
+    return Scope({param.name: param for param in definition.params}, scope.layouts)
 
 
 def _names(letters: str) -> Iterator[str]:
@@ -201,7 +223,19 @@ class _Printer:
         self.texts.update(dict.fromkeys(bound, "_"))
         self.texts.update((sym, self.new_name()) for sym in named)
         atoms = [self.cell(a) if isinstance(a, Cell) else self.segment(a) for a in case.atoms]
-        return named, atoms + [self.content(part) for part in case.contents]
+        atoms += map(self.content, case.contents)
+        return named, [*atoms, *map(self.instance, case.instances), *map(self.ref, case.refs)]
+
+    def instance(self, instance: Instance) -> str:
+        name, count = instance.definition.name, len(instance.args)
+        terms = [self.place(term, param) for param, term in instance.typed()]
+        return " until ".join(
+            f"{name}({', '.join(terms[at : at + count])})" for at in range(0, len(terms), count)
+        )
+
+    def ref(self, ref: Ref) -> str:
+        qualifier = "" if self.types.cell(ref.target) == ref.layout else f"[{_quote(ref.layout.name, _TYPE)}]"
+        return f"ref{qualifier}({self.term(ref.target, pointer_to(ref.layout.name))})"
 
     def case(self, case: Case, nested: bool) -> str:
         """Print a case whose bound symbols are fresh."""

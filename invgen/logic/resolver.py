@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from lark import Token, Tree
 
 from invgen.layout import BYTES, LITERAL, STRING, Field, Layout
-from invgen.logic import defaults
+from invgen.logic import defaults, definitions
 from invgen.logic.defaults import NUMBER, RESERVED, Roles, Types, link_type, pointer_to
 from invgen.logic.formula import (
     EMP,
@@ -21,8 +21,10 @@ from invgen.logic.formula import (
     Cell,
     Content,
     Formula,
+    Instance,
     Items,
     Nul,
+    Ref,
     Segment,
     counter,
     field_symbol,
@@ -96,7 +98,21 @@ class Resolver:
         """Names outside the scope that may be used: a contract's logical variables."""
 
     def formula(self, node: Node, bound: Bound) -> Formula:
-        return tuple(self.case(*flat) for flat in self.flatten(node, bound))
+        pending = [self.case(*flat) for flat in self.flatten(node, bound)][::-1]
+        cases: list[Case] = []
+        while pending:
+            case = pending.pop()
+            short = next(
+                (i for i, part in enumerate(case.instances) if part.definition.is_abbreviation), None
+            )
+            if short is None:
+                cases.append(case)
+                continue
+            ways = definitions.first(case.instances[short], self.fresh)
+            pending += reversed([definitions.joined(definitions.without(case, short), way) for way in ways])
+            if len(pending) + len(cases) > MAX_CASES or len(case.parts()) > MAX_ATOMS:
+                raise error(node, "it is too large once its predicates are written out")
+        return tuple(cases)
 
     def flatten(self, node: Node, bound: Bound) -> list[tuple[list[str], list[tuple[Node, Bound]]]]:
         """Multiply out parentheses: for each case, its bound symbols and its conjuncts."""
@@ -143,14 +159,16 @@ class Resolver:
             "predicate": self.predicate,
         }
         fillers: dict[str, Callable[[Node, _Cursor], Content]] = {"nul": self.nul, "each": self.each}
-        spatial = builders.keys() | fillers.keys()
+        spatial = builders.keys() | fillers.keys() | {"until", "ref"}
         if beyond := [node for node, _ in conjuncts if node.data in spatial][MAX_ATOMS:]:
             raise error(beyond[0], f"a case has more than {MAX_ATOMS} cells and predicates")
         parts = [(node, _Cursor(bound, draft)) for node, bound in conjuncts]
-        atoms = [builders[node.data](node, at) for node, at in parts if node.data in builders]
+        atoms = [builders[n.data](n, at) for n, at in parts if n.data in builders and not self.is_defined(n)]
         contents = [fillers[node.data](node, at) for node, at in parts if node.data in fillers]
+        instances = tuple(self.instance(node, at) for node, at in parts if self.is_defined(node))
+        refs = tuple(self.ref(node, at) for node, at in parts if node.data == "ref")
         facts = [self.fact(node, at) for node, at in parts if node.data not in spatial]
-        case = Case((), (*facts, *draft.sums), tuple(atoms), tuple(contents))
+        case = Case((), (*facts, *draft.sums), tuple(atoms), tuple(contents), instances, refs)
         values: dict[str, Term] = {}
         for read in draft.reads:
             case = _resolve(case, read._replace(address=read.address.substitute(values)), values)
@@ -350,13 +368,45 @@ class Resolver:
         first, stop = self.number(low, at), self.number(high, at)
         return items(layout, base, 0, first, stop, *self.body(body, layout, Roles((), None), at))
 
+    def is_defined(self, node: Node) -> bool:
+        return bool(
+            node.data == "until" or (node.data == "predicate" and node.children[0] not in _SIGNATURES)
+        )
+
+    def instance(self, node: Node, at: _Cursor) -> Instance:
+        if node.data == "until":
+            if not all(map(self.is_defined, node.children)):
+                raise error(
+                    node, "`until` is for defined predicates; a built-in one takes its end as an argument"
+                )
+            whole, hole = (self.instance(child, at) for child in node.children)
+            if whole.definition is not hole.definition or whole.definition.is_abbreviation:
+                raise error(node, "`until` needs one recursive predicate on both sides")
+            return whole._replace(hole=hole.args)
+        name, qualifier, *arguments = node.children
+        if (definition := self.scope.predicates.get(name)) is None:
+            known = ", ".join((*_SIGNATURES, "each", "nul", "ref", *self.scope.predicates))
+            raise error(name, f"there is no predicate `{name}`; the predicates are {known}")
+        if qualifier or len(arguments) != len(definition.params) or any(a.data != "sum" for a in arguments):
+            raise error(
+                name, f"`{name}` has the wrong arguments; write {name}({', '.join(definition.names)})"
+            )
+        args = (
+            self.term(argument, at, param) if param.scalar.pointer else self.number(argument, at)
+            for param, argument in zip(definition.params, arguments, strict=True)
+        )
+        return Instance(definition, tuple(args))
+
+    def ref(self, node: Node, at: _Cursor) -> Ref:
+        owner, pointer = node.children
+        target = self.term(pointer, at)
+        layout = self.item(owner) if owner else self.types.cell(target)
+        if layout is None:
+            raise error(node, "the cell's type is not known; write it as in `ref[struct node](p)`")
+        return Ref(layout, target)
+
     def predicate(self, node: Node, at: _Cursor) -> Segment:
         name, qualifier, *arguments = node.children
-        if name not in _SIGNATURES:
-            raise error(
-                name,
-                f"there is no predicate `{name}`; the predicates are {', '.join(_SIGNATURES)}, each, nul",
-            )
         body_node = arguments.pop() if arguments[-1].data in ("body", "values") else None
         length = arguments.pop() if arguments and arguments[-1].data == "length" else None
         leaf = arguments.pop() if arguments and arguments[-1].data == "leaf" else None

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from invgen.layout import LONG, Field, Layouts
+from invgen.logic.formula import Definition
 
 
 class Scope(NamedTuple):
@@ -14,6 +15,7 @@ class Scope(NamedTuple):
     layouts: Layouts
     dead: frozenset[str] = frozenset()
     """In a snapshot file: the names that the program does not read again."""
+    predicates: Mapping[str, Definition] = {}
 
     def with_numbers(self, logical: Iterable[str]) -> Scope:
         """These logical variables are integers, where the scope has them. The others pass for pointers."""

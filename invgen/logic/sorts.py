@@ -12,8 +12,10 @@ from invgen.logic.formula import (
     Cell,
     Content,
     Formula,
+    Instance,
     Items,
     Nul,
+    Ref,
     Segment,
     Shape,
     field_symbol,
@@ -35,8 +37,7 @@ def numbers(formulas: Iterable[Formula], scope: Scope) -> set[str]:
 
 def sorts(case: Case, known: Mapping[str, bool]) -> dict[str, bool]:
     """Whether each symbol of the case is a pointer, from where it is used."""
-    parts: tuple[Atom | Content, ...] = (*case.atoms, *case.contents)
-    found = {term.sym: pointer for part in parts for term, pointer in sorted_terms(part)} | dict(known)
+    found = {term.sym: pointer for part in case.parts() for term, pointer in sorted_terms(part)} | dict(known)
     found.pop("", None)
     for fact in 2 * case.facts:
         symbols = [sym for sym, _ in fact.terms]
@@ -54,11 +55,17 @@ def body_sorts(shape: Shape) -> dict[str, bool]:
     return found
 
 
-def sorted_terms(atom: Atom | Content) -> Iterator[tuple[Term, bool]]:
+def sorted_terms(atom: Atom | Content | Instance | Ref) -> Iterator[tuple[Term, bool]]:
     """The terms of an atom, each with whether it is a pointer. For a segment, in its predicate's order."""
     if isinstance(atom, Cell):
         yield atom.address, True
         yield from ((value, field.scalar.pointer) for field, value in atom.fields)
+        return
+    if isinstance(atom, Instance):
+        yield from ((term, param.scalar.pointer) for param, term in atom.typed())
+        return
+    if isinstance(atom, Ref):
+        yield atom.target, True
         return
     if isinstance(atom, Nul):
         yield from ((atom.base, True), (atom.place, False))

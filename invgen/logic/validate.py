@@ -3,18 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Container
+from functools import lru_cache
 
 from invgen.errors import InputError
 from invgen.layout import LITERAL, STREAM, Field, Layout
-from invgen.logic.formula import SIZEOF, THIS, Case, Cell, Content, Formula, Items, Segment, field_symbol
+from invgen.logic.definitions import used
+from invgen.logic.formula import (
+    SIZEOF,
+    THIS,
+    Case,
+    Cell,
+    Content,
+    Definition,
+    Formula,
+    Items,
+    Segment,
+    field_symbol,
+    has_definitions,
+)
 from invgen.logic.reading import is_read, mentions_read
 from invgen.logic.scope import Scope
+from invgen.logic.sorts import sorted_terms
 from invgen.logic.terms import NULL, constant
 
 
 def validate(formula: Formula, scope: Scope) -> None:
     """Raise `InputError` unless every name is in scope and every atom fits its layout."""
     _formula(formula, scope.names)
+    for definition in used([formula]):
+        validate_definition(definition)
 
 
 def _require(condition: bool, cause: str) -> None:
@@ -34,6 +51,49 @@ def _formula(formula: Formula, names: Container[str]) -> None:
                 _segment(atom)
         for part in case.contents:
             _content(part, case)
+        for definition, args, hole in case.instances:
+            count = len(definition.params)
+            _require(
+                len(args) == count and len(hole) in (0, count), f"`{definition}` takes {count} arguments"
+            )
+        for ref in case.refs:
+            _require(ref.layout.size > 0 and not ref.layout.is_lent, "`ref` needs the type of a heap cell")
+
+
+@lru_cache(maxsize=1024)
+def validate_definition(definition: Definition) -> None:
+    """Each step of a derivation takes a block, so that induction on the blocks is induction on the steps."""
+    name, root = definition.name, definition.params[0]
+    _require(root.scalar.pointer, f"the first parameter of `{name}` must be a pointer")
+    _require(len(set(definition.names)) == len(definition.names), f"`{name}` has two parameters of one name")
+    _formula(definition.cases, definition.names)
+    for case in definition.cases:
+        first = case.atoms[0] if case.atoms else None
+        is_rooted = (
+            isinstance(first, Cell)
+            and first.address.sym == root.name
+            and -max(first.layout.size, 1) < first.address.off <= 0
+            and first.layout != LITERAL
+        )
+        _require(
+            is_rooted or not any(case[2:]),
+            f"each case of `{name}` must have a cell at `{root.name}`, or else only facts",
+        )
+        _require(set(case.exists).isdisjoint(definition.names), "a name is bound twice")
+        _require(
+            not any(layout.is_lent for layout in case.layouts()), "lent memory cannot be part of a predicate"
+        )
+        _require(
+            not any(inner.hole and definition in inner.definition.closure for inner in case.instances),
+            f"`{name}` cannot use itself with `until`",
+        )
+        for param in definition.params:
+            is_misused = not param.scalar.pointer and any(
+                pointer and term.sym == param.name
+                for part in case.parts()
+                for term, pointer in sorted_terms(part)
+            )
+            _require(not is_misused, f"`{param.name}` of `{name}` is an integer, and stands for a pointer")
 
 
 def _fields(layout: Layout, fields: list[Field]) -> None:
@@ -76,6 +136,10 @@ def _body(part: Segment | Items) -> None:
     )
     is_mixed = (shape.layout.is_read or any(map(mentions_read, shape.body))) and not is_read(shape)
     _require(not is_mixed, "if a cell of a structure is `read`, all must be")
+    _require(
+        not has_definitions(shape.body),
+        "a body cannot have `ref` or a recursive predicate; define the outer structure as a predicate too",
+    )
     arguments = (f"%{index}" for index in range(len(part.args)))
     _formula(shape.body, {THIS, *map(field_symbol, (*shape.layout.fields, SIZEOF)), *arguments})
 

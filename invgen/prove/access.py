@@ -238,7 +238,7 @@ class Access:
         )
 
     def _bring_out(self, pointer: Term) -> None:
-        if pointer.sym not in self.state.blocks and (question := self.state.covering(pointer)):
+        if question := self.state.finding(pointer):
             raise Undecided(question)
 
     def at(self, expression: ir.Expr, size: Term, writing: bool) -> Place:

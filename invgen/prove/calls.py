@@ -11,7 +11,7 @@ from invgen.logic.formula import Case, Cell, Contract
 from invgen.logic.terms import NULL, Term, equal
 from invgen.prove import contents, leaks
 from invgen.prove.entail import Matched, Missed, entail
-from invgen.prove.goals import Loan, Taken
+from invgen.prove.goals import Held, Loan, Taken
 from invgen.prove.naming import RESULT, Naming, is_kept, mentioned
 from invgen.prove.state import State
 
@@ -47,6 +47,8 @@ def consume(
             for ghost, sym in zip(ghosts, leaf.instance.exists, strict=False):
                 leaf.state.env[CALL, ghost] = leaf.goal.value(Term(sym)) or NULL  # Any value would do.
         yield leaf
+        if isinstance(leaf, Missed) and leaf.state.instances:
+            return  # The call has failed, and further unfoldings would only show that again.
 
 
 def frame_of(leaf: Matched, naming: Naming, callee: ir.Function) -> State:
@@ -79,6 +81,7 @@ def may_lose(leaf: Matched, frame: State, roots: Sequence[Hashable]) -> bool:
         for term in (segment.start, segment.last)
         if term and term != segment.prev
     )
+    taken.update(leaf.state.instances[item.number].root.sym for item in given if isinstance(item, Held))
     held = {frame.env[key].sym for key in roots if key in frame.env}
     held.update(term.sym for block in frame.blocks.values() for term in block.values())
     kept = {
@@ -129,4 +132,4 @@ def _restore(state: State, case: Case, loans: Sequence[Loan]) -> bool:
             known = state.total([(atom.size, atom.layout.unit)])
             facts.append(equal(known, home.size))
             state.describe(home, atom, facts)
-    return state.add(owned, facts, case.contents, homes)
+    return state.add_case(case._replace(atoms=tuple(owned), facts=tuple(facts)), homes)

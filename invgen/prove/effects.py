@@ -157,7 +157,7 @@ def _free(access: Access, pointer: Term, moved: bool) -> bool:
 def _stream(access: Access, pointer: Term, closing: bool) -> str:
     """Prove that `pointer` is an open stream, and if it is to be closed, one that the program owns."""
     state = access.state
-    if pointer.sym and pointer.sym not in state.blocks and (question := state.covering(pointer)):
+    if question := state.finding(pointer):
         raise Undecided(question)
     block = state.blocks.get(pointer.sym)
     if block is None or block.size != constant(STREAM.size) or block.start != pointer.off:
@@ -209,6 +209,8 @@ def _label(state: State, at: Term, layout: Layout) -> None:
         divides = not offset and remainder(state, [(block.size, 1)], layout.size) == 0
         label = labelled(block.layout, size, offset, layout, divides)
         if state.proves(at_most(constant(label.size), block.size)):
+            if label != block.layout:
+                state.unlabel(at.sym)
             state.blocks[at.sym] = block._replace(layout=label)
 
 

@@ -18,7 +18,7 @@ from invgen.prove.goals import Goal
 from invgen.prove.matching import Matcher
 from invgen.prove.pieces import ZEROS, Open, Slice
 from invgen.prove.solver import Range
-from invgen.prove.state import Block, Kind, Question, State, Unfold
+from invgen.prove.state import Block, Expand, Kind, Question, State, Unfold
 
 MAX_SPLITS = 500
 MAX_UNFOLDS = 10
@@ -47,6 +47,8 @@ class Missed(NamedTuple):
     misfits: Sequence[tuple[Open, tuple[Fact, ...]]] = ()
     witnesses: Mapping[Case, Mapping[str, Term]] = {}
     """For each case with `unproved` facts, what its existentials were taken to be."""
+    whole: State | None = None
+    """The state before any split."""
 
     def suspects(self) -> Iterator[State]:
         """Parts of the state in which one thing that a case needed is false, or may well be."""
@@ -73,7 +75,7 @@ def entail(
     The entailment is proved if every leaf is `Matched`.
     """
     pending = [(state.copy(), formula, 0)]
-    splits = 0
+    splits, whole = 0, state
     measured = any(isinstance(atom, Segment) and atom.length for case in formula for atom in case.atoms)
     while pending:
         state, cases, unfolds = pending.pop()
@@ -84,11 +86,13 @@ def entail(
                 )
         values = {key: term for key, term in state.env.items() if isinstance(key, str)}
         asked: list[tuple[float, Question, Case]] = []
-        missed = Missed(state, unproved := {}, inside := [], refuted := [], misfits := [], witnesses := {})
+        missed = Missed(
+            state, unproved := {}, inside := [], refuted := [], misfits := [], witnesses := {}, whole
+        )
         for case in cases:
             if _is_ruled_out(case, values):
                 continue
-            matcher = Matcher(state, includes, framing, lending=framing)
+            matcher = Matcher(state, includes, framing, framing, is_valid)
             instance = case.instantiate(values, matcher.fresh)
             goal = matcher.match(case, instance)
             deadline.check(1 + len(case.facts) // 4 + matcher.goals // 2)
@@ -132,6 +136,8 @@ def _cost(rank: float, question: Question) -> int:
     """An unfolding that is only a guess, which has a negative rank, is tried twice at most."""
     if isinstance(question, Open):
         return 3
+    if isinstance(question, Expand):
+        return 2 if rank >= -0.5 else MAX_UNFOLDS // 2
     return 0 if not isinstance(question, Unfold) else 1 if rank >= 0 else MAX_UNFOLDS // 2
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from invgen.logic.formula import Cell, Content, Segment
+from invgen.logic.formula import Cell, Content, Instance, Ref, Segment, Shape
 from invgen.logic.terms import NULL, Fact, Term, differ
 from invgen.prove.pieces import Home, Slice
 from invgen.prove.state import State, Step
@@ -29,7 +29,13 @@ class Taken(NamedTuple):
     slice: Slice
 
 
-Resource = str | int | Loan | Taken
+class Held(NamedTuple):
+    """An instance, by its index."""
+
+    number: int
+
+
+Resource = str | int | Held | Loan | Taken
 """A block goes by its symbol, and a segment by its index."""
 
 
@@ -54,7 +60,7 @@ class Along(NamedTuple):
 
 
 class Goal(Struct, frozen=True):
-    atoms: tuple[Cell | Segment | Partial, ...]
+    atoms: tuple[Cell | Segment | Partial | Instance, ...]
     facts: tuple[tuple[Fact, Fact | None], ...]
     """Each with the fact of the case that it came from, if it did."""
     values: Mapping[str, Term]
@@ -64,6 +70,7 @@ class Goal(Struct, frozen=True):
     derivation: Step | None = None
     read: frozenset[Resource] = frozenset()
     """The segments and slices among those used that a callee only reads."""
+    refs: tuple[Ref, ...] = ()
 
     @property
     def loans(self) -> list[Loan]:
@@ -72,6 +79,14 @@ class Goal(Struct, frozen=True):
     def take_from(self, state: State) -> None:
         """Leave the frame: the heap without the blocks, segments and slices that are used and not only read."""
         taken = self.used - self.read
+        if state.referred:  # Whoever gets a cell may free it.
+            parts: list[Instance | Segment | Shape] = [
+                *(state.instances[item.number] for item in taken if isinstance(item, Held)),
+                *(state.segments[item] for item in taken if isinstance(item, int)),
+                *(item.slice.shape for item in taken if isinstance(item, Taken)),
+            ]
+            state.forget_refs([layout for part in parts for layout in part.layouts])
+        state.instances = [part for index, part in enumerate(state.instances) if Held(index) not in taken]
         state.segments = [segment for index, segment in enumerate(state.segments) if index not in taken]
         for sym, piece in (item for item in taken if isinstance(item, Taken)):
             pieces = list(state.blocks[sym].pieces)

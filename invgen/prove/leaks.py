@@ -7,11 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
 from functools import lru_cache
+from itertools import chain
 
+from invgen.layout import LITERAL
 from invgen.logic import unfold
-from invgen.logic.formula import Segment, Shape, field_symbol
+from invgen.logic.formula import Case, Cell, Definition, Instance, Segment, Shape, field_symbol
 from invgen.logic.reading import is_read
-from invgen.logic.terms import NULL, Term, at_most, equal
+from invgen.logic.terms import NULL, Fact, Term, at_most, equal
 from invgen.prove.offsets import locate
 from invgen.prove.state import Block, Kind, State
 
@@ -28,7 +30,7 @@ def leaking(state: State, roots: Iterable[Hashable]) -> State | None:
         state = pending.pop()
         lost, doubtful = _unreached(state, [state.env[key] for key in roots if key in state.env])
         if lost and doubtful is not None:
-            pending += state.split(equal(doubtful.start, doubtful.end))
+            pending += state.split(doubtful)
         elif lost and not state.is_contradictory():
             return state
     return pending[-1] if pending else None
@@ -36,7 +38,11 @@ def leaking(state: State, roots: Iterable[Hashable]) -> State | None:
 
 def remains(state: State) -> bool:
     """Whether some heap block may still be allocated."""
-    held = state.lost or any(b.kind is Kind.HEAP or state.owns_something(b) for b in state.blocks.values())
+    held = (
+        state.lost
+        or bool(state.instances)
+        or any(b.kind is Kind.HEAP or state.owns_something(b) for b in state.blocks.values())
+    )
     filled = (not state.proves(equal(segment.start, segment.end)) for segment in state.segments)
     return (held or any(filled)) and not state.is_contradictory()
 
@@ -45,7 +51,10 @@ def discard(state: State, roots: Iterable[Hashable]) -> None:
     """From `H * G` go on with `H`, where nothing leads to `G`. If leaks do not count, any `G` may be given up."""
     reached = {state.env[key].sym for key in roots if key in state.env}
     reached.update(sym for sym, block in state.blocks.items() if block.kind is not Kind.HEAP)
-    state.blocks, state.segments = _among(state, reached_from(state, reached))
+    reached = reached_from(state, reached)
+    state.forget_refs(state.referred)  # Their targets may be among what is given up.
+    state.blocks, state.segments = _among(state, reached)
+    state.instances = [instance for instance in state.instances if _is_entered(instance, reached)]
     state.lost = False
 
 
@@ -55,10 +64,25 @@ def reached_from(state: State, reached: set[str]) -> set[str]:
         blocks, segments = _among(state, reached)
         found = {term.sym for block in blocks.values() for term in block.values()}
         found.update(term.sym for segment in segments for term in segment.terms())
+        entered = [instance for instance in state.instances if _is_entered(instance, reached)]
+        found.update(term.sym for instance in entered for term in instance.terms())
+        refs = tuple(ref for ref in state.refs if ref.target.sym in reached)
+        for layout in Case(instances=tuple(entered), refs=refs).referred:
+            found.update(sym for sym, block in state.blocks.items() if block.layout == layout)
+            found.update(p.terms()[0].sym for p in _predicates(state) if layout in p.layouts)
         found.update(place[0] for sym in reached if (place := locate(state, Term(sym))))
         if found <= reached:
             return reached
         reached = reached | found
+
+
+def _predicates(state: State) -> list[Segment | Instance]:
+    return [*state.segments, *state.instances]
+
+
+def _is_entered(instance: Instance, syms: set[str]) -> bool:
+    backs = (instance.hole[index] for index in instance.definition.backs if instance.hole)
+    return any(term.sym and term.sym in syms for term in (instance.root, *backs))
 
 
 def _among(state: State, syms: set[str]) -> tuple[dict[str, Block], list[Segment]]:
@@ -66,8 +90,8 @@ def _among(state: State, syms: set[str]) -> tuple[dict[str, Block], list[Segment
     return {sym: block for sym, block in state.blocks.items() if sym in syms}, segments
 
 
-def _unreached(state: State, pointers: list[Term]) -> tuple[bool, Segment | None]:
-    """Whether something was not reached, and a segment whose emptiness might change that."""
+def _unreached(state: State, pointers: list[Term]) -> tuple[bool, Fact | None]:
+    """Whether something was not reached, and the emptiness of a predicate that might change that."""
     blocks = {sym: block for sym, block in state.blocks.items() if block.kind is Kind.HEAP}
     pointers += [term for b in state.blocks.values() if b.kind is not Kind.HEAP for term in b.values()]
     unseen, doubtful = dict(enumerate(state.segments)), []
@@ -76,6 +100,7 @@ def _unreached(state: State, pointers: list[Term]) -> tuple[bool, Segment | None
         for sym in {segment.start.sym, (segment.last or segment.start).sym}:
             by_symbol.setdefault(sym, []).append(index)
     seen: set[Term] = set()
+    unmet, unsure = {i: part for i, part in enumerate(state.instances) if part.root != NULL}, []
     while pointers or (blocks and (pointers := _through_cursors(state, seen, blocks))):
         pointer = pointers.pop()
         if not pointer.sym or pointer in seen:
@@ -87,6 +112,11 @@ def _unreached(state: State, pointers: list[Term]) -> tuple[bool, Segment | None
         ):
             del blocks[pointer.sym]
             pointers += block.values()
+        for index, instance in enumerate(state.instances):
+            if (onwards := _through(state, instance, pointer)) is not None:
+                unmet.pop(index, None)
+                unsure.append(instance)
+                pointers += onwards
         for index in by_symbol.get(pointer.sym, ()):
             segment = state.segments[index]
             shape, start, end, prev, last = segment[:5]
@@ -106,7 +136,59 @@ def _unreached(state: State, pointers: list[Term]) -> tuple[bool, Segment | None
     doubtful += [segment for segment in unseen.values() if not state.is_nonempty(segment)]
     slices = (piece for block in state.blocks.values() if block.pieces for piece in block.slices)
     lost = state.lost or not all(_holds_its_parts(piece.shape) for piece in slices)
-    return bool(blocks or unseen or lost), next(iter(doubtful), None)
+    if not (blocks or unseen or unmet or lost):
+        return False, None
+    empty = (_emptiness(instance) for instance in (*unsure, *unmet.values()))
+    questions = chain(
+        (equal(segment.start, segment.end) for segment in doubtful),
+        (fact for fact in empty if state.allows(fact) and not state.proves(fact)),
+    )
+    return True, next(questions, None)
+
+
+def _emptiness(instance: Instance) -> Fact:
+    return equal(instance.root, instance.hole[0] if instance.hole else NULL)
+
+
+def _through(state: State, instance: Instance, pointer: Term) -> list[Term] | None:
+    """What else the pointer leads to, if it leads to all blocks of the instance.
+
+    Empty or not, the root leads to the hole, and a back link at the hole to that of the root. If there is a
+    cell, those back links lead to the root too, and its fields to the arguments that they hold.
+    """
+    definition, args, hole = instance
+    found = [args[i] for i in definition.backs if hole and hole[i] == pointer]
+    if not (found or pointer == args[0]) or not _is_connected(definition):
+        return None
+    found += hole[:1] if pointer == args[0] else ()
+    if (hole or definition.ends_at_null) and state.proves(_emptiness(instance).negated()):
+        found += [args[0], *(args[i] for i in definition.held)]
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _is_connected(definition: Definition) -> bool:
+    """The step of an induction: in each case, of any predicate that it uses, the root leads to every part."""
+    for inner in definition.closure:
+        for case in inner.cases:
+            reached, left = {Term(inner.names[0])}, [*case.atoms, *case.instances]
+            while part := next((part for part in left if _is_led_to(part, reached)), None):
+                left.remove(part)
+                if isinstance(part, Cell):
+                    reached.update(value for field, value in part.fields if field.scalar.pointer)
+                else:
+                    reached.update(part.hole[:1] if isinstance(part, Instance) else [part.end])
+            if left or not all(map(_holds_its_parts, case.shapes())):
+                return False
+    return True
+
+
+def _is_led_to(part: Cell | Segment | Instance, pointers: set[Term]) -> bool:
+    start = part.terms()[0]
+    if isinstance(part, Cell):
+        inside = (0 <= p.off - start.off < max(part.layout.size, 1) for p in pointers if p.sym == start.sym)
+        return part.layout == LITERAL or any(inside)
+    return start in pointers
 
 
 def _through_cursors(state: State, pointers: Iterable[Term], blocks: Mapping[str, Block]) -> list[Term]:

@@ -11,13 +11,13 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from invgen.layout import INT, LITERAL, POINTER, STREAM
+from invgen.layout import INT, LITERAL, POINTER, STREAM, Layout
 from invgen.logic import unfold
-from invgen.logic.formula import Case, Cell, Items, Segment, counter
+from invgen.logic.formula import Case, Cell, Formula, Instance, Items, Ref, Segment, counter
 from invgen.logic.reading import as_read, is_read
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal, linear
-from invgen.prove import contents, ranges
-from invgen.prove.goals import Along, Goal, Loan, Partial, Resource, Taken
+from invgen.prove import contents, induction, instances, ranges
+from invgen.prove.goals import Along, Goal, Held, Loan, Partial, Resource, Taken
 from invgen.prove.offsets import locate, quotient
 from invgen.prove.pieces import Home, Open, Slice
 from invgen.prove.state import Kind, Question, State, Undecided, Unfold
@@ -34,8 +34,24 @@ class Matcher:
     With `lending`, as at a call, what is lent or read may be any memory, and stays the caller's.
     """
 
-    def __init__(self, state: State, includes: Includes, framing: bool, lending: bool = False) -> None:
+    def __init__(
+        self,
+        state: State,
+        includes: Includes,
+        framing: bool,
+        lending: bool = False,
+        is_valid: Callable[[State, Formula], bool] | None = None,
+    ) -> None:
+        """`is_valid` proves the steps of an induction."""
         self.state, self.includes, self.framing, self.lending = state, includes, framing, lending
+        self.is_valid = is_valid
+        self.referred: frozenset[Layout] = frozenset()
+        """The types of the case's `ref`s."""
+        self.watched = state.referred
+        """Those and the heap's. A cell of such a type is matched only as that type."""
+        self.is_defined = False
+        self.extremes: tuple[int, ...] = ()
+        """Witnesses to try first. Any are sound."""
         self.fresh = counter("!")
         self.goals = 0
         self.proves = cache(state.proves)
@@ -55,8 +71,14 @@ class Matcher:
         self.inside: list[tuple[Segment, Term]] = []
         """Segments that could not be joined because they may run through the end."""
 
-    def match(self, case: Case, instance: Case) -> Goal | None:
-        """The finished goal, if the heap satisfies `instance`: the case over the heap's symbols."""
+    def match(self, case: Case, instance: Case, barred: frozenset[Resource] = frozenset()) -> Goal | None:
+        """The finished goal, if the heap satisfies `instance`: the case over the heap's symbols.
+
+        With `framing`, what is `barred` counts as used from the start.
+        """
+        if case.instances or case.refs:
+            self.is_defined, self.referred = True, case.referred
+            self.watched |= self.referred
         lengths = {atom.length.sym for atom in case.atoms if isinstance(atom, Segment) and atom.length}
         facts = tuple(zip(instance.facts, case.facts, strict=True))
         self.numeric = [
@@ -66,7 +88,8 @@ class Matcher:
         ]
         facts = tuple(item for item in facts if item not in self.numeric)
         parts = sorted(instance.contents, key=lambda part: not isinstance(part, Items))  # Choices come last.
-        pending = [iter([Goal(instance.atoms, facts, {}, frozenset(), tuple(map(Along, parts)))])]
+        atoms = (*instance.atoms, *instance.instances)
+        pending = [iter([Goal(atoms, facts, {}, barred, tuple(map(Along, parts)), refs=instance.refs)])]
         while pending and self.goals < MAX_GOALS + 16 * len(self.state.blocks):
             self.goals += 1
             if (goal := next(pending[-1], None)) is None:
@@ -77,6 +100,11 @@ class Matcher:
                 elif self.nothing_left(goal) and (finished := self.other_facts(goal)):
                     return finished
         return None
+
+    def implies(self, given: Instance | Segment, wanted: Instance | Segment) -> bool:
+        return self.is_valid is not None and induction.implies(
+            self.state, given, wanted, self.watched, self.is_valid
+        )
 
     def ask(self, goal: Goal, question: Question, keenness: float = 0) -> None:
         rank = len(goal.used) + keenness - len(goal.contents) / 64
@@ -156,6 +184,12 @@ class Matcher:
     def other_facts(self, goal: Goal) -> Goal | None:
         """Solve equations for the last witnesses, then prove what remains."""
         goal, facts = self.solved(goal), (*goal.facts, *self.numeric)
+        if self.is_defined:
+            goal = instances.with_witnesses(self, goal, [fact for fact, _ in facts])
+        for layout, target in goal.refs:
+            goal = goal if goal.value(target) else goal.binding(target, NULL)
+            if not instances.refers(self, goal, Ref(layout, target.substitute(goal.values))):
+                return None
         failed = []
         for item, origin in facts:
             for sym, _ in item.terms:
@@ -178,7 +212,7 @@ class Matcher:
                 if is_left and not self.holds(goal, at_most(piece.stop, piece.start)):
                     return False
         if self.framing:
-            return True
+            return not (self.lending and self.referred) or instances.keeps_targets(self, goal)
         owned = (
             sym
             for sym, block in state.blocks.items()
@@ -189,6 +223,10 @@ class Matcher:
         for index, segment in enumerate(self.state.segments):
             if index not in goal.used and not segment.shape.layout.is_read:
                 self.maybe_empty(goal, segment)
+                return False
+        for index, given in enumerate(state.instances):
+            if Held(index) not in goal.used:
+                instances.maybe_empty(self, goal, given)
                 return False
         return True
 
@@ -204,15 +242,14 @@ class Matcher:
         if not ready:
             yield from self.unplaced(goal, starts)
             return
-        index = next(
-            (i for i in ready if not isinstance(atom := goal.atoms[i], Segment) or goal.value(atom.end)),
-            ready[0],
-        )
+        index = next((i for i in ready if goal.value(_end(goal.atoms[i]))), ready[0])
         atom = goal.atoms[index]
         rest = replace(goal, atoms=goal.atoms[:index] + goal.atoms[index + 1 :])
         if isinstance(atom, Cell):
             if (done := self.cell(rest, atom)) is not None:
                 yield done.noting("cell", atom)
+        elif isinstance(atom, Instance):
+            yield from instances.step(self, rest, atom)
         else:
             yield from self.segment(
                 rest, atom if isinstance(atom, Partial) else Partial(atom, atom.start, atom.prev)
@@ -241,7 +278,9 @@ class Matcher:
         index = next((i for i, start in enumerate(starts) if start.sym not in reached), 0)
         atom = goal.atoms[index]
         assert not isinstance(atom, Partial)
-        entry = 0 if isinstance(atom, Cell) else atom.shape.entry
+        entry = atom.shape.entry if isinstance(atom, Segment) else 0
+        if isinstance(atom, Instance) and atom.definition.roots:
+            entry = -atom.definition.roots[0].address.off
         options = [
             s.start.plus(entry - s.shape.entry)
             for i, s in enumerate(self.state.segments)
@@ -254,8 +293,9 @@ class Matcher:
                 and sym not in goal.used
             ):
                 options.append(Term(sym, block.start + entry))
-        if isinstance(atom, Segment):
-            options.append(goal.value(atom.end) or NULL)
+        options += [part.root for i, part in enumerate(self.state.instances) if Held(i) not in goal.used]
+        if not isinstance(atom, Cell):
+            options.append(goal.value(_end(atom)) or NULL)
         return (goal.binding(starts[index], option) for option in dict.fromkeys(options))
 
     def cell(self, goal: Goal, cell: Cell) -> Goal | None:
@@ -265,7 +305,9 @@ class Matcher:
             cell.address.substitute(goal.values),
             layout == LITERAL or (layout.is_lent and self.lending),
         )
-        if address.sym not in state.blocks and (question := state.covering(address)) is not None:
+        if address.sym not in state.blocks and (
+            question := state.covering(address) or state.exposing(address)
+        ):
             self.ask(goal, question, 0.5)
             return None
         if (place := locate(state, address) if is_part or address.sym in state.blocks else None) is None:
@@ -290,6 +332,7 @@ class Matcher:
             or any(loan.home.block == sym for loan in goal.loans if self.lending)
             or block.kind is not (Kind.LENT if layout.is_lent else Kind.HEAP)
             or block.protected != layout.is_read
+            or (block.layout in self.watched and block.layout != layout)
         ):
             return None
         else:
@@ -359,6 +402,8 @@ class Matcher:
             for index, piece in enumerate(self.state.segments):
                 if piece.start == at and index not in goal.used:
                     yield from self.join(goal, partial, index)
+            if self.state.instances:
+                yield from instances.as_segment(self, goal, partial)
             yield from self.fold(goal, partial)
         if (done := self.close(goal, partial)) is not None:
             yield done
@@ -415,7 +460,9 @@ class Matcher:
         self.maybe_empty(goal, piece)
 
     def admits(self, wanted: Segment | Items, piece: Segment | Slice) -> bool:
-        """A call may read what the caller owns."""
+        """A call may read what the caller owns. `includes` goes by sizes, so it may change a cell's type."""
+        if piece.shape is not wanted.shape and not self.watched.isdisjoint(piece.shape.layouts):
+            return False
         if self.lending and is_read(wanted.shape):
             piece = (
                 piece._replace(shape=as_read(piece.shape)) if piece.shape.links or piece.shape.owns else piece
@@ -486,3 +533,10 @@ class Matcher:
             seen.add(others[0])
             end = other.end if end == other.start else other.prev or NULL
         return True
+
+
+def _end(atom: Cell | Segment | Partial | Instance) -> Term:
+    """An atom whose end has a value leaves fewer choices."""
+    if isinstance(atom, Instance):
+        return atom.hole[0] if atom.hole else NULL
+    return atom.end if isinstance(atom, Segment) else NULL

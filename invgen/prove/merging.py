@@ -52,8 +52,10 @@ class Merger:
         """True when a join becomes crowded. All paths must then be followed anew, with smaller states."""
         most = CROWD if self._level is Blur.UNKNOWNS else THRONG
         if self.blur is self._level < self.limit and len(self._seen[stack]) > most:
-            has_heap = state.segments or any(
-                block.kind in (Kind.HEAP, Kind.LENT) for block in state.blocks.values()
+            has_heap = (
+                state.segments
+                or state.instances
+                or any(block.kind in (Kind.HEAP, Kind.LENT) for block in state.blocks.values())
             )
             self._level = Blur(self._level + 1) if has_heap else self.limit
             self._seen.clear()

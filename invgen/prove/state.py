@@ -11,8 +11,8 @@ from enum import Enum
 from typing import NamedTuple
 
 from invgen.layout import INT, LITERAL, LP64, Array, DataModel, Layout, Scalar
-from invgen.logic import unfold
-from invgen.logic.formula import THIS, Atom, Case, Cell, Content, Nul, Segment, Shape
+from invgen.logic import definitions, unfold
+from invgen.logic.formula import THIS, Atom, Case, Cell, Content, Instance, Nul, Ref, Segment, Shape
 from invgen.logic.reading import is_read
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal, linear
 from invgen.prove import solver
@@ -21,6 +21,8 @@ from invgen.prove.solver import ANY, Definition, Operation, Range
 
 FIRST_ADDRESS = 4096
 """No block lies below this, so a small offset from NULL points into none."""
+MAX_EXPANDED = 6
+"""How many instances are unfolded in the search for a contradiction."""
 RAW, TYPED = "", "*"
 """How a slot was written: in a way that any type may read, or as some type with its scalar."""
 
@@ -108,7 +110,15 @@ class Unfold(NamedTuple):
     final: bool = False
 
 
-Question = Fact | Unfold | Open | Cut
+class Expand(NamedTuple):
+    """A case split on an instance: by its first step, or by the last one before its hole."""
+
+    instance: Instance
+    final: bool = False
+
+
+Question = Fact | Unfold | Expand | Ref | Open | Cut
+"""A `Ref` asks which cell its target is."""
 
 
 class Undecided(Exception):
@@ -125,6 +135,10 @@ class State:
         "definitions",
         "env",
         "facts",
+        "hypotheses",
+        "instances",
+        "refs",
+        "watched",
         "lost",
         "model",
         "ranges",
@@ -137,6 +151,12 @@ class State:
         self.env: dict[Hashable, Term] = {}
         self.blocks: dict[str, Block] = {}
         self.segments: list[Segment] = []
+        self.instances: list[Instance] = []
+        self.refs: tuple[Ref, ...] = ()
+        self.hypotheses: frozenset[object] = frozenset()
+        """In the proof of a lemma: those that may be used for a part of this heap."""
+        self.watched: frozenset[Layout] = frozenset()
+        """There too: the types that the rest of the heap may have a `ref` to."""
         self.facts: dict[Fact, None] = {}
         self.ranges: dict[str, Range] = {}
         self.definitions: dict[Operation, Term] = {}
@@ -154,6 +174,8 @@ class State:
             self.definitions.copy(),
         )
         twin.count, twin.trail, twin.model, twin.lost = self.count, self.trail, self.model, self.lost
+        twin.instances, twin.refs = self.instances.copy(), self.refs
+        twin.hypotheses, twin.watched = self.hypotheses, self.watched
         return twin
 
     def record(self, rule: str, *data: object) -> None:
@@ -209,7 +231,7 @@ class State:
             while pending:
                 if not self._assume_one(pending.pop(), pending, touched):
                     return False
-            if not self._forced_empty(pending):
+            if not self._forced_empty(pending) and not (self.instances and self._forced_bare(pending)):
                 break
         if self.definitions or any(fact.op != "!=" for fact in self.facts):
             floors = [(sym, FIRST_ADDRESS - block.start) for sym, block in self.blocks.items()]
@@ -313,8 +335,11 @@ class State:
                 for piece in block.pieces:
                     self._note(key, piece.substitute(values), pending)
         self.segments = [segment.substitute(values) for segment in self.segments]
-        definitions, self.definitions = self.definitions, {}
-        for operation, result in definitions.items():
+        if self.instances or self.refs:
+            self.instances = [instance.substitute(values) for instance in self.instances]
+            self.refs = tuple(ref.substitute(values) for ref in self.refs)
+        operations, self.definitions = self.definitions, {}
+        for operation, result in operations.items():
             operation = operation._replace(args=tuple(arg.substitute(values) for arg in operation.args))
             result = result.substitute(values)
             pending.append(equal(self.definitions.setdefault(operation, result), result))
@@ -343,6 +368,21 @@ class State:
                 return True
             if segment.length and self.range(segment.length)[0] < 1 and self.is_nonempty(segment):
                 pending.append(at_most(constant(1), segment.length))
+                return True
+        return False
+
+    def _forced_bare(self, pending: list[Fact]) -> bool:
+        """The same for an instance whose first or last cell has no place, if that leaves at most one case."""
+        for index, instance in enumerate(self.instances):
+            definition, args, hole = instance
+            ends = (args[0], *(hole[i] for i in definition.backs if hole))
+            if (hole or len(definition.bare) < 2) and any(
+                all(self.collides(end.plus(cell.address.off), cell.layout.size) for cell in definition.roots)
+                for end in ends
+            ):
+                del self.instances[index]
+                ways = [way for way in definitions.first(instance, self.fresh) if not way.atoms]
+                pending += ways[0].facts if ways else [differ(NULL, NULL)]
                 return True
         return False
 
@@ -378,9 +418,34 @@ class State:
 
     def release(self, sym: str) -> Block:
         """Take a block out of the heap."""
+        if self.instances or self.refs:
+            self.unlabel(sym)
         block = self.blocks.pop(sym)
         self.lost |= self.owns_something(block)
         return block
+
+    @property
+    def referred(self) -> frozenset[Layout]:
+        """The types that a `ref` may lead to. The layout of such a block is part of what is known."""
+        if not self.instances and not self.refs:
+            return self.watched
+        return self.watched | Case(instances=tuple(self.instances), refs=self.refs).referred
+
+    def unlabel(self, sym: str) -> None:
+        """The block is about to go or to change its type. Only a `ref` to some other address stays true."""
+        block = self.blocks[sym]
+        if block.kind is Kind.HEAP and block.layout in self.referred:
+            address = Term(sym, block.start)
+            kept = [ref for ref in self.refs if self.proves(differ(ref.target, address))]
+            self.forget_refs([block.layout])
+            self.refs = tuple(dict.fromkeys((*self.refs, *kept)))
+
+    def forget_refs(self, layouts: Iterable[Layout]) -> None:
+        for layout in sorted(self.referred.intersection(layouts), key=lambda layout: layout.name):
+            self.refs = tuple(ref for ref in self.refs if ref.layout != layout)
+            self.instances = [
+                i._replace(definition=definitions.without_refs(i.definition, layout)) for i in self.instances
+            ]
 
     def owns_something(self, block: Block) -> bool:
         """Whether its slices may."""
@@ -520,7 +585,16 @@ class State:
         """Add a case of a formula, with these values for its free symbols."""
         case = case.instantiate(values, self.fresh)
         self.record("produce", case)
-        return self.add(case.atoms, case.facts, case.contents)
+        return self.add_case(case)
+
+    def add_case(self, case: Case, homes: Mapping[Term, Home] | None = None) -> bool:
+        """Like `add`, with its instances and its `ref`s."""
+        self.instances += case.instances
+        self.refs += case.refs
+        for param, term in (item for instance in case.instances for item in instance.typed()):
+            if term.sym and not param.scalar.pointer:
+                self.ranges.setdefault(term.sym, ANY)
+        return self.add(case.atoms, case.facts, case.contents, homes)
 
     # Asking
 
@@ -552,6 +626,12 @@ class State:
             return [state for state, answer in branches if state.assume(answer)]
         if isinstance(question, Open | Cut):
             return self._divided(question)
+        if isinstance(question, Expand):
+            return self._replaced(
+                question.instance, definitions.final if question.final else definitions.first
+            )
+        if isinstance(question, Ref):
+            return self._located(question)
         segment, found = question.segment, []
         base = self.copy()
         base.segments.remove(segment)
@@ -562,6 +642,27 @@ class State:
                 found.append(state)
         base.record("empty", segment)
         return [*found, base] if base.assume(*unfold.empty(segment)) else found
+
+    def _replaced(
+        self, instance: Instance, ways: Callable[[Instance, definitions.Fresh], Iterable[Case]]
+    ) -> list[State]:
+        base = self.copy()
+        base.instances.remove(instance)
+        base.record("expand", instance)
+        return [state for way in list(ways(instance, base.fresh)) if (state := base.copy()).add_case(way)]
+
+    def _located(self, ref: Ref) -> list[State]:
+        """The target is NULL, a block of the type, or such a cell of some instance. `finding` rules out the rest."""
+        base = self.copy()
+        base.refs = tuple(other for other in self.refs if other != ref)
+        blocks = [
+            Term(s, b.start) for s, b in self.blocks.items() if (b.kind, b.layout) == (Kind.HEAP, ref.layout)
+        ]
+        found = [state for at in (NULL, *blocks) if (state := base.copy()).assume(equal(ref.target, at))]
+        for instance in self.instances:
+            if ref.layout in instance.layouts:
+                found += base._replaced(instance, lambda whole, fresh: definitions.around(whole, ref, fresh))
+        return found
 
     def _divided(self, question: Open | Cut) -> list[State]:
         sym, piece, at = question
@@ -599,6 +700,35 @@ class State:
                 return Unfold(segment, final=True)
         return None
 
+    def exposing(self, address: Term) -> Expand | None:
+        """The same for an instance: the address is its root, or the back link at its hole."""
+        for instance in self.instances if address.sym else ():
+            if instance.root.sym == address.sym:
+                return Expand(instance)
+        for instance in self.instances if address.sym else ():
+            if instance.hole and any(instance.hole[i].sym == address.sym for i in instance.definition.backs):
+                return Expand(instance, final=True)
+        return None
+
+    def finding(self, address: Term) -> Question | None:
+        """Any split that may bring out a block for it. A `ref` serves only if the whole heap can be searched."""
+        if address.sym in self.blocks or not address.sym:
+            return None
+        if question := self.covering(address) or self.exposing(address):
+            return question
+        return next(
+            (r for r in self.refs if r.target.sym == address.sym and self._is_searchable(r.layout)), None
+        )
+
+    def _is_searchable(self, layout: Layout) -> bool:
+        shapes = [piece.shape for block in self.blocks.values() for piece in block.slices]
+        shapes += [segment.shape for segment in self.segments]
+        return (
+            not self.lost
+            and not any(layout in shape.layouts for shape in shapes)
+            and all(definitions.is_searchable(instance.definition, layout) for instance in self.instances)
+        )
+
     def is_contradictory(self, budget: int = 64) -> bool:
         """Try harder than `assume`, by deciding for each segment whether it is empty."""
         pending = [self]
@@ -608,11 +738,17 @@ class State:
             state = pending.pop()
             segment = next((s for s in state.segments if not state.is_nonempty(s)), None)
             if segment is None:
-                if state._ends_meet():
+                if state._ends_meet() or state._cannot_expand(min(len(state.instances), MAX_EXPANDED)):
                     continue
                 return False
             pending += reversed(state.split(equal(segment.start, segment.end)))
         return False
+
+    def _cannot_expand(self, count: int) -> bool:
+        """No choice of cases for so many of its oldest instances is consistent."""
+        if not count or not self.instances:
+            return False
+        return all(part._cannot_expand(count - 1) for part in self.split(Expand(self.instances[0])))
 
     def _ends_meet(self) -> bool:
         """Two segments, none of which is empty, have one cell as their first or last."""

@@ -20,7 +20,7 @@ from invgen.prove.access import Access, Place, Unproved
 from invgen.prove.naming import Naming
 from invgen.prove.offsets import locate, remainder
 from invgen.prove.pieces import Home, Loose
-from invgen.prove.state import RAW, TYPED, Kind, State
+from invgen.prove.state import RAW, TYPED, Kind, State, Undecided
 
 MAX_SPELLED_PADDING = 16
 
@@ -104,6 +104,8 @@ def _is_aligned(access: Access, pointer: Term, align: int, stack: Point) -> bool
         return (
             pointer.off - at.off + (segment.shape.back_entry if found.final else segment.shape.entry)
         ) % align == 0
+    if question := state.finding(pointer):
+        raise Undecided(question)
     if not pointer.sym or not (place := locate(state, pointer)):
         return True
     functions = [name for name, _ in stack]

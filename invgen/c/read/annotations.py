@@ -86,6 +86,7 @@ class Annotations(Struct, frozen=True):
     foreign: bool = False
     """The file is annotated for another verifier, so only comments that start with `MARK` were read."""
     clauses: tuple[Placed, ...] = ()
+    predicates: tuple[Clause, ...] = ()
 
     def at(self, span: Span, ordinal: int, calls: Sequence[CallSite] = ()) -> LoopAnnotation | None:
         return best(self.loops.get((span, ordinal), ()), calls, None)
@@ -111,12 +112,16 @@ def _specificity(item: LoopAnnotation) -> tuple[bool, int, int]:
 
 
 _KEYWORDS = ("invariant", "unroll", "requires", "ensures")
-_KEYWORD = rf"({'|'.join(_KEYWORDS)})\b"
+_DEFINES = r"\s+[\w$]+\s*\([^()]*\)[\s@/]*:="
+"""What follows the word `predicate`. Other verifiers write `=`."""
+DEFINES = re.compile("predicate" + _DEFINES)
+_KEYWORD = rf"((?:{'|'.join(_KEYWORDS)})\b|predicate(?=\s+[\w$]+\s*\())"
 MARK = "invgen:"
 _MARKED = rf"/[*/]@\s*{MARK}"
 _FOREIGN = (
     r"&\*&|(?:[(,]|\|->)\s*\?\w|\\(?:valid|result|nothing|forall|old)\b"
-    r"|[@;]\s*(?:(?:assigns|decreases|predicate|lemma|fixpoint|inductive)\s|(?:requires|ensures)\s+true\s*;)"
+    rf"|[@;]\s*predicate(?!{_DEFINES})\s"
+    r"|[@;]\s*(?:(?:assigns|decreases|lemma|fixpoint|inductive)\s|(?:requires|ensures)\s+true\s*;)"
 )
 """What only VeriFast or ACSL would write."""
 _OURS = re.compile(r"\b(ls|dll|p?tree)\s*[(\[]|\|->\s*(?:lent\b|string\b|bytes\(|[\w\s*]*\{)")
@@ -168,7 +173,7 @@ def parse(source: str, file: str, lenient: bool = False) -> Annotations:
     foreign = any(re.search(_FOREIGN, comment.text) for group in comments.values() for comment in group)
     if foreign:
         _refuse_mixture([comment for group in comments.values() for comment in group])
-    placed = []
+    placed, predicates = [], []
     for position, group in comments.items():
         group = [
             comment._replace(text=comment.text.replace(MARK, " " * len(MARK), 1))
@@ -176,6 +181,9 @@ def parse(source: str, file: str, lenient: bool = False) -> Annotations:
             if not foreign or re.match(_MARKED, comment.text)
         ]
         for keyword, written, pieces in _clauses(group):
+            if keyword == "predicate":
+                predicates.append(written._replace(text=" ".join(written.text.split())))
+                continue
             qualifiers, clause = _qualified(keyword, written)
             try:
                 subject = found.add(position, keyword, qualifiers, clause)
@@ -184,7 +192,7 @@ def parse(source: str, file: str, lenient: bool = False) -> Annotations:
                     raise
                 subject = None
             placed.append(Placed(keyword, clause.span, pieces, subject, qualifiers.entry, qualifiers.context))
-    return Annotations(found.loops, found.contracts, foreign, tuple(placed))
+    return Annotations(found.loops, found.contracts, foreign, tuple(placed), tuple(predicates))
 
 
 class _Collector:
@@ -222,7 +230,8 @@ def _refuse_mixture(comments: list[Token]) -> None:
     """A clause for invgen must not be dropped because another comment seems to be for another verifier."""
     other = next(comment for comment in comments if re.search(_FOREIGN, comment.text))
     theirs = re.findall(
-        r"(?:predicate|fixpoint|inductive|logic)\s[^(;]*?(\w+)\s*[({]", " ".join(c.text for c in comments)
+        rf"(?:predicate(?!{_DEFINES})|fixpoint|inductive|logic)\s[^(;]*?(\w+)\s*[({{]",
+        " ".join(c.text for c in comments),
     )
     for text, span, _ in comments:
         ours = any(found[1] not in theirs for found in _OURS.finditer(text))
@@ -243,7 +252,8 @@ def _clauses(comments: list[Token]) -> Iterator[tuple[str, Clause, tuple[tuple[i
         if not re.match(_KEYWORD, opening) and not (unfinished and text.startswith("//")):
             from difflib import get_close_matches
 
-            if close := get_close_matches(opening.partition(" ")[0], _KEYWORDS, 1, 0.8):
+            known = (*_KEYWORDS, *["predicate"] * (":=" in opening))
+            if close := get_close_matches(opening.partition(" ")[0], known, 1, 0.8):
                 raise InputError(f"{file}:{first_line}: unknown annotation; did you mean `{close[0]}`?")
             if _OURS.search(opening) and re.search(_KEYWORD, opening):
                 raise InputError(
