@@ -54,6 +54,8 @@ class Picture(NamedTuple):
     legend: tuple[str, ...] = ()
     hidden: int = 0
     """How many more blocks there are."""
+    caption: str = ""
+    """In a client's run, the call that it belongs to."""
 
 
 class File(NamedTuple):
@@ -170,6 +172,8 @@ class Result:
     """Set exactly when the verdict is `unknown`."""
     span: Span | None = None
     """If pictures were asked for: where the entry point is defined."""
+    structures: tuple[tuple[str, tuple[Picture, ...]], ...] = ()
+    """Likewise: each of `definitions` that is a representation invariant, with heaps that satisfy it."""
     keeps: tuple[str, ...] = ()
     """The types whose structures it is proved to leave with their invariant, or to free."""
     relies_on: tuple[tuple[str, tuple[str, ...]], ...] = ()

@@ -22,6 +22,16 @@ def statements(session: Session, failure: Failure) -> tuple[str, ...]:
     return (*lines, *(f"{speller.names[name]} = NULL;" for name in held))
 
 
+def spelled(session: Session) -> tuple[list[str], dict[Name, str]]:
+    """Each call on its own, and the names of the variables that `statements` gives."""
+    speller = _Speller(session)
+    calls = [
+        next(line for line in list(speller.call(call)) if f"{call.operation.name}(" in line)
+        for call in session.calls
+    ]
+    return calls, {name: speller.names[name] for name in session.made if name in speller.names}
+
+
 def _declared(kind: Type, name: str) -> str:
     if isinstance(kind, Pointer):
         return _declared(kind.to, "*" + name)

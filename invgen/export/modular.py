@@ -93,4 +93,4 @@ def _callees(program: ir.Program) -> list[str]:
     graph, taken = facts.call_graph(program), facts.address_taken(program)
     reached = facts.reached_from(program, [program.entry]) - taken - {program.entry}
     names = (name for group in reversed(facts.components(graph)) for name in group if name in reached)
-    return [name for name in names if not program.functions[name].is_stand_in]
+    return [name for name in names if program.functions[name].has_source]

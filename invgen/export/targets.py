@@ -128,7 +128,9 @@ def _documents(
         problems = emit(unit, result.entry, proof, settings)
         texts = {f"{stem}.{result.entry}.{number:03}": text for number, text in enumerate(problems, 1)}
     elif target in ("witness", "driver"):
-        texts = {f"{stem}.{result.entry}.{target}": emit(unit, path, result, settings)}
+        texts = {
+            f"{stem}.{result.entry}.{target}": emit(unit, path, result, settings, *filter(None, [proof]))
+        }
     elif target == "verifast":
         files = emit(unit, path, part, settings, infers=infers)
         yield Document(f"{stem}.verifast{suffix}", files.single().encode(), files.split)

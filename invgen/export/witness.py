@@ -20,8 +20,10 @@ from invgen import __version__, ir
 from invgen.c.frontend import Unit
 from invgen.c.read.outline import Outline, scan
 from invgen.errors import Span
-from invgen.export import Inexpressible, statements
+from invgen.export import Inexpressible, conditions, statements
 from invgen.ir import floats
+from invgen.ir.points import Point, site
+from invgen.prove.checker import Proved
 from invgen.report.rerun import Input, Rerun
 from invgen.results import Bug, Result
 from invgen.run.machine import Location
@@ -38,14 +40,14 @@ _FLOATS = {"__VERIFIER_nondet_float": 4, "__VERIFIER_nondet_double": 8}
 _REACHED = re.compile(r"`(reach_error|__VERIFIER_error)` is reached")
 
 
-def emit(unit: Unit, path: str, result: Result, settings: Settings) -> str:
+def emit(unit: Unit, path: str, result: Result, settings: Settings, proof: Proved | None = None) -> str:
     bug = result.bug
     assert result.entry
     if result.entry != "main" or result.contract or (bug and bug.heap is not None):
         raise Inexpressible(f"a witness starts at `main`, and this is about `{result.entry}` on its own")
     if bug is None:
-        # An invariant of this format is a C expression, which cannot state a shape.
-        kind, content, properties = "invariant_set", [], _proved(settings)
+        kind, properties = "invariant_set", _proved(settings)
+        content = list(_invariants(unit.program("main"), path, result, proof)) if proof else []
     else:
         kind, properties = "violation_sequence", [_violated(bug, settings)]
         content = [{"segment": [{"waypoint": point}]} for point in _waypoints(unit, path, bug, settings)]
@@ -81,6 +83,29 @@ def _proved(settings: Settings) -> list[str]:
     )
 
 
+def _invariants(program: ir.Program, path: str, result: Result, proof: Proved) -> Iterator[dict[str, Any]]:
+    """One for each `while` or `for` that has a line of its own, and of which C can say something."""
+    text, loops = read_text(path), defaultdict[Span, list[Point]](list)
+    for point in proof.invariants:
+        loops[program.functions[point[-1][0]].spans[point[-1][1]]].append(point)
+    keywords = defaultdict(list)
+    for token in (token for token in scan(text, path)[0] if token.text in ("while", "for", "do")):
+        keywords[token.span].append(token)
+    for span, points in sorted(loops.items()):
+        (function, _), *others = {point[-1] for point in points}
+        is_plain = not others and len(keywords[span]) == 1 and keywords[span][0].text != "do"
+        if is_plain and (function, span) not in result.unrolled:
+            value = conditions.implied((site(program, point), proof.invariants[point]) for point in points)
+            location = {"file_name": path, **_place(text, keywords[span][0].offset), "function": function}
+            invariant = {
+                "type": "loop_invariant",
+                "location": location,
+                "value": value,
+                "format": "c_expression",
+            }
+            yield from [{"invariant": invariant}] if value else []
+
+
 def _violated(bug: Bug, settings: Settings) -> str:
     if bug.replay.failed_allocations:
         raise Inexpressible(
@@ -98,6 +123,7 @@ def _waypoints(unit: Unit, path: str, bug: Bug, settings: Settings) -> Iterator[
     inputs: Sequence[Input] = ()
     if rerun.is_faithful:  # A run goes on after a leak, but the witness ends there.
         inputs = rerun.inputs[: len(next(rerun.last_steps(0)).inputs)]
+    yield from _command_line(rerun.program, path, bug)
     calls = dict(_calls(rerun.program, path))
     for at, value in (item for item in inputs if item.at in calls):
         callee, place = calls[at]
@@ -108,6 +134,29 @@ def _waypoints(unit: Unit, path: str, bug: Bug, settings: Settings) -> Iterator[
             "location": {"file_name": path, **place, "function": at[0]},
         }
     yield {"type": "target", "action": "follow", "location": _target(path, bug, settings)}
+
+
+def _command_line(program: ir.Program, path: str, bug: Bug) -> Iterator[dict[str, Any]]:
+    """An assumption at the first statement of `main`."""
+    main, text = program.functions["main"], read_text(path)
+    code = Outline(scan(text, path)[0])
+    name = next(
+        (i for i, token in enumerate(code.tokens) if (token.text, token.span) == ("main", main.span)), None
+    )
+    if not program.command_line or name is None:
+        return
+    count, *vector = (main.variables[key].name for key in program.command_line)
+    parts = [f"{count} == {len(bug.arguments) + 1}"]
+    for number, argument in enumerate(bug.arguments, 1) if vector else ():
+        codes = enumerate(os.fsencode(argument) + b"\0")
+        parts += (f"{vector[0]}[{number}][{index}] == '\\{byte:o}'" for index, byte in codes)
+    first = next(index for index in statements.starts(code) if index > name)
+    yield {
+        "type": "assumption",
+        "action": "follow",
+        "constraint": {"value": " && ".join(parts), "format": "c_expression"},
+        "location": {"file_name": path, **_place(text, code.tokens[first].offset), "function": "main"},
+    }
 
 
 def _returned(callee: str, value: int) -> str:

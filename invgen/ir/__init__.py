@@ -501,6 +501,8 @@ class Function(Struct, frozen=True, eq=False):
     """None for a stand-in, which takes any."""
     reads_rest: bool = False
     """It reads its variable arguments, to which its last parameter points."""
+    is_library: bool = False
+    """It stands for a function of the C library whose address is taken."""
 
     @property
     def is_promised(self) -> bool:
@@ -509,8 +511,12 @@ class Function(Struct, frozen=True, eq=False):
 
     @property
     def is_stand_in(self) -> bool:
-        """It has no source, so what it does happens at the line of its call."""
         return self.convention is None
+
+    @property
+    def has_source(self) -> bool:
+        """If not, what it does happens at the line of its call."""
+        return not self.is_stand_in and not self.is_library
 
     def takes(self, call: Call) -> bool:
         """Whether the floats and the structs of a call are passed as it expects them."""

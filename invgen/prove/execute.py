@@ -139,7 +139,7 @@ class Executor:
             merger.forks += len(pending) > before + 1
 
     def span(self, stack: Point) -> Span:
-        name, pc = stack[-2 if self.program.functions[stack[-1][0]].is_stand_in and len(stack) > 1 else -1]
+        name, pc = stack[-1 if self.program.functions[stack[-1][0]].has_source or len(stack) == 1 else -2]
         return self.program.functions[name].spans[pc]
 
     def joins(self, name: str) -> set[int]:

@@ -14,7 +14,7 @@ from invgen.report import drawing, groups, words
 from invgen.report.templates import fill
 from invgen.report.terminal import printable
 from invgen.report.text import SMALL_FILE
-from invgen.results import REGRESSIONS, Comparison, Result
+from invgen.results import REGRESSIONS, Comparison, Picture, Result
 
 CONTEXT = 6
 """How many lines are shown around a remark, in a file that has no entry point."""
@@ -103,10 +103,18 @@ class _Listings:
 
 def render(results: Sequence[Result], comparison: Comparison | None = None) -> str:
     listings, numbers = _Listings(results), {id(result): number for number, result in enumerate(results, 1)}
+    structures: dict[object, list[Result]] = defaultdict(list)
+    for result in results:
+        for structure in result.structures:
+            structures[structure].append(result)
+    stocked: dict[Picture, int] = {}  # A large page holds each picture once, and shows it on request.
     return fill(
         "report.html.j2",
         results=results,
         comparison=comparison,
+        structures=structures,
+        stocked=stocked,
+        stock=lambda heaps: " ".join(str(stocked.setdefault(heap, len(stocked))) for heap in heaps),
         is_small=len(results) <= SMALL_FILE,
         findings=groups.findings(results),
         obstacles=groups.obstacles(results),

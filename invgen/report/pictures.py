@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import re
 from dataclasses import replace
 from random import Random
 
 from invgen.c.frontend import Unit
-from invgen.errors import InputError, Span
+from invgen.errors import InputError
 from invgen.heap.evaluate import walk
 from invgen.heap.sample import Model, Sizes, sample, small
-from invgen.ir.points import EXIT, GLOBAL, Name, site
+from invgen.ir.points import EXIT
 from invgen.layout import Field
 from invgen.logic import printer, sorts
 from invgen.logic.formula import Case, Cell, Formula, Items
@@ -18,18 +18,13 @@ from invgen.logic.parser import parse, parse_contract, words
 from invgen.logic.scope import Scope
 from invgen.logic.terms import Term, at_most
 from invgen.prove.naming import Naming
+from invgen.report import films
 from invgen.report.rerun import Rerun
-from invgen.report.rows import TERMINATOR, UNKNOWN, rows, title
+from invgen.report.rows import TERMINATOR, cropped, rows, title
 from invgen.results import Box, Picture, Result
-from invgen.run import snapshots
-from invgen.run.machine import Machine
-from invgen.run.memory import Block, Value
 from invgen.settings import Settings
 
 MAX_CASES = 8
-MAX_BOXES = 24
-MAX_LINES = 80
-_STEPS_PER_LINE = 25
 
 
 def illustrated(unit: Unit, result: Result, settings: Settings) -> Result:
@@ -56,10 +51,32 @@ def illustrated(unit: Unit, result: Result, settings: Settings) -> Result:
         except InputError:
             invariants.append(loop)
     bug = result.bug
-    if bug and not bug.calls:
-        bug = replace(bug, pictures=_film(Rerun(naming.program, bug, settings)))
+    if bug and bug.calls:
+        bug = replace(bug, pictures=films.of_calls(unit, result, settings))
+    elif bug:
+        bug = replace(bug, pictures=films.of_run(Rerun(naming.program, bug, settings)))
     span = naming.program.functions[result.entry].span
-    return replace(result, span=span, invariants=tuple(invariants), contracts=tuple(contracts), bug=bug)
+    structures = tuple(filter(None, (_structure(line, naming) for line in result.definitions)))
+    result = replace(result, invariants=tuple(invariants), contracts=tuple(contracts), structures=structures)
+    return replace(result, span=span, bug=bug)
+
+
+def _structure(definition: str, naming: Naming) -> tuple[str, tuple[Picture, ...]] | None:
+    """A representation invariant is defined under the name of its struct."""
+    program, match = naming.program, re.fullmatch(r"(\w+)\(x\) := (.*)", definition)
+    layout = match and next(
+        filter(None, (program.layouts.get(tag + match[1]) for tag in ("struct ", "union ", ""))), None
+    )
+    if not match or not layout:
+        return None
+    addresses = {
+        text: field for text, field in naming.scope(((program.entry, EXIT),)).names.items() if text[0] == "&"
+    }
+    scope = Scope({**addresses, "x": Field("x", 0, program.model.pointer, layout.name)}, program.layouts)
+    try:
+        return definition, _samples(parse(match[2], scope), scope)
+    except InputError:
+        return None
 
 
 def _samples(formula: Formula, scope: Scope) -> tuple[Picture, ...]:
@@ -137,100 +154,10 @@ def _explained(case: Case, model: Model, scope: Scope) -> Picture:
     variables = [entry(name, value, scope.names.get(name)) for name, value in model.snapshot.values.items()]
     variables += [(sym, "", sym) for sym in blocks if sym[0] == "&"]
     variables += [entry(name, value, None) for name, value in _bound(case, model, scope).items()]
-    return _cropped(variables, boxes)._replace(legend=tuple(printer.conjuncts(case, scope)))
+    return cropped(variables, boxes)._replace(legend=tuple(printer.conjuncts(case, scope)))
 
 
 def _bound(case: Case, model: Model, scope: Scope) -> dict[str, Term]:
     """The cells that the formula calls by a name of its own."""
     values = {name: model.value(Term(sym)) for sym, name in printer.bound_names(case, scope).items()}
     return {name: value for name, value in values.items() if value.sym in model.snapshot.blocks}
-
-
-def _cropped(variables: list[tuple[str, str, str]], boxes: list[Box]) -> Picture:
-    """Keeps the lost blocks and those nearest to a variable, in their order."""
-    by_id = {box.id: box for box in boxes}
-    near = [box.id for box in boxes if box.state == "lost"][: MAX_BOXES // 2]
-    near += [target for _, _, target in variables if target in by_id]
-    kept: set[str] = set()
-    for id in near:
-        if id not in kept and len(kept) < MAX_BOXES:
-            kept.add(id)
-            near += [target for _, _, target in by_id[id].fields if target in by_id]
-    kept.update([box.id for box in boxes if box.id not in kept][: MAX_BOXES - len(kept)])
-    return Picture(
-        tuple(variables), tuple(box for box in boxes if box.id in kept), hidden=len(boxes) - len(kept)
-    )
-
-
-def _film(rerun: Rerun) -> tuple[tuple[Span, Picture], ...]:
-    """The heap after each line. The last one is at the failure."""
-    if not rerun.is_faithful:
-        return ()
-    steps = MAX_LINES * _STEPS_PER_LINE
-    spans = [_line(machine) for machine in rerun.last_steps(steps)]
-    ends = [index for index in range(1, len(spans) - 1) if spans[index] != spans[index - 1]]
-    wanted = {*ends[1 - MAX_LINES :], len(spans) - 1}
-    return tuple(
-        (spans[index - 1] or rerun.bug.span, _photograph(rerun, machine))
-        for index, machine in enumerate(rerun.last_steps(steps))
-        if index in wanted
-    )
-
-
-def _line(machine: Machine) -> Span | None:
-    return machine.innermost.span if machine.frames else None
-
-
-def _variables(rerun: Rerun, machine: Machine) -> Iterator[tuple[Name, Value]]:
-    """Those of the innermost calls, and the globals. After the entry has returned, what its caller keeps."""
-    frames = machine.frames[-3:]
-    point = tuple((frame.function.name, frame.pc) for frame in frames) or ((rerun.program.entry, EXIT),)
-    for text, name in site(rerun.program, point, ()).names.items():
-        if "$" in text or name.kind == "address" or (name.kind == "old" and frames):
-            continue
-        if name.kind in ("old", "result"):
-            if machine.has_caller:
-                yield name, machine.result if name.kind == "result" else machine.arguments.get(name.key)
-            continue
-        held = (machine.globals if name.frame == GLOBAL else frames[name.frame].registers).get(name.key)
-        yield name, held if name.kind == "register" or held is None else _contents(held[0], name.field)
-
-
-def _contents(block: Block, field: Field) -> Value:
-    cell = block.remains.get(field.offset)
-    return cell[1] if cell else 0 if block.fill == 0 else None
-
-
-def _photograph(rerun: Rerun, machine: Machine) -> Picture:
-    """The live heap, and the freed blocks that something still points to."""
-    lost = set(machine.lost())
-    blocks = list(machine.memory.heap)
-    known = set(blocks)
-
-    def entry(field: Field, value: Value) -> tuple[str, str, str]:
-        if value is None or isinstance(value, int):
-            text = "unset" if value is None else "NULL" if field.scalar.pointer and not value else str(value)
-            return field.name, text, ""
-        block, offset = value
-        if block.kind != "heap":
-            texts: Mapping[str, str] = {"uninitialised": "unset", "opaque": "any"}
-            return field.name, texts.get(block.kind, "text" if "$" in block.name else f"&{block.name}"), ""
-        if block not in known:
-            known.add(block)
-            blocks.append(block)
-        return field.name, f"{offset:+}" if offset else "", f"@{block.serial}"
-
-    def row(block: Block, field: Field, value: Term) -> tuple[str, str, str]:
-        if value in (UNKNOWN, TERMINATOR):
-            return field.name, "…" if value == UNKNOWN else value.sym, ""
-        is_pointer = value.sym == snapshots.HELD
-        return entry(field, block.cells[value.off][1] if is_pointer else None if value.sym else value.off)
-
-    variables = [entry(name.field, value) for name, value in _variables(rerun, machine)]
-    boxes = []
-    for block in blocks:
-        shown = snapshots.outline(block)
-        entries = tuple(row(block, field, value) for field, value in (rows(shown) if block.alive else ()))
-        box = Box(f"@{block.serial}", title(shown) if block.layout else f"{block.size} bytes", entries)
-        boxes.append(box._replace(state="freed" if not block.alive else "lost" if block in lost else "live"))
-    return _cropped(variables, sorted(boxes, key=lambda box: int(box.id[1:])))

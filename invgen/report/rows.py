@@ -1,4 +1,4 @@
-"""The rows that a picture gives to a block: its fields, its size, and its arrays with like items as one."""
+"""What fits into a picture: the nearest blocks, and of each its fields, and its arrays with like items as one."""
 
 from __future__ import annotations
 
@@ -9,7 +9,9 @@ from invgen.heap.snapshot import Block, is_junk
 from invgen.layout import BYTE, Array, Field
 from invgen.logic.formula import SIZEOF
 from invgen.logic.terms import Term, constant
+from invgen.results import Box, Picture
 
+MAX_BOXES = 24
 MAX_FIELDS = 6
 MAX_ROWS = 12
 UNKNOWN, TERMINATOR = Term("?"), Term("'\\0'")
@@ -19,8 +21,8 @@ Row = tuple[Field, Term]
 def title(block: Block) -> str:
     layout = block.layout
     if layout.is_many:
-        return f"{layout.name.removesuffix('[]')}[{block.size // layout.unit}]"
-    return f"{layout.name}({block.size})" if layout.is_bytes else layout.name
+        return f"{layout.bare.removesuffix('[]')}[{block.size // layout.unit}]"
+    return f"{layout.bare}({block.size})" if layout.is_bytes else layout.bare
 
 
 def rows(block: Block) -> list[Row]:
@@ -69,3 +71,19 @@ def _items(block: Block, array: Array) -> Iterator[Row]:
             is_whole = field.name == "[0]" and not array.item.item
             name = "" if is_whole else field.name if field.name[0] == "[" else "." + field.name
             yield field._replace(name=indices + name), value
+
+
+def cropped(variables: list[tuple[str, str, str]], boxes: list[Box]) -> Picture:
+    """Keeps the lost blocks and those nearest to a variable, in their order."""
+    by_id = {box.id: box for box in boxes}
+    near = [box.id for box in boxes if box.state == "lost"][: MAX_BOXES // 2]
+    near += [target for _, _, target in variables if target in by_id]
+    kept: set[str] = set()
+    for id in near:
+        if id not in kept and len(kept) < MAX_BOXES:
+            kept.add(id)
+            near += [target for _, _, target in by_id[id].fields if target in by_id]
+    kept.update([box.id for box in boxes if box.id not in kept][: MAX_BOXES - len(kept)])
+    return Picture(
+        tuple(variables), tuple(box for box in boxes if box.id in kept), hidden=len(boxes) - len(kept)
+    )

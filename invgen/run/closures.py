@@ -304,7 +304,7 @@ class Compiler:
             not self.settings.malloc_never_fails and not alloc.stream,
             0 if alloc.zeroed else None,
         )
-        most, is_stand_in = min(MAX_BLOCK_BYTES, self.program.model.largest), function.is_stand_in
+        most, has_source = min(MAX_BLOCK_BYTES, self.program.model.largest), function.has_source
 
         def allocate(r: Registers) -> Value:
             machine, amount = self.machine, size(r)
@@ -315,7 +315,7 @@ class Compiler:
                 return 0
             if amount > most:
                 raise Oversized
-            block = machine.memory.allocate(amount, machine.innermost.span if is_stand_in else span)
+            block = machine.memory.allocate(amount, span if has_source else machine.innermost.span)
             block.fill, block.layout = fill, STREAM if alloc.stream else None
             return block, 0
 
@@ -354,7 +354,7 @@ class Compiler:
         target = self.expression(instruction.pointer)
         if isinstance(instruction, ir.Free) and instruction.stack:
             return lambda r: self.machine.memory.end_on_stack(target(r), span)
-        if isinstance(instruction, ir.Free) and function.is_stand_in:
+        if isinstance(instruction, ir.Free) and not function.has_source:
             return lambda r: self.machine.memory.free(target(r), self.machine.innermost.span)
         if isinstance(instruction, ir.Free):
             return lambda r: self.machine.memory.free(target(r), span, instruction.stream)

@@ -313,7 +313,7 @@ class Interpreter:
                 calls = [
                     (caller.span, f"in the call of `{callee.function.name}`")
                     for caller, callee in pairs
-                    if not callee.function.is_stand_in
+                    if callee.function.has_source
                 ]
                 function = machine.innermost.function.name
             burst(machine, 1)

@@ -147,8 +147,8 @@ class Machine:
 
     @property
     def innermost(self) -> Frame:
-        """The top frame, or its caller's if it belongs to a stand-in."""
-        return self.frames[-2 if self.frames[-1].function.is_stand_in and len(self.frames) > 1 else -1]
+        """The top frame, or its caller's if it has no source."""
+        return self.frames[-1 if self.frames[-1].function.has_source or len(self.frames) == 1 else -2]
 
     @property
     def doubt(self) -> tuple[str, Cause] | None:

@@ -20,6 +20,12 @@ for (const run of all(".run")) {
   show();
 }
 
+document.addEventListener("toggle", ({target}) => {
+  if (!target.dataset.heaps) return;
+  target.append(...target.dataset.heaps.split(" ").map(n => document.getElementById("heap" + n).content.cloneNode(true)));
+  delete target.dataset.heaps;
+}, true);
+
 const filters = document.getElementById("filters");
 
 // Whatever lists results in `data-results` stays while one of them passes.

@@ -215,3 +215,30 @@ def test_benchexecs_own_test_passes(tmp_path):
     assert done.returncode == 0 and "Command line SV-Benchmarks task" in done.stderr
     # It looks for the property file's name on the command line, but the module reads that file itself.
     assert re.findall("WARNING: (.*)", done.stderr) == ["Tool module ignores property file."]
+
+
+def test_a_correctness_witness_says_what_c_can_of_each_invariant(tmp_path):
+    source = f"""{HEAD}int main(void) {{
+    struct node *p = push(0);
+    //@ invariant p != NULL * ls(p, NULL) * 0 <= n * n <= 9;
+    for (int n = 0; n < 9; n++) p = push(p);
+    //@ invariant p == NULL * emp || exists t. p |-> {{next: t}} * ls(t, NULL);
+    while (p) {{ struct node *next = p->next; free(p); p = next; }}
+}}"""
+    (entry,) = yaml.safe_load(invgen("check", written(tmp_path, source), "--emit", "witness").stdout)
+    (item,) = (item["invariant"] for item in entry["content"])
+    assert (item["value"], item["location"]["line"], item["location"]["column"]) == (
+        "p != 0 && 0 <= n && n <= 9",
+        13,
+        5,
+    )
+
+
+def test_a_witness_states_the_command_line(tmp_path):
+    source = """int main(int count, char **words) {
+    int *p = 0;
+    if (count == 2) return *p + words[1][0];
+    return 0; }"""
+    first, _ = waypoints(tmp_path, source)
+    assert first["constraint"]["value"].startswith("count == 2 && words[1][0] == '\\")
+    assert (first["type"], first["location"]["line"], first["location"]["column"]) == ("assumption", 2, 5)

@@ -121,3 +121,16 @@ def test_a_refused_export_names_only_what_the_file_does(tmp_path):
     outcome = invgen("infer", written(tmp_path, source), "--emit", "verifast")
     assert outcome.exit_code == 3 and re.search(r"filling memory .*a\.c:4$", outcome.stderr)
     assert "realloc" not in outcome.stderr
+
+
+def test_a_library_function_behind_a_pointer_acts_at_the_line_of_its_call(tmp_path):
+    source = """#include <stdlib.h>
+static void *(*get)(size_t) = malloc;
+static void (*put)(void *) = free;
+int main(void) {
+    int *p = get(4);
+    put(p);
+    put(p);
+}"""
+    (result,) = results("infer", written(tmp_path, source))
+    assert (result["bug"]["line"], [note["line"] for note in result["bug"]["notes"]]) == (7, [5, 6])

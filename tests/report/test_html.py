@@ -135,3 +135,20 @@ def test_the_film_of_a_bug_shows_the_items_of_an_array(tmp_path):
     text += "a[3] = malloc(sizeof(int));\nfree(a + 1); }\n"
     array, item = drawn(written(tmp_path, text), "main").bug.pictures[-1][1].boxes
     assert array.fields == (("[0..2]", "NULL", ""), ("[3]", "", item.id), ("[4..89]", "NULL", ""))
+
+
+def test_a_librarys_bug_is_drawn_call_by_call():
+    shown = Page(page(PROGRAMS / "library" / "fifo.c"))
+    steps = re.findall(r"Step \d+ of \d+, (\w+ \w+)", shown.text)
+    assert steps[:4] == ["after fifo_init", "after fifo_put", "after fifo_take", "in fifo_put"]
+    assert len(shown.having("freed")) == len(steps) - 2
+
+
+def test_a_representation_invariant_is_drawn_once(tmp_path):
+    source = (
+        (PROGRAMS / "library" / "fifo.c")
+        .read_text()
+        .replace("free(c);", "if (!q->head) q->tail = NULL; free(c);")
+    )
+    (section,) = re.findall(r"(?s)<h2>Structures</h2>.*?</section>", page(written(tmp_path, source)))
+    assert Page(section).text.count("fifo(x)") == 1 and len(Page(section).having("box")) > 3

@@ -126,6 +126,7 @@ class Functions(Inlining):
             tuple(self.assumptions),
             passing,
             self.symbol.reads_rest,
+            self.symbol.definition is None,
         )
 
     def _parameter(self, name: str, kind: Type) -> Value:

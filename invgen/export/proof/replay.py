@@ -361,7 +361,7 @@ def placed(program: ir.Program, point: Point) -> Iterator[None]:
     try:
         yield
     except Inexpressible as what:
-        name, pc = next(frame for frame in reversed(point) if not program.functions[frame[0]].is_stand_in)
+        name, pc = next(frame for frame in reversed(point) if program.functions[frame[0]].has_source)
         raise Inexpressible(f"{what}, at {program.functions[name].spans[pc]}") from None
 
 
