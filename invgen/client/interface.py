@@ -79,6 +79,7 @@ class Interface:
         self.untyped = set(self._parameters.cast.values())
         """Those that are passed as a `void *`."""
         self._globals: dict[str, list[str]] = {}
+        self._nodes: dict[Record, bool] = {}
         self._parts: dict[Record, set[Record]] = {}
 
     def layout(self, record: Record) -> Layout:
@@ -138,7 +139,9 @@ class Interface:
 
     def is_node(self, record: Record) -> bool:
         """It points to its own kind."""
-        return record in map(record_of, _members(record))
+        if record not in self._nodes:
+            self._nodes[record] = record in map(record_of, _members(record))
+        return self._nodes[record]
 
     def go_together(self, one: Record, other: Record) -> bool:
         """Several functions take both, and the first is no part of the second."""

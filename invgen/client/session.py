@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from invgen import ir
@@ -49,6 +50,8 @@ class Session(Caller):
         self.situation = self.holdings.situation([])
         self.effect = Effect([])
         """All three are those of the last call."""
+        self._last_serial = -1
+        """That of the newest block before it."""
 
     def given(self, call: Call) -> Passed | None:
         """The variables that the call names, if it may be made now."""
@@ -92,6 +95,7 @@ class Session(Caller):
         pairs = list(holdings.unrelated(passed))
         allocations, failures, blocks = len(machine.allocations), len(machine.failures), len(self.memory.heap)
         self.situation, self.effect, is_nested = situation, effect, holdings.is_nested(passed)
+        self._last_serial = next((block.serial for block in reversed(self.memory.heap)), -1)
         self.choices.failing = None if call.failing is None else allocations + call.failing
         cause = self._run(op, values, len(effect.before))
         self._check_reads(call, fresh)
@@ -120,7 +124,7 @@ class Session(Caller):
         self._note_yield(call, passed, effect)
         if has_effect:
             self._note_gifts(call, effect)
-            if leak := self._leak(effect, fresh, blocks):
+            if leak := self._leak(effect, fresh):
                 return leak
         if not effect.is_refused and not any(isinstance(argument, Null) for argument in call.arguments):
             self.protocol.passed[op].add(situation)
@@ -257,9 +261,9 @@ class Session(Caller):
         yield from (bool(block.cells) for block in places)
         yield not places and self.machine.result != 0
 
-    def _leak(self, effect: Effect, fresh: dict[int, Variable], blocks: int) -> Failure | None:
+    def _leak(self, effect: Effect, fresh: dict[int, Variable]) -> Failure | None:
         op = self.calls[-1].operation
-        if lost := self._lost(effect, fresh, blocks):
+        if lost := self._lost(effect, fresh):
             more = f", and {len(lost) - 1} more with it" if len(lost) > 1 else ""
             span, message = lost[0].born or op.function.span, f"{lost[0]} becomes unreachable{more}"
             return Failure("leak", span, message, lost[0], self.situation, tuple(lost))
@@ -282,11 +286,10 @@ class Session(Caller):
             and all(protocol.passed[other] for other in users)
         )
 
-    def _lost(self, effect: Effect, fresh: dict[int, Variable], blocks: int) -> list[Block]:
+    def _lost(self, effect: Effect, fresh: dict[int, Variable]) -> list[Block]:
         """The whole heap is searched only if the footprints do not account for every block."""
         footprints = [root.footprint for root in (*effect.roots, *fresh.values())]
-        count = len(self.memory.heap) - blocks + len(effect.freed)
-        newest = (block for block, _ in zip(reversed(self.memory.heap), range(count + 2), strict=False))
+        newest = takewhile(lambda block: block.serial > self._last_serial, reversed(self.memory.heap))
         for block in (*effect.before, *newest):
             if (
                 block.alive

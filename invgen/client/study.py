@@ -51,7 +51,7 @@ def study(unit: Unit, settings: Settings, excluded: Container[str]) -> Study:
         for name in op.reaches
         if name in ran
     }
-    sequences = (*exploration.complete[-SESSIONS:], *exploration.corpus)
+    sequences = _longest((*exploration.complete[-SESSIONS:], *exploration.corpus))
     return Study(
         library,
         judge(exploration),
@@ -61,3 +61,9 @@ def study(unit: Unit, settings: Settings, excluded: Container[str]) -> Study:
         grown,
         uses,
     )
+
+
+def _longest(sequences: tuple[Calls, ...]) -> tuple[Calls, ...]:
+    """Without those that another goes on from."""
+    passed = {call for calls in sequences for call in calls[:-1]}
+    return tuple({calls[-1]: calls for calls in sequences if calls and calls[-1] not in passed}.values())
