@@ -214,7 +214,7 @@ def _unset(trace: Trace, failure: Failure) -> str | None:
         return None
     if isinstance(record, Record) and _is_in_union(record, offset) and not trace.tests_state:
         return "the call may be meant for another member of the union"
-    if called_setter(trace) is not None or _must_tell_end(trace):
+    if called_setter(trace) is not None or _must_tell_end(trace) or _is_position(trace, origin.place):
         return None
     if _setters(trace, origin.place):
         is_peeked = _is_uninitialised(failure) and trace.calls[-1].operation in _setters(trace, origin.place)
@@ -230,6 +230,15 @@ def _unset(trace: Trace, failure: Failure) -> str | None:
             return None
     is_own = origin.event and origin.event.call == len(trace.calls) - 1 and block not in trace.declared
     return None if is_own else why
+
+
+def _is_position(trace: Trace, address: Address) -> bool:
+    """It is a pointer to a cell, in an iterator that has just yielded something. No other call is then owed."""
+    block, offset = address
+    leaf = block.layout.by_offset.get(offset) if block.layout else None
+    target = trace.interface.program.layouts.get(leaf.target) if leaf else None
+    is_current = any(view.advanced and block in view.blocks for _, view in trace.passed)
+    return is_current and target is not None and target.is_linked
 
 
 def _is_in_union(record: Record, offset: int) -> bool:

@@ -219,6 +219,7 @@ class Holdings:
             root.footprint = self.reach(root.blocks)
             if effect.touches(root):
                 self._measure(root, effect)
+        self._check_cycle(op, passed, effect)
         for member in strays:
             self._check_stray(member, effect)
         for at, variable in passed:
@@ -260,6 +261,15 @@ class Holdings:
                 variable.owner = root
         part.owner, part.footprint, root.filled = root, {}, True
         return True
+
+    def _check_cycle(self, op: Operation, passed: Passed, effect: Effect) -> None:
+        """A tree must not be put into a container that lies inside it."""
+        for at, root in passed:
+            if root.record and self.interface.is_node(root.record) and root.blocks:
+                inner = (v for _, v in passed if v.owner is root and v.record is not root.record)
+                if any(inner) and any(new == root.pointer for *_, new in effect.updates()):
+                    self.protocol.adopts.add((op, at))
+                    raise Misuse
 
     def _check_stray(self, member: Variable, effect: Effect) -> None:
         """Only its owner may free a member, or change the links of a node."""
