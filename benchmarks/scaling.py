@@ -77,6 +77,49 @@ def sums(count: int) -> str:
     return _main(["l"], BUILD.format("l") + "PUSH(l) l->data = 0;\n" + steps)
 
 
+def straight(count: int) -> str:
+    steps = "PUSH(l) l->data = 1;\nPUSH(l)\nl->data = l->next->data;\nPOP(l)\n" * (count // 4)
+    return _main(["l"], steps)
+
+
+def locals_(count: int) -> str:
+    cells = "".join(f"struct node *c{i} = malloc(sizeof *c{i});\n" for i in range(count))
+    frees = "".join(f"free(c{i});\n" for i in range(count))
+    return _main(["l"], cells + BUILD.format("l") + frees)
+
+
+def chain(count: int) -> str:
+    """Each function calls the one before it, and there is no `main`."""
+    first = "int step0(struct node *l) { int n = 0; for (; l; l = l->next) n += l->data; return n; }\n"
+    return first + "".join(
+        f"int step{i + 1}(struct node *l) {{ return l ? step{i}(l) : {i}; }}\n" for i in range(count - 1)
+    )
+
+
+def buckets(count: int) -> str:
+    fill = f"while (__VERIFIER_nondet_int()) {{ unsigned i = __VERIFIER_nondet_int(); PUSH(table[i % {count}]) }}"
+    empty = f"for (int i = 0; i < {count}; i++) {FREE.format('table[i]')}"
+    return f"struct node *table[{count}];\nint main(void) {{ {fill}\n{empty} }}"
+
+
+def strings(length: int) -> str:
+    copy = "for (i = 0; from[i]; i++) to[i] = from[i];\nto[i] = 0;"
+    return (
+        f'char from[] = "{"a" * length}", to[sizeof from];\nint main(void) {{ int i; {copy} return to[0]; }}'
+    )
+
+
+def interface(count: int) -> str:
+    """Many functions of one type."""
+    start = """struct stack { struct node *top; };
+struct stack *make(void) { return calloc(1, sizeof(struct stack)); }
+void drop(struct stack *s) { while (s->top) POP(s->top) free(s); }
+"""
+    push = "void push{0}(struct stack *s) {{ PUSH(s->top) s->top->data = {0}; }}\n"
+    pop = "int pop{0}(struct stack *s) {{ if (!s->top) return {0}; POP(s->top) return 0; }}\n"
+    return start + "".join((push + pop).format(i) for i in range(count // 2))
+
+
 def infer(source: Callable[[int], str], size: int) -> Callable[[], bool]:
     def work() -> bool:
         with tempfile.TemporaryDirectory() as folder:
@@ -95,12 +138,18 @@ INPUTS: dict[str, tuple[int, Callable[[int], Callable[[], bool]]]] = {
     "independent lists with their own loops": (20, lambda size: infer(lists_and_loops, size)),
     "branches that push or pop": (100, lambda size: infer(branches, size)),
     "branches that add": (100, lambda size: infer(sums, size)),
+    "lines of a straight main": (5000, lambda size: infer(straight, size)),
+    "locals": (200, lambda size: infer(locals_, size)),
+    "a chain of calls": (300, lambda size: infer(chain, size)),
+    "buckets": (1000, lambda size: infer(buckets, size)),
+    "characters of a string": (2000, lambda size: infer(strings, size)),
+    "functions of one type": (200, lambda size: infer(interface, size)),
 }
 
 
 def measure(name: str, size: int) -> tuple[bool, float, float]:
     """Whether it succeeded, the CPU seconds and the peak megabytes, after a run that loads everything."""
-    INPUTS[name][1](2)()
+    INPUTS[name][1](4)()
     work = INPUTS[name][1](size)
     start = time.process_time()
     return work(), time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

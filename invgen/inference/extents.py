@@ -63,6 +63,11 @@ class Extents(Relevance):
     def matters(self, function: str, name: Name) -> bool:
         return not self._needed.isdisjoint(self._nodes(function, name))
 
+    def family(self, function: str, number: Name | Member) -> Hashable | None:
+        """The same for numbers that flow into one another or are compared. None if it measures nothing."""
+        nodes = [number] if isinstance(number, Member) else self._nodes(function, number)
+        return next((self._find(node) for node in nodes if node in self._extents), None)
+
     def ceilings(self, function: str, name: Name) -> set[int]:
         """The constants that its class is compared with, and the lengths of the arrays that it indexes."""
         return {limit for node in self._nodes(function, name) for limit in self._ceilings[self._find(node)]}

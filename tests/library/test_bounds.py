@@ -82,3 +82,10 @@ def test_known_calls_may_hold_a_pool_that_points_into_itself(infer):
     void start(void) { *(char **)(pool + 8) = pool + 16; *(char **)(pool + 16) = pool + 8; spare = pool + 8; }
     char *f(void) { char *got = spare; if (got) spare = *(char **)got; return got; }"""
     assert infer(text, timeout=5).verdict in ("safe", "unknown")
+
+
+def test_an_array_that_is_only_freed_has_any_length(infer):
+    text = """struct row { char *name; }; struct table { struct row *rows; int count; };
+    char *name_at(struct table *t, int i) { return t->rows[i].name; }
+    void f(struct table *t) { free(t->rows); free(t); }"""
+    assert "|-> bytes(_)" in infer(text).contract.requires

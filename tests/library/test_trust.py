@@ -158,3 +158,12 @@ def test_a_callback_may_fill_the_variable_that_it_is_handed(infer):
     result = infer(text % "n == 1")
     assert (result.verdict, any("may fill in" in line for line in result.assumptions)) == ("safe", True)
     assert infer(text % "n").verdict == "unknown"
+
+
+def test_the_siblings_of_a_root_need_not_be_its_own(infer):
+    text = """struct item { struct item *child, *next; };
+    void f(struct item *x) {
+        for (struct item *p = x->child, *after; p; p = after) { after = p->next; f(p); }
+        free(x);
+    }"""
+    assert infer(text).verdict != "unsafe"

@@ -44,6 +44,11 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
     is_untyped = not bug.layout and "|-> bytes" in (bug.heap or "")
     if bug.kind == "leak" and (is_untyped or bug.layout.startswith(LENT)):
         return "the block may belong to the caller"
+    for slot in used if bug.kind == "leak" else ():
+        spine = planner.spine(slot)
+        for link in spine.links if spine.is_tree else ():
+            if habits.reads(spine, link) and Use.READ not in planner.link_uses(slot, link, spine):
+                return f"what `{slot.text}->{link.name}` leads to may belong to another cell"
     for slot in used if bug.kind == "leak" and not planner.recursive else ():
         spine = planner.spine(slot)
         if spine.is_tree and not any(

@@ -207,6 +207,8 @@ class Inventory:
 
     def _block(self, slot: Slot, layout: Layout | None) -> None:
         is_char = layout is not None and layout.size == 1 and layout.name.endswith("char")
+        if not slot.uses & Use.FOLLOWED and slot.owner and self.habits.traits.is_indexed(slot.member):
+            layout = None  # It is only freed, and may have any number of items.
         blind = not slot.uses & Use.FOLLOWED and not (layout and layout.pointers)
         counted = slot.text in self.counted
         if Use.TEXT in slot.uses or (is_char and not blind and not counted and self._is_only_read(slot)):

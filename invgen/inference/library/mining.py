@@ -78,6 +78,7 @@ class Miner:
         inputs = Inputs(task.naming.program, search.site, search.habits.own, task.extents, search.calls.heaps)
         self._cases = [Measured(case, inputs, fresh, guessed) for case in formula]
         self._quantities = list(dict.fromkeys(q for case in self._cases for q in case.terms))[:MAX_QUANTITIES]
+        self._kin = {quantity: kin for case in self._cases for quantity, kin in case.kin.items()}
         is_public = not search.habits.is_static
         self._passed = {q for q in self._quantities if is_public and self._is_parameter(q)}
         self._compared = {quantity for case in self._cases for quantity in case.compared} & self._passed
@@ -88,7 +89,7 @@ class Miner:
             for bound in self._forms()
             if sum(bound.slack(values) is not None for values in calls) >= FEWEST and not bound.broken(calls)
             if not bound.lower or not bound.broken(between)
-            if not bound.lower or bound.upper.kind != "value" or bound.is_coupled([*calls, *between])
+            if self._are_kin(bound) or bound.upper.kind == "room" or bound.is_coupled([*calls, *between])
         ]
         self.chosen = self._reduced(
             bound
@@ -96,8 +97,12 @@ class Miner:
             if len(bound.lower) < 2
             and self._passed.isdisjoint(bound.quantities)
             and not bound.broken(between)
-            if not bound.lower or 0 in map(bound.slack, (*calls, *between))
+            if self._are_kin(bound) or 0 in map(bound.slack, (*calls, *between))
         )
+
+    def _are_kin(self, bound: Bound) -> bool:
+        """The code itself relates its numbers."""
+        return not bound.lower or len({self._kin.get(q, q) for q in bound.quantities}) == 1
 
     def _is_parameter(self, quantity: Quantity) -> bool:
         return not quantity.access.steps and self._search.site.names[quantity.access.name].kind == "register"
@@ -121,6 +126,7 @@ class Miner:
         every, signed = self._quantities, {quantity for case in self._cases for quantity in case.signed}
         yield from (Bound((), 0, q) for q in every if q in signed or q.kind == "length")
         yield from (Bound((), 1, q) for q in every if q not in self._compared)
+        every = [quantity for quantity in every if self._kin.get(quantity, quantity) is not None]
         counts = [quantity for quantity in every if quantity.kind != "room"]
         simple = (Bound((a,), gap, b) for gap in (0, 1) for a, b in permutations(every, 2) if a in counts)
         pairs = ((pair, c) for pair in combinations(counts, 2) for c in every if c not in pair)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from invgen.heap.snapshot import Snapshot
@@ -10,11 +10,11 @@ from invgen.inference.extents import Extents
 from invgen.inference.library.narrowing import Access
 from invgen.inference.library.usage import Path, Usage, Use
 from invgen.ir import Program
-from invgen.ir.points import Site
+from invgen.ir.points import Name, Site
 from invgen.layout import BYTES, LITERAL, Field
-from invgen.learn.detail import Detail
+from invgen.learn.detail import Detail, Member, member
 from invgen.logic.formula import Case, Cell, Nul
-from invgen.logic.terms import Term
+from invgen.logic.terms import NULL, Fact, Term, at_most, linear
 
 
 class Quantity(NamedTuple):
@@ -23,6 +23,8 @@ class Quantity(NamedTuple):
     kind: Literal["value", "room", "length"]
     access: Access
     unit: int = 1
+    header: int = 0
+    """The bytes before the first item."""
 
     def on(self, heap: Snapshot) -> int | None:
         value = self.access.value(heap) if self.access.name in heap.values else None
@@ -31,7 +33,7 @@ class Quantity(NamedTuple):
         if (block := heap.blocks.get(value.sym)) is None:
             return None
         if self.kind == "room":
-            return (block.size - value.off) // self.unit
+            return (block.size - value.off - self.header) // self.unit
         size = block.text_size(value.off) or (block.layout.is_string and block.size - value.off)
         return size - 1 if size else -1
 
@@ -61,11 +63,14 @@ class Measured:
         self._placed = {atom.start.sym for atom in self._others}
         self._placed.update(sym for fact in case.facts if fact.op == "==" for sym, _ in fact.terms)
         self._visited: set[Term] = set()
+        self._facts: list[Fact] = []
         self._sizes = {cell.size.sym for cell in self._cells.values()}
         self._ends = {part.base: part for part in case.contents if isinstance(part, Nul) and not part.offset}
         self.terms: dict[Quantity, Term] = {}
         self.signed: set[Quantity] = set()
         self.compared: set[Quantity] = set()
+        self.kin: dict[Quantity, Hashable | None] = {}
+        """Of the values, as `Extents` tells it."""
         self.terminators: dict[Quantity, Nul] = {}
         """What the case gains if a fact speaks of the length."""
         for text, name in inputs.site.names.items():
@@ -75,28 +80,29 @@ class Measured:
                     Path(name.key) if name.kind == "register" else Path("&" + name.key, (name.field.offset,))
                 )
                 if name.kind == "register" or Use.READ in inputs.usage.paths[path]:
-                    self._visit(Access(text, text, ()), path, name.field, Term(text))
+                    self._visit(Access(text, text, ()), path, name.field, Term(text), name)
         loose = {term.sym for term in self.terms.values()} | self._sizes if guessed else set()
         facts = (f for f in case.facts if f.op == "==" or not loose.issuperset(dict(f.terms)))
-        self.case = case._replace(exists=(), facts=tuple(facts), atoms=(*self._cells.values(), *self._others))
+        self.case = case._replace(
+            exists=(), facts=(*facts, *self._facts), atoms=(*self._cells.values(), *self._others)
+        )
 
-    def _visit(self, access: Access, path: Path, field: Field, term: Term) -> None:
+    def _visit(self, access: Access, path: Path, field: Field, term: Term, place: Name | Member) -> None:
         uses = self._inputs.usage.paths[path]
         if not field.scalar.pointer:
             self.terms[quantity := Quantity("value", access)] = term
+            self.kin[quantity] = self._inputs.extents.family(self._inputs.program.entry, place)
             self.signed.update([quantity] * field.scalar.signed)
             self.compared.update([quantity] * (Use.COMPARED in uses))
             return
-        if term in self._visited:
-            return
-        self._visited.add(term)
         if term not in self._cells and term.sym not in self._placed and Use.FOLLOWED in uses and term.sym:
             self._cells.update((term, cell) for cell in self._buffer(access, field, term))
         if (cell := self._cells.get(term)) is None or cell.layout == LITERAL:
             return
         if cell.layout.is_bytes or cell.layout.item:
-            self._array(access, cell)
-        else:
+            self._array(access, path, cell)
+        elif term not in self._visited:
+            self._visited.add(term)
             self._struct(access, path, cell)
 
     def _buffer(self, access: Access, field: Field, term: Term) -> Iterator[Cell]:
@@ -104,17 +110,31 @@ class Measured:
         if (not layout or not layout.pointers) and any(map(Quantity("room", access).on, self._inputs.seen)):
             yield Cell(term, layout.many() if layout and layout.size > 1 else BYTES, Term(self._fresh()))
 
-    def _array(self, access: Access, cell: Cell) -> None:
-        item = cell.layout.item
+    def _array(self, access: Access, path: Path, cell: Cell) -> None:
+        uses = self._inputs.usage.paths
         if cell.layout.size:
             return
-        if self._guessed:
-            cell = self._cells[cell.address] = cell._replace(size=Term(self._fresh()))
-        self.terms[Quantity("room", access, cell.layout.unit)] = cell.size
-        if not item or item.size == 1:
+        if cell.address not in self._visited:
+            self._visited.add(cell.address)
+            size = Term(self._fresh()) if self._guessed else cell.size
+            self._cells[cell.address] = cell._replace(size=size)
+            self.terms[Quantity("room", access, cell.layout.unit)] = size
+        if cell.layout.is_bytes and (
+            Use.TEXT in uses[path] or uses[path.then(0)] & (Use.TESTED | Use.COMPARED)
+        ):
             end = self._ends.get(cell.address) or Nul(cell.address, 0, Term(self._fresh()))
             self.terms[length := Quantity("length", access)] = end.place
             self.terminators |= {} if cell.address in self._ends else {length: end}
+
+    def _with_tail(self, access: Access, path: Path, cell: Cell) -> Cell:
+        """A struct with a flexible array that is indexed has room for some number of its items."""
+        tail = next((array for array in cell.layout.arrays if array.length is None), None)
+        if tail is None or Use.INDEXED not in self._inputs.usage.paths[path]:
+            return cell
+        count, size = Term(self._fresh()), cell.size if cell.size.sym else Term(self._fresh())
+        self.terms[Quantity("room", access, tail.item.size, tail.offset)] = count
+        self._facts += at_most(NULL, count), linear("==", [(count, tail.item.size), (size, -1)], tail.offset)
+        return cell._replace(size=size)
 
     def _struct(self, access: Access, path: Path, cell: Cell) -> None:
         held, described = dict(cell.fields), self._detail.described(cell.layout)
@@ -123,8 +143,8 @@ class Measured:
             is_needed = Use.FOLLOWED in uses if leaf.scalar.pointer else leaf in described
             if is_needed and Use.READ in uses and leaf not in held:
                 held[leaf] = Term(self._fresh())
-        self._cells[cell.address] = cell._replace(fields=tuple(held.items()))
+        self._cells[cell.address] = self._with_tail(access, path, cell._replace(fields=tuple(held.items())))
         for leaf, term in held.items():
             longer = Access(f"{access.text}->{leaf.name}", access.name, (*access.steps, leaf.offset))
             if leaf.scalar.pointer or Use.READ in self._inputs.usage.paths[path.then(leaf.offset)]:
-                self._visit(longer, path.then(leaf.offset), leaf, term)
+                self._visit(longer, path.then(leaf.offset), leaf, term, member(cell.layout, leaf.offset))
