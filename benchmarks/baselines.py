@@ -105,9 +105,8 @@ def main(yardsticks: Path, corpora: Path, only: str, every: int, timeout: float)
                 f"{'reformatted':15} {path}: {f'{change.kind} {change.entry}' if change else 'passes'}",
                 flush=True,
             )
-    print(
-        f"\nthe baseline fails on {len(rows) - counts['passes']} of {len(rows)} mutants, {counts['new-bug']} with a new bug"
-    )
+    failed = len(rows) - counts["passes"]
+    print(f"\nthe baseline fails on {failed} of {len(rows)} mutants, {counts['new-bug']} with a new bug")
     print(f"it passes on {counts['unchanged']} of {counts['files']} reformatted files")
 
 
