@@ -30,9 +30,11 @@ class Taint(NamedTuple):
     step: int = 0
     """1 or -1 for a counter that has passed the end of its type in that direction, and so lies at the other."""
     is_flag: bool = False
+    is_cut: bool = False
+    """Only its low bits were kept. Its range holds, but a compiler may still think that it knows them."""
 
 
-FLAG, UNSET = Taint(1, is_flag=True), Taint(31)
+FLAG, UNSET, CUT = Taint(1, is_flag=True), Taint(31), Taint(0, is_cut=True)
 
 
 class Seed(NamedTuple):
@@ -101,7 +103,8 @@ class _Spread:
                 return self._held[step][key]
             case ir.Cast(source, scalar, inner) if not scalar.pointer:
                 width = 8 * scalar.size if scalar.size < source.size else inf
-                return {taint for taint in self._of(step, inner) if taint.bits <= width}
+                found = self._of(step, inner)
+                return {t if t.bits <= width else CUT for t in found if t.bits <= width or not t.step}
             case ir.Offset(base, index):
                 return {taint for taint in self._of(step, base) | self._of(step, index) if not taint.step}
             case ir.Compare(_, _, left, right):
@@ -195,7 +198,7 @@ class _Spread:
                             counters[part].add((side, taint.step))
                     elif isinstance(part, ir.Compare):
                         tests[part] = max(tests.get(part, 1), 255 * taint.is_flag)
-                    elif _is_rewritten(part, taint):
+                    elif not taint.is_cut and _is_rewritten(part, taint):
                         rewritten.add(part)
         return Suspects(tests, rewritten, dict(counters))
 
@@ -293,9 +296,11 @@ def _through(operation: ir.Binary, taint: Taint) -> Taint | None:
     """What a counter makes of another operation is for the proof to say."""
     if taint.step:
         return taint if _is_shift(operation) else None
+    if taint.is_cut:
+        return taint
     match operation:
         case _ if _mask(operation) is not None:
-            return taint if _is_rewritten(operation, taint) else None
+            return taint if _is_rewritten(operation, taint) else CUT
         case ir.Binary(">>", _, _, ir.Const(count)):
             return taint._replace(bits=max(1, taint.bits - count))
         case ir.Binary("/", _, _, ir.Const(divisor)):
