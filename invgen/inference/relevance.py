@@ -15,6 +15,8 @@ from invgen.learn.defining.values import Usage
 from invgen.learn.detail import Detail
 
 _ARRAY_ITEMS = 8
+_FEW_ITEMS = 4
+"""An index up to this is worth a case, since each item of so short an array has a name."""
 
 
 class Kin(NamedTuple):
@@ -57,7 +59,7 @@ class Relevance:
             {*map(self._find, self._marks[mark])} for mark in ("fixed", "extent", "counts", "compared")
         )
         self._counting, self._mattering = counted, fixed | extents | (counted & compared)
-        self._compared = compared
+        self._compared, self._extents = compared, extents
         self.compares_keys, self.has_counters = bool(compared), bool(counted)
 
     def matters(self, function: str, name: Name) -> bool:
@@ -89,13 +91,14 @@ class Relevance:
         tested: dict[Hashable, set[int]] = {group: set() for group in self._mattering | self._compared}
         for node, number in self._tests:
             tested[self._find(node)].add(number)
-        flags = frozenset({0, 1, *self._literals})
-        return {
-            group: Kin(
-                group, tuple(sorted(known)), flags if known and group not in self._counting else frozenset()
+        flags, indices = frozenset({0, 1, *self._literals}), frozenset(range(-1, _FEW_ITEMS + 1))
+        kins = {}
+        for group, known in tested.items():
+            few = (
+                indices if group in self._extents else flags if known and group not in self._counting else ()
             )
-            for group, known in tested.items()
-        }
+            kins[group] = Kin(group, tuple(sorted(known)), frozenset(few))
+        return kins
 
     def _nodes(self, function: str, name: Name) -> list[Hashable]:
         if name.kind != "memory":

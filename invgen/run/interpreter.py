@@ -95,9 +95,15 @@ class _Ending(NamedTuple):
 
 
 class Interpreter:
-    def __init__(self, program: ir.Program, settings: Settings, hook: Hook = refuse_call) -> None:
+    def __init__(
+        self,
+        program: ir.Program,
+        settings: Settings,
+        hook: Hook = refuse_call,
+        compiler: type[Compiler] = Compiler,
+    ) -> None:
         self.program = program
-        self.compiler = Compiler(program, settings, hook)
+        self.compiler = compiler(program, settings, hook)
         self._functions = {
             key: (Block("function", 0, key), 0) for key in (*program.functions, *program.externs)
         }

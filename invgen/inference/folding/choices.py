@@ -68,8 +68,7 @@ def written(task: Task) -> list[Library]:
 def learned(task: Task, deadline: Deadline) -> list[Library]:
     """The runs are larger than those for the network, and are also watched where a recursion starts."""
     program, rng = task.naming.program, Random(task.settings.seed)
-    interpreter, uses = Interpreter(program, task.settings, task.hook), choices.uses(program)
-    interpreter.compiler = _Watching(program, task.settings, task.hook)
+    interpreter, uses = Interpreter(program, task.settings, task.hook, _Watching), choices.uses(program)
     collector, work = Collector(program, HEAPS, BLOCKS, WATCHING), 0
     for run, size, start in zip(range(RUNS), cycle(SIZES), cycle(task.starts[::-1] or [None])):
         chooser = _Dice(rng, uses, size) if run % 3 else choices.RandomChooser(rng, uses, size, ())

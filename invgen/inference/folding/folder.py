@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import combinations, permutations, product
+from itertools import chain, combinations, permutations, product
 
 from invgen.errors import Deadline
 from invgen.inference.strategies import Mode
 from invgen.layout import INT, LONG, SIZE, Field, Layout
+from invgen.learn.defining.design import NIL
 from invgen.learn.defining.library import Library
 from invgen.logic.formula import Case, Definition, Instance, Ref
 from invgen.logic.terms import NULL, Fact, Term, constant, differ, equal
@@ -246,6 +247,7 @@ class Folder:
         pointers = [*named, *(value for sym in headers for value in roles.owned(state, sym))]
         if self.mode is Mode.LOOSE:
             inner = self._linked(starts(state).keys() - set(headers)) & {ref.target.sym for ref in state.refs}
+            inner -= {state.env[name].sym for name in roles.library.tails if name in state.env}
             loose = [pointer for pointer in pointers if pointer.sym in inner]
             pointers = [pointer for pointer in pointers if pointer.sym not in inner]
             for pointer in loose:  # A ring needs a name.
@@ -318,6 +320,8 @@ class Folder:
         """A whole instance at the root, or else one with a hole that fits what lies there."""
         anything, hole = (tuple(Term(f"!{kind}{name}") for name in definition.names) for kind in "ah")
         free = (root, *anything[1:])
+        if definition.names[-1] == NIL and not self.roles.library.is_written:
+            free = (*free[:-1], self._sentinel() or free[-1])
         options = dict.fromkeys(
             filter(None, (self._handed(definition, root), *self._promised(definition, free), free))
         )
@@ -331,6 +335,15 @@ class Folder:
                     there[1:] != hole[1:] and self._match(Instance(definition, args, there), barred)
                 ) or found
         return None
+
+    def _sentinel(self) -> Term | None:
+        """The one that an instance has, or what two links of one cell lead to."""
+        state = self.state
+        known = (part.args[-1] for part in state.instances if part.definition.names[-1] == NIL)
+        rows = (
+            [*self.roles.owned(state, sym)] for sym, block in state.blocks.items() if block.kind is Kind.HEAP
+        )
+        return next(chain(known, (value for row in rows for value in row if row.count(value) > 1)), None)
 
     def _arguments_at(
         self, definition: Definition, root: Term, unknown: tuple[Term, ...]

@@ -11,6 +11,7 @@ from invgen.inference.folding.folder import EXTREMES, Roles
 from invgen.inference.relevance import Kin
 from invgen.ir.points import REMEMBERED
 from invgen.layout import Field
+from invgen.learn.defining.design import NIL
 from invgen.logic.formula import Atom, Case, Cell, Instance, Ref, Segment
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal
 from invgen.prove.state import Kind, State
@@ -65,6 +66,7 @@ class Skeleton:
         for name in (name for name in pointers if name in self.values and name not in cells):
             self._facts += [differ(Term(name), NULL)] * state.proves(differ(state.env[name], NULL))
         self.case = Case(tuple(self._exists), tuple(self._facts), tuple(atoms), instances=tuple(instances))
+        self.case = self.case._replace(refs=tuple(ref for ref in self.refs() if ref.target.sym in pointers))
 
     def _parts(self, pointers: Sequence[Term]) -> tuple[list[Atom], list[Instance]]:
         state, atoms, instances = self.state, list[Atom](), list[Instance]()
@@ -146,7 +148,10 @@ class Skeleton:
         numbers = [number for number in self.numbers if number.sym not in fixed]
         for sym, kin, is_typed in numbers:
             tested = kin.tested if kin else constants
-            edges = sorted({0, *(n + gap for n in tested for gap in GAPS), *(() if is_typed else EXTREMES)})
+            own = [] if self.values[sym].sym else [self.values[sym].off]  # A loop may count away from it.
+            edges = sorted(
+                {0, *own, *(n + gap for n in tested for gap in GAPS), *(() if is_typed else EXTREMES)}
+            )
             # If a precondition fixed a bound at a type's limit, each call would lose the one that it had.
             limits = EXTREMES if self.logical else ()
             yield tuple(at_most(Term(sym), constant(n)) for n in edges if n >= 0 or n not in limits)
@@ -178,6 +183,8 @@ class Skeleton:
         )
         named = [pointer for pointer in pointers if pointer in self._named]
         for instance in self.case.instances:
+            if instance.definition.names[-1] == NIL:
+                yield differ(instance.root, instance.args[-1])
             if instance.hole and instance.root in named and instance.hole[0].sym:
                 yield differ(instance.root, instance.hole[0])
         yield from (differ(s.start, s.end) for s in self.case.atoms if not isinstance(s, Cell) and s.end.sym)

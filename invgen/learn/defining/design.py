@@ -1,6 +1,6 @@
 """The cases of a predicate for one type: what holds between each of its cells and that cell's children.
 
-A parameter is a field of the root's cell, a bound of a search tree, or the tag of the cell above.
+A parameter is a field of the root's cell, a bound of a search tree, the tag of the cell above, or a sentinel.
 """
 
 from __future__ import annotations
@@ -14,12 +14,12 @@ from typing import NamedTuple
 
 from invgen.layout import BYTES, POINTER, Field, Layout
 from invgen.learn.defining import values
-from invgen.learn.defining.ownership import Seen, Slot
+from invgen.learn.defining.ownership import SENTINEL, Seen, Slot
 from invgen.learn.defining.values import SUPPORT, Landmark, Scale, Strength, Usages
 from invgen.logic.formula import Case, Cell, Ref
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal
 
-ROOT, LOW, HIGH, ABOVE = "x", "low", "high", "above"
+ROOT, LOW, HIGH, ABOVE, NIL = "x", "low", "high", "above", "nil"
 
 
 Outline = tuple[frozenset[Hashable], ...]
@@ -51,7 +51,9 @@ class Holds(Enum):
 def _symbol(field: Field) -> str:
     word = re.sub(r"\W+", "_", field.name).strip("_")
     return (
-        word if re.match(r"[a-z]\w", word) and word not in (LOW, HIGH, ABOVE) else f"f{field.offset}_{word}"
+        word
+        if re.match(r"[a-z]\w", word) and word not in (LOW, HIGH, ABOVE, NIL)
+        else f"f{field.offset}_{word}"
     )
 
 
@@ -71,6 +73,8 @@ class Designer:
         self.links = [field for field in self.owned if any(values.child(cell, field) for cell in cells)]
         entries = (c.block.fields[f.offset].off for f in self.links for c in cells if values.child(c, f))
         self.entry = next(iter(Counter(entries).most_common(1)), (0,))[0]
+        is_masked = any(cell.block.fields[link.offset] == SENTINEL for cell in cells for link in self.links)
+        self.leaf = Term(NIL) if is_masked else NULL
         self.passed = dict(self._passed())
         """The pointers that a cell's parent determines, each with the term that it passes."""
         self.scales = list(values.scales(layout, [cell.block for cell in cells], usages))
@@ -78,7 +82,7 @@ class Designer:
             (scale, link): limits
             for scale in self.scales
             for link in self.links
-            if (limits := values.steps(cells, link, scale, strength)) != (-inf, inf)
+            if (limits := values.steps(cells, link, scale, strength, len(self.links) > 1)) != (-inf, inf)
         }
         self.key = next(filter(self._is_key, self.scales), None)
         self.tag, self.variants = self._by_tag()
@@ -107,6 +111,8 @@ class Designer:
     def _holds(self, cells: Sequence[Seen], field: Field) -> frozenset[Holds]:
         def kind(cell: Seen) -> Holds:
             value = cell.block.fields[field.offset]
+            if value == SENTINEL:
+                return Holds.NULL if field in self.links else Holds.JUNK
             is_cell = value.sym in cell.heap.blocks or (value.sym[:1] == "&" and field in self.links)
             return Holds.CELL if is_cell else Holds.NULL if value == NULL else Holds.JUNK
 
@@ -175,6 +181,7 @@ class Designer:
         ]
         params += [self.key.field._replace(name=name) for name in (LOW, HIGH)] if self.key else []
         params += [self.above.field._replace(name=ABOVE)] if self.above else []
+        params += [params[0]._replace(name=NIL)] if self.leaf.sym else []
         cases = []
         for cells in self.variants:
             parts = _by_parent(cells, self.above) if self.above else {0: cells}
@@ -191,7 +198,7 @@ class Designer:
         return Design(
             self.layout,
             tuple(params),
-            ((Case(facts=(equal(Term(ROOT), NULL),)), ()), *cases),
+            ((Case(facts=(equal(Term(ROOT), self.leaf),)), ()), *cases),
             outline,
             is_new,
         )
@@ -223,7 +230,7 @@ class Designer:
         self, cells: Sequence[Seen], variant: Sequence[Seen], carried: Sequence[Scale]
     ) -> tuple[Case, tuple[Use, ...]]:
         fields: dict[Field, Term] = {}
-        facts, uses, refs = list[Fact](), list[Use](), list[Ref]()
+        facts, uses, refs = [differ(Term(ROOT), self.leaf)] if self.leaf.sym else [], list[Use](), list[Ref]()
         for scale in self.scales:
             fields[scale.field] = own = Term(_symbol(scale.field))
             if scale == self.key:
@@ -239,11 +246,12 @@ class Designer:
                 self._holds(cells, field),
                 self._targets(cells, field),
             )
+            nothing = self.leaf if field in self.links else NULL
             is_sure = self.tag or (self.strength and field not in self.links)
             if field in self.passed:
                 fields[field] = value
             elif holds == {Holds.NULL} and (field not in self.links or (is_sure and len(cells) >= SUPPORT)):
-                fields[field] = NULL
+                fields[field] = nothing
             elif Holds.JUNK in holds:
                 continue
             elif field in self.links and (not targets or any(values.child(cell, field) for cell in cells)):
@@ -256,7 +264,7 @@ class Designer:
                 fields[field] = value
                 refs.append(Ref(target[0], value))
             if fields.get(field) == value and holds == {Holds.CELL} and is_sure and field not in self.passed:
-                facts.append(differ(value, NULL))
+                facts.append(differ(value, nothing))
         return Case((), tuple(facts), (self._cell(fields),), refs=tuple(refs)), tuple(uses)
 
     def _link(self, cells: Sequence[Seen], link: Field, carried: Sequence[Scale], facts: list[Fact]) -> Use:
@@ -267,7 +275,8 @@ class Designer:
         if self.key:
             own, (low, high) = Term(_symbol(self.key.field)), self.steps[self.key, link]
             args += [own.plus(low > 0), Term(HIGH)] if low >= 0 else [Term(LOW), own.plus(-(high < 0))]
-        return Use(self.layout, (*args, *([Term(_symbol(self.above.field))] if self.above else [])))
+        args += [Term(_symbol(self.above.field))] if self.above else []
+        return Use(self.layout, (*args, self.leaf) if self.leaf.sym else tuple(args))
 
     def _cell(self, fields: dict[Field, Term]) -> Cell:
         layout, sizes = self.layout, {cell.block.size for cell in self.cells}

@@ -8,6 +8,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, S
 from typing import NamedTuple
 
 from invgen.layout import POINTER, Field, Layout
+from invgen.learn import sentinels
 from invgen.learn.defining import ownership, values
 from invgen.learn.defining.design import ROOT, Design, Designer, Outline
 from invgen.learn.defining.ownership import Heap, Seen, Slot
@@ -23,6 +24,7 @@ class Library(NamedTuple):
     definitions: tuple[Definition, ...]
     """The strongest first."""
     landmarks: tuple[Landmark, ...] = ()
+    tails: frozenset[str] = frozenset()
     is_new: bool = True
     """They say something that the built-in predicates do not."""
     is_written: bool = False
@@ -33,6 +35,8 @@ def libraries(
     points: Sequence[Sequence[Heap]], usages: Usages, prefix: str, taken: Collection[str]
 ) -> list[Library]:
     """From the heaps at each program point. Each name has the `prefix`, and none is `taken`."""
+    if _has_sentinels(points):
+        points = [list(map(ownership.masked, point)) for point in points]
     heaps = [heap for point in points for heap in point]
     marks = tuple(values.landmarks([heap.snapshot for heap in heaps], usages))
     owning, maker = ownership.owners(heaps), _Maker(prefix, taken)
@@ -54,8 +58,15 @@ def libraries(
         is_new = any(design.is_new for design in designs) or (not late and bool(marks or is_relinked))
         if is_new or (links and not late):
             made = (maker.definition(layout, family) for family in families for layout in family)
-            found.append(Library(tuple(dict.fromkeys(made)), marks, is_new=is_new))
+            tails = frozenset(ownership.tails(heaps, ownership.owners(heaps, late)))
+            found.append(Library(tuple(dict.fromkeys(made)), marks, tails, is_new))
     return found
+
+
+def _has_sentinels(points: Sequence[Sequence[Heap]]) -> bool:
+    """Then every heap of some size shows one, where cells that are merely shared come and go."""
+    large = [heap.snapshot for point in points for heap in point if len(heap.snapshot.blocks) > 4]
+    return sum(bool(sentinels.suspects(heap)) for heap in large) > 0.9 * len(large)
 
 
 def _families(

@@ -6,12 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from invgen.heap.snapshot import Block, Snapshot
+from invgen.heap.snapshot import Block, Snapshot, is_junk
 from invgen.layout import Field, Layout
+from invgen.learn import sentinels
+from invgen.logic.terms import NULL, Term
 
 Slot = tuple[Layout, Field]
 Edge = tuple[int, str, str]
 """The number of a heap, a cell and its target."""
+SENTINEL = Term("&%sentinel")
+"""In place of every pointer to the sentinel of a tree."""
 _BACKWARDS = ("prev", "parent", "back")
 
 
@@ -32,6 +36,31 @@ class Seen(NamedTuple):
     @property
     def block(self) -> Block:
         return self.heap.blocks[self.sym]
+
+
+def masked(heap: Heap) -> Heap:
+    """Without the sentinels of its trees."""
+    snapshot = heap.snapshot
+    if not (gone := {value.sym for value in sentinels.suspects(snapshot) if not is_junk(value)}):
+        return heap
+    blocks = {
+        sym: block._replace(fields={at: SENTINEL if v.sym in gone else v for at, v in block.fields.items()})
+        for sym, block in snapshot.blocks.items()
+        if sym not in gone
+    }
+    return Heap(snapshot._replace(blocks=blocks), heap.named - gone)
+
+
+def tails(heaps: Sequence[Heap], owning: Iterable[Slot]) -> set[str]:
+    """The variables that only ever point to the last cell of a list. Code links through them without a test."""
+    always: dict[str, bool] = {}
+    for snapshot, _ in heaps:
+        for name, value in snapshot.values.items():
+            if block := snapshot.blocks.get(value.sym):
+                links = [f for kind, f in owning if kind == block.layout and f.target == kind.name]
+                is_last = len(links) == 1 and block.fields[links[0].offset] == NULL
+                always[name] = always.get(name, True) and is_last
+    return {name for name, is_last in always.items() if is_last}
 
 
 def _edges(heaps: Sequence[Heap]) -> dict[Slot, list[Edge]]:

@@ -62,23 +62,16 @@ class Scale(NamedTuple):
     def facts(
         self, term: Term, values: Iterable[int], others: Iterable[int], strength: Strength
     ) -> list[Fact]:
-        """The term is in the classes of these values. It may be at an edge that none of the `others` was seen at."""
+        """The term is in the classes of these values. It may go further on a side where no `others` lie."""
         classes, rest = sorted(set(map(self.interval, values))), set(others)
         (low, first), (last, high) = classes[0], classes[-1]
         if low == high:
             return [equal(term, constant(int(low)))]
         if not self.is_enum:
-            is_loose = strength < Strength.STRONG
-            low = (
-                -inf
-                if is_loose and all(n > low for n in rest)
-                else low - (low < first and low - 1 not in rest)
-            )
-            high = (
-                inf
-                if is_loose and all(n < high for n in rest)
-                else high + (last < high and high + 1 not in rest)
-            )
+            if all(n > low for n in rest):
+                low = low - (low < first) if strength is Strength.STRONG else -inf
+            if all(n < high for n in rest):
+                high = high + (last < high) if strength is Strength.STRONG else inf
         found = [at_most(constant(int(low)), term)] if low > -inf else []
         found += [at_most(term, constant(int(high)))] if high < inf else []
         gaps = (
@@ -129,14 +122,14 @@ def child(cell: Seen, link: Field) -> Block | None:
     return block if block and block.layout == cell.block.layout else None
 
 
-def steps(cells: Sequence[Seen], link: Field, scale: Scale, strength: Strength) -> Interval:
+def steps(cells: Sequence[Seen], link: Field, scale: Scale, strength: Strength, is_tree: bool) -> Interval:
     """The limits of a child's value less its parent's."""
     pairs = ((cell.block, child(cell, link)) for cell in cells)
     gaps = [scale.of(b) - scale.of(a) for a, b in pairs if b and not b.fields[scale.field.offset].sym]
     if len(gaps) < SUPPORT or scale.is_enum or not strength or len({scale.of(c.block) for c in cells}) == 1:
         return -inf, inf
     low, high = min(gaps), max(gaps)
-    is_step = low >= -MAX_STEP and high <= MAX_STEP and (low == high or low * high > 0)
+    is_step = low >= -MAX_STEP and high <= MAX_STEP and (low == high or (low * high > 0 and is_tree))
     if strength is Strength.STRONG and is_step:
         return low, high
     margin = int(strength is Strength.STRONG)
