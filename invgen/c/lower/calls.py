@@ -131,7 +131,7 @@ class Calls(Expressions):
             raise NotModelled(f"a call with a pointer of `{name}`, which has no body and no prototype,")
         if not symbol.returns:
             self.assumptions[f"`{name}` has no body: it ends the program"] = None
-            self.emit(ir.Halt())
+            self.apply(catalogue.internal("_end_somehow"), (), False)
             return Value(fold.ZERO, result)
         owner = "the C library's variables" if symbol.system else "globals that other files can name"
         gives = "" if result == types.VOID else "returns any value, and "

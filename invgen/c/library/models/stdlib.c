@@ -82,6 +82,8 @@ static void _run_exit_handler(void) {
     *_exit_handler() = 0;
     if (handler)
         (*handler)();
+    if (*_exit_handler())
+        _refuse("a second exit handler");
 }
 
 void exit(int status) {
@@ -89,6 +91,15 @@ void exit(int status) {
         _run_exit_handler();
     else if (_watches_exit())
         _refuse("`exit` with a handler, in a function on its own,");
+    _halt();
+}
+
+/* For a function that has no body and does not return. */
+static void _end_somehow(void) {
+    if (_watches_exit()) {
+        if (_unspecified(0, 0, 1))
+            exit(0);
+    }
     _halt();
 }
 
