@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 
 from invgen import ir
 from invgen.errors import Deadline
-from invgen.learn.defining.library import Library, libraries
+from invgen.learn.defining.library import Library, libraries, with_stale
 from invgen.learn.defining.ownership import Heap
-from invgen.logic.definitions import without_refs
 from invgen.run import choices
 from invgen.run.closures import Compiler
 from invgen.run.collect import Collector
@@ -59,10 +58,7 @@ def written(task: Task) -> list[Library]:
     """A predicate that uses another comes before it, and else they keep their order."""
     found = [item for item in task.written.predicates.values() if not item.is_abbreviation]
     found.sort(key=lambda definition: -len(definition.closure))
-    for definition in found:
-        weaker = (without_refs(definition, layout) for layout in sorted(definition.referred, key=repr))
-        found += [other for other in weaker if other not in found]
-    return [Library(tuple(found), is_written=True)] if found else []
+    return [Library(with_stale(found), is_written=True)] if found else []
 
 
 def learned(task: Task, deadline: Deadline) -> list[Library]:

@@ -140,6 +140,16 @@ def _inherited(definition: Definition) -> list[int]:
     return [i for i, p in enumerate(definition.params) if not p.scalar.pointer and p.name not in held]
 
 
+def anonymous(state: State, ref: Ref) -> Term:
+    """A new pointer, of which the state knows only what it knew of the target as a `ref`, and whether it is set."""
+    found = Term(state.fresh())
+    if instances.refers(Matcher(state, includes, framing=True), Goal((), (), {}, frozenset()), ref):
+        state.refs += (Ref(ref.layout, found),)
+        if state.proves(differ(ref.target, NULL)):
+            state.facts[differ(found, NULL)] = None
+    return found
+
+
 def starts(state: State) -> dict[Resource, Term]:
     """The parts of the heap, each with where it starts."""
     found: dict[Resource, Term] = {
@@ -233,12 +243,8 @@ class Folder:
         for sym, block in state.blocks.items():
             for offset, slot in block.slots.items():
                 if (kind := roles.refs.get((block.layout, offset))) and slot.scalar.pointer:
-                    anonymous = Term(state.fresh())
-                    if instances.refers(matcher, goal, Ref(kind, slot.value)):
-                        state.refs += (Ref(kind, anonymous),)
-                        if state.proves(differ(slot.value, NULL)):
-                            state.facts[differ(anonymous, NULL)] = None
-                    state.blocks[sym] = memory.written(state.blocks[sym], offset, slot.scalar, anonymous)
+                    value = anonymous(state, Ref(kind, slot.value))
+                    state.blocks[sym] = memory.written(state.blocks[sym], offset, slot.scalar, value)
 
     def _place_cuts(self, named: Sequence[Term]) -> None:
         state, roles = self.state, self.roles

@@ -52,7 +52,7 @@ class Skeleton:
         }
         self._exists: list[str] = []
         self._facts: list[Fact] = []
-        self._named = [Term(name) for name in pointers]
+        self._named = [Term(name) for name in pointers if not self._is_item(name)]
         for name in pointers:
             value = state.env[name]
             if value.sym and value.sym not in self._called:
@@ -63,7 +63,7 @@ class Skeleton:
             self._number(state.env[name], kin, not name.startswith(REMEMBERED), name)
         atoms, instances = self._parts([state.env[name] for name in pointers])
         cells = {atom.address.sym for atom in atoms if isinstance(atom, Cell)}
-        for name in (name for name in pointers if name in self.values and name not in cells):
+        for name in (n for n in pointers if n in self.values and n not in cells and not self._is_item(n)):
             self._facts += [differ(Term(name), NULL)] * state.proves(differ(state.env[name], NULL))
         self.case = Case(tuple(self._exists), tuple(self._facts), tuple(atoms), instances=tuple(instances))
         self.case = self.case._replace(refs=tuple(ref for ref in self.refs() if ref.target.sym in pointers))
@@ -93,6 +93,10 @@ class Skeleton:
                 self._instance(instance) for instance in state.instances if instance.root.sym == sym
             ]
         return atoms, instances
+
+    @staticmethod
+    def _is_item(name: str) -> bool:
+        return name.endswith("]")
 
     def _symbol(self, ghost: str | None) -> str:
         if ghost and self.logical:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from invgen.inference import footprint
 from invgen.inference.concretise import returned
-from invgen.inference.folding.folder import Folder, Roles, starts
+from invgen.inference.folding import liveness
+from invgen.inference.folding.folder import Folder, Roles, anonymous, starts
 from invgen.inference.folding.skeleton import Ladder, Skeleton
 from invgen.inference.strategies import Mode
 from invgen.ir.points import ENTRY, EXIT, REMEMBERED, Name, Point
@@ -16,7 +17,7 @@ from invgen.learn.assemble import without_unused
 from invgen.learn.cover import TooLarge
 from invgen.logic import sorts
 from invgen.logic.definitions import solved
-from invgen.logic.formula import Case, Formula
+from invgen.logic.formula import Case, Formula, Ref
 from invgen.logic.terms import Fact, equal
 from invgen.prove import solver
 from invgen.prove.entail import Missed, includes, is_valid
@@ -26,6 +27,7 @@ from invgen.prove.state import Kind, State
 if TYPE_CHECKING:
     from invgen.inference.guesses import Guesses
 
+MANY_STATES = 8
 MAX_PARTS = 24
 """A state with more cells and predicates, once it is folded, has some that no predicate fits."""
 
@@ -76,6 +78,8 @@ class Widening:
         assert library
         self.guesses, self.point, self.names, self.dead = guesses, point, names, dead
         self.roles, self.mode = Roles(library), guesses.strategy.mode
+        self._states: set[object] = set()
+        """The values that the flags have had together. Each earns work as a further loop would."""
         self._entries: dict[Case, _Entry] = {}
         self._active: dict[Case, State | None] = {}
         """The skeletons whose cases no other implies, each with its case as a state."""
@@ -92,6 +96,8 @@ class Widening:
                 self._add(part)
         for missed in escapes if self.formula == before else ():
             self._add(missed.state)
+        if len(self._states) > MANY_STATES:
+            self.guesses.on_point(len(self.guesses.guesses) + len(self._states) // 2)
         if len(self._active) > self.guesses.strategy.max_cases:
             raise TooLarge("the invariant would need too many cases")
 
@@ -134,7 +140,10 @@ class Widening:
 
     def _skeleton(self, state: State) -> Skeleton:
         guesses, relevance, place = self.guesses, self.guesses.task.relevance, self.point[-1][1]
-        pointers = [name.field.name for name in self.names if name.field.scalar.pointer]
+        unread = self._unread(state)
+        pointers = [
+            name.field.name for name in self.names if name.field.scalar.pointer and name not in unread
+        ]
         numbers = {
             name.field.name: kin
             for name in self.names
@@ -149,11 +158,13 @@ class Widening:
         others = [
             name.field.name for name in self.names if name.kind == "old" and self.mode is not Mode.APART
         ]
+        if self.mode is Mode.LOOSE:
+            self._blur_tables(state, pointers)
         others += [ghost for ghost in ghosts if ghost.startswith(REMEMBERED)]
         named = [name for name in pointers if name not in others]
         for name in (
             *(name for name in pointers if name in others),
-            *(name.field.name for name in self.dead),
+            *(name.field.name for name in (*unread, *self.dead)),
         ):
             if place != ENTRY and self._adds(state, named, name):
                 named.append(name)
@@ -166,6 +177,33 @@ class Widening:
         )
         kins = {**numbers, **dict.fromkeys(ghost for ghost in ghosts if ghost in counts)}
         return Skeleton(state, self.roles, kins, pointers, relevance.kin_of, logical=place == ENTRY)
+
+    def _blur_tables(self, state: State, pointers: Sequence[str]) -> None:
+        """The items of an array that own nothing are only `ref`s, or there would be a case for each pattern."""
+        items = [n.field for n in self.names if n.field.name in pointers and n.field.name.endswith("]")]
+        others = [name for name in pointers if not name.endswith("]")]
+        for field in items:
+            layout = self.guesses.program.layouts.get(field.target)
+            if layout and layout in self.roles.referred and not self._adds(state, others, field.name):
+                state.env[field.name] = anonymous(state, Ref(layout, state.env[field.name]))
+
+    def _unread(self, state: State) -> list[Name]:
+        """The pointers of the loop's own function that are dead while its flags have these values."""
+        guesses, (function, place) = self.guesses, self.point[-1]
+        own = [name for name in self.names if name.kind == "register" and name.frame == len(self.point) - 1]
+        numbers = ((name, state.env[name.field.name]) for name in own if not name.field.scalar.pointer)
+        flags = frozenset(
+            (name.key, value.off)
+            for name, value in numbers
+            if not value.sym
+            and (kin := guesses.task.relevance.kin(function, name))
+            and kin.is_flag(value.off)
+        )
+        self._states.add(flags)
+        code, pointers = guesses.program.functions[function], (n for n in own if n.field.scalar.pointer)
+        return [
+            n for n in pointers if flags and place >= 0 and not liveness.is_read(code, place, n.key, flags)
+        ]
 
     def _ghosts(self) -> tuple[tuple[str, ...], set[str]]:
         """The logical variables, and those of them that are integers."""

@@ -260,7 +260,7 @@ class Designer:
             elif len(targets) == 1 and field in self.owned:
                 fields[field] = value
                 uses.append(Use(targets.pop()[0], (value,)))
-            elif len(targets) == 1 and self.strength and not (target := targets.pop())[1] and target[0].size:
+            elif len(targets) == 1 and not (target := targets.pop())[1] and target[0].size:
                 fields[field] = value
                 refs.append(Ref(target[0], value))
             if fields.get(field) == value and holds == {Holds.CELL} and is_sure and field not in self.passed:

@@ -13,6 +13,7 @@ from invgen.learn.defining import ownership, values
 from invgen.learn.defining.design import ROOT, Design, Designer, Outline
 from invgen.learn.defining.ownership import Heap, Seen, Slot
 from invgen.learn.defining.values import SUPPORT, Landmark, Strength, Usages
+from invgen.logic.definitions import without_refs
 from invgen.logic.formula import Case, Cell, Definition, Instance, counter
 from invgen.logic.terms import NULL, Term, constant, equal
 
@@ -59,8 +60,17 @@ def libraries(
         if is_new or (links and not late):
             made = (maker.definition(layout, family) for family in families for layout in family)
             tails = frozenset(ownership.tails(heaps, ownership.owners(heaps, late)))
-            found.append(Library(tuple(dict.fromkeys(made)), marks, tails, is_new))
+            found.append(Library(with_stale(made), marks, tails, is_new))
     return found
+
+
+def with_stale(definitions: Iterable[Definition]) -> tuple[Definition, ...]:
+    """Followed by what is left of each once the targets of its `ref`s may have been freed."""
+    found = list(dict.fromkeys(definitions))
+    for definition in found:
+        weaker = (without_refs(definition, layout) for layout in sorted(definition.referred, key=repr))
+        found += [other for other in weaker if other not in found]
+    return tuple(found)
 
 
 def _has_sentinels(points: Sequence[Sequence[Heap]]) -> bool:
@@ -110,8 +120,7 @@ def _families(
         group for key, group in groups.items() if any(_adds(*item, general[Strength.RELAXED]) for item in key)
     ]
     special = sorted(special, key=lambda group: -len(group[0]))[:MAX_OUTLINES]
-    strengths = Strength.STRONG, Strength.RELAXED
-    found = [general[s] | family(cells, owning, s) for cells, owning in special for s in strengths]
+    found = [general[s] | family(cells, owning, s) for cells, owning in special for s in reversed(Strength)]
     found.sort(key=lambda family: -sum(len(part) for d in family.values() for part in d.outline[1:]))
     return [*found, *(general[strength] for strength in reversed(Strength))]
 

@@ -16,7 +16,7 @@ from invgen.logic.terms import Fact, Term, at_most, constant, differ, equal
 Interval = tuple[float, float]
 SUPPORT = 8
 """How many cells it takes to believe that something never happens."""
-MAX_TAGS = 12
+MAX_TAGS, FEW_TAGS = 12, 3
 MAX_STEP = 2
 """A count that differs from its child's by no more than this is said to."""
 
@@ -90,7 +90,7 @@ def scales(layout: Layout, blocks: Sequence[Block], usages: Usages) -> Iterator[
         if usage and not any(value.sym for value in values):
             near = {0, 1, *(n + step for n in usage.tested for step in (-1, 0, 1))}
             is_enum = bool(usage.tested) and len(values) <= MAX_TAGS and all(v.off in near for v in values)
-            yield Scale(field, usage, is_enum and not usage.counts)
+            yield Scale(field, usage, is_enum and (not usage.counts or len(values) <= FEW_TAGS))
 
 
 class Landmark(NamedTuple):
