@@ -7,9 +7,10 @@ A pointer that is made from an array member stays in that array, until it is con
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import chain
+from functools import lru_cache
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from invgen import ir
@@ -20,6 +21,7 @@ from invgen.layout import Layout
 
 MAX_PLACES = 24
 """A register or a copy with more places in one block is taken to have all that lie in step with them."""
+MAX_ALIKE = 8
 TAG_BITS = 15
 """The bits of an address that may hold a flag."""
 
@@ -169,7 +171,7 @@ class Pointers:
             case ir.Assign(dst, value) | ir.Unspecified(dst, value):
                 self._add((frame, dst), self.of(frame, value))
             case ir.Alloc(dst):
-                self._add((frame, dst), [Region(Made(frame, pc))])
+                self._add((frame, dst), [Region(Made(frame, _alike(frame.function).get(pc, pc)))])
             case ir.Load(dst, address, scalar) if scalar.size >= word:
                 for region in self.accessed(frame, address, word):
                     for place in self._places(region, word):
@@ -329,6 +331,17 @@ class Pointers:
         self._budget -= work
         if self._budget < 0:
             raise TooMuch
+
+
+@lru_cache(maxsize=256)
+def _alike(function: ir.Function) -> Mapping[int, int]:
+    """Where many places allocate one struct, the first stands for all. The analysis is cubic in their number."""
+    places: dict[Hashable, list[int]] = defaultdict(list)
+    for pc, pair in enumerate(pairwise(function.code)):
+        match pair:
+            case ir.Alloc(dst, ir.Const(size), stack=False), ir.Label(ir.Reg(key), layout) if key == dst:
+                places[size, id(layout)].append(pc)
+    return {pc: group[0] for group in places.values() if len(group) > MAX_ALIKE for pc in group}
 
 
 def _constant(frame: Frame, value: ir.Expr) -> int | None:

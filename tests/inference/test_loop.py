@@ -135,3 +135,11 @@ def test_a_program_whose_run_does_not_end_is_not_unrolled(infer):
     grow = f"for (unsigned i = 1; i; i++) {PUSH.format('list')}"
     result = infer(f"int main(void) {{ struct node *list = NULL; {grow} list = NULL; }}")
     assert result.verdict == "unknown" and "in full" not in result.notes[0]
+
+
+def test_many_places_that_allocate_one_struct_count_as_one(tmp_path):
+    push = "{ struct node *n = malloc(sizeof *n); n->next = l; l = n; }\n"
+    free = "while (l) { struct node *n = l; l = n->next; free(n); }"
+    head = "#include <stdlib.h>\nstruct node { struct node *next; };\nint main(void) { struct node *l = 0;\n"
+    (tmp_path / "long.c").write_text(f"{head}{push * 600}{free} }}")
+    assert invgen.infer(tmp_path / "long.c", malloc_never_fails=True)[0].verdict == "safe"
