@@ -13,7 +13,7 @@ from invgen.client.holdings import Holdings, Misuse, Passed, Variable
 from invgen.client.interface import Interface, is_state
 from invgen.client.parameters import Kind
 from invgen.client.protocol import Protocol
-from invgen.client.sequence import Call, Callback, Fresh, Held, Item, Name, Null, Number, Text
+from invgen.client.sequence import Call, Callback, Fresh, Held, Inner, Item, Name, Null, Number, Text
 from invgen.errors import Span
 from invgen.ir import floats
 from invgen.layout import BYTE, DataModel, Scalar
@@ -160,8 +160,8 @@ class Caller:
                 if not self.items[key].alive:
                     raise Misuse
                 return self.items[key], 0
-            case Held(name):
-                variable = self.holdings.variables[name]
+            case Held() | Inner():
+                variable = dict(passed)[at]
             case Fresh() if parameter.kind is Kind.NUMBERS:
                 assert isinstance(parameter.type, Pointer)
                 return self._lend(ROOM * self.interface.unit.target.size_of(parameter.type.to), b""), 0

@@ -10,7 +10,7 @@ from random import Random
 from invgen.c.types import Record
 from invgen.client.caller import Library
 from invgen.client.generation import Generator
-from invgen.client.holdings import Misuse, Variable
+from invgen.client.holdings import Misuse, Variable, dangles
 from invgen.client.interface import Operation
 from invgen.client.parameters import Kind
 from invgen.client.protocol import GLOBALS, Port
@@ -128,10 +128,18 @@ class Exploration:
         weights = [rng.choice((1, 1, 1, 10)) * self._merit(op) for op in self.operations]
         for _ in range(rng.choice(_LENGTHS)):
             if call := self._attempt(self._choose(weights), 0):
+                self._probe(call)
                 self._repeat(call, rng.choice((0, 0, 0, 0, 1, 1, 2, 4, 8)))
         for name, variable in reversed(session.holdings.usable):
             if variable.record and variable.usable and not variable.owner:
                 self._apply(self.protocol.destructors[variable.record], name, 1)
+
+    def _probe(self, call: Call) -> None:
+        """A handle that is left with a pointer to a freed block is filled at once, before a later call hides that."""
+        for argument in (a for a in call.arguments if isinstance(a, Held) and self._session.effect.freed):
+            handle = self._session.holdings.variables[argument.name]
+            if handle.usable and not handle.bases and any(map(dangles, handle.blocks)):
+                self._apply(self._fillers[handle.record], argument.name, 1)
 
     def _merit(self, op: Operation) -> float:
         is_young = self.tries[op] < 8

@@ -9,9 +9,21 @@ from invgen import ir
 from invgen.c import types
 from invgen.c.types import Integer, Pointer
 from invgen.client.caller import Library
-from invgen.client.interface import Operation
+from invgen.client.interface import Operation, record_of
 from invgen.client.parameters import Kind
-from invgen.client.sequence import Argument, Call, Callback, Fresh, Held, Item, Name, Null, Number, Text
+from invgen.client.sequence import (
+    Argument,
+    Call,
+    Callback,
+    Fresh,
+    Held,
+    Inner,
+    Item,
+    Name,
+    Null,
+    Number,
+    Text,
+)
 from invgen.client.session import Session
 from invgen.ir import facts
 
@@ -33,6 +45,7 @@ class Generator:
         self._words: dict[Operation, list[bytes]] = {}
         self._trials: dict[tuple[Operation, int], int] = {}
         self._numbers = count()
+        self._returned = {record_of(op.result) for op in self.interface.operations}
         self.texts: list[bytes] = []
         """The strings that have led to new code."""
         self.spread = 4
@@ -83,6 +96,9 @@ class Generator:
         parameter, port, rng, protocol = op.parameters[at], (op, at), self.rng, self.protocol
         record = parameter.record
         assert record
+        members = [] if port in protocol.adopts else self._members(op, at, earlier)
+        if members and (port in protocol.destructors[record] or rng.random() < 0.6):
+            return rng.choice(members)
         held = [
             name for name, v in session.holdings.usable if v.record is record and Held(name) not in earlier
         ]
@@ -105,6 +121,25 @@ class Generator:
         if not held:
             return None
         return Held(rng.choice((held[0], held[-1], rng.choice(held))))
+
+    def _members(self, op: Operation, at: int, earlier: list[Argument]) -> list[Inner]:
+        """Where no function hands out a cell, a caller must read one from the header."""
+        interface, record = self.interface, op.parameters[at].record
+        if (
+            not record
+            or op.parameters[at].kind is not Kind.HANDLE
+            or record in self._returned
+            or not interface.is_node(record)
+        ):
+            return []
+        return [
+            Inner(position, leaf)
+            for position, (argument, header) in enumerate(zip(earlier, op.parameters, strict=False))
+            if isinstance(argument, Held) and header.kind is Kind.HANDLE and header.record
+            if interface.is_open(header.record) and not interface.is_node(header.record)
+            for leaf in interface.layout(header.record).pointers
+            if leaf.target == interface.layout(record).name
+        ]
 
     def _number(self, op: Operation, at: int, earlier: list[Argument]) -> int:
         kind, rng = op.parameters[at].type, self.rng

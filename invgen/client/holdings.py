@@ -10,6 +10,7 @@ from invgen.client.interface import Operation
 from invgen.client.parameters import Kind
 from invgen.client.protocol import GLOBALS, Port, Protocol, Situation
 from invgen.client.sequence import Name
+from invgen.layout import Field
 from invgen.run.memory import Block, Cell, Value
 
 Footprint = dict[Block, None]
@@ -135,6 +136,22 @@ class Holdings:
         variable.least, variable.first_state = len(variable.footprint), variable.state()
         self.variables[name] = variable
         self.usable.append((name, variable))
+        return variable
+
+    def inner(self, handle: Variable, member: Field, record: Record | None, slot: Block) -> Variable | None:
+        """The cell at a member, with `slot` as its home. One that the structure was made with may be a dummy."""
+        cell = handle.blocks[0].cells.get(member.offset) if handle.blocks and handle.pointer[1] == 0 else None
+        if not cell or type(cell[1]) is not tuple or handle.owner or handle.bases or not handle.filled:
+            return None
+        if (
+            cell[1][0] not in handle.footprint
+            or cell[1][1]
+            or any(cell[1] in born.values() for born in handle.first_state)
+        ):
+            return None
+        slot.cells[0] = cell
+        variable = Variable(record, [slot], False)
+        variable.owner = handle
         return variable
 
     def situation(self, passed: Passed) -> Situation:

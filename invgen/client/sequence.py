@@ -5,6 +5,7 @@ from __future__ import annotations
 from msgspec import Struct
 
 from invgen.client.interface import Operation
+from invgen.layout import Field
 
 Name = tuple[int, int]
 """Of a variable: the number of the call that makes it, and the position of its argument."""
@@ -50,11 +51,18 @@ class Held(Struct, frozen=True):
     name: Name
 
 
+class Inner(Struct, frozen=True):
+    """The cell that a member of an earlier argument points to, where a caller can read that."""
+
+    position: int
+    member: Field
+
+
 class Callback(Struct, frozen=True):
     pass
 
 
-Argument = Number | Null | Text | Item | Fresh | Held | Callback
+Argument = Number | Null | Text | Item | Fresh | Held | Inner | Callback
 
 
 class Call(Struct, frozen=True):

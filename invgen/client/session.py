@@ -13,7 +13,7 @@ from invgen.client.holdings import Effect, Misuse, Passed, Variable, dangles
 from invgen.client.interface import Operation
 from invgen.client.parameters import Kind
 from invgen.client.protocol import GLOBALS, Situation, Written
-from invgen.client.sequence import RESULT, Call, Fresh, Held, Null, Text
+from invgen.client.sequence import RESULT, Call, Fresh, Held, Inner, Null, Text
 from invgen.errors import Span
 from invgen.results import BugKind, Flaw
 from invgen.run import memory
@@ -61,6 +61,12 @@ class Session(Caller):
                 if (variable := self.holdings.variables.get(argument.name)) is None:
                     return None
                 passed.append((at, variable))
+            elif isinstance(argument, Inner):
+                handle, record = dict(passed).get(argument.position), op.parameters[at].record
+                cell = handle and self.holdings.inner(handle, argument.member, record, self._slot(None))
+                if cell is None:
+                    return None
+                passed.append((at, cell))
             elif (
                 isinstance(argument, Fresh)
                 and (record := op.parameters[at].record)

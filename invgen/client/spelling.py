@@ -9,7 +9,7 @@ from invgen.client import callbacks
 from invgen.client.caller import ROOM, item_text
 from invgen.client.interface import record_of
 from invgen.client.parameters import Kind
-from invgen.client.sequence import RESULT, Call, Callback, Fresh, Held, Item, Name, Null, Number, Text
+from invgen.client.sequence import RESULT, Call, Callback, Fresh, Held, Inner, Item, Name, Null, Number, Text
 from invgen.client.session import Failure, Session
 from invgen.run.memory import Block
 
@@ -115,6 +115,12 @@ class _Speller:
                 if parameter.kind in (Kind.NUMBERS, Kind.VALUE) or value[0].kind == "heap":
                     return "*" * (parameter.kind is Kind.VALUE and self._is_pointer(name)) + self.names[name]
                 return "&" + self.names[name]
+            case Inner(position, member):
+                handle = call.arguments[position]
+                assert isinstance(handle, Held)
+                return (
+                    f"{self.names[handle.name]}{'->' if self._is_pointer(handle.name) else '.'}{member.name}"
+                )
             case Held(held):
                 if parameter.kind is Kind.VALUE:
                     return "*" * self._is_pointer(held) + self.names[held]

@@ -56,7 +56,7 @@ def site(program: ir.Program, point: Point, functions: Iterable[str] | None = No
     The addresses of `functions` are named too; by default those of all.
     """
     names: dict[str, Name] = {}
-    taken: set[str] = {"result"} if point[-1][1] == EXIT else set()
+    taken: set[str] = {"result"} if point[-1][1] in (ENTRY, EXIT) else set()
 
     def add(variable: ir.Variable, frame: int, prefix: str, live: bool, leaves: bool = True) -> None:
         text = prefix + variable.name

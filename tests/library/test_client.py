@@ -1,5 +1,7 @@
 """The generated client: it finds faults that span calls, and never reports a misuse."""
 
+from pathlib import Path
+
 import pytest
 from click.testing import CliRunner
 from library.samples import BOX, BYTES, CHAIN, PHASES, PLACED, QUEUE, STEPPED, TABLE, TEXT, VECTOR
@@ -11,6 +13,8 @@ from invgen.cli import main
 from invgen.client.study import study
 from invgen.settings import Settings
 
+SAMPLE = (Path(__file__).parents[2] / "programs" / "library" / "queue.c").read_text()
+OPEN = SAMPLE[: SAMPLE.index("void queue_release_twice")]
 FAULTS = {
     "a constructor leaves a member unset": (QUEUE, "q->head = NULL;", "", "queue_new"),
     "a pointer is left dangling": (QUEUE, "if (!q->head) q->tail = NULL;", "", "queue_pop"),
@@ -39,6 +43,7 @@ FAULTS = {
     "a block is replaced and lost": (TABLE, "free(t->slots);\n", "", "table_grow"),
     "bytes come with their length": (BYTES, "size + 1);", "size);", "bytes_add"),
     "a small step only brings a fault forward": (STEPPED, "s->used >= s->room", "s->used > s->room", "push"),
+    "a cell is read from its header": (OPEN, "else q->tail = c->prev;", "", "queue_remove"),
     "a handle has no type": (BOX, "free(b->content); free(b);", "free(b);", "box_free"),
 }
 

@@ -28,7 +28,7 @@ def requires(result):
             "exists t. x |-> {next: t} * ls(t, x)",
         ),
         ("struct node *top; void f(void) { for (struct node *p = top; p; p = p->next); }", "ls(top, NULL)"),
-        ("int f(void *x) { return ((struct node *)x)->key; }", "x |-> {}"),
+        ("int f(void *x) { return ((struct node *)x)->key; }", "x |-> lent struct node {}"),
         ("void f(int *out) { *out = 1; }", "out |-> lent int {}"),
     ],
 )
@@ -150,3 +150,8 @@ def test_a_counted_walk_is_proved_though_each_cell_may_own_nothing(infer):
         }""")
     assert result.verdict == "safe"
     assert "note: NULL" in result.contract.requires
+
+
+def test_a_parameter_named_result_has_one_name_in_both_clauses(infer):
+    contract = infer("int f(int *result) { *result = 1; return 0; }").contract
+    assert contract.requires == contract.ensures == "result' |-> lent int {}"

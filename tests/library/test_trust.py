@@ -139,7 +139,7 @@ def test_a_function_may_be_declared_never_to_return(infer, tmp_path, call):
     text = (
         f"void die(int), panic(const char *, ...); int f(struct node *x) {{ if (!x) {call}; return x->key; }}"
     )
-    assert infer(text).contract.requires == "x |-> {}"
+    assert infer(text).contract.requires == "x |-> lent struct node {}"
     (tmp_path / "invgen.toml").write_text('never_return = ["die", "panic"]')
     result = infer(text)
     assert (result.verdict, result.contract.requires) == ("safe", "x == NULL * emp || x |-> {}")
