@@ -81,10 +81,9 @@ def main(yardsticks: Path, corpora: Path, only: str, every: int, timeout: float)
     for (repo, path, flags), group in itertools.groupby(
         rows, lambda row: (row["repo"], row["path"], row["flags"])
     ):
-        settings, mutants = (
-            Settings(tuple(shlex.split(flags)), property="memory", timeout=timeout),
-            list(group),
-        )
+        given, *units = (part.strip() for part in flags.split("--with"))
+        settings = Settings(tuple(shlex.split(given)), tuple(units), property="memory", timeout=timeout)
+        mutants = list(group)
         original, source = Version(corpora / repo, path, settings), corpora / repo / path
         with tempfile.TemporaryDirectory() as scratch:
             shutil.copytree(

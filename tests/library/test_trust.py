@@ -142,7 +142,10 @@ def test_a_function_may_be_declared_never_to_return(infer, tmp_path, call):
     assert infer(text).contract.requires == "x |-> lent struct node {}"
     (tmp_path / "invgen.toml").write_text('never_return = ["die", "panic"]')
     result = infer(text)
-    assert (result.verdict, result.contract.requires) == ("safe", "x == NULL * emp || x |-> {}")
+    assert (result.verdict, result.contract.requires) == (
+        "safe",
+        "x |-> lent struct node {} || x == NULL * emp",
+    )
 
 
 def test_a_function_that_only_reads_needs_live_memory(infer, tmp_path):

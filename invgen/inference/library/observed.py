@@ -14,6 +14,7 @@ from invgen.inference.library import cases, evidence, upkeep
 from invgen.inference.library.invariants import Invariants
 from invgen.inference.library.learned import Learned, precondition
 from invgen.inference.library.search import Search
+from invgen.inference.library.shorthand import shorthand
 from invgen.inference.library.sizing import sized
 from invgen.inference.library.trials import Fit
 from invgen.inference.outcome import Analysis
@@ -23,9 +24,7 @@ from invgen.inference.task import Task
 from invgen.inference.written import Written
 from invgen.ir.points import ENTRY
 from invgen.layout import LENT, Layout
-from invgen.logic import printer
 from invgen.logic.formula import Cell, Formula, has_contents, has_sentinels
-from invgen.logic.terms import NULL, Term, equal
 from invgen.results import Result
 
 _RESTORING = (strategies.LENGTHS, strategies.COARSE, strategies.CASES)
@@ -134,7 +133,7 @@ class Observed:
         contract = proof.contracts[self.task.naming.program.entry] if proof else None
         is_exact = contract is not None and contract.requires == self.fit.requires
         is_whole = is_exact and not self.fit.excluded and len(self.fit.requires) == len(self.whole)
-        short = self._short() if is_whole else None
+        short = shorthand(self.search, self.invariants, self.learned, self.whole) if is_whole else None
         shown = (
             (short,) * (1 + (is_restored and contract is not None and contract.ensures == self.whole))
             if short
@@ -167,34 +166,6 @@ class Observed:
         relied = tuple((name, functions) for name, functions in types.items() if functions)
         is_relied = is_whole and len(relied) == len(types)
         return replace(result, keeps=tuple(types) * is_kept, relies_on=relied * is_relied)
-
-    def _short(self) -> str | None:
-        """The whole precondition with the invariants by name. They leave out function pointers, so it names those."""
-        given, naming = dict(self.learned.given), self.task.naming
-        pins = {
-            f"{atom.address.sym}->{leaf.name} == {value.sym}": atom.address.sym
-            for case in self.whole
-            for atom in case.atoms
-            if isinstance(atom, Cell)
-            for leaf, value in atom.fields
-            if value.sym[1:] in naming.program.stand_ins.values()
-        }
-        rest = tuple(
-            map(cases.closed, self.search.completing(self.learned._replace(formula=self.learned.rest)))
-        )
-        if not given or not rest or not set(pins.values()) <= given.keys():
-            return None
-        scope = naming.scope(self.search.site.point, naming.ghosts(naming.program.entry, rest))
-        texts = []
-        for case in rest:
-            held = [name for name in given if equal(Term(name), NULL) not in case.facts]
-            parts = [self.invariants.named(given[name], name)[0] for name in held]
-            parts += (pin for pin, name in pins.items() if name in held)
-            binder, dot, body = printer.show((case,), scope).partition(". ") if case.exists else ("", "", "")
-            body = (body or printer.show((case,), scope)).removesuffix("emp").removesuffix(" * ")
-            texts.append(binder + dot + " * ".join(filter(None, (*parts, body))))
-        short, free = " || ".join(texts), (sym for case in self.whole for sym in case.free())
-        return short if all(sym in short for sym in free if sym[0] == "&") else None
 
 
 def as_observed(analysis: Analysis) -> Analysis:

@@ -1,0 +1,38 @@
+"""A precondition as people read it, with each structure's invariant by name."""
+
+from __future__ import annotations
+
+from invgen.inference.library import cases
+from invgen.inference.library.invariants import Invariants
+from invgen.inference.library.learned import Learned
+from invgen.inference.library.search import Search
+from invgen.logic import printer
+from invgen.logic.formula import Cell, Formula
+from invgen.logic.terms import NULL, Term, equal
+
+
+def shorthand(search: Search, invariants: Invariants, learned: Learned, whole: Formula) -> str | None:
+    """None if it cannot be put so. The invariants leave out function pointers, so those are added."""
+    given, naming = dict(learned.given), search.task.naming
+    pins = {
+        f"{atom.address.sym}->{leaf.name} == {value.sym}": atom.address.sym
+        for case in whole
+        for atom in case.atoms
+        if isinstance(atom, Cell)
+        for leaf, value in atom.fields
+        if value.sym[1:] in naming.program.stand_ins.values()
+    }
+    rest = tuple(map(cases.closed, search.completing(learned._replace(formula=learned.rest))))
+    if not given or not rest or not set(pins.values()) <= given.keys():
+        return None
+    scope = naming.scope(search.site.point, naming.ghosts(naming.program.entry, rest))
+    texts = []
+    for case in rest:
+        held = [name for name in given if equal(Term(name), NULL) not in case.facts]
+        parts = [invariants.named(given[name], name)[0] for name in held]
+        parts += (pin for pin, name in pins.items() if name in held)
+        binder, dot, body = printer.show((case,), scope).partition(". ") if case.exists else ("", "", "")
+        body = (body or printer.show((case,), scope)).removesuffix("emp").removesuffix(" * ")
+        texts.append(binder + dot + " * ".join(filter(None, (*parts, body))))
+    short, free = " || ".join(texts), (sym for case in whole for sym in case.free())
+    return short if all(sym in short for sym in free if sym[0] == "&") else None
