@@ -29,11 +29,10 @@ class Traced(State):
         twin.__class__ = cls
         return twin
 
-    def copy(self) -> State:
-        return Traced.of(self)
-
     def record(self, rule: str, *data: object) -> None:
-        super().record(rule, *data, State.copy(self))
+        plain: State = self.copy()
+        plain.__class__ = State
+        super().record(rule, *data, plain)
 
 
 @dataclass(eq=False)

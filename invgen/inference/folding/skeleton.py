@@ -153,6 +153,8 @@ class Skeleton:
         for sym, kin, is_typed in numbers:
             tested = kin.tested if kin else constants
             own = [] if self.values[sym].sym else [self.values[sym].off]  # A loop may count away from it.
+            flags = (self.values[n.sym].off for n in self.numbers if n.sym in fixed and n.kin == kin)
+            own += [n + gap for n in flags for gap in GAPS]
             edges = sorted(
                 {0, *own, *(n + gap for n in tested for gap in GAPS), *(() if is_typed else EXTREMES)}
             )
