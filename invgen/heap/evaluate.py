@@ -258,11 +258,7 @@ class _Evaluation:
             if is_text and block.is_zero(at.off + size.off - 1) and _bind(cell.size, size, values):
                 yield values, []
             return
-        if (
-            at.off
-            or block.size < layout.size
-            or not _bind(cell.size, constant(block.size // layout.unit), values)
-        ):
+        if at.off or block.size < layout.size or not _has_size(cell, block.size, values):
             return
         if (layout.is_string and not (block.layout.is_string or _with_zeros(block).zeros)) or (
             cell.fields and layout != block.layout
@@ -427,6 +423,11 @@ class _Judgement(_Evaluation):
         self.doubted |= any(_value(term, values) is None for term in part.terms())
         return super()._content(part, values)
 
+    def _guess(self, atoms: Sequence[Part], values: Values) -> Found:
+        """Only some widths are tried."""
+        self.doubted |= any(isinstance(atom, Cell) and bool(atom.width) for atom in atoms)
+        return super()._guess(atoms, values)
+
     def _may_hold(self, facts: Sequence[Fact], values: Values) -> bool:
         certain = all(fact.op == "!=" for fact in facts)
         self.doubted |= not certain
@@ -447,6 +448,19 @@ class _Judgement(_Evaluation):
         if found.last is None and segment.last:
             self.doubted |= _value(prev, values) is None and _value(segment.last, values) is None
         return super()._backwards(segment, prev, found, values)
+
+
+def _has_size(cell: Cell, size: int, values: Values) -> bool:
+    """No bytes at all are any number of items of no width."""
+    width = cell.width.substitute(values) if cell.width else constant(cell.layout.unit)
+    count = _value(cell.size, values)
+    if width.sym or width.off < 0 or (cell.width and count and (count.sym or count.off < 0)):
+        return False
+    return (
+        not size % width.off and _bind(cell.size, constant(size // width.off), values)
+        if width.off
+        else not size
+    )
 
 
 def _with_zeros(block: Block) -> Block:
@@ -477,6 +491,8 @@ def _bind(term: Term, value: Term, values: Values) -> bool:
 
 def _missing(atom: Part, values: Values) -> Term | None:
     """A term that must have a value before the atom can be walked."""
+    if isinstance(atom, Cell) and atom.width and _value(atom.width, values) is None:
+        return atom.width
     for term in (
         (atom.start, atom.end, atom.leaf, *atom.args) if isinstance(atom, Segment) else atom.terms()[:1]
     ):

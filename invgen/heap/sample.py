@@ -280,6 +280,7 @@ class _Builder:
         self.allocated.add(sym)
         self.cells.append(cell)
         self.typed += cell.fields
+        self.facts += (at_most(NULL, term) for term in (cell.size, cell.width) if term and cell.width)
         if cell.size.sym and (cell.layout.is_many or not cell.layout.is_bytes or cell.layout.is_string):
             self.facts.append(at_most(constant(cell.layout.size or cell.layout.is_string), cell.size))
         return True
@@ -366,7 +367,8 @@ class _Builder:
             )
         blocks, statics = {}, {}
         for sym, cell in zip(symbols, self.cells, strict=True):
-            block = Block(cell.layout, self.find(cell.size).off * cell.layout.unit, {})
+            unit = self.find(cell.width).off if cell.width else cell.layout.unit
+            block = Block(cell.layout, self.find(cell.size).off * unit, {})
             given = {field.offset: self.value(value) for field, value in cell.fields}
             if cell.layout == LITERAL:
                 statics[sym] = self.filled(block, {}, [*stored.get(sym, ()), (block.size - 1, 1, NULL)])

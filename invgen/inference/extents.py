@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Container, Hashable, Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from invgen import ir
@@ -56,6 +57,14 @@ class Extents(Relevance):
     def are_used(self) -> bool:
         """Whether the program indexes or scans anything."""
         return bool(self._extents) or self._scans
+
+    @cached_property
+    def multiplies(self) -> bool:
+        """Whether some product has no constant factor."""
+        code = (i for function in self._program.functions.values() for i in function.code)
+        parts = facts.parts(operand for instruction in code for operand in facts.operands(instruction))
+        products = (part for part in parts if isinstance(part, ir.Binary) and part.op == "*")
+        return any(not isinstance(p.left, ir.Const) and not isinstance(p.right, ir.Const) for p in products)
 
     def measures(self, function: str, name: Name) -> bool:
         return not self._extents.isdisjoint(self._nodes(function, name))

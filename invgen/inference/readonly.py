@@ -65,7 +65,11 @@ def lent(program: ir.Program, requires: Formula) -> Formula:
     def atom(part: Atom) -> Atom:
         if isinstance(part, Segment):
             return part._replace(shape=_shape(types, part.shape))
-        is_read = part.layout not in (LITERAL, STREAM, STREAM.lent()) and _is_spared(part.layout, types)
+        is_read = (
+            not part.width
+            and part.layout not in (LITERAL, STREAM, STREAM.lent())
+            and _is_spared(part.layout, types)
+        )
         return part._replace(layout=part.layout.read()) if is_read else part
 
     def content(part: Content) -> Content:

@@ -30,13 +30,17 @@ class Cell(NamedTuple):
     size: Term
     """In the layout's `unit`. It is at least the layout's size."""
     fields: tuple[tuple[Field, Term], ...] = ()
+    width: Term | None = None
+    """For plain bytes: there are `size` times as many. Neither is negative."""
 
     def terms(self) -> tuple[Term, ...]:
-        return (self.address, self.size, *(value for _, value in self.fields))
+        terms = (self.address, self.size, *(value for _, value in self.fields))
+        return (*terms, self.width) if self.width else terms
 
     def substitute(self, values: Mapping[str, Term]) -> Cell:
         fields = tuple((field, value.substitute(values)) for field, value in self.fields)
-        return Cell(self.address.substitute(values), self.layout, self.size.substitute(values), fields)
+        width = self.width and self.width.substitute(values)
+        return Cell(self.address.substitute(values), self.layout, self.size.substitute(values), fields, width)
 
 
 class Shape(Struct, frozen=True, eq=False, dict=True):
@@ -474,7 +478,7 @@ def has_sentinels(formula: Formula) -> bool:
 
 def _is_sized(cell: Cell) -> bool:
     if cell.layout.is_bytes:
-        return cell.layout == LITERAL or cell.layout.is_lent
+        return cell.layout == LITERAL or cell.layout.is_lent or bool(cell.width)
     return cell.layout.is_many or cell.layout.is_read or cell.size != Term("", cell.layout.size)
 
 

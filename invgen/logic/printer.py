@@ -286,7 +286,7 @@ class _Printer:
         layout = cell.layout
         if layout.is_bytes:
             address = self.place(cell.address, pointer_to(None))
-            size = self.place(cell.size, NUMBER)
+            size = ", ".join(self.place(term, NUMBER) for term in filter(None, (cell.size, cell.width)))
             return f"{address} |-> {layout.name}" + f"({size})" * (not layout.is_string or size != "_")
         if layout.is_many and layout.item:
             address = self.place(cell.address, pointer_to(layout.item.name))

@@ -335,12 +335,12 @@ class Resolver:
         return tuple((found, term) for found, term in fields.items() if term is not None)
 
     def blob(self, node: Node, at: _Cursor) -> Cell:
-        left, kind, size = node.children
+        left, kind, size, width = node.children
         address = self.term(left, at, pointer_to(None))
         length = self.number(size, at) if size else self.wildcard(at)
         written = Layout(text_of(kind), 0)
         layout = next(known for known in (BYTES, STRING, LITERAL) if known.name == written.bare)
-        return Cell(address, layout.like(written), length)
+        return Cell(address, layout.like(written), length, width=self.number(width, at) if width else None)
 
     def array(self, node: Node, at: _Cursor) -> Cell:
         left, kind, item, count = node.children

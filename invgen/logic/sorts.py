@@ -60,6 +60,7 @@ def sorted_terms(atom: Atom | Content | Instance | Ref) -> Iterator[tuple[Term, 
     if isinstance(atom, Cell):
         yield atom.address, True
         yield from ((value, field.scalar.pointer) for field, value in atom.fields)
+        yield from ((term, False) for term in (atom.size, atom.width) if term and atom.width)
         return
     if isinstance(atom, Instance):
         yield from ((term, param.scalar.pointer) for param, term in atom.typed())

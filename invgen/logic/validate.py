@@ -6,7 +6,7 @@ from collections.abc import Container
 from functools import lru_cache
 
 from invgen.errors import InputError
-from invgen.layout import LITERAL, STREAM, Field, Layout
+from invgen.layout import BYTES, LITERAL, STREAM, Field, Layout
 from invgen.logic.definitions import used
 from invgen.logic.formula import (
     SIZEOF,
@@ -109,6 +109,7 @@ def _fields(layout: Layout, fields: list[Field]) -> None:
 def _cell(cell: Cell) -> None:
     layout = cell.layout
     _fields(layout, [field for field, _ in cell.fields])
+    _require(not cell.width or layout == BYTES, "only `bytes` that are not lent take two numbers")
     _require(layout.size >= 0 or cell.size == constant(STREAM.size), "a stream has no size")
     _require(
         bool(cell.size.sym) or not layout.size or cell.size.off >= layout.size,

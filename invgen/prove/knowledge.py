@@ -109,6 +109,15 @@ class Knowledge:
         self.facts[linear("==", [*((Term(sym), k) for sym, k in terms), (result, -1)])] = None
         return result.plus(const)
 
+    def product(self, a: Term, b: Term) -> Term:
+        """A term for an exact product."""
+        if not a.sym or not b.sym:
+            return self.total([(a, b.off) if a.sym else (b, a.off)])
+        operation = Operation("*" + solver.EXACT, self.model.size, (min(a, b), max(a, b)))
+        if operation not in self.definitions:
+            self.definitions[operation] = self.between(*ANY)
+        return self.definitions[operation]
+
     def constraints(self) -> list[solver.Constraint]:
         return [
             *self.facts,

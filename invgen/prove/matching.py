@@ -358,10 +358,24 @@ class Matcher:
     def sized(self, goal: Goal, cell: Cell, size: Term) -> Goal | None:
         """The cell has this many bytes."""
         layout = cell.layout
+        if cell.width:
+            return self._multiplied(goal, cell.size, cell.width, size)
         if cell.size != constant(layout.size) and not self.holds(goal, at_most(constant(layout.size), size)):
             return None
         count = quotient(self.state, [(size, 1)], layout.unit) if layout.is_many else size
         return count and self.unify(goal, cell.size, count)
+
+    def _multiplied(self, goal: Goal, count: Term, width: Term, size: Term) -> Goal | None:
+        """`size` is their product. A factor with no value yet is looked for among the state's own products."""
+        own = (op.args for op, result in self.state.definitions.items() if result == size and op.op[0] == "*")
+        for factors in (*(order for args in own for order in (args, args[::-1])), ()):
+            option: Goal | None = goal
+            for term, value in zip((count, width), factors, strict=False):
+                option = self.unify(option, term, value)
+            a, b = (option and option.value(term) for term in (count, width))
+            if option and a and b and self.holds(option, equal(self.state.product(a, b), size)):
+                return option.needing(at_most(NULL, a), at_most(NULL, b))
+        return None
 
     def loan(self, goal: Goal, cell: Cell, sym: str, offset: Term) -> tuple[Goal | None, Term]:
         """The bytes of a lent cell, and how many they are: the rest of the block, if nothing says."""

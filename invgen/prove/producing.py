@@ -104,7 +104,14 @@ class Producing(Knowledge):
 
     def _add_cell(self, cell: Cell, known: list[Fact]) -> str | None:
         layout, size = cell.layout, cell.size
-        if size != constant(layout.size):
+        if cell.width:
+            size = self.product(cell.size, cell.width)
+            known += (
+                at_most(NULL, cell.size),
+                at_most(NULL, cell.width),
+                *bounds(size, (0, self.model.largest)),
+            )
+        elif size != constant(layout.size):
             known += bounds(size, (layout.size, self.model.largest // layout.unit))
             size = self.total([(size, layout.unit)])
             known += bounds(size, (0, INT.high if layout == LITERAL else self.model.largest))

@@ -103,6 +103,8 @@ def fold(operation: Operation) -> int | None:
     a, b = args[0].off, args[-1].off
     if op == "cast":
         return scalar.wrap(a)
+    if op.endswith(EXACT):
+        return integers.ARITHMETIC[op[0]](a, b)
     if op.endswith(OR_ANY):
         exact = integers.ARITHMETIC[op[0]](a, b)
         return exact if scalar.low <= exact <= scalar.high else None

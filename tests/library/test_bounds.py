@@ -1,5 +1,7 @@
 """Bounds that come from a function's known calls, limits on sizes, and arrays that end at a mark."""
 
+import re
+
 import pytest
 
 from invgen.inference.library import limits
@@ -89,3 +91,40 @@ def test_an_array_that_is_only_freed_has_any_length(infer):
     char *name_at(struct table *t, int i) { return t->rows[i].name; }
     void f(struct table *t) { free(t->rows); free(t); }"""
     assert "|-> bytes(_)" in infer(text).contract.requires
+
+
+GENERIC = """#include <string.h>
+struct vec { size_t count, room, width; char *items; };
+struct vec *vec_new(unsigned char width) {
+    struct vec *v = malloc(sizeof *v);
+    v->count = 0; v->room = 2; v->width = 1 + width % 8; v->items = malloc(v->room * v->width);
+    return v;
+}
+void vec_free(struct vec *v) { free(v->items); free(v); }
+void push(struct vec *v, const void *item) {
+    if (v->count == v->room) { v->room *= 2; v->items = realloc(v->items, v->room * v->width); }
+    memcpy(v->items + v->count++ * v->width, item, v->width);
+}
+int erase(struct vec *v, size_t at) {
+    if (at >= v->count) return 0;
+    memmove(v->items + at * v->width, v->items + (at + 1) * v->width, (v->count - at - 1) * v->width);
+    return v->count--, 1;
+}
+int find(struct vec *v, const void *item) {
+    for (size_t i = 0; i < v->count; i++) if (!memcmp(v->items + i * v->width, item, v->width)) return 1;
+    return 0;
+}"""
+
+
+@pytest.mark.parametrize(
+    ("name", "right", "wrong"),
+    [
+        ("push", "v->room *= 2;", "v->room *= 1;"),
+        ("erase", "(v->count - at - 1)", "(v->count - at)"),
+        ("find", "i < v->count", "i <= v->count"),
+    ],
+)
+def test_items_may_have_the_size_that_a_field_says(infer, name, right, wrong):
+    result = infer(GENERIC, functions=[name], malloc_never_fails=True)
+    assert result.verdict == "safe" and re.search(r"bytes\(\w+, \w+\)", result.contract.requires)
+    assert infer(GENERIC.replace(right, wrong), functions=[name], malloc_never_fails=True).verdict != "safe"

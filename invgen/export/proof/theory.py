@@ -214,6 +214,8 @@ class Theory:
         return arrays.holds_zero(values.term(zero.base, True), zero.offset, values.term(zero.place, False))
 
     def _cell(self, cell: Cell, values: Values) -> Assertion:
+        if cell.width:
+            raise Inexpressible("items whose size is a variable")
         if (cell.layout.is_string or cell.size.sym or cell.layout.is_many) and not self.has_arrays:
             raise Indexed
         owns = self._owns(cell, values)

@@ -175,7 +175,9 @@ class Transcript:
             layout = BYTES.like(cell.layout) if cell.layout.is_string else cell.layout
             wanted = (f for f in self.detail.described(layout) if not in_range(layout, f.offset))
             fields = tuple((f, self._field(layout, f, dict(cell.fields)[f])) for f in wanted)
-            self.atoms.append(Cell(base, layout, self._term(cell.size, False), fields))
+            size, width = self._factors(cell.size) if layout == BYTES else (cell.size, None)
+            sizes = self._term(size, False), width and self._term(width, False)
+            self.atoms.append(Cell(base, layout, sizes[0], fields, sizes[1]))
             steady = (item for item in cell.fields if not self.is_stored(layout, item[0]))
             self._others[base] = [
                 (f, v) for f, v in steady if f not in dict(fields) and not in_range(layout, f.offset)
@@ -185,6 +187,12 @@ class Transcript:
         if block.kind in (Kind.HEAP, Kind.LENT) or (block.kind is Kind.VARIABLE and base.sym[0] == "&"):
             for array in (array for array in layout.arrays if is_ranged(layout, array)):
                 self.contents += (self._terminators if array.is_text else self._ranges)(sym, base, array)
+
+    def _factors(self, size: Term) -> tuple[Term, Term | None]:
+        for (op, _, args), result in self.state.definitions.items():
+            if result == size and op[0] == "*" and all(arg.sym for arg in args):
+                return args[0], args[1]
+        return size, None
 
     def _field(self, layout: Layout, field: Field, value: Term) -> Term:
         if not field.scalar.pointer and self.is_stored(layout, field):

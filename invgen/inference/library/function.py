@@ -67,7 +67,7 @@ def _decide(task: Task, deadline: Deadline) -> Analysis:
                     analysis = _with_guards(analysis, fit)
                     if observed:
                         return observed.credited(analysis, bool(restored))
-                    return as_observed(analysis) if fit.is_mined else analysis
+                    return as_observed(analysis) if fit.is_observed else analysis
                 if result.bug:
                     return Analysis(_judged(search, result, fit.requires))
                 is_repeated = any(

@@ -32,7 +32,7 @@ def _sizes(case: Case) -> Iterator[Term]:
     bounded = {sym for fact in case.facts if fact.op == "<=" for sym, _ in fact.terms}
     for atom in case.atoms:
         if isinstance(atom, Cell):
-            yield from [atom.size] * (atom.layout != LITERAL)
+            yield from filter(None, [atom.size, atom.width] * (atom.layout != LITERAL))
             yield from (
                 v
                 for f, v in atom.fields

@@ -10,10 +10,12 @@ from invgen.client.observation import THIS
 from invgen.heap.snapshot import Snapshot
 from invgen.inference.library import cases
 from invgen.inference.library.excerpts import of_type
+from invgen.inference.library.invariants import Invariants
 from invgen.inference.library.learned import precondition
 from invgen.inference.library.quantities import Inputs, Measured, Quantity
 from invgen.inference.library.search import Search
 from invgen.inference.library.trials import Fit
+from invgen.ir.points import Site
 from invgen.logic.formula import Case, Formula, counter
 from invgen.logic.terms import linear
 
@@ -29,17 +31,30 @@ Values = Mapping[Quantity, int | None]
 
 def mined(search: Search) -> Iterator[Fit]:
     """On the learned structures, or else on those of the likeliest guess."""
-    program, invariants = search.task.naming.program, search.invariants
-    if not invariants or not search.has_arrays or len(search.calls.heaps) < FEWEST:
+    program, invariants, calls = search.task.naming.program, search.invariants, search.calls.heaps
+    if not invariants or not search.has_arrays:
+        return
+    is_seen, is_public = len(calls) >= FEWEST, not search.habits.is_static
+    between = list(_between(invariants, search.site)) if is_public or not is_seen else []
+    if not is_seen and len(between) < FEWEST:
         return
     learned = precondition(invariants, program, search.site, search.habits.own)
     bases = [(search.completing(learned), False)] if learned else []
     bases += [(search.families.formula(plan), True) for plan in search.plans[:1]]
     for formula, guessed in bases:
-        fit = Miner(search, formula, guessed).fit() if len(formula) <= MAX_CASES else None
+        fit = Miner(search, formula, between, guessed).fit() if len(formula) <= MAX_CASES else None
         if fit and fit.requires and not fit.failure and search.is_wide(fit):
-            yield fit._replace(is_mined=True)
+            yield fit._replace(is_observed=is_seen)
             return
+
+
+def _between(invariants: Invariants, site: Site) -> Iterator[Snapshot]:
+    """The library's heaps between calls: its globals, and each parameter at each block of its type."""
+    heaps = invariants.observations.between_calls
+    yield from (heap for heap in heaps if not heap.values.keys().isdisjoint(site.names))
+    for text, name in site.names.items():
+        if name.kind == "register" and name.field.target:
+            yield from (h._replace(values={text: h.values[THIS]}) for h in of_type(heaps, name.field.target))
 
 
 class Bound(NamedTuple):
@@ -61,6 +76,9 @@ class Bound(NamedTuple):
     def broken(self, seen: Iterable[Values]) -> int:
         return sum((self.slack(values) or 0) < 0 for values in seen)
 
+    def is_seen(self, seen: Iterable[Values]) -> bool:
+        return sum(self.slack(values) is not None for values in seen) >= FEWEST
+
     def is_coupled(self, seen: Sequence[Values]) -> bool:
         """It would not hold with the numbers of different calls, so it is no accident of their sizes."""
         pairs = [(v[self.upper] or 0, slack) for v in seen if (slack := self.slack(v)) is not None]
@@ -73,23 +91,25 @@ class Miner:
     A public one may count on what holds of its structures between calls, and on more only where a run needs it.
     """
 
-    def __init__(self, search: Search, formula: Formula, guessed: bool) -> None:
+    def __init__(self, search: Search, formula: Formula, heaps: Sequence[Snapshot], guessed: bool) -> None:
+        """`heaps` are the library's between calls."""
         task, fresh, self._search = search.task, counter("%m"), search
-        inputs = Inputs(task.naming.program, search.site, search.habits.own, task.extents, search.calls.heaps)
+        inputs = Inputs(
+            task.naming.program, search.site, search.habits.own, task.extents, [*search.calls.heaps, *heaps]
+        )
         self._cases = [Measured(case, inputs, fresh, guessed) for case in formula]
         self._quantities = list(dict.fromkeys(q for case in self._cases for q in case.terms))[:MAX_QUANTITIES]
         self._kin = {quantity: kin for case in self._cases for quantity, kin in case.kin.items()}
         is_public = not search.habits.is_static
         self._passed = {q for q in self._quantities if is_public and self._is_parameter(q)}
         self._compared = {quantity for case in self._cases for quantity in case.compared} & self._passed
-        calls, between = self._measured(inputs.seen), self._measured(self._between() if is_public else ())
-        between = list({tuple(values.values()): values for values in between}.values())
+        calls = self._measured(search.calls.heaps)
+        between = list({tuple(values.values()): values for values in self._measured(heaps)}.values())
+        seen = [*calls, *between]
         self.bounds = [
             bound
             for bound in self._forms()
-            if sum(bound.slack(values) is not None for values in calls) >= FEWEST and not bound.broken(calls)
-            if not bound.lower or not bound.broken(between)
-            if self._are_kin(bound) or bound.upper.kind == "room" or bound.is_coupled([*calls, *between])
+            if not bound.broken(seen if bound.lower else calls) and self._is_plausible(bound, seen)
         ]
         self.chosen = self._reduced(
             bound
@@ -97,8 +117,15 @@ class Miner:
             if len(bound.lower) < 2
             and self._passed.isdisjoint(bound.quantities)
             and not bound.broken(between)
-            if self._are_kin(bound) or 0 in map(bound.slack, (*calls, *between))
+            if bound.is_seen(seen) and (self._are_kin(bound) or 0 in map(bound.slack, seen))
         )
+
+    def _is_plausible(self, bound: Bound, seen: Sequence[Values]) -> bool:
+        """Only a bound on an argument needs no evidence."""
+        is_related = self._are_kin(bound) or bound.upper.kind == "room"
+        if bound.is_seen(seen):
+            return is_related or bound.is_coupled(seen)
+        return is_related and len(bound.lower) < 2 and any(map(self._is_parameter, bound.quantities))
 
     def _are_kin(self, bound: Bound) -> bool:
         """The code itself relates its numbers."""
@@ -109,17 +136,6 @@ class Miner:
 
     def _measured(self, heaps: Iterable[Snapshot]) -> list[Values]:
         return [{quantity: quantity.on(heap) for quantity in self._quantities} for heap in heaps]
-
-    def _between(self) -> Iterator[Snapshot]:
-        """The library's heaps between calls, also with each parameter at each block of its type."""
-        assert self._search.invariants
-        heaps = self._search.invariants.observations.between_calls
-        yield from heaps
-        for text, name in self._search.site.names.items():
-            if name.kind == "register" and name.field.target:
-                yield from (
-                    h._replace(values={text: h.values[THIS]}) for h in of_type(heaps, name.field.target)
-                )
 
     def _forms(self) -> Iterator[Bound]:
         """The simpler and the weaker come first."""

@@ -25,6 +25,8 @@ class Quantity(NamedTuple):
     unit: int = 1
     header: int = 0
     """The bytes before the first item."""
+    width: Access | None = None
+    """The number that stands in for `unit`."""
 
     def on(self, heap: Snapshot) -> int | None:
         value = self.access.value(heap) if self.access.name in heap.values else None
@@ -33,7 +35,8 @@ class Quantity(NamedTuple):
         if (block := heap.blocks.get(value.sym)) is None:
             return None
         if self.kind == "room":
-            return (block.size - value.off - self.header) // self.unit
+            unit = Quantity("value", self.width).on(heap) if self.width else self.unit
+            return (block.size - value.off - self.header) // unit if unit else None
         size = block.text_size(value.off) or (block.layout.is_string and block.size - value.off)
         return size - 1 if size else -1
 
@@ -46,7 +49,7 @@ class Inputs(NamedTuple):
     usage: Usage
     extents: Extents
     seen: Sequence[Snapshot]
-    """The heaps of its known calls."""
+    """The heaps of its known calls, and the library's between calls."""
 
 
 class Measured:
@@ -81,8 +84,16 @@ class Measured:
                 )
                 if name.kind == "register" or Use.READ in inputs.usage.paths[path]:
                     self._visit(Access(text, text, ()), path, name.field, Term(text), name)
+        for room in [q for q in self.terms if q.kind == "room" and q.unit == 1 and q.access.steps]:
+            self._divide(room)
+        gone = (
+            self._sizes
+            - {term.sym for cell in self._cells.values() for term in cell.terms()}
+            - inputs.site.names.keys()
+        )
         loose = {term.sym for term in self.terms.values()} | self._sizes if guessed else set()
         facts = (f for f in case.facts if f.op == "==" or not loose.issuperset(dict(f.terms)))
+        facts = (f for f in facts if gone.isdisjoint(dict(f.terms)))
         self.case = case._replace(
             exists=(), facts=(*facts, *self._facts), atoms=(*self._cells.values(), *self._others)
         )
@@ -107,24 +118,42 @@ class Measured:
 
     def _buffer(self, access: Access, field: Field, term: Term) -> Iterator[Cell]:
         layout = self._inputs.program.layouts.get(field.target)
-        if (not layout or not layout.pointers) and any(map(Quantity("room", access).on, self._inputs.seen)):
+        is_given = not access.steps or any(map(Quantity("room", access).on, self._inputs.seen))
+        if is_given and (not layout or not layout.pointers):
             yield Cell(term, layout.many() if layout and layout.size > 1 else BYTES, Term(self._fresh()))
 
     def _array(self, access: Access, path: Path, cell: Cell) -> None:
         uses = self._inputs.usage.paths
         if cell.layout.size:
             return
+        is_text = Use.TEXT in uses[path] or uses[path.then(0)] & (Use.TESTED | Use.COMPARED)
         if cell.address not in self._visited:
             self._visited.add(cell.address)
             size = Term(self._fresh()) if self._guessed else cell.size
-            self._cells[cell.address] = cell._replace(size=size)
+            is_plain = cell.layout.is_string and not is_text and not access.steps
+            self._cells[cell.address] = cell._replace(
+                size=size, layout=BYTES.like(cell.layout) if is_plain else cell.layout
+            )
             self.terms[Quantity("room", access, cell.layout.unit)] = size
-        if cell.layout.is_bytes and (
-            Use.TEXT in uses[path] or uses[path.then(0)] & (Use.TESTED | Use.COMPARED)
-        ):
+        if cell.layout.is_bytes and is_text:
             end = self._ends.get(cell.address) or Nul(cell.address, 0, Term(self._fresh()))
             self.terms[length := Quantity("length", access)] = end.place
             self.terminators |= {} if cell.address in self._ends else {length: end}
+
+    def _divide(self, room: Quantity) -> None:
+        """Count a block in items, if the function multiplies two numbers and one always divides the block's size."""
+        size, inputs = self.terms[room], self._inputs
+        cell = next((c for c in self._cells.values() if c.size == size and c.layout == BYTES), None)
+        factors = (q for q in self.kin if q.access.steps and self.kin[q] and inputs.extents.multiplies)
+        for factor in sorted(factors, key=lambda q: len(set(map(q.on, inputs.seen)))):
+            pairs = [
+                (a, b) for heap in inputs.seen if (a := room.on(heap)) and (b := factor.on(heap)) is not None
+            ]
+            if cell and any(b > 1 for _, b in pairs) and all(b and not a % b for a, b in pairs):
+                del self.terms[room]
+                self.terms[room._replace(width=factor.access)] = count = Term(self._fresh())
+                self._cells[cell.address] = cell._replace(size=count, width=self.terms[factor])
+                return
 
     def _with_tail(self, access: Access, path: Path, cell: Cell) -> Cell:
         """A struct with a flexible array that is indexed has room for some number of its items."""

@@ -48,7 +48,7 @@ class Fit(NamedTuple):
     requires: Formula
     excluded: dict[Smallness, Failure]
     failure: Failure | None = None
-    is_mined: bool = False
+    is_observed: bool = False
     """Its bounds are those of the known calls."""
 
 
