@@ -275,7 +275,9 @@ def lending(
             continue
         offset = pointer.off - block.start
         is_part = (
-            layout.size < block.extent and not layout.name.startswith("struct ") and bool(layout.pointers)
+            layout.size < block.extent
+            and (layout.is_scalar or not layout.name.startswith("struct "))
+            and bool(layout.pointers)
         )
         if (block.kind is not Kind.HEAP or is_part) and 0 <= offset <= block.extent - layout.size:
             if pointer not in loans:

@@ -15,6 +15,8 @@ from invgen.learn.defining.values import Usage
 from invgen.learn.detail import Detail
 
 _ARRAY_ITEMS = 8
+_MAX_MASK = 8
+"""An integer whose low bits are tested counts as compared with each value that they can have."""
 _FEW_ITEMS = 4
 """An index up to this is worth a case, since each item of so short an array has a name."""
 
@@ -83,15 +85,23 @@ class Relevance:
     @cached_property
     def usages(self) -> dict[tuple[int, int], Usage]:
         places = [key for key in self._merged if isinstance(key, tuple) and isinstance(key[0], int)]
+        groups = list(self._kins)
         kins = ((place, self._kins.get(self._find(place))) for place in places)
-        return {place: Usage(kin.tested, kin.group in self._counting) for place, kin in kins if kin}
+        return {
+            place: Usage(kin.tested, kin.group in self._counting, groups.index(kin.group))
+            for place, kin in kins
+            if kin
+        }
 
     @cached_property
     def _kins(self) -> dict[Hashable, Kin]:
         tested: dict[Hashable, set[int]] = {group: set() for group in self._mattering | self._compared}
         for node, number in self._tests:
-            tested[self._find(node)].add(number)
-        flags, indices = frozenset({0, 1, *self._literals}), frozenset(range(-1, _FEW_ITEMS + 1))
+            tested.setdefault(self._find(node), set()).add(number)
+        flags, indices = (
+            frozenset({0, 1, *self._literals, *(number for _, number in self._tests)}),
+            frozenset(range(-1, _FEW_ITEMS + 1)),
+        )
         kins = {}
         for group, known in tested.items():
             few = (
@@ -165,6 +175,9 @@ class Relevance:
             elif isinstance(part, ir.Offset) and not isinstance(part.index, ir.Const):
                 self._marks["extent"] += (nodes := list(sources(part.index)))
                 self._limited(name, part, nodes)
+            elif isinstance(part, ir.Binary) and part.op == "&" and isinstance(part.right, ir.Const):
+                bits = range(2 * part.right.value if part.right.value <= _MAX_MASK else 0)
+                self._tests += [((name, key), n) for key in facts.registers([part.left]) for n in bits]
             elif isinstance(part, ir.Binary) and part.op in ("+", "-") and part.right == ir.Const(1):
                 self._marks["counts"] += sources(part.left)
         match instruction:

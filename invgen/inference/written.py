@@ -8,7 +8,6 @@ from functools import cached_property
 
 from invgen import ir
 from invgen.c.read.annotations import (
-    DEFINES,
     Annotations,
     Clause,
     ContractAnnotation,
@@ -16,7 +15,7 @@ from invgen.c.read.annotations import (
     best,
     read,
 )
-from invgen.c.read.headers import with_headers
+from invgen.c.read.headers import defining
 from invgen.errors import InputError, Span
 from invgen.inference import numbering, sites
 from invgen.ir.points import EXIT, Point
@@ -59,13 +58,9 @@ class Written:
     @cached_property
     def predicate_clauses(self) -> tuple[Clause, ...]:
         """Those of the file, of the headers that it includes, and of the files whose code it reaches."""
-        texts = with_headers(self.path, self.settings.cpp_flags) if os.path.isfile(self.path) else []
-        files = [self.path, *(file for file, text in texts if DEFINES.search(text))]
-        for unit in sorted({f.span.file for f in self.program.functions.values()} - {self.path}):
-            if unit in self.settings.units and os.path.isfile(unit):
-                files += [
-                    file for file, text in with_headers(unit, self.settings.cpp_flags) if DEFINES.search(text)
-                ]
+        units = {f.span.file for f in self.program.functions.values()}.intersection(self.settings.units)
+        flags = self.settings.cpp_flags
+        files = [self.path, *(file for unit in (self.path, *sorted(units)) for file in defining(unit, flags))]
         return tuple(dict.fromkeys(c for file in files for c in self.comments(file).predicates))
 
     @cached_property

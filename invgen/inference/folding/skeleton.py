@@ -64,7 +64,10 @@ class Skeleton:
         atoms, instances = self._parts([state.env[name] for name in pointers])
         cells = {atom.address.sym for atom in atoms if isinstance(atom, Cell)}
         for name in (n for n in pointers if n in self.values and n not in cells and not self._is_item(n)):
-            self._facts += [differ(Term(name), NULL)] * state.proves(differ(state.env[name], NULL))
+            value = state.env[name]
+            starts = (*(part.root for part in state.instances), *(ref.target for ref in state.refs), value)
+            start = next(term for term in starts if term.sym == value.sym)  # It may point to a field.
+            self._facts += [differ(start.substitute(self._called), NULL)] * state.proves(differ(start, NULL))
         self.case = Case(tuple(self._exists), tuple(self._facts), tuple(atoms), instances=tuple(instances))
         self.case = self.case._replace(refs=tuple(ref for ref in self.refs() if ref.target.sym in pointers))
 

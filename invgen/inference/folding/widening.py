@@ -150,11 +150,11 @@ class Widening:
             if not name.field.scalar.pointer and (kin := relevance.kin(self.point[name.frame][0], name))
         }
         state = returned(state) if place == EXIT else state.copy()
-        ghosts, counts = self._ghosts()
+        (ghosts, counts), roles = self._ghosts(), self.roles
         pointers += [ghost for ghost in ghosts if ghost not in counts]
         if place == ENTRY:
             state = footprint.lending(state, guesses.naming.site(self.point), guesses.program, False)
-            self._cut_out(state, pointers)
+            roles = self._cut_out(state, pointers)
         others = [
             name.field.name for name in self.names if name.kind == "old" and self.mode is not Mode.APART
         ]
@@ -170,7 +170,7 @@ class Widening:
                 named.append(name)
         pointers += [name for name in named if name not in pointers]
         promised = [ghost for ghost in ghosts if ghost in counts] if counts or place < 0 else None
-        Folder(state, self.roles, self.mode, guesses.learner.deadline, promised).fold(
+        Folder(state, roles, self.mode, guesses.learner.deadline, promised).fold(
             [state.env[name] for name in named],
             [state.env[name] for name in pointers if name not in named],
             whole=place < 0,
@@ -220,11 +220,22 @@ class Widening:
         more = set(self.roles.reached(state, [state.env[name]])).difference(known)
         return any(start.sym in more for start in starts(state).values())
 
-    def _cut_out(self, state: State, pointers: Sequence[str]) -> None:
-        """Keep what a callee's arguments own."""
+    def _cut_out(self, state: State, pointers: Sequence[str]) -> Roles:
+        """Keep what a callee's arguments own. It gets no `ref` to a type of which the caller keeps cells."""
+        before = state.copy()
         kept = set(self.roles.reached(state, (state.env[name] for name in pointers), backwards=False))
         state.blocks = {
             s: b for s, b in state.blocks.items() if s in kept or b.kind not in (Kind.HEAP, Kind.LENT)
         }
         state.segments = [segment for segment in state.segments if segment.start.sym in kept]
         state.instances = [instance for instance in state.instances if instance.root.sym in kept]
+        left = {b.layout for sym, b in before.blocks.items() if sym not in state.blocks}
+        left.update(
+            layout for part in before.instances if part not in state.instances for layout in part.layouts
+        )
+        state.forget_refs(left)
+        library = self.roles.library
+        usable = tuple(
+            definition for definition in library.definitions if definition.referred.isdisjoint(left)
+        )
+        return self.roles if usable == library.definitions else Roles(library._replace(definitions=usable))

@@ -9,6 +9,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from enum import Enum
+from itertools import permutations
 from math import inf
 from typing import NamedTuple
 
@@ -84,6 +85,7 @@ class Designer:
             for link in self.links
             if (limits := values.steps(cells, link, scale, strength, len(self.links) > 1)) != (-inf, inf)
         }
+        self.margins = dict(self._margins())
         self.key = next(filter(self._is_key, self.scales), None)
         self.tag, self.variants = self._by_tag()
         self.above = self._tag_above()
@@ -100,6 +102,20 @@ class Designer:
                 value == cell.heap.blocks[cell.parent or ""].fields[field.offset] for cell, value in held
             ):
                 yield field, Term(_symbol(field))
+
+    def _margins(self) -> Iterator[tuple[tuple[Scale, Scale, Field | None], int]]:
+        """Between two fields of one cell, and from one of a cell to another of its child."""
+        for lesser, greater in permutations(self.scales, 2):
+            for link in (None, *self.links):
+                pairs = ((c.block, values.child(c, link) if link else c.block) for c in self.cells)
+                if (margin := values.margin(pairs, lesser, greater, self.strength)) is not None:
+                    yield (lesser, greater, link), margin
+
+    def _below_it(self, scale: Scale, link: Field | None, term: Term) -> list[Fact]:
+        lesser = (
+            (own, gap) for (own, other, way), gap in self.margins.items() if (other, way) == (scale, link)
+        )
+        return [at_most(Term(_symbol(own.field), gap), term) for own, gap in lesser]
 
     def _is_key(self, scale: Scale) -> bool:
         if len(self.links) != 2:
@@ -132,7 +148,9 @@ class Designer:
 
     def _by_tag(self) -> tuple[Scale | None, list[list[Seen]]]:
         """The field that tells most about the pointers, and the cells of each of its cases."""
-        options = [(scale, self._classes(scale)) for scale in self.scales if scale.usage.tested]
+        options = [
+            (scale, self._classes(scale)) for scale in self.scales if scale.usage.tested or scale.is_enum
+        ]
         options = [option for option in options if len(option[1]) > 1]
         best = min(options, key=lambda o: (sum(map(self._doubts, o[1])), -len(o[1])), default=None)
         return best or (None, [list(self.cells)])
@@ -190,11 +208,16 @@ class Designer:
                 facts = [equal(Term(ABOVE), constant(tag))] if self.above else []
                 cases.append((_tidied(case._replace(facts=(*facts, *case.facts)), uses, params), uses))
         cases.sort(key=lambda item: -len(item[1]))
-        refs = frozenset[Hashable](ref for case, _ in cases for ref in case.refs)
+        refs = frozenset[Hashable](
+            (ref, is_set)
+            for case, _ in cases
+            for ref in case.refs
+            for is_set in (False, differ(ref.target, NULL) in case.facts)
+        )
         signs = ((s.field, link, a >= 0) for (s, link), (a, b) in self.steps.items() if (a, b) != (0, 0))
         orders = frozenset[Hashable](signs)
         outline = frozenset[Hashable](self.links), frozenset[Hashable](self.passed), orders, refs
-        is_new = bool(refs or carried or self.key or self.above or (self.tag and self.owned))
+        is_new = bool(refs or carried or self.margins or self.key or self.above or (self.tag and self.owned))
         return Design(
             self.layout,
             tuple(params),
@@ -220,6 +243,7 @@ class Designer:
             return [equal(below, own.plus(int(low)))]
         facts = [at_most(own.plus(int(low)), below)] if low > -inf else []
         facts += [at_most(below, own.plus(int(high)))] if high < inf else []
+        facts += self._below_it(scale, link, below)
         tags = self._below(cells, link, scale) if scale == self.tag else []
         everywhere = self._below(self.cells, link, scale) + [scale.of(cell.block) for cell in self.cells]
         if len(tags) >= SUPPORT and set(map(scale.interval, tags)) != set(map(scale.interval, everywhere)):
@@ -233,10 +257,11 @@ class Designer:
         facts, uses, refs = [differ(Term(ROOT), self.leaf)] if self.leaf.sym else [], list[Use](), list[Ref]()
         for scale in self.scales:
             fields[scale.field] = own = Term(_symbol(scale.field))
+            facts += self._below_it(scale, None, own)
             if scale == self.key:
                 facts += [at_most(Term(LOW), own), at_most(own, Term(HIGH))]
             marked = {mark.tag for mark in self.marks if mark.field == scale.field}
-            if scale.usage.tested and (scale == self.tag or self.strength or marked):
+            if (scale.usage.tested or scale.is_enum) and (scale == self.tag or self.strength or marked):
                 mine = {scale.of(cell.block) for cell in (variant if scale == self.tag else self.cells)}
                 rest = ({scale.of(cell.block) for cell in self.cells} | marked) - mine
                 facts += scale.facts(own, mine, rest, self.strength)

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from invgen.heap.snapshot import Snapshot
 from invgen.layout import POINTER, Field, Layout
 from invgen.learn import sentinels
 from invgen.learn.defining import ownership, values
@@ -74,9 +75,14 @@ def with_stale(definitions: Iterable[Definition]) -> tuple[Definition, ...]:
 
 
 def _has_sentinels(points: Sequence[Sequence[Heap]]) -> bool:
-    """Then every heap of some size shows one, where cells that are merely shared come and go."""
-    large = [heap.snapshot for point in points for heap in point if len(heap.snapshot.blocks) > 4]
-    return sum(bool(sentinels.suspects(heap)) for heap in large) > 0.9 * len(large)
+    """Then most heaps of some size have a cell that about as many links lead to as there are cells."""
+
+    def shows_one(heap: Snapshot) -> bool:
+        held = Counter(value for block in heap.blocks.values() for value in block.targets())
+        return any(held[value] > len(heap.blocks) / 2 for value in sentinels.suspects(heap))
+
+    large = [heap.snapshot for point in points for heap in point if len(heap.snapshot.blocks) > 6]
+    return sum(map(shows_one, large)) > 0.9 * len(large)
 
 
 def _families(

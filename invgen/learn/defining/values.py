@@ -36,6 +36,8 @@ class Usage(NamedTuple):
     tested: tuple[int, ...] = ()
     """The constants that it is compared with, in order."""
     counts: bool = False
+    group: int = 0
+    """The same for fields that are compared with each other."""
 
 
 Usages = Mapping[tuple[int, int], Usage]
@@ -89,7 +91,11 @@ def scales(layout: Layout, blocks: Sequence[Block], usages: Usages) -> Iterator[
         values = {block.fields[field.offset] for block in blocks}
         if usage and not any(value.sym for value in values):
             near = {0, 1, *(n + step for n in usage.tested for step in (-1, 0, 1))}
-            is_enum = bool(usage.tested) and len(values) <= MAX_TAGS and all(v.off in near for v in values)
+            is_enum = (
+                (bool(usage.tested) or len(values) == 2)
+                and len(values) <= MAX_TAGS
+                and all(v.off in near for v in values)
+            )
             yield Scale(field, usage, is_enum and (not usage.counts or len(values) <= FEW_TAGS))
 
 
@@ -134,6 +140,17 @@ def steps(cells: Sequence[Seen], link: Field, scale: Scale, strength: Strength, 
         return low, high
     margin = int(strength is Strength.STRONG)
     return min(low, margin) if low >= 0 else -inf, max(high, -margin) if high <= 0 else inf
+
+
+def margin(
+    pairs: Iterable[tuple[Block, Block | None]], lesser: Scale, greater: Scale, strength: Strength
+) -> int | None:
+    """By how much, 0 or 1, one field of each first block lies below another field of the second."""
+    gaps = [greater.of(b) - lesser.of(a) for a, b in pairs if b and not b.fields[greater.field.offset].sym]
+    is_related = lesser != greater and lesser.usage.group == greater.usage.group and not lesser.is_enum
+    if not (is_related and strength) or len(gaps) < SUPPORT or min(gaps) < 0:
+        return None
+    return min(*gaps, int(strength is Strength.STRONG))
 
 
 def is_search_tree(cells: Sequence[Seen], scale: Scale, lesser: Field, greater: Field) -> bool:
