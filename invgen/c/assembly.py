@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from math import inf
 
 from invgen import ir
 from invgen.c import objects, types
@@ -23,6 +24,8 @@ from invgen.layout import INT, Layouts
 from invgen.settings import Settings
 
 Problem = tuple[Span, str]
+REACH = 10_000
+"""How many instructions of other files a library's file may reach, for each minute of the time limit."""
 
 
 @dataclass
@@ -53,7 +56,10 @@ def _broken_promise(symbol: Symbol, function: ir.Function, effects: Effects) -> 
 
 
 class Assembler:
-    def __init__(self, linker: Linker, path: str, settings: Settings) -> None:
+    def __init__(self, linker: Linker, path: str, settings: Settings, own: Collection[str]) -> None:
+        """`own` are the functions that the file itself defines."""
+        self._own, self._near = set(own), dict[str, bool]()
+        self._room = inf if "main" in own else REACH * max(1, settings.timeout / 60)
         self._linker, self._path, self._settings, self._model = linker, path, settings, linker.target.model
         self._comments: dict[str, Annotations] = {}
         self._lowered: dict[tuple[str, Variant], Lowered] = {}
@@ -72,11 +78,15 @@ class Assembler:
         return sum(self._seconds.get(key, 0) for key in self._closure([entry], Watched()))
 
     def _lower(self, key: str, variant: Variant) -> Lowered:
+        """The functions of other files count in the order that they are first reached, and so the nearest first."""
+        symbol = self._linker.symbols[key]
+        is_new = key not in self._near and key not in self._own and symbol.defined
+        if not self._near.setdefault(key, not is_new or self._room > 0):
+            variant = Variant(refusal=(symbol.span, f"`{symbol.name}`, which lies too far into other files,"))
         if (key, variant) not in self._lowered:
             left = self._settings.timeout - self._seconds.get(key, 0)
-            self._lowered[key, variant] = done = functions.lower(
-                self._linker, self._linker.symbols[key], variant, left
-            )
+            self._lowered[key, variant] = done = functions.lower(self._linker, symbol, variant, left)
+            self._room -= is_new * len(done.function.code)
             self._seconds[key] = self._seconds.get(key, 0) + done.seconds
         return self._lowered[key, variant]
 

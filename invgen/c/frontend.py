@@ -65,7 +65,7 @@ class Unit:
         for link in self._linkage.links:
             if link.runs_uncalled:
                 self._link(link.build)
-        self._assembler = Assembler(self._linker, self._path, self._settings)
+        self._assembler = Assembler(self._linker, self._path, self._settings, self.defined)
 
     def _link(self, build: Build) -> None:
         if build not in self._files:

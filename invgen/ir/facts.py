@@ -84,26 +84,32 @@ def size(program: ir.Program) -> int:
 @lru_cache(maxsize=64)
 def constants(program: ir.Program) -> tuple[int, ...]:
     """The integer constants that are compared against."""
-    found = {
+    return tuple(sorted(set[int]().union(*map(_constants, program.functions.values()))))
+
+
+@lru_cache(maxsize=4096)
+def _constants(function: ir.Function) -> set[int]:
+    return {
         side.value
-        for function in program.functions.values()
         for part in parts(e for instruction in function.code for e in operands(instruction))
         if isinstance(part, ir.Compare) and not part.type.pointer
         for side in (part.left, part.right)
         if isinstance(side, ir.Const)
     }
-    return tuple(sorted(found))
 
 
 @lru_cache(maxsize=64)
 def address_taken(program: ir.Program) -> frozenset[str]:
     """The functions that a call through a pointer may reach."""
-    used = [value for item in program.globals.values() for _, _, value in item.initial or ()]
-    for function in program.functions.values():
-        for instruction in function.code:
-            used += instruction.args if isinstance(instruction, ir.Call) else operands(instruction)
-    taken = (key for key in addresses(used) if key in program.functions or key in program.externs)
+    initial = addresses(value for item in program.globals.values() for _, _, value in item.initial or ())
+    used = set(initial).union(*map(_taken, program.functions.values()))
+    taken = (key for key in used if key in program.functions or key in program.externs)
     return frozenset((*taken, *program.stand_ins.values()))
+
+
+@lru_cache(maxsize=4096)
+def _taken(function: ir.Function) -> list[str]:
+    return addresses(e for i in function.code for e in (i.args if isinstance(i, ir.Call) else operands(i)))
 
 
 def changed_by(call: ir.Unmodelled, program: ir.Program) -> list[str]:

@@ -6,7 +6,7 @@ import bisect
 from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -15,6 +15,7 @@ from invgen.causes import Cause
 from invgen.errors import Deadline, Span
 from invgen.heap.snapshot import Snapshot
 from invgen.ir.points import ENTRY, EXIT, Site, site
+from invgen.layout import Scalar
 from invgen.results import Bug, Replay
 from invgen.run import arguments, memory, snapshots
 from invgen.run.addresses import Exhausted, Oversized
@@ -107,14 +108,18 @@ class Interpreter:
         self._functions = {
             key: (Block("function", 0, key), 0) for key in (*program.functions, *program.externs)
         }
-        self._initial = {
-            key: [
-                (offset, scalar, self.compiler.expression(value))
-                for offset, scalar, value in item.initial or ()
-            ]
-            for key, item in program.globals.items()
-        }
+        self._initial = {key: self._contents(item) for key, item in program.globals.items()}
         self._literals: dict[str, Value] = {}
+
+    def _contents(
+        self, item: ir.Global
+    ) -> tuple[dict[int, tuple[Scalar, Value]], list[tuple[int, Scalar, Any]]]:
+        """Its first numbers, which every run shares, and how to work out the rest."""
+        values = {at: (scalar, value) for at, scalar, value in item.initial or ()}.items()
+        return (
+            {at: (scalar, v.value) for at, (scalar, v) in values if isinstance(v, ir.Const)},
+            [(at, s, self.compiler.expression(v)) for at, (s, v) in values if not isinstance(v, ir.Const)],
+        )
 
     @cached_property
     def _entry(self) -> Site:
@@ -191,7 +196,9 @@ class Interpreter:
         machine.globals = self._functions | self._literals | {key: (block, 0) for key, block in fresh.items()}
         for key, block in fresh.items():
             block.align = self.program.globals[key].variable.align
-            block.cells.update((offset, (scalar, get({}))) for offset, scalar, get in self._initial[key])
+            numbers, others = self._initial[key]
+            block.cells.update(numbers)
+            block.cells.update((at, (scalar, get({}))) for at, scalar, get in others)
             if block.text:  # a string literal never changes, so runs share it
                 self._literals[key] = block, 0
 

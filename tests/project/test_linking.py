@@ -86,3 +86,13 @@ def test_an_edit_to_a_linked_file_is_not_hidden_by_the_cache(folder):
     assert mains(cache="cache")[0].stats["cached"]
     write(folder, lib=KEEPS)
     assert [r.verdict for r in mains(cache="cache")] == ["unsafe"]
+
+
+def test_a_library_reaches_only_so_far_into_other_files(folder, monkeypatch):
+    steps = "int c(int n) { return n; } int b(int n) { return c(n); } int a(int n) { return n ? b(n) : 0; }"
+    write(
+        folder, far=steps, lib="int a(int); int deep(void) { return a(1); } int near(void) { return a(0); }"
+    )
+    monkeypatch.setattr("invgen.c.assembly.REACH", 1)
+    deep, near = invgen.infer("src", functions=["deep", "near"])
+    assert (deep.verdict, near.verdict) == ("unknown", "safe") and "`b`, which lies too far" in deep.reason
