@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from invgen import ir
+from invgen.ir import facts
 from invgen.layout import BYTE
 from invgen.run.machine import Machine
 from invgen.run.memory import BORROWED, Block, Value
@@ -24,7 +25,7 @@ def borrowed(text: bytes) -> Block:
 
 
 def words(program: ir.Program) -> list[bytes]:
-    """The program's short string literals. It may compare its arguments with them. Its options count too."""
+    """What the program may compare its arguments with: its short string literals, characters and options."""
     literals = (
         item.initial or () for item in program.globals.values() if item.variable.name.startswith("$str")
     )
@@ -42,7 +43,8 @@ def words(program: ir.Program) -> list[bytes]:
             found |= {
                 b"-%c" % v.value for _, _, v in cells if isinstance(v, ir.Const) and chr(v.value).isalnum()
             }
-    return sorted(found)
+    characters = (b"%c" % number for number in facts.constants(program) if ord("!") <= number <= ord("~"))
+    return sorted(found.union(*((text, b"-" + text) for text in characters)))
 
 
 def choose(machine: Machine, program: ir.Program, known: Sequence[bytes]) -> tuple[int, Value]:

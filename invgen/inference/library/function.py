@@ -6,25 +6,22 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 
-from invgen.causes import Cause
 from invgen.errors import Deadline, OutOfTime
 from invgen.heap.snapshot import Snapshot
-from invgen.inference import outcome, readonly, strategies
+from invgen.inference import readonly, strategies
 from invgen.inference.library import callees, evidence, limits, order
-from invgen.inference.library.doubts import doubt
 from invgen.inference.library.learned import Learned, precondition
 from invgen.inference.library.mining import mined
 from invgen.inference.library.observed import Observed, as_observed, observed_inputs
 from invgen.inference.library.search import Search, completed
 from invgen.inference.library.trials import Failure, Fit
+from invgen.inference.library.verdicts import judged, refuted, with_guards
 from invgen.inference.outcome import Analysis
 from invgen.inference.proving import FULL, QUICK, Plan, prove
 from invgen.inference.starts import starts
 from invgen.inference.task import Task
-from invgen.logic import printer
 from invgen.logic.formula import Formula, Items, Segment
-from invgen.results import Bug, Result, undecided
-from invgen.run.interpreter import Cut, Stuck
+from invgen.results import Bug, Result
 
 MAX_PROOFS = 4
 
@@ -52,7 +49,7 @@ def _decide(task: Task, deadline: Deadline) -> Analysis:
     observed = observed_inputs(task, search)
     restored = observed and observed.restoring(deadline.share(0.4))
     if observed and restored and observed.learned.is_complete:
-        return observed.credited(_with_guards(restored, observed.fit), True)
+        return observed.credited(with_guards(restored, observed.fit), True)
     if observed and observed.learned.has_view and not restored:
         observed = None
     watched = _Watched(**{item.name: getattr(task, item.name) for item in fields(task)})
@@ -64,30 +61,31 @@ def _decide(task: Task, deadline: Deadline) -> Analysis:
             for fit, analysis in _attempts(watched, search, fits, tried, deadline):
                 result = analysis.result
                 if result.verdict == "safe":
-                    analysis = _with_guards(analysis, fit)
+                    analysis = with_guards(analysis, fit)
                     if observed:
                         return observed.credited(analysis, bool(restored))
                     return as_observed(analysis) if fit.is_observed else analysis
                 if result.bug:
-                    return Analysis(_judged(search, result, fit.requires))
+                    return Analysis(judged(search, result, fit.requires))
                 is_repeated = any(
                     (r.cause, r.reason_span) == (result.cause, result.reason_span) for r in failed
                 )
                 failed.append(result)
                 if len(failed) - earlier == MAX_PROOFS or (is_repeated and search.has_arrays):
                     break
-            if (
-                restored
-                or task.effort.is_limited
-                or (failed and failed[-1].cause and failed[-1].cause.code != "unproved-deref")
-            ):
+            if restored or task.effort.is_limited or not _may_lack_bounds(failed):
                 break
     except OutOfTime:
         if not failed and not restored:
             raise
     if observed and restored:
-        return observed.credited(_with_guards(restored, observed.fit), True)
-    return Analysis(failed[0] if failed else _refuted(search, deadline))
+        return observed.credited(with_guards(restored, observed.fit), True)
+    return Analysis(failed[0] if failed else refuted(search, deadline))
+
+
+def _may_lack_bounds(failed: list[Result]) -> bool:
+    cause = failed[-1].cause if failed else None
+    return cause is None or cause.code == "unproved-deref"
 
 
 @dataclass
@@ -172,81 +170,3 @@ def _plan(requires: Formula, plan: Plan) -> Plan:
     if any(isinstance(atom, Segment) and atom.length for case in requires for atom in case.atoms):
         return (strategies.LENGTHS, *(step for step in plan if step != strategies.LENGTHS))
     return plan
-
-
-def _refuted(search: Search, deadline: Deadline) -> Result:
-    """No family passed. The likeliest that shows a bug decides, unless a likelier one is not modelled."""
-    task, planner = search.task, search.families.planner
-    if search.narrow:
-        return _too_narrow(search, search.narrow[0].requires)
-    cause, reason, span = Cause("no-input"), "no input was found on which it returns", search.site.span
-    for fit in search.failed:
-        assert fit.failure
-        ending = fit.failure.outcome
-        if isinstance(ending, Stuck):
-            cause, reason, span = ending.cause, ending.reason, ending.span
-            if any(map(planner.ends_at_sentinel, planner.slots)):
-                cause = Cause("doubtful-precondition")
-                reason = (
-                    "its tree ends at a sentinel, and no invariant was learned under which it never fails"
-                )
-            break
-        if isinstance(ending, Bug):
-            start, _, replay = search.trials.smallest(fit, deadline)
-            run = search.trials.interpreter.replay(replay, start, deadline)
-            if isinstance(run.outcome, Bug):
-                small = search.trials.unchecked_null(start) if run.outcome.flaw == "null" else None
-                why = small and f"`{small.pointer.text}` may be promised not to be NULL"
-                return _judged(search, task.unsafe(run.outcome, start), fit.requires, why)
-    entry, assumptions = task.naming.program.entry, outcome.assumptions(task.settings)
-    return undecided(task.path, entry, cause, reason, span, assumptions=assumptions)
-
-
-def _too_narrow(search: Search, requires: Formula) -> Result:
-    task, naming, call = search.task, search.task.naming, search.calls.missed(requires)
-    assert call
-    scope = naming.scope(search.site.point, naming.ghosts(naming.program.entry, requires))
-    what = f"the call at {call.caller}" if call.caller else "most calls of the generated client"
-    return undecided(
-        task.path,
-        naming.program.entry,
-        Cause("doubtful-precondition"),
-        f"runs pass only under a precondition that leaves out {what}",
-        search.site.span,
-        (f"that precondition is {printer.show(requires, scope)}",),
-        outcome.assumptions(task.settings),
-    )
-
-
-def _judged(search: Search, result: Result, requires: Formula, why: str | None = None) -> Result:
-    """A failing run is a bug only if nothing suggests that its input is ill-formed."""
-    naming, bug = search.task.naming, result.bug
-    assert bug
-    scope = naming.scope(search.site.point, naming.ghosts(naming.program.entry, requires))
-    guessed = f"the guessed precondition is {printer.show(requires, scope)}"
-    why = None if bug.replay.failed_allocations else doubt(search.families.planner, bug) or why
-    if why is None:
-        trusted = (
-            text
-            for name in naming.program.stand_ins.values()
-            if f"&{name}" in (bug.heap or "")
-            for text in naming.program.functions[name].assumptions
-        )
-        return replace(result, notes=(*result.notes, guessed), assumptions=(*result.assumptions, *trusted))
-    cause, reason = (
-        Cause("doubtful-precondition"),
-        f"fails under every precondition that was guessed, but {why}",
-    )
-    notes = f"the failure: {bug.message}", guessed
-    return undecided(result.file, result.entry, cause, reason, bug.span, notes, result.assumptions, bug.heap)
-
-
-def _with_guards(analysis: Analysis, fit: Fit) -> Analysis:
-    notes = tuple(
-        f"the precondition rules out inputs with {small}, on which it can fail: {ending.message}"
-        if isinstance(ending, Bug)
-        else f"the precondition rules out inputs with {small}, on which {ending.reason}"
-        for small, (_, ending, _) in fit.excluded.items()
-        if not isinstance(ending, Cut)
-    )
-    return analysis._replace(result=replace(analysis.result, notes=analysis.result.notes + notes))
