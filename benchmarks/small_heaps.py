@@ -18,6 +18,7 @@ from invgen.logic.terms import Fact, Term
 SPACING = 4096
 NUMBERS = ("n", "m", "k")
 """Symbols that start with these letters are integers. All others are pointers."""
+NEAR = 8
 LEAF = "%leaf"
 """Among a segment's arguments: where its whole trees end."""
 Values = Mapping[str, int]
@@ -81,8 +82,8 @@ class Search:
             yield values, heap
             return
         bases = {0}
-        if sym.startswith(NUMBERS):  # In a heap from invgen, an integer that is left open is large.
-            bases.update(n for name, n in values.items() if name.startswith(NUMBERS) and n > SPACING // 2)
+        if sym.startswith(NUMBERS):  # In a heap from invgen, an integer may be far from zero.
+            bases.update(n for name, n in values.items() if name.startswith(NUMBERS) and abs(n) > NEAR)
         for base in bases:
             for value, wider in self.choices(not sym.startswith(NUMBERS), heap):
                 yield from self.assign(syms, {**values, sym: base + value}, wider)
