@@ -32,9 +32,8 @@ _KEPT = (
 )
 
 
-def renamed(path: Path, flags: Sequence[str], rng: Random) -> tuple[str, dict[str, str]]:
+def renamed(text: str, rng: Random) -> tuple[str, dict[str, str]]:
     """The preprocessed text, and each new name. Names that a system header uses at file scope stay."""
-    text = subprocess.check_output(["cc", "-E", *flags, path], text=True, errors="replace")
     lines, is_system, kept, depth = list[tuple[str, bool]](), False, set(_KEPT.split()), 0
     for line in text.splitlines():
         if marker := _MARKER.match(line):
@@ -57,11 +56,13 @@ def renamed(path: Path, flags: Sequence[str], rng: Random) -> tuple[str, dict[st
 def compared(
     path: Path, flags: Sequence[str], entries: Sequence[str], timeout: float
 ) -> Iterator[tuple[str, str, str]]:
-    """Each function, with its verdict before and after."""
+    """Each function, with its verdict before and after. Both files are preprocessed, so only the names differ."""
     options = {"malloc_never_fails": True, "property": "memory", "timeout": timeout}
-    text, names = renamed(path, flags, Random(0))
-    before = invgen.infer(path, cpp_flags=flags, functions=entries, **options)
+    plain = subprocess.check_output(["cc", "-E", *flags, path], text=True, errors="replace")
+    text, names = renamed(plain, Random(0))
     with tempfile.TemporaryDirectory() as folder:
+        (original := Path(folder, "original.i")).write_text(plain)
+        before = invgen.infer(original, functions=entries, **options)
         (twin := Path(folder, "renamed.i")).write_text(text)
         after = invgen.infer(twin, functions=[names.get(name, name) for name in entries], **options)
     verdicts = {result.entry: result.verdict for result in after}
