@@ -44,6 +44,8 @@ def gap(naming: Naming, old: StoredContract, new: FunctionContract, deadline: De
             gaps = (_Call(naming, contract, deadline).gap(case) for case in before)
             return next(filter(None, gaps), None)
     except InputError as problem:
+        if "there is no predicate" in str(problem):
+            return Gap("the precondition has changed, and those with defined predicates are not compared")
         return Gap(f"the old precondition does not fit the program any more: {problem}")
     except OutOfTime:
         return Gap("the time limit passed before the two preconditions were compared")

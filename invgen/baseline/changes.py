@@ -61,7 +61,19 @@ def _kind(old: Stored | None, result: Result) -> ChangeKind | None:
     if result.verdict != "safe" or result.contract is None:
         return None
     required = old.contract.requires if old.contract else "emp"
-    return None if required == result.contract.requires else "new-precondition"
+    is_same = required == result.contract.requires and _meaning(required, old) == _meaning(required, result)
+    return None if is_same else "new-precondition"
+
+
+def _meaning(formula: str, result: Stored | Result) -> set[str]:
+    """The definitions of the predicates that it uses, at any depth, but for the built-in ones."""
+    from invgen.logic.parser import words
+    from invgen.logic.predicates import reported
+
+    known, texts = reported(result.definitions), [formula]
+    for text in texts:
+        texts += [known[word] for word in words(text) if word in known and known[word] not in texts]
+    return set(texts)
 
 
 def _judged(job: Job, pending: dict[int, tuple[Change, StoredContract]]) -> Iterator[tuple[int, Change]]:

@@ -33,6 +33,7 @@ class Stored(Struct, frozen=True, eq=False):
     bug: StoredBug | None
     contracts: tuple[StoredContract, ...]
     build: str = ""
+    definitions: tuple[str, ...] = ()
 
     @property
     def contract(self) -> StoredContract | None:

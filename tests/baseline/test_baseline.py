@@ -189,3 +189,16 @@ def test_the_baseline_is_never_overwritten():
     outcome = invgen("infer", "a.c", "--baseline", "base.json", "--format", "json", "-o", "base.json")
     assert outcome.exit_code == 2 and "is an input" in outcome.stderr
     assert invgen("infer", "a.c", "--baseline", "base.json", "--emit", "c").exit_code == 2
+
+
+def test_a_narrower_predicate_under_the_same_name_admits_less():
+    source = (
+        NODE
+        + """//@ predicate keys(struct node *x) := x == NULL || x |-> {} * x->key > 0 * keys(x->next);
+    //@ requires keys(p);
+    """
+        + DISPOSE
+    )
+    record(source)
+    assert compared(source) == (0, {})
+    assert compared(source.replace("key > 0", "key > 9")) == (3, {"dispose": "admits-less"})
