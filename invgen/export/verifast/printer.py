@@ -273,7 +273,7 @@ class VeriFast(Printer):
             self.expr(cell.address, TIGHTEST),
             dict((*cell.struct.stated(), *cell.values)),
         )
-        if address not in self.native:
+        if address not in self.native or address in self.globals:
             yield f"(uintptr_t){at} >= {FIRST_BLOCK}" if self.module.is_flat else f"{at} != NULL"
         for member in cell.struct.members.values():
             place, value = FieldOf(address, member), values.get(member)
