@@ -78,6 +78,19 @@ PROVED = {
                 fold = path;
             }
         }""",
+    "loop_after_loop": """
+        //@ requires ls(x, NULL); ensures ls(x, NULL);
+        int f(struct node *x) {
+            struct node *at = x;
+            //@ invariant ls(x, at) * ls(at, NULL);
+            while (at && at->key != 1) at = at->next;
+            //@ invariant ls(x, at) * ls(at, NULL);
+            while (at && at->key == 1) at = at->next;
+            if (at && at->key > 2) abort();
+            //@ invariant ls(x, NULL);
+            while (rand()) {}
+            return 0;
+        }""",
     "promised": """
         //@ requires emp; ensures ls(result, NULL);
         struct node *make(void);

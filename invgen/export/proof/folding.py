@@ -76,12 +76,20 @@ class Folding(Values):
                 self.cursor.prove(fact)
         self._show_terminators()
         for rule, data in reversed(derivation):
-            if rule != "cell":
+            if rule == "cell":
+                self._match_types(data[0])
+            else:
                 partial = data[0]
                 built = self._empty(partial) if rule == "close" else self._extend(rule, *data)
                 self.rests[partial.segment, len(partial.passed)] = built
                 if not partial.passed:
                     self._finish(partial.segment, built, rule == "close")
+
+    def _match_types(self, cell: Cell) -> None:
+        """A callee may be lent a member, or a variable of another pointer type."""
+        block, theory = self.leaf.state.blocks.get(self.chosen(cell.address).sym), self.theory
+        if block and not theory.is_flat and theory.struct(block.layout) is not theory.struct(cell.layout):
+            raise Untyped
 
     def _show_terminators(self) -> None:
         """The verifier finds that a block holds a string once it has looked at some zero in it."""

@@ -12,6 +12,7 @@ from invgen.export.proof.language import (
     Assert,
     Assertion,
     Assign,
+    Block,
     Close,
     Comment,
     Declare,
@@ -46,6 +47,8 @@ from invgen.export.proof.language import (
     Var,
     While,
     plus,
+    rewritten,
+    walk,
 )
 from invgen.export.proof.names import Names, comment
 from invgen.export.proof.printer import (
@@ -254,7 +257,9 @@ class Viper(Printer):
         head = f"method {signature.name}({self.declared((*signature.params, *signature.ghost_params))})"
         clauses = self.clause("requires", signature.requires, signature.params)
         clauses += self.clause("ensures", signature.ensures, results)
-        body = [f"var {self.declared([var])}" for var in procedure.locals()] + self.block(procedure.body)
+        body = [f"var {self.declared([var])}" for var in procedure.locals()] + self.block(
+            self.entered_once(procedure.body)
+        )
         if signature.induction:
             clauses.append(f"decreases {self.instance(signature.induction)}")
         else:
@@ -345,6 +350,17 @@ class Viper(Printer):
         self.helpers[name] = "\n".join([*lines, "{", f"{INDENT}{fits} ? number : {wrapped}", "}"])
         return name
 
+    def entered_once(self, body: Block) -> Block:
+        """Silicon can lose a path if several jumps enter a loop, so they meet at a label before it."""
+        found: Block = []
+        for item in body:
+            if isinstance(item, Label) and item.invariant is not None:
+                jump, door = Goto(item.name), self.names.fresh(item.name + "_entry")
+                if sum(isinstance(node, Goto) and node == jump for node in walk(found)) > 1:
+                    found = [*_redirected(found, jump, Goto(door)), Label(door), jump]
+            found.append(item)
+        return found
+
     def statement(self, statement: Statement) -> Iterable[str]:
         match statement:
             case Assign(target, value):
@@ -390,6 +406,10 @@ class Viper(Printer):
                 raise AssertionError(statement)
             case _:
                 assert_never(statement)
+
+
+def _redirected(block: Block, old: Goto, new: Goto) -> Block:
+    return rewritten(block, lambda node: new if isinstance(node, Goto) and node == old else None)
 
 
 def _limits(text: str, kind: Type) -> list[str]:
