@@ -27,6 +27,8 @@ from invgen.settings import Settings
 PLAN = (strategies.COARSE, strategies.CASES._replace(remember=True))
 SHARE = 0.25
 """Of the time limit, for all attempts."""
+MAX_ONE_BY_ONE = 24
+"""If not all callees get a contract, up to this many are tried one after another."""
 
 
 @dataclass
@@ -59,6 +61,7 @@ def separated(
         return analysis
     naming, deadline = Naming(unit.program(result.entry)), Deadline.after(settings.timeout * SHARE)
     wanted = [name for name in _callees(naming.program) if name not in proof.contracts]
+    is_few = 1 < len(wanted) <= MAX_ONE_BY_ONE
     own = {a.result.entry: a.proof for a in others if a.proof and a.result.entry in wanted}
 
     def attempt(names: Iterable[str], known: Iterable[Proved] = ()) -> Analysis | None:
@@ -72,7 +75,7 @@ def separated(
             naming, result.file, written, settings, contract and contract.requires, apart=frozenset(names)
         )
         with suppress(OutOfTime):
-            found = prove(task, deadline.share(0.5), PLAN)
+            found = prove(task, deadline.share(0.5 if is_few else 1), PLAN)
             return found if found.proof and suits(found) else None
         return None
 
@@ -81,7 +84,7 @@ def separated(
     if whole := (own and attempt(wanted, own.values())) or attempt(wanted):
         return whole
     best, chosen = analysis, list[str]()
-    for name in wanted if len(wanted) > 1 else ():
+    for name in wanted if is_few else ():
         if found := attempt([*chosen, name]):
             best = found
             chosen.append(name)
