@@ -11,6 +11,7 @@ from collections import Counter
 import click
 
 from benchmarks.functions import printed_precondition
+from invgen.errors import InputError
 from invgen.inference.driver import infer_entry
 from invgen.inference.library import admission, evidence
 from invgen.ir.points import ENTRY
@@ -37,7 +38,11 @@ def main(path: str, tests: tuple[str, ...], flags: str, timeout: float) -> None:
         result, naming = infer_entry(unit, path, name, settings), Naming(unit.program(name))
         counts["called"] += 1
         if result.verdict == "safe":
-            requires, site = printed_precondition(result, naming), naming.site(((name, ENTRY),))
+            try:
+                requires, site = printed_precondition(result, naming), naming.site(((name, ENTRY),))
+            except InputError as problem:
+                print(f"{name} is not counted, since its precondition cannot be read back: {problem}")
+                continue
             missed = list(admission.excluded(calls[name], requires, naming.program, site))
             counts.update(safe=1, calls=len(calls[name]), admitted=len(calls[name]) - len(missed))
             print(*(f"{name} leaves out {call.caller}\n" for call in missed), sep="", end="")
