@@ -170,14 +170,15 @@ class Relevance:
                 self._relate(nodes := list(sources(part.left, part.right)))
                 self._marks["fixed" if fixed else "compared"] += nodes
                 numbers = [side.value for side in (part.left, part.right) if isinstance(side, ir.Const)]
+                match part.left:
+                    case ir.Binary("&", _, masked, ir.Const(mask)) if mask <= _MAX_MASK:
+                        keys = facts.registers([masked])
+                        self._tests += [((name, key), n) for key in keys for n in range(2 * mask)]
                 self._tests += [(node, number) for node in nodes[:1] for number in numbers]
                 self._limited(name, part, nodes)
             elif isinstance(part, ir.Offset) and not isinstance(part.index, ir.Const):
                 self._marks["extent"] += (nodes := list(sources(part.index)))
                 self._limited(name, part, nodes)
-            elif isinstance(part, ir.Binary) and part.op == "&" and isinstance(part.right, ir.Const):
-                bits = range(2 * part.right.value if part.right.value <= _MAX_MASK else 0)
-                self._tests += [((name, key), n) for key in facts.registers([part.left]) for n in bits]
             elif isinstance(part, ir.Binary) and part.op in ("+", "-") and part.right == ir.Const(1):
                 self._marks["counts"] += sources(part.left)
         match instruction:
