@@ -128,3 +128,30 @@ def test_items_may_have_the_size_that_a_field_says(infer, name, right, wrong):
     result = infer(GENERIC, functions=[name], malloc_never_fails=True)
     assert result.verdict == "safe" and re.search(r"bytes\(\w+, \w+\)", result.contract.requires)
     assert infer(GENERIC.replace(right, wrong), functions=[name], malloc_never_fails=True).verdict != "safe"
+
+
+def test_a_getter_does_not_depend_on_a_list_that_was_guessed_wrongly(infer):
+    text = """struct slot { struct slot *next; int key; };
+struct table { struct slot *slots; int count; struct slot *first, *last; };
+struct table *table_new(void) {
+    struct table *t = calloc(1, sizeof *t);
+    t->slots = calloc(4, sizeof *t->slots); t->last = (struct slot *)&t->first;
+    return t;
+}
+void table_put(struct table *t, int key) {
+    if (t->count == 4) return;
+    struct slot *s = &t->slots[t->count++];
+    s->key = key; t->last->next = s; t->last = s;
+}
+void table_free(struct table *t) { free(t->slots); free(t); }
+int f(struct table *t) { return t->count; }"""
+    result = infer(text, malloc_never_fails=True)
+    assert result.verdict == "safe" and "ls(" not in result.contract.requires
+
+
+@pytest.mark.parametrize(("test", "is_safe"), [("<", True), ("<=", False)])
+def test_a_long_loop_with_no_input_is_left_to_the_proof(infer, test, is_safe):
+    text = (
+        f"int *f(void) {{ int *a = malloc(20000); for (int i = 0; i {test} 5000; i++) a[i] = i; return a; }}"
+    )
+    assert (infer(text, malloc_never_fails=True).verdict == "safe") == is_safe

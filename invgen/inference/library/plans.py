@@ -380,6 +380,16 @@ class Planner:
             and self.habits.is_bookkeeping((spine.layout.name, leaf.name))
         ]
 
+    def bare(self, plan: Plan) -> Plan:
+        """Without the structures whose ends the function does not look at."""
+        unused = [
+            head
+            for head, header in self.headers.items()
+            if not any(end and end.uses for end in (head, header.tail))
+            if not any(role.other is head for role in plan.roles.values())
+        ]
+        return plan._replace(roles={**plan.roles, **dict.fromkeys(unused, LOOSE)})
+
     def plans(self) -> list[Plan]:
         choices = [sorted(self.options(slot), key=lambda option: option[0]) for slot in self.slots]
         signed = any(f.scalar.signed for slot in self.slots for f in self.bookkeeping(self.spine(slot)))

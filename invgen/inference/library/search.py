@@ -101,7 +101,7 @@ class Search:
         """Likeliest first. Code with no loop is cheap to prove, so equally likely families are joined.
 
         Unlikelier ones are offered only until one passes and admits the known calls: a proof that fails is no
-        reason to guess worse.
+        reason to guess worse. If those that pass are all too narrow, the last leaves out what the function ignores.
         """
         if not self._is_sized:
             self._is_sized = True
@@ -127,6 +127,9 @@ class Search:
             if len(passing) > 1 and fits and self.is_wide(union := self._union(passing)):
                 yield union
                 return
+        if passing and (bare := self.families.planner.bare(self.plans[0])) != self.plans[0]:
+            fit = self._fit(bare)
+            yield from [fit] if fit.requires and not fit.failure and self.is_wide(fit) else ()
 
     def is_wide(self, fit: Fit) -> bool:
         """It admits the calls that are known."""

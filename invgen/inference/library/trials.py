@@ -152,14 +152,19 @@ class Trials:
     def _outcomes(
         self, start: Snapshot, rng: Random, deadline: Deadline, repeats: int, is_coloured: bool = False
     ) -> Iterator[tuple[Run, bool]]:
-        """Each run, and whether it fails. One that counts up to a large number is slow, not endless."""
+        """Each run, and whether it fails. One that counts up to a large number is slow, not endless.
+
+        Nor can an endless run be blamed on the guess of a shape if it was given no memory.
+        """
         for kind in (choices.RandomChooser, *[_Colouring] * is_coloured) * repeats:
             chooser = kind(rng, self.uses, len(start.blocks))
             run = self.interpreter.run(chooser, start=start, steps=STEPS, deadline=deadline, explain=False)
             deadline.check((RUN + run.steps + set_up(start)) // STEPS_IN_A_UNIT)
             numbers = (*run.replay.inputs, *run.replay.garbage)
             is_large = not all(0 <= number < LARGE for number in numbers)
-            slow = isinstance(run.outcome, Cut) and (is_large or run.outcome.by_allocation)
+            slow = isinstance(run.outcome, Cut) and (
+                is_large or run.outcome.by_allocation or not start.blocks
+            )
             yield run, not isinstance(run.outcome, Finished) and not slow
             if not numbers:
                 return
