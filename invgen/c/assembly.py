@@ -268,4 +268,5 @@ class Assembler:
             if layout.name not in program.layouts.named:
                 program.layouts.add(layout)
                 names = [f.target for f in layout.pointers if f.target] + [m[2] for m in layout.members]
+                names += flattener.alternatives(layout.name)
                 work += [flattener.layout(flattener.types[name]) for name in names]

@@ -80,6 +80,13 @@ class Flattener:
                 self._layouts[kind] = Layout(self.name(kind), size, (self.field("[0]", kind),))
         return self._layouts[kind]
 
+    def alternatives(self, name: str) -> list[str]:
+        """What the members of a union point to. Its layout keeps only one field for each place."""
+        kind = self.types.get(name)
+        members = kind.complete() if isinstance(kind, Record) and kind.union else ()
+        leaves = (leaf for m in members if is_object(m.type) for leaf in self.layout(m.type).pointers)
+        return [leaf.target for leaf in leaves if leaf.target]
+
     def padding(self, kind: Type) -> Ranges:
         """The start and the end of the bytes that hold no part of any member."""
         if kind not in self._padding:

@@ -155,3 +155,11 @@ def test_a_long_loop_with_no_input_is_left_to_the_proof(infer, test, is_safe):
         f"int *f(void) {{ int *a = malloc(20000); for (int i = 0; i {test} 5000; i++) a[i] = i; return a; }}"
     )
     assert (infer(text, malloc_never_fails=True).verdict == "safe") == is_safe
+
+
+def test_a_precondition_may_name_what_any_member_of_a_union_points_to(infer):
+    text = """struct text { char first; }; struct pair { int left, right; };
+struct value { int tag; union payload { struct text *text; struct pair *pair; } as; };
+int f(struct value *v) { return v->tag; }"""
+    result = infer(text, requires="exists t. v |-> {as.text: t} * t |-> struct pair {}")
+    assert result.verdict == "safe"
