@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from invgen.inference.library import limits
+from invgen.inference.library import limits, verdicts
 
 STACK = """struct stack { int *items; int used, room, step; };
 struct stack *stack_new(unsigned char step) {
@@ -163,3 +163,14 @@ struct value { int tag; union payload { struct text *text; struct pair *pair; } 
 int f(struct value *v) { return v->tag; }"""
     result = infer(text, requires="exists t. v |-> {as.text: t} * t |-> struct pair {}")
     assert result.verdict == "safe"
+
+
+def test_a_public_function_must_take_the_empty_string(infer):
+    text = "size_t f(const char *s) { size_t i = 0; while (s[i + 1]) i++; return i; }"
+    assert infer(text).verdict != "safe"
+
+
+def test_a_bound_that_keeps_runs_from_failing_is_pointed_out(infer):
+    text = STACK.replace("TEST", ">=").replace("void f(", "void push(")
+    result = infer(text + "int f(struct stack *s, int at) { return s->items[at]; }", malloc_never_fails=True)
+    assert result.verdict == "safe" and verdicts.BOUNDS_NOTE in result.notes

@@ -138,10 +138,11 @@ class Miner:
         return [{quantity: quantity.on(heap) for quantity in self._quantities} for heap in heaps]
 
     def _forms(self) -> Iterator[Bound]:
-        """The simpler and the weaker come first."""
+        """The simpler and the weaker come first. A public function must take the empty string."""
         every, signed = self._quantities, {quantity for case in self._cases for quantity in case.signed}
         yield from (Bound((), 0, q) for q in every if q in signed or q.kind == "length")
-        yield from (Bound((), 1, q) for q in every if q not in self._compared)
+        may_be_zero = self._compared | {q for q in self._passed if q.kind == "length"}
+        yield from (Bound((), 1, q) for q in every if q not in may_be_zero)
         every = [quantity for quantity in every if self._kin.get(quantity, quantity) is not None]
         counts = [quantity for quantity in every if quantity.kind != "room"]
         simple = (Bound((a,), gap, b) for gap in (0, 1) for a, b in permutations(every, 2) if a in counts)
@@ -179,7 +180,11 @@ class Miner:
         for bound in () if failed else self.chosen[first:-1]:
             rest = [other for other in self.chosen if other != bound]
             self.chosen = self.chosen if trials.sorted(self._formula(rest), deadline)[0] else rest
-        return trials.fit(self._formula(self.chosen), deadline) if self.chosen else None
+        if not self.chosen:
+            return None
+        return trials.fit(self._formula(self.chosen), deadline)._replace(
+            needs_bounds=len(self.chosen) > first
+        )
 
 
 def _merit(bound: Bound, failed: Sequence[Values], passed: Sequence[Values]) -> float:

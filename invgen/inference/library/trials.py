@@ -50,6 +50,8 @@ class Fit(NamedTuple):
     failure: Failure | None = None
     is_observed: bool = False
     """Its bounds are those of the known calls."""
+    needs_bounds: bool = False
+    """Some were chosen because runs fail without them."""
 
 
 class _Colouring(choices.RandomChooser):

@@ -16,6 +16,8 @@ from invgen.logic.formula import Formula
 from invgen.results import Bug, Result, undecided
 from invgen.run.interpreter import Cut, Stuck
 
+BOUNDS_NOTE = "it can fail outside the bounds in the precondition, so check that its callers keep them"
+
 
 def refuted(search: Search, deadline: Deadline) -> Result:
     """No family passed. The likeliest that shows a bug decides, unless a likelier one is not modelled."""
@@ -92,4 +94,5 @@ def with_guards(analysis: Analysis, fit: Fit) -> Analysis:
         for small, (_, ending, _) in fit.excluded.items()
         if not isinstance(ending, Cut)
     )
+    notes += (BOUNDS_NOTE,) * fit.needs_bounds
     return analysis._replace(result=replace(analysis.result, notes=analysis.result.notes + notes))
