@@ -276,7 +276,8 @@ class Bench:
             if contract or program.entry == "main":
                 blind = self.blindly(naming, unit, contract.requires if contract else None)
                 self.note(trial, "faulty, with predicted invariants", naming, blind)
-        if donor and (donor[1].invariants or donor[1].contracts):
+        is_alike = donor and donor[0].program.stand_ins == naming.program.stand_ins  # Formulas name them.
+        if donor and is_alike and (donor[1].invariants or donor[1].contracts):
             state = "faulty" if result.bug else "others"
             for kind, rng in (("borrowed", None), ("damaged", random.Random(trial.seed))):
                 self.check(trial, f"{state}, with {kind} invariants", naming, Borrowed(*donor, naming, rng))

@@ -320,6 +320,9 @@ class _Call:
                 yield self._keep(value)
             args.append(value)
         call = f"{'invgen_main' if symbol.name == 'main' else f'({symbol.name})'}({', '.join(args)})"
+        held = {self.blocks[symbol] for symbol in start.blocks} - set(re.findall(r"\w+", ", ".join(args)))
+        if held:
+            yield f"{' = '.join(sorted(held))} = 0; /* These would hide a leak in a call that never returns. */"
         if isinstance(result, types.Record):
             yield f"static __typeof__({call}) result;"
             yield f"result = {call};"

@@ -52,6 +52,7 @@ def test_whole_programs(tmp_path, body, expected):
     [
         ("static void f(struct node *p) { while (p) { free(p); p = p->next; } }", AFTER_FREE),
         ("struct node *f(struct node *p, int n) { if (p && n == 5) p->next = 0; return push(p); }", LEAK),
+        ("void f(struct node *p) { if (p && p->next) for (;;) p->next = p; }", LEAK),
         (
             "int g; void f(struct node *p) { if (p && g == 7 && p->key == 3) free(p), p->key = 0; }",
             AFTER_FREE,
