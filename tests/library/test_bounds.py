@@ -174,3 +174,11 @@ def test_a_bound_that_keeps_runs_from_failing_is_pointed_out(infer):
     text = STACK.replace("TEST", ">=").replace("void f(", "void push(")
     result = infer(text + "int f(struct stack *s, int at) { return s->items[at]; }", malloc_never_fails=True)
     assert result.verdict == "safe" and verdicts.BOUNDS_NOTE in result.notes
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_getter_alone_shows_what_bounds_its_array(infer, seed):
+    text = """struct row { short *cells; size_t used, room; };
+short f(struct row *r, size_t at) { return at < r->used ? r->cells[at] : 0; }"""
+    result = infer(text, seed=seed)
+    assert result.verdict == "safe" and "array(short, " in result.contract.requires

@@ -27,6 +27,8 @@ STEPS = 5_000
 """A run on a small input that takes longer is taken to be endless."""
 REPEATS = 3
 """Runs of each input, if it leaves numbers open."""
+FEWEST_RUNS = 16
+"""Of all the inputs of a case. One with a single heap needs them to pass a test of its numbers."""
 STEPS_IN_A_UNIT = 60
 RUN = 600
 """What drawing and starting a run costs, in steps."""
@@ -135,8 +137,10 @@ class Trials:
         seed, failures, passed = self.task.settings.seed, [], []
         rng = Random(seed)
         failures += [failure for failure in self.known if satisfies(failure.start, (case,))]
-        for start in starts(self.task.naming, (case,), seed, few):
-            endings = self._runs(start, rng, deadline, REPEATS, has_sentinels((case,)))
+        heaps = starts(self.task.naming, (case,), seed, few)
+        for start in heaps:
+            repeats = max(REPEATS, FEWEST_RUNS // len(heaps))
+            endings = self._runs(start, rng, deadline, repeats, has_sentinels((case,)))
             if failure := next((Failure(start, end, replay) for end, replay in endings), None):
                 failures.append(failure)
             else:
