@@ -43,12 +43,12 @@ from invgen.inference.starts import starts
 from invgen.inference.task import Task
 from invgen.inference.written import Written
 from invgen.ir.points import Point
+from invgen.kernel.execution.naming import Naming
 from invgen.learn import runtime
 from invgen.logic.formula import Case, Content, Contract, Formula, Nul, shape_like
 from invgen.logic.terms import NULL, Term
 from invgen.prove import merging
 from invgen.prove.checker import Checker, Failed, Proved
-from invgen.prove.naming import Naming
 from invgen.report.rerun import Rerun
 from invgen.results import Bug, BugKind, Replay, Result
 from invgen.run import choices, snapshots

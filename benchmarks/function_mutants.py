@@ -24,7 +24,7 @@ from benchmarks import native_heaps
 from benchmarks.functions import Row, printed_precondition, rows
 from benchmarks.programs import FOLDER, LIMIT
 from benchmarks.sanitized import FLAGS
-from invgen.prove.naming import Naming
+from invgen.kernel.execution.naming import Naming
 from invgen.report.terminal import table
 from invgen.results import Result
 

@@ -26,12 +26,12 @@ from invgen.heap.evaluate import satisfies
 from invgen.heap.sample import sample, small
 from invgen.heap.snapshot import Snapshot
 from invgen.ir.points import ENTRY, EXIT
+from invgen.kernel.execution.naming import Naming
 from invgen.layout import LENT
 from invgen.logic.formula import Cell, Formula
 from invgen.logic.parser import parse, parse_contract
 from invgen.project.analysis import Job, analyse
 from invgen.project.sources import Source
-from invgen.prove.naming import Naming
 from invgen.results import Result
 from invgen.settings import Settings
 

@@ -26,9 +26,9 @@ from invgen.c import frontend
 from invgen.errors import Deadline
 from invgen.ir import floats
 from invgen.ir.points import ENTRY
+from invgen.kernel.execution.execute import Alarm, Executor
+from invgen.kernel.execution.naming import Naming
 from invgen.prove.checker import FUEL, Source, start_of
-from invgen.prove.execute import Alarm, Executor
-from invgen.prove.naming import Naming
 from invgen.results import File, Replay
 from invgen.run import choices
 from invgen.run.files import TEMPORARY

@@ -9,10 +9,10 @@ from invgen.heap.sample import sample, small
 from invgen.heap.snapshot import Snapshot
 from invgen.inference.starts import starts
 from invgen.ir.points import ENTRY, REMEMBERED
+from invgen.kernel.execution.naming import Naming
 from invgen.layout import LONG, Scalar
 from invgen.logic.formula import Formula
 from invgen.logic.terms import Term
-from invgen.prove.naming import Naming
 
 LARGE = (12, 45)
 _STAND_INS = {"&callback": -2, "&deallocator": -3}

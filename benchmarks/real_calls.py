@@ -15,9 +15,9 @@ from invgen.errors import InputError
 from invgen.inference.driver import infer_entry
 from invgen.inference.library import admission, evidence
 from invgen.ir.points import ENTRY
+from invgen.kernel.execution.naming import Naming
 from invgen.project.planning import plan
 from invgen.project.shelf import Shelf
-from invgen.prove.naming import Naming
 from invgen.settings import Settings
 
 

@@ -14,16 +14,17 @@ from invgen.baseline.stored import StoredContract
 from invgen.errors import Deadline, InputError, OutOfTime
 from invgen.inference import obligation
 from invgen.ir.points import ENTRY, EXIT
+from invgen.kernel.execution import calls, leaks
+from invgen.kernel.execution.naming import RESULT, Naming, mentioned
+from invgen.kernel.symbolic import solver
+from invgen.kernel.symbolic.state import State
 from invgen.layout import POINTER, Field
 from invgen.logic import printer
 from invgen.logic.formula import Atom, Case, Contract, Formula, Segment, segment
 from invgen.logic.parser import parse_contract, words
 from invgen.logic.terms import Term
-from invgen.prove import calls, leaks, solver
 from invgen.prove.checker import Source, start_of
 from invgen.prove.entail import Matched, Missed, is_valid
-from invgen.prove.naming import RESULT, Naming, mentioned
-from invgen.prove.state import State
 from invgen.results import FunctionContract
 
 _ADDRESS = re.compile(r"&[\w$]+(?![\w$]|->|[.\[])")

@@ -81,7 +81,7 @@ def _judged(job: Job, pending: dict[int, tuple[Change, StoredContract]]) -> Iter
     if not pending:
         return
     from invgen.baseline.admission import gap
-    from invgen.prove.naming import Naming
+    from invgen.kernel.execution.naming import Naming
 
     done: dict[int, Change] = {}
 

@@ -16,9 +16,9 @@ from invgen.inference import annotated, sites
 from invgen.inference.outcome import Analysis
 from invgen.inference.written import Written
 from invgen.ir.points import EXIT
+from invgen.kernel.execution.naming import Naming
 from invgen.logic import printer
 from invgen.logic.predicates import reported
-from invgen.prove.naming import Naming
 from invgen.results import Invariant, Result
 from invgen.settings import Settings
 

@@ -12,13 +12,13 @@ from invgen.export.shapes import require_plain
 from invgen.export.slcomp import Problem
 from invgen.inference.concretise import cell_of
 from invgen.ir.points import ENTRY, EXIT, Point
+from invgen.kernel.execution.execute import Arrival, Refusal
+from invgen.kernel.execution.naming import Naming, mentioned
+from invgen.kernel.symbolic.state import Kind, State, bounds, steps
 from invgen.logic.formula import Atom, Case, Cell, Formula, counter
 from invgen.logic.terms import NULL, Fact, Term, equal
 from invgen.prove.checker import Proved
 from invgen.prove.entail import Matched, entail
-from invgen.prove.execute import Arrival, Refusal
-from invgen.prove.naming import Naming, mentioned
-from invgen.prove.state import Kind, State, bounds, steps
 from invgen.report.terminal import printable
 from invgen.settings import Settings
 

@@ -14,9 +14,9 @@ from invgen.inference.outcome import Analysis
 from invgen.inference.written import Written
 from invgen.ir import facts
 from invgen.ir.points import EXIT, Point
+from invgen.kernel.execution.naming import Naming
 from invgen.logic.formula import EMP, Contract, Formula
 from invgen.prove.checker import Checker, Failed, Proved
-from invgen.prove.naming import Naming
 from invgen.results import Result, undecided
 from invgen.settings import Settings
 

@@ -10,11 +10,11 @@ from invgen.inference.guesses import Guesses
 from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
 from invgen.ir import facts
+from invgen.kernel.symbolic import solver
 from invgen.learn import runtime
 from invgen.learn.cover import Learner, TooLarge, Unexplained
 from invgen.learn.roles import Roles
 from invgen.logic.reading import mentions_read
-from invgen.prove import solver
 from invgen.prove.blur import Blur
 from invgen.prove.checker import FUEL, Checker, Failed, IllFormed, Proved
 

@@ -9,15 +9,15 @@ from random import Random
 from invgen.heap import integers, snapshot
 from invgen.heap.sample import Sizes, sample
 from invgen.heap.snapshot import Snapshot
+from invgen.kernel.symbolic import contents, memory, solver
+from invgen.kernel.symbolic.offsets import quotient, remainder
+from invgen.kernel.symbolic.pieces import ZEROS, Loose, Slice, Text
+from invgen.kernel.symbolic.solver import ANY, TYPE_RANGES, Answer, Definition
+from invgen.kernel.symbolic.state import Block, Kind, State
 from invgen.layout import BYTES, LITERAL, Field, Layout, Scalar, untyped
 from invgen.logic.formula import Case, Cell, Content, Items, Nul, Segment, Shape, counter, field_symbol, items
 from invgen.logic.reading import is_read
 from invgen.logic.terms import NULL, Fact, Term, constant, equal
-from invgen.prove import contents, memory, solver
-from invgen.prove.offsets import quotient, remainder
-from invgen.prove.pieces import ZEROS, Loose, Slice, Text
-from invgen.prove.solver import ANY, TYPE_RANGES, Answer, Definition
-from invgen.prove.state import Block, Kind, State
 
 ENOUGH_CELLS = 80
 LONGEST = 6

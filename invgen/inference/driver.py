@@ -14,8 +14,8 @@ from invgen.inference.proving import AFTER_A_GLANCE, Analysis, prove
 from invgen.inference.reuse import Store, reused
 from invgen.inference.task import Task
 from invgen.inference.written import Written
+from invgen.kernel.execution.naming import Naming
 from invgen.learn import runtime
-from invgen.prove.naming import Naming
 from invgen.results import Result
 from invgen.settings import Settings
 

@@ -10,12 +10,12 @@ from invgen.errors import Deadline
 from invgen.heap.evaluate import judge
 from invgen.heap.snapshot import Snapshot
 from invgen.inference.concretise import Concretiser
+from invgen.kernel.execution.naming import mentioned
+from invgen.kernel.symbolic import solver
+from invgen.kernel.symbolic.state import State, Unfold
 from invgen.logic.formula import Formula
 from invgen.logic.terms import Term, differ, equal
-from invgen.prove import solver
 from invgen.prove.entail import Missed, entail
-from invgen.prove.naming import mentioned
-from invgen.prove.state import State, Unfold
 
 MAX_MISSES = 40
 

@@ -13,14 +13,14 @@ from invgen.heap.snapshot import Snapshot
 from invgen.inference.strategies import Strategy
 from invgen.ir import facts
 from invgen.ir.points import REMEMBERED, Site
+from invgen.kernel.symbolic import contents, memory
+from invgen.kernel.symbolic.offsets import locate
+from invgen.kernel.symbolic.state import Block, Kind, Slot, State, Undecided
 from invgen.layout import BYTES, Field, Layout
 from invgen.learn.detail import Detail
 from invgen.learn.roles import Roles
 from invgen.logic.formula import SIZEOF
 from invgen.logic.terms import NULL, Term, constant
-from invgen.prove import contents, memory
-from invgen.prove.offsets import locate
-from invgen.prove.state import Block, Kind, Slot, State, Undecided
 
 Key = TypeVar("Key")
 

@@ -12,12 +12,12 @@ from invgen.inference import outcome
 from invgen.inference.concretise import Concretiser
 from invgen.inference.written import Written
 from invgen.ir.points import ENTRY, EXIT, Point
+from invgen.kernel.execution.access import Trouble
+from invgen.kernel.execution.naming import Naming
+from invgen.kernel.symbolic.state import State, steps
 from invgen.logic.formula import Formula
 from invgen.logic.terms import Fact
-from invgen.prove.access import Trouble
 from invgen.prove.checker import Annotations, Failed
-from invgen.prove.naming import Naming
-from invgen.prove.state import State, steps
 from invgen.results import Result, undecided
 
 _ERRORS: dict[Trouble, tuple[Code, str]] = {

@@ -16,11 +16,11 @@ from invgen.inference import premises, sites, trial_runs, vacuity
 from invgen.inference.written import Written
 from invgen.ir import facts
 from invgen.ir.points import EXIT, Point
+from invgen.kernel.execution.execute import Refusal
+from invgen.kernel.execution.naming import Naming, mentioned
 from invgen.logic import printer, sorts
 from invgen.logic.formula import Contract, Formula
 from invgen.prove.checker import Proved
-from invgen.prove.execute import Refusal
-from invgen.prove.naming import Naming, mentioned
 from invgen.results import FunctionContract, Invariant, Result, undecided
 from invgen.settings import Settings
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from invgen import ir
 from invgen.ir import facts, fold
 from invgen.ir.points import ENTRY
+from invgen.kernel.execution.naming import Naming
 from invgen.layout import Layout
 from invgen.logic.formula import Case, Cell, Contract
 from invgen.logic.terms import Term, differ
 from invgen.prove.checker import Proved
-from invgen.prove.naming import Naming
 
 
 def of(naming: Naming, proof: Proved, never_fails: bool) -> Iterator[str]:

@@ -9,12 +9,12 @@ from invgen import ir
 from invgen.heap.snapshot import Snapshot
 from invgen.inference import footprint
 from invgen.ir import facts, fold, writes
+from invgen.kernel.symbolic.pieces import Slice
+from invgen.kernel.symbolic.state import Kind, State
 from invgen.layout import LITERAL, STREAM, Layout
 from invgen.learn.roles import Roles
 from invgen.logic.formula import Atom, Cell, Content, Formula, Items, Segment, Shape
 from invgen.logic.reading import as_read
-from invgen.prove.pieces import Slice
-from invgen.prove.state import Kind, State
 
 
 @lru_cache(maxsize=1024)

@@ -11,9 +11,9 @@ from invgen import ir
 from invgen.c.read.annotations import CallSite
 from invgen.ir import facts
 from invgen.ir.points import Point
+from invgen.kernel.execution.naming import Naming
 from invgen.logic.formula import Formula
 from invgen.logic.terms import Fact, Term, equal
-from invgen.prove.naming import Naming
 
 
 @lru_cache(maxsize=4096)

@@ -8,10 +8,10 @@ from invgen.heap.evaluate import satisfies
 from invgen.heap.sample import Sizes, sample, small
 from invgen.heap.snapshot import Snapshot, is_junk
 from invgen.ir.points import ENTRY
+from invgen.kernel.execution.naming import Naming
+from invgen.kernel.symbolic.state import bounds
 from invgen.logic.formula import Case, Formula, Items, Segment, has_contents
 from invgen.logic.terms import NULL, Term
-from invgen.prove.naming import Naming
-from invgen.prove.state import bounds
 
 SIZES = (0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7)
 FEW_SIZES = (0, 1, 2, 3, 3, 5)

@@ -14,14 +14,14 @@ from invgen.heap.sample import small
 from invgen.heap.snapshot import Snapshot
 from invgen.inference.starts import drawn
 from invgen.ir.points import ENTRY, Point
+from invgen.kernel.execution.effects import INPUT
+from invgen.kernel.execution.execute import Alarm, Executor, Path
+from invgen.kernel.execution.naming import Naming
+from invgen.kernel.symbolic import solver
+from invgen.kernel.symbolic.state import State, steps
 from invgen.logic.formula import Formula
 from invgen.logic.terms import constant
-from invgen.prove import solver
 from invgen.prove.checker import Source, start_of
-from invgen.prove.effects import INPUT
-from invgen.prove.execute import Alarm, Executor, Path
-from invgen.prove.naming import Naming
-from invgen.prove.state import State, steps
 from invgen.results import Replay
 from invgen.settings import Settings
 

@@ -20,9 +20,9 @@ from invgen.inference.strategies import WRITTEN
 from invgen.inference.written import Written
 from invgen.ir import facts
 from invgen.ir.points import ENTRY, Point
+from invgen.kernel.execution.execute import Alarm
+from invgen.kernel.execution.naming import Naming
 from invgen.logic.formula import Formula, has_contents
-from invgen.prove.execute import Alarm
-from invgen.prove.naming import Naming
 from invgen.results import Bug, Result
 from invgen.run.explore import explore
 from invgen.run.interpreter import Interpreter, Stuck

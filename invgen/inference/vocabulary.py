@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Hashable
 from functools import lru_cache
 
+from invgen.kernel.symbolic.state import State
 from invgen.logic.formula import Case, Cell, Formula, Items, Segment, Shape, shape_like
 from invgen.logic.terms import NULL, Term
 from invgen.prove.entail import includes
-from invgen.prove.state import State
 
 
 def of(requires: Formula) -> tuple[Shape, ...]:

@@ -19,9 +19,9 @@ from invgen.c.read.headers import defining
 from invgen.errors import InputError, Span
 from invgen.inference import numbering, sites
 from invgen.ir.points import EXIT, Point
+from invgen.kernel.execution.naming import Naming
 from invgen.logic.formula import Contract, Definition, Formula
 from invgen.logic.scope import Scope
-from invgen.prove.naming import Naming
 from invgen.results import Basis
 from invgen.settings import Settings
 

@@ -14,9 +14,9 @@ from invgen.inference.library.search import inputs
 from invgen.inference.task import Task
 from invgen.inference.written import Written
 from invgen.ir import points
+from invgen.kernel.execution.naming import Naming
 from invgen.logic.scope import Scope
 from invgen.project.analysis import entries, undefined
-from invgen.prove.naming import Naming
 from invgen.results import Bug
 from invgen.run.explore import explore
 from invgen.settings import Settings

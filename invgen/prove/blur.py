@@ -6,13 +6,13 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
+from invgen.kernel.entailment.goals import Goal
+from invgen.kernel.symbolic import memory
+from invgen.kernel.symbolic.state import Kind, State
 from invgen.logic.formula import Case, Segment, Shape
 from invgen.logic.terms import NULL, Term, differ
-from invgen.prove import memory
 from invgen.prove.entail import includes
-from invgen.prove.goals import Goal
 from invgen.prove.matching import Matcher
-from invgen.prove.state import Kind, State
 
 
 class Blur(IntEnum):

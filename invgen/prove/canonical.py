@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 
+from invgen.kernel.symbolic import solver
+from invgen.kernel.symbolic.state import State
 from invgen.logic.formula import Instance, Ref, Segment
 from invgen.logic.terms import Term
-from invgen.prove import solver
-from invgen.prove.state import State
 
 
 def prune(state: State, keys: Iterable[Hashable]) -> None:

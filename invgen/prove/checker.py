@@ -18,18 +18,18 @@ from invgen import ir
 from invgen.errors import Deadline, InputError, Span
 from invgen.ir import facts, taints
 from invgen.ir.points import ENTRY, EXIT, GLOBAL, Point
+from invgen.kernel.execution.access import static_address
+from invgen.kernel.execution.execute import Alarm, Arrival, Event, Executor, Path, Refusal
+from invgen.kernel.execution.naming import OLD, Naming, mentioned
+from invgen.kernel.symbolic import solver
+from invgen.kernel.symbolic.state import State
 from invgen.layout import LITERAL
 from invgen.logic.formula import Case, Cell, Contract, Formula, Segment, Shape, field_symbol, items
 from invgen.logic.reading import mentions_read
 from invgen.logic.terms import NULL, Term, equal
 from invgen.logic.validate import validate
-from invgen.prove import solver
-from invgen.prove.access import static_address
 from invgen.prove.blur import Blur
 from invgen.prove.entail import Matched, Missed, entail
-from invgen.prove.execute import Alarm, Arrival, Event, Executor, Path, Refusal
-from invgen.prove.naming import OLD, Naming, mentioned
-from invgen.prove.state import State
 from invgen.settings import Settings
 
 FUEL = 200_000

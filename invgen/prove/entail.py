@@ -8,17 +8,17 @@ from itertools import islice
 from typing import NamedTuple
 
 from invgen.errors import Deadline
+from invgen.kernel.entailment.goals import Goal
+from invgen.kernel.symbolic import memory
+from invgen.kernel.symbolic.pieces import ZEROS, Open, Slice
+from invgen.kernel.symbolic.solver import Range
+from invgen.kernel.symbolic.state import Block, Expand, Kind, Question, State, Unfold
 from invgen.layout import BYTES
 from invgen.logic import unfold
 from invgen.logic.formula import EMP, SIZEOF, Case, Formula, Items, Segment, Shape, field_symbol
 from invgen.logic.reading import is_read
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant
-from invgen.prove import memory
-from invgen.prove.goals import Goal
 from invgen.prove.matching import Matcher
-from invgen.prove.pieces import ZEROS, Open, Slice
-from invgen.prove.solver import Range
-from invgen.prove.state import Block, Expand, Kind, Question, State, Unfold
 
 MAX_SPLITS = 500
 MAX_UNFOLDS = 10

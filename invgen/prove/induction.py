@@ -6,11 +6,11 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
+from invgen.kernel.symbolic.solver import ANY
+from invgen.kernel.symbolic.state import Expand, State, Unfold
 from invgen.layout import Layout
 from invgen.logic.formula import Case, Formula, Instance, Segment
 from invgen.logic.terms import Fact, Term, at_most, equal
-from invgen.prove.solver import ANY
-from invgen.prove.state import Expand, State, Unfold
 
 MAX_DEPTH = 4
 """How many lemmas may wait for one another."""

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from invgen.kernel.entailment.goals import Along, Goal, Held, Partial
+from invgen.kernel.symbolic.state import Expand, Kind, Unfold
 from invgen.logic import definitions
 from invgen.logic.formula import Definition, Instance, Ref, Segment
 from invgen.logic.terms import NULL, Fact, Term, constant, differ, equal
-from invgen.prove.goals import Along, Goal, Held, Partial
-from invgen.prove.state import Expand, Kind, Unfold
 
 if TYPE_CHECKING:
     from invgen.prove.matching import Matcher

@@ -11,16 +11,17 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from invgen.kernel.entailment.goals import Along, Goal, Held, Loan, Partial, Resource, Taken
+from invgen.kernel.symbolic import contents
+from invgen.kernel.symbolic.offsets import locate, quotient
+from invgen.kernel.symbolic.pieces import Home, Open, Slice
+from invgen.kernel.symbolic.state import Kind, Question, State, Undecided, Unfold
 from invgen.layout import INT, LITERAL, POINTER, STREAM, Layout
 from invgen.logic import unfold
 from invgen.logic.formula import Case, Cell, Formula, Instance, Items, Ref, Segment, counter
 from invgen.logic.reading import as_read, is_read
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal, linear
-from invgen.prove import contents, induction, instances, ranges
-from invgen.prove.goals import Along, Goal, Held, Loan, Partial, Resource, Taken
-from invgen.prove.offsets import locate, quotient
-from invgen.prove.pieces import Home, Open, Slice
-from invgen.prove.state import Kind, Question, State, Undecided, Unfold
+from invgen.prove import induction, instances, ranges
 
 MAX_GOALS = 6000
 _SHARED = (Kind.CONSTANT, Kind.FUNCTION)

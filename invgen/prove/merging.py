@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from invgen import ir
 from invgen.ir.points import GLOBAL, Point
+from invgen.kernel.execution import leaks
+from invgen.kernel.symbolic.state import Kind, State
 from invgen.logic.formula import Shape
-from invgen.prove import canonical, leaks
+from invgen.prove import canonical
 from invgen.prove.blur import Blur, Join, forget_numbers, forget_unknowns
-from invgen.prove.state import Kind, State
 
 MERGE_AFTER = 12
 """Looking for equal states costs more than it saves until this many paths have forked."""

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from invgen.kernel.entailment.goals import Along, Goal, Taken
+from invgen.kernel.symbolic import contents
+from invgen.kernel.symbolic.offsets import quotient, remainder
+from invgen.kernel.symbolic.pieces import ZEROS, Cut, Home, Open, Slice
+from invgen.kernel.symbolic.state import Undecided
 from invgen.logic.formula import Items, Nul
 from invgen.logic.terms import NULL, Term, at_most, constant, equal
-from invgen.prove import contents
-from invgen.prove.goals import Along, Goal, Taken
-from invgen.prove.offsets import quotient, remainder
-from invgen.prove.pieces import ZEROS, Cut, Home, Open, Slice
-from invgen.prove.state import Undecided
 
 if TYPE_CHECKING:
     from invgen.prove.matching import Matcher

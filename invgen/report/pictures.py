@@ -11,13 +11,13 @@ from invgen.errors import InputError
 from invgen.heap.evaluate import walk
 from invgen.heap.sample import Model, Sizes, sample, small
 from invgen.ir.points import EXIT
+from invgen.kernel.execution.naming import Naming
 from invgen.layout import Field
 from invgen.logic import printer, sorts
 from invgen.logic.formula import Case, Cell, Formula, Items
 from invgen.logic.parser import parse, parse_contract, words
 from invgen.logic.scope import Scope
 from invgen.logic.terms import Term, at_most
-from invgen.prove.naming import Naming
 from invgen.report import films
 from invgen.report.rerun import Rerun
 from invgen.report.rows import TERMINATOR, cropped, rows, title

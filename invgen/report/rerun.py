@@ -10,8 +10,8 @@ from invgen import ir
 from invgen.heap.sample import sample, small
 from invgen.heap.snapshot import Snapshot
 from invgen.ir.points import ENTRY
+from invgen.kernel.execution.naming import Naming
 from invgen.logic.parser import parse_contract, words
-from invgen.prove.naming import Naming
 from invgen.results import Bug
 from invgen.run.interpreter import Interpreter
 from invgen.run.machine import Location, Machine, Replayer

@@ -9,7 +9,7 @@ import pytest
 
 import invgen
 from invgen.c.read import meaning
-from invgen.prove.stack import ASSUMPTION
+from invgen.kernel.execution.stack import ASSUMPTION
 
 HEAD = "#include <stdlib.h>\n#include <string.h>\n#include <stdarg.h>\nint __VERIFIER_nondet_int(void);\n"
 

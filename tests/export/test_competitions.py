@@ -15,7 +15,7 @@ from invgen.c.frontend import load
 from invgen.errors import Deadline
 from invgen.inference import annotated
 from invgen.inference.written import Written
-from invgen.prove.naming import Naming
+from invgen.kernel.execution.naming import Naming
 from invgen.settings import Settings
 
 

@@ -2,7 +2,8 @@ import pytest
 
 from benchmarks.entailment_generator import FAMILIES
 from benchmarks.prover_vs_enumeration import compare
-from invgen.prove import entail, state
+from invgen.kernel.symbolic import state
+from invgen.prove import entail
 from invgen.prove.matching import Matcher
 
 

@@ -7,12 +7,12 @@ from formula_scope import SCOPE
 
 from invgen.heap.evaluate import judge
 from invgen.heap.sample import sample, small
+from invgen.kernel.symbolic.state import State
 from invgen.layout import INT
 from invgen.logic.parser import parse
 from invgen.logic.terms import Term
 from invgen.prove import ranges
 from invgen.prove.entail import is_valid
-from invgen.prove.state import State
 
 NUMBERS = ("i", "n", "list.count")
 ENDS = ("0", "1", "i", "i + 1", "list.count", "n - 1", "n")

@@ -5,11 +5,11 @@ import itertools
 import pytest
 
 from invgen.ir import integers
+from invgen.kernel.symbolic import solver, values
+from invgen.kernel.symbolic.solver import Answer, Definition, Operation
+from invgen.kernel.symbolic.state import State
 from invgen.layout import INT, LONG, SIZE, Scalar
 from invgen.logic.terms import constant, equal
-from invgen.prove import solver, values
-from invgen.prove.solver import Answer, Definition, Operation
-from invgen.prove.state import State
 
 TYPES = [INT, Scalar(4, False), LONG, SIZE]
 

@@ -9,8 +9,9 @@ from soundness.twins import TWINS, verdict
 from benchmarks.checker_vs_runs import GROUP, PROBES, ROWS, Bench, random_weights, table
 from benchmarks.pointer_programs import FORMS
 from invgen.c.symbols import Linker
-from invgen.prove import access, calls, contents, leaks, values
-from invgen.prove.execute import Executor
+from invgen.kernel.execution import access, calls, leaks
+from invgen.kernel.execution.execute import Executor
+from invgen.kernel.symbolic import contents, values
 from invgen.prove.matching import Matcher
 from invgen.settings import Settings
 

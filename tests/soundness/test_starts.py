@@ -10,7 +10,7 @@ from invgen.errors import Deadline
 from invgen.inference import steer
 from invgen.inference.starts import starts
 from invgen.inference.written import Written
-from invgen.prove.naming import Naming
+from invgen.kernel.execution.naming import Naming
 from invgen.results import Bug
 from invgen.run import choices
 from invgen.run.interpreter import Interpreter

@@ -33,13 +33,13 @@ from invgen.export.proof.language import (
 from invgen.export.proof.record import Node
 from invgen.export.proof.theory import way_of
 from invgen.export.proof.values import Values
+from invgen.kernel.symbolic import solver
+from invgen.kernel.symbolic.pieces import Text
+from invgen.kernel.symbolic.state import Block as HeapBlock
+from invgen.kernel.symbolic.state import Kind, State
 from invgen.logic import unfold
 from invgen.logic.formula import Atom, Segment, counter
 from invgen.logic.terms import NULL, Fact, Term, differ, equal
-from invgen.prove import solver
-from invgen.prove.pieces import Text
-from invgen.prove.state import Block as HeapBlock
-from invgen.prove.state import Kind, State
 
 if TYPE_CHECKING:
     from invgen.export.proof.lemmas import Lemmas

@@ -30,14 +30,14 @@ from invgen.export.proof.language import (
 )
 from invgen.export.proof.theory import kind_of
 from invgen.export.proof.values import Untyped, Values
+from invgen.kernel.symbolic import contents
+from invgen.kernel.symbolic.state import Kind, steps
 from invgen.logic.formula import Cell, Segment
 from invgen.logic.sorts import has_end
 from invgen.logic.terms import NULL, Fact, Term, differ, equal
 from invgen.logic.unfold import Opened
-from invgen.prove import contents
 from invgen.prove.entail import Matched
 from invgen.prove.matching import Partial
-from invgen.prove.state import Kind, steps
 
 
 class Folding(Values):

@@ -27,12 +27,12 @@ from invgen.export.proof.theory import Alternatives, Theory, sorts_of
 from invgen.export.proof.values import as_sort
 from invgen.ir import facts
 from invgen.ir.points import ENTRY, EXIT, GLOBAL, Point
+from invgen.kernel.execution.access import static_address
+from invgen.kernel.execution.naming import Naming, mentioned
+from invgen.kernel.symbolic.state import State
 from invgen.logic.formula import EMP, Contract, Formula
 from invgen.logic.terms import Term
-from invgen.prove.access import static_address
 from invgen.prove.checker import Proved
-from invgen.prove.naming import Naming, mentioned
-from invgen.prove.state import State
 
 Stack = Sequence[str]
 """An exported function, and those that are inlined in it down to one frame."""

@@ -44,11 +44,11 @@ from invgen.export.proof.replay import Replay
 from invgen.export.proof.sightings import Extent, Stop, is_bitwise, scalar_of, split
 from invgen.export.proof.values import as_sort
 from invgen.ir import facts
+from invgen.kernel.execution.access import Access
+from invgen.kernel.symbolic import contents
+from invgen.kernel.symbolic.state import RAW, State
 from invgen.layout import LONG, Scalar
 from invgen.logic.terms import Term, constant
-from invgen.prove import contents
-from invgen.prove.access import Access
-from invgen.prove.state import RAW, State
 from invgen.settings import Settings
 
 _BYTEWISE = {

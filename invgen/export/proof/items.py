@@ -11,12 +11,12 @@ from invgen.export.proof.arrays import Arrays
 from invgen.export.proof.cursor import Cursor
 from invgen.export.proof.language import Assign, Block, Expr, Ghost, Havoc, Literal, Type, Var, plus
 from invgen.export.proof.theory import Theory
+from invgen.kernel.execution.access import Access
+from invgen.kernel.symbolic import contents
+from invgen.kernel.symbolic.offsets import locate
+from invgen.kernel.symbolic.state import Kind, State
 from invgen.layout import BYTE, Scalar
 from invgen.logic.terms import NULL, Term, at_most, constant
-from invgen.prove import contents
-from invgen.prove.access import Access
-from invgen.prove.offsets import locate
-from invgen.prove.state import Kind, State
 
 
 class Place(NamedTuple):

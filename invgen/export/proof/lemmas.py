@@ -36,13 +36,13 @@ from invgen.export.proof.record import Traced, tree
 from invgen.export.proof.theory import Theory, Way, kind_of, way_of
 from invgen.export.proof.tidy import without_unread
 from invgen.export.proof.values import Values
+from invgen.kernel.symbolic import memory
+from invgen.kernel.symbolic.state import State
 from invgen.logic import terms, unfold
 from invgen.logic.formula import Case, Segment, counter
 from invgen.logic.sorts import has_end, sorted_terms
 from invgen.logic.terms import Term, differ, equal
-from invgen.prove import memory
 from invgen.prove.entail import Matched, entail
-from invgen.prove.state import State
 
 Use = tuple[Signature, tuple[Expr, ...]]
 

@@ -23,8 +23,8 @@ from invgen.export.proof.values import Indexed, Untyped
 from invgen.export.shapes import require_flat
 from invgen.inference.outcome import Analysis
 from invgen.ir.points import ENTRY
+from invgen.kernel.execution.naming import Naming
 from invgen.prove.checker import IllFormed, Proved, Source
-from invgen.prove.naming import Naming
 from invgen.settings import Settings
 
 

@@ -13,11 +13,11 @@ from invgen import ir
 from invgen.export.proof.sightings import split
 from invgen.ir import facts
 from invgen.ir.points import Point
+from invgen.kernel.execution.naming import Naming
 from invgen.logic import unfold
 from invgen.logic.formula import Case, Formula, Segment, counter
 from invgen.logic.terms import Fact, Term, differ
 from invgen.prove.checker import Proved, Source, start_of
-from invgen.prove.naming import Naming
 
 
 def opened(naming: Naming, proof: Proved) -> Proved:

@@ -9,12 +9,12 @@ from typing import Any
 from invgen.errors import Deadline
 from invgen.export import Inexpressible
 from invgen.ir.points import Point
+from invgen.kernel.execution.execute import Ended, Event, Executor, Path
+from invgen.kernel.execution.naming import Naming
+from invgen.kernel.symbolic.state import State, Step
 from invgen.logic.formula import Contract, Formula
 from invgen.prove.checker import Checker, Proved, Source
 from invgen.prove.entail import Matched
-from invgen.prove.execute import Ended, Event, Executor, Path
-from invgen.prove.naming import Naming
-from invgen.prove.state import State, Step
 from invgen.settings import Settings
 
 

@@ -31,13 +31,13 @@ from invgen.export.proof.sightings import Sightings, Stop
 from invgen.export.proof.theory import Alternatives, is_case, is_instance
 from invgen.ir import facts
 from invgen.ir.points import ENTRY, EXIT, GLOBAL, Point
+from invgen.kernel.execution.calls import CALL
+from invgen.kernel.execution.naming import OLD, RESULT
+from invgen.kernel.symbolic.state import Kind, State
 from invgen.logic.formula import Case, Segment, counter
 from invgen.logic.terms import Term
-from invgen.prove.calls import CALL
 from invgen.prove.checker import Source
 from invgen.prove.entail import Matched
-from invgen.prove.naming import OLD, RESULT
-from invgen.prove.state import Kind, State
 
 Target = int | str | None
 Edge = tuple[Stop, Target]

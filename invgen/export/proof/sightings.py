@@ -23,12 +23,12 @@ from invgen.export.proof.theory import Theory
 from invgen.export.proof.values import Indexed, Untyped
 from invgen.ir import facts
 from invgen.ir.points import Point
+from invgen.kernel.execution.access import Access
+from invgen.kernel.symbolic import values
+from invgen.kernel.symbolic.state import Block, Kind, State
 from invgen.layout import Scalar
 from invgen.logic.terms import NULL, Term
-from invgen.prove import values
-from invgen.prove.access import Access
 from invgen.prove.checker import Proved
-from invgen.prove.state import Block, Kind, State
 
 
 class Stop(NamedTuple):

@@ -42,13 +42,13 @@ from invgen.export.proof.language import (
 )
 from invgen.export.proof.names import Names
 from invgen.export.proof.values import Indexed, Untyped, Values
+from invgen.kernel.symbolic.state import FIRST_ADDRESS
 from invgen.layout import LENT, Field, Layout, Scalar
 from invgen.logic import terms, unfold
 from invgen.logic.formula import Atom, Case, Cell, Content, Formula, Nul, Segment, Shape, counter
 from invgen.logic.sorts import body_sorts, has_end, sorted_terms, sorts
 from invgen.logic.terms import Fact, Term, differ
 from invgen.logic.unfold import Opened
-from invgen.prove.state import FIRST_ADDRESS
 
 Kind = tuple[Shape, bool, bool]
 """What makes a predicate: a shape, and whether its segments name a last cell and a length."""

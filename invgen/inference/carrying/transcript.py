@@ -6,15 +6,15 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from math import gcd
 
 from invgen.inference.concretise import cell_of, is_string
+from invgen.kernel.symbolic import contents
+from invgen.kernel.symbolic.offsets import locate, quotient, remainder
+from invgen.kernel.symbolic.pieces import ZEROS, Loose, Slice
+from invgen.kernel.symbolic.state import Kind, State
 from invgen.layout import BYTES, LITERAL, Array, Field, Layout, Layouts
 from invgen.learn.arrays import in_range, is_ranged, trimmed
 from invgen.learn.detail import Detail
 from invgen.logic.formula import THIS, Atom, Case, Cell, Content, Items, Nul, Segment, field_symbol, items
 from invgen.logic.terms import Fact, Term, at_most, constant, equal, linear
-from invgen.prove import contents
-from invgen.prove.offsets import locate, quotient, remainder
-from invgen.prove.pieces import ZEROS, Loose, Slice
-from invgen.prove.state import Kind, State
 
 MAX_TERMINATORS = 2
 MAX_PARTS = 5

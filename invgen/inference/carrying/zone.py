@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from itertools import combinations, permutations
 from math import inf
 
+from invgen.kernel.symbolic import solver
+from invgen.kernel.symbolic.state import State
 from invgen.layout import INT
 from invgen.logic.terms import NULL, Fact, Term, constant, linear
-from invgen.prove import solver
-from invgen.prove.state import State
 
 GAPS = (-2, -1, 0, 1)
 """What one side may be known to exceed the other by, at most."""

@@ -8,17 +8,18 @@ from itertools import chain, combinations, permutations, product
 
 from invgen.errors import Deadline
 from invgen.inference.strategies import Mode
+from invgen.kernel.entailment.goals import Goal, Held, Resource
+from invgen.kernel.symbolic import memory
+from invgen.kernel.symbolic.solver import ANY
+from invgen.kernel.symbolic.state import Expand, Kind, State
 from invgen.layout import INT, LONG, SIZE, Field, Layout
 from invgen.learn.defining.design import NIL
 from invgen.learn.defining.library import Library
 from invgen.logic.formula import Case, Definition, Instance, Ref
 from invgen.logic.terms import NULL, Fact, Term, constant, differ, equal
-from invgen.prove import instances, memory
+from invgen.prove import instances
 from invgen.prove.entail import includes, is_valid
-from invgen.prove.goals import Goal, Held, Resource
 from invgen.prove.matching import Matcher
-from invgen.prove.solver import ANY
-from invgen.prove.state import Expand, Kind, State
 
 EXTREMES = (INT.low, INT.high, LONG.low, LONG.high, SIZE.high)
 """A bound that nothing determines is as wide as a type."""

@@ -7,8 +7,8 @@ from functools import lru_cache
 
 from invgen import ir
 from invgen.ir import facts
+from invgen.kernel.symbolic import values
 from invgen.logic.terms import constant
-from invgen.prove import values
 
 MAX_PLACES = 5_000
 Known = frozenset[tuple[str, int]]

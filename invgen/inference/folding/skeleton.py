@@ -10,11 +10,11 @@ from invgen.inference.concretise import cell_of
 from invgen.inference.folding.folder import EXTREMES, Roles
 from invgen.inference.relevance import Kin
 from invgen.ir.points import REMEMBERED
+from invgen.kernel.symbolic.state import Kind, State
 from invgen.layout import Field
 from invgen.learn.defining.design import NIL
 from invgen.logic.formula import Atom, Case, Cell, Instance, Ref, Segment
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal
-from invgen.prove.state import Kind, State
 
 Ladder = tuple[Fact, ...]
 """Facts of which each implies the next."""

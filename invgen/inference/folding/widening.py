@@ -13,16 +13,16 @@ from invgen.inference.folding.folder import Folder, Roles, anonymous, starts
 from invgen.inference.folding.skeleton import Ladder, Skeleton
 from invgen.inference.strategies import Mode
 from invgen.ir.points import ENTRY, EXIT, REMEMBERED, Name, Point
+from invgen.kernel.symbolic import solver
+from invgen.kernel.symbolic.state import Kind, State
 from invgen.learn.assemble import without_unused
 from invgen.learn.cover import TooLarge
 from invgen.logic import sorts
 from invgen.logic.definitions import solved
 from invgen.logic.formula import Case, Formula, Ref
 from invgen.logic.terms import Fact, equal
-from invgen.prove import solver
 from invgen.prove.entail import Missed, includes, is_valid
 from invgen.prove.matching import Matcher
-from invgen.prove.state import Kind, State
 
 if TYPE_CHECKING:
     from invgen.inference.guesses import Guesses

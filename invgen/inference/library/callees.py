@@ -12,9 +12,9 @@ from invgen.inference.task import Task
 from invgen.inference.written import Written
 from invgen.ir import facts
 from invgen.ir.points import Point
+from invgen.kernel.execution.naming import Naming
 from invgen.logic.formula import Contract, Formula
 from invgen.prove.checker import Proved
-from invgen.prove.naming import Naming
 
 MAX_INLINED_LOOPS = 5
 """Up to this many loops, counted once for each chain of calls, each gets an invariant in its context."""

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from invgen.kernel.symbolic.solver import Operation
+from invgen.kernel.symbolic.state import State
 from invgen.layout import LITERAL
 from invgen.logic.formula import Case, Cell, Formula
 from invgen.logic.terms import Fact, Term, at_most, constant, linear
-from invgen.prove.solver import Operation
-from invgen.prove.state import State
 
 MOST = 100_000_000
 """Items in an array, or cells in a list. An `int` holds sixteen times as many."""

@@ -17,8 +17,8 @@ from invgen.inference.outcome import Analysis
 from invgen.inference.task import Effort, Task
 from invgen.inference.written import Written
 from invgen.ir import facts
+from invgen.kernel.execution.naming import Naming
 from invgen.prove.checker import Proved
-from invgen.prove.naming import Naming
 from invgen.settings import Settings
 
 Decide = Callable[[Task, Deadline], Analysis]

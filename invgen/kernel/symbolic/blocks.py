@@ -6,9 +6,9 @@ from collections.abc import Callable
 from enum import Enum
 from typing import NamedTuple
 
+from invgen.kernel.symbolic.pieces import Loose, Piece, Slice
 from invgen.layout import Array, Layout, Scalar
 from invgen.logic.terms import Term
-from invgen.prove.pieces import Loose, Piece, Slice
 
 FIRST_ADDRESS = 4096
 """No block lies below this, so a small offset from NULL points into none."""

@@ -9,13 +9,13 @@ from collections.abc import Hashable, Iterable, Mapping
 from functools import lru_cache
 from itertools import chain
 
+from invgen.kernel.symbolic.offsets import locate
+from invgen.kernel.symbolic.state import Block, Kind, State
 from invgen.layout import LITERAL
 from invgen.logic import unfold
 from invgen.logic.formula import Case, Cell, Definition, Instance, Segment, Shape, field_symbol
 from invgen.logic.reading import is_read
 from invgen.logic.terms import NULL, Fact, Term, at_most, equal
-from invgen.prove.offsets import locate
-from invgen.prove.state import Block, Kind, State
 
 MAX_SPLITS = 200
 

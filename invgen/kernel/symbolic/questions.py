@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from invgen.kernel.symbolic.pieces import Cut, Open
 from invgen.logic.formula import Instance, Ref, Segment
 from invgen.logic.terms import Fact
-from invgen.prove.pieces import Cut, Open
 
 
 class Unfold(NamedTuple):

@@ -13,9 +13,9 @@ from functools import cached_property
 from invgen import ir
 from invgen.ir import facts, stack
 from invgen.ir.points import Point
+from invgen.kernel.execution.access import Access, Unproved
+from invgen.kernel.symbolic.state import State
 from invgen.logic.terms import NULL, Term, at_most, constant, equal
-from invgen.prove.access import Access, Unproved
-from invgen.prove.state import State
 
 ASSUMPTION = "the stack holds each variable-length array and `alloca`, whatever its size"
 

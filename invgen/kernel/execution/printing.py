@@ -5,11 +5,11 @@ from __future__ import annotations
 from invgen import ir
 from invgen.ir import formats, varargs
 from invgen.ir.formats import Printed
+from invgen.kernel.execution.access import Access, Unproved
+from invgen.kernel.symbolic import contents, memory, values
+from invgen.kernel.symbolic.state import RAW
 from invgen.layout import INT, SIZE, Scalar
 from invgen.logic.terms import NULL, Term, at_most, constant, equal
-from invgen.prove import contents, memory, values
-from invgen.prove.access import Access, Unproved
-from invgen.prove.state import RAW
 
 _UNSHOWN = (1, 1 << 32)
 """The length of a conversion whose text is not modelled."""

@@ -8,13 +8,13 @@ from functools import cached_property
 from invgen import ir
 from invgen.ir import facts, writes
 from invgen.ir.points import ENTRY, GLOBAL, REMEMBERED, Name, Point, Site, site
+from invgen.kernel.execution.access import static_address
+from invgen.kernel.symbolic import memory
+from invgen.kernel.symbolic.state import Block, Kind, State
 from invgen.layout import POINTER, Field
 from invgen.logic.formula import Formula
 from invgen.logic.scope import Scope
 from invgen.logic.terms import Term, constant
-from invgen.prove import memory
-from invgen.prove.access import static_address
-from invgen.prove.state import Block, Kind, State
 
 OLD, RESULT = -2, -3
 """Beside the frames, the parts of `State.env` for the values on entry and for the result."""

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from invgen.kernel.symbolic.pieces import Home, Slice
+from invgen.kernel.symbolic.state import State, Step
 from invgen.logic.formula import Cell, Content, Instance, Ref, Segment, Shape
 from invgen.logic.terms import NULL, Fact, Term, differ
-from invgen.prove.pieces import Home, Slice
-from invgen.prove.state import State, Step
 
 
 class Loan(NamedTuple):

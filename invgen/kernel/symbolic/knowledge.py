@@ -9,16 +9,16 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Self
 
+from invgen.kernel.symbolic import solver
+from invgen.kernel.symbolic.blocks import FIRST_ADDRESS, Block, Kind, Slot
+from invgen.kernel.symbolic.pieces import Loose, Piece, Slice
+from invgen.kernel.symbolic.questions import Undecided
+from invgen.kernel.symbolic.solver import ANY, Definition, Operation, Range
+from invgen.kernel.symbolic.trail import Step
 from invgen.layout import LP64, DataModel, Layout, Scalar
 from invgen.logic import definitions, unfold
 from invgen.logic.formula import Instance, Ref, Segment
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal, linear
-from invgen.prove import solver
-from invgen.prove.blocks import FIRST_ADDRESS, Block, Kind, Slot
-from invgen.prove.pieces import Loose, Piece, Slice
-from invgen.prove.questions import Undecided
-from invgen.prove.solver import ANY, Definition, Operation, Range
-from invgen.prove.trail import Step
 
 
 class Knowledge:

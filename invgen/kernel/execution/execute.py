@@ -13,17 +13,18 @@ from invgen.ir import facts, foregone, hazards, taints
 from invgen.ir.jumps import LEAVES, leaping
 from invgen.ir.pointers import Site
 from invgen.ir.points import ENTRY, EXIT, Point
+from invgen.kernel.execution import calls, effects, externs, jumps, leaks, undefined
+from invgen.kernel.execution.access import Access, Trouble, Unproved
+from invgen.kernel.execution.naming import RESULT, Naming
+from invgen.kernel.execution.stack import ASSUMPTION, Stack
+from invgen.kernel.symbolic import solver, values
+from invgen.kernel.symbolic.state import Block, Kind, State, Step, Undecided
 from invgen.layout import BYTES, STREAM, Scalar
 from invgen.logic.formula import Contract, Shape
 from invgen.logic.terms import NULL, Term, at_most, constant
-from invgen.prove import calls, effects, externs, jumps, leaks, solver, undefined, values
-from invgen.prove.access import Access, Trouble, Unproved
 from invgen.prove.blur import Blur
 from invgen.prove.entail import Missed
 from invgen.prove.merging import Merger
-from invgen.prove.naming import RESULT, Naming
-from invgen.prove.stack import ASSUMPTION, Stack
-from invgen.prove.state import Block, Kind, State, Step, Undecided
 from invgen.settings import Settings
 
 MAX_CALL_DEPTH = 300

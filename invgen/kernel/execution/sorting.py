@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from invgen.kernel.symbolic import contents
+from invgen.kernel.symbolic.offsets import quotient, remainder
+from invgen.kernel.symbolic.pieces import ZEROS, Slice
+from invgen.kernel.symbolic.state import State, Undecided
 from invgen.layout import LITERAL, STRING, Field, Layout
 from invgen.logic.formula import Case, Cell, Items, Shape, field_symbol, items
 from invgen.logic.terms import NULL, Term
-from invgen.prove import contents
 from invgen.prove.entail import includes
 from invgen.prove.matching import Matcher
-from invgen.prove.offsets import quotient, remainder
-from invgen.prove.pieces import ZEROS, Slice
-from invgen.prove.state import State, Undecided
 
 
 def permute(state: State, sym: str, start: Term, count: Term, stride: int) -> None:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from math import isqrt
 
+from invgen.kernel.symbolic import solver
+from invgen.kernel.symbolic.solver import Operation, Range
+from invgen.kernel.symbolic.state import State
 from invgen.layout import LONG, Scalar
 from invgen.logic.terms import Fact, Term, at_most, constant, differ, equal, linear
-from invgen.prove import solver
-from invgen.prove.solver import Operation, Range
-from invgen.prove.state import State
 
 
 def relation(op: str, a: Term, b: Term) -> Fact:

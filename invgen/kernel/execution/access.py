@@ -15,12 +15,12 @@ from invgen.ir import fold
 from invgen.ir.foregone import Answers
 from invgen.ir.points import GLOBAL
 from invgen.ir.taints import Suspects, Taint
+from invgen.kernel.symbolic import contents, values
+from invgen.kernel.symbolic.offsets import locate
+from invgen.kernel.symbolic.solver import Operation
+from invgen.kernel.symbolic.state import FIRST_ADDRESS, Block, Kind, Slot, State, Undecided
 from invgen.layout import BYTES, INT, STREAM
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, equal, linear
-from invgen.prove import contents, values
-from invgen.prove.offsets import locate
-from invgen.prove.solver import Operation
-from invgen.prove.state import FIRST_ADDRESS, Block, Kind, Slot, State, Undecided
 from invgen.results import BugKind
 
 MAX_INDEX_CASES = 64

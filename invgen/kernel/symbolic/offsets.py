@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from math import gcd
 
+from invgen.kernel.symbolic import solver
+from invgen.kernel.symbolic.state import State
 from invgen.logic.terms import Fact, Term, constant, linear
-from invgen.prove import solver
-from invgen.prove.state import State
 
 MAX_REWRITINGS = 40
 Parts = list[tuple[Term, int]]

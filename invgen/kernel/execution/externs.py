@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 from invgen import ir
 from invgen.causes import Cause
 from invgen.ir.points import Point
+from invgen.kernel.execution.access import Access, Unproved
+from invgen.kernel.symbolic.state import State
 from invgen.layout import Scalar
 from invgen.logic.terms import Term
-from invgen.prove.access import Access, Unproved
-from invgen.prove.state import State
 
 if TYPE_CHECKING:
-    from invgen.prove.execute import Executor
+    from invgen.kernel.execution.execute import Executor
 
 
 def call(

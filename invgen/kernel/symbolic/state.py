@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
 
+from invgen.kernel.symbolic.blocks import FIRST_ADDRESS, RAW, TYPED, Block, Kind, Slot
+from invgen.kernel.symbolic.knowledge import bounds
+from invgen.kernel.symbolic.pieces import Cut, Open, Slice
+from invgen.kernel.symbolic.producing import Producing
+from invgen.kernel.symbolic.questions import Expand, Question, Undecided, Unfold
+from invgen.kernel.symbolic.trail import Step, steps
 from invgen.layout import Layout
 from invgen.logic import definitions, unfold
 from invgen.logic.formula import Case, Instance, Ref, Shape
 from invgen.logic.terms import NULL, Fact, Term, constant, equal
-from invgen.prove.blocks import FIRST_ADDRESS, RAW, TYPED, Block, Kind, Slot
-from invgen.prove.knowledge import bounds
-from invgen.prove.pieces import Cut, Open, Slice
-from invgen.prove.producing import Producing
-from invgen.prove.questions import Expand, Question, Undecided, Unfold
-from invgen.prove.trail import Step, steps
 
 __all__ = [
     "FIRST_ADDRESS",

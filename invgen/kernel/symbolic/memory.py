@@ -6,10 +6,10 @@ Its pieces are left alone, so what the program writes goes through `contents`.
 from __future__ import annotations
 
 from invgen.ir import aliasing
+from invgen.kernel.symbolic.state import RAW, TYPED, Block, Slot, State
+from invgen.kernel.symbolic.values import convert
 from invgen.layout import BYTE, LP64, Scalar
 from invgen.logic.terms import NULL, Term, constant
-from invgen.prove.state import RAW, TYPED, Block, Slot, State
-from invgen.prove.values import convert
 
 MAX_SPELLED = 4096
 """How many zeros are written out as slots, and how far a string is followed through them."""

@@ -7,13 +7,14 @@ from collections.abc import Hashable, Iterator, Sequence
 from invgen import ir
 from invgen.errors import Deadline
 from invgen.ir.points import ENTRY, EXIT, GLOBAL
+from invgen.kernel.entailment.goals import Held, Loan, Taken
+from invgen.kernel.execution import leaks
+from invgen.kernel.execution.naming import RESULT, Naming, is_kept, mentioned
+from invgen.kernel.symbolic import contents
+from invgen.kernel.symbolic.state import State
 from invgen.logic.formula import Case, Cell, Contract
 from invgen.logic.terms import NULL, Term, equal
-from invgen.prove import contents, leaks
 from invgen.prove.entail import Matched, Missed, entail
-from invgen.prove.goals import Held, Loan, Taken
-from invgen.prove.naming import RESULT, Naming, is_kept, mentioned
-from invgen.prove.state import State
 
 CALL = -4
 """The part of `State.env` that holds a call's arguments, logical variables and result while it is made."""

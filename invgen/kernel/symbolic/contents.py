@@ -7,13 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from invgen.kernel.symbolic import memory
+from invgen.kernel.symbolic.offsets import remainder
+from invgen.kernel.symbolic.pieces import ZEROS, Cut, Loose, Open, Piece, Slice, Text
+from invgen.kernel.symbolic.state import RAW, TYPED, Block, Slot, State, Undecided
 from invgen.layout import Scalar
 from invgen.logic.formula import Shape
 from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal
-from invgen.prove import memory
-from invgen.prove.offsets import remainder
-from invgen.prove.pieces import ZEROS, Cut, Loose, Open, Piece, Slice, Text
-from invgen.prove.state import RAW, TYPED, Block, Slot, State, Undecided
 
 MAX_COMPARED = 24
 """With more slots than this in reach of an access, the solver is not asked about each."""

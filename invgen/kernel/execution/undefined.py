@@ -13,14 +13,15 @@ from invgen.ir.hazards import Disputed
 from invgen.ir.pointers import Outside
 from invgen.ir.points import GLOBAL, Point
 from invgen.ir.regions import Region
+from invgen.kernel.execution import leaks
+from invgen.kernel.execution.access import Access, Place, Unproved
+from invgen.kernel.execution.naming import Naming
+from invgen.kernel.symbolic import contents, memory
+from invgen.kernel.symbolic.offsets import locate, remainder
+from invgen.kernel.symbolic.pieces import Home, Loose
+from invgen.kernel.symbolic.state import RAW, TYPED, Kind, State, Undecided
 from invgen.layout import BYTE
 from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal, linear
-from invgen.prove import contents, leaks, memory
-from invgen.prove.access import Access, Place, Unproved
-from invgen.prove.naming import Naming
-from invgen.prove.offsets import locate, remainder
-from invgen.prove.pieces import Home, Loose
-from invgen.prove.state import RAW, TYPED, Kind, State, Undecided
 
 MAX_SPELLED_PADDING = 16
 

@@ -7,14 +7,15 @@ from collections.abc import Iterable
 from invgen import ir
 from invgen.causes import Cause
 from invgen.ir import facts, fold, formats
+from invgen.kernel.execution import printing, sorting, undefined
+from invgen.kernel.execution.access import Access, Unproved, static_address
+from invgen.kernel.execution.naming import declare
+from invgen.kernel.symbolic import contents, memory
+from invgen.kernel.symbolic.offsets import remainder
+from invgen.kernel.symbolic.state import RAW, Kind, State, Undecided
 from invgen.layout import LITERAL, STREAM, Layout, labelled
 from invgen.logic.formula import Cell
 from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal, linear
-from invgen.prove import contents, memory, printing, sorting, undefined
-from invgen.prove.access import Access, Unproved, static_address
-from invgen.prove.naming import declare
-from invgen.prove.offsets import remainder
-from invgen.prove.state import RAW, Kind, State, Undecided
 
 REMEMBERED_NEIGHBOURS = 12
 """A freed address is remembered to differ from the other blocks if there are no more than this."""

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from invgen.kernel.symbolic.blocks import TYPED, Block, Kind, Slot
+from invgen.kernel.symbolic.knowledge import Knowledge, bounds
+from invgen.kernel.symbolic.pieces import Home, Loose, Slice, Text
+from invgen.kernel.symbolic.solver import ANY
 from invgen.layout import INT, LITERAL, Layout
 from invgen.logic import definitions, unfold
 from invgen.logic.formula import THIS, Atom, Case, Cell, Content, Nul, Segment, Shape
 from invgen.logic.reading import is_read
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal
-from invgen.prove.blocks import TYPED, Block, Kind, Slot
-from invgen.prove.knowledge import Knowledge, bounds
-from invgen.prove.pieces import Home, Loose, Slice, Text
-from invgen.prove.solver import ANY
 
 
 class Producing(Knowledge):

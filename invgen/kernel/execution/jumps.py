@@ -5,10 +5,10 @@ from __future__ import annotations
 from invgen import ir
 from invgen.ir import facts, jumps
 from invgen.ir.points import GLOBAL, Point
+from invgen.kernel.execution.access import Access, Unproved
+from invgen.kernel.execution.naming import OLD, RESULT
+from invgen.kernel.symbolic.state import Kind, State
 from invgen.logic.terms import NULL, equal
-from invgen.prove.access import Access, Unproved
-from invgen.prove.naming import OLD, RESULT
-from invgen.prove.state import Kind, State
 
 _HIDDEN = ir.Unsupported.of("`setjmp` on a shared buffer, or `longjmp`, across a call that has a contract")
 _WRITTEN = ir.Unsupported.of("a `jmp_buf` that the program may write to")

@@ -1,0 +1,1 @@
+"""What each instruction does to a symbolic state, and what must be shown of it."""

@@ -1,0 +1,1 @@
+"""Symbolic states: what they hold, how they are split, and how their memory is read and written."""
