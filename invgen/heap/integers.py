@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from math import inf
 from random import Random
@@ -20,6 +19,7 @@ NEAR = 12
 FARTHEST = 1 << 40
 PASSES = 12
 """How often the limits of one symbol are tightened in one go."""
+_ENDLESS = (-inf, inf)
 
 
 def choose(
@@ -45,6 +45,7 @@ def choose(
             uses[sym].append(item)
     if not _narrowed(start, uses, syms):
         return None
+    uses = {sym: [item for item in held if len(item[0]) > 1] for sym, held in uses.items()}
     multiples = {
         sym for f in facts if f.op == "==" for sym, k in f.terms if abs(k) < max(abs(c) for _, c in f.terms)
     }
@@ -83,19 +84,27 @@ def _pick(low: float, high: float, rng: Random, far: float) -> int:
 
 def _narrowed(limits: Limits, uses: Mapping[str, Sequence[Sum]], changed: Iterable[str]) -> bool:
     """Tighten the limits by the sums that hold these symbols, and so on. False if one has no value left."""
-    queue, passes = dict.fromkeys(item for sym in changed for item in uses[sym]), Counter[str]()
+    queue, passes = dict.fromkeys(item for sym in changed for item in uses[sym]), dict[str, int]()
     while queue:
-        terms, const = queue.popitem()[0]
-        least = [k * limits[sym][k < 0] for sym, k in terms]
-        for index, (sym, k) in enumerate(terms):
-            rest = const + sum(least[:index]) + sum(least[index + 1 :])
-            if rest == -inf:
+        terms, least = queue.popitem()[0]
+        free = []
+        for sym, k in terms:
+            if (end := limits[sym][k < 0]) in _ENDLESS:
+                free.append((sym, k))
+            else:
+                least += k * int(end)
+        for sym, k in () if len(free) > 1 else free or terms:
+            low, high = limits[sym]
+            room = -least if free else k * int(high if k < 0 else low) - least
+            if k > 0 and room // k < high:
+                high = room // k
+            elif k < 0 and -(-room // k) > low:
+                low = -(-room // k)
+            else:
                 continue
-            low, high = old = limits[sym]
-            limits[sym] = new = (low, min(high, -rest // k)) if k > 0 else (max(low, -(rest // k)), high)
-            if new[0] > new[1]:
+            if low > high:
                 return False
-            if new != old and passes[sym] < PASSES:
-                passes[sym] += 1
+            limits[sym], passes[sym] = (low, high), passes.get(sym, 0) + 1
+            if passes[sym] <= PASSES:
                 queue.update(dict.fromkeys(uses[sym]))
     return True

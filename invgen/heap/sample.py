@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from random import Random
 from typing import NamedTuple
 
@@ -68,7 +69,12 @@ class _Builder:
     def __init__(
         self, sizes: Sizes, rng: Random, solve: Solve | None, variables: Mapping[str, Layout]
     ) -> None:
-        self.sizes, self.rng, self.solve, self.variables = sizes, rng, solve or self.guess, variables
+        self.sizes, self.rng, self.solve, self.variables = (
+            sizes,
+            rng,
+            solve or partial(_guess, rng),
+            variables,
+        )
         self.fresh = counter("%s")
         self.merged: dict[str, Term] = {}
         self.cells: list[Cell] = []
@@ -93,6 +99,8 @@ class _Builder:
         return term
 
     def resolve(self, fact: Fact) -> Fact:
+        if not any(sym in self.merged for sym, _ in fact.terms):
+            return fact
         return linear(fact.op, [(self.find(Term(sym)), k) for sym, k in fact.terms], fact.const)
 
     def is_fixed(self, sym: str) -> bool:
@@ -287,9 +295,10 @@ class _Builder:
 
     def settle(self, wanted: set[str] | None = None) -> bool:
         """Give values to these integers, or to all that facts constrain. Distinct addresses differ by themselves."""
-        facts = [self.resolve(fact) for fact in self.facts]
+        facts = list(dict.fromkeys(map(self.resolve, self.facts)))
         if any(not fact.terms and not fact.holds_at(fact.const) for fact in facts):
             return False
+        self.facts = [fact for fact in facts if fact.terms]
         constrained = {sym for fact in facts for sym, _ in fact.terms}
         for field, term in (item for item in self.typed if not item[0].scalar.pointer):
             if not (value := self.find(term)).sym and not field.scalar.low <= value.off <= field.scalar.high:
@@ -331,13 +340,6 @@ class _Builder:
             if others:
                 bases[min(others, key=counted.__contains__)] = placed[0][0]
         return bases
-
-    def guess(
-        self, facts: Sequence[Fact], find: Callable[[Term], Term], small: bool
-    ) -> dict[str, int] | None:
-        numeric = {sym for fact in facts if fact.op != "!=" for sym, _ in fact.terms}
-        among = [fact for fact in facts if numeric.issuperset(dict(fact.terms))]
-        return integers.choose(among, {}, sorted(numeric), self.rng, tries=40)
 
     def value(self, term: Term) -> Term:
         term = self.find(term)
@@ -400,6 +402,14 @@ class _Builder:
             known = block.read(field.offset, field.scalar.size) or given.get(field.offset)
             block.fields[field.offset] = known or self.value(Term(self.fresh()))
         return block
+
+
+def _guess(
+    rng: Random, facts: Sequence[Fact], find: Callable[[Term], Term], small: bool
+) -> dict[str, int] | None:
+    numeric = {sym for fact in facts if fact.op != "!=" for sym, _ in fact.terms}
+    among = [fact for fact in facts if numeric.issuperset(dict(fact.terms))]
+    return integers.choose(among, {}, sorted(numeric), rng, tries=40)
 
 
 def _holds(block: Block | None, stored: Iterable[tuple[int, int, Term]]) -> bool:

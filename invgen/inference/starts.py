@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from functools import lru_cache
 from random import Random
 
 from invgen.heap.evaluate import satisfies
@@ -14,26 +16,46 @@ from invgen.logic.formula import Case, Formula, Items, Segment, has_contents
 from invgen.logic.terms import NULL, Term
 
 SIZES = (0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7)
-FEW_SIZES = (0, 1, 2, 3, 3, 5)
-"""For each case of a precondition with many."""
+FEW = (0, 1, 3, 6, 7, 11)
+"""The places of those for each case of a precondition with many."""
 
 
 def starts(naming: Naming, requires: Formula, seed: int, few: bool = False) -> list[Snapshot]:
     """Smallest first, so that a bug is shown with a small one."""
-    entry, rng = naming.program.entry, Random(seed)
-    site = naming.site(((entry, ENTRY),))
+    found = each_start(naming, requires, seed, few or len(requires) > 4)
+    return sorted(found, key=lambda snapshot: len(snapshot.blocks))
+
+
+def each_start(naming: Naming, requires: Formula, seed: int, few: bool) -> Iterator[Snapshot]:
+    """Case by case, and about the smallest first. Each is drawn only when it is asked for."""
+    seen = set[str]()
+    for case in requires:
+        known = _drawn_so_far(naming, case, seed)
+        for index in FEW if few else range(len(SIZES)):
+            if index not in known:
+                known[index] = (start := _start(naming, case, seed, index)), repr(start)
+            start, text = known[index]
+            if start and text not in seen:
+                seen.add(text)
+                yield start
+
+
+@lru_cache(maxsize=64)
+def _drawn_so_far(naming: Naming, case: Case, seed: int) -> dict[int, tuple[Snapshot | None, str]]:
+    """By their place in `SIZES`, each with its text."""
+    return {}
+
+
+def _start(naming: Naming, case: Case, seed: int, index: int) -> Snapshot | None:
+    site, size = naming.site(((naming.program.entry, ENTRY),)), SIZES[index]
+    rng = Random(seed * len(SIZES) + index)
+    start = drawn(naming, case, _sizes(rng, size, size not in SIZES[:index]), rng)
     pointers = {
         text: n.field.target
         for text, n in site.names.items()
         if n.field.scalar.pointer and n.kind == "register"
     }
-    distinct, sizes = {}, FEW_SIZES if few or len(requires) > 4 else SIZES
-    for case in requires:
-        for index, size in enumerate(sizes):
-            if start := drawn(naming, case, _sizes(rng, size, size not in sizes[:index]), rng):
-                start = _aliased(start, pointers, case, rng) if index % 2 else start
-                distinct[repr(start)] = start
-    return sorted(distinct.values(), key=lambda snapshot: len(snapshot.blocks))
+    return _aliased(start, pointers, case, rng) if start and index % 2 else start
 
 
 def drawn(naming: Naming, case: Case, sizes: Sizes, rng: Random) -> Snapshot | None:

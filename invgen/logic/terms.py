@@ -121,4 +121,6 @@ def differ(a: Term, b: Term) -> Fact:
 
 
 def at_most(a: Term, b: Term) -> Fact:
-    return linear("<=", [(a, 1), (b, -1)])
+    if a.sym and b.sym:
+        return linear("<=", [(a, 1), (b, -1)])
+    return Fact("<=", ((a.sym, 1),) if a.sym else ((b.sym, -1),) if b.sym else (), a.off - b.off)

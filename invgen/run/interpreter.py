@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -54,6 +54,7 @@ class Cut(Struct, frozen=True):
 
 
 Outcome = Finished | Bug | Stuck | Cut
+Settled = Callable[[], Snapshot]
 
 
 class Run(Struct, frozen=True):
@@ -64,8 +65,7 @@ class Run(Struct, frozen=True):
     result: Value
     """What the entry function returned."""
     allocations: list[Location]
-    start: Snapshot | None = None
-    """The start that was given, with the numbers that its junk integers took."""
+    settled: Settled | None = None
     depth: int = 0
     blocks: int = 0
     """How many calls were open at its end, and how many heap blocks were live."""
@@ -74,10 +74,15 @@ class Run(Struct, frozen=True):
     bad_flag: Span | None = None
     """Where it read a `_Bool` that was not set to 0 or 1."""
 
+    @property
+    def start(self) -> Snapshot | None:
+        """The start that was given, with the numbers that its junk integers took."""
+        return self.settled() if self.settled else None
+
 
 class _Ending(NamedTuple):
     machine: Machine
-    start: Snapshot | None
+    settled: Settled | None
     steps: int
     cause: Exception | None
     """None if the entry function returned, or the steps ran out."""
@@ -152,7 +157,7 @@ class Interpreter:
             outcome = Stuck(cause.reason, machine.innermost.span, cause.cause)
         elif isinstance(cause, Halted) or not machine.frames:
             outcome = Finished(halted=bool(machine.frames))
-            if ending.start and not machine.frames and observe:
+            if start and not machine.frames and observe:
                 observe(machine, ((self.program.entry, EXIT),))
         else:
             outcome = Cut(isinstance(cause, Oversized))
@@ -163,7 +168,7 @@ class Interpreter:
             work,
             machine.result,
             machine.allocations,
-            ending.start,
+            ending.settled,
             len(machine.frames),
             len(machine.memory.heap),
             machine.too_deep,
@@ -202,7 +207,7 @@ class Interpreter:
             if block.text:  # a string literal never changes, so runs share it
                 self._literals[key] = block, 0
 
-    def _set_up(self, machine: Machine, start: Snapshot | None) -> Snapshot | None:
+    def _set_up(self, machine: Machine, start: Snapshot | None) -> Settled | None:
         self.load(machine)
         self.compiler.hits[:] = [0] * len(self.compiler.hits)
         function = self.program.functions[self.program.entry]

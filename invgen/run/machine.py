@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Protocol
 
 from invgen import ir
@@ -72,11 +73,31 @@ class Frame:
         return self.function.spans[self.pc]
 
 
+class _Garbage:
+    """Draws what uninitialised memory and files hold."""
+
+    def __init__(self, chooser: Chooser) -> None:
+        self.chooser = chooser
+        self.drawn: list[int] = []
+        self.typed: set[int] = set()
+        """The places in `drawn` of those that made up the standard input and the files."""
+
+    def draw(self, scalar: Scalar) -> int:
+        self.drawn.append(self.chooser.garbage(scalar))
+        return self.drawn[-1]
+
+    def character(self) -> int:
+        self.typed.add(len(self.drawn))
+        return self.draw(BYTE)
+
+
 class Machine:
+    """Its parts do not point back to it, so that it is freed with no work for the cycle collector."""
+
     def __init__(self, model: DataModel, chooser: Chooser, observe: Observer | None) -> None:
-        self.chooser, self.observe = chooser, observe
+        self.chooser, self.observe, self._garbage = chooser, observe, _Garbage(chooser)
+        self.garbage, self.drawn = self._garbage.draw, self._garbage.drawn
         self.memory = Memory(model, self.garbage)
-        self.files = Files(model, self._character)
         self.read_stdin = self.output_failed = False
         self.environment: dict[str, str | None] = {}
         self.lender: str | bytes | int = 0
@@ -84,7 +105,6 @@ class Machine:
         self.borrowed: dict[str | bytes | int, Block] = {}
         self.lent: Value = 0
         """What the next `Borrow` gives, if that is no new string."""
-        self.options = Options(self.memory)
         self.seeds = {1: 0}
         """Those of `rand`, each with how many inputs the run had drawn when it was set."""
         self.process, self.mask = 0, -1
@@ -114,12 +134,18 @@ class Machine:
         self.minds_leaks = True
         self.result: Value = None
         self.inputs: list[int] = []
-        self.drawn: list[int] = []
         self.allocations: list[Location] = []
         self.failures: list[int] = []
         self.typed_inputs: set[int] = set()
-        self.typed_garbage: set[int] = set()
-        """The places in `inputs` and in `drawn` of the choices that made up the standard input and the files."""
+        """The places in `inputs` of the choices that made up the standard input and the files."""
+
+    @cached_property
+    def files(self) -> Files:
+        return Files(self.memory.model, self._garbage.character)
+
+    @cached_property
+    def options(self) -> Options:
+        return Options(self.memory)
 
     def input(self, at: Location, low: int, high: int, typed: bool = False) -> int:
         if typed:
@@ -127,22 +153,14 @@ class Machine:
         self.inputs.append(self.chooser.input(at, low, high))
         return self.inputs[-1]
 
-    def garbage(self, scalar: Scalar) -> int:
-        self.drawn.append(self.chooser.garbage(scalar))
-        return self.drawn[-1]
-
     @property
     def replay(self) -> Replay:
         return Replay(tuple(self.inputs), tuple(self.failures), tuple(self.drawn))
 
-    def _character(self) -> int:
-        self.typed_garbage.add(len(self.drawn))
-        return self.garbage(BYTE)
-
     @property
     def besides_stdin(self) -> Replay | None:
         inputs = (value for index, value in enumerate(self.inputs) if index not in self.typed_inputs)
-        garbage = (value for index, value in enumerate(self.drawn) if index not in self.typed_garbage)
+        garbage = (value for index, value in enumerate(self.drawn) if index not in self._garbage.typed)
         return Replay(tuple(inputs), tuple(self.failures), tuple(garbage)) if self.typed_inputs else None
 
     @property

@@ -263,7 +263,8 @@ class Memory:
         self.put(*self.check(pointer, scalar.size, "write"), (scalar, value))
 
     def put(self, block: Block, offset: int, cell: Cell) -> None:
-        if block.cells:
+        old = block.cells.get(offset)
+        if block.cells and not (old and old[0].size == cell[0].size):
             self._clear(block, offset, cell[0].size)
         block.cells[offset] = cell
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable, Container, Mapping
+from functools import partial
 
 from invgen import ir
 from invgen.heap import snapshot
@@ -12,7 +14,7 @@ from invgen.layout import BYTE, BYTES, LITERAL, STRING, Field, Layout, Scalar, u
 from invgen.logic.terms import Term
 from invgen.run.arguments import borrowed
 from invgen.run.machine import Machine
-from invgen.run.memory import Block, Value, number_of, read_bytes
+from invgen.run.memory import Block, Cell, Value, number_of, read_bytes
 
 HELD = "@held"
 
@@ -127,27 +129,29 @@ def take(machine: Machine, site: Site, arrays: bool = False) -> Snapshot:
     return Snapshot(values, blocks, statics)
 
 
-def restore(machine: Machine, site: Site, start: Snapshot) -> Snapshot:
-    """Sets the heap, the arguments and the globals that `start` lists. Gives it with numbers for its junk.
+def restore(machine: Machine, site: Site, start: Snapshot) -> Callable[[], Snapshot]:
+    """Sets the heap, the arguments and the globals that `start` lists. The result gives it with numbers for its junk.
 
     The characters of constant strings are chosen last.
     """
     memory = machine.memory
     blocks = {symbol: memory.allocate(item.size, None) for symbol, item in start.blocks.items()}
-    numbers, meaningful = dict[str, int](), start.meaningful()
+    numbers, meaningful = dict[str, int](), set[str]()
     strings = {symbol: item for symbol, item in start.statics.items() if symbol not in site.names}
     blocks |= {symbol: borrowed(bytes(item.size - 1)) for symbol, item in strings.items()}
+    if any(
+        is_junk(term) for b in (*start.blocks.values(), *start.statics.values()) for term in b.cells.values()
+    ):
+        meaningful = start.meaningful()
 
-    def put_contents(block: Block, item: snapshot.Block) -> snapshot.Block:
+    def put_contents(block: Block, item: snapshot.Block) -> dict[int, Cell]:
         for first, stop in item.zeros:
             memory.fill((block, first), 0, stop - first)
-        cells = {}
         for offset, term in item.cells.items():
             scalar = item.layout.scalar_at(offset)
             if scalar and (not is_junk(term) or term.sym in meaningful):
-                memory.put(block, offset, (scalar, actual := value(term, scalar)))
-                cells[offset] = settled(term, actual)
-        return item._replace(cells=cells) if item.cells else item
+                memory.put(block, offset, (scalar, value(term, scalar)))
+        return block.cells.copy()
 
     def value(term: Term, scalar: Scalar) -> Value:
         if not term.sym:
@@ -162,47 +166,64 @@ def restore(machine: Machine, site: Site, start: Snapshot) -> Snapshot:
             blocks[term.sym] = Block("opaque")
         return memory.reinterpret((blocks[term.sym], term.off), scalar)
 
-    def settled(term: Term, actual: Value) -> Term:
-        return Term("", actual) if type(actual) is int else term
-
-    values = dict(start.values)
+    values = {}
     for text, name in site.names.items():
-        if name.kind == "register" or (name.kind == "memory" and text in values):
-            term = values.get(text, Term(f"?{text}"))
-            actual = value(term, name.field.scalar)
-            values[text] = settled(term, actual)
+        if name.kind == "register" or (name.kind == "memory" and text in start.values):
+            values[text] = actual = value(start.values.get(text) or Term(f"?{text}"), name.field.scalar)
             if name.kind == "register":
                 machine.arguments[name.key] = actual
             else:
                 memory.put(_address(machine, name), name.field.offset, (name.field.scalar, actual))
     machine.kept = [
         (blocks[term.sym], term.off)
-        for text, term in values.items()
+        for text, term in start.values.items()
         if text not in site.names and not text.startswith(REMEMBERED) and term.sym in start.blocks
     ]
     machine.kept += [(blocks[symbol], 0) for symbol, item in start.blocks.items() if item.layout.is_lent]
-    heap = {}
+    cells = {}
     for symbol, item in start.blocks.items():
-        block, fields = blocks[symbol], {}
+        block, leaves = blocks[symbol], item.layout.by_offset
         block.foreign, block.text = True, item.layout.is_string
         block.layout = None if item.layout in (BYTES, STRING) else item.layout
         if block.text and block.size and not item.zeros:
             block.cells[block.size - 1] = BYTE, 0
         for offset, term in item.fields.items():
-            scalar = item.layout.by_offset[offset].scalar
-            block.cells[offset] = scalar, value(term, scalar)
-            fields[offset] = settled(term, block.cells[offset][1])
-        heap[symbol] = put_contents(block, item._replace(fields=fields))
-    statics = {
-        symbol: put_contents(_address(machine, site.names[symbol]), item)
-        for symbol, item in start.statics.items()
-        if symbol in site.names
-    }
+            block.cells[offset] = leaves[offset].scalar, value(term, leaves[offset].scalar)
+        cells[symbol] = put_contents(block, item)
+    for symbol, item in start.statics.items():
+        if symbol in site.names:
+            cells[symbol] = put_contents(_address(machine, site.names[symbol]), item)
     for symbol, item in strings.items():
-        chosen = {at: machine.garbage(BYTE) for at in range(item.size - 1)}
-        blocks[symbol].cells.update((at, (BYTE, byte)) for at, byte in chosen.items())
-        statics[symbol] = item._replace(cells={at: Term("", byte) for at, byte in chosen.items()})
-    return Snapshot(values, heap, statics)
+        cells[symbol] = {at: (BYTE, machine.garbage(BYTE)) for at in range(item.size - 1)}
+        blocks[symbol].cells.update(cells[symbol])
+    return partial(_settled, start, values, cells, strings.keys())
+
+
+def _settled(
+    start: Snapshot,
+    values: Mapping[str, Value],
+    cells: Mapping[str, Mapping[int, Cell]],
+    strings: Container[str],
+) -> Snapshot:
+    def term(old: Term, actual: Value) -> Term:
+        return Term("", actual) if old.sym and type(actual) is int else old
+
+    def block(symbol: str, item: snapshot.Block) -> snapshot.Block:
+        held = {at: value for at, (_, value) in cells[symbol].items()}
+        if symbol in strings:
+            return item._replace(cells={at: Term("", byte) for at, byte in held.items()})
+        return item._replace(
+            fields={at: term(old, held.get(at)) for at, old in item.fields.items()},
+            cells={at: term(old, held[at]) for at, old in item.cells.items() if at in held},
+        )
+
+    named = {
+        text: term(start.values.get(text) or Term(f"?{text}"), actual) for text, actual in values.items()
+    }
+    blocks, statics = (
+        {sym: block(sym, b) for sym, b in part.items()} for part in (start.blocks, start.statics)
+    )
+    return Snapshot(start.values | named, blocks, statics)
 
 
 def global_block(item: ir.Global) -> Block:

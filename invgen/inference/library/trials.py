@@ -13,7 +13,7 @@ from invgen.heap.snapshot import Snapshot
 from invgen.inference.library import cases, narrowing
 from invgen.inference.library.families import Families
 from invgen.inference.library.narrowing import Smallness
-from invgen.inference.starts import starts
+from invgen.inference.starts import each_start, starts
 from invgen.inference.task import Task
 from invgen.layout import Scalar
 from invgen.logic.formula import Case, Formula, Segment, has_sentinels
@@ -134,17 +134,24 @@ class Trials:
         return failed, passed
 
     def _run(self, case: Case, deadline: Deadline, few: bool = False) -> tuple[list[Failure], list[Snapshot]]:
-        seed, failures, passed = self.task.settings.seed, [], []
-        rng = Random(seed)
-        failures += [failure for failure in self.known if satisfies(failure.start, (case,))]
-        heaps = starts(self.task.naming, (case,), seed, few)
-        for start in heaps:
-            repeats = max(REPEATS, FEWEST_RUNS // len(heaps))
-            endings = self._runs(start, rng, deadline, repeats, has_sentinels((case,)))
-            if failure := next((Failure(start, end, replay) for end, replay in endings), None):
-                failures.append(failure)
-            else:
+        """It stops at a failure that no guard would rule out."""
+        seed, passed = self.task.settings.seed, list[Snapshot]()
+        rng, is_coloured = Random(seed), has_sentinels((case,))
+        failures = [failure for failure in self.known if satisfies(failure.start, (case,))]
+
+        def rounds() -> Iterator[tuple[Snapshot, int]]:
+            yield from ((start, REPEATS) for start in each_start(self.task.naming, (case,), seed, few))
+            if passed and (more := FEWEST_RUNS // (len(passed) + len(failures)) - REPEATS) > 0:
+                yield from ((passed.pop(0), more) for _ in range(len(passed)))
+
+        for start, repeats in rounds():
+            ending = next(self._runs(start, rng, deadline, repeats, is_coloured), None)
+            if ending is None:
                 passed.append(start)
+            elif any(small.holds(start) for small in self.options):
+                failures.append(Failure(start, *ending))
+            else:
+                return [Failure(start, *ending)], passed
         return sorted(failures, key=lambda failure: len(failure.start.blocks)), passed
 
     def _runs(

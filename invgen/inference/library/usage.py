@@ -21,7 +21,7 @@ from invgen.layout import Field
 MAX_STEPS = 4
 MAX_VALUES = 10
 """A register keeps this many values, the shortest paths first."""
-MAX_CALLS = 600
+MAX_CALLS = 300
 Member = tuple[str, str]
 """A field: the name of its layout, or `&name` for a global scalar, and its own name."""
 
