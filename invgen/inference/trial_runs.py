@@ -24,6 +24,8 @@ from invgen.run.machine import Location, Replayer
 SIZES = (0, 1, 2, 3, 2, 5, 1, 4, 3, 7, 2, 3)
 SMALL = 100
 """A recursion may be as deep as an input is large, so the inputs are not."""
+FEW = 8
+"""A recursion that takes an input less often than every so many calls is not kept going by them."""
 SHORT = 3_000
 """The steps of a run before it is asked whether it is worth going on."""
 
@@ -63,7 +65,8 @@ def objection(written: Written, proof: Proved, deadline: Deadline) -> tuple[Caus
 def _runs(written: Written, proof: Proved, is_recursive: bool, deadline: Deadline) -> Iterator[Run]:
     """The deepest of those that are cut goes on for as long as its calls or its heap grow.
 
-    Where allocation never fails, the stack too holds whatever an input asks for. Then only a certain overflow counts.
+    Where allocation never fails, the stack too holds what more and more inputs ask for, unless no run ends.
+    With only memory checked as well, as in SV-COMP, it holds any recursion that some input ends.
     """
     program, settings = written.program, written.settings
     interpreter, rng, uses = Interpreter(program, settings), Random(settings.seed), choices.uses(program)
@@ -80,8 +83,9 @@ def _runs(written: Written, proof: Proved, is_recursive: bool, deadline: Deadlin
         cut += [(run, start)] if isinstance(run.outcome, Cut) else []
         if start is None and not run.replay.inputs and not run.replay.garbage:
             break
-    has_endless_memory = settings.malloc_never_fails and len(cut) <= index
-    if cut and is_recursive and not has_endless_memory:
+    if settings.malloc_never_fails and len(cut) <= index:
+        cut = [item for item in cut if settings.property == "all" and _is_unprompted(item[0])]
+    if cut and is_recursive:
         run, start = max(cut, key=lambda item: (item[0].depth, item[0].blocks))
         steps, reached = SHORT, 0
         while isinstance(run.outcome, Cut) and steps < STEPS and max(run.depth, run.blocks) > 2 * reached:
@@ -90,6 +94,10 @@ def _runs(written: Written, proof: Proved, is_recursive: bool, deadline: Deadlin
                 Replayer(run.replay), start=start, steps=steps, deadline=deadline, explain=False
             )
             yield run
+
+
+def _is_unprompted(run: Run) -> bool:
+    return len(run.replay.inputs) * FEW < run.depth
 
 
 def _is_small(start: Snapshot) -> bool:

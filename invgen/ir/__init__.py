@@ -340,6 +340,8 @@ class Borrow(Struct, frozen=True):
     """A string that is never freed and may not be changed. A run takes the text that was last read or formatted."""
 
     dst: str
+    expires: bool = False
+    """The next such string may take its place, as with `strerror`."""
 
 
 class Unmodelled(Struct, frozen=True):

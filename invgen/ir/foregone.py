@@ -15,6 +15,7 @@ from typing import NamedTuple
 from invgen import ir
 from invgen.ir import facts, fold, integers
 from invgen.ir.points import Point
+from invgen.ir.regions import Region
 from invgen.layout import Scalar
 
 MAX_INLINED, MAX_DEPTH = 200, 2
@@ -32,10 +33,11 @@ class Range(NamedTuple):
         return Range(min(max(self.low, low), high), max(min(self.high, high), low), self.presumed)
 
 
-_ANY = Range(-_FAR, _FAR)
-Known = dict[str | ir.Expr, Range]
+ANY = Range(-_FAR, _FAR)
+Key = str | ir.Expr | Region
+Known = dict[Key, Range]
 """Of registers, and of the integers at addresses."""
-Given = tuple[tuple[str, Range], ...]
+Given = tuple[tuple[Key, Range], ...]
 
 
 class Answers(NamedTuple):
@@ -74,7 +76,7 @@ class Foregone:
 
     def _given(self, caller: ir.Function, call: ir.Call, name: str, known: Known) -> Given:
         args = zip(self._functions[name].params, call.args, call.types, strict=False)
-        return tuple((key, _range(caller, arg, known)) for key, arg, scalar in args if not scalar.pointer)
+        return tuple((key, range_of(caller, arg, known)) for key, arg, scalar in args if not scalar.pointer)
 
     def _flow(self, name: str, given: Given, depth: int) -> Flow:
         if (name, given, depth) in self._flows:
@@ -85,7 +87,7 @@ class Foregone:
             for to, known in self._after(function, pc, before[pc], depth):
                 known = {k: v for k, v in known.items() if type(k) is not str or k in function.live[to]}
                 if (old := before.get(to)) is not None:
-                    known = {k: _joined(old[k], v, to <= pc) for k, v in known.items() if k in old}
+                    known = {k: joined(old[k], v, to <= pc) for k, v in known.items() if k in old}
                 if known != old:
                     before[to] = known
                     if to not in work:
@@ -97,13 +99,13 @@ class Foregone:
             if any(found):
                 answers[pc] = found
             if isinstance(item, ir.Return) and item.value:
-                value = _range(function, item.value, known)
-                result = _joined(result or value, value)
-        self._flows[name, given, depth] = flow = Flow(before, answers, result or _ANY)
+                value = range_of(function, item.value, known)
+                result = joined(result or value, value)
+        self._flows[name, given, depth] = flow = Flow(before, answers, result or ANY)
         return flow
 
     def _after(self, function: ir.Function, pc: int, known: Known, depth: int) -> Iterator[tuple[int, Known]]:
-        item, value = function.code[pc], _ANY
+        item, value = function.code[pc], ANY
         match item:
             case ir.Branch(test, then, otherwise):
                 for to, holding in ((then, test), (otherwise, fold.negated(test))):
@@ -111,9 +113,9 @@ class Foregone:
                         yield to, narrower
                 return
             case ir.Assign(_, expr):
-                value = _range(function, expr, known)
+                value = range_of(function, expr, known)
             case ir.Load(_, address):
-                value = known.get(address, _ANY)
+                value = known.get(address, ANY)
             case ir.Input() | ir.Ask() | ir.Unspecified():
                 value = Range(item.low, item.high)
             case ir.Call(str(), ir.Addr(name)) if name in self._functions and depth < MAX_DEPTH:
@@ -122,10 +124,10 @@ class Foregone:
                     value = self._flow(name, self._given(function, item, name, known), depth + 1).result
         dst = facts.written(item)
         after = {key: old for key, old in known.items() if not _is_changed(key, item, dst)}
-        if dst and value != _ANY:
+        if dst and value != ANY:
             after[dst] = value
         if isinstance(item, ir.Store) and item.type.signed and not item.type.pointer:
-            after[item.address] = _range(function, item.value, known)
+            after[item.address] = range_of(function, item.value, known)
         for to in facts.successors(item, pc):
             yield to, after
 
@@ -135,15 +137,15 @@ def of(program: ir.Program) -> Foregone:
     return Foregone(program)
 
 
-def _is_changed(key: str | ir.Expr, item: ir.Instruction, dst: str | None) -> bool:
-    if isinstance(key, str):
+def _is_changed(key: Key, item: ir.Instruction, dst: str | None) -> bool:
+    if isinstance(key, str | Region):
         return key == dst
     if isinstance(item, ir.Store):
         return item.type.signed and not all(isinstance(fold.root(at), ir.Addr) for at in (key, item.address))
     return isinstance(item, ir.Call | ir.Copy | ir.Fill | ir.Receive) or dst in facts.registers([key])
 
 
-def _joined(old: Range, new: Range, widens: bool = False) -> Range:
+def joined(old: Range, new: Range, widens: bool = False) -> Range:
     low = old.low if old.low <= new.low else -_FAR if widens else new.low
     high = old.high if old.high >= new.high else _FAR if widens else new.high
     return Range(low, high, old.presumed or new.presumed)
@@ -152,7 +154,7 @@ def _joined(old: Range, new: Range, widens: bool = False) -> Range:
 def _settled(function: ir.Function, item: ir.Instruction, known: Known) -> Iterator[tuple[ir.Compare, bool]]:
     for test in facts.parts(facts.operands(item)):
         if isinstance(test, ir.Compare) and any(
-            _range(function, side, known).presumed for side in (test.left, test.right)
+            range_of(function, side, known).presumed for side in (test.left, test.right)
         ):
             for answer, other in ((True, fold.negated(test)), (False, test)):
                 if _assuming(function, other, known) is None:
@@ -171,7 +173,7 @@ def _rewritten(
                 most = Scalar(scalar.size, True).high
             case _:
                 continue
-        low, high, presumed = _range(function, operand, known)
+        low, high, presumed = range_of(function, operand, known)
         if presumed and low >= 0 and high <= most and not most & (most + 1):
             yield expr, (operand, most)
 
@@ -180,7 +182,7 @@ def _assuming(function: ir.Function, test: ir.Compare, known: Known) -> Known | 
     """None if the test cannot hold."""
     if test.type.pointer:
         return known
-    a, b = (_range(function, side, known) for side in (test.left, test.right))
+    a, b = (range_of(function, side, known) for side in (test.left, test.right))
     gap, after = int(test.op == "<"), dict(known)
     for side, own, other, is_left in ((test.left, a, b, True), (test.right, b, a, False)):
         low, high = own.low, own.high
@@ -203,25 +205,25 @@ def _assuming(function: ir.Function, test: ir.Compare, known: Known) -> Known | 
     return after
 
 
-def _range(function: ir.Function, expr: ir.Expr, known: Known) -> Range:
+def range_of(function: ir.Function, expr: ir.Expr, known: Known) -> Range:
     match expr:
         case ir.Const(value):
             return Range(value, value)
         case ir.Reg(key):
             scalar = function.variables[key].value.scalar
-            return known.get(key, _ANY).within(scalar.low, scalar.high)
+            return known.get(key, ANY).within(scalar.low, scalar.high)
         case ir.Compare():
             return Range(0, 1)
         case ir.Cast(_, scalar, inner):
-            return _wrapped(_range(function, inner, known), scalar)
+            return _wrapped(range_of(function, inner, known), scalar)
         case ir.Binary(op, scalar, left, right, wraps) if not scalar.pointer:
-            a, b = _range(function, left, known), _range(function, right, known)
+            a, b = range_of(function, left, known), range_of(function, right, known)
             exact = Range(*_computed(op, scalar, a, b), a.presumed or b.presumed)
             if wraps:
                 return _wrapped(exact, scalar)
             inside = exact.within(scalar.low, scalar.high)
             return inside._replace(presumed=exact.presumed or inside != exact)
-    return _ANY
+    return ANY
 
 
 def _wrapped(value: Range, scalar: Scalar) -> Range:

@@ -11,9 +11,9 @@ from weakref import WeakKeyDictionary
 
 from invgen import ir
 from invgen.errors import Deadline
-from invgen.ir import aliasing, booleans, facts, fold
+from invgen.ir import aliasing, booleans, facts, fold, members
 from invgen.ir.booleans import Doubt
-from invgen.ir.pointers import Frame, Made, Outside, Pointers, Site, TooMuch, extent
+from invgen.ir.pointers import MESSAGE, Frame, Made, Outside, Pointers, Site, TooMuch, extent
 from invgen.ir.regions import Region
 
 ATTEMPTS = ((0, 20_000), (2, 100_000), (12, 100_000))
@@ -29,14 +29,6 @@ class Disputed(NamedTuple):
     size: int | None
 
 
-class Member(NamedTuple):
-    """An array in a block of this type. With no `size` a pointer is free to move in the whole block."""
-
-    type: str | None
-    offset: int
-    size: int
-
-
 class Hazards(NamedTuple):
     reads: Mapping[Site, Set[Disputed]]
     """There they may not rely on what a formula has said."""
@@ -49,8 +41,9 @@ class Hazards(NamedTuple):
     """The `_Bool`s that it uses, and that may not have been set."""
     numbers: Mapping[Site, Set[tuple[str, int]]]
     """In an optimised build, the same for other integers, each with the place of its `Declare`."""
-    members: Mapping[tuple[Site, int], Set[Member]]
-    """For each of an access's `addresses` that may come from an array member and does not show it: all its origins."""
+    members: members.Table
+    spoilers: Set[Site]
+    """Each `Borrow` that may end a string which is used later."""
     spoilt_buffers: Set[type]
     """`Arm` if something else may write to a `jmp_buf` after its `setjmp`. `Leap` if the program may write to, or
     allocate, one that it jumps to."""
@@ -77,7 +70,8 @@ def of(program: ir.Program, deadline: Deadline) -> Hazards:
                 misaligned,
                 {},
                 {},
-                _members(pointers),
+                members.table(pointers),
+                set(_spoilers(pointers)),
                 set(_spoilt_buffers(pointers)),
             )
 
@@ -140,23 +134,28 @@ def _misaligned(pointers: Pointers) -> Iterator[Site]:
                     yield frame.function.name, pc
 
 
-def _members(pointers: Pointers) -> dict[tuple[Site, int], set[Member]]:
-    found, doubtful = defaultdict[tuple[Site, int], set[Member]](set), set()
-    for frame, pc, item in pointers.steps():
-        if not isinstance(item, ir.Load | ir.Store | ir.Copy | ir.Fill | ir.Receive):
-            continue
-        size = item.type.size if isinstance(item, ir.Load | ir.Store) else extent(item.size)
-        for side, address in enumerate(addresses(item)):
-            key = (frame.function.name, pc), side
-            for region in () if fold.array_of(address) else pointers.of(frame, address):
-                layout = pointers.layout(region.block)
-                arrays = layout.arrays if layout and not region.outer else ()
-                sizes = {a.offset: a.length * a.item.size for a in arrays if a.path and a.length}
-                is_held = sizes.get(region.start) == region.extent
-                found[key].add(Member(layout.bare if layout else None, region.start, region.extent * is_held))
-                if is_held and (region.step or not region.fits(size)):
-                    doubtful.add(key)
-    return {key: found[key] for key in doubtful}
+def _spoilers(pointers: Pointers) -> Iterator[Site]:
+    """The string waits in a live register of this call or of a caller, or in memory that is loaded later."""
+
+    def is_message(frame: Frame, value: ir.Expr) -> bool:
+        return any(region.block == MESSAGE for region in pointers.of(frame, value))
+
+    borrows = [(f, pc) for f, pc, item in pointers.steps() if isinstance(item, ir.Borrow) and item.expires]
+    stores, loads = [], set()
+    for frame, pc, item in pointers.steps() if borrows else ():
+        if isinstance(item, ir.Store) and is_message(frame, item.value):
+            stores += [(frame, pc)] * (not getattr(fold.root(item.address), "var", "").startswith("$tmp"))
+        elif isinstance(item, ir.Load) and is_message(frame, ir.Reg(item.dst)):
+            loads.add((frame, pc))
+    for step in borrows:
+        open_ = [step]
+        for frame, _ in open_:
+            open_ += (call for call in frame.callers if call not in open_)
+        kept = ((f, f.function.live[pc] & f.function.live[pc + 1]) for f, pc in open_)
+        if any(is_message(frame, ir.Reg(key)) for frame, keys in kept for key in keys) or (
+            any(step in pointers.after(store) for store in stores) and loads & pointers.after(step)
+        ):
+            yield step[0].function.name, step[1]
 
 
 def _spoilt_buffers(pointers: Pointers) -> Iterator[type]:

@@ -47,6 +47,10 @@ class Outside(NamedTuple):
     """It tells apart those with no type."""
 
 
+MESSAGE = Outside(None, ir.Borrow)
+"""The strings that expire."""
+
+
 class Made(NamedTuple):
     """The block of a local, by its key, or what the instruction at a place allocates."""
 
@@ -172,6 +176,8 @@ class Pointers:
                 self._add((frame, dst), self.of(frame, value))
             case ir.Alloc(dst):
                 self._add((frame, dst), [Region(Made(frame, _alike(frame.function).get(pc, pc)))])
+            case ir.Borrow(dst, expires=True):
+                self._add((frame, dst), [Region(MESSAGE)])
             case ir.Load(dst, address, scalar) if scalar.size >= word:
                 for region in self.accessed(frame, address, word):
                     for place in self._places(region, word):

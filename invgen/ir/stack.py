@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Set
-from functools import lru_cache
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from invgen import ir
@@ -17,6 +16,8 @@ OVERHEAD = 64
 """What a call takes beside its locals in memory."""
 RECURSION = 100
 """How deep a recursion must be able to go. That the stack holds more is listed with a proof."""
+LARGE_FRAME = LIMIT // 1000
+"""With more bytes of locals, that is not taken on trust."""
 
 
 def allocations(function: ir.Function) -> list[ir.Alloc]:
@@ -36,33 +37,83 @@ def deepest(function: ir.Function) -> int:
 
 
 class Count(NamedTuple):
-    """A parameter to which a call of the function by itself adds a constant."""
+    """A parameter to which a cycle of calls adds a constant."""
 
     position: int
     step: int
     ends: list[int]
-    """The constants that it is compared with, or else 0."""
+    """The constants that it is compared with."""
+    limits: list[int]
+    """The positions of the other parameters that it is compared with."""
+    deepest: int
+    """How many rounds are sure to fit."""
+    decides: bool
+    """The cycle tests nothing else, and calls nothing that may end it."""
+    must_hit: bool
+    """It is tested only for equality."""
 
 
-@lru_cache(maxsize=256)
-def counts(function: ir.Function) -> list[Count]:
-    made = {item.dst: item.value for item in function.code if isinstance(item, ir.Assign)}
-    tests = [(i.condition.left, i.condition.right) for i in function.code if isinstance(i, ir.Branch)]
-    found = []
-    for call in function.code:
-        if isinstance(call, ir.Call) and call.callee == ir.Addr(function.name):
-            for position, (key, arg) in enumerate(zip(function.params, call.args, strict=False)):
-                match made.get(getattr(arg, "var", "")):
-                    case ir.Binary("+" | "-" as op, _, ir.Reg(name), ir.Const(step)) if name == key and step:
-                        ends = [
-                            s.value
-                            for sides in tests
-                            if ir.Reg(key) in sides
-                            for s in sides
-                            if type(s) is ir.Const
-                        ]
-                        found.append(Count(position, step if op == "+" else -step, ends or [0]))
-    return found
+def counts(program: ir.Program, name: str) -> Iterator[Count]:
+    first = program.functions[name]
+    for position, key in enumerate(first.params):
+        work, seen = [([(first, key)], 0)], {(name, position)}
+        for chain, step in work:
+            for callee, place, amount in _passed_on(*chain[-1]):
+                if (callee, place) == (name, position) and step + amount:
+                    yield _count(chain, step + amount)
+                elif (callee, place) not in seen and callee in facts.recursive(program):
+                    seen.add((callee, place))
+                    other = program.functions[callee]
+                    work += [([*chain, (other, p)], step + amount) for p in other.params[place : place + 1]]
+
+
+def _count(cycle: list[tuple[ir.Function, str]], step: int) -> Count:
+    (first, own), names = cycle[0], {ir.Addr(function.name) for function, _ in cycle}
+    code = [(function, ir.Reg(key), item) for function, key in cycle for item in function.code]
+    tests = [(function, key, item.condition) for function, key, item in code if isinstance(item, ir.Branch)]
+    others = [
+        (function, other)
+        for function, key, test in tests
+        for side, other in ((test.left, test.right), (test.right, test.left))
+        if side == key
+    ]
+    ends = [other.value for _, other in others if isinstance(other, ir.Const)]
+    return Count(
+        first.params.index(own),
+        step,
+        ends,
+        [place for place, key in enumerate(first.params) if (first, ir.Reg(key)) in others],
+        LIMIT // sum(frame(function) + OVERHEAD for function, _ in cycle),
+        0 < len(ends) == len(tests) and all(i.callee in names for _, _, i in code if isinstance(i, ir.Call)),
+        all(test.op in ("==", "!=") for _, _, test in tests),
+    )
+
+
+def depends_on_arguments(function: ir.Function) -> bool:
+    """And on memory that it does not change, so a call with the same arguments takes the same way."""
+    return all(
+        isinstance(
+            item, ir.Assign | ir.Load | ir.Label | ir.Branch | ir.Jump | ir.Head | ir.Return | ir.Declare
+        )
+        or (isinstance(item, ir.Call) and item.callee == ir.Addr(function.name))
+        for item in function.code
+    )
+
+
+def _passed_on(function: ir.Function, key: str) -> Iterator[tuple[str, int, int]]:
+    """Each callee and argument that gets the parameter plus a constant, going by the order of the code."""
+    added = {key: 0}
+    for item in function.code:
+        match item:
+            case ir.Assign(dst, ir.Reg(source)) if source in added:
+                added[dst] = added[source]
+            case ir.Assign(dst, ir.Binary("+" | "-" as op, _, ir.Reg(source), ir.Const(step))) if (
+                source in added
+            ):
+                added[dst] = added[source] + (step if op == "+" else -step)
+            case ir.Call(_, ir.Addr(callee), args):
+                given = ((n, arg.var) for n, arg in enumerate(args) if isinstance(arg, ir.Reg))
+                yield from ((callee, n, added[source]) for n, source in given if source in added)
 
 
 def room(program: ir.Program) -> int:

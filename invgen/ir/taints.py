@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from invgen import ir
 from invgen.errors import Deadline
-from invgen.ir import aliasing, facts, loops
+from invgen.ir import aliasing, counters, facts, fold, loops
 from invgen.ir.loops import Loop
 from invgen.ir.pointers import Frame, Pointers, Site, Step, extent
 from invgen.ir.regions import Region
@@ -53,6 +53,8 @@ class Suspects(NamedTuple):
     """They may give any value."""
     counters: Mapping[ir.Compare | ir.Binary, Set[tuple[ir.Expr, int]]]
     """The operands that may be counters, each with its step."""
+    settled: Set[tuple[ir.Compare, bool]] = frozenset()
+    """The tests that have only this answer, unless a counter in memory has gone all the way round."""
     instead: ir.Instruction | None = None
     """For an arm of a choice that may be computed from a flag: the same with any value."""
 
@@ -88,6 +90,10 @@ class _Spread:
             found[site] = known._replace(
                 tests={**changes.tests, **known.tests}, instead=changes.instead or known.instead
             )
+        places = {place for _, place, _, _, taint in self._stored if taint.step and place.is_exact}
+        for site, answers in counters.settled(self._pointers, places).items():
+            if site in found:
+                found[site] = found[site]._replace(settled=answers)
         return {site: suspects for site, suspects in found.items() if any(suspects)}
 
     def _step(self, site: Site) -> Step | None:
@@ -182,7 +188,7 @@ class _Spread:
         return found
 
     def _suspects(self, step: Step) -> Suspects:
-        tests, rewritten, counters = dict[ir.Compare, int](), set(), defaultdict(set)
+        tests, rewritten, counted = dict[ir.Compare, int](), set(), defaultdict(set)
         item = step[0].function.code[step[1]]
         for part in (
             () if isinstance(item, ir.Branch) and item.is_compiled else facts.parts(facts.operands(item))
@@ -195,12 +201,12 @@ class _Spread:
                         continue
                     if taint.step and not _tests_sign(part):
                         if part.op not in ("==", "!=") and not _is_shift(part) and _mask(part) is None:
-                            counters[part].add((side, taint.step))
+                            counted[part].add((side, taint.step))
                     elif isinstance(part, ir.Compare):
                         tests[part] = max(tests.get(part, 1), 255 * taint.is_flag)
                     elif not taint.is_cut and _is_rewritten(part, taint):
                         rewritten.add(part)
-        return Suspects(tests, rewritten, dict(counters))
+        return Suspects(tests, rewritten, dict(counted))
 
     def _choices(self, found: Marks) -> Iterator[tuple[Site, Suspects]]:
         """A compiler makes `5 - 2 * flag` of `flag ? 3 : 5`."""
@@ -208,7 +214,7 @@ class _Spread:
             function = self._program.functions[name]
             if isinstance(item := function.code[pc], ir.Branch) and suspects.tests.get(item.condition, 0) > 1:
                 for place, instead in _chosen(function, item):
-                    yield (name, place), Suspects({}, set(), {}, instead)
+                    yield (name, place), Suspects({}, set(), {}, instead=instead)
 
     def _bounds(self, seeds: Set[Seed]) -> Iterator[tuple[Site, Suspects]]:
         """A compiler drops a loop's test if it can work out that an overflow comes before the last round."""
@@ -311,16 +317,20 @@ def _through(operation: ir.Binary, taint: Taint) -> Taint | None:
 
 
 def _chosen(function: ir.Function, branch: ir.Branch) -> list[tuple[int, ir.Instruction]]:
-    """The numbers that the arms give, if they do nothing else before they meet."""
+    """What the arms give, if they do nothing else before they meet. Pointers count if they differ by a number."""
     ways = Counter(to for pc, item in enumerate(function.code) for to in facts.successors(item, pc))
-    found, ends = list[tuple[int, ir.Instruction]](), set[int | None]()
+    given, ends = list[tuple[int, str | None, ir.Expr | None]](), set[int | None]()
     for pc in (branch.then, branch.otherwise):
         while ways[pc] == 1 and isinstance(item := function.code[pc], ir.Assign | ir.Jump | ir.Declare):
-            if isinstance(item, ir.Assign) and not function.variables[item.dst].value.scalar.pointer:
-                found.append((pc, ir.Declare(item.dst)))
+            given += [(pc, item.dst, item.value)] if isinstance(item, ir.Assign) else []
             (pc,) = facts.successors(item, pc)
-        returns = ways[pc] == 1 and isinstance(function.code[pc], ir.Return)
-        if returns and function.result and not function.result.scalar.pointer:
-            found.append((pc, ir.Return(None)))
+        returns = ways[pc] == 1 and isinstance(item := function.code[pc], ir.Return)
+        given += [(pc, None, item.value)] if returns and isinstance(item, ir.Return) else []
         ends.add(None if returns else pc)
-    return found if len(ends) == 1 else []
+    roots = Counter((key, fold.root(value)) for _, key, value in given if value)
+    found = list[tuple[int, ir.Instruction]]()
+    for pc, key, value in given if len(ends) == 1 else ():
+        field, root = function.variables[key].value if key else function.result, value and fold.root(value)
+        if field and root and (not field.scalar.pointer or roots[key, root] > 1 or root == ir.Reg(key or "")):
+            found.append((pc, ir.Declare(key) if key else ir.Return(None)))
+    return found

@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 from collections import deque
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -14,6 +14,7 @@ from invgen import ir
 from invgen.causes import Cause
 from invgen.errors import Deadline, Span
 from invgen.heap.snapshot import Snapshot
+from invgen.ir import devices
 from invgen.ir.points import ENTRY, EXIT, Site, site
 from invgen.layout import Scalar
 from invgen.results import Bug, Replay
@@ -193,6 +194,7 @@ class Interpreter:
     def load(self, machine: Machine) -> None:
         """Gives a machine the globals as they are when the program starts. Compiled code then acts on it."""
         self.compiler.machine, machine.minds_leaks = machine, self.compiler.settings.leaks != "ignore"
+        machine.memory.is_device = partial(devices.may_hold, self.program)
         fresh = {
             key: snapshots.global_block(item)
             for key, item in self.program.globals.items()

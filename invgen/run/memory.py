@@ -131,6 +131,7 @@ class Memory:
         self.guessed: Block | None = None
         """A global that another file defines, and whose value was made up."""
         self.addresses = Addresses(model)
+        self.is_device: Callable[[int], bool] = lambda address: False
         self._serials = itertools.count()
         self._garbage = garbage
 
@@ -180,6 +181,9 @@ class Memory:
             if abs(pointer) < 4096:
                 raise Fault("deref", f"{verb} through a NULL pointer", flaw="null")
             address = self.model.size.wrap(pointer)
+            if self.is_device(address):
+                what = "an access at a fixed address"
+                raise Stuck(f"{what} ({address:#x}) is not modelled", Cause("unsupported", what))
             raise Fault("deref", f"{verb} through the invalid address {address:#x}", flaw="address")
         block, offset = pointer
         if not block.alive:

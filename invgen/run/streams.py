@@ -461,6 +461,7 @@ def _mask(m: Machine, mask: int) -> int:
 
 
 @asked
-def _zeros(m: Machine, size: int) -> int:
-    m.text = bytes(size)
+def _now(m: Machine, size: int) -> int:
+    """The seconds come first."""
+    m.text = (1 << 30).to_bytes(size // 2, "little") + (500_000).to_bytes(size - size // 2, "little")
     return 0

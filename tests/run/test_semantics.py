@@ -18,6 +18,7 @@ CLEAN = [
     ("long kept;", "kept = (long)malloc(1); int n = 2; assert((-2147483647 - 1) / n);"),
     ("struct { unsigned long b : 3; } s;", "assert((s.b ? s.b : -1) < 0);"),
     ("void *grid[60][60][60][60];", "grid[1][2][3][4] = malloc(1);"),
+    ("#include <time.h>\n", "struct timespec t; clock_gettime(CLOCK_REALTIME, &t); assert(t.tv_sec > 0);"),
     ("", "int *p, *q; assert(p != q && p != NULL);"),
     ("", "int x = 2147483647; x++; assert(x < 0);"),
     ("", "char *p = malloc(1L << 35); p[1L << 34] = 1; memset(p, 0, 1L << 35); free(p);"),
@@ -185,3 +186,16 @@ def test_generated_programs_agree_with_gcc(tmp_path, build):
     assert [str(result) for result in results if result.outcome == "disagree"] == []
     outcomes = [result.outcome for result in results]
     assert outcomes.count("refused") <= 1 and {"clean"} < set(outcomes) - {"refused"}
+
+
+@pytest.mark.parametrize(
+    ("body", "is_device"),
+    [
+        ("*(volatile unsigned *)0xe000e010 = 7;", True),
+        ("volatile struct node *port = (void *)0x40020000; port->key = 1;", True),
+        ("struct node n; n.next = (void *)0x1000100; n.next->key = 1;", False),
+        ("char *p = NULL; p[5000] = 1;", False),
+    ],
+)
+def test_a_fixed_address_may_be_a_device(tmp_path, body, is_device):
+    assert isinstance(outcome(tmp_path, in_main(body)), Stuck) == is_device

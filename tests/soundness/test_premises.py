@@ -85,10 +85,19 @@ def test_recursion_as_deep_as_a_structure_is_listed(tmp_path, body, is_listed):
 
 
 @pytest.mark.parametrize(("test", "verdict"), [("==", "unknown"), ("<=", "safe")])
-def test_a_base_case_that_some_input_misses_is_not_proved(tmp_path, test, verdict):
+@pytest.mark.parametrize("never_fails", [False, True])
+def test_a_base_case_that_some_input_misses_is_not_proved(tmp_path, test, verdict, never_fails):
     text = f"int rand(void);\nint down(int n) {{ return n {test} 0 ? 0 : down(n - 2); }}\n"
-    result = result_of(tmp_path, text + "int main(void) { return down(rand() % 8); }", invgen.infer)
-    assert result.verdict == verdict and (verdict == "safe" or "too deep for the stack" in result.reason)
+    text += "int main(void) { return down(rand() % 8); }"
+    result = result_of(tmp_path, text, invgen.infer, malloc_never_fails=never_fails)
+    assert result.verdict == verdict and (verdict == "safe" or "the stack" in result.reason)
+
+
+@pytest.mark.parametrize(("never_fails", "verdict"), [(False, "unknown"), (True, "safe")])
+def test_a_depth_that_an_input_alone_decides_is_assumed_only_with_the_heap(tmp_path, never_fails, verdict):
+    text = "int rand(void);\nint down(int n) { return n <= 0 ? 0 : down(n - 1); }\n"
+    text += "int main(void) { return down(rand()); }"
+    assert result_of(tmp_path, text, invgen.infer, malloc_never_fails=never_fails).verdict == verdict
 
 
 def test_a_function_without_a_body_is_listed(tmp_path):

@@ -236,15 +236,20 @@ def _receive(c: Invocation, target: Value, size: Value) -> Value:
     return _emit(c, ir.Receive(target.expr, _size(c, size)))
 
 
-def borrowed_string(out: Operations) -> Value:
+def borrowed_string(out: Operations, expires: bool = False) -> Value:
     key = out.temporary(VOID_POINTER)
-    out.emit(ir.Borrow(key))
+    out.emit(ir.Borrow(key, expires))
     return Value(ir.Reg(key), VOID_POINTER)
 
 
 @intrinsic
 def _borrowed_string(c: Invocation) -> Value:
     return borrowed_string(c.out)
+
+
+@intrinsic
+def _expiring_string(c: Invocation) -> Value:
+    return borrowed_string(c.out, expires=True)
 
 
 @intrinsic

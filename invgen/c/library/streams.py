@@ -26,4 +26,5 @@ def standard(out: Operations, name: str) -> Value:
     key = "$" + _NAMES[name]
     symbol = out.linker.symbol(key, key, OPEN_STREAM, out.span)
     symbol.defined = symbol.constant = True
+    symbol.align = ir.HEAP_ALIGNMENT
     return Value(ir.Addr(symbol.key), types.VOID_POINTER)

@@ -145,6 +145,7 @@ class Access:
             return True
         fact = holds if answer else holds.negated()
         is_foregone = bool(self.foregone and self.foregone.tests.get(test) is answer)
+        is_foregone |= bool(self.suspects and (test, answer) in self.suspects.settled)
         may_be_deleted = is_foregone or (bool(fact.terms) and values.may_be_deleted(self.state, fact))
         return may_be_deleted and not self.state.proves(fact)
 

@@ -102,7 +102,7 @@ class Executor:
         self.seeds: set[taints.Seed] = set()
         self.passed: set[Site] = set()
         self._joins: dict[str, set[int]] = {}
-        self._stack = Stack(self.program)
+        self._stack = Stack(self.program, settings.malloc_never_fails)
 
     def run(self, start: Path, fuel: int, blur: Blur = Blur.NOTHING) -> Iterator[Event]:
         """Follow every path from `start`, for at most `fuel` stretches of straight code.
@@ -312,9 +312,10 @@ class Executor:
         args = [
             arg if given == scalar else values.convert(state, arg, scalar) for arg, given, scalar in typed
         ]
-        self._stack.check_call(stack, callee.name, args)
+        self._stack.check_call(state, stack, callee.name, args)
         self.assumptions.update(dict.fromkeys(callee.assumptions))
         if (contract := self.contract(callee.name)) is not None:
+            self._stack.check_contract(state, stack, callee.name, args)
             if not contract.ensures and callee.name in leaping(self.program):
                 left = jumps.abandoned(access, stack)
                 yield from filter(None, [self._leak(left, (), self.span(stack))])

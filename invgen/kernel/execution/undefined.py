@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from invgen import ir
 from invgen.errors import Deadline
-from invgen.ir import hazards, taints
+from invgen.ir import fold, hazards, members, taints
 from invgen.ir.booleans import Doubt
 from invgen.ir.hazards import Disputed
 from invgen.ir.pointers import Outside
@@ -35,10 +35,12 @@ def check(access: Access, naming: Naming, stack: Point, deadline: Deadline, seed
     for key, start in found.numbers.get(site, ()):
         if (access.frame, key) not in access.state.env:
             seeds.add(taints.Seed((site[0], start), None, taints.UNSET))
-    if found.members and isinstance(instruction, ir.Load | ir.Store | ir.Copy | ir.Fill | ir.Receive):
-        for side, address in enumerate(hazards.addresses(instruction)):
-            if origins := found.members.get((site, side)):
-                _stays_in_member(access, access.value(address), _size(access, instruction), origins)
+    for side, (address, size) in enumerate(members.ranges(instruction) if found.members else ()):
+        if (site, side) in found.members:
+            count = access.value(size) if size else _string_size(access, address, instruction)
+            _stays_in_member(access, address, count, members.along(found.members, stack, side))
+    if site in found.spoilers:
+        raise _unproved("a call of `strerror` while the text of an earlier one is still in use")
     if isinstance(instruction, ir.Load | ir.Store | ir.Copy):
         if site in found.reads:
             _forget_stated(access, instruction, found.reads[site])
@@ -68,22 +70,38 @@ def _unproved(refusal: ir.Unsupported | str) -> Unproved:
     return Unproved("unsupported", refusal.reason, refusal.cause)
 
 
-def _size(access: Access, item: ir.Load | ir.Store | ir.Copy | ir.Fill | ir.Receive) -> Term:
-    return constant(item.type.size) if isinstance(item, ir.Load | ir.Store) else access.value(item.size)
+def _size(access: Access, item: ir.Load | ir.Store | ir.Copy) -> Term:
+    return access.value(item.size) if isinstance(item, ir.Copy) else constant(item.type.size)
 
 
-def _stays_in_member(access: Access, address: Term, size: Term, origins: Set[hazards.Member]) -> None:
-    """If each pointer into a block of this type that may come here was made from one of its arrays."""
+def _string_size(access: Access, pointer: ir.Expr, reader: ir.Instruction) -> Term:
+    """At least as many bytes as are read."""
+    assert isinstance(reader, ir.Measure | ir.Scan)
+    limit = access.value(reader.limit) if reader.limit else None
+    whole = access.string(pointer, limit).plus(1)
+    return limit if limit and not access.decide(at_most(whole, limit)) else whole
+
+
+def _stays_in_member(access: Access, address: ir.Expr, size: Term, origins: members.Origins) -> None:
+    """In each array that the pointer is traced to. If it may come another way too, in one of all those."""
     if size == NULL:
         return
-    sym, start = access.place(address, size, writing=False)
+    sym, start = access.place(access.value(address), size, writing=False)
     name = access.state.blocks[sym].layout.bare
-    own = sorted((origin.offset, origin.size) for origin in origins if origin.type in (None, name))
-    if own and all(length for _, length in own):
-        for offset, length in own:
-            beyond = linear("<=", [(start, 1), (size, 1)], -offset - length)
-            if access.decide(at_most(constant(offset), start)) and access.decide(beyond):
-                return
+    traced, others = ({m[1:] for m in found if m.type in (None, name)} for found in origins[:2])
+
+    def holds(array: tuple[int, int], at: Term = start, count: Term = size) -> bool:
+        beyond = linear("<=", [(at, 1), (count, 1)], -sum(array))
+        return access.decide(at_most(constant(array[0]), at)) and access.decide(beyond)
+
+    if others:
+        arrays = sorted(traced | others)
+        is_inside = not all(length for _, length in arrays) or any(map(holds, arrays))
+    else:
+        arrays = sorted(array for array in traced if array[1])
+        base = not origins.is_moved and locate(access.state, access.value(fold.root(address)))
+        is_inside = all(holds(array) for array in arrays if not base or holds(array, base[1], constant(1)))
+    if not is_inside:
         raise Unproved("deref", "an access outside its array")
 
 

@@ -17,9 +17,9 @@ static long long _wide_time(long long *target) {
 /* The inputs come in any order, so a bug must also show when no time passes. */
 long clock(void) { return _either((long)_input(0, INT_MAX), 0L, LONG_MIN, LONG_MAX); }
 
-/* A run's clock stands still. */
+/* A run's clock stands still, in 2004. */
 static int _tell_time(void *target, size_t size) {
-    _tell("zeros", size);
+    _tell("now", size);
     _receive(target, size);
     return _checked(_unspecified(0, -1, 0));
 }
@@ -41,13 +41,20 @@ char *getenv(const char *name) {
 
 char *secure_getenv(const char *name) { return getenv(name); }
 
-char *strerror(int error) {
+static void _describe_error(int error) {
     _may_allocate();
     if (!GLIBC)
         _tell("doubt", "the text of an error");
     _tell("message", error);
     _touch_errno();
-    return _borrowed_string();
+}
+
+/* glibc keeps the text of each number that it knows, and only the last of the others. */
+char *strerror(int error) {
+    _describe_error(error);
+    if (GLIBC && _is_constant(error) && error >= 0 && error <= 40)
+        return _borrowed_string();
+    return _expiring_string();
 }
 
 /* That of POSIX. */
@@ -57,8 +64,10 @@ int strerror_r(int error, char *target, size_t room) {
 }
 
 static char *_gnu_strerror_r(int error, char *target, size_t room) {
-    if (_ask("is_error", 0, 1, error))
-        return strerror(error);
+    if (_ask("is_error", 0, 1, error)) {
+        _describe_error(error);
+        return _borrowed_string();
+    }
     strlcpy(target, strerror(error), room);
     return target;
 }
