@@ -148,7 +148,7 @@ def _swaps(c: Case, name: str) -> None:
     c.look(f"{name}({c.integer('long long')})")
 
 
-@makes("abs labs llabs")
+@makes("abs labs llabs imaxabs")
 def _absolute(c: Case, name: str) -> None:
     most = 2**63 - 1 if name == "llabs" else 2**31 - 1
     c.look(f"{name}({c.number(c.rng.choice([most, -most, c.rng.randint(-9, 9)]), 'long long')})")
@@ -245,7 +245,7 @@ def _hints(c: Case, name: str) -> None:
 # The system
 
 
-@makes("rand random clock getpid time")
+@makes("rand random lrand48 clock getpid time")
 def _inputs(c: Case, name: str) -> None:
     c.replays, now = True, c.variable("time_t", "0")
     c.look(f"{name}({c.rng.choice(['0', f'&{now}']) * (name == 'time')})")
@@ -268,10 +268,10 @@ def _borrowed(c: Case, name: str) -> None:
     c.look(f'{text} == {name}("A_NAME")' if c.reads else f"*{text}")
 
 
-@makes("srand srandom")
+@makes("srand srandom srand48")
 def _seeds(c: Case, name: str) -> None:
     c.do(f"{name}({c.integer('unsigned')});")
-    _inputs(c, name[1:])
+    _inputs(c, "l" * ("48" in name) + name[1:])
 
 
 @makes("sleep usleep")

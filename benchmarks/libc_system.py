@@ -35,7 +35,20 @@ def _overflows(c: Case, name: str) -> None:
             c.look(result)
 
 
-@makes("ffs ffsl ffsll")
+_TYPED = {"": "int", "l": "long", "ll": "long long"}
+
+
+@makes(
+    " ".join(f"__builtin_{s}{op}{n}_overflow" for s in "su" for op in ("add", "sub", "mul") for n in _TYPED)
+)
+def _typed_overflows(c: Case, name: str) -> None:
+    operation = name.split("_")[3]
+    result = c.variable("unsigned " * (operation[0] == "u") + _TYPED[operation[4:]], "0")
+    c.look(f"{name}({c.integer('long long')}, {c.integer('int')}, &{result})")
+    c.look(result)
+
+
+@makes("__builtin_parity __builtin_parityl __builtin_parityll ffs ffsl ffsll")
 @makes(" ".join(f"__builtin_{name}{size}" for name in ("clz", "ctz", "popcount") for size in ("", "l", "ll")))
 def _bits(c: Case, name: str) -> None:
     c.look(f"{name}({c.integer('long long')} | {(name[-3:].count('z')) << c.rng.randrange(32)}u)")
@@ -208,6 +221,16 @@ _CALLS = {
     "readlink": '"input", {text}, 8',
     "pread": "0, {text}, 8, 0",
     "pwrite": "99, {text}, 8, 0",
+    "getrandom": "{text}, 4, 0",
+    "getrusage": "RUSAGE_SELF, &(struct rusage){{0}}",
+    "getrlimit": "RLIMIT_CORE, &(struct rlimit){{0}}",
+    "setrlimit": "RLIMIT_CORE, &(struct rlimit){{0}}",
+    "waitpid": "-1, &(int){{0}}, WNOHANG",
+    "writev": "1, &(struct iovec){{{text}, 2}}, 1",
+    "epoll_ctl": "99, EPOLL_CTL_ADD, 0, &(struct epoll_event){{0}}",
+    "epoll_wait": "99, &(struct epoll_event){{0}}, 1, 0",
+    "sched_yield": "",
+    "getpagesize": "",
     "mkstemp": "{text}",
     "inet_addr": '"1.2.3.4"',
     "inet_pton": 'AF_INET, "1.2.3.4", {text}',
@@ -219,6 +242,45 @@ def _services(c: Case, name: str) -> None:
     text = c.buffer(9, "aXXXXXX")
     c.look(f"{name}({_CALLS[name].format(text=text)})")
     c.show(text, 9)
+
+
+@makes("getuid geteuid getgid getegid sysconf malloc_usable_size drand48")
+def _surroundings(c: Case, name: str) -> None:
+    block = c.variable("char *", f"malloc({c.size(40)})")
+    args = {"sysconf": c.rng.choice(["_SC_PAGESIZE", "_SC_OPEN_MAX"]), "malloc_usable_size": block}
+    c.look(f"{name}({args.get(name, '')})", "free")
+    c.do(f"free({block});")
+
+
+@makes("sigemptyset sigfillset sigaddset sigdelset sigprocmask pthread_sigmask sigaction")
+def _signals(c: Case, name: str) -> None:
+    action = c.variable("struct sigaction", "{.sa_handler = SIG_IGN}")
+    mask = f"&{action}.sa_mask"
+    for call in (
+        f"sigfillset({mask})",
+        f"sigdelset({mask}, 2)",
+        f"sigemptyset({mask})",
+        f"sigaddset({mask}, 2)",
+    ):
+        c.look(call)
+    c.look(f"sigaction(SIGUSR1, &{action}, 0)")
+    c.look(f"{name if 'mask' in name else 'sigprocmask'}(SIG_BLOCK, {mask}, {c.rng.choice(['0', mask])})")
+
+
+@makes("pthread_once")
+def _once(c: Case, name: str) -> None:
+    control = c.variable("pthread_once_t", "PTHREAD_ONCE_INIT")
+    for _ in range(2):
+        c.look(f"pthread_once(&{control}, nothing)")
+        c.look(control)
+
+
+@makes("socket listen")
+def _new_socket(c: Case, name: str) -> None:
+    """It is never bound or connected."""
+    c.replays = True
+    c.look(f"socket(AF_INET, SOCK_STREAM, {c.rng.choice([0, 6])})")
+    c.look("listen(99, 1)")
 
 
 @makes("getcwd realpath inet_ntop")

@@ -18,7 +18,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import libc_system  # noqa: F401 (it adds its makers)
+from benchmarks import libc_system, libc_wide  # noqa: F401 (they add their makers)
 from benchmarks.libc_cases import MAKERS, Case, Look
 from benchmarks.libc_files import any_input
 from invgen import ir
@@ -44,6 +44,7 @@ HEADERS = "arpa/inet ctype err errno fcntl inttypes math stdarg stdint stdio std
 HEADERS += (
     " dirent getopt locale malloc poll pthread setjmp signal syslog sys/ioctl sys/socket sys/stat sys/time"
 )
+HEADERS += " sched sys/epoll sys/random sys/resource sys/uio sys/wait wchar wctype"
 PRELUDE = "#define _GNU_SOURCE\n" + "".join(f"#include <{name}.h>\n" for name in HEADERS.split())
 PRELUDE += """int __printf_chk(int, const char *, ...), __fprintf_chk(FILE *, int, const char *, ...);
 int __sprintf_chk(char *, int, size_t, const char *, ...);
@@ -59,6 +60,7 @@ THROUGH(vsnprintf, char *, vsnprintf(a, n, format, list))
 THROUGH(vasprintf, char **, vasprintf(a, format, list))
 static int ascending(const void *a, const void *b) { return *(const char *)a / 4 - *(const char *)b / 4; }
 static int ascending_by(const void *a, const void *b, void *sign) { return *(int *)sign * ascending(a, b); }
+static void nothing(void) {}
 char *dirname(char *), *__xpg_basename(char *);
 """
 

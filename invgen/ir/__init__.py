@@ -244,6 +244,8 @@ class Measure(Struct, frozen=True):
     dst: str
     pointer: Expr
     limit: Expr | None = None
+    unit: int = 1
+    """The bytes of a character. The result and the limit count characters."""
 
 
 class Scan(Struct, frozen=True):

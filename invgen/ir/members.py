@@ -49,7 +49,7 @@ def ranges(item: ir.Instruction) -> list[tuple[ir.Expr, ir.Expr | None]]:
             return [(source, count), (target, count)]
         case ir.Fill(target, _, count) | ir.Receive(target, count):
             return [(target, count)]
-        case ir.Measure(_, pointer):
+        case ir.Measure(_, pointer, unit=1):
             return [(pointer, None)]
         case ir.Scan(_, op, pointers, size) if op not in ("stream", "format"):
             return [(pointer, size) for pointer in pointers]

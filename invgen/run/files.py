@@ -35,6 +35,8 @@ class Handle(Reader):
         self.is_sink = False
         """Its output is dropped, and may fail."""
         self.has_failed = False
+        self.stage = ""
+        """For a socket, how far it has come."""
         self.last: Literal["read", "write", None] = None
         """What its buffer holds."""
 
@@ -86,6 +88,17 @@ class Files:
         count = sum(name.startswith("<stream") for name in self._needs)
         self._needs[f"<stream {count + 1}>" if number is None else f"<descriptor {number}>"] = handle.file
         return handle
+
+    def socket(self) -> Handle:
+        handle = self.add(Contents(), "")
+        handle.stage, handle.is_sink = "new", True
+        return handle
+
+    def advance(self, socket: Handle, stage: str) -> None:
+        socket.stage = stage
+        if stage == "connected":
+            count = sum(name.startswith("<peer") for name in self._needs)
+            socket.access, self._needs[f"<peer {count + 1}>"] = "rw", socket.file
 
     def find(self, path: bytes, exists: bool) -> Contents | None:
         """The file with this name. If the run has not met the name, `exists` decides."""

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import assert_never
 
 from invgen import ir
 from invgen.layout import Scalar
-from invgen.run import arguments, printing, scans, sorting, streams, surroundings
+from invgen.run import arguments, printing, scans, sockets, sorting, streams, surroundings
 from invgen.run.machine import Location, Machine
 from invgen.run.memory import Fault, Value
 
-__all__ = ["surroundings"]  # imported for the operations that it registers
+__all__ = ["sockets", "surroundings"]  # imported for the operations that they register
 
 Action = Callable[..., Value]
 
@@ -47,6 +48,8 @@ def query(
     match instruction:
         case ir.BlockSize():
             return lambda m, pointer: m.memory.heap_block(pointer).size
+        case ir.Measure(unit=unit) if unit > 1:
+            return lambda m, *args: m.memory.wide_length(unit, *args)
         case ir.Measure():
             return lambda m, *args: len(m.memory.string(*args))
         case ir.Scan():
@@ -108,7 +111,23 @@ def _scan(machine: Machine, scan: ir.Scan, args: tuple[Value, ...]) -> int:
         return scans.OPERATIONS[scan.op](
             *(memory.read(pointer, numbers[0]) for pointer in pointers), *numbers[1:]
         )
-    return scans.OPERATIONS[scan.op](*map(memory.string, pointers), *numbers)
+    try:
+        return scans.OPERATIONS[scan.op](*map(memory.string, pointers), *numbers)
+    except Fault:
+        if scans.stops_early(scan.op, [_readable(machine, pointer) for pointer in pointers], numbers):
+            raise printing.unsupported("a string that has no terminator, and is read only in part,") from None
+        raise
+
+
+def _readable(machine: Machine, pointer: Value) -> bytes:
+    """As much of a string as can be read, with its terminator if it has one."""
+    found = bytearray()
+    with suppress(Fault):
+        for byte in machine.memory.characters(pointer, None):
+            found.append(byte)
+            if not byte:
+                break
+    return bytes(found)
 
 
 def _input(at: Location, instruction: ir.Input, result: Scalar, machine: Machine, *args: Value) -> int:

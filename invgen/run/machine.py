@@ -109,6 +109,9 @@ class Machine:
         """Those of `rand`, each with how many inputs the run had drawn when it was set."""
         self.process, self.mask = 0, -1
         """What `getpid` has given, and `umask` was given."""
+        self.now = (1 << 30) * 10**9 + 5 * 10**8
+        """In nanoseconds."""
+        self.locks: set[Value] = set()
         self.sorting = Sorting()
         self.fields: deque[tuple[int, bytes]] = deque()
         """What the last `scanf` read, and the program has not yet stored."""

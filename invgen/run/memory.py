@@ -358,6 +358,16 @@ class Memory:
     def string(self, pointer: Value, limit: int | None = None) -> bytes:
         return bytes(itertools.takewhile(bool, self.characters(pointer, limit)))
 
+    def wide_length(self, unit: int, pointer: Value, limit: int | None = None) -> int:
+        if limit == 0:
+            self.check_nothing(pointer)
+            return 0
+        block, count = self.check(pointer, unit, "read")[0], 0
+        while count != limit and self.load((block, pointer[1] + unit * count), Scalar(unit, True)):
+            self.charge(1)
+            count += 1
+        return count
+
     def prefixes(self, first: Value, second: Value, limit: int, folded: bool) -> tuple[bytes, bytes]:
         """The first characters in which two strings differ, as `strncmp` reads them."""
         for pair in zip(self.characters(first, limit), self.characters(second, limit), strict=False):

@@ -1,6 +1,7 @@
 """The meaning of each `ir.Scan` operation, on the bytes that it reads and the numbers that it is given."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -22,6 +23,18 @@ def _folder_end(path: bytes) -> int:
     return len(head.rstrip(b"/")) or (2 if head == b"//" else len(head[:1]))
 
 
+def _wide(data: bytes) -> list[int]:
+    return list(memoryview(data).cast("i"))
+
+
+def _compare_wide(a: bytes, b: bytes) -> int:
+    return (_wide(a) > _wide(b)) - (_wide(a) < _wide(b))
+
+
+def _find_wide(data: bytes, wanted: int, which: int) -> int:
+    return ([at for at, found in enumerate(_wide(data)) if found == wanted] or [-1])[which]
+
+
 def _read_number(part: str, parse: Callable[..., Numeral], *args: Any) -> int:
     return int(getattr(parse(*args), part))
 
@@ -39,6 +52,8 @@ OPERATIONS: dict[str, Callable[..., int]] = {
     "gap": lambda text, members: _prefix(text, members, False),
     "find_folded": lambda text, part: text.lower().find(part.lower()),
     "last_byte": lambda data, byte: data.rfind(byte & 255),
+    "compare_wide": _compare_wide,
+    "find_wide": _find_wide,
     "lasting": lambda text: 0,
     "name_end": lambda path: len(path.rstrip(b"/")) or len(path),
     "name_start": lambda path: min(path.rfind(b"/") + 1, len(path) - 1),
@@ -62,3 +77,17 @@ FOLDED: dict[str, Callable[[int], int]] = {
     "differ": lambda number: int(number != 0),
 }
 """What a compiler gives in place of the library's result, where it computes the operation itself."""
+
+
+def stops_early(op: str, texts: Sequence[bytes], numbers: Sequence[int]) -> bool:
+    """Whether the library has its result before it comes to the end of what can be read."""
+    text, *others = texts
+    if op.startswith("compare"):
+        pairs = zip(*(t.lower() if op == "compare_folded" else t for t in texts), strict=False)
+        return any(a != b for a, b in pairs)
+    if not all(other.endswith(b"\0") for other in others):
+        return False
+    if op.startswith(("integer_", "real_", "has_binary")):
+        return bool(re.search(rb"[^\s\w.+-]|\w\s", text))
+    is_search = op in ("first", "any", "span", "gap", "find", "find_folded")
+    return is_search and 0 <= OPERATIONS[op](text, *(other[:-1] for other in others), *numbers) < len(text)

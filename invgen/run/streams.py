@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import partial
 from typing import Literal
 
@@ -61,10 +61,13 @@ def handle_of(m: Machine, stream: Value, kind: Literal["deref", "free"] = "deref
     return m.files.streams[block]
 
 
-def descriptor(m: Machine, number: int) -> Handle | None:
+def descriptor(m: Machine, number: int, stages: Container[str] = ()) -> Handle | None:
+    """The operation is also followed on a socket at one of these stages."""
     handle = m.files.handles.get(number) or (m.files.inherit(number) if m.has_caller else None)
     if handle is None:
         m.files.fail(files.EBADF)
+    elif handle.stage and handle.stage not in stages:
+        m.files.note("this use of a socket")
     return handle
 
 
@@ -150,7 +153,7 @@ def _open(m: Machine, wish: int, path: Value, flags: int, is_linux: int) -> int:
 
 @asked
 def _close(m: Machine, number: int) -> int:
-    handle = descriptor(m, number)
+    handle = m.files.handles.get(number) or descriptor(m, number)
     if handle in m.files.streams.values():
         m.files.note("a stream whose descriptor is closed")
     return m.files.close(number) if handle else -1
@@ -203,7 +206,7 @@ def _items(m: Machine, wish: int, stream: Value, size: int, count: int) -> int:
 
 @wished
 def _bytes(m: Machine, wish: int, number: int, size: int) -> int:
-    handle, m.text = descriptor(m, number), b""
+    handle, m.text = descriptor(m, number, ["connected"]), b""
     if handle is None or not m.files.begin(handle, "read", False):
         return -1
     m.read_stdin |= handle.file is m.files.stdin
@@ -312,7 +315,7 @@ def _send_unknown(m: Machine, stream: Value) -> int:
 @asked
 def _write(m: Machine, number: int, data: Value = None, size: int = 0) -> int:
     """Without `data` the text is not known."""
-    handle = descriptor(m, number)
+    handle = descriptor(m, number, ["connected"])
     if handle is None or not m.files.begin(handle, "write", False):
         return -1
     handle.file.is_known &= data is not None
@@ -458,10 +461,3 @@ def _process(m: Machine, number: int) -> int:
 def _mask(m: Machine, mask: int) -> int:
     old, m.mask = m.mask, mask & 0o777
     return old
-
-
-@asked
-def _now(m: Machine, size: int) -> int:
-    """The seconds come first."""
-    m.text = (1 << 30).to_bytes(size // 2, "little") + (500_000).to_bytes(size - size // 2, "little")
-    return 0

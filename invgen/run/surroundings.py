@@ -12,13 +12,30 @@ from invgen.run.memory import Value
 from invgen.run.reader import MAX_FIELD, Reader
 from invgen.run.streams import asked, descriptor, wished
 
-_FAR = 1 << 37
+_FAR, _YEAR, _SECOND = 1 << 37, 1 << 25, 10**9
 _PLAIN_FORMAT = re.compile(rb"(?:[^%]|%[aAbBdeFHIjmMpSTyY%])*")
 
 
 @asked
 def _text(m: Machine, text: Value) -> int:
     m.text = m.lender = m.memory.string(text)
+    return 0
+
+
+@asked
+def _repeat(m: Machine, character: int, count: int) -> int:
+    m.memory.charge(count)
+    m.text = character.to_bytes(4, "little", signed=True) * count
+    return 0
+
+
+@asked
+def _widen(m: Machine, text: Value = None, size: int = 0) -> int:
+    """These bytes, or else the text that was last read or formatted."""
+    narrow = m.text if text is None else m.memory.read(text, size)
+    if not narrow.isascii():
+        m.files.note("a character that the C locale lacks")
+    m.text = narrow.decode("latin-1").encode("utf-32-le")
     return 0
 
 
@@ -58,7 +75,57 @@ def _bad_option(m: Machine) -> int:
     return m.options.bad
 
 
+@asked
+def _within(m: Machine, number: int, low: int, high: int, what: Value) -> int:
+    if not low <= number <= high:
+        m.files.note(m.memory.string(what).decode())
+    return 0
+
+
+@asked
+def _signal(m: Machine, number: int) -> int:
+    if not 0 < number < 32 or number in (9, 19):
+        m.files.note(f"the signal {number}")
+    return 0
+
+
+@asked
+def _hold(m: Machine, lock: Value, may_be_held: int, is_held: int) -> int:
+    if lock in m.locks and not may_be_held:
+        m.files.note("a lock that is already held")
+    m.locks = m.locks | {lock} if is_held else m.locks - {lock}
+    return 0
+
+
 # The calendar
+
+
+@asked
+def _seconds(m: Machine, wish: int) -> int:
+    m.now = max(m.now, min(wish, INT.high - _YEAR) * _SECOND)
+    return min(m.now // _SECOND, INT.high)
+
+
+@asked
+def _now(m: Machine, size: int, unit: int) -> int:
+    """A struct with the seconds, and then the rest in so many nanoseconds."""
+    seconds, rest = divmod(m.now, _SECOND)
+    m.text = b"".join(
+        (part % 256 ** (size // 2)).to_bytes(size // 2, "little") for part in (seconds, rest // unit)
+    )
+    return 0
+
+
+@asked
+def _wait(m: Machine, seconds: int, nanoseconds: int) -> int:
+    m.now += seconds * _SECOND + nanoseconds
+    return 0
+
+
+@asked
+def _pause(m: Machine, seconds: int, nanoseconds: int) -> int:
+    is_valid = seconds >= 0 and 0 <= nanoseconds < _SECOND
+    return _wait(m, seconds, nanoseconds) if is_valid else m.files.fail(files.EINVAL)
 
 
 @asked

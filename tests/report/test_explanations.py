@@ -22,7 +22,7 @@ LENGTH = "int length(struct node *p) { return p ? length(p->next) : 0; }\n"
         ("check", "void use(int *); int main(void) { int x; use(&x); }", "no-body", "use"),
         ("infer", "int get(void); int main(void) { if (get()) *(int *)0 = 1; }", "no-body", "get"),
         ("infer", "extern int n; int main(void) { if (n) *(int *)0 = 1; }", "no-definition", "n"),
-        ("infer", 'int main(void) { asm("nop"); }', "unsupported", "inline assembly"),
+        ("infer", 'int main(void) { asm("ud2"); }', "unsupported", "inline assembly"),
         ("check", "void f(void (*g)(void)) { if (g) g(); }", "unknown-callee", None),
         ("infer", "int f(int *a, int i) { return a[i]; }", "undescribed-memory", None),
         ("infer", "int f(int n) { return 1 / n; }", "doubtful-precondition", None),

@@ -19,6 +19,8 @@ CLEAN = [
     ("struct { unsigned long b : 3; } s;", "assert((s.b ? s.b : -1) < 0);"),
     ("void *grid[60][60][60][60];", "grid[1][2][3][4] = malloc(1);"),
     ("#include <time.h>\n", "struct timespec t; clock_gettime(CLOCK_REALTIME, &t); assert(t.tv_sec > 0);"),
+    ("#include <time.h>\n#include <unistd.h>\n", "time_t t = time(0); sleep(2); assert(time(0) >= t + 2);"),
+    ("#include <time.h>\n", "struct timespec t = {0, -1}; assert(nanosleep(&t, 0) == -1);"),
     ("", "int *p, *q; assert(p != q && p != NULL);"),
     ("", "int x = 2147483647; x++; assert(x < 0);"),
     ("", "char *p = malloc(1L << 35); p[1L << 34] = 1; memset(p, 0, 1L << 35); free(p);"),
@@ -199,3 +201,30 @@ def test_generated_programs_agree_with_gcc(tmp_path, build):
 )
 def test_a_fixed_address_may_be_a_device(tmp_path, body, is_device):
     assert isinstance(outcome(tmp_path, in_main(body)), Stuck) == is_device
+
+
+@pytest.mark.parametrize(
+    ("call", "overruns"),
+    [
+        ("atoi(text)", False),
+        ("atoi(text + 2)", True),
+        ("strchr(text, ',')", False),
+        ("strchr(text, ';')", True),
+        ('strcmp(text, "2")', False),
+        ('strcmp(text, "1,23")', True),
+    ],
+)
+def test_a_string_with_no_terminator_fails_only_if_its_end_is_passed(tmp_path, call, overruns):
+    assert isinstance(outcome(tmp_path, in_main(f'char text[3] = "1,2"; {call};')), Stuck) != overruns
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "pthread_mutex_t m = PTHREAD_MUTEX_INITIALIZER; pthread_mutex_lock(&m); pthread_mutex_lock(&m); assert(0);",
+        "assert(signal(SIGKILL, SIG_IGN) == SIG_ERR);",
+        "struct timespec t; assert(clock_gettime(77777, &t));",
+    ],
+)
+def test_a_call_that_the_system_may_refuse_shows_no_bug(tmp_path, body):
+    assert isinstance(outcome(tmp_path, in_main(body, "#include <pthread.h>\n#include <signal.h>\n")), Stuck)

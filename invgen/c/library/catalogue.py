@@ -41,10 +41,11 @@ _REFUSED = {
     "the floating-point environment": "fesetround feenableexcept",
     "threads": "pthread_create thrd_create",
     "other processes": "fork vfork",
-    "signals": "sigaction raise alarm kill",
+    "signals": "raise alarm kill",
     "exit handlers": "at_quick_exit",
     "stack allocation": "alloca",
     "a system call": "syscall",
+    "closing every stream": "fcloseall",
 }
 _REASONS = {name: reason for reason, names in _REFUSED.items() for name in names.split()}
 _SAME = {
@@ -79,7 +80,7 @@ _BUILT_IN_GNU = re.compile(r"strn?dup|stpcpy|mempcpy|strnlen|r?index")
 """Of the models with a result that is no `int`, those that compilers know with no declaration."""
 _DEFINITION = re.compile(r"^(static )?\w[^(\n]*?(\w+)\(.*?(?:\{[^\n]*\}|\{\n.*?^\})$", re.M | re.S)
 _COMMENT = re.compile(r"/\*.*?\*/", re.S)
-_PARSER = Parser(Dialect(), ("size_t", "ptrdiff_t", "va_list"))
+_PARSER = Parser(Dialect(), ("size_t", "ptrdiff_t", "wchar_t", "va_list"))
 
 
 class Model(NamedTuple):
@@ -108,6 +109,7 @@ def scope(target: Target) -> Scope:
     long, size = target.integers["long"], target.size
     aliases = {
         "size_t": Alias(size),
+        "wchar_t": Alias(target.sized(4, target.wchar.scalar.signed)),
         "ptrdiff_t": Alias(target.difference),
         "va_list": Alias(target.argument_list),
     }

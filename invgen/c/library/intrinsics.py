@@ -7,7 +7,16 @@ from collections.abc import Sequence
 from invgen import ir
 from invgen.c import types
 from invgen.c.library import streams
-from invgen.c.library.invocation import EXIT_HANDLER, Invocation, intrinsic, literal, number, word
+from invgen.c.library.invocation import (
+    EXIT_HANDLER,
+    WIDE,
+    Invocation,
+    intrinsic,
+    literal,
+    number,
+    wide_literal,
+    word,
+)
 from invgen.c.lower.operations import Operations
 from invgen.c.symbols import NOTHING, Value, integer
 from invgen.c.types import INT, VOID_POINTER, Pointer, Real, Type
@@ -281,19 +290,24 @@ def _apart_or_same(c: Invocation, first: Value, second: Value, size: Value) -> V
     return NOTHING
 
 
-def measure(out: Operations, text: Value, limit: Value | None = None) -> Value:
-    kind, known = out.target.size, literal(out, text)
+def measure(out: Operations, text: Value, limit: Value | None = None, unit: int = 1) -> Value:
+    kind, known = out.target.size, literal(out, text) if unit == 1 else wide_literal(out, text)
     bound = limit and out.convert(limit, kind).expr
     if known is not None and (bound is None or isinstance(bound, ir.Const)):
         return integer(len(known[: bound.value if bound else None]), kind)
     key = out.temporary(kind)
-    out.emit(ir.Measure(key, text.expr, bound))
+    out.emit(ir.Measure(key, text.expr, bound, unit))
     return Value(ir.Reg(key), kind)
 
 
 @intrinsic
 def _measure(c: Invocation, text: Value, limit: Value | None = None) -> Value:
     return measure(c.out, text, limit)
+
+
+@intrinsic
+def _measure_wide(c: Invocation, text: Value, limit: Value | None = None) -> Value:
+    return measure(c.out, text, limit, WIDE)
 
 
 def _scanned(

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from invgen import ir
 from invgen.c.lower.operations import Operations
-from invgen.c.symbols import Value
-from invgen.c.types import Signature
+from invgen.c.symbols import Symbol, Value
+from invgen.c.types import Array, Signature
 
 EXIT_HANDLER = "__exit_handler"
+WIDE = 4
+"""The bytes of the library's `wchar_t`, whatever a flag makes of the program's."""
 
 
 class Watched(NamedTuple):
@@ -51,8 +53,20 @@ def intrinsic(lower: Lowering) -> Lowering:
 
 def literal(out: Operations, pointer: Value) -> bytes | None:
     """The string, if `pointer` is the start of a literal."""
+    symbol = _literal_at(out, pointer)
+    return (symbol.text or b"").partition(b"\0")[0] if symbol else None
+
+
+def wide_literal(out: Operations, pointer: Value) -> str | None:
+    symbol = _literal_at(out, pointer)
+    if not symbol or not isinstance(symbol.type, Array) or out.target.size_of(symbol.type.item) != WIDE:
+        return None
+    return (symbol.text or b"").decode("utf-32-le", "replace").partition("\0")[0]
+
+
+def _literal_at(out: Operations, pointer: Value) -> Symbol | None:
     symbol = out.linker.symbols.get(pointer.expr.var) if isinstance(pointer.expr, ir.Addr) else None
-    return symbol.text.partition(b"\0")[0] if symbol and symbol.text is not None else None
+    return symbol if symbol and symbol.text is not None else None
 
 
 def word(c: Invocation, pointer: Value) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from invgen import ir
 from invgen.c import types
 from invgen.c.library.intrinsics import ask, keep_apart, measure
-from invgen.c.library.invocation import Invocation, intrinsic, literal
+from invgen.c.library.invocation import WIDE, Invocation, intrinsic, literal, wide_literal
 from invgen.c.lower import varargs
 from invgen.c.lower.operations import Operations, Place
 from invgen.c.symbols import NOTHING, Value, integer
@@ -25,7 +25,9 @@ class Piece(NamedTuple):
     conversion: str = ""
     args: tuple[Value, ...] = ()
     limit: Value | None = None
-    """No more bytes of `text` are read."""
+    """No more characters of `text` are read."""
+    unit: int = 1
+    """The bytes of each."""
 
 
 def format_of(c: Invocation, pointer: Value) -> str:
@@ -59,7 +61,7 @@ def _argument(c: Invocation, args: Iterator[Value], kind: Type, is_shown: bool) 
     return value if kind == BYTE_POINTER or isinstance(kind, Pointer) else c.out.convert(value, kind)
 
 
-def _pieces(c: Invocation, format: str, is_shown: bool) -> Iterator[Piece | None]:
+def _pieces(c: Invocation, format: str, is_shown: bool, unit: int = 1) -> Iterator[Piece | None]:
     """Checks the strings that the format reads. None stands for a part whose text is not known."""
     out, args = c.out, iter(c.rest)
     for item in formats.printed(format):
@@ -70,11 +72,13 @@ def _pieces(c: Invocation, format: str, is_shown: bool) -> Iterator[Piece | None
         if item.text == "%m" and out.target.is_glibc:
             yield None
             continue
-        if not item.is_modelled:
+        is_wide = item.modifier == "l" and item.letter in ("s", "c")
+        if not (item._replace(modifier="") if is_wide else item).is_modelled:
             raise NotModelled(f"the conversion `{item.text}`")
         stars = [_argument(c, args, INT, True) for part in (item.width, item.precision) if part == "*"]
         if item.letter == "s":
-            yield from _string(c, item, stars, _argument(c, args, BYTE_POINTER, True))
+            pieces = list(_string(c, item, stars, _argument(c, args, BYTE_POINTER, True)))
+            yield from [None] if is_wide and unit == 1 else pieces
             continue
         if item.letter in "fFeEgGaA":
             kind: Type = types.DOUBLE
@@ -83,22 +87,31 @@ def _pieces(c: Invocation, format: str, is_shown: bool) -> Iterator[Piece | None
         else:
             kind = integer_type(out, item.modifier, item.letter in "di")
         value = _argument(c, args, kind, is_shown)
-        known = value is not NOTHING and item.letter not in "paA"
+        if item.text == "%p" and is_shown:
+            item, value = item._replace(text="%#llx", letter="x"), _address(out)
+        known = value is not NOTHING and item.letter not in "paA" and not is_wide
         yield Piece(conversion=item.text, args=(*stars, value)) if known else None
 
 
+def _address(out: Operations) -> Value:
+    """A number with as many digits as an address may have."""
+    doubt = out.linker.string(b"the text of `%p`", out.span)
+    ask(out, "doubt", INT, 0, 0, Value(ir.Addr(doubt.key), BYTE_POINTER))
+    return out.unspecified(integer(1 << 20, types.UINT64), 0, out.target.size.scalar.high)
+
+
 def _string(c: Invocation, item: Printed, stars: Sequence[Value], text: Value) -> Iterator[Piece]:
-    out, limit = c.out, None
+    out, limit, unit = c.out, None, WIDE if item.modifier else 1
     if item.precision is not None:
         limit = stars[-1] if item.precision == "*" else integer(int(item.precision or 0))
-    length = measure(out, text, limit)
+    length = measure(out, text, limit, unit)
     if not item.width:
-        yield Piece(text, length, limit=limit)
+        yield Piece(text, length, limit=limit, unit=unit)
         return
     width = stars[0] if item.width == "*" else integer(int(item.width))
     sign = "-" if "-" in item.flags else "+"
     yield Piece(conversion=f"before {sign}", args=(width, length))
-    yield Piece(text, length, limit=limit)
+    yield Piece(text, length, limit=limit, unit=unit)
     yield Piece(conversion=f"after {sign}", args=(width, length))
 
 
@@ -176,8 +189,22 @@ def _print_to(c: Invocation, format: Value, stream: Value) -> Value:
 @intrinsic
 def _print(c: Invocation, format: Value, target: Value | None = None, room: Value | None = None) -> Value:
     """The number of characters. With a `target` they are written there, as far as there is `room`."""
+    return _printed(c, format_of(c, format), 1, target, room)
+
+
+@intrinsic
+def _print_wide(
+    c: Invocation, format: Value, target: Value | None = None, room: Value | None = None
+) -> Value:
+    text = wide_literal(c.out, format)
+    if text is None or not text.isascii():
+        raise NotModelled(f"`{c.name}` with a format that is not a plain literal")
+    return _printed(c, text, WIDE, target, room)
+
+
+def _printed(c: Invocation, format: str, unit: int, target: Value | None, room: Value | None) -> Value:
     out = c.out
-    found = list(_pieces(c, format_of(c, format), target is not None))
+    found = list(_pieces(c, format, target is not None, unit))
     pieces = [piece for piece in found if piece]
     if len(pieces) < len(found) and (target or c.used):
         raise NotModelled(f"the text that `{c.name}` makes of these arguments")
@@ -186,26 +213,46 @@ def _print(c: Invocation, format: Value, target: Value | None = None, room: Valu
     total = done = integer(0, out.target.size)
     is_open = out.truth(room) if room else fold.ONE if target else fold.ZERO
     last = room and out.binary("-", room, integer(1))
+    start = Value(target.expr, BYTE_POINTER if unit == 1 else Pointer(INT)) if target else NOTHING
     for piece in pieces:
         count = _length(out, piece)
         total = out.binary("+", total, count)
         if target:
             count = _least(out, count, out.binary("-", last, done)) if last else count
-            at = out.binary("+", Value(target.expr, BYTE_POINTER), done).expr
             with out.when(is_open):
-                out.emit(
-                    ir.Receive(at, count.expr)
-                    if piece.conversion
-                    else ir.Copy(at, piece.text.expr, count.expr)
-                )
+                _put(out, piece, out.binary("+", start, done).expr, count, unit)
             done = out.binary("+", done, count)
     with out.when(is_open):
         if target:
-            out.emit(
-                ir.Fill(out.binary("+", Value(target.expr, BYTE_POINTER), done).expr, fold.ZERO, fold.ONE)
-            )
+            _terminate(out, out.binary("+", start, done), out.binary("<", done, total))
             for piece in (piece for piece in pieces if not piece.conversion):
                 ended = out.binary("<", piece.length, piece.limit) if piece.limit else integer(1)
-                read = out.binary("+", piece.length, ended)
-                keep_apart(out, target, out.binary("+", done, integer(1)), piece.text, read)
+                read = _bytes(out, out.binary("+", piece.length, ended), piece.unit)
+                keep_apart(
+                    out, target, _bytes(out, out.binary("+", done, integer(1)), unit), piece.text, read
+                )
     return _result(out, total) if c.used else integer(0)
+
+
+def _bytes(out: Operations, count: Value, unit: int) -> Value:
+    return out.binary("*", count, integer(unit))
+
+
+def _put(out: Operations, piece: Piece, at: ir.Expr, count: Value, unit: int) -> None:
+    size = _bytes(out, count, unit).expr
+    if not piece.conversion and piece.unit == unit:
+        out.emit(ir.Copy(at, piece.text.expr, size))
+        return
+    if unit > 1:
+        ask(out, "widen", INT, 0, 0, *() if piece.conversion else (piece.text, count))
+    out.emit(ir.Receive(at, size))
+
+
+def _terminate(out: Operations, end: Value, is_cut: Value) -> None:
+    """Before 2.37, glibc leaves a wide text that does not fit without its terminator."""
+    if end.type == BYTE_POINTER:
+        out.emit(ir.Fill(end.expr, fold.ZERO, fold.ONE))
+        return
+    out.write(Place(INT, end.expr), integer(0))
+    with out.when(out.truth(is_cut)):
+        out.write(Place(INT, end.expr), out.unspecified(integer(0)))

@@ -53,6 +53,13 @@ _UNDERSCORED = (
     "attribute",
 )
 _C23 = {"bool": "_Bool", "static_assert": "_Static_assert", "alignas": "_Alignas", "alignof": "_Alignof"}
+_IDLE = re.compile(
+    r"""(?:volatile[ ])? \([ ]
+        (?:"(?:\s|;|\\[nt]|\b(?:rep\W*nop|nop|pause|yield|[lms]fence|isb|d[ms]b(?:[ ](?:sy|ish|ishld|ishst))?)\b)*"[ ])+
+        (?::[ ]){0,3} (?:"(?:memory|cc)"[ ](?:,[ ])?)* \)""",
+    re.VERBOSE,
+)
+"""Assembly with no operands that only waits, or orders accesses. It is left out."""
 _IGNORED = ("__extension__", "_Nullable", "_Nonnull", "_Null_unspecified", "_Nullable_result")
 
 Keywords = Mapping[str, tuple[str, str]]
@@ -142,6 +149,8 @@ def translate(tokens: Sequence[Token], in_body: int | None) -> tuple[list[Token]
             index = _after_group(tokens, start)
             is_statement = not out or out[-1].type != "ID"
             if in_body is not None and token.column > in_body and is_statement:
+                if _IDLE.fullmatch(" ".join(part.value for part in tokens[start + 1 : index])):
+                    continue
                 insert(
                     ("ID", UNSUPPORTED),
                     ("LPAREN", "("),

@@ -119,7 +119,7 @@ class Instructions:
                 return [Havoc(target, None if target.type.pointer else (low, high), _source(function, pc))]
             case ir.Format(dst):
                 return [Havoc(self._variable(stop, dst), (int(min(seen.limits)), int(max(seen.limits))))]
-            case ir.Measure(dst, pointer, None):
+            case ir.Measure(dst, pointer, None, 1):
                 lengths: dict[Term, Block] = {
                     at: [Assign(self._variable(stop, dst), Literal(n))] for at, n in seen.lengths.items()
                 }

@@ -142,7 +142,7 @@ def calls(
             return [arrays.fill(at[0], value(count, size), False), *ending]
         case ir.BlockSize(dst):
             return [arrays.size(variable(dst), at[0])]
-        case ir.Measure(dst, _, None):
+        case ir.Measure(dst, _, None, 1):
             return [arrays.measure(variable(dst), at[0], arrays.zeros[0])]
         case ir.Scan(dst, _, _, count, None):
             block, unused = Block(), Var(arrays.theory.names.of("length", "length_read"), size)

@@ -145,7 +145,7 @@ class Sightings:
                 seen.may_be_null |= block_ is None
                 if block_:
                     seen.extents[pointer][self._whole(block_)] = None
-            case ir.Measure(_, pointer, None):
+            case ir.Measure(_, pointer, None, 1):
                 address_ = access.value(pointer)
                 is_constant = (
                     address_.sym[:1] == "&" and access.state.blocks[address_.sym].kind is Kind.CONSTANT

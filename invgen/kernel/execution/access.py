@@ -308,10 +308,7 @@ class Access:
         if length is None:
             self.place(pointer, limit, writing=False)
             return values.count_up_to(self.state, limit)
-        for least, other in ((length, limit), (limit, length)):
-            if self.state.proves(at_most(least, other)):
-                return least
-        return values.count_up_to(self.state, length, limit)
+        return values.least(self.state, length, limit)
 
     def heap_block(self, pointer: Term) -> str:
         """Prove that `pointer` is the start of a live heap block."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from invgen import ir
 from invgen.causes import Cause
 from invgen.ir import facts, fold, formats
-from invgen.kernel.execution import printing, sorting, undefined
+from invgen.kernel.execution import printing, sorting, undefined, wide
 from invgen.kernel.execution.access import Access, Unproved, static_address
 from invgen.kernel.execution.naming import declare
 from invgen.kernel.symbolic import contents, memory
@@ -94,6 +94,8 @@ def apply(access: Access, instruction: ir.Instruction) -> bool:
         case ir.Borrow(dst):
             state.env[frame, dst] = start = Term(state.fresh())
             return state.add([Cell(start, LITERAL, Term(state.fresh()))], [])
+        case ir.Measure(dst, unit=unit) if unit > 1:
+            state.env[frame, dst] = wide.length(access, instruction)
         case ir.Measure(dst, pointer, limit):
             state.env[frame, dst] = access.string(pointer, value(limit) if limit else None)
         case ir.Scan(dst, _, pointers, size, limit):

@@ -161,6 +161,12 @@ def _noted(block: Block, piece: Piece) -> Block:
     return block._replace(pieces=tuple(pieces))
 
 
+def note(state: State, sym: str, piece: Loose) -> None:
+    """Remembers a value that was found. One at a plain offset is known already, or not worth a slot."""
+    if piece.start.sym:
+        state.blocks[sym] = _noted(state.blocks[sym], piece)
+
+
 def _zero_of(piece: Piece) -> Term | None:
     if isinstance(piece, Text):
         return piece.end

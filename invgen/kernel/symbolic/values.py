@@ -23,6 +23,13 @@ def count_up_to(state: State, *limits: Term) -> Term:
     return count
 
 
+def least(state: State, a: Term, b: Term) -> Term:
+    """The smaller of two sizes, or if that is not known, any number up to both."""
+    return next((x for x, y in ((a, b), (b, a)) if state.proves(at_most(x, y))), None) or count_up_to(
+        state, a, b
+    )
+
+
 def lies_within(state: State, parts: list[tuple[Term, int]], low: int, high: int) -> bool:
     upper = linear("<=", parts, -high)
     lower = linear("<=", [(term, -k) for term, k in parts], low)

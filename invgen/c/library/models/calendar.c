@@ -91,7 +91,8 @@ long mktime(void *date) {
 
 int nanosleep(const void *wanted, void *left) {
     _scan_bytes("read", _declared_size(0), wanted);
-    const int result = _checked(_unspecified(0, -1, 0));
+    const long long seconds = _get(0, wanted, "tv_sec"), rest = _get(0, wanted, "tv_nsec");
+    const int result = _checked(_ask("pause", -1, 0, seconds, rest));
     if (result < 0 && left)
         _scribble(left, _declared_size(1));
     return result;

@@ -5,6 +5,13 @@ static int _lock(void *object) {
     return _unspecified(0, 0, INT_MAX);
 }
 
+/* A run goes on where the real program may wait for ever, or be refused, and so has a doubt. */
+static int _held(void *object, int may_be_held, int is_held) {
+    const int result = _lock(object);
+    _tell("hold", object, may_be_held, is_held);
+    return result;
+}
+
 static int _new_lock(void *object, const void *settings) {
     if (settings)
         _scan_bytes("read", _declared_size(1), settings);
@@ -18,10 +25,10 @@ static int _tried_lock(void *object) {
 }
 
 int pthread_mutex_init(void *mutex, const void *settings) { return _new_lock(mutex, settings); }
-int pthread_mutex_destroy(void *mutex) { return _lock(mutex); }
-int pthread_mutex_lock(void *mutex) { return _lock(mutex); }
+int pthread_mutex_destroy(void *mutex) { return _held(mutex, 0, 0); }
+int pthread_mutex_lock(void *mutex) { return _held(mutex, 0, 1); }
 int pthread_mutex_trylock(void *mutex) { return _tried_lock(mutex); }
-int pthread_mutex_unlock(void *mutex) { return _lock(mutex); }
+int pthread_mutex_unlock(void *mutex) { return _held(mutex, 1, 0); }
 int pthread_mutexattr_init(void *settings) { return _lock(settings); }
 
 int pthread_mutexattr_settype(void *settings, int type) {
@@ -33,16 +40,29 @@ int pthread_mutexattr_settype(void *settings, int type) {
 int pthread_mutexattr_destroy(void *settings) { return _lock(settings); }
 int pthread_rwlock_init(void *lock, const void *settings) { return _new_lock(lock, settings); }
 int pthread_rwlock_destroy(void *lock) { return _lock(lock); }
-int pthread_rwlock_rdlock(void *lock) { return _lock(lock); }
-int pthread_rwlock_wrlock(void *lock) { return _lock(lock); }
+int pthread_rwlock_rdlock(void *lock) { return _held(lock, 0, 0); }
+int pthread_rwlock_wrlock(void *lock) { return _held(lock, 0, 1); }
 int pthread_rwlock_tryrdlock(void *lock) { return _tried_lock(lock); }
 int pthread_rwlock_trywrlock(void *lock) { return _tried_lock(lock); }
-int pthread_rwlock_unlock(void *lock) { return _lock(lock); }
+int pthread_rwlock_unlock(void *lock) { return _held(lock, 1, 0); }
 int pthread_spin_init(void *lock, int is_shared) { return _lock(lock); }
 int pthread_spin_destroy(void *lock) { return _lock(lock); }
-int pthread_spin_lock(void *lock) { return _lock(lock); }
-int pthread_spin_unlock(void *lock) { return _lock(lock); }
+int pthread_spin_lock(void *lock) { return _held(lock, 0, 1); }
+int pthread_spin_unlock(void *lock) { return _held(lock, 1, 0); }
 int pthread_cond_init(void *condition, const void *settings) { return _new_lock(condition, settings); }
 int pthread_cond_destroy(void *condition) { return _lock(condition); }
 int pthread_cond_signal(void *condition) { return _lock(condition); }
 int pthread_cond_broadcast(void *condition) { return _lock(condition); }
+
+int pthread_once(int *control, void (*start)(void)) {
+    if (!GLIBC)
+        _refuse("`pthread_once` outside glibc");
+    if (!(*control & 2)) {
+        *control = 1;
+        (*start)();
+        *control = 2;
+    }
+    return 0;
+}
+
+int sched_yield(void) { return _checked(_unspecified(0, -1, 0)); }

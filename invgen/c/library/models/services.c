@@ -144,50 +144,6 @@ int closedir(void *folder) {
     return _served(0);
 }
 
-/* Sockets */
-
-int socketpair(int family, int type, int protocol, int *ends) { return pipe(ends); }
-int bind(int number, const void *address, unsigned size) { return _given(address, size, 0); }
-int connect(int number, const void *address, unsigned size) { return _given(address, size, 0); }
-int setsockopt(int number, int level, int name, const void *value, unsigned size) { return _given(value, size, 0); }
-
-/* The size that is stored is the one that was needed. */
-static int _described(void *target, unsigned *size, int result) {
-    if (target) {
-        if (*size)
-            _scribble(target, *size);
-        *size = _unspecified(*size, 0u, ~0u);
-    }
-    return result;
-}
-
-int accept(int number, void *address, unsigned *size) { return _described(address, size, _served(INT_MAX)); }
-int getsockname(int number, void *address, unsigned *size) { return _described(address, size, _served(0)); }
-int getpeername(int number, void *address, unsigned *size) { return _described(address, size, _served(0)); }
-
-int getsockopt(int number, int level, int name, void *value, unsigned *size) {
-    return _described(value, size, _served(0));
-}
-
-ptrdiff_t send(int number, const void *data, size_t size, int flags) { return _sent(data, size); }
-
-ptrdiff_t sendto(int number, const void *data, size_t size, int flags, const void *address, unsigned length) {
-    if (address)
-        _given(address, length, 0);
-    return send(number, data, size, flags);
-}
-
-ptrdiff_t recv(int number, void *target, size_t room, int flags) {
-    if (GLIBC && flags & 0x20)
-        _refuse("`MSG_TRUNC`");
-    return _taken(target, room);
-}
-
-ptrdiff_t recvfrom(int number, void *target, size_t room, int flags, void *address, unsigned *size) {
-    _described(address, size, 0);
-    return recv(number, target, room, flags);
-}
-
 int poll(void *watched, unsigned long count, int timeout) {
     _array(count, 8);
     if (count)
@@ -209,24 +165,46 @@ int select(int count, void *readable, void *writable, void *failing, void *timeo
     return _served(INT_MAX);
 }
 
-unsigned inet_addr(const char *text) {
-    _on_path(text);
-    return _input(0u, ~0u);
+/* The event and what it carries come back as any bytes. */
+int epoll_ctl(int watcher, int operation, int number, void *event) { return _given(event, event ? _declared_size(3) : 0, 0); }
+
+int epoll_wait(int watcher, void *events, int room, int timeout) {
+    const int count = _served(INT_MAX);
+    if (count <= 0 || count > room)
+        return count ? -1 : 0;
+    _scribble(events, count * _declared_size(1));
+    return count;
 }
 
-int inet_pton(int family, const char *text, void *target) {
-    strlen(text);
-    const int result = _served(1);
-    if (result > 0)
-        _scribble(target, family == 2 ? 4 : 16);
-    return result;
+/* A proof reads any one of the parts. */
+ptrdiff_t writev(int number, const void *parts, int count) {
+    if (_unspecified(0, 0, 1)) {
+        const int index = _unspecified(0, 0, INT_MAX);
+        _guarantee(index < count);
+        const char *const part = (char *)parts + index * _declared_size(1);
+        _sent(_get(1, part, "iov_base"), _get(1, part, "iov_len"));
+        _guarantee(0);
+    }
+    return _moved(PTRDIFF_MAX);
 }
 
-const char *inet_ntop(int family, const void *address, char *target, unsigned room) {
-    _scan_bytes("read", family == 2 ? 4 : 16, address);
-    const unsigned most = family == 2 ? 16 : 46;
-    _scan_bytes("read", 0, target);
-    return _path(target, room < most ? room : most);
+static int _filled(void *target, size_t size) {
+    if (_served(0) < 0)
+        return -1;
+    _scribble(target, size);
+    return 0;
+}
+
+int getrusage(int whose, void *usage) { return _filled(usage, _declared_size(1)); }
+int getrlimit(int resource, void *limit) { return _filled(limit, _declared_size(1)); }
+int setrlimit(int resource, const void *limit) { return _given(limit, _declared_size(1), 0); }
+ptrdiff_t getrandom(void *target, size_t room, unsigned flags) { return _taken(target, room); }
+
+int waitpid(int process, int *status, int options) {
+    const int found = _served(INT_MAX);
+    if (found > 0 && status)
+        *status = _input(INT_MIN, INT_MAX);
+    return found;
 }
 
 /* Logs */
@@ -238,11 +216,3 @@ void openlog(const char *name, int options, int facility) {
 
 void syslog(int priority, const char *format, ...) { fprintf(_standard("stderr"), format); }
 void vsyslog(int priority, const char *format, va_list list) { vfprintf(_standard("stderr"), format, list); }
-
-/* No handler ever runs, so only the dispositions that have none are modelled. */
-void *signal(int number, void *handler) {
-    if (handler && handler != (void *)1)
-        _refuse("a handler of signals");
-    _touch_errno();
-    return (void *)_either(0L, 1L, LONG_MIN, LONG_MAX);
-}

@@ -57,6 +57,15 @@ void *realloc(void *old, size_t size) {
     return block;
 }
 
+/* A proof lets no byte be used that was not asked for. */
+size_t malloc_usable_size(void *block) {
+    if (!block)
+        return 0;
+    const size_t size = _block_size(block), usable = _either(size, size + 8, (size_t)0, (size_t)PTRDIFF_MAX);
+    _guarantee(usable >= size);
+    return usable;
+}
+
 void *reallocarray(void *old, size_t count, size_t size) {
     _may_allocate();
     if (_overflows(count, size))
@@ -111,11 +120,15 @@ void abort(void) { _halt(); }
 int abs(int number) { return number < 0 ? -number : number; }
 long labs(long number) { return number < 0 ? -number : number; }
 long long llabs(long long number) { return number < 0 ? -number : number; }
+long long imaxabs(long long number) { return llabs(number); }
 
 int rand(void) { return _input(0, INT_MAX); }
 long random(void) { return _input(0L, (long)INT_MAX); }
 void srand(unsigned seed) { _tell("seed", seed); }
 void srandom(unsigned seed) { srand(seed); }
+long lrand48(void) { return random(); }
+double drand48(void) { return random() / 2147483648.0; }
+void srand48(long seed) { srand(seed); }
 
 static void *_aligned(size_t alignment, size_t size) {
     if (!alignment || alignment & alignment - 1)

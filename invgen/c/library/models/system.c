@@ -1,6 +1,9 @@
-/* A run takes a time between 2004 and 2038. A system's clock has 63 bits of nanoseconds. */
+/* A run has one clock, which starts between 2004 and 2038 and never goes back. */
+static int _seconds(void) { return _ask("seconds", 0, INT_MAX, _input(1 << 30, INT_MAX)); }
+
+/* A system's clock has 63 bits of nanoseconds. */
 long time(long *target) {
-    const long now = _unspecified((long)_input(1 << 30, INT_MAX), LONG_MAX > INT_MAX ? 0 : LONG_MIN,
+    const long now = _unspecified((long)_seconds(), LONG_MAX > INT_MAX ? 0 : LONG_MIN,
         LONG_MAX > INT_MAX ? LONG_MAX >> 29 : LONG_MAX);
     if (target)
         *target = now;
@@ -8,7 +11,7 @@ long time(long *target) {
 }
 
 static long long _wide_time(long long *target) {
-    const long long now = _unspecified((long long)_input(1 << 30, INT_MAX), 0, LLONG_MAX >> 29);
+    const long long now = _unspecified((long long)_seconds(), 0, LLONG_MAX >> 29);
     if (target)
         *target = now;
     return now;
@@ -17,9 +20,8 @@ static long long _wide_time(long long *target) {
 /* The inputs come in any order, so a bug must also show when no time passes. */
 long clock(void) { return _either((long)_input(0, INT_MAX), 0L, LONG_MIN, LONG_MAX); }
 
-/* A run's clock stands still, in 2004. */
-static int _tell_time(void *target, size_t size) {
-    _tell("now", size);
+static int _tell_time(void *target, size_t size, int nanoseconds) {
+    _tell("now", size, nanoseconds);
     _receive(target, size);
     return _checked(_unspecified(0, -1, 0));
 }
@@ -27,10 +29,14 @@ static int _tell_time(void *target, size_t size) {
 int gettimeofday(void *now, void *zone) {
     if (zone)
         _refuse("`gettimeofday` with a time zone");
-    return _tell_time(now, _declared_size(0));
+    return _tell_time(now, _declared_size(0), 1000);
 }
 
-int clock_gettime(int clock, void *now) { return _tell_time(now, _declared_size(1)); }
+int clock_gettime(int clock, void *now) {
+    _tell("within", clock, 0, 7, "this clock");
+    return _tell_time(now, _declared_size(1), 1);
+}
+
 char *getenv(const char *name) {
     strlen(name);
     if (!_read("variable", 0, 1, name))
@@ -96,12 +102,30 @@ int getpid(void) {
     return number;
 }
 
+/* A bug must show both for the superuser and for another. */
+unsigned getuid(void) { return _either(1000u, 0u, 0u, ~0u); }
+unsigned geteuid(void) { return getuid(); }
+unsigned getgid(void) { return getuid(); }
+unsigned getegid(void) { return getuid(); }
+
+int getpagesize(void) { return _either(4096, 16384, 4096, 1 << 18); }
+
+long sysconf(int name) {
+    if (GLIBC && name == 30)
+        return getpagesize();
+    _tell("doubt", "the result of `sysconf`");
+    _touch_errno();
+    return _input(-1L, LONG_MAX);
+}
+
 unsigned sleep(unsigned seconds) {
+    _tell("wait", seconds, 0);
     _touch_errno();
     return _unspecified(0u, 0u, ~0u);
 }
 
 int usleep(unsigned microseconds) {
+    _tell("wait", 0, microseconds * 1000ull);
     _touch_errno();
     return _unspecified(0, -1, 0);
 }
