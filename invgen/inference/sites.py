@@ -84,7 +84,7 @@ def aliases(naming: Naming, point: Point) -> dict[str, str]:
                 inner
                 and outer
                 and key not in facts.assigned(callee)
-                and (names[outer].live or names[outer].field.scalar.pointer)
+                and ((names[outer].live and names[inner].live) or names[outer].field.scalar.pointer)
                 and names[inner].field.scalar == names[outer].field.scalar
             ):
                 same.setdefault(outer, same.get(inner, inner))

@@ -112,3 +112,26 @@ def test_a_second_walk_over_chunks_keeps_their_sizes_though_one_may_be_empty(inf
             return sum;
         }""")
     assert result.verdict == "safe"
+
+
+@pytest.mark.parametrize(("room", "verdict"), [(100, "safe"), (101, "unsafe")])
+def test_a_helper_is_bounded_by_the_constant_that_it_is_given(infer, room, verdict):
+    text = f"""static void copy(char *to, const char *from, unsigned room, int unused) {{
+        unsigned i = 0;
+        while (i < room - 1 && from[i]) {{ if (from[i] == ' ') break; to[i] = from[i]; i++; }}
+        to[i] = 0;
+    }}
+    int f(int n) {{
+        char from[200] = "", to[100];
+        for (int i = 0; i < 199; i++) from[i] = 'a';
+        copy(to, from, {room}, n);
+        return to[0] + n;
+    }}"""
+    assert infer(text).verdict == verdict
+
+
+def test_the_caller_keeps_the_start_of_a_block_whose_cursor_is_a_member(infer):
+    text = """struct reader { const char *at; size_t left; };
+    int f(struct reader *r) { int sum = 0; for (; r->left; r->left--) sum ^= *r->at++; return sum; }"""
+    result = infer(text)
+    assert result.verdict == "safe" and "r_at_start" in result.contract.requires

@@ -120,6 +120,8 @@ class Carrier:
         if len(transcript.numbers) > MAX_NUMBERS or len(self._cases) == MAX_CASES:
             raise Unfit
         marks = {*_lengths(shape), *(n for name in names for n in self._ceilings(name))}
+        known = (state.env[name.field.name] for name in names if name.field.name not in moving)
+        marks.update(value.off for value in known if not value.sym)
         zone = Zone(transcript.state, transcript.numbers, transcript.moving, marks, [*transcript.related()])
         rising = {name.field.name for name in names if name.key in self.changes.rising}
         for sym in (sym for sym, name in transcript.moving.items() if name in rising):

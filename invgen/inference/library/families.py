@@ -132,7 +132,7 @@ class Families:
             return self._ended(slot, layout, layout.by_offset[size.end])
         if count is None:
             return cases.holding(Cell(slot.term, kind, constant(size.least))) if size.least else Case()
-        facts, used = [at_most(constant(size.least), count.term)], count.term
+        facts, used = [*self.inventory.kept(slot), at_most(constant(size.least), count.term)], count.term
         if self.habits.counts_in_int and count.field.scalar.high > INT.high:
             facts.append(at_most(count.term, constant(INT.high)))
         body, bound = self._item(slot, layout, 0) if layout and layout.pointers else (EMP, {})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, pairwise, permutations
@@ -13,7 +14,7 @@ from invgen.ir.points import Site
 from invgen.layout import BYTES, INT, STRING, Array, Field, Layout
 from invgen.learn.arrays import is_ranged
 from invgen.logic.formula import Case, Cell
-from invgen.logic.terms import NULL, Term, at_most, constant, equal, linear
+from invgen.logic.terms import NULL, Fact, Term, at_most, constant, equal, linear
 
 MAX_DEPTH = 4
 GLOBALS = "&"
@@ -238,11 +239,16 @@ class Inventory:
         self._own(slot, self.text(slot, cell) if cell.layout == STRING else Case((), (), (cell,)))
 
     def text(self, slot: Slot, cell: Cell) -> Case:
-        """The caller keeps the start of a string whose cursor it lends."""
-        is_cursor = slot.text[0] == "*" and slot.text[1:].isidentifier() and Use.FREED not in slot.uses
-        facts = [equal(slot.term, Term(f"{slot.text[1:]}_start"))] * is_cursor
-        facts += [at_most(cell.size, constant(INT.high))] * self.habits.counts_in_int
-        return Case((), tuple(facts), (cell,))
+        facts = [at_most(cell.size, constant(INT.high))] * self.habits.counts_in_int
+        return Case((), (*self.kept(slot), *facts), (cell,))
+
+    def kept(self, slot: Slot) -> list[Fact]:
+        """The caller keeps the start of a block whose cursor it lends."""
+        is_held = slot.text[0] == "*" and slot.text[1:].isidentifier()
+        stores = {store.place.path for store in self.habits.own.stores}
+        is_moved = slot.owner and self.lends and slot.path in stores and not self.habits.owns(slot.member)
+        start = Term(re.sub(r"\W+", "_", slot.text).strip("_") + "_start")
+        return [equal(slot.term, start)] if (is_held or is_moved) and Use.FREED not in slot.uses else []
 
     def _add_array(self, slot: Slot) -> None:
         layout = self._target(slot)
