@@ -349,7 +349,7 @@ def _measures(trace: Trace) -> Iterator[tuple[int, int, float]]:
         (index, call, at, argument.value)
         for index, call in enumerate(trace.calls)
         for at, argument in enumerate(call.arguments)
-        if isinstance(argument, Number) and (call.number, at) in trace.measures
+        if isinstance(argument, Number) and ((call.number, at) in trace.measures or call.operation.shifts)
     ]
     sizes = {value for _, call, at, value in numbers if call.operation.parameters[at].is_length}
     for index, call, at, value in numbers:

@@ -19,6 +19,8 @@ from invgen.layout import Field, Layout, Layouts
 from invgen.run.memory import Value
 from invgen.settings import Settings
 
+_HEADED = Layout("handle", 0)
+
 
 @dataclass(frozen=True, eq=False)
 class Operation:
@@ -36,6 +38,22 @@ class Operation:
     """It compares values, and changes nothing."""
     reaches: frozenset[str]
     """The functions that it may call."""
+
+    @cached_property
+    def shifts(self) -> bool:
+        """All that it does is to add an argument to a member, which it takes on trust."""
+        code, given = self.function.code, set(self.function.params)
+        sums = (
+            p
+            for i in code
+            for p in facts.parts(facts.operands(i))
+            if isinstance(p, ir.Binary) and p.op in "+-"
+        )
+        return (
+            not any(isinstance(i, ir.Branch | ir.Call | ir.Alloc) for i in code)
+            and [i.type.pointer for i in code if isinstance(i, ir.Store)] == [False]
+            and any(given & facts.registers([total]) for total in sums)
+        )
 
 
 def record_of(kind: Type) -> Record | None:
@@ -78,12 +96,14 @@ class Interface:
         """The structs that a function which the client cannot call hands out."""
         self.untyped = set(self._parameters.cast.values())
         """Those that are passed as a `void *`."""
+        self.headed = set(self._parameters.headed.values())
+        """Those that stand for a pointer with a header before it."""
         self._globals: dict[str, list[str]] = {}
         self._nodes: dict[Record, bool] = {}
         self._parts: dict[Record, set[Record]] = {}
 
     def layout(self, record: Record) -> Layout:
-        return self.unit.layout(record)
+        return _HEADED if record in self.headed else self.unit.layout(record)
 
     def handle_in(self, kind: Type, value: Value) -> Record | None:
         """The struct that a result of this type is a handle of. Without a type, the block tells."""

@@ -80,7 +80,7 @@ class Observations:
         )
 
     def _run(self, calls: Calls) -> None:
-        """A sequence counts up to its first call of a function with a bug."""
+        """A sequence counts up to its first call of a function with a bug, and without the amounts taken on trust."""
         session = self._session = Session(self.library)
         protocol = self.library.protocol
         self._is_looking = not self._is_large
@@ -88,6 +88,8 @@ class Observations:
         for number, call in enumerate(calls, 1):
             op = call.operation
             self._is_looking |= number >= LARGE
+            if op.shifts:
+                continue
             is_mixed = any(protocol.is_ambiguous((op, at), p.record) for at, p in enumerate(op.parameters))
             if is_mixed or op.function.name in self._broken or session.perform(call):
                 return
@@ -112,7 +114,7 @@ class Observations:
         )
 
     def _note_variable(self, variable: Variable, record: Record) -> None:
-        if record.members is not None:
+        if record.members is not None or record in self.library.interface.headed:
             self._note(record, {THIS: variable.pointer})
 
     def _note_globals(self) -> None:
@@ -168,25 +170,33 @@ class Observations:
                     seen.setdefault(outline(snapshot), snapshot)
 
     def _excerpt(self, names: Collection[Name], registers: Registers) -> Machine | None:
-        """A machine with only what the names reach. A caller's variable is a lent block, and an item is unknown."""
+        """A machine with only what the names reach.
+
+        A caller's variable or a table of functions is a lent block, and an item behind a `void *` is unknown.
+        """
         session, layouts = self._session, self.program.layouts
         real, items = session.machine, set(session.items.values())
         machine = Machine(self.program.model, real.chooser, None)
         machine.globals = dict(real.globals)
         copies: dict[Block, Block] = {}
         work: list[Block] = []
+        state = dict.fromkeys(name.key for name in names if name.kind == "memory")
+        named = {real.globals[key][0] for key in state}
 
         def copied(value: Value, target: Layout | None = None) -> Value:
-            if type(value) is not tuple or not value[0].alive or value[0].kind == "global":
+            if type(value) is not tuple or not value[0].alive:
                 return value
             block = value[0]
+            if block.kind == "global" and (block in named or not _is_table(block, target)):
+                return value
             if block not in copies:
                 layout = block.layout or target
-                if block in items or (block.kind == "local" and not (layout and layout.size == block.size)):
+                is_item = block in items and not (target and target.is_scalar and not target.pointers)
+                if is_item or (block.kind == "local" and not (layout and layout.size == block.size)):
                     copies[block] = Block("opaque")
                 else:
                     work.append(new := copy.copy(block))
-                    is_lent = block.kind == "local"
+                    is_lent = block.kind != "heap"
                     new.kind, new.layout = "heap", layout.lent() if is_lent and layout else block.layout
                     copies[block], machine.memory.heap[new] = new, None
             return copies[block], value[1]
@@ -196,7 +206,6 @@ class Observations:
             for n in names
             if n.kind == "register"
         }
-        state = dict.fromkeys(name.key for name in names if name.kind == "memory")
         for key in state:
             work.append(block := copy.copy(real.globals[key][0]))
             machine.globals[key] = block, 0
@@ -204,10 +213,25 @@ class Observations:
         for block in work:
             if len(machine.memory.heap) > MAX_BLOCKS and not self._is_large:
                 return None
-            block.cells = {at: (scalar, _moved(copied(v), moved)) for at, (scalar, v) in block.cells.items()}
+            targets = {f.offset: layouts.get(f.target) for f in block.layout.pointers} if block.layout else {}
+            block.cells = {
+                at: (scalar, _moved(copied(v, None if _is_local(v) else targets.get(at)), moved))
+                for at, (scalar, v) in block.cells.items()
+            }
         function = self.library.interface.operations[0].function
         machine.frames.append(Frame(function, (), {key: _moved(v, moved) for key, v in own.items()}, None))
         return machine
+
+
+def _is_local(value: Value) -> bool:
+    return type(value) is tuple and value[0].kind == "local"
+
+
+def _is_table(block: Block, layout: Layout | None) -> bool:
+    """It is a struct of functions, for which a caller may give another."""
+    held = [value[0] for _, value in block.cells.values() if type(value) is tuple]
+    is_whole = layout is not None and layout.size == block.size and not layout.is_linked
+    return is_whole and any(other.kind == "function" for other in held)
 
 
 def _moved(value: Value, moved: Mapping[Block, Block]) -> Value:
@@ -223,5 +247,6 @@ def outline(snapshot: Snapshot) -> Hashable:
             block.layout.name,
             block.size,
             *(value for value in block.fields.values() if value.sym or is_header),
+            *(at for at, value in block.cells.items() if value.sym[:1] == "@"),
         )
     return tuple(part if not getattr(part, "sym", "").startswith("?") else "?" for part in parts)

@@ -46,6 +46,8 @@ class Parameter(NamedTuple):
     """It says how many bytes the parameter before it has."""
 
 
+_HELD = "*"
+"""Before a parameter: what it points to."""
 Finder = Callable[[ir.Function, ir.Instruction], Iterable[tuple[ir.Expr, object]]]
 """The values that an instruction uses in some way, each with what that shows of it."""
 
@@ -70,6 +72,9 @@ class Parameters:
             kind, record = _kind(given), _record(given)
             if kind in (Kind.ITEM, Kind.TEXT) and (record := self._hidden(function, key, given)):
                 kind = Kind.HANDLE
+            if kind is Kind.PLACE and _HELD + key in self._uses(function, _steps_back):
+                assert isinstance(given, Pointer)
+                kind, record = Kind.SLOT, self._headed(given.to)
             if kind is Kind.ITEM and key in lengths:
                 kind = Kind.TEXT
             if kind is None:
@@ -92,28 +97,32 @@ class Parameters:
     def _hidden(self, function: ir.Function, key: str, given: Type) -> Record | None:
         """The struct behind a `void *` or a `char *` that is really a handle."""
         if key in self._uses(function, _steps_back):
-            return self.headed.setdefault(given, Record(False, None))
+            return self._headed(given)
         name = str(self._uses(function, _casts).get(key))
         record = self._unit.named_type(name) if given == types.VOID_POINTER else None
         return self.cast.setdefault(name, record) if isinstance(record, Record) else None
 
+    def _headed(self, kind: Type) -> Record:
+        return self.headed.setdefault(kind, Record(False, None))
+
     def _uses(self, function: ir.Function, finder: Finder) -> dict[str, object]:
-        """The parameters that the function uses so, or hands to one that does."""
+        """The parameters that the function uses so, or hands to one that does. Likewise what they point to."""
         if (function.name, finder) not in self._found:
             found = self._found[function.name, finder] = {}
-            for instruction, copies in _with_copies(function):
-                uses = list(finder(function, instruction))
+            for instruction, copies in _with_copies(function, loads=True):
+                uses = [(value, "", fact) for value, fact in finder(function, instruction)]
                 is_direct = isinstance(instruction, ir.Call) and isinstance(instruction.callee, ir.Addr)
                 name, *args = facts.operands(instruction) if is_direct else [None]
                 if isinstance(name, ir.Addr) and (callee := self._program.functions.get(name.var)):
                     inner = self._uses(callee, finder)
                     uses += [
-                        (a, inner[key])
+                        (a, way, inner[way + key])
                         for a, key in zip(args, callee.params, strict=False)
-                        if a and key in inner
+                        for way in ("", _HELD)
+                        if a and way + key in inner
                     ]
-                uses = [(_uncast(value), fact) for value, fact in uses]
-                found.update((copies[value], fact) for value, fact in uses if value in copies)
+                uses = [(_uncast(value), way, fact) for value, way, fact in uses]
+                found.update((way + copies[value], fact) for value, way, fact in uses if value in copies)
         return self._found[function.name, finder]
 
 
@@ -175,8 +184,10 @@ def is_demand(function: ir.Function, branch: ir.Branch) -> bool:
     return any(isinstance(function.code[to], ir.Fail) for to in (branch.then, branch.otherwise))
 
 
-def _with_copies(function: ir.Function) -> Iterator[tuple[ir.Instruction, dict[ir.Expr, str]]]:
-    """Each instruction, with the registers that the code above it gives the value of a parameter."""
+def _with_copies(
+    function: ir.Function, loads: bool = False
+) -> Iterator[tuple[ir.Instruction, dict[ir.Expr, str]]]:
+    """Each instruction, with the registers that the code above it gives a parameter, or `loads` through one."""
     copies: dict[ir.Expr, str] = {ir.Reg(key): key for key in function.params}
     for instruction in function.code:
         yield instruction, copies
@@ -184,6 +195,8 @@ def _with_copies(function: ir.Function) -> Iterator[tuple[ir.Instruction, dict[i
             copies.pop(ir.Reg(key), None)
             if isinstance(instruction, ir.Assign) and (value := _uncast(instruction.value)) in copies:
                 copies[ir.Reg(key)] = copies[value]
+            elif loads and isinstance(instruction, ir.Load) and instruction.address in copies:
+                copies[ir.Reg(key)] = _HELD + copies[instruction.address]
 
 
 def _uncast(value: ir.Expr) -> ir.Expr:

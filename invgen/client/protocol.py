@@ -76,6 +76,12 @@ class Protocol:
         self.passed: dict[Operation, set[Situation]] = defaultdict(set)
         self._allocated = {record_of(op.result) for op in interface.operations if op.allocates}
 
+    @property
+    def nesting(self) -> set[Record | None]:
+        """The structs that a caller can pass from inside another of their kind, where they may look different."""
+        taken = ([p.record for p in op.parameters if p.record] for op in self.nested)
+        return {r for r, *rest in filter(None, taken) if not rest and r in self.interface.parts(r)}
+
     def omit(self, op: Operation, positions: Iterable[int]) -> None:
         """The project passes NULL there. Beside a number, that may only be meant for a size of 0."""
         kinds = [parameter.kind for parameter in op.parameters]

@@ -114,6 +114,7 @@ class Session(Caller):
         if isinstance(cause, memory.Fault):
             return self._fault(call, cause, situation)
         effect.finish(len(machine.failures) > failures)
+        self._check_cursors(call, effect)
         has_effect = bool(effect.changed) or len(self.memory.heap) != blocks
         self.changes.append(bool(effect.changed) or len(machine.allocations) > allocations)
         self.made[call.number, RESULT] = machine.result
@@ -154,6 +155,14 @@ class Session(Caller):
         read = [at for at, variable in fresh.items() if self.memory.unwritten.get(variable.homes[0])]
         self.protocol.reads.update((call.operation, at) for at in read)
         if any(fresh[at].is_struct for at in read):
+            raise Misuse
+
+    def _check_cursors(self, call: Call, effect: Effect) -> None:
+        """A string that is changed beside a cursor, as by a tokeniser, may have to be put back through that cursor."""
+        op = call.operation
+        places = ((op, at) for at, parameter in enumerate(op.parameters) if parameter.kind is Kind.PLACE)
+        strings = (variable for _, variable in self.passed if variable.record in self.interface.headed)
+        if any(map(effect.touches, strings)) and not self.protocol.reads.isdisjoint(places):
             raise Misuse
 
     def _fault(self, call: Call, fault: memory.Fault, situation: Situation) -> Failure:

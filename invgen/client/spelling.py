@@ -70,7 +70,8 @@ class _Speller:
         text = f"{op.name}({', '.join(self._argument(call, at) for at in range(len(call.arguments)))});"
         is_kept = isinstance(op.result, Record) or type(self.session.made.get(name)) is tuple
         if is_kept or name in self.stems:
-            kind = op.result if isinstance(op.result, Record) or record_of(op.result) else VOID_POINTER
+            is_typed = name in self.stems or isinstance(op.result, Record) or record_of(op.result)
+            kind = op.result if is_typed else VOID_POINTER
             text = f"{_declared(kind, self._name(name, self.stems.get(name, 'result')))} = {text}"
         if call.failing is not None:
             text += f" /* its allocation {call.failing + 1} fails */"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Container, Hashable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from invgen import ir
@@ -137,11 +137,7 @@ class Extents(Relevance):
         return _Variable(variable, found) if variable and layout.is_scalar and not indexed else found
 
     def _places(self, function: str, address: ir.Expr, scalar: Scalar) -> list[Hashable]:
-        offset, indexed = 0, False
-        while isinstance(address, ir.Offset):
-            offset += address.index.value * address.scale if isinstance(address.index, ir.Const) else 0
-            indexed |= not isinstance(address.index, ir.Const)
-            address = address.base
+        address, offset, indexed = _split(address)
         program, key = self._program, getattr(address, "var", "")
         variable = self._variable(function, key)
         if variable is None:
@@ -149,6 +145,13 @@ class Extents(Relevance):
         if isinstance(address, ir.Addr):
             return [self._place(variable.layout, offset, indexed, key)]
         layout = program.layouts.get(variable.value.target)
+        casts = () if layout and layout.size > 1 else _casts(program.functions[function]).get(address, ())
+        if found := [
+            self._place(cast, offset - at, indexed, None)
+            for at, cast in casts
+            if 0 <= offset - at < cast.size
+        ]:
+            return found
         return (
             [self._place(layout, offset % layout.size, indexed or bool(offset), None)]
             if layout and layout.size
@@ -199,6 +202,26 @@ class Extents(Relevance):
 class _Variable(NamedTuple):
     key: str
     member: Member
+
+
+def _split(address: ir.Expr) -> tuple[ir.Expr, int, bool]:
+    """Its root, its constant offset from that, and whether it has another."""
+    offset, indexed = 0, False
+    while isinstance(address, ir.Offset):
+        offset += address.index.value * address.scale if isinstance(address.index, ir.Const) else 0
+        indexed |= not isinstance(address.index, ir.Const)
+        address = address.base
+    return address, offset, indexed
+
+
+@lru_cache(maxsize=4096)
+def _casts(function: ir.Function) -> dict[ir.Expr, dict[tuple[int, Layout], None]]:
+    """The structs that it takes to lie at constant offsets from each pointer."""
+    found: dict[ir.Expr, dict[tuple[int, Layout], None]] = defaultdict(dict)
+    for label in (item for item in function.code if isinstance(item, ir.Label) and not item.layout.is_scalar):
+        root, offset, indexed = _split(label.pointer)
+        found[root] |= {} if indexed else {(offset, label.layout): None}
+    return dict(found)
 
 
 def _lengths(layout: Layout, stride: int) -> Iterator[int]:

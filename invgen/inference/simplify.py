@@ -16,7 +16,7 @@ from invgen.learn.assemble import without_unused
 from invgen.learn.cover import Cover, Unexplained
 from invgen.learn.detail import Detail
 from invgen.logic.formula import EMP, Atom, Case, Cell, Content, Contract, Formula, Items, Segment, segment
-from invgen.prove.checker import Failed, Proved
+from invgen.prove.checker import Failed, IllFormed, Proved
 
 WORK = 2_000
 """What shorter formulas may cost, beside half of what the proof did."""
@@ -31,7 +31,7 @@ def simplified(attempt: Attempt, proof: Proved, deadline: Deadline) -> Proved:
     deadline.allowed = WORK + attempt.checker.deadline.spent // 2
     attempt.checker.extend(deadline)
     editor = _Editor(attempt, proof)
-    with suppress(OutOfTime):
+    with suppress(OutOfTime, IllFormed):
         editor.drop_unreached_cases()
         if sum(map(len, editor.formulas.values())) <= MAX_CASES:
             editor.coarsen()

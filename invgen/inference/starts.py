@@ -16,6 +16,8 @@ from invgen.logic.formula import Case, Formula, Items, Segment, has_contents
 from invgen.logic.terms import NULL, Term
 
 SIZES = (0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7)
+EXACT = (0, 1, 2, 3, 7)
+"""Each is met exactly once: bugs lie at the small ones, and only a large one shows every way to branch."""
 FEW = (0, 1, 3, 6, 7, 11)
 """The places of those for each case of a precondition with many."""
 
@@ -49,7 +51,7 @@ def _drawn_so_far(naming: Naming, case: Case, seed: int) -> dict[int, tuple[Snap
 def _start(naming: Naming, case: Case, seed: int, index: int) -> Snapshot | None:
     site, size = naming.site(((naming.program.entry, ENTRY),)), SIZES[index]
     rng = Random(seed * len(SIZES) + index)
-    start = drawn(naming, case, _sizes(rng, size, size not in SIZES[:index]), rng)
+    start = drawn(naming, case, _sizes(rng, size, size in EXACT and size not in SIZES[:index]), rng)
     pointers = {
         text: n.field.target
         for text, n in site.names.items()
@@ -85,11 +87,11 @@ def drawn(naming: Naming, case: Case, sizes: Sizes, rng: Random) -> Snapshot | N
 
 
 def _sizes(rng: Random, size: int, exact: bool) -> Sizes:
-    """Up to `size` cells in each structure. Small sizes are each met exactly once, as bugs lie there."""
+    """Up to `size` cells in each structure."""
     any_size = small(rng, size)
 
     def choose(segment: Segment, depth: int) -> int:
-        return size if exact and size <= 3 and not depth else any_size(segment, depth)
+        return size if exact and not depth else any_size(segment, depth)
 
     return choose
 

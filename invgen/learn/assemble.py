@@ -272,7 +272,8 @@ def _tidied(case: Case, thoroughly: bool) -> Case:
             values = {sym: term.substitute(step) for sym, term in values.items()} | step
     tidy = case._replace(exists=()).instantiate(values, str)
     facts = tuple(dict.fromkeys(fact for fact in tidy.facts if fact.terms))
-    return without_unused(Case(case.exists, facts, _in_reading_order(list(tidy.atoms)), tidy.contents))
+    contents = tuple(dict.fromkeys(tidy.contents))
+    return without_unused(Case(case.exists, facts, _in_reading_order(list(tidy.atoms)), contents))
 
 
 def _in_reading_order(atoms: list[Atom]) -> tuple[Atom, ...]:

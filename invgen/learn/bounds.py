@@ -186,12 +186,12 @@ def _irredundant(order: list[Fact], given: Sequence[Fact]) -> list[Fact]:
     kept = sorted(order, key=lambda fact: len(fact.terms))
     for fact in list(kept):
         others = [other for other in kept if other is not fact]
-        if _implied(fact, [*others, *given]):
+        if implied(fact, [*others, *given]):
             kept = others
     return kept
 
 
-def _implied(fact: Fact, others: Sequence[Fact]) -> bool:
+def implied(fact: Fact, others: Sequence[Fact]) -> bool:
     edges = [sides for other in others if other.op == "<=" and (sides := other.sides())]
     low, high = fact.sides() or (NULL, NULL)
     above = {low.sym: low.off}

@@ -56,7 +56,11 @@ def choose(
         for sym, column in numbers.items()
     ]
     named += [Edge((1,) * len(rows), constant(1))]
-    cost, best = _cheapest(rows, forced, named)
+    cost, best = _cheapest(
+        rows, forced, [edge for edge in named if not (cautious and edge.term and edge.term.off)]
+    )
+    if cautious and cost >= CONFLICT:
+        cost, best = _cheapest(rows, forced, named)
     if cost:
         changes = [
             [run.first for before, run in pairwise(runs) if before.traits != run.traits] for runs in rows

@@ -62,7 +62,7 @@ def excluded(entries: Iterable[Entry], requires: Formula, program: ir.Program, s
     )
     plain = [_longer(case) for case in _plain(requires, dict.fromkeys(functions, Term(FUNCTION)))]
     wanted = [
-        {a.address.sym: a.layout for a in case.atoms if isinstance(a, Cell) and a.address.sym in site.names}
+        {a.address.sym: a.layout for a in case.cells if a.address.sym in site.names and not a.address.off}
         for case in plain
     ]
     for entry in entries:

@@ -85,7 +85,7 @@ def _decide(task: Task, deadline: Deadline) -> Analysis:
 
 def _may_lack_bounds(failed: list[Result]) -> bool:
     cause = failed[-1].cause if failed else None
-    return cause is None or cause.code == "unproved-deref"
+    return cause is None or cause.code in ("unproved-deref", "undescribed-memory")
 
 
 @dataclass

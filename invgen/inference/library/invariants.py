@@ -17,7 +17,7 @@ from invgen.heap.snapshot import Snapshot
 from invgen.inference import footprint, strategies
 from invgen.inference.extents import Extents
 from invgen.inference.library import cases, cursors, tested, widening
-from invgen.inference.library.excerpts import Reach, excerpts, of_type
+from invgen.inference.library.excerpts import Reach, excerpts, leaf_at, of_type
 from invgen.inference.library.hooks import Hooks
 from invgen.inference.library.trees import Trees
 from invgen.inference.library.usage import Member
@@ -120,7 +120,9 @@ class Invariants:
     def named(self, record: Record, handle: str) -> tuple[str, list[str]]:
         """The invariant of a handle by name, and the definitions of that. They leave out function pointers."""
         layouts, layout = self.library.program.layouts, self.library.interface.layout(record)
-        name, pins = re.sub(r"^(struct|union) ", "", layout.name), dict.fromkeys(self.hooks.uses)
+        headers = (cell.layout for case in self.of_type(record) or () for cell in case.cells)
+        owner = layout if layout.size else next(headers, layout)
+        name, pins = re.sub(r"^(struct|union) |\W.*", "", owner.name), dict.fromkeys(self.hooks.uses)
         values, fresh = {THIS: Term("x")}, counter("%n")
         formula = tuple(
             self.hooks.pinned(case, pins).instantiate(values, fresh) for case in self.of_type(record) or ()
@@ -141,6 +143,9 @@ class Invariants:
             return self._known[key]
         seen = self.observations
         return self._in_part(seen.small[function].values(), seen.large[function], names, reach)
+
+    def has_seen(self, function: str) -> bool:
+        return bool(self.observations.small[function] or self.observations.large[function])
 
     def has_arrays(self, function: str) -> bool:
         """Whether it was given a block with an array. Few calls show little of those, so only its part counts."""
@@ -216,30 +221,39 @@ class Invariants:
             _is_end([heap.values[n.name] for heap in small], small) for n in names
         )
         coarse = _UNROOTED if trees.roots else _COARSE
+
+        def missed(formula: Formula) -> list[Snapshot]:
+            return [heap for heap in (*small, *large) if not satisfies(heap, formula, junk_is_any=True)]
+
         for detail in (*_ARRAYS * has_arrays, *coarse * (not is_explicit), *_EXPLICIT):
-            relevance = self.extents if detail.arrays else self.relevance
-            found = self._predicted(shown, fields, relevance.completed(detail) if detail.integers else detail)
-            solved = (cases.solved(case._replace(exists=())) for case in found or ())
-            formula = tuple(map(cases.closed, filter(None, solved)))
-            if (
-                formula
-                and not _lends_cells(formula)
-                and all(satisfies(heap, formula, junk_is_any=True) for heap in (*small, *large))
-            ):
+            formula = self._predicted(shown, fields, detail)
+            if not formula or _lends_cells(formula):
+                continue
+            if not (more := missed(formula)):
                 return formula
+            if detail.arrays:  # A bound that held by chance is no reason to give up its shape.
+                wider = self._predicted(
+                    [*shown, *(trees.named(_with_ends(h, ends)) for h in more)], fields, detail
+                )
+                if _outline(wider) == _outline(formula) and not missed(wider):
+                    return wider
         return None
 
-    def _predicted(self, heaps: Sequence[Snapshot], names: Sequence[Field], detail: Detail) -> Formula | None:
+    def _predicted(self, heaps: Sequence[Snapshot], names: Sequence[Field], detail: Detail) -> Formula:
+        """With no case if none is found."""
         deadline, model = Deadline(), runtime.load(self.library.settings.model)
+        relevance = self.extents if detail.arrays else self.relevance
+        detail = relevance.completed(detail) if detail.integers else detail
         deadline.allowed = WORK
         learner = Learner(model, Roles(heaps), detail._replace(bounds=()), deadline, max_cases=MAX_CASES)
         cover = Cover(learner, names, counters={name.name for name in names if not name.scalar.pointer})
         try:
             cover.add(heaps)
         except (Unexplained, OutOfWork):
-            return None
+            return ()
         weakened = widening.plain if detail.arrays else widening.unbounded
-        return tuple(map(weakened, cover.formula)) if len(cover.formula) <= MAX_CASES else None
+        solved = (cases.solved(weakened(case)._replace(exists=())) for case in cover.formula)
+        return tuple(map(cases.closed, filter(None, solved))) if len(cover.formula) <= MAX_CASES else ()
 
     def _shows_every_link(
         self, heaps: Sequence[Snapshot], names: Sequence[Field], wanted: Container[Member] | None = None
@@ -249,7 +263,13 @@ class Invariants:
             self.library.program.layouts,
             [block for heap in heaps for block in heap.blocks.values()],
         )
-        held = [(b.layout.name.removeprefix(LENT), at, v) for b in blocks for at, v in b.fields.items()]
+        held = [(b.layout.bare, at, v) for b in blocks for at, v in b.fields.items()]
+        held += [
+            (found[0].bare, found[1].offset, value)
+            for block in blocks
+            for at, value in block.cells.items()
+            if (found := leaf_at(block, at))
+        ]
         used = {(name, at) for name, at, value in held if value.sym[:1] == "@"}
         filled = {(name, at) for name, at, value in held if value.sym}
         static = {n.target for n in names if any(heap.values[n.name].sym[:1] == "&" for heap in heaps)}
@@ -309,6 +329,13 @@ class Invariants:
             for r, at in places
             if isinstance(r, Record) and r.members
         }
+
+
+def _outline(formula: Formula) -> list[tuple[int, int]]:
+    """How many cases its cases have within them, and how many blocks."""
+    return sorted(
+        (len(inner), sum(len(case.atoms) for case in inner)) for c in formula for inner in [[*c.nested()]]
+    )
 
 
 def _is_end(values: Sequence[Term], heaps: Sequence[Snapshot]) -> bool:

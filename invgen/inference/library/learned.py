@@ -49,7 +49,7 @@ def precondition(invariants: Invariants, program: ir.Program, site: Site, usage:
         return found
     parts = builder.by_type(op) if op and is_plain else builder.on_entry()
     if not parts or None in parts:
-        return _in_part(builder, usage) if op else None
+        return _in_part(builder, usage) if op or not invariants.has_seen(program.entry) else None
     if not (formula := _combined(filter(None, parts), site)):
         return None
     has_view = any(library.protocol.advancing[record] for record in builder.typed.values())
@@ -156,7 +156,7 @@ class _Builder:
             if written or parameter.kind is Kind.SLOT:
                 self.rest.append((cases.holding(Cell(term, layout.lent(), constant(layout.size))), *null))
                 return self.rest[-1]
-        self.is_private &= parameter.record in interface.private
+        self.is_private &= parameter.record in interface.private - protocol.nesting
         invariant = self.invariants.of_type(parameter.record)
         if invariant is None or layout is None or parameter.kind is Kind.VALUE:
             return None
@@ -179,9 +179,16 @@ class _Builder:
         return found if may_be_null else (*found, *null)
 
     def opened(self, formula: Formula, values: dict[str, Term]) -> Formula:
-        """A function that this program cannot call may be anything."""
+        """A function that this program cannot call may be anything, and so may an address that it cannot name."""
         hooks = self.invariants.hooks
         pins = {sym: hooks.stand_in(sym, self.program) for sym in hooks.uses}
+        addresses = {sym for case in formula for sym in case.free() if sym[0] == "&"}
+        unnamed = sorted(addresses - pins.keys() - self.site.names.keys())
+        self.is_kept &= not unnamed
+        values = values | {sym: Term(self.fresh()) for sym in unnamed}
+        formula = tuple(
+            c._replace(contents=tuple(p for p in c.contents if p.base.sym not in unnamed)) for c in formula
+        )
         return tuple(
             hooks.pinned(case, pins).instantiate(values, self.fresh)._replace(exists=()) for case in formula
         )

@@ -88,7 +88,7 @@ def _options(habits: Habits, pointer: Value) -> Iterator[Size]:
     yield from (Size(count, least=1) for count in counts)
     if layout and layout.size and not uses & (Use.INDEXED | Use.TEXT):
         ends = (v.offset for values in habits.own.accesses.values() for v in values if v.path == pointer.path)
-        yield Size(least=max(ends) // layout.size + 1)
+        yield Size(least=max([0, *ends]) // layout.size + 1)
 
 
 def _counts(habits: Habits, pointer: Value) -> list[str]:

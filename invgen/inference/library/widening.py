@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from invgen.heap.snapshot import Block, Snapshot, joined
+from invgen.learn.bounds import implied
 from invgen.logic.formula import Case, Cell, Nul
 from invgen.logic.terms import NULL, Fact, Term
 
@@ -56,7 +57,16 @@ def plain(case: Case) -> Case:
             is_simple and any(held & factors.keys() <= group for group in groups or [held])
         )
 
-    return case._replace(facts=tuple(filter(is_kept, case.facts)))
+    facts = list(filter(is_kept, case.facts))
+    return case._replace(facts=tuple(fact for fact in facts if not _is_chance(fact, facts)))
+
+
+def _is_chance(fact: Fact, facts: Sequence[Fact]) -> bool:
+    """It is `a < c` beside `a <= b <= c`. Each of those was met, only never both at once."""
+    is_strict = fact.op == "<=" and len(fact.terms) == 2 and fact.const == 1
+    return is_strict and implied(
+        fact._replace(const=0), [f for f in facts if len(f.terms) == 2 and not f.const]
+    )
 
 
 def with_more_room(heaps: Sequence[Snapshot]) -> list[Snapshot]:

@@ -192,9 +192,10 @@ def _is_led_to(part: Cell | Segment | Instance, pointers: set[Term]) -> bool:
 
 
 def _through_cursors(state: State, pointers: Iterable[Term], blocks: Mapping[str, Block]) -> list[Term]:
-    """The starts of those blocks that a pointer is known to lie in, though its offset is not one number."""
+    """The starts of those blocks that a pointer is known to lie in, where an offset or a size is not one number."""
     found = []
-    for pointer in sorted(p for p in pointers if p.sym not in state.blocks and p.sym not in state.ranges):
+    others = state.blocks.keys() - blocks.keys() | state.ranges.keys()
+    for pointer in sorted(p for p in pointers if p.sym not in others):
         sym, offset = locate(state, pointer) or ("", NULL)
         if (
             sym in blocks
