@@ -170,3 +170,19 @@ def test_the_siblings_of_a_root_need_not_be_its_own(infer):
         free(x);
     }"""
     assert infer(text).verdict != "unsafe"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        """struct item { struct item *next, *prev; struct list *in; }; struct list { int n; struct item end; };
+        void f(struct item *i) { i->next->prev = i->prev; i->prev->next = i->next; i->in->n--; i->in = 0; }""",
+        """struct wait { struct node *task; }; struct node *ready;
+        void f(struct wait *w) { w->task->next = ready; ready = w->task; }""",
+        """struct q { struct q *next, *prev; }; struct loop { struct q idle; }; struct h { struct loop *loop; struct q q; };
+        void f(struct h *h) { struct q *l = &h->loop->idle; h->q.next = l; h->q.prev = l->prev;
+            l->prev->next = &h->q; l->prev = &h->q; }""",
+    ],
+)
+def test_a_block_that_the_file_never_frees_may_be_held_elsewhere(infer, text):
+    assert infer(text).verdict in ("safe", "unknown")

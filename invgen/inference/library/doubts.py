@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from invgen.inference.library.habits import Habits, Spine, is_struct
+from invgen.inference.library.inventory import Slot
 from invgen.inference.library.plans import Planner
 from invgen.inference.library.usage import CONSTANT, Use
 from invgen.layout import LENT, Field
@@ -44,6 +45,8 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
     is_untyped = not bug.layout and "|-> bytes" in (bug.heap or "")
     if bug.kind == "leak" and (is_untyped or bug.layout.startswith(LENT)):
         return "the block may belong to the caller"
+    if bug.kind == "leak" and (why := _held_elsewhere(planner, used, bug.layout)):
+        return why
     for slot in used if bug.kind == "leak" else ():
         spine = planner.spine(slot)
         for link in spine.links if spine.is_tree else ():
@@ -77,6 +80,22 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
             and slot.uses & (Use.TESTED | Use.COMPARED)
         ):
             return f"`{slot.text}` may have to agree with the shape"
+    return None
+
+
+def _held_elsewhere(planner: Planner, used: list[Slot], lost: str) -> str | None:
+    """Where the file frees no block of a type, a pointer to one need not be the only one."""
+    if Use.FREED in planner.habits.file.types[lost]:
+        return None
+    cells = [(slot, spine) for slot in used if (spine := planner.spine(slot)).links]
+    owner = planner.habits.layouts.get(lost)
+    if owner and all(spine.layout.name != lost for _, spine in cells):
+        names = {leaf.target for leaf in owner.pointers}
+        if any(spine.layout.name in names for _, spine in cells):
+            return f"a cell may only point back to the `{lost}` that holds it"
+    for slot, spine in cells:
+        if spine.layout.name == lost and planner.is_vacant(slot, spine.links[0], spine):
+            return f"`{slot.text}` may be a cell that is in no list, and has a stale link"
     return None
 
 

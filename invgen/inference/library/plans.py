@@ -175,7 +175,8 @@ class Planner:
         count = counts[0] if len(counts) == len(starts) == 1 else None
         found = {}
         for start in starts:
-            head = by_offset[start + spine.links[0].offset - spine.entry]
+            if (head := by_offset.get(start + spine.links[0].offset - spine.entry)) is None:
+                continue
             tail = by_offset.get(start + spine.back.offset - spine.entry) if spine.back else None
             found[head] = Header(tail, count, anchor=True)
         return found
