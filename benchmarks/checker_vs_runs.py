@@ -44,11 +44,12 @@ from invgen.inference.task import Task
 from invgen.inference.written import Written
 from invgen.ir.points import Point
 from invgen.kernel.execution.naming import Naming
+from invgen.kernel.replay import Proved
 from invgen.learn import runtime
 from invgen.logic.formula import Case, Content, Contract, Formula, Nul, shape_like
 from invgen.logic.terms import NULL, Term
 from invgen.prove import merging
-from invgen.prove.checker import Checker, Failed, Proved
+from invgen.prove.checker import Checker, Failed, Fixed, Found
 from invgen.report.rerun import Rerun
 from invgen.results import Bug, BugKind, Replay, Result
 from invgen.run import choices, snapshots
@@ -205,7 +206,7 @@ class Bench:
     def deadline(self) -> Deadline:
         return Deadline.after(self.settings.timeout)
 
-    def check(self, trial: Trial, way: str, naming: Naming, annotations: Borrowed) -> None:
+    def check(self, trial: Trial, way: str, naming: Naming, annotations: Borrowed | Fixed) -> None:
         try:
             answer = Checker(naming, self.settings, annotations, self.deadline(), fuel=2000).verify()
         except (OutOfTime, InputError):  # A borrowed formula may name a temporary that the mutant lacks.
@@ -213,14 +214,16 @@ class Bench:
             return
         if way == "probes" and isinstance(answer, Failed) and answer.alarm:
             trial.counts["probes: at the end"] += answer.alarm.kind == "assert"
-        self.note(trial, way, naming, answer if isinstance(answer, Proved) else None)
+        self.note(trial, way, naming, answer if isinstance(answer, Found) else None)
 
-    def note(self, trial: Trial, way: str, naming: Naming, proof: Proved | None) -> None:
-        result, proof = (
-            outcome.concluded(Written(naming, self.path, self.settings), proof, Deadline())
-            if proof
-            else (None, None)
-        )
+    def note(self, trial: Trial, way: str, naming: Naming, found: Found | Proved | None) -> None:
+        written, (result, proof) = Written(naming, self.path, self.settings), (None, None)
+        if isinstance(found, Found):
+            result, proof = outcome.concluded(written, found, Deadline())
+        elif found:
+            result, proof = outcome.certified(written, found.certificate, Deadline())
+        if result and result.cause and result.cause.code == "rejected-proof":
+            trial.objections.append(str(result.reason))
         trial.counts[f"{way}: {'proved' if proof else 'not proved'}"] += 1
         if proof is None:
             return
@@ -325,7 +328,7 @@ class Bench:
     def refuse(self, trial: Trial, inputs: tuple[int, ...]) -> None:
         trial.failing = "assert", Replay(inputs)
         naming = Naming(self.load(trial.program).program("main"))
-        self.check(trial, "probes", naming, Borrowed(naming, Proved({}, {}, (), {}), naming, None))
+        self.check(trial, "probes", naming, Fixed({}, {}))
 
     def trial(self, seed: int) -> Trial:
         empty = Program(("int main(void) {}\n",))
@@ -391,7 +394,7 @@ def main() -> int:
     seeds, counts = range(options.first, options.first + options.count), Counter[str]()
     settings = Settings(timeout=options.timeout)
     if options.crowded:
-        merging.MERGE_AFTER = merging.BLUR_AFTER = merging.CROWD = -1
+        merging.MERGE_AFTER = merging.ABSTRACT_AFTER = merging.CROWD = -1
     with tempfile.TemporaryDirectory() as name:
         if options.random_weights:
             settings = replace(settings, model=random_weights(Path(name, "model.onnx")))

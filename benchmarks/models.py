@@ -34,7 +34,7 @@ from invgen.learn.graph import Graph
 from invgen.logic.formula import Formula
 from invgen.project.analysis import Job, analyse
 from invgen.project.sources import Source
-from invgen.prove.checker import Proved
+from invgen.prove.checker import Found
 from invgen.report.terminal import table
 from invgen.settings import NO_MODEL, Settings
 
@@ -98,7 +98,7 @@ def _measured(row: Row) -> Run:
         start, proved = time.process_time(), False
         try:
             made = attempt(task, strategy, *args)
-            proved = isinstance(made.outcome, Proved)
+            proved = isinstance(made.outcome, Found)
             return made
         finally:
             attempts.append((strategy.label, proved, time.process_time() - start))

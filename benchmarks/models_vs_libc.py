@@ -26,9 +26,12 @@ from invgen.c import frontend
 from invgen.errors import Deadline
 from invgen.ir import floats
 from invgen.ir.points import ENTRY
-from invgen.kernel.execution.execute import Alarm, Executor
+from invgen.kernel.certificate import Source
+from invgen.kernel.execution.cuts import start_of
+from invgen.kernel.execution.events import Alarm
 from invgen.kernel.execution.naming import Naming
-from invgen.prove.checker import FUEL, Source, start_of
+from invgen.prove.checker import FUEL
+from invgen.prove.paths import Explorer
 from invgen.results import File, Replay
 from invgen.run import choices
 from invgen.run.files import TEMPORARY
@@ -202,7 +205,7 @@ def _difference(case: Case, real: Sequence[int], ours: Sequence[int]) -> str:
 def alarms(program: ir.Program, settings: Settings) -> Iterator[Alarm]:
     """On all the checker's paths. Its verdict would name only the first."""
     naming = Naming(program)
-    executor = Executor(naming, settings, Deadline.after(60), lambda function: None, lambda point: True)
+    executor = Explorer(naming, settings, Deadline.after(60), lambda function: None, lambda point: True)
     for path in start_of(naming, Source(((program.entry, ENTRY),), None), ()):
         yield from (event for event in executor.run(path, FUEL) if isinstance(event, Alarm))
 

@@ -23,6 +23,7 @@ Code = Literal[
     "missing-contract",
     "no-formula",
     "too-many-paths",
+    "rejected-proof",
     "timeout",
 ]
 
@@ -83,6 +84,9 @@ MEANINGS: dict[Code, Meaning] = {
     "no-formula": Meaning("the search found no invariant or contract that fits"),
     "too-many-paths": Meaning(
         "there are too many paths to follow", "split the function, and write a contract for each part"
+    ),
+    "rejected-proof": Meaning(
+        "the kernel rejected the proof that was found", "this is a fault of invgen: report it"
     ),
     "timeout": Meaning("the time limit passed", "raise the limit with --timeout"),
 }

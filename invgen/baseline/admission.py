@@ -14,8 +14,11 @@ from invgen.baseline.stored import StoredContract
 from invgen.errors import Deadline, InputError, OutOfTime
 from invgen.inference import obligation
 from invgen.ir.points import ENTRY, EXIT
-from invgen.kernel.execution import calls, leaks
+from invgen.kernel.certificate import Source
+from invgen.kernel.execution import calls
+from invgen.kernel.execution.cuts import start_of
 from invgen.kernel.execution.naming import RESULT, Naming, mentioned
+from invgen.kernel.prover import Matched
 from invgen.kernel.symbolic import solver
 from invgen.kernel.symbolic.state import State
 from invgen.layout import POINTER, Field
@@ -23,8 +26,7 @@ from invgen.logic import printer
 from invgen.logic.formula import Atom, Case, Contract, Formula, Segment, segment
 from invgen.logic.parser import parse_contract, words
 from invgen.logic.terms import Term
-from invgen.prove.checker import Source, start_of
-from invgen.prove.entail import Matched, Missed, is_valid
+from invgen.prove.search import Search, is_valid
 from invgen.results import FunctionContract
 
 _ADDRESS = re.compile(r"&[\w$]+(?![\w$]|->|[.\[])")
@@ -102,8 +104,10 @@ class _Call:
             if self._is_exactly_met(state):
                 continue
             args = [state.env[0, key] for key in self.function.params]
-            for leaf in calls.consume(state, naming, self.function, args, self.contract, self.deadline):
-                if isinstance(leaf, Missed):
+            for leaf in calls.consume(
+                Search(self.deadline), state, naming, self.function, args, self.contract
+            ):
+                if not isinstance(leaf, Matched):
                     why = "an input of the old precondition may not meet the new one"
                 elif self._may_lose(leaf):
                     why = "the new precondition leaves out memory that the function may lose"
@@ -125,10 +129,10 @@ class _Call:
         frame = calls.frame_of(leaf, self.naming, self.function)
         roots = self.naming.roots(self.point, frame)
         roots = [*roots, *((0, key) for key in self.function.params)]
-        if self.is_harmless or leaks.leaking(frame, roots) is None:
+        if self.is_harmless or Search().leaking(frame, roots) is None:
             return False
         after = calls.produce(frame, leaf, self.naming, self.function, self.contract)
-        return any(leaks.leaking(state, [*roots, (calls.CALL, RESULT)]) is not None for state in after)
+        return any(Search().leaking(state, [*roots, (calls.CALL, RESULT)]) is not None for state in after)
 
 
 def _bare(atom: Atom) -> Atom:

@@ -21,7 +21,7 @@ from invgen.inference.task import Task
 from invgen.inference.written import Written
 from invgen.ir import facts
 from invgen.kernel.execution.naming import Naming
-from invgen.prove.checker import Proved
+from invgen.kernel.replay import Proved
 from invgen.settings import Settings
 
 PLAN = (strategies.COARSE, strategies.CASES._replace(remember=True))

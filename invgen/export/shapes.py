@@ -2,9 +2,9 @@
 
 from invgen import ir
 from invgen.export import Inexpressible
+from invgen.kernel.replay import Proved
 from invgen.layout import LITERAL
 from invgen.logic.formula import Case, Cell, Formula, Items, has_contents, has_definitions, has_sentinels
-from invgen.prove.checker import Proved
 
 
 def require_plain(program: ir.Program, proof: Proved) -> None:

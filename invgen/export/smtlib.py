@@ -12,13 +12,16 @@ from invgen.export.shapes import require_plain
 from invgen.export.slcomp import Problem
 from invgen.inference.concretise import cell_of
 from invgen.ir.points import ENTRY, EXIT, Point
-from invgen.kernel.execution.execute import Arrival, Refusal
+from invgen.kernel import replay
+from invgen.kernel.certificate import Source
+from invgen.kernel.execution.events import Arrival, Ended
 from invgen.kernel.execution.naming import Naming, mentioned
+from invgen.kernel.prover import Matched
+from invgen.kernel.replay import Proved
 from invgen.kernel.symbolic.state import Kind, State, bounds, steps
 from invgen.logic.formula import Atom, Case, Cell, Formula, counter
 from invgen.logic.terms import NULL, Fact, Term, equal
-from invgen.prove.checker import Proved
-from invgen.prove.entail import Matched, entail
+from invgen.prove.search import Search
 from invgen.report.terminal import printable
 from invgen.settings import Settings
 
@@ -38,7 +41,7 @@ def emit(unit: Unit, entry: str, proof: Proved, settings: Settings) -> list[str]
     naming, deadline = Naming(unit.program(entry)), Deadline.after(settings.timeout)
     require_plain(naming.program, proof)
     problems: dict[str, str] = {}
-    for entailment in _entailments(naming, proof):
+    for entailment in _entailments(naming, proof, settings, deadline):
         try:
             problems.setdefault(_problem(naming, entailment, deadline), entailment.title)
         except Inexpressible as cause:
@@ -53,12 +56,16 @@ def _describe(naming: Naming, point: Point) -> str:
     return f"the invariant at {naming.site(point).span}"
 
 
-def _entailments(naming: Naming, proof: Proved) -> Iterator[_Entailment]:
-    for source, obligations in proof.record.items():
+def _entailments(
+    naming: Naming, proof: Proved, settings: Settings, deadline: Deadline
+) -> Iterator[_Entailment]:
+    ends: dict[Source, list[Arrival | Matched | Ended]] = {source: [] for source in proof.certificate.proofs}
+    replay.check(naming, settings, proof.certificate, deadline, lambda source, end: ends[source].append(end))
+    for source, events in ends.items():
         origin = _describe(naming, source.point) if source.case else f"the start of {source.point[0][0]}"
         calls: dict[int, tuple[str, Matched]] = {}
-        for event in obligations.events:
-            for rule, data, _ in () if isinstance(event, Refusal) else steps(event.state.trail):
+        for event in events:
+            for rule, data, _ in steps(event.state.trail):
                 if rule == "call" and isinstance(data[1], Matched):
                     calls[id(data)] = cast(tuple[str, Matched], data[:2])
             if isinstance(event, Arrival):
@@ -94,7 +101,7 @@ def _problem(naming: Naming, entailment: _Entailment, deadline: Deadline) -> str
 
 
 def _holds(state: State, formula: Formula, framing: bool, deadline: Deadline) -> bool:
-    return all(isinstance(leaf, Matched) for leaf in entail(state, formula, deadline, framing))
+    return all(isinstance(leaf, Matched) for leaf in Search(deadline).entail(state, formula, framing))
 
 
 def _is_about_addresses(fact: Fact, state: State) -> bool:

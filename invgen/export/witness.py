@@ -23,7 +23,7 @@ from invgen.errors import Span
 from invgen.export import Inexpressible, conditions, statements
 from invgen.ir import floats
 from invgen.ir.points import Point, site
-from invgen.prove.checker import Proved
+from invgen.kernel.replay import Proved
 from invgen.report.rerun import Input, Rerun
 from invgen.results import Bug, Result
 from invgen.run.machine import Location

@@ -16,7 +16,7 @@ from invgen.ir import facts
 from invgen.ir.points import EXIT, Point
 from invgen.kernel.execution.naming import Naming
 from invgen.logic.formula import EMP, Contract, Formula
-from invgen.prove.checker import Checker, Failed, Proved
+from invgen.prove.checker import Checker, Failed, Found
 from invgen.results import Result, undecided
 from invgen.settings import Settings
 
@@ -135,7 +135,7 @@ def prove(written: Written, deadline: Deadline) -> Analysis:
     try:
         while isinstance(verdict := checker.verify(), Failed) and annotations.admit(verdict):
             pass
-        concluded = isinstance(verdict, Proved) and outcome.concluded(written, verdict, deadline)
+        concluded = isinstance(verdict, Found) and outcome.concluded(written, verdict, deadline)
     except OutOfTime:
         return Analysis(outcome.timed_out(naming, path, settings))
     except _Missing as missing:

@@ -10,13 +10,14 @@ from invgen.inference.guesses import Guesses
 from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
 from invgen.ir import facts
+from invgen.kernel.execution.cuts import IllFormed
 from invgen.kernel.symbolic import solver
 from invgen.learn import runtime
 from invgen.learn.cover import Learner, TooLarge, Unexplained
 from invgen.learn.roles import Roles
 from invgen.logic.reading import mentions_read
-from invgen.prove.blur import Blur
-from invgen.prove.checker import FUEL, Checker, Failed, IllFormed, Proved
+from invgen.prove.abstraction import Abstraction
+from invgen.prove.checker import FUEL, Checker, Failed, Found
 
 UNROLL_FUEL = 60_000
 INLINE_FUEL = 1_000
@@ -30,7 +31,7 @@ GLANCE = 4_000
 
 
 class Attempt(NamedTuple):
-    outcome: Proved | Failed | Unexplained
+    outcome: Found | Failed | Unexplained
     guesses: Guesses
     checker: Checker
 
@@ -71,11 +72,11 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0) 
         UNROLL_FUEL if strategy.unroll else INLINE_FUEL if strategy.inline else FUEL,
     )
     if not (detail.integers or detail.keys):
-        checker.tolerance = Blur.UNKNOWNS if detail.explicit else Blur.NUMBERS
+        checker.tolerance = Abstraction.UNKNOWNS if detail.explicit else Abstraction.NUMBERS
     if detail.arrays or strategy.folding:
-        checker.most = Blur.NOTHING  # Each level forgets the indices.
+        checker.most = Abstraction.NOTHING  # Each level forgets the indices.
     elif detail.roots:
-        checker.most = Blur.UNKNOWNS  # The next level forgets the colours.
+        checker.most = Abstraction.UNKNOWNS  # The next level forgets the colours.
     size = facts.size(naming.program)
     is_late = task.requires is not None and detail.explicit
     is_glance = is_late and task.is_guessed and detail.arrays

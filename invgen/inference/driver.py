@@ -56,7 +56,8 @@ def _analyse(task: Task, deadline: Deadline) -> Analysis:
     bug = analysis.result.bug
     if bug is None or not bug.replay.failed_allocations:
         return analysis
-    hopeful = replace(task, settings=replace(task.settings, malloc_never_fails=True))
+    settings = replace(task.settings, malloc_never_fails=True)
+    hopeful = replace(task, settings=settings, written=Written(task.naming, task.path, settings))
     try:
         rest = _decide(hopeful, deadline).result
     except OutOfTime:

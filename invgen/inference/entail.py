@@ -10,12 +10,14 @@ from invgen.errors import Deadline
 from invgen.heap.evaluate import judge
 from invgen.heap.snapshot import Snapshot
 from invgen.inference.concretise import Concretiser
-from invgen.kernel.execution.naming import mentioned
+from invgen.kernel import replay
+from invgen.kernel.certificate import Rejected
 from invgen.kernel.symbolic import solver
-from invgen.kernel.symbolic.state import State, Unfold
+from invgen.kernel.symbolic.state import Unfold
 from invgen.logic.formula import Formula
-from invgen.logic.terms import Term, differ, equal
-from invgen.prove.entail import Missed, entail
+from invgen.logic.terms import differ, equal
+from invgen.prove.entail import Missed
+from invgen.prove.search import Search, lemmas_of
 
 MAX_MISSES = 40
 
@@ -42,19 +44,22 @@ def decide(left: Formula, right: Formula, deadline: Deadline) -> Valid | Invalid
 
 
 def _decide(left: Formula, right: Formula, deadline: Deadline) -> Valid | Invalid | Undecided:
-    rng, misses = Random(0), 0
+    rng, misses, search = Random(0), 0, Search(deadline)
     for case in left:
-        state = State()
-        values = {name: Term(state.fresh()) for name in mentioned(left + right)}
-        state.env.update(values.items())
-        for leaf in entail(state, right, deadline) if state.produce(case, values) else ():
+        for leaf in search.entail(state, right) if (state := replay.premise(case, left + right)) else ():
             if isinstance(leaf, Missed):
                 for heap in counterexamples(leaf, rng):
                     if judge(heap, left) and judge(heap, right) is False:
                         return Invalid(heap)
                 if (misses := misses + 1) == MAX_MISSES:
                     return Undecided()
-    return Undecided() if misses else Valid()
+    if misses:
+        return Undecided()
+    try:
+        replay.check_entailment(left, right, tuple(search.steps), lemmas_of([search]), deadline)
+    except Rejected:
+        return Undecided()
+    return Valid()
 
 
 def counterexamples(missed: Missed, rng: Random) -> Iterator[Snapshot]:

@@ -18,6 +18,7 @@ from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
 from invgen.ir import facts
 from invgen.ir.points import ENTRY, EXIT, Name, Point
+from invgen.kernel.certificate import Source
 from invgen.kernel.symbolic.state import State
 from invgen.layout import LONG, POINTER, Field
 from invgen.learn import numbers
@@ -29,7 +30,7 @@ from invgen.logic import sorts
 from invgen.logic.formula import Case, Contract, Formula, Segment
 from invgen.logic.reading import mentions_read
 from invgen.logic.terms import NULL, Term, at_most, constant
-from invgen.prove.checker import Escape, Source
+from invgen.prove.checker import Escape
 
 if TYPE_CHECKING:
     from invgen.inference.folding.widening import Widening

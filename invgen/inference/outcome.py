@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from invgen import ir
 from invgen.causes import TIMEOUT, Cause
@@ -16,17 +16,21 @@ from invgen.inference import premises, sites, trial_runs, vacuity
 from invgen.inference.written import Written
 from invgen.ir import facts
 from invgen.ir.points import EXIT, Point
-from invgen.kernel.execution.execute import Refusal
+from invgen.kernel import replay
+from invgen.kernel.certificate import Certificate, Rejected, require
 from invgen.kernel.execution.naming import Naming, mentioned
+from invgen.kernel.replay import Proved
 from invgen.logic import printer, sorts
 from invgen.logic.formula import Contract, Formula
-from invgen.prove.checker import Proved
+from invgen.prove.checker import Found
 from invgen.results import FunctionContract, Invariant, Result, undecided
 from invgen.settings import Settings
 
 NEVER_FAILS = "allocation never fails"
 ASSERTIONS_END_RUNS = "a failed assertion ends the run"
 LEAKS_IGNORED = "a leak is no bug"
+GRACE = 0.2
+"""The share of the time limit that the kernel gets if the search has left less."""
 
 
 class Analysis(NamedTuple):
@@ -43,11 +47,37 @@ def assumptions(settings: Settings) -> tuple[str, ...]:
     return tuple(text for text, holds in made.items() if holds)
 
 
-def concluded(written: Written, proof: Proved, deadline: Deadline) -> Analysis:
+def concluded(written: Written, found: Found, deadline: Deadline) -> Analysis:
     naming, path, settings = written.naming, written.path, written.settings
-    if why := vacuity.objection(written, proof):
+    if why := vacuity.objection(written, found):
         cause = Cause("no-input")
         return Analysis(undecided(path, naming.program.entry, cause, *why, assumptions=assumptions(settings)))
+    return certified(written, found.certificate(), deadline)
+
+
+def certified(written: Written, certificate: Certificate, deadline: Deadline) -> Analysis:
+    """The only way to `safe`."""
+    naming, path, settings = written.naming, written.path, written.settings
+    try:
+        _require_claims(written, certificate)
+        proof = replay.check(
+            naming, settings, certificate, Deadline.after(max(deadline.left, GRACE * settings.timeout))
+        )
+    except Rejected as problem:
+        entry, reason = (
+            naming.program.functions[naming.program.entry],
+            f"the kernel rejected the proof: {problem}",
+        )
+        return Analysis(
+            undecided(
+                path,
+                entry.name,
+                Cause("rejected-proof"),
+                reason,
+                entry.span,
+                assumptions=assumptions(settings),
+            )
+        )
     if seen := trial_runs.objection(written, proof, deadline):
         return Analysis(undecided(path, naming.program.entry, *seen, assumptions=assumptions(settings)))
     trusted = (
@@ -63,29 +93,23 @@ def concluded(written: Written, proof: Proved, deadline: Deadline) -> Analysis:
     return Analysis(annotated(result, written, proof.invariants, contracts, proved=True), proof)
 
 
+def _require_claims(written: Written, certificate: Certificate) -> None:
+    """A certificate assumes nothing of a program's start, and of a function with no body only what is written."""
+    program, contracts = written.program, certificate.contracts
+    require(
+        written.is_whole_program() != (program.entry in contracts), "it is not a proof of this entry point"
+    )
+    for name in (name for name, function in program.functions.items() if function.is_promised):
+        if name in contracts and (ensures := written.contract(name)[1]) is not None:
+            require(contracts[name].ensures == ensures, f"it assumes another contract of `{name}`")
+
+
 def _with_unrolled(result: Result, program: ir.Program, proof: Proved) -> Result:
-    """Reads off the record which loops and recursive functions were executed in full."""
-    passed: set[tuple[object, ...]] = set()
-    seen: set[int] = set()
-    for event in (event for obligations in proof.record.values() for event in obligations.events):
-        step = None if isinstance(event, Refusal) else event.state.trail
-        while step is not None and id(step) not in seen:
-            seen.add(id(step))
-            if step.rule == "execute":
-                passed.add(step.data)
-            step = step.before
-    points = cast(set[tuple[Point, str, int]], passed)
-    loops = {
-        (name, program.functions[name].spans[pc])
-        for callers, name, pc in points
-        if isinstance(program.functions[name].code[pc], ir.Head)
-        and (*callers, (name, pc)) not in proof.invariants
-    }
-    calls = {name for callers, name, _ in points if callers} & facts.recursive(program)
+    loops = {(name, program.functions[name].spans[pc]) for name, pc in proof.passed_loops}
     return replace(
         result,
         unrolled=tuple(sorted(loops, key=lambda loop: loop[::-1])),
-        unrolled_calls=tuple(sorted(calls)),
+        unrolled_calls=tuple(sorted(proof.entered & facts.recursive(program))),
     )
 
 

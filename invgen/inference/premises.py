@@ -8,10 +8,10 @@ from invgen import ir
 from invgen.ir import facts, fold
 from invgen.ir.points import ENTRY
 from invgen.kernel.execution.naming import Naming
+from invgen.kernel.replay import Proved
 from invgen.layout import Layout
 from invgen.logic.formula import Case, Cell, Contract
 from invgen.logic.terms import Term, differ
-from invgen.prove.checker import Proved
 
 
 def of(naming: Naming, proof: Proved, never_fails: bool) -> Iterator[str]:

@@ -15,7 +15,7 @@ from invgen.inference.strategies import Strategy
 from invgen.inference.task import Task
 from invgen.ir.points import ENTRY, Point
 from invgen.learn.cover import TooLarge
-from invgen.prove.checker import Failed, Proved
+from invgen.prove.checker import Failed, Found
 from invgen.results import Result, undecided
 
 Plan = Sequence[Strategy | int]
@@ -54,7 +54,7 @@ def prove(task: Task, deadline: Deadline, plan: Plan = FULL) -> Analysis:
                 latest = attempt(task, step, share, 2 * pool // 3)
                 task.effort.spent += share.spent
                 pool = max(0, pool - int(share.spent / task.patience))
-                if isinstance(latest.outcome, Proved):
+                if isinstance(latest.outcome, Found):
                     proof = simplified(latest, latest.outcome, deadline)
                     return outcome.concluded(task.written, proof, Deadline(deadline.at))
                 if isinstance(latest.outcome, Failed) and latest.outcome.alarm:

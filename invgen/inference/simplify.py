@@ -11,12 +11,13 @@ from invgen.errors import Deadline, OutOfTime
 from invgen.inference import readonly, sites
 from invgen.inference.attempt import Attempt
 from invgen.ir.points import EXIT, Point
+from invgen.kernel.execution.cuts import IllFormed
 from invgen.layout import Field
 from invgen.learn.assemble import without_unused
 from invgen.learn.cover import Cover, Unexplained
 from invgen.learn.detail import Detail
 from invgen.logic.formula import EMP, Atom, Case, Cell, Content, Contract, Formula, Items, Segment, segment
-from invgen.prove.checker import Failed, IllFormed, Proved
+from invgen.prove.checker import Failed, Found
 
 WORK = 2_000
 """What shorter formulas may cost, beside half of what the proof did."""
@@ -26,7 +27,7 @@ MAX_CASES = 60
 Edit = Callable[[Case], Case]
 
 
-def simplified(attempt: Attempt, proof: Proved, deadline: Deadline) -> Proved:
+def simplified(attempt: Attempt, proof: Found, deadline: Deadline) -> Found:
     deadline = deadline.share(1.0)
     deadline.allowed = WORK + attempt.checker.deadline.spent // 2
     attempt.checker.extend(deadline)
@@ -44,7 +45,7 @@ def simplified(attempt: Attempt, proof: Proved, deadline: Deadline) -> Proved:
 class _Editor:
     """The checker's `Annotations` from here on."""
 
-    def __init__(self, attempt: Attempt, proof: Proved) -> None:
+    def __init__(self, attempt: Attempt, proof: Found) -> None:
         self.guesses, self.checker, self.proof = attempt.guesses, attempt.checker, proof
         self.unrolled = self.guesses.unrolled
         self.formulas: dict[Point, Formula] = dict(proof.invariants)
@@ -78,15 +79,11 @@ class _Editor:
         return None
 
     def drop_unreached_cases(self) -> None:
-        entered = {
-            (obligations.events[index].point, leaf.case)  # type: ignore[union-attr]
-            for source, obligations in self.proof.record.items()
-            for index, leaves in obligations.leaves.items()
-            for leaf in leaves
-            if source != (obligations.events[index].point, leaf.case)  # type: ignore[union-attr]
-        }
         self.trial(
-            {at: tuple(case for case in self.formulas[at] if (at, case) in entered) for at in self.free}
+            {
+                at: tuple(case for case in self.formulas[at] if (at, case) in self.proof.entered)
+                for at in self.free
+            }
         )
 
     def drop_cases(self) -> None:

@@ -14,14 +14,16 @@ from invgen.heap.sample import small
 from invgen.heap.snapshot import Snapshot
 from invgen.inference.starts import drawn
 from invgen.ir.points import ENTRY, Point
+from invgen.kernel.certificate import Source
+from invgen.kernel.execution.cuts import start_of
 from invgen.kernel.execution.effects import INPUT
-from invgen.kernel.execution.execute import Alarm, Executor, Path
+from invgen.kernel.execution.events import Alarm, Path
 from invgen.kernel.execution.naming import Naming
 from invgen.kernel.symbolic import solver
 from invgen.kernel.symbolic.state import State, steps
 from invgen.logic.formula import Formula
 from invgen.logic.terms import constant
-from invgen.prove.checker import Source, start_of
+from invgen.prove.paths import Explorer
 from invgen.results import Replay
 from invgen.settings import Settings
 
@@ -36,7 +38,7 @@ def suspects(
     naming: Naming, settings: Settings, requires: Formula | None, deadline: Deadline, work: float
 ) -> Iterator[tuple[Replay, Snapshot | None]]:
     """Inputs that may make the program fail, each with the heap to start from. Only a replay can tell."""
-    executor = Executor(naming, settings, deadline, lambda _: None, lambda _: True)
+    executor = Explorer(naming, settings, deadline, lambda _: None, lambda _: True)
     executor.as_run = True
     order, visits = count(), Counter[Point]()
     tries, limit = 0, deadline.spent + work

@@ -20,7 +20,7 @@ from invgen.inference.strategies import WRITTEN
 from invgen.inference.written import Written
 from invgen.ir import facts
 from invgen.ir.points import ENTRY, Point
-from invgen.kernel.execution.execute import Alarm
+from invgen.kernel.execution.events import Alarm
 from invgen.kernel.execution.naming import Naming
 from invgen.logic.formula import Formula, has_contents
 from invgen.results import Bug, Result

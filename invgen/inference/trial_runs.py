@@ -14,8 +14,8 @@ from invgen.heap.snapshot import Snapshot
 from invgen.inference.starts import starts
 from invgen.inference.written import Written
 from invgen.ir import facts, hazards
+from invgen.kernel.replay import Proved
 from invgen.layout import Scalar
-from invgen.prove.checker import Proved
 from invgen.run import choices
 from invgen.run.closures import MAX_CALL_DEPTH
 from invgen.run.interpreter import STEPS, Cut, Interpreter, Run

@@ -8,15 +8,18 @@ from invgen.errors import InputError, Span
 from invgen.inference.concretise import Concretiser
 from invgen.inference.written import Written
 from invgen.ir.points import ENTRY, Point
-from invgen.prove.checker import Proved, Source, start_of
+from invgen.kernel.certificate import Source
+from invgen.kernel.execution.cuts import start_of
+from invgen.prove.checker import Found
+from invgen.prove.contradiction import is_contradictory
 
 
-def objection(written: Written, proof: Proved) -> tuple[str, Span] | None:
+def objection(written: Written, proof: Found) -> tuple[str, Span] | None:
     """Why the proof may be vacuous. If what the user wrote is to blame, that is an `InputError`."""
     naming, entry = written.naming, written.program.entry
     returned: dict[tuple[Point, str], bool] = {}
-    for obligations in proof.record.values():
-        for call, comes_back in obligations.promises.items():
+    for promises in proof.promises:
+        for call, comes_back in promises.items():
             returned[call] = comes_back or returned.get(call, False)
     for (stack, callee), comes_back in returned.items():
         if not comes_back and (clause := written.clauses(callee).ensures):
@@ -29,7 +32,7 @@ def objection(written: Written, proof: Proved) -> tuple[str, Span] | None:
     point, requires = ((entry, ENTRY),), proof.contracts[entry].requires
     ghosts = naming.ghosts(entry, requires)
     states = (path.state for case in requires for path in start_of(naming, Source(point, case), ghosts))
-    possible = [state for state in states if not state.is_contradictory()]
+    possible = [state for state in states if not is_contradictory(state)]
     clause = written.clauses(entry).requires
     if clause and not possible:
         place = clause.span if clause.span.line else clause.span.file

@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Hashable
 from functools import lru_cache
 
+from invgen.kernel.entailment.inclusion import includes
 from invgen.kernel.symbolic.state import State
 from invgen.logic.formula import Case, Cell, Formula, Items, Segment, Shape, shape_like
 from invgen.logic.terms import NULL, Term
-from invgen.prove.entail import includes
+from invgen.prove.search import Search
 
 
 def of(requires: Formula) -> tuple[Shape, ...]:
@@ -33,7 +34,9 @@ def spoken(case: Case, vocabulary: tuple[Shape, ...]) -> Case:
 @lru_cache(maxsize=1024)
 def _given(shape: Shape, vocabulary: tuple[Shape, ...]) -> Shape:
     for other in vocabulary:
-        if _outline(other) == _outline(shape) and includes(State(), _instance(shape), _instance(other)):
+        if _outline(other) == _outline(shape) and includes(
+            Search(), State(), _instance(shape), _instance(other)
+        ):
             return other
     return shape_like(shape, shape.layout, tuple(spoken(case, vocabulary) for case in shape.body))
 

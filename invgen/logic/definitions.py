@@ -38,28 +38,33 @@ def same(left: Iterable[Term], right: Iterable[Term]) -> tuple[Fact, ...]:
     return tuple(equal(a, b) for a, b in zip(left, right, strict=True))
 
 
-def cases(definition: Definition, args: Iterable[Term], fresh: Fresh) -> Iterator[Case]:
+def cases(
+    definition: Definition, args: Iterable[Term], fresh: Fresh, among: Formula | None = None
+) -> Iterator[Case]:
     values = dict(zip(definition.names, args, strict=True))
-    return (case.instantiate(values, fresh) for case in definition.cases)
+    return (case.instantiate(values, fresh) for case in (definition.cases if among is None else among))
 
 
 def _steps(
-    definition: Definition, args: Iterable[Term], fresh: Fresh
+    definition: Definition, args: Iterable[Term], fresh: Fresh, among: Formula | None = None
 ) -> Iterator[tuple[Case, tuple[Term, ...]]]:
     """Each case without one of its uses of the predicate itself, and the arguments of that use."""
-    for case in cases(definition, args, fresh):
+    for case in cases(definition, args, fresh, among):
         for index, inner in enumerate(case.instances):
             if inner.definition is definition:
                 yield without(case, index), inner.args
 
 
-def first(instance: Instance, fresh: Fresh) -> Iterator[Case]:
-    """The definition of an instance. A way that has any cell has the one at the root as its first atom."""
+def first(instance: Instance, fresh: Fresh, among: Formula | None = None) -> Iterator[Case]:
+    """The definition of an instance, or as much as comes from some of its cases.
+
+    A way that has any cell has the one at the root as its first atom.
+    """
     definition, args, hole = instance
     if not hole:
-        yield from cases(definition, args, fresh)
+        yield from cases(definition, args, fresh, among)
         return
-    for case, below in _steps(definition, args, fresh):
+    for case, below in _steps(definition, args, fresh, among):
         yield case._replace(instances=(*case.instances, Instance(definition, below, hole)))
     yield Case(facts=same(args, hole))
 

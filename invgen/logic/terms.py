@@ -53,6 +53,9 @@ class Fact(NamedTuple):
                     return _compare(op, a.plus(const), b)
         return linear(op, parts, const)
 
+    def normal(self) -> Fact:
+        return linear(self.op, ((Term(sym), k) for sym, k in self.terms), self.const)
+
     def negated(self) -> Fact:
         match self.op:
             case "==":

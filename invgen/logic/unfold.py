@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
-from invgen.logic.formula import SIZEOF, Atom, Case, Cell, Segment
+from invgen.logic.formula import SIZEOF, Atom, Case, Cell, Formula, Segment
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, differ, equal
 
 Fresh = Callable[[], str]
@@ -53,11 +53,20 @@ def off_leaf(segment: Segment, at: Term) -> tuple[Fact, ...]:
 
 def first(segment: Segment, fresh: Fresh) -> Iterator[Opened]:
     """Each way in which the segment is its first cell followed by the rest."""
+    for link in continuing(segment):
+        yield from through(segment, link, segment.shape.body, fresh)
+
+
+def continuing(segment: Segment) -> range:
+    """The links through which it may go on."""
+    return range(1 if is_whole(segment) else len(segment.shape.links))
+
+
+def through(segment: Segment, link: int, body: Formula, fresh: Fresh) -> Iterator[Opened]:
+    """Those ways in which it goes on through this link, and one of these cases of its body holds."""
     below = segment.start.plus(segment.shape.back_entry - segment.shape.entry) if segment.shape.back else None
-    for link in range(1 if is_whole(segment) else len(segment.shape.links)):
-        following = Term(fresh())
-        rest = segment._replace(start=following, prev=below, length=_shorter(segment))
-        yield from _around(segment, segment.start, segment.prev, link, following, rest, fresh)
+    rest = segment._replace(start=Term(fresh()), prev=below, length=_shorter(segment))
+    return _around(segment, segment.start, segment.prev, link, rest.start, rest, body, fresh)
 
 
 def final(segment: Segment, fresh: Fresh) -> Iterator[Opened]:
@@ -70,7 +79,7 @@ def final(segment: Segment, fresh: Fresh) -> Iterator[Opened]:
     before = Term(fresh()) if shape.back else None
     rest = segment._replace(end=at, last=before, length=_shorter(segment))
     for link in range(len(shape.links)):
-        yield from _around(segment, at, before, link, segment.end, rest, fresh)
+        yield from _around(segment, at, before, link, segment.end, rest, shape.body, fresh)
 
 
 def _shorter(segment: Segment) -> Term | None:
@@ -78,7 +87,14 @@ def _shorter(segment: Segment) -> Term | None:
 
 
 def _around(
-    segment: Segment, at: Term, before: Term | None, link: int, following: Term, rest: Segment, fresh: Fresh
+    segment: Segment,
+    at: Term,
+    before: Term | None,
+    link: int,
+    following: Term,
+    rest: Segment,
+    cases: Formula,
+    fresh: Fresh,
 ) -> Iterator[Opened]:
     """The cell that `at` points into, with `following` in its `link`-th link: one for each case of the body."""
     shape = segment.shape
@@ -95,6 +111,6 @@ def _around(
     )
     facts = (differ(segment.start, segment.end), differ(at, segment.end), *off_leaf(segment, at))
     counted = () if segment.length is None else (at_most(constant(1), segment.length),)
-    for case in shape.body:
+    for case in cases:
         body = case.instantiate(segment.bindings(this, (*fields, (SIZEOF, size))), fresh)
         yield Opened(cell, rest, sides, body, facts + counted + body.facts)

@@ -1,1 +1,1 @@
-"""The trusted part: symbolic execution and entailment."""
+"""The search for a certificate. Nothing here is trusted: the kernel replays what it finds."""

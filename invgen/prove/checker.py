@@ -1,40 +1,38 @@
-"""The checker. It alone constructs `Proved`, and it treats a predicted formula like a user's.
+"""Searches for a certificate of some annotations. It treats a predicted formula like a user's.
 
-Every case of every invariant and precondition that is reached is a source. From each source all paths
-are executed to the next cut points, and each must arrive in a state that entails the formula there.
+Every case of every invariant and precondition that is reached is a source. What has been shown from each is
+remembered, so that after a change to the annotations only what it touches is searched again.
 """
 
 from __future__ import annotations
 
 import heapq
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from itertools import count
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct, field
 
-from invgen import ir
-from invgen.errors import Deadline, InputError, Span
-from invgen.ir import facts, taints
-from invgen.ir.points import ENTRY, EXIT, GLOBAL, Point
-from invgen.kernel.execution.access import static_address
-from invgen.kernel.execution.execute import Alarm, Arrival, Event, Executor, Path, Refusal
-from invgen.kernel.execution.naming import OLD, Naming, mentioned
+from invgen.errors import Deadline, Span
+from invgen.ir import taints
+from invgen.ir.points import ENTRY, EXIT, Point
+from invgen.kernel.certificate import Certificate, Source
+from invgen.kernel.execution import cuts
+from invgen.kernel.execution.events import Alarm, Arrival, Event, Refusal
+from invgen.kernel.execution.naming import Naming, mentioned
+from invgen.kernel.prover import Matched
 from invgen.kernel.symbolic import solver
-from invgen.kernel.symbolic.state import State
-from invgen.layout import LITERAL
-from invgen.logic.formula import Case, Cell, Contract, Formula, Segment, Shape, field_symbol, items
-from invgen.logic.reading import mentions_read
-from invgen.logic.terms import NULL, Term, equal
-from invgen.logic.validate import validate
-from invgen.prove.blur import Blur
-from invgen.prove.entail import Matched, Missed, entail
+from invgen.logic.formula import Case, Contract, Formula, Segment, Shape
+from invgen.logic.terms import NULL
+from invgen.prove.abstraction import Abstraction
+from invgen.prove.entail import Missed
+from invgen.prove.paths import Explorer
+from invgen.prove.search import Search, lemmas_of
 from invgen.settings import Settings
 
 FUEL = 200_000
 """How many stretches of straight code are executed from one source."""
-MAX_ARGUMENTS = 1 << 28
 MAX_ESCAPES = 24
 """How many failed entailments are reported at once."""
 
@@ -51,11 +49,20 @@ class Annotations(Protocol):
         """None for a function whose body is executed at each call, and for the `main` of a program."""
 
 
-class Source(NamedTuple):
-    """Where paths start: a case of an invariant or a precondition, or with no case, the program's start."""
+class Fixed(NamedTuple):
+    """Annotations that do not change. A loop that has none is executed in full."""
 
-    point: Point
-    case: Case | None
+    invariants: Mapping[Point, Formula]
+    contracts: Mapping[str, Contract]
+
+    def invariant(self, point: Point) -> Formula:
+        return self.invariants[point]
+
+    def unrolled(self, point: Point) -> bool:
+        return point not in self.invariants
+
+    def contract(self, function: str) -> Contract | None:
+        return self.contracts.get(function)
 
 
 class Escape(NamedTuple):
@@ -66,27 +73,57 @@ class Escape(NamedTuple):
     span: Span
 
 
+class Entailed(NamedTuple):
+    """An arrival has been shown to entail any formula that has these cases and these `unseen` addresses."""
+
+    point: Point
+    cases: list[Case]
+    addresses: tuple[str, ...]
+    search: Search
+
+
 class Obligations(Struct):
     """The paths from one source, and the entailments that were proved for their ends."""
 
     events: list[Event]
+    search: Search
+    abandoned: int
+    """Its steps lead to all the events but so many at the start."""
     contracts: dict[str, Contract | None]
-    blurred: Blur
-    """What was forgotten on the way. If anything was, a failure may not be a real one."""
+    ghosts: tuple[str, ...]
+    forgotten: Abstraction
+    """If anything was, a failure may not be a real one."""
     promises: Mapping[tuple[Point, str], bool]
     seeds: Set[taints.Seed]
     """The tainted numbers that they may make."""
     passed: Set[tuple[str, int]]
     marks: taints.Marks
     """What was not believed."""
-    leaves: dict[int, list[Matched]] = field(default_factory=dict)
+    entailed: dict[int, Entailed] = field(default_factory=dict)
+    """By the index of the arrival."""
+
+    def searches(self) -> list[Search]:
+        ends = (index for index in sorted(self.entailed) if index >= self.abandoned)
+        return [self.search, *(self.entailed[index].search for index in ends)]
 
 
-class Proved(Struct, frozen=True):
+class Found(Struct, frozen=True):
+    """The search has succeeded. That is no proof until the kernel has checked its certificate."""
+
     invariants: Mapping[Point, Formula]
     contracts: Mapping[str, Contract]
-    assumptions: tuple[str, ...]
-    record: Mapping[Source, Obligations]
+    seeds: frozenset[taints.Seed]
+    searches: Mapping[Source, Sequence[Search]]
+    entered: Set[Source]
+    """The cases that a path from another source has matched."""
+    promises: Sequence[Mapping[tuple[Point, str], bool]]
+
+    def certificate(self) -> Certificate:
+        proofs = {
+            source: tuple(step for s in parts for step in s.steps) for source, parts in self.searches.items()
+        }
+        lemmas = lemmas_of(search for parts in self.searches.values() for search in parts)
+        return Certificate(self.invariants, self.contracts, self.seeds, proofs, lemmas)
 
 
 class Failed(Struct, frozen=True):
@@ -95,12 +132,6 @@ class Failed(Struct, frozen=True):
     source: Source
     escapes: tuple[Escape, ...]
     alarm: Alarm | None
-
-
-class IllFormed(InputError):
-    def __init__(self, point: Point, message: str) -> None:
-        super().__init__(message)
-        self.point = point
 
 
 class _Reached:
@@ -128,8 +159,6 @@ def _rank(point: Point) -> Point:
 
 
 class Checker:
-    """Remembers what it has shown, so that checking again costs only what changed."""
-
     def __init__(
         self,
         naming: Naming,
@@ -139,18 +168,19 @@ class Checker:
         fuel: int = FUEL,
     ) -> None:
         self.naming, self.annotations, self.deadline, self.fuel = naming, annotations, deadline, fuel
-        self.executor = Executor(naming, settings, deadline, self._contract, annotations.unrolled)
+        self.executor = Explorer(naming, settings, deadline, self._contract, annotations.unrolled)
         self.executed = 0
         """How many sources have been executed: a measure of work that is the same on every machine."""
-        self.tolerance = Blur.NOTHING
+        self.tolerance = Abstraction.NOTHING
         """A state that escapes is reported even if it may have done so only because this much was forgotten."""
-        self.most = max(Blur)
+        self.most = max(Abstraction)
         """What may be forgotten at first."""
-        self._blur: dict[Source | Point, Blur] = {}
+        self._levels: dict[Source | Point, Abstraction] = {}
         """The most that may be forgotten from a source, and at each point, the least that a source needed."""
         self._shown: dict[Source, Obligations] = {}
         self._asked: dict[str, Contract | None] = {}
         self._latest: tuple[Formula, Sequence[str]] = (), ()
+        self._ghosts: dict[str, tuple[Formula, tuple[str, ...]]] = {}
         self._valid: set[tuple[Point, Case]] = set()
         self._seeds = frozenset[taints.Seed]()
         """Those of the last proof. The next is likely to have them too."""
@@ -164,7 +194,7 @@ class Checker:
         self._asked[function] = self.annotations.contract(function)
         return self._asked[function]
 
-    def verify(self, quick: bool = False) -> Proved | Failed:
+    def verify(self, quick: bool = False) -> Found | Failed:
         """Entailments are taken in the order of their ends, and the first source that fails ends the check.
 
         All of its entailments that fail are reported, up to a limit. A `quick` check reports just one, and
@@ -185,9 +215,15 @@ class Checker:
             if not self._was_repeated:  # The first repetition is free.
                 self._was_repeated, self.deadline.spent = True, 0
         self._seeds = seeds
-        assumptions = (*self.naming.program.functions[entry].assumptions, *self.executor.assumptions)
-        return Proved(
-            reached.invariants, reached.contracts, tuple(dict.fromkeys(assumptions)), reached.record
+        record = reached.record
+        matched = ((source, shown) for source, own in record.items() for shown in own.entailed.values())
+        return Found(
+            reached.invariants,
+            reached.contracts,
+            seeds,
+            {source: obligations.searches() for source, obligations in record.items()},
+            {Source(s.point, case) for source, s in matched for case in s.cases if source != (s.point, case)},
+            [obligations.promises for obligations in record.values()],
         )
 
     def _marks(self, seeds: frozenset[taints.Seed]) -> taints.Marks:
@@ -213,10 +249,10 @@ class Checker:
             horizon, _, _, source = heapq.heappop(reached.queue)
             failure = self._check(reached, source, horizon, 1 if quick else MAX_ESCAPES)
             while failure and not quick:
-                blurred = reached.record[source].blurred
-                if blurred <= (Blur.NOTHING if failure.alarm else self.tolerance):
+                forgotten = reached.record[source].forgotten
+                if forgotten <= (Abstraction.NOTHING if failure.alarm else self.tolerance):
                     break
-                self._blur[source] = Blur(blurred - 1)
+                self._levels[source] = Abstraction(forgotten - 1)
                 del self._shown[source]
                 failure = self._check(reached, source, horizon, MAX_ESCAPES)
             if failure:
@@ -224,8 +260,10 @@ class Checker:
             ends = (_rank(e.point) for e in reached.record[source].events if isinstance(e, Arrival))
             if further := min((end for end in ends if end > horizon), default=None):
                 reached.schedule(source, further)
-            elif source in self._blur:
-                self._blur[source.point] = min(self._blur[source], self._blur.get(source.point, self.most))
+            elif source in self._levels:
+                self._levels[source.point] = min(
+                    self._levels[source], self._levels.get(source.point, self.most)
+                )
         return None
 
     def _check(self, reached: _Reached, source: Source, horizon: Point, most: int) -> Failed | None:
@@ -237,11 +275,11 @@ class Checker:
             if isinstance(event, Alarm):
                 return Failed(source, (), event)
             if isinstance(event, Refusal):
-                escapes.append(Escape(event.point, event.missed, event.span))
+                escapes.append(Escape(event.point, _explained(event), event.span))
             elif isinstance(event, Arrival) and _rank(event.point) <= horizon and len(escapes) < most:
                 formula = self._goal(reached, event.point)
                 with solver.until(self.deadline):
-                    escapes += self._arrive(event, formula, obligations.leaves, index)
+                    escapes += self._arrive(event, formula, obligations, index)
         return Failed(source, tuple(escapes), None) if escapes else None
 
     def _goal(self, reached: _Reached, point: Point) -> Formula:
@@ -253,18 +291,20 @@ class Checker:
         return reached.invariants[point]
 
     def ghosts(self, point: Point) -> tuple[str, ...]:
-        contract = self.annotations.contract(point[0][0])
-        return self.naming.ghosts(point[0][0], contract.requires) if contract else ()
+        contract = self.annotations.contract(function := point[0][0])
+        if contract is None:
+            return ()
+        known = self._ghosts.get(function)
+        if known is None or known[0] is not contract.requires:
+            known = self._ghosts[function] = (
+                contract.requires,
+                self.naming.ghosts(function, contract.requires),
+            )
+        return known[1]
 
     def _validated(self, point: Point, formula: Formula) -> Formula:
         if new := tuple(case for case in formula if (point, case) not in self._valid):
-            try:
-                validate(new, self.naming.scope(point, self.ghosts(point)))
-            except InputError as problem:
-                raise IllFormed(point, str(problem)) from None
-            if point[-1][1] == EXIT and any(map(mentions_read, new)):
-                why = "what is `read` goes back to the caller, so `ensures` cannot have it"
-                raise IllFormed(point, f"ill-formed formula: {why}")
+            cuts.validate_at(self.naming, point, self.ghosts(point), new)
             self._valid.update((point, case) for case in new)
         return formula
 
@@ -273,30 +313,36 @@ class Checker:
         if known and known.marks is not marks:
             sites = (known.marks.keys() | marks.keys()) & known.passed
             known = known if all(known.marks.get(site) == marks.get(site) for site in sites) else None
-        if known is None or any(
-            self.annotations.contract(name) != used for name, used in known.contracts.items()
+        ghosts, executor = self.ghosts(source.point), self.executor
+        if (
+            known
+            and known.ghosts == ghosts
+            and all(self.annotations.contract(f) == c for f, c in known.contracts.items())
         ):
-            self._asked = {}
-            self.executor.promises, self.executor.seeds, self.executor.passed = {}, set(), set()
-            self.executed += 1
-            events: list[Event] = []
-            self.executor.blurred, self.executor.shapes = Blur.NOTHING, self._shapes(source, events)
-            blur = self._blur.get(source, self._blur.get(source.point, self.most))
-            for path in start_of(self.naming, source, self.ghosts(source.point)):
-                for event in self.executor.run(path, self.fuel, blur):
-                    events.append(event)
-                    if isinstance(event, Alarm):
-                        break
-            self._shown[source] = known = Obligations(
-                events,
-                self._asked,
-                self.executor.blurred,
-                self.executor.promises,
-                self.executor.seeds,
-                self.executor.passed,
-                marks,
-            )
-        return known
+            return known
+        self._asked, events = {}, list[Event]()
+        self.executed += 1
+        executor.reset()
+        executor.shapes = self._shapes(source, events)
+        level = self._levels.get(source, self._levels.get(source.point, self.most))
+        for path in cuts.start_of(self.naming, source, ghosts):
+            for event in executor.run(path, self.fuel, level):
+                events.append(event)
+                if isinstance(event, Alarm):
+                    break
+        self._shown[source] = Obligations(
+            events,
+            executor.search,
+            executor.abandoned,
+            self._asked,
+            ghosts,
+            executor.forgotten,
+            executor.promises,
+            executor.seeds,
+            executor.passed,
+            marks,
+        )
+        return self._shown[source]
 
     def _shapes(self, source: Source, events: Sequence[Event]) -> Callable[[], Iterable[Shape]]:
         """The predicates without arguments or a sentinel in the formulas that the paths so far have come from or to."""
@@ -318,75 +364,31 @@ class Checker:
 
         return shapes
 
-    def _mentioned(self, formula: Formula) -> Sequence[str]:
+    def _addresses(self, formula: Formula) -> Sequence[str]:
         if formula is not self._latest[0]:
-            self._latest = formula, mentioned(formula)
+            self._latest = formula, sorted(text for text in mentioned(formula) if text[0] == "&")
         return self._latest[1]
 
     def _arrive(
-        self, arrival: Arrival, formula: Formula, shown: dict[int, list[Matched]], index: int
+        self, arrival: Arrival, formula: Formula, obligations: Obligations, index: int
     ) -> list[Escape]:
-        if index in shown and all(leaf.case in formula for leaf in shown[index]):
+        site, known = self.naming.site(arrival.point), obligations.entailed.get(index)
+        addresses = cuts.unseen(self.naming, arrival, self._addresses(formula))
+        if known and known.addresses == addresses and all(case in formula for case in known.cases):
             return []
-        state, site = arrival.state.copy(), self.naming.site(arrival.point)
-        first = self.naming.program.functions[arrival.point[0][0]]
-        for key in set(first.params) - facts.assigned(first) if arrival.point[-1][1] >= 0 else ():
-            if (OLD, key) in state.env:  # A join may have forgotten the parameter itself.
-                state.env.setdefault((0, key), state.env[OLD, key])
-        texts = [
-            text
-            for text, name in site.names.items()
-            if name.kind != "address" or name.frame != GLOBAL or (GLOBAL, name.key) in state.env
-        ]
-        values = self.naming.values(
-            state, site.point, (*texts, *self.ghosts(site.point), *self._mentioned(formula))
-        )
-        state.env = dict(values.items())
-        state.record("arrive", site.point)
-        leaves, escapes = [], []
-        for leaf in entail(state, formula, self.deadline):
+        state = cuts.arrived(self.naming, arrival, self.ghosts(site.point), addresses)
+        search, cases, escapes = Search(self.deadline), [], []
+        for leaf in search.entail(state, formula):
             if isinstance(leaf, Matched):
-                leaves.append(leaf)
+                cases.append(leaf.case)
                 continue
             escapes.append(Escape(site.point, leaf, site.span))
             if len(escapes) == 2:
                 break
         if not escapes:
-            shown[index] = leaves
+            obligations.entailed[index] = Entailed(site.point, cases, addresses, search)
         return escapes
 
 
-def _command_line(program: ir.Program) -> Case:
-    layout, count, vector, text = (
-        program.layouts.argv(program.model.pointer),
-        Term("argc"),
-        Term("argv"),
-        Term("text"),
-    )
-    item = layout.arrays[0].item
-    bound = {text.sym: field_symbol(item.fields[0])}
-    strings = items(
-        item, vector, 0, NULL, count, (Case(("size",), (), (Cell(text, LITERAL, Term("size")),)),), bound
-    )
-    end = items(item, vector, 0, count, count.plus(1), (Case(facts=(equal(text, NULL),)),), bound)
-    return Case((), (), (Cell(vector, layout, count.plus(1)),), (strings, end))
-
-
-def start_of(naming: Naming, source: Source, ghosts: Sequence[str]) -> Iterator[Path]:
-    """The path that leaves a source, unless its case is contradictory."""
-    point, case = source
-    name, pc = point[-1]
-    state = State(naming.program.model) if case is None else naming.blank(point)
-    for key in naming.globals_of(name) if case is None else ():
-        static_address(state, naming.program, key, initial=True)
-    for parameter in naming.site(point).names.values() if pc == ENTRY else ():
-        if parameter.kind == "register":
-            state.env[OLD, parameter.key] = naming.value(state, parameter)
-    if case is None and (keys := naming.program.command_line):
-        count, vector = state.between(1, MAX_ARGUMENTS), Term(state.fresh())
-        for frame in (0, OLD):
-            state.env.update(zip(((frame, key) for key in keys), (count, vector), strict=False))
-        if len(keys) > 1:
-            state.produce(_command_line(naming.program), {"argc": count, "argv": vector})
-    if case is None or state.produce(case, naming.values(state, point, (*case.free(), *ghosts))):
-        yield Path(state, (*point[:-1], (name, 0 if pc == ENTRY else pc + 1)))
+def _explained(refusal: Refusal) -> Missed:
+    return refusal.missed if isinstance(refusal.missed, Missed) else Missed(refusal.missed.state)

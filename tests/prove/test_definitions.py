@@ -4,10 +4,11 @@ from benchmarks import small_heaps
 from benchmarks.defined_entailments import TEXTS, predicates
 from benchmarks.entailment_generator import NODE
 from benchmarks.prover_vs_enumeration import compare_defined
+from invgen.kernel.entailment import induction, instances
 from invgen.logic import definitions
 from invgen.logic.formula import Case, Instance, Ref, counter
 from invgen.logic.terms import NULL, Term, equal
-from invgen.prove import induction, instances
+from invgen.prove.search import proof_of
 
 BY_NAME = {item.name: item for family in TEXTS for item in predicates(family)}
 
@@ -21,18 +22,17 @@ def test_answers_agree_with_brute_force(family):
 
 @pytest.mark.parametrize(
     ("owner", "name", "family"),
-    [(induction, "_holds", "defined orders"), (instances, "refers", "defined refs")],
+    [(induction, "holds", "defined orders"), (instances, "refers", "defined refs")],
 )
 def test_a_side_condition_that_always_holds_is_caught(monkeypatch, owner, name, family):
-    holds = induction._holds
     monkeypatch.setattr(owner, name, lambda *_: True)
-    holds.cache_clear()
+    proof_of.cache_clear()
     try:
         assert any(
             c.objection and c.answer == "valid" for c in (compare_defined(family, n) for n in range(100))
         )
     finally:
-        holds.cache_clear()
+        proof_of.cache_clear()
 
 
 def covers(left, ways):

@@ -2,9 +2,9 @@ import pytest
 
 from benchmarks.entailment_generator import FAMILIES
 from benchmarks.prover_vs_enumeration import compare
-from invgen.kernel.symbolic import state
-from invgen.prove import entail
-from invgen.prove.matching import Matcher
+from invgen.kernel.entailment import inclusion, rules, segments
+from invgen.kernel.symbolic.state import State
+from invgen.prove import search
 
 
 def seeds_of(family, count):
@@ -19,22 +19,23 @@ def test_answers_agree_with_brute_force(family):
 
 
 @pytest.mark.parametrize(
-    ("owner", "name", "family"),
+    ("owner", "name", "answer", "family"),
     [
-        (Matcher, "avoids", "lists"),
-        (Matcher, "avoids", "trees with holes"),
-        (Matcher, "avoids", "trees with sentinels"),
-        (Matcher, "nothing_left", "back links"),
-        (entail, "includes", "nested bodies"),
-        (entail, "includes", "shared arguments"),
-        (state.State, "is_nonempty", "lengths"),
+        (segments, "crossing", None, "lists"),
+        (segments, "crossing", None, "trees with holes"),
+        (segments, "crossing", None, "trees with sentinels"),
+        (rules, "takes_blocks", True, "back links"),
+        (rules, "predicates_left", iter(()), "back links"),
+        (inclusion, "includes", True, "nested bodies"),
+        (inclusion, "includes", True, "shared arguments"),
+        (State, "is_nonempty", True, "lengths"),
     ],
 )
-def test_a_side_condition_that_always_holds_is_caught(monkeypatch, owner, name, family):
-    monkeypatch.setattr(owner, name, lambda *_: True)
-    entail._includes_cells.cache_clear()
+def test_a_side_condition_that_always_holds_is_caught(monkeypatch, owner, name, answer, family):
+    monkeypatch.setattr(owner, name, lambda *_: answer)
+    search.proof_of.cache_clear()
     try:
         comparisons = map(compare, seeds_of(family, 300))
         assert any(c.objection and c.answer == "valid" for c in comparisons)
     finally:
-        entail._includes_cells.cache_clear()
+        search.proof_of.cache_clear()

@@ -7,12 +7,12 @@ from formula_scope import SCOPE
 
 from invgen.heap.evaluate import judge
 from invgen.heap.sample import sample, small
+from invgen.kernel.entailment.judge import Judge
 from invgen.kernel.symbolic.state import State
 from invgen.layout import INT
 from invgen.logic.parser import parse
 from invgen.logic.terms import Term
-from invgen.prove import ranges
-from invgen.prove.entail import is_valid
+from invgen.prove.search import is_valid
 
 NUMBERS = ("i", "n", "list.count")
 ENDS = ("0", "1", "i", "i + 1", "list.count", "n - 1", "n")
@@ -81,8 +81,5 @@ def test_no_heap_refutes_what_is_proved():
 
 
 def test_a_walk_that_passes_any_slice_is_noticed(monkeypatch):
-    def hasty(walk, piece):
-        yield walk._onwards(walk.goal, walk.stop or piece.stop, piece)
-
-    monkeypatch.setattr(ranges._Walk, "_through", hasty)
+    monkeypatch.setattr(Judge, "admits", lambda *_: True)
     assert any(key.startswith("wrong") for key in answers(range(60)))

@@ -9,10 +9,11 @@ from soundness.twins import TWINS, verdict
 from benchmarks.checker_vs_runs import GROUP, PROBES, ROWS, Bench, random_weights, table
 from benchmarks.pointer_programs import FORMS
 from invgen.c.symbols import Linker
+from invgen.kernel.entailment import rules
 from invgen.kernel.execution import access, calls, leaks
 from invgen.kernel.execution.execute import Executor
 from invgen.kernel.symbolic import contents, values
-from invgen.prove.matching import Matcher
+from invgen.prove.search import proof_of
 from invgen.settings import Settings
 
 
@@ -63,8 +64,8 @@ def hopeful(self, naming, settings, *rest, init=Executor.__init__, **options):
 @pytest.mark.parametrize(
     ("owner", "name", "stand_in", "seeds"),
     [
-        (leaks, "leaking", lambda *_: None, [84]),
-        (leaks, "leaking", lambda *_: None, [104, 109]),
+        (leaks, "unreached", lambda *_: None, [84]),
+        (leaks, "unreached", lambda *_: None, [104, 109]),
         (Executor, "__init__", hopeful, [130]),
         (values, "_fits", lambda *_: True, [38, 79]),
         (contents, "_overwritten", lambda state, block, *_: (block, False), [254]),
@@ -73,11 +74,11 @@ def hopeful(self, naming, settings, *rest, init=Executor.__init__, **options):
 )
 def test_generated_programs_catch_a_missing_check(tmp_path, monkeypatch, owner, name, stand_in, seeds):
     monkeypatch.setattr(owner, name, stand_in)
-    leaks._holds_its_parts.cache_clear()
+    proof_of.cache_clear()
     try:
         assert any("but:" in text for trial in compared(tmp_path, seeds) for text in trial.objections)
     finally:
-        leaks._holds_its_parts.cache_clear()
+        proof_of.cache_clear()
 
 
 def test_generated_programs_catch_namesakes_that_are_confused(tmp_path, monkeypatch):
@@ -92,7 +93,7 @@ def test_generated_programs_catch_namesakes_that_are_confused(tmp_path, monkeypa
 @pytest.mark.parametrize(
     ("owner", "name", "stand_in", "twin"),
     [
-        (Matcher, "nothing_left", lambda *_: True, "invariant-drops-a-block"),
+        (rules, "takes_blocks", lambda *_: True, "invariant-drops-a-block"),
         (calls, "may_lose", lambda *_: False, "callee-cuts-off-the-frame"),
         (contents, "forget", lambda *_: None, "callee-writes-a-global"),
         (access.Access, "_is_near", lambda *_: True, "chosen-steps-wrap"),

@@ -40,6 +40,7 @@ from invgen.kernel.symbolic.state import Kind, State
 from invgen.logic import unfold
 from invgen.logic.formula import Atom, Segment, counter
 from invgen.logic.terms import NULL, Fact, Term, differ, equal
+from invgen.prove.contradiction import is_contradictory
 
 if TYPE_CHECKING:
     from invgen.export.proof.lemmas import Lemmas
@@ -181,7 +182,7 @@ class Cursor(Values):
             trial.segments = list(needed)
             trial.segments.remove(segment)
             fewer = list(trial.segments)
-            if fact and (not trial.assume(fact) or trial.is_contradictory()):
+            if fact and (not trial.assume(fact) or is_contradictory(trial)):
                 needed = fewer
         self.exhaust(needed)
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from itertools import islice
-from typing import Any
 
 from invgen.export import Inexpressible
 from invgen.export.proof import arrays
@@ -30,14 +29,15 @@ from invgen.export.proof.language import (
 )
 from invgen.export.proof.theory import kind_of
 from invgen.export.proof.values import Untyped, Values
+from invgen.kernel.certificate import CloseSegment, JoinSegment
+from invgen.kernel.entailment.goals import Applied, Partial
+from invgen.kernel.prover import Matched
 from invgen.kernel.symbolic import contents
-from invgen.kernel.symbolic.state import Kind, steps
+from invgen.kernel.symbolic.state import Kind
 from invgen.logic.formula import Cell, Segment
 from invgen.logic.sorts import has_end
 from invgen.logic.terms import NULL, Fact, Term, differ, equal
 from invgen.logic.unfold import Opened
-from invgen.prove.entail import Matched
-from invgen.prove.matching import Partial
 
 
 class Folding(Values):
@@ -70,20 +70,20 @@ class Folding(Values):
 
     def run(self) -> None:
         self.cursor.see_fields(self.leaf.state)
-        derivation: list[tuple[str, Any]] = [(s.rule, s.data) for s in steps(self.leaf.goal.derivation)]
+        derivation = self.leaf.goal.derivation
         for fact in dict.fromkeys(self._facts(derivation)):
             if all(self.cursor.find(sym) for sym, _ in fact.terms):
                 self.cursor.prove(fact)
         self._show_terminators()
-        for rule, data in reversed(derivation):
-            if rule == "cell":
-                self._match_types(data[0])
-            else:
-                partial = data[0]
-                built = self._empty(partial) if rule == "close" else self._extend(rule, *data)
-                self.rests[partial.segment, len(partial.passed)] = built
-                if not partial.passed:
-                    self._finish(partial.segment, built, rule == "close")
+        for rule, part, opened in reversed(derivation):
+            if isinstance(part, Cell):
+                self._match_types(part)
+            elif isinstance(part, Partial):
+                piece = self.leaf.state.segments[rule.segment] if isinstance(rule, JoinSegment) else opened
+                built = self._extend(part, piece) if piece else self._empty(part)
+                self.rests[part.segment, len(part.passed)] = built
+                if not part.passed:
+                    self._finish(part.segment, built, not piece)
 
     def _match_types(self, cell: Cell) -> None:
         """A callee may be lent a member, or a variable of another pointer type."""
@@ -106,15 +106,17 @@ class Folding(Values):
                     Assert(arrays.is_zero(held, self.term(end, False))) for end in islice(ends, 1)
                 )
 
-    def _facts(self, derivation: Iterable[tuple[str, Any]]) -> Iterable[Fact]:
+    def _facts(self, derivation: Iterable[Applied]) -> Iterable[Fact]:
         """All that folding takes for granted. It is shown first, while the heap is as the checker saw it."""
         facts = list(self.leaf.instance.facts)
-        for rule, data in derivation:
-            if rule == "fold":
-                facts += (differ(data[0].at, data[0].segment.end), *data[1].body.facts)
-            elif rule == "close":
-                segment, at, before, _ = data[0]
-                facts += [equal(segment.end, at)] + ([equal(segment.last, before)] if segment.last else [])
+        for rule, part, opened in derivation:
+            if opened and isinstance(part, Partial):
+                facts += (differ(part.at, part.segment.end), *opened.body.facts)
+            elif isinstance(rule, CloseSegment) and isinstance(part, Partial):
+                segment, at, before, _ = part
+                facts += [equal(segment.end, at)] + (
+                    [equal(segment.last, before)] if segment.last and before else []
+                )
         return (fact.substitute(self._resolved(sym for sym, _ in fact.terms)) for fact in facts)
 
     def _empty(self, partial: Partial) -> Segment:
@@ -132,11 +134,14 @@ class Folding(Values):
         if wanted.length and built.length and wanted.length.sym[:1] == "!":
             self.known.setdefault(wanted.length.sym, self.term(built.length.plus(-wanted.length.off), False))
 
-    def _extend(self, rule: str, partial: Partial, part: Any) -> Segment:
+    def _extend(self, partial: Partial, part: Opened | Segment) -> Segment:
         rest = self.rests[partial.segment, len(partial.passed) + 1]
         is_last = (partial.segment, len(partial.passed) + 2) not in self.rests
-        is_cell = rule == "fold"
-        built = self._cell(partial, part, rest, is_last) if is_cell else self._piece(part, rest, is_last)
+        built = (
+            self._cell(partial, part, rest, is_last)
+            if isinstance(part, Opened)
+            else self._piece(part, rest, is_last)
+        )
         self.segments = [s for s in self.segments if s not in (rest, part)] + [built]
         return built
 

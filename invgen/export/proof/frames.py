@@ -29,10 +29,10 @@ from invgen.ir import facts
 from invgen.ir.points import ENTRY, EXIT, GLOBAL, Point
 from invgen.kernel.execution.access import static_address
 from invgen.kernel.execution.naming import Naming, mentioned
+from invgen.kernel.replay import Proved
 from invgen.kernel.symbolic.state import State
 from invgen.logic.formula import EMP, Contract, Formula
 from invgen.logic.terms import Term
-from invgen.prove.checker import Proved
 
 Stack = Sequence[str]
 """An exported function, and those that are inlined in it down to one frame."""

@@ -36,13 +36,14 @@ from invgen.export.proof.record import Traced, tree
 from invgen.export.proof.theory import Theory, Way, kind_of, way_of
 from invgen.export.proof.tidy import without_unread
 from invgen.export.proof.values import Values
+from invgen.kernel.prover import Matched
 from invgen.kernel.symbolic import memory
 from invgen.kernel.symbolic.state import State
 from invgen.logic import terms, unfold
 from invgen.logic.formula import Case, Segment, counter
 from invgen.logic.sorts import has_end, sorted_terms
 from invgen.logic.terms import Term, differ, equal
-from invgen.prove.entail import Matched, entail
+from invgen.prove.search import Search
 
 Use = tuple[Signature, tuple[Expr, ...]]
 
@@ -280,7 +281,7 @@ class Lemmas:
         if not state.add(given.body.atoms, given.body.facts):
             cursor.exhaust(given.body.atoms)
             return block
-        leaves = list(entail(state, tuple(goals)))
+        leaves = list(Search().entail(state, tuple(goals)))
         matched = [leaf for leaf in leaves if isinstance(leaf, Matched)]
         if len(matched) < len(leaves) or not leaves:
             raise Inexpressible("a predicate that implies another only where its arguments are allocated")

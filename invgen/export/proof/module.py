@@ -18,13 +18,16 @@ from invgen.export.proof.names import Names
 from invgen.export.proof.opening import opened
 from invgen.export.proof.record import Node, retrace
 from invgen.export.proof.replay import Replay
+from invgen.export.proof.restating import unmerged
 from invgen.export.proof.theory import Theory
 from invgen.export.proof.values import Indexed, Untyped
 from invgen.export.shapes import require_flat
 from invgen.inference.outcome import Analysis
 from invgen.ir.points import ENTRY
+from invgen.kernel.certificate import Source
+from invgen.kernel.execution.cuts import IllFormed
 from invgen.kernel.execution.naming import Naming
-from invgen.prove.checker import IllFormed, Proved, Source
+from invgen.kernel.replay import Proved
 from invgen.settings import Settings
 
 
@@ -44,10 +47,12 @@ def traced(unit: Unit, analysis: Analysis, settings: Settings, for_tests: bool =
         raise Inexpressible(f"`{result.entry}`, which was not proved")
     naming = Naming(unit.program(result.entry))
     require_flat(naming.program, proof)
-    if for_tests and (restated := opened(naming, proof)) is not proof:
+    if for_tests and (invariants := opened(naming, proof)) != proof.invariants:
         with suppress(OutOfTime, Inexpressible, IllFormed):
+            restated = unmerged(naming, proof, invariants, settings)
             return Traced(naming, restated, retrace(naming, restated, settings), result.assumptions)
     try:
+        proof = unmerged(naming, proof, proof.invariants, settings)
         return Traced(naming, proof, retrace(naming, proof, settings), result.assumptions)
     except OutOfTime:
         raise Inexpressible("a proof with too many paths to list within the time limit") from None

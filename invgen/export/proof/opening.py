@@ -7,22 +7,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from invgen import ir
 from invgen.export.proof.sightings import split
 from invgen.ir import facts
 from invgen.ir.points import Point
+from invgen.kernel.certificate import Source
+from invgen.kernel.execution.cuts import start_of
 from invgen.kernel.execution.naming import Naming
+from invgen.kernel.replay import Proved
 from invgen.logic import unfold
 from invgen.logic.formula import Case, Formula, Segment, counter
 from invgen.logic.terms import Fact, Term, differ
-from invgen.prove.checker import Proved, Source, start_of
 
 
-def opened(naming: Naming, proof: Proved) -> Proved:
-    invariants = {point: _opened(naming, proof, point) for point in proof.invariants}
-    return proof if invariants == proof.invariants else replace(proof, invariants=invariants)
+def opened(naming: Naming, proof: Proved) -> dict[Point, Formula]:
+    return {point: _opened(naming, proof, point) for point in proof.invariants}
 
 
 def _opened(naming: Naming, proof: Proved, point: Point) -> Formula:

@@ -1,20 +1,20 @@
-"""Checks a proof again, keeping every path and the state at each step, and arranges the steps as a tree."""
+"""Has the kernel replay a certificate, keeping the state at each step, and arranges the steps as a tree."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from invgen.errors import Deadline
-from invgen.export import Inexpressible
-from invgen.ir.points import Point
-from invgen.kernel.execution.execute import Ended, Event, Executor, Path
+from invgen.kernel import replay
+from invgen.kernel.certificate import Source
+from invgen.kernel.execution.events import Arrival, Ended
 from invgen.kernel.execution.naming import Naming
-from invgen.kernel.symbolic.state import State, Step
-from invgen.logic.formula import Contract, Formula
-from invgen.prove.checker import Checker, Proved, Source
-from invgen.prove.entail import Matched
+from invgen.kernel.prover import Matched
+from invgen.kernel.replay import Proved
+from invgen.kernel.symbolic.state import State
+from invgen.kernel.symbolic.trail import Entry
 from invgen.settings import Settings
 
 
@@ -51,7 +51,7 @@ def tree(ends: Iterable[Matched | Ended]) -> list[Node]:
     roots: list[Node] = []
     nodes: dict[int, Node] = {}
     for end in ends:
-        new: list[Step] = []
+        new: list[Entry] = []
         step = end.state.trail
         while step is not None and id(step) not in nodes:
             new.append(step)
@@ -66,43 +66,18 @@ def tree(ends: Iterable[Matched | Ended]) -> list[Node]:
 
 
 class _Naming(Naming):
-    def blank(self, point: Point) -> State:
-        return Traced.of(super().blank(point))
-
-
-class _Executor(Executor):
-    def run(self, start: Path, *limits: Any, **options: Any) -> Iterator[Event]:
-        return super().run(start._replace(state=Traced.of(start.state)), *limits, **options)
-
-
-class _Annotations:
-    def __init__(self, proof: Proved) -> None:
-        self.proof = proof
-
-    def invariant(self, point: Point) -> Formula:
-        return self.proof.invariants[point]
-
-    def unrolled(self, point: Point) -> bool:
-        return point not in self.proof.invariants
-
-    def contract(self, function: str) -> Contract | None:
-        return self.proof.contracts.get(function)
+    def empty(self) -> State:
+        return Traced.of(super().empty())
 
 
 def retrace(naming: Naming, proof: Proved, settings: Settings) -> Mapping[Source, list[Node]]:
-    """The steps that leave each source: none if its case is contradictory."""
-    checker = Checker(
-        _Naming(naming.program), settings, _Annotations(proof), Deadline.after(settings.timeout)
+    """The steps that leave each source: none if its case is contradictory. No path of the proof is merged."""
+    ends: dict[Source, list[Matched | Ended]] = {source: [] for source in proof.certificate.proofs}
+
+    def watch(source: Source, end: Arrival | Matched | Ended) -> None:
+        ends[source] += [] if isinstance(end, Arrival) else [end]
+
+    replay.check(
+        _Naming(naming.program), settings, proof.certificate, Deadline.after(settings.timeout), watch
     )
-    checker.executor.__class__ = _Executor
-    checker.executor.merging = False
-    again = checker.verify()
-    if not isinstance(again, Proved):
-        raise Inexpressible("a proof that holds only where its paths are merged")
-    found = {}
-    for source, shown in again.record.items():
-        ends: list[Matched | Ended] = []
-        for index, event in enumerate(shown.events):
-            ends += [event] if isinstance(event, Ended) else shown.leaves[index]
-        found[source] = tree(ends)
-    return found
+    return {source: tree(found) for source, found in ends.items()}

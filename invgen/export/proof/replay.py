@@ -31,13 +31,13 @@ from invgen.export.proof.sightings import Sightings, Stop
 from invgen.export.proof.theory import Alternatives, is_case, is_instance
 from invgen.ir import facts
 from invgen.ir.points import ENTRY, EXIT, GLOBAL, Point
+from invgen.kernel.certificate import Source
 from invgen.kernel.execution.calls import CALL
 from invgen.kernel.execution.naming import OLD, RESULT
+from invgen.kernel.prover import Matched
 from invgen.kernel.symbolic.state import Kind, State
 from invgen.logic.formula import Case, Segment, counter
 from invgen.logic.terms import Term
-from invgen.prove.checker import Source
-from invgen.prove.entail import Matched
 
 Target = int | str | None
 Edge = tuple[Stop, Target]

@@ -24,11 +24,11 @@ from invgen.export.proof.values import Indexed, Untyped
 from invgen.ir import facts
 from invgen.ir.points import Point
 from invgen.kernel.execution.access import Access
+from invgen.kernel.replay import Proved
 from invgen.kernel.symbolic import values
 from invgen.kernel.symbolic.state import Block, Kind, State
 from invgen.layout import Scalar
 from invgen.logic.terms import NULL, Term
-from invgen.prove.checker import Proved
 
 
 class Stop(NamedTuple):

@@ -10,14 +10,15 @@ from invgen.inference.carrying.transcript import Transcript, Unfit
 from invgen.inference.carrying.zone import Zone
 from invgen.inference.extents import Extents
 from invgen.ir.points import Name, Point
+from invgen.kernel.certificate import Source
 from invgen.kernel.symbolic.state import State
 from invgen.layout import Field, Layouts
 from invgen.learn.assemble import without_unused
 from invgen.learn.detail import Detail, member
 from invgen.logic.formula import Case, Cell, Formula, Items, Nul
 from invgen.logic.terms import Fact, Term
-from invgen.prove.checker import Source
-from invgen.prove.entail import Missed, is_valid
+from invgen.prove.entail import Missed
+from invgen.prove.search import is_valid
 
 MAX_CASES = 16
 MAX_NUMBERS = 16

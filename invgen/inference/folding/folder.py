@@ -8,7 +8,8 @@ from itertools import chain, combinations, permutations, product
 
 from invgen.errors import Deadline
 from invgen.inference.strategies import Mode
-from invgen.kernel.entailment.goals import Goal, Held, Resource
+from invgen.kernel.entailment import induction, instances
+from invgen.kernel.entailment.goals import Held, Resource
 from invgen.kernel.symbolic import memory
 from invgen.kernel.symbolic.solver import ANY
 from invgen.kernel.symbolic.state import Expand, Kind, State
@@ -17,9 +18,9 @@ from invgen.learn.defining.design import NIL
 from invgen.learn.defining.library import Library
 from invgen.logic.formula import Case, Definition, Instance, Ref
 from invgen.logic.terms import NULL, Fact, Term, constant, differ, equal
-from invgen.prove import instances
-from invgen.prove.entail import includes, is_valid
+from invgen.prove.contradiction import is_contradictory
 from invgen.prove.matching import Matcher
+from invgen.prove.search import Search
 
 EXTREMES = (INT.low, INT.high, LONG.low, LONG.high, SIZE.high)
 """A bound that nothing determines is as wide as a type."""
@@ -120,7 +121,7 @@ def _without_loop(state: State) -> list[State]:
     """A path from a cell to itself is seldom anything but empty."""
     for instance in state.instances:
         if instance.hole[:1] == (instance.root,):
-            parts = [part for part in state.split(Expand(instance)) if not part.is_contradictory()]
+            parts = [part for part in state.split(Expand(instance)) if not is_contradictory(part)]
             return parts if len(parts) < 2 else [state]
     return [state]
 
@@ -144,7 +145,7 @@ def _inherited(definition: Definition) -> list[int]:
 def anonymous(state: State, ref: Ref) -> Term:
     """A new pointer, of which the state knows only what it knew of the target as a `ref`, and whether it is set."""
     found = Term(state.fresh())
-    if instances.refers(Matcher(state, includes, framing=True), Goal((), (), {}, frozenset()), ref):
+    if instances.refers(state, ref):
         state.refs += (Ref(ref.layout, found),)
         if state.proves(differ(ref.target, NULL)):
             state.facts[differ(found, NULL)] = None
@@ -206,9 +207,10 @@ class Folder:
             for pair in (EXTREMES[:2], EXTREMES[2:4])
             for numbers in product(pair, repeat=len(free))
         )
-        matcher = Matcher(self.state, includes, framing=True, is_valid=is_valid)
         for wider in widest if self.ghosts is None else self._promised(definition, args):
-            if matcher.implies(instance, Instance(definition, wider)):
+            if induction.implies(
+                Search(), self.state, instance, Instance(definition, wider), self.state.referred
+            ):
                 self.state.instances[self.state.instances.index(instance)] = Instance(definition, wider)
                 return
 
@@ -237,10 +239,9 @@ class Folder:
         state.facts.update(
             (differ(a, b), None) for a, b in (*combinations(held, 2), *((c, NULL) for c in cells))
         )
-        matcher, goal = Matcher(state, includes, framing=True), Goal((), (), {}, frozenset())
         for layout in sorted(roles.referred, key=lambda layout: layout.name):
             refs = (Ref(layout, start) for start in starts(state).values())
-            state.refs += tuple(ref for ref in refs if instances.refers(matcher, goal, ref))
+            state.refs += tuple(ref for ref in refs if instances.refers(state, ref))
         for sym, block in state.blocks.items():
             for offset, slot in block.slots.items():
                 if (kind := roles.refs.get((block.layout, offset))) and slot.scalar.pointer:
@@ -399,7 +400,7 @@ class Folder:
 
     def _match(self, wanted: Instance, barred: frozenset[Resource]) -> tuple[Instance, set[Resource]] | None:
         state, case = self.state, Case(instances=(wanted,))
-        matcher = Matcher(state, includes, framing=True, is_valid=is_valid)
+        matcher = Matcher(state, Search(), framing=True)
         matcher.extremes = EXTREMES if self.ghosts is None else ()
         goal = matcher.match(case, case, barred)
         self.deadline.check(1 + matcher.goals // 2)

@@ -21,8 +21,9 @@ from invgen.logic import sorts
 from invgen.logic.definitions import solved
 from invgen.logic.formula import Case, Formula, Ref
 from invgen.logic.terms import Fact, equal
-from invgen.prove.entail import Missed, includes, is_valid
+from invgen.prove.entail import Missed
 from invgen.prove.matching import Matcher
+from invgen.prove.search import Search
 
 if TYPE_CHECKING:
     from invgen.inference.guesses import Guesses
@@ -131,10 +132,8 @@ class Widening:
         is_entry = self.point[-1][1] == ENTRY
         ghosts = tuple(sym for sym in case.free() if is_entry and sym.startswith(REMEMBERED))
         case = case._replace(exists=ghosts + case.exists)
-        matcher = Matcher(state, includes, framing=False, is_valid=is_valid)
-        found = values.keys() >= set(case.free()) and matcher.match(
-            case, case.instantiate(values, matcher.fresh)
-        )
+        matcher = Matcher(state, Search(), framing=False)
+        found = values.keys() >= set(case.free()) and matcher.match(case, matcher.instance(case, values))
         self.guesses.learner.deadline.check(1 + matcher.goals // 2)
         return bool(found)
 

@@ -13,8 +13,8 @@ from invgen.inference.written import Written
 from invgen.ir import facts
 from invgen.ir.points import Point
 from invgen.kernel.execution.naming import Naming
+from invgen.kernel.replay import Proved
 from invgen.logic.formula import Contract, Formula
-from invgen.prove.checker import Proved
 
 MAX_INLINED_LOOPS = 5
 """Up to this many loops, counted once for each chain of calls, each gets an invariant in its context."""

@@ -8,8 +8,6 @@ from dataclasses import replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from msgspec import structs
-
 from invgen import ir
 from invgen.c.frontend import Unit
 from invgen.errors import Deadline, OutOfTime
@@ -18,7 +16,7 @@ from invgen.inference.task import Effort, Task
 from invgen.inference.written import Written
 from invgen.ir import facts
 from invgen.kernel.execution.naming import Naming
-from invgen.prove.checker import Proved
+from invgen.kernel.replay import Proved
 from invgen.settings import Settings
 
 Decide = Callable[[Task, Deadline], Analysis]
@@ -31,7 +29,6 @@ SMALL = 150
 
 class Decided(NamedTuple):
     proof: Proved | None = None
-    """Without its record."""
     obstacle: str | None = None
     """The function that resisted: itself or a callee."""
     unclaimed: Analysis | None = None
@@ -53,7 +50,7 @@ def in_turn(task: Task, deadline: Deadline, decide: Decide) -> Analysis:
     known[key] = Decided(obstacle=obstacle or key[0])  # Unless it ends in time.
     result, proof = analysis = decide(replace(task, effort=effort), deadline)
     if result.verdict != "unknown":
-        known[key] = Decided(proof and structs.replace(proof, record={}))
+        known[key] = Decided(proof)
     elif obstacle:
         note = f"little was tried, since it calls `{obstacle}`, which is undecided: begin there"
         return Analysis(replace(result, notes=(*result.notes, note)))

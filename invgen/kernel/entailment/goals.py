@@ -8,10 +8,12 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from invgen.kernel.certificate import Rule, at
 from invgen.kernel.symbolic.pieces import Home, Slice
-from invgen.kernel.symbolic.state import State, Step
+from invgen.kernel.symbolic.state import State
 from invgen.logic.formula import Cell, Content, Instance, Ref, Segment, Shape
 from invgen.logic.terms import NULL, Fact, Term, differ
+from invgen.logic.unfold import Opened
 
 
 class Loan(NamedTuple):
@@ -59,15 +61,24 @@ class Along(NamedTuple):
     passed: tuple[Slice, ...] = ()
 
 
+Wanted = Cell | Segment | Partial | Instance
+
+
+class Applied(NamedTuple):
+    rule: Rule
+    part: Cell | Partial | Instance | Along
+    opened: Opened | None = None
+    """For `FoldSegment`."""
+
+
 class Goal(Struct, frozen=True):
-    atoms: tuple[Cell | Segment | Partial | Instance, ...]
-    facts: tuple[tuple[Fact, Fact | None], ...]
-    """Each with the fact of the case that it came from, if it did."""
+    atoms: tuple[Wanted, ...]
+    facts: tuple[Fact, ...]
     values: Mapping[str, Term]
     """The witnesses chosen so far. A symbol that needs one starts with `!`."""
     used: frozenset[Resource]
     contents: tuple[Along, ...] = ()
-    derivation: Step | None = None
+    derivation: tuple[Applied, ...] = ()
     read: frozenset[Resource] = frozenset()
     """The segments and slices among those used that a callee only reads."""
     refs: tuple[Ref, ...] = ()
@@ -99,11 +110,19 @@ class Goal(Struct, frozen=True):
         term = term.substitute(self.values)
         return None if term.sym[:1] == "!" else term
 
-    def binding(self, term: Term, value: Term) -> Goal:
-        return replace(self, values={**self.values, term.sym: value.plus(-term.off)})
-
     def needing(self, *facts: Fact) -> Goal:
-        return replace(self, facts=(*self.facts, *((fact, None) for fact in facts)))
+        return replace(self, facts=self.facts + facts)
 
-    def noting(self, rule: str, *data: object) -> Goal:
-        return replace(self, derivation=Step(rule, data, self.derivation))
+    def without_atom(self, index: int) -> tuple[Goal, Cell | Partial | Instance]:
+        """The rest, and the atom as its rules take it."""
+        atom, rest = at(self.atoms, index), replace(self, atoms=self.atoms[:index] + self.atoms[index + 1 :])
+        if isinstance(atom, Segment):
+            return rest, Partial(atom, atom.start.substitute(self.values), atom.prev)
+        if isinstance(atom, Partial):
+            return rest, Partial(atom.segment, atom.at.substitute(self.values), atom.before, atom.passed)
+        return rest, atom.substitute(self.values) if isinstance(atom, Instance) else atom
+
+    def without_content(self, index: int) -> tuple[Goal, Along]:
+        along = at(self.contents, index)
+        rest = replace(self, contents=self.contents[:index] + self.contents[index + 1 :])
+        return rest, along._replace(part=along.part.substitute(self.values))

@@ -5,29 +5,27 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 
 from invgen import ir
-from invgen.errors import Deadline
 from invgen.ir.points import ENTRY, EXIT, GLOBAL
 from invgen.kernel.entailment.goals import Held, Loan, Taken
-from invgen.kernel.execution import leaks
 from invgen.kernel.execution.naming import RESULT, Naming, is_kept, mentioned
+from invgen.kernel.prover import Matched, Prover, Unmatched
 from invgen.kernel.symbolic import contents
 from invgen.kernel.symbolic.state import State
 from invgen.logic.formula import Case, Cell, Contract
 from invgen.logic.terms import NULL, Term, equal
-from invgen.prove.entail import Matched, Missed, entail
 
 CALL = -4
 """The part of `State.env` that holds a call's arguments, logical variables and result while it is made."""
 
 
 def consume(
+    prover: Prover,
     state: State,
     naming: Naming,
     callee: ir.Function,
     args: Sequence[Term],
     contract: Contract,
-    deadline: Deadline,
-) -> Iterator[Matched | Missed]:
+) -> Iterator[Matched | Unmatched]:
     """Split the caller's state until the precondition is found in each part."""
     state, site = state.copy(), naming.site(((callee.name, ENTRY),))
     state.env.update(((CALL, key), arg) for key, arg in zip(callee.params, args, strict=True))
@@ -40,15 +38,15 @@ def consume(
     ghosts = naming.ghosts(callee.name, contract.requires)
     requires = tuple(case._replace(exists=ghosts + case.exists) for case in contract.requires)
     shared = {state.env[GLOBAL, key].sym for key in naming.globals_of(callee.name)}
-    for leaf in entail(state, requires, deadline, framing=True):
+    for leaf in prover.entail(state, requires, framing=True):
         if isinstance(leaf, Matched) and any(loan.home.block in shared for loan in leaf.goal.loans):
-            yield Missed(leaf.state, {}, ())  # The callee takes its globals and what it is lent to be apart.
+            yield Unmatched(leaf.state)  # The callee takes its globals and what it is lent to be apart.
             continue
         if isinstance(leaf, Matched):
             for ghost, sym in zip(ghosts, leaf.instance.exists, strict=False):
                 leaf.state.env[CALL, ghost] = leaf.goal.value(Term(sym)) or NULL  # Any value would do.
         yield leaf
-        if isinstance(leaf, Missed) and leaf.state.instances:
+        if isinstance(leaf, Unmatched) and leaf.state.instances:
             return  # The call has failed, and further unfoldings would only show that again.
 
 
@@ -66,7 +64,7 @@ def frame_of(leaf: Matched, naming: Naming, callee: ir.Function) -> State:
     return state
 
 
-def may_lose(leaf: Matched, frame: State, roots: Sequence[Hashable]) -> bool:
+def may_lose(prover: Prover, leaf: Matched, frame: State, roots: Sequence[Hashable]) -> bool:
     """The callee may never return, so the frame has to be reachable without the part that it takes.
 
     The callee counts its logical variables as kept, so the caller must hold each that may point into that
@@ -93,7 +91,7 @@ def may_lose(leaf: Matched, frame: State, roots: Sequence[Hashable]) -> bool:
     unheld = kept - held - {""} - frame.blocks.keys()
     if taken and any(sym in taken or sym not in frame.ranges for sym in unheld):
         return True
-    return leaks.leaking(frame, roots) is not None
+    return prover.leaking(frame, roots) is not None
 
 
 def produce(

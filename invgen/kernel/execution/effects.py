@@ -10,6 +10,7 @@ from invgen.ir import facts, fold, formats
 from invgen.kernel.execution import printing, sorting, undefined, wide
 from invgen.kernel.execution.access import Access, Unproved, static_address
 from invgen.kernel.execution.naming import declare
+from invgen.kernel.prover import Prover
 from invgen.kernel.symbolic import contents, memory
 from invgen.kernel.symbolic.offsets import remainder
 from invgen.kernel.symbolic.state import RAW, Kind, State, Undecided
@@ -23,7 +24,7 @@ INPUT = -5
 """The part of `State.env` that holds the run's inputs, in order, when they are recorded."""
 
 
-def apply(access: Access, instruction: ir.Instruction) -> bool:
+def apply(access: Access, instruction: ir.Instruction, prover: Prover) -> bool:
     """An instruction with one successor. False if it shows the path to be impossible."""
     state, frame, value = access.state, access.frame, access.value
     blocks = state.blocks
@@ -77,7 +78,7 @@ def apply(access: Access, instruction: ir.Instruction) -> bool:
                 sym, start = access.at(target, whole, writing=False)
                 argv = access.program.command_line and access.program.layouts.argv(state.model.pointer)
                 access.at(target, whole, writing=blocks[sym].layout != argv)  # Its order may change.
-                sorting.permute(state, sym, start, value(count), stride.off)
+                sorting.permute(prover, state, sym, start, value(count), stride.off)
         case ir.Ask(dst, low, high):
             state.env[frame, dst] = state.between(low, high)
         case ir.Apart():

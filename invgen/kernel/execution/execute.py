@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
 
 from invgen import ir
 from invgen.causes import Cause
@@ -14,65 +13,22 @@ from invgen.ir.jumps import LEAVES, leaping
 from invgen.ir.pointers import Site
 from invgen.ir.points import ENTRY, EXIT, Point
 from invgen.kernel.execution import calls, effects, externs, jumps, leaks, undefined
-from invgen.kernel.execution.access import Access, Trouble, Unproved
+from invgen.kernel.execution.access import Access, Unproved
+from invgen.kernel.execution.events import Alarm, Arrival, Ended, Event, Path, Refusal, Retry
 from invgen.kernel.execution.naming import RESULT, Naming
 from invgen.kernel.execution.stack import ASSUMPTION, Stack
-from invgen.kernel.symbolic import solver, values
-from invgen.kernel.symbolic.state import Block, Kind, State, Step, Undecided
+from invgen.kernel.prover import Matched, Prover, Unmatched
+from invgen.kernel.symbolic import values
+from invgen.kernel.symbolic.state import Block, Kind, State, Undecided
+from invgen.kernel.symbolic.trail import Entry
 from invgen.layout import BYTES, STREAM, Scalar
-from invgen.logic.formula import Contract, Shape
+from invgen.logic.formula import Contract
 from invgen.logic.terms import NULL, Term, at_most, constant
-from invgen.prove.blur import Blur
-from invgen.prove.entail import Missed
-from invgen.prove.merging import Merger
 from invgen.settings import Settings
 
 MAX_CALL_DEPTH = 300
 ASIDE = -8
 """In `State.env`: the depth at which this path ends, since its caller has already gone on."""
-
-
-class Path(NamedTuple):
-    state: State
-    stack: Point
-
-
-class Retry(Path):
-    """The same instruction again, after a split. It must not be merged with the state that was split."""
-
-
-class Arrival(NamedTuple):
-    """A path reached a cut point, or the end of a function that has a contract."""
-
-    state: State
-    point: Point
-
-
-class Alarm(NamedTuple):
-    """A path may fail here, or cannot be followed."""
-
-    state: State
-    kind: Trouble
-    span: Span
-    message: str
-    cause: Cause | None = None
-
-
-class Refusal(NamedTuple):
-    """The precondition at `point` was not shown for a call."""
-
-    missed: Missed
-    point: Point
-    span: Span
-
-
-class Ended(NamedTuple):
-    """A path ended well: the program stopped, or the path met one that was already followed."""
-
-    state: State
-
-
-Event = Arrival | Alarm | Refusal | Ended
 
 
 class Executor:
@@ -83,61 +39,25 @@ class Executor:
         deadline: Deadline,
         contract: Callable[[str], Contract | None],
         unrolled: Callable[[Point], bool],
+        prover: Prover,
     ) -> None:
         self.naming, self.program, self.settings, self.deadline = naming, naming.program, settings, deadline
-        self.contract, self.unrolled = contract, unrolled
+        self.contract, self.unrolled, self.prover = contract, unrolled, prover
         self.as_run = False
         """For the search for inputs: they are recorded, and overflow wraps."""
-        self.merging = True
-        self.blurred = Blur.NOTHING
-        self.shapes: Callable[[], Iterable[Shape]] = tuple
-        """What cells may be folded into at a crowded join. Any answer is sound."""
-        self._skipping = False
+        self.aside = False
+        """Whether a caller goes on at once from a call that only observes."""
         self._observers: dict[str, bool] = {}
         self.assumptions: dict[str, None] = {}
-        self.promises: dict[tuple[Point, str], bool] = {}
-        """The calls of functions that have a contract and no body, each with whether any path came back."""
+        self.passed_loops: set[Site] = set()
+        self.entered: set[str] = set()
+        """The loops that had no invariant, and the functions that were executed at a call."""
         self.marks: taints.Marks = {}
         """What may not be believed, since a tainted number may reach it."""
         self.seeds: set[taints.Seed] = set()
         self.passed: set[Site] = set()
         self._joins: dict[str, set[int]] = {}
         self._stack = Stack(self.program, settings.malloc_never_fails)
-
-    def run(self, start: Path, fuel: int, blur: Blur = Blur.NOTHING) -> Iterator[Event]:
-        """Follow every path from `start`, for at most `fuel` stretches of straight code.
-
-        Once there are many paths, states are weakened at joins as far as `blur` allows, so that more merge.
-        """
-        pending = [start._replace(state=start.state.copy())]
-        merger = Merger(self.program, blur if self.merging else Blur.NOTHING, self.shapes)
-        while pending:
-            state, stack = path = pending.pop()
-            self.deadline.check(2)
-            if (fuel := fuel - 1) < 0:
-                yield Alarm(state, "limit", self.span(stack), "too many paths lead through here")
-                return
-            at_join = stack[-1][1] in self.joins(stack[-1][0]) and not isinstance(path, Retry)
-            if self.merging and merger.is_active and at_join:
-                if merger.starts_again(state, stack):
-                    pending = [start]
-                    continue
-                self.deadline.check(_weight(state, merger.blur))
-                self.blurred = max(self.blurred, merger.blur)
-                with solver.until(self.deadline):
-                    met = merger.has_met(state, stack)
-                if met:
-                    yield self._leak(state, stack) or Ended(state)
-                    continue
-            before, self._skipping = len(pending), merger.blur > Blur.NOTHING
-            with solver.until(self.deadline):
-                items = list(self.advance(path))
-            for item in items:
-                if isinstance(item, Path):
-                    pending.append(item)
-                else:
-                    yield item
-            merger.forks += len(pending) > before + 1
 
     def span(self, stack: Point) -> Span:
         name, pc = stack[-1 if self.program.functions[stack[-1][0]].has_source or len(stack) == 1 else -2]
@@ -177,7 +97,9 @@ class Executor:
                     return
                 if isinstance(instruction, ir.Free) and not instruction.stack:
                     self._stack.check_free(access, instruction.pointer, (*stack[:-1], (name, pc)))
-                if not isinstance(instruction, ir.Exclusive) and not effects.apply(access, instruction):
+                if not isinstance(instruction, ir.Exclusive) and not effects.apply(
+                    access, instruction, self.prover
+                ):
                     return
                 self._sow(access, here)
                 if (pc := pc + 1) in joins:
@@ -187,7 +109,7 @@ class Executor:
             state.trail = _without_last_execution(state)
             yield from (Retry(part, (*stack[:-1], (name, pc))) for part in state.split(undecided.question))
         except Unproved as problem:
-            if not state.is_contradictory():
+            if not self.prover.refutes(state):
                 yield Alarm(
                     state, problem.kind, self.span((*stack[:-1], (name, pc))), problem.message, problem.cause
                 )
@@ -216,12 +138,11 @@ class Executor:
                     part.record("branch", target, answer)
                     if is_blind or part.assume(answer):
                         yield to(target, part)
-            case ir.Head(unrolled=True):
+            case ir.Head() if instruction.unrolled or self.unrolled(stack):
+                self.passed_loops.add((name, pc))
                 yield to(pc + 1)
             case ir.Head():
-                yield (
-                    to(pc + 1) if self.unrolled(stack) else self._leak(state, stack) or Arrival(state, stack)
-                )
+                yield self._leak(state, stack) or Arrival(state, stack)
             case ir.Alloc(dst, size, zeroed, stream=stream):
                 count = access.value(size)
                 if instruction.stack:
@@ -264,7 +185,7 @@ class Executor:
             case ir.Fail(message, kind) if instruction.counts(self.settings.property):
                 raise Unproved(kind, message)
             case ir.Halt(impossible=True) | ir.Repeat():
-                yield self._leak(state, stack) or Ended(state)
+                yield self.end(Path(state, stack))
             case ir.Halt() | ir.Fail():
                 yield self._leak(state, stack) or self._unfreed(state, stack) or Ended(state)
             case ir.Unsupported(reason, cause):
@@ -272,8 +193,12 @@ class Executor:
             case _:
                 raise AssertionError(instruction)
 
+    def end(self, path: Path) -> Alarm | Ended:
+        """Where no run goes on, or another path covers those that do."""
+        return self._leak(*path) or Ended(path.state)
+
     def _leak(self, state: State, stack: Point, span: Span | None = None) -> Alarm | None:
-        lost = leaks.leaking(state, self.naming.roots(stack, state))
+        lost = self.prover.leaking(state, self.naming.roots(stack, state))
         if lost is not None and self.settings.leaks == "ignore":
             leaks.discard(state, self.naming.roots(stack, state))
             return None
@@ -290,7 +215,7 @@ class Executor:
         heap = state.copy()
         for block in self._stack.blocks(heap, stack):
             heap.blocks.pop(block.sym, None)
-        if self.contract(stack[0][0]) is None and not leaks.remains(heap):
+        if self.contract(stack[0][0]) is None and (not leaks.remains(heap) or self.prover.refutes(heap)):
             return None
         return Alarm(state, "leak", self.span(stack), "a block may still be allocated when the program ends")
 
@@ -324,13 +249,17 @@ class Executor:
         if len(stack) >= MAX_CALL_DEPTH and any(name == callee.name for name, _ in stack):
             cause = Cause("missing-contract", callee.name)
             raise Unproved("limit", f"`{callee.name}` is recursive and has no contract", cause)
-        if self._skipping and self._only_observes(callee):
-            # The caller goes on as it was, with any result. The callee's paths are followed for their faults.
-            self.blurred = max(self.blurred, Blur.UNKNOWNS)
-            yield self._resume(state.copy(), None, stack)
-            state.env[ASIDE, ""] = constant(len(stack))
+        if self.aside and self._only_observes(callee):
+            yield self._set_aside(state, stack)
+        self.entered.add(callee.name)
         state.env.update(((len(stack), key), arg) for key, arg in zip(callee.params, args, strict=True))
         yield Path(state, (*stack, (callee.name, 0)))
+
+    def _set_aside(self, state: State, stack: Point) -> Path:
+        """The caller goes on as it was, with any result. The callee's paths are followed for their faults."""
+        caller = state.copy()
+        state.env[ASIDE, ""] = constant(len(stack))
+        return self._resume(caller, None, stack)
 
     def _only_observes(self, function: ir.Function) -> bool:
         """It returns no pointer, changes no memory, and has no loop, recursion or other way to end a run."""
@@ -352,8 +281,8 @@ class Executor:
     def _by_contract(
         self, state: State, callee: ir.Function, args: Sequence[Term], contract: Contract, stack: Point
     ) -> Iterator[Path | Event]:
-        for leaf in calls.consume(state, self.naming, callee, args, contract, self.deadline):
-            if isinstance(leaf, Missed):
+        for leaf in calls.consume(self.prover, state, self.naming, callee, args, contract):
+            if isinstance(leaf, Unmatched):
                 yield Refusal(leaf, ((callee.name, ENTRY),), self.span(stack))
                 continue
             frame = calls.frame_of(leaf, self.naming, callee)
@@ -363,23 +292,21 @@ class Executor:
                 )
                 continue
             if self.settings.leaks != "ignore" and calls.may_lose(
-                leaf, frame, self.naming.roots(stack, frame)
+                self.prover, leaf, frame, self.naming.roots(stack, frame)
             ):
                 yield Alarm(
                     leaf.state, "leak", self.span(stack), "a block may be lost before or during this call"
                 )
                 continue
-            outcomes = list(calls.produce(frame, leaf, self.naming, callee, contract))
-            following = self.program.functions[stack[-1][0]].code[stack[-1][1] + 1]
-            if callee.is_promised and following != ir.Halt(impossible=True) and not frame.is_contradictory():
-                comes_back = any(not after.is_contradictory() for after in outcomes)
-                self.promises[stack, callee.name] = comes_back or self.promises.get(
-                    (stack, callee.name), False
-                )
-            for after in outcomes:
+            for after in self._outcomes(frame, leaf, callee, contract, stack):
                 result = after.env.get((calls.CALL, RESULT))
                 _drop_frame(after, calls.CALL)
                 yield self._resume(after, _typed(callee, result), stack)
+
+    def _outcomes(
+        self, frame: State, leaf: Matched, callee: ir.Function, contract: Contract, stack: Point
+    ) -> list[State]:
+        return list(calls.produce(frame, leaf, self.naming, callee, contract))
 
     def _resume(self, state: State, result: tuple[Scalar, Term] | None, stack: Point) -> Path:
         name, pc = stack[-1]
@@ -431,14 +358,6 @@ _CONTROL = (
 )
 
 
-def _weight(state: State, blur: Blur) -> int:
-    """What it costs to compare it with others. With no numbers left, variables cost nothing."""
-    variables = sum(block.kind is not Kind.HEAP for block in state.blocks.values())
-    return (len(state.blocks) + len(state.segments) - variables * (blur is Blur.NUMBERS)) * max(
-        1, min(2, blur)
-    )
-
-
 def _typed(function: ir.Function, result: Term | None) -> tuple[Scalar, Term] | None:
     return (function.result.scalar, result) if function.result and result else None
 
@@ -449,7 +368,7 @@ def _drop_frame(state: State, frame: int) -> None:
     }
 
 
-def _without_last_execution(state: State) -> Step | None:
+def _without_last_execution(state: State) -> Entry | None:
     """An instruction that is repeated after a split is recorded once."""
     step = state.trail
     assert step is not None and step.rule == "execute"

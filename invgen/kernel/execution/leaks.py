@@ -6,9 +6,9 @@ A lost block stays lost, so it is enough to ask wherever a path ends or is cut.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
-from functools import lru_cache
-from itertools import chain
 
+from invgen.kernel.certificate import Connection
+from invgen.kernel.prover import Prover
 from invgen.kernel.symbolic.offsets import locate
 from invgen.kernel.symbolic.state import Block, Kind, State
 from invgen.layout import LITERAL
@@ -16,24 +16,6 @@ from invgen.logic import unfold
 from invgen.logic.formula import Case, Cell, Definition, Instance, Segment, Shape, field_symbol
 from invgen.logic.reading import is_read
 from invgen.logic.terms import NULL, Fact, Term, at_most, equal
-
-MAX_SPLITS = 200
-
-
-def leaking(state: State, roots: Iterable[Hashable]) -> State | None:
-    """A case of the state in which a block may be lost. These keys and all variables' blocks are roots."""
-    roots = list(roots)
-    pending = [state]
-    for _ in range(MAX_SPLITS):
-        if not pending:
-            return None
-        state = pending.pop()
-        lost, doubtful = _unreached(state, [state.env[key] for key in roots if key in state.env])
-        if lost and doubtful is not None:
-            pending += state.split(doubtful)
-        elif lost and not state.is_contradictory():
-            return state
-    return pending[-1] if pending else None
 
 
 def remains(state: State) -> bool:
@@ -44,7 +26,7 @@ def remains(state: State) -> bool:
         or any(b.kind is Kind.HEAP or state.owns_something(b) for b in state.blocks.values())
     )
     filled = (not state.proves(equal(segment.start, segment.end)) for segment in state.segments)
-    return (held or any(filled)) and not state.is_contradictory()
+    return held or any(filled)
 
 
 def discard(state: State, roots: Iterable[Hashable]) -> None:
@@ -90,8 +72,12 @@ def _among(state: State, syms: set[str]) -> tuple[dict[str, Block], list[Segment
     return {sym: block for sym, block in state.blocks.items() if sym in syms}, segments
 
 
-def _unreached(state: State, pointers: list[Term]) -> tuple[bool, Fact | None]:
-    """Whether something was not reached, and the emptiness of a predicate that might change that."""
+def unreached(prover: Prover, state: State, roots: Iterable[Hashable]) -> list[Segment | Instance] | None:
+    """None if these keys and the variables' blocks lead to all of the heap.
+
+    Otherwise, the predicates for which it might help to know whether they are empty.
+    """
+    pointers = [state.env[key] for key in roots if key in state.env]
     blocks = {sym: block for sym, block in state.blocks.items() if block.kind is Kind.HEAP}
     pointers += [term for b in state.blocks.values() if b.kind is not Kind.HEAP for term in b.values()]
     unseen, doubtful = dict(enumerate(state.segments)), []
@@ -113,7 +99,7 @@ def _unreached(state: State, pointers: list[Term]) -> tuple[bool, Fact | None]:
             del blocks[pointer.sym]
             pointers += block.values()
         for index, instance in enumerate(state.instances):
-            if (onwards := _through(state, instance, pointer)) is not None:
+            if (onwards := _through(prover, state, instance, pointer)) is not None:
                 unmet.pop(index, None)
                 unsure.append(instance)
                 pointers += onwards
@@ -123,11 +109,12 @@ def _unreached(state: State, pointers: list[Term]) -> tuple[bool, Fact | None]:
             if _within(pointer, start, shape.entry, shape) or (
                 last and _within(pointer, last, shape.back_entry, shape)
             ):
-                if _holds_its_parts(shape):
+                if _holds_its_parts(prover, shape):
                     unseen.pop(index, None)
                 if state.is_nonempty(segment):
                     pointers += [end, prev or NULL, segment.leaf]  # Some side of a tree ends at its leaf.
-                    pointers += [segment.args[arg].plus(amount) for arg, amount in _held_arguments(shape)]
+                    held = _held_arguments(shape) if segment.args else ()
+                    pointers += [segment.args[arg].plus(amount) for arg, amount in held]
                     continue
                 # Empty or not, the start leads to the end, and the last cell back to `prev`.
                 pointers += [end] if pointer == start else [prev] if pointer == last and prev else []
@@ -135,22 +122,15 @@ def _unreached(state: State, pointers: list[Term]) -> tuple[bool, Fact | None]:
     unseen = {index: segment for index, segment in unseen.items() if not segment.shape.layout.is_read}
     doubtful += [segment for segment in unseen.values() if not state.is_nonempty(segment)]
     slices = (piece for block in state.blocks.values() if block.pieces for piece in block.slices)
-    lost = state.lost or not all(_holds_its_parts(piece.shape) for piece in slices)
-    if not (blocks or unseen or unmet or lost):
-        return False, None
-    empty = (_emptiness(instance) for instance in (*unsure, *unmet.values()))
-    questions = chain(
-        (equal(segment.start, segment.end) for segment in doubtful),
-        (fact for fact in empty if state.allows(fact) and not state.proves(fact)),
-    )
-    return True, next(questions, None)
+    lost = state.lost or not all(_holds_its_parts(prover, piece.shape) for piece in slices)
+    return [*doubtful, *unsure, *unmet.values()] if blocks or unseen or unmet or lost else None
 
 
-def _emptiness(instance: Instance) -> Fact:
+def emptiness(instance: Instance) -> Fact:
     return equal(instance.root, instance.hole[0] if instance.hole else NULL)
 
 
-def _through(state: State, instance: Instance, pointer: Term) -> list[Term] | None:
+def _through(prover: Prover, state: State, instance: Instance, pointer: Term) -> list[Term] | None:
     """What else the pointer leads to, if it leads to all blocks of the instance.
 
     Empty or not, the root leads to the hole, and a back link at the hole to that of the root. If there is a
@@ -158,16 +138,15 @@ def _through(state: State, instance: Instance, pointer: Term) -> list[Term] | No
     """
     definition, args, hole = instance
     found = [args[i] for i in definition.backs if hole and hole[i] == pointer]
-    if not (found or pointer == args[0]) or not _is_connected(definition):
+    if not (found or pointer == args[0]) or not _is_connected(prover, definition):
         return None
     found += hole[:1] if pointer == args[0] else ()
-    if (hole or definition.ends_at_null) and state.proves(_emptiness(instance).negated()):
+    if (hole or definition.ends_at_null) and state.proves(emptiness(instance).negated()):
         found += [args[0], *(args[i] for i in definition.held)]
     return found
 
 
-@lru_cache(maxsize=1024)
-def _is_connected(definition: Definition) -> bool:
+def _is_connected(prover: Prover, definition: Definition) -> bool:
     """The step of an induction: in each case, of any predicate that it uses, the root leads to every part."""
     for inner in definition.closure:
         for case in inner.cases:
@@ -178,7 +157,7 @@ def _is_connected(definition: Definition) -> bool:
                     reached.update(value for field, value in part.fields if field.scalar.pointer)
                 else:
                     reached.update(part.hole[:1] if isinstance(part, Instance) else [part.end])
-            if left or not all(map(_holds_its_parts, case.shapes())):
+            if left or not all(_holds_its_parts(prover, shape) for shape in case.shapes()):
                 return False
     return True
 
@@ -193,7 +172,7 @@ def _is_led_to(part: Cell | Segment | Instance, pointers: set[Term]) -> bool:
 
 def _through_cursors(state: State, pointers: Iterable[Term], blocks: Mapping[str, Block]) -> list[Term]:
     """The starts of those blocks that a pointer is known to lie in, where an offset or a size is not one number."""
-    found = []
+    found, state = [], state.copy()  # An offset may get a symbol.
     others = state.blocks.keys() - blocks.keys() | state.ranges.keys()
     for pointer in sorted(p for p in pointers if p.sym not in others):
         sym, offset = locate(state, pointer) or ("", NULL)
@@ -210,7 +189,6 @@ def _within(pointer: Term, at: Term, entry: int, shape: Shape) -> bool:
     return pointer.sym == at.sym and 0 <= pointer.off - at.off + entry < shape.layout.size
 
 
-@lru_cache(maxsize=10_000)
 def _held_arguments(shape: Shape) -> tuple[tuple[int, int], ...]:
     """The arguments, each with an offset, that some field of every cell holds."""
     fields = {field_symbol(field) for field in shape.fields}
@@ -227,20 +205,21 @@ def _held_arguments(shape: Shape) -> tuple[tuple[int, int], ...]:
     return tuple(sorted(set.intersection(*by_case))) if by_case else ()
 
 
-@lru_cache(maxsize=10_000)
-def _holds_its_parts(shape: Shape) -> bool:
+def _holds_its_parts(prover: Prover, shape: Shape) -> bool:
+    return not shape.owns or is_read(shape) or prover.has(Connection(shape))
+
+
+def body_is_reachable(prover: Prover, shape: Shape) -> bool:
     """All that the body owns is reachable from the cell, whatever the arguments are."""
-    if not shape.owns or is_read(shape):
-        return True
     base = State()
     args = tuple(Term(base.fresh()) for sym in shape.mentioned if sym[1:].isdigit())
     if not shape.links:
-        return not any(leaking(state, []) for state in base.with_item("cell", shape, args))
+        return not any(prover.leaking(state, []) for state in base.with_item("cell", shape, args))
     base.env["cell"] = at = Term(base.fresh())
     segment = Segment(shape, at, NULL, Term(base.fresh()) if shape.back else None, args=args)
     for opened in list(unfold.first(segment, base.fresh)):
-        state = base.copy()
-        if state.add((opened.cell, *opened.body.atoms), opened.body.facts, opened.body.contents) and leaking(
+        state, body = base.copy(), opened.body
+        if state.add((opened.cell, *body.atoms), body.facts, body.contents) and prover.leaking(
             state, ["cell"]
         ):
             return False

@@ -114,9 +114,12 @@ class Naming:
         names = {text: name.field for text, name in self.site(point).names.items()}
         return Scope(names | {ghost: Field(ghost, 0, POINTER) for ghost in ghosts}, self.program.layouts)
 
+    def empty(self) -> State:
+        return State(self.program.model)
+
     def blank(self, point: Point) -> State:
         """The state at a point in which only the variables' blocks exist, with any contents."""
-        state = State(self.program.model)
+        state = self.empty()
         for key in self.globals_of(point[0][0]):
             sym = static_address(state, self.program, key).sym
             state.blocks[sym] = state.blocks[sym]._replace(protected=key in self.only_read(point[0][0]))

@@ -4,37 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from invgen.kernel.prover import Prover
 from invgen.kernel.symbolic import contents
 from invgen.kernel.symbolic.offsets import quotient, remainder
 from invgen.kernel.symbolic.pieces import ZEROS, Slice
-from invgen.kernel.symbolic.state import State, Undecided
+from invgen.kernel.symbolic.state import State
 from invgen.layout import LITERAL, STRING, Field, Layout
 from invgen.logic.formula import Case, Cell, Items, Shape, field_symbol, items
 from invgen.logic.terms import NULL, Term
-from invgen.prove.entail import includes
-from invgen.prove.matching import Matcher
 
 
-def permute(state: State, sym: str, start: Term, count: Term, stride: int) -> None:
+def permute(prover: Prover, state: State, sym: str, start: Term, count: Term, stride: int) -> None:
     """The items are gathered into one slice. If they fit none, they are overwritten."""
     size, offset = state.total([(count, stride)]), remainder(state, [(start, 1)], stride)
     low = None if offset is None else quotient(state, [(start.plus(-offset), 1)], stride)
     for shape, args in _shapes(state, sym, stride) if low else ():
         assert low and offset is not None
         base, high = Term(sym, state.blocks[sym].start), state.total([(low, 1), (count, 1)])
-        case, matcher = (
-            Case(contents=(Items(shape, base, offset, low, high, args),)),
-            Matcher(state, includes, True),
-        )
-        if (goal := matcher.match(case, case)) is not None and sym not in goal.used:
+        goal = prover.find(state, Case(contents=(Items(shape, base, offset, low, high, args),)))
+        if goal is not None and sym not in goal.used:
             stop = contents.end_of(state, start, size)
             goal.take_from(state)
             contents.forget(state, sym, start, stop)
             block = state.blocks[sym]
             state.blocks[sym] = block._replace(pieces=(*block.pieces, Slice(shape, start, stop, args)))
             return
-        if goal is None and matcher.question:
-            raise Undecided(matcher.question[1])
     contents.fill(state, sym, start, size, False)
 
 

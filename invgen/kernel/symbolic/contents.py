@@ -203,7 +203,8 @@ def is_zero(state: State, sym: str, offset: Term) -> bool:
     if not offset.sym and memory.known_bytes(block, offset.off, 1) == 0:
         return _is_within(state, offset, offset.plus(1), NULL, block.size)
     zeros = (piece for piece in (*block.slices, *gaps(block)[-MAX_GAPS:]) if piece.shape is ZEROS)
-    return any(state.proves(equal(end, offset)) for end in terminators(state, block)) or any(
+    ends = sorted(terminators(state, block), key=lambda end: end != offset)
+    return any(state.proves(equal(end, offset)) for end in ends) or any(
         _is_within(state, offset, offset.plus(1), piece.start, piece.stop) for piece in zeros
     )
 

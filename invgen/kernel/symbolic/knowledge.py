@@ -9,12 +9,13 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Self
 
+from invgen.kernel.certificate import Implication, Product, Step, Sum
 from invgen.kernel.symbolic import solver
 from invgen.kernel.symbolic.blocks import FIRST_ADDRESS, Block, Kind, Slot
 from invgen.kernel.symbolic.pieces import Loose, Piece, Slice
 from invgen.kernel.symbolic.questions import Undecided
 from invgen.kernel.symbolic.solver import ANY, Definition, Operation, Range
-from invgen.kernel.symbolic.trail import Step
+from invgen.kernel.symbolic.trail import Entry
 from invgen.layout import LP64, DataModel, Layout, Scalar
 from invgen.logic import definitions, unfold
 from invgen.logic.formula import Instance, Ref, Segment
@@ -30,6 +31,7 @@ class Knowledge:
         "facts",
         "hypotheses",
         "instances",
+        "journal",
         "refs",
         "watched",
         "lost",
@@ -46,7 +48,7 @@ class Knowledge:
         self.segments: list[Segment] = []
         self.instances: list[Instance] = []
         self.refs: tuple[Ref, ...] = ()
-        self.hypotheses: frozenset[object] = frozenset()
+        self.hypotheses: frozenset[Implication] = frozenset()
         """In the proof of a lemma: those that may be used for a part of this heap."""
         self.watched: frozenset[Layout] = frozenset()
         """There too: the types that the rest of the heap may have a `ref` to."""
@@ -56,7 +58,9 @@ class Knowledge:
         self.lost = False
         """There may be more to the heap: what items owned when they were overwritten or freed."""
         self.count = 0
-        self.trail: Step | None = None
+        self.trail: Entry | None = None
+        self.journal: list[Step] | None = None
+        """Where the search has each sum and product noted that gets a symbol. A copy has none."""
 
     def copy(self) -> Self:
         twin = object.__new__(type(self))
@@ -68,11 +72,20 @@ class Knowledge:
         )
         twin.count, twin.trail, twin.model, twin.lost = self.count, self.trail, self.model, self.lost
         twin.instances, twin.refs = self.instances.copy(), self.refs
-        twin.hypotheses, twin.watched = self.hypotheses, self.watched
+        twin.hypotheses, twin.watched, twin.journal = self.hypotheses, self.watched, None
         return twin
 
+    @property
+    def names(self) -> dict[str, Term]:
+        """The values that a formula's free symbols stand for."""
+        return {key: term for key, term in self.env.items() if isinstance(key, str)}
+
     def record(self, rule: str, *data: object) -> None:
-        self.trail = Step(rule, data, self.trail)
+        self.trail = Entry(rule, data, self.trail)
+
+    def note(self, step: Step) -> None:
+        if self.journal is not None:
+            self.journal.append(step)
 
     def fresh(self) -> str:
         self.count += 1
@@ -104,9 +117,10 @@ class Knowledge:
                 (sym, k), *more = [item for item in fact.terms if item[0] not in wanted]
                 if not more and abs(k) == 1 and all(s == sym or c == -k * wanted[s] for s, c in fact.terms):
                     return Term(sym, const + k * fact.const)
-        limits = solver.interval(terms, 0, self.ranges)
+        limits, own = solver.interval(terms, 0, self.ranges), tuple((Term(sym), k) for sym, k in terms)
+        self.note(Sum(own))
         result = Term(self.fresh()) if limits == ANY else self.between(*limits)
-        self.facts[linear("==", [*((Term(sym), k) for sym, k in terms), (result, -1)])] = None
+        self.facts[linear("==", [*own, (result, -1)])] = None
         return result.plus(const)
 
     def product(self, a: Term, b: Term) -> Term:
@@ -115,6 +129,7 @@ class Knowledge:
             return self.total([(a, b.off) if a.sym else (b, a.off)])
         operation = Operation("*" + solver.EXACT, self.model.size, (min(a, b), max(a, b)))
         if operation not in self.definitions:
+            self.note(Product(a, b))
             self.definitions[operation] = self.between(*ANY)
         return self.definitions[operation]
 

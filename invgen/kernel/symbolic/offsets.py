@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from math import gcd
 
+from invgen.kernel.certificate import Sum
 from invgen.kernel.symbolic import solver
 from invgen.kernel.symbolic.state import State
 from invgen.logic.terms import Fact, Term, constant, linear
@@ -85,6 +86,7 @@ def quotient(state: State, parts: Parts, divisor: int) -> Term | None:
                 other = _added(sums, fact, -k * sums[sym])
                 if not any(k % divisor for k in other.values()):
                     return state.total(_parts({sym: k // divisor for sym, k in other.items()}))
+    state.note(Sum(tuple(parts), divisor))
     low, high = solver.interval(terms, const, state.ranges)
     result = state.between(*(end if abs(end) == solver.ANY[1] else end // divisor for end in (low, high)))
     state.facts[linear("==", [*parts, (result, -divisor)])] = None

@@ -42,6 +42,7 @@ _WIDE = {(low, high) for low, high in TYPE_RANGES if high >= INT.high}
 
 _NEVER = Deadline()
 _deadline = ContextVar("deadline", default=_NEVER)
+_is_afresh = ContextVar("is_afresh", default=False)
 
 
 @contextmanager
@@ -52,6 +53,16 @@ def until(deadline: Deadline) -> Iterator[None]:
         yield
     finally:
         _deadline.reset(token)
+
+
+@contextmanager
+def afresh() -> Iterator[None]:
+    """Inside, an answer that a proof rests on is worked out again. Only one that proves nothing is remembered."""
+    token = _is_afresh.set(True)
+    try:
+        yield
+    finally:
+        _is_afresh.reset(token)
 
 
 def spend(work: int) -> None:
@@ -79,6 +90,7 @@ class Definition(NamedTuple):
 
 
 Constraint = Fact | Definition
+_Problem = bool | tuple[list[Constraint], str | None]
 
 
 @lru_cache(maxsize=20_000)
@@ -158,14 +170,26 @@ def refutes(
 
     `floors` are the least values of addresses. They count only for those that an equation holds.
     """
-    problem = _problem(tuple(constraints), tuple(ranges.items()), frozenset(near), tuple(floors))
+    given = tuple(constraints), tuple(ranges.items()), frozenset(near), tuple(floors)
+    if not _refutes(_problem(*given), ranges, True):
+        return False
+    return not _is_afresh.get() or _refutes(_problem.__wrapped__(*given), ranges, False)
+
+
+def is_satisfiable(constraints: Sequence[Constraint], ranges: Mapping[str, Range]) -> bool:
+    if check(constraints, ranges)[0] is not Answer.SAT:
+        return False
+    return not _is_afresh.get() or check(constraints, ranges, remembered=False)[0] is Answer.SAT
+
+
+def _refutes(problem: _Problem, ranges: Mapping[str, Range], remembered: bool) -> bool:
     if isinstance(problem, bool):
         return problem
     kept, text = problem
     if text is None:
-        return check(kept, ranges, exact=False)[0] is Answer.UNSAT
+        return check(kept, ranges, exact=False, remembered=remembered)[0] is Answer.UNSAT
     spend(3 + len(kept) // 3)
-    return _is_absurd(text)
+    return (_is_absurd if remembered else _is_absurd.__wrapped__)(text)
 
 
 @lru_cache(maxsize=4096)
@@ -174,7 +198,7 @@ def _problem(
     limits: tuple[tuple[str, Range], ...],
     near: frozenset[str],
     floors: tuple[tuple[str, int], ...],
-) -> bool | tuple[list[Constraint], str | None]:
+) -> _Problem:
     """The answer, unless constraints can really interact. Then those, with their query if they are linear."""
     related, ranges = connected(constraints, near), dict(limits)
     summed = {sym for c in related if c[0] == "==" for sym in symbols(c)}
@@ -247,6 +271,7 @@ def check(
     ranges: Mapping[str, Range],
     extra: Iterable[str] = (),
     exact: bool = True,
+    remembered: bool = True,
 ) -> tuple[Answer, dict[str, int]]:
     """Ask z3. With `SAT` come values for the constraints' symbols and for `extra`.
 
@@ -254,7 +279,8 @@ def check(
     """
     spend(10 + len(constraints))
     syms = list(dict.fromkeys([*(sym for c in constraints for sym in symbols(c)), *extra]))
-    answer, values = _ask(query(constraints, ranges, syms, exact), len(syms))
+    ask = _ask if remembered else _ask.__wrapped__
+    answer, values = ask(query(constraints, ranges, syms, exact), len(syms))
     spend(FRUITLESS * (answer is Answer.UNKNOWN))
     return answer, dict(zip(syms, values, strict=False))
 

@@ -9,7 +9,7 @@ from invgen.kernel.symbolic.knowledge import bounds
 from invgen.kernel.symbolic.pieces import Cut, Open, Slice
 from invgen.kernel.symbolic.producing import Producing
 from invgen.kernel.symbolic.questions import Expand, Question, Undecided, Unfold
-from invgen.kernel.symbolic.trail import Step, steps
+from invgen.kernel.symbolic.trail import steps
 from invgen.layout import Layout
 from invgen.logic import definitions, unfold
 from invgen.logic.formula import Case, Instance, Ref, Shape
@@ -25,15 +25,11 @@ __all__ = [
     "Question",
     "Slot",
     "State",
-    "Step",
     "Undecided",
     "Unfold",
     "bounds",
     "steps",
 ]
-
-MAX_EXPANDED = 6
-"""How many instances are unfolded in the search for a contradiction."""
 
 
 class State(Producing):
@@ -154,31 +150,10 @@ class State(Producing):
             and all(definitions.is_searchable(instance.definition, layout) for instance in self.instances)
         )
 
-    def is_contradictory(self, budget: int = 64) -> bool:
-        """Try harder than `assume`, by deciding for each segment whether it is empty."""
-        pending = [self]
-        for _ in range(budget):
-            if not pending:
-                return True
-            state = pending.pop()
-            segment = next((s for s in state.segments if not state.is_nonempty(s)), None)
-            if segment is None:
-                if state._ends_meet() or state._cannot_expand(min(len(state.instances), MAX_EXPANDED)):
-                    continue
-                return False
-            pending += reversed(state.split(equal(segment.start, segment.end)))
-        return False
-
-    def _cannot_expand(self, count: int) -> bool:
-        """No choice of cases for so many of its oldest instances is consistent."""
-        if not count or not self.instances:
-            return False
-        return all(part._cannot_expand(count - 1) for part in self.split(Expand(self.instances[0])))
-
-    def _ends_meet(self) -> bool:
-        """Two segments, none of which is empty, have one cell as their first or last."""
+    def has_clash(self) -> bool:
+        """Two segments that are not empty have one cell as their first or last."""
         ends = [
             {s.start.plus(-s.shape.entry), *([s.last.plus(-s.shape.back_entry)] if s.last else [])}
-            for s in self.segments
+            for s in filter(self.is_nonempty, self.segments)
         ]
         return len(set[Term]().union(*ends)) < sum(map(len, ends))

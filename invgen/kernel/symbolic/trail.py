@@ -1,19 +1,17 @@
-"""The record of a proof's steps."""
+"""What has been done to a state, for explanations and exports. No rule reads it."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 
-class Step(NamedTuple):
-    """One entry in the record of a proof, linked to the one before it."""
-
+class Entry(NamedTuple):
     rule: str
     data: tuple[object, ...]
-    before: Step | None
+    before: Entry | None
 
 
-def steps(last: Step | None) -> list[Step]:
+def steps(last: Entry | None) -> list[Entry]:
     found = []
     while last is not None:
         found.append(last)

@@ -107,7 +107,7 @@ def may_be_deleted(state: State, test: Fact) -> bool:
         return False
     near = solver.connected(state.constraints(), dict(test.terms))
     exact = [solver.without_overflow(constraint) for constraint in near]
-    return exact != near and solver.check([*exact, test.negated()], state.ranges)[0] is not solver.Answer.SAT
+    return exact != near and not solver.is_satisfiable([*exact, test.negated()], state.ranges)
 
 
 def defined(state: State, operation: Operation) -> Term:
