@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from invgen import ir
 from invgen.c.types import VOID_POINTER, Integer, Record
 from invgen.client.holdings import Misuse
 from invgen.client.interface import Operation, record_of
@@ -12,6 +13,7 @@ from invgen.client.provenance import ANSWER, Address, Trace
 from invgen.client.sequence import Fresh, Null, Number, Text, replaced
 from invgen.client.session import Failure, Session
 from invgen.client.shrinking import is_measured, run
+from invgen.ir import facts, writes
 
 FAR = 1000
 """An index that no structure of the client's has."""
@@ -30,6 +32,7 @@ def excuse(trace: Trace, failure: Failure) -> str | None:
         _waiting,
         _null,
         _unset,
+        _unconfigured,
         _empty,
         _unchecked,
         _number,
@@ -230,6 +233,20 @@ def _unset(trace: Trace, failure: Failure) -> str | None:
             return None
     is_own = origin.event and origin.event.call == len(trace.calls) - 1 and block not in trace.declared
     return None if is_own else why
+
+
+def _unconfigured(trace: Trace, failure: Failure) -> str | None:
+    """A size comes from a global that is still zero, and that only a function which was not called sets."""
+    program = trace.interface.program
+    if failure.flaw != "outside" and failure.kind != "arithmetic":
+        return None
+    ran = {name for call in trace.calls for name in call.operation.reaches if name in program.functions}
+    code = (item for name in trace.calls[-1].operation.reaches & ran for item in program.functions[name].code)
+    read = facts.addresses(i.address for i in code if isinstance(i, ir.Load) and not i.type.pointer)
+    unset = writes.unchanged(program, ran) - writes.unchanged(program, program.functions)
+    sizes = (program.globals[key] for key in sorted(unset.intersection(read)))
+    size = next((item for item in sizes if item.initial == () and item.variable.layout.is_scalar), None)
+    return f"`{size.variable.name}` may have to be set first" if size else None
 
 
 def _is_position(trace: Trace, address: Address) -> bool:

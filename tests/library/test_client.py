@@ -75,6 +75,14 @@ def test_a_use_that_the_library_rules_out_is_no_finding(library, text, seed):
     assert judged(library(text), seed=seed).findings == {}
 
 
+def test_a_size_that_another_function_sets_is_no_finding(library):
+    text = """#include <stdlib.h>
+    static size_t chunk; struct options { size_t chunk; };
+    void configure(const struct options *given) { chunk = given->chunk + 1; }
+    char *fresh(void) { char *block = malloc(chunk); if (block) *block = 0; return block; }"""
+    assert judged(library(text)).findings == {}
+
+
 def test_a_call_that_a_guard_rules_out_is_tried_and_excused(library):
     failing = {calls[-1].partition("(")[0].split()[-1] for calls, _, _ in judged(library(QUEUE)).excused}
     assert {"queue_back", "queue_nth"} <= failing

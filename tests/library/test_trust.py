@@ -179,7 +179,8 @@ def test_the_siblings_of_a_root_need_not_be_its_own(infer):
         void f(struct item *i) { i->next->prev = i->prev; i->prev->next = i->next; i->in->n--; i->in = 0; }""",
         """struct wait { struct node *task; }; struct node *ready;
         void f(struct wait *w) { w->task->next = ready; ready = w->task; }""",
-        """struct q { struct q *next, *prev; }; struct loop { struct q idle; }; struct h { struct loop *loop; struct q q; };
+        """struct q { struct q *next, *prev; }; struct loop { struct q idle; };
+        struct h { struct loop *loop; struct q q; };
         void f(struct h *h) { struct q *l = &h->loop->idle; h->q.next = l; h->q.prev = l->prev;
             l->prev->next = &h->q; l->prev = &h->q; }""",
     ],

@@ -128,7 +128,7 @@ class Families:
             return joined(self.inventory.text(slot, cell), longer)
         if size.is_text:
             return self.inventory.text(slot, Cell(slot.term, STRING, Term(self.fresh())))
-        if layout and size.end is not None:
+        if layout and size.end is not None and size.end in layout.by_offset:
             return self._ended(slot, layout, layout.by_offset[size.end])
         if count is None:
             return cases.holding(Cell(slot.term, kind, constant(size.least))) if size.least else Case()
