@@ -153,4 +153,7 @@ execution = _all(
         help="Keep results here. Folders and compilation databases use ~/.cache/invgen by default.",
     ),
     click.option("--no-cache", is_flag=True, help="Neither read nor keep results."),
+    click.option(
+        "--recheck", is_flag=True, help="Reuse a stored `safe` only after checking its certificate."
+    ),
 )

@@ -61,7 +61,10 @@ def certified(written: Written, certificate: Certificate, deadline: Deadline) ->
     try:
         _require_claims(written, certificate)
         proof = replay.check(
-            naming, settings, certificate, Deadline.after(max(deadline.left, GRACE * settings.timeout))
+            Naming(naming.program),
+            settings,
+            certificate,
+            Deadline.after(max(deadline.left, GRACE * settings.timeout)),
         )
     except Rejected as problem:
         entry, reason = (
@@ -99,9 +102,9 @@ def _require_claims(written: Written, certificate: Certificate) -> None:
     require(
         written.is_whole_program() != (program.entry in contracts), "it is not a proof of this entry point"
     )
-    for name in (name for name, function in program.functions.items() if function.is_promised):
-        if name in contracts and (ensures := written.contract(name)[1]) is not None:
-            require(contracts[name].ensures == ensures, f"it assumes another contract of `{name}`")
+    for name, contract in contracts.items():
+        if name in program.functions and program.functions[name].is_promised:
+            require(written.contract(name) == contract, f"it assumes another contract of `{name}`")
 
 
 def _with_unrolled(result: Result, program: ir.Program, proof: Proved) -> Result:

@@ -14,17 +14,26 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from invgen import ir
-from invgen.errors import Span
-from invgen.inference.outcome import Analysis, context
+from invgen.errors import Deadline, OutOfTime, Span
+from invgen.inference.outcome import Analysis, certified, context
 from invgen.inference.task import Task
+from invgen.kernel import stored
+from invgen.kernel.certificate import Rejected
 from invgen.layout import Layout
+from invgen.prove.storing import as_data
 from invgen.results import Invariant, Result
 from invgen.settings import Linkage
 
 T = TypeVar("T")
+CERTIFICATE = "certificate"
+"""Ends the key of a proof. It lies apart from its result, which is read far more often."""
 
 
 class Store(Protocol):
+    @property
+    def is_doubted(self) -> bool:
+        """Whether a stored `safe` counts only once the kernel has checked its certificate."""
+
     def read(self, key: list[object], kind: type[T]) -> T | None: ...
 
     def write(self, key: list[object], content: object) -> None: ...
@@ -52,11 +61,33 @@ def reused(store: Store, task: Task, premises: object, analyse: Callable[[], Ana
     key = [task.path, replace(task.settings, functions=(), linkage=Linkage()), outline.digest]
     if kept := store.read(key, _Kept):
         result = _Move(program, dict(zip(kept.spans, outline.spans, strict=True))).of(kept.result)
-        return Analysis(replace(result, stats={"cached": 1}))
+        if result.verdict != "safe" or not store.is_doubted:
+            return Analysis(replace(result, stats={"cached": 1}))
+        if _is_certified(task, result, store.read([*key, CERTIFICATE], dict)):
+            return Analysis(replace(result, stats={"cached": 1, "rechecked": 1}))
     analysis = analyse()
+    if analysis.proof:
+        store.write([*key, CERTIFICATE], as_data(analysis.proof.certificate))
     if analysis.result.bug is None:  # A run passes lines, and is soon made again.
         store.write(key, _Kept(analysis.result, outline.spans))
     return analysis
+
+
+def _is_certified(task: Task, result: Result, data: object) -> bool:
+    """Whether the data is a proof of the formulas that the result shows, under no other assumptions."""
+    try:
+        again = certified(task.written, stored.read(data), Deadline.after(task.settings.timeout)).result
+    except (Rejected, OutOfTime):
+        return False
+    return again.verdict == "safe" and _claims(again) <= _claims(result) <= _claims(again) | set(
+        result.definitions
+    )
+
+
+def _claims(result: Result) -> set[object]:
+    contracts = ((item.function, item.requires, item.ensures) for item in result.contracts)
+    invariants = ((item.point, item.formula) for item in result.invariants)
+    return {*contracts, *invariants, *result.assumptions, *result.definitions}
 
 
 def _outline(root: object) -> _Outline:

@@ -124,6 +124,7 @@ def _forgetting(definition: Definition, layout: Layout) -> dict[Definition, Defi
     word = "".join(filter(str.isalnum, layout.name.split()[-1]))
     twins = {old: Definition(f"{old.name}_stale_{word}", old.params) for old in group}
     for old, new in twins.items():
+        new.weakens = old, layout
         new.cases = tuple(
             case._replace(
                 instances=tuple(

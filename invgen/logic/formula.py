@@ -212,6 +212,8 @@ class Definition:
         self.name, self.params = name, params
         self.names = tuple(param.name for param in params)
         self.cases: Formula = ()
+        self.weakens: tuple[Definition, Layout] | None = None
+        """If it was made from another by leaving out the `ref`s to a type."""
         self.is_abbreviation = False
         """It is not recursive, its cases may be any, and the parser writes them out in place of an instance."""
 

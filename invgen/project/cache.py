@@ -49,6 +49,7 @@ class Entries(NamedTuple):
 
     folder: Path
     context: str = ""
+    is_doubted: bool = False
 
     def read(self, key: list[object], kind: type[T]) -> T | None:
         try:
@@ -60,17 +61,17 @@ class Entries(NamedTuple):
         with suppress(OSError, InputError):
             self.folder.mkdir(parents=True, exist_ok=True)
             with writing(self._path(key)) as stream:
-                json.dump(msgspec.to_builtins(content), stream)
+                stream.write(json.dumps(msgspec.to_builtins(content), separators=(",", ":")))
 
     def _path(self, key: list[object]) -> Path:
         return self.folder / f"{_hash([_installation(), self.context, *key])}.json"
 
 
 class Cache:
-    def __init__(self, folder: Path, model: str | None) -> None:
+    def __init__(self, folder: Path, model: str | None, recheck: bool = False) -> None:
         self._surveys, self._started = Entries(folder), time.time()
         self.entries = Entries(
-            folder, footprint.digest(model) if model and model != NO_MODEL else model or ""
+            folder, footprint.digest(model) if model and model != NO_MODEL else model or "", recheck
         )
         """For results, of files and of single entry points."""
         self._digest, self._surroundings = cache(footprint.digest), cache(footprint.surroundings)
@@ -105,7 +106,9 @@ class Cache:
     def results(self, job: Job, surveys: Mapping[Build, Surveyed]) -> list[Result] | None:
         key = _results_key(job, surveys)
         stored = self.entries.read(key, list[Result]) if key else None
-        return None if stored is None else [replace(r, stats={**r.stats, "cached": 1}) for r in stored]
+        if stored is None or (self.entries.is_doubted and any(r.verdict == "safe" for r in stored)):
+            return None
+        return [replace(r, stats={**r.stats, "cached": 1}) for r in stored]
 
     def keep_results(self, job: Job, surveys: Mapping[Build, Surveyed], results: list[Result]) -> None:
         key = _results_key(job, surveys)
@@ -115,7 +118,7 @@ class Cache:
                 and all(result.verdict != "error" for result in results)
                 and self._is_settled(_builds(job))
             ):
-                self.entries.write(key, results)
+                self.entries.write(key, [replace(r, stats={"seconds": r.stats["seconds"]}) for r in results])
 
     def _is_settled(self, builds: Iterable[Build]) -> bool:
         """A file that was edited meanwhile must not lend its verdict to the text that was hashed."""

@@ -40,6 +40,8 @@ class Execution(NamedTuple):
     """Draw a bar on stderr."""
     pictures: bool = False
     """Add pictures of heaps to the results, for the HTML report."""
+    recheck: bool = False
+    """Reuse a stored `safe` only once the kernel has checked its certificate."""
 
 
 @seldom_collected()
@@ -48,7 +50,7 @@ def run(command: Command, paths: list[str], settings: Settings, execution: Execu
     if execution.cache is not None:
         from invgen.project.cache import Cache
 
-        cache = Cache(Path(execution.cache), settings.model)
+        cache = Cache(Path(execution.cache), settings.model, execution.recheck)
     planned = plan(command, paths, settings, shelf, cache)
     files = [job._replace(pictures=execution.pictures) for job in planned.jobs]
     done = {

@@ -1,4 +1,7 @@
+import json
 from dataclasses import replace
+
+import pytest
 
 import invgen
 
@@ -78,3 +81,41 @@ def test_a_new_field_or_annotation_is_noticed(folder):
 def test_a_function_is_repeated_when_the_library_builds_other_inputs(folder):
     run(folder)
     assert "stack_free" in run(folder, LIBRARY.replace("if (!n) return;", "free(n);\n    return;"))
+
+
+def rechecked(folder):
+    """Gives the proofs that were not taken from the cache, once all results are seen to be right."""
+    results = invgen.infer("src", cache="cache", recheck=True)
+    assert [replace(r, stats={}) for r in results] == [replace(r, stats={}) for r in invgen.infer("src")]
+    return [r.entry for r in results if r.verdict == "safe" and "rechecked" not in r.stats]
+
+
+def stored(folder, test):
+    entries = {path: json.loads(path.read_text()) for path in (folder.parent / "cache").iterdir()}
+    return {path: entry for path, entry in entries.items() if test(entry)}
+
+
+def test_a_stored_proof_is_replayed_on_request(folder):
+    assert list(run(folder).values()).count("safe") == 6
+    assert rechecked(folder) == []
+    assert not any("rechecked" in r.stats for r in invgen.infer("src", cache="cache"))
+
+
+def test_a_certificate_counts_only_for_its_own_function(folder):
+    run(folder)
+    certificates = stored(folder, lambda entry: isinstance(entry, dict))
+    for path in certificates:
+        path.write_text(json.dumps(next(iter(certificates.values()))))
+    assert len(rechecked(folder)) == len(certificates) - 1 == 5
+
+
+@pytest.mark.parametrize("forged", [{"verdict": "safe", "cause": None}, {"contracts": []}])
+def test_a_stored_result_needs_a_certificate_of_what_it_says(folder, forged):
+    run(folder)
+    for path, (result, spans) in stored(
+        folder, lambda e: isinstance(e, list) and len(e) == 2 and "verdict" in e[0]
+    ).items():
+        path.write_text(json.dumps([result | forged, spans]))
+    for path in stored(folder, lambda entry: isinstance(entry, list) and len(entry) == 7):
+        path.unlink()
+    assert len(rechecked(folder)) == (6 if "contracts" in forged else 0)
