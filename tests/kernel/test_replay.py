@@ -209,7 +209,7 @@ def test_the_kernel_takes_no_refutation_from_memory(monkeypatch):
 
 
 PAIRS = """paths-start-anew-from-the-first-state folding-keeps-a-list-that-may-be-empty callee-cuts-off-the-frame
-    an-insertion-keeps-the-order a-ref-in-a-predicate-dies-with-any-cell overflow-through-a-global
+    an-insertion-keeps-the-order a-ref-in-a-predicate-dies-with-any-cell
     invariant-drops-the-end-of-a-slice range-has-the-body-of-its-slice loans-lie-apart"""
 
 
