@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from invgen import ir
 from invgen.c.types import VOID_POINTER, Integer, Record
@@ -36,6 +37,9 @@ def excuse(trace: Trace, failure: Failure) -> str | None:
         _empty,
         _unchecked,
         _number,
+        _second_start,
+        _handler,
+        _doubtful,
     ):
         if why := guard(trace, failure):
             return why
@@ -247,6 +251,37 @@ def _unconfigured(trace: Trace, failure: Failure) -> str | None:
     sizes = (program.globals[key] for key in sorted(unset.intersection(read)))
     size = next((item for item in sizes if item.initial == () and item.variable.layout.is_scalar), None)
     return f"`{size.variable.name}` may have to be set first" if size else None
+
+
+def _second_start(trace: Trace, failure: Failure) -> str | None:
+    """It is given no pointer, and without a look overwrites a global in which its own earlier call left a block."""
+    op, now = trace.calls[-1].operation, len(trace.calls) - 1
+    births = [trace.born.get(block) for block in failure.lost]
+    is_repeated = all(b and b.call < now and trace.calls[b.call].operation is op for b in births)
+    is_plain = all(isinstance(parameter.type, Integer) for parameter in op.parameters)
+    accesses = (i for i in op.function.code if isinstance(i, ir.Load | ir.Store) and i.type.pointer)
+    if failure.lost and is_repeated and is_plain and isinstance(next(accesses, None), ir.Store):
+        return f"`{op.name}` may be meant to be called once"
+    return None
+
+
+def _handler(trace: Trace, failure: Failure) -> str | None:
+    """It tells a callback, which gives no result, that an allocation has failed."""
+    return "a handler may be meant not to return" if trace.told_refusal and failure.is_null else None
+
+
+def _doubtful(trace: Trace, failure: Failure) -> str | None:
+    """As for any run: it took something for granted, or another build does not fail alike."""
+    if doubt := trace.machine.doubt:
+        return f"it fails {doubt[0]}"
+    for variants in trace.machine.variants.others(thorough=True):
+        session = Session(trace.library)
+        session.machine.variants = variants
+        with suppress(Misuse):
+            if (other := run(session, tuple(trace.calls))) and other[:2] == failure[:2]:
+                continue
+        return "it may fail only through a result that depends on the compiler or the library"
+    return None
 
 
 def _is_position(trace: Trace, address: Address) -> bool:

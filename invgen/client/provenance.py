@@ -79,6 +79,8 @@ class Trace(Session):
         """The first uninitialised number that was read from memory."""
         self.refusal: Event | None = None
         """The allocation that failed."""
+        self.told_refusal = False
+        """The function that made it then called one of the client's callbacks, for no result."""
         self.measures: set[Name] = set()
         """The client's numbers that served as an index, a size or a count, and not just as keys."""
         self.signs: set[Name] = set()
@@ -188,6 +190,11 @@ class Trace(Session):
                 else:
                     self.refusal = event
             case ir.Call(dst, _, args) if frames[-1] is frame:
+                is_near = self.refusal and (self.refusal.call, self.refusal.inside) == (
+                    event.call,
+                    event.inside,
+                )
+                self.told_refusal |= bool(is_near and not dst)
                 is_number = dst and not frame.function.variables[dst].value.scalar.pointer
                 known[dst or ""] = (
                     Origin(numbers=frozenset({ANSWER})) if is_number else Origin("allocation", event)

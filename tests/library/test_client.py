@@ -83,6 +83,28 @@ def test_a_size_that_another_function_sets_is_no_finding(library):
     assert judged(library(text)).findings == {}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'void poke(struct box *b) { if (mkdir("", 0) == 0) b->p[5] = 1; }',
+        "void count(struct box *b) { b->p[isdigit('1')]++; }",
+        """static int *table, n; void start(void) { if (!(table = calloc(n = 8, 4))) abort(); }
+        void hit(unsigned k) { table[k % n]++; } void stop(void) { free(table); }""",
+        """static void (*full)(void) = abort; void on_full(void (*f)(void)) { full = f; }
+        int *number(void) { int *p = malloc(4); if (!p) full(); *p = 0; return p; }""",
+    ],
+    ids=["a service", "a result of the build", "a second start", "a handler that returns"],
+)
+def test_a_failure_that_the_real_library_need_not_have_is_no_finding(library, text):
+    box = """#include <ctype.h>\n#include <stdlib.h>\n#include <sys/stat.h>
+    struct box { int *p; }; void box_free(struct box *b) { free(b->p); free(b); }
+    struct box *box_new(void) {
+        struct box *b = malloc(8); if (b && (b->p = calloc(2, 4))) return b; free(b); return 0; }
+    """
+    path = library(box + text)
+    assert judged(path).excused and "unsafe" not in {result.verdict for result in invgen.infer(path, jobs=1)}
+
+
 def test_a_call_that_a_guard_rules_out_is_tried_and_excused(library):
     failing = {calls[-1].partition("(")[0].split()[-1] for calls, _, _ in judged(library(QUEUE)).excused}
     assert {"queue_back", "queue_nth"} <= failing

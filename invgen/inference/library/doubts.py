@@ -13,6 +13,8 @@ from invgen.results import Bug
 def doubt(planner: Planner, bug: Bug) -> str | None:
     """What the function may rely on, which no family describes."""
     habits, inventory = planner.habits, planner.inventory
+    if bug.replay.failed_allocations:
+        return _handler(habits) if bug.flaw == "null" else None
     has_inputs = bool(inventory.nodes or inventory.numbers or inventory.parts)
     if bug.kind == "assert":
         return "the assertion may state a precondition" if has_inputs else None
@@ -81,6 +83,13 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
         ):
             return f"`{slot.text}` may have to agree with the shape"
     return None
+
+
+def _handler(habits: Habits) -> str | None:
+    """A callback that takes no pointer and gives no result may be told that memory has run out."""
+    kinds = (call.type for call in habits.own.callbacks)
+    is_told = any(result is None and not any(arg.pointer for arg in args) for args, result in kinds)
+    return "a handler may be meant not to return" if is_told else None
 
 
 def _held_elsewhere(planner: Planner, used: list[Slot], lost: str) -> str | None:

@@ -69,7 +69,7 @@ def judged(search: Search, result: Result, requires: Formula, why: str | None = 
     assert bug
     scope = naming.scope(search.site.point, naming.ghosts(naming.program.entry, requires))
     guessed = f"the guessed precondition is {printer.show(requires, scope)}"
-    why = None if bug.replay.failed_allocations else doubt(search.families.planner, bug) or why
+    why = doubt(search.families.planner, bug) or (None if bug.replay.failed_allocations else why)
     if why is None:
         trusted = (
             text
