@@ -17,9 +17,10 @@ from invgen.ir.points import ENTRY, EXIT
 from invgen.kernel.certificate import Source
 from invgen.kernel.execution import calls
 from invgen.kernel.execution.cuts import start_of
-from invgen.kernel.execution.naming import RESULT, Naming, mentioned
+from invgen.kernel.execution.naming import Naming, mentioned
 from invgen.kernel.prover import Matched
 from invgen.kernel.symbolic import solver
+from invgen.kernel.symbolic.keys import CALL_RESULT
 from invgen.kernel.symbolic.state import State
 from invgen.layout import POINTER, Field
 from invgen.logic import printer
@@ -132,7 +133,7 @@ class _Call:
         if self.is_harmless or Search().leaking(frame, roots) is None:
             return False
         after = calls.produce(frame, leaf, self.naming, self.function, self.contract)
-        return any(Search().leaking(state, [*roots, (calls.CALL, RESULT)]) is not None for state in after)
+        return any(Search().leaking(state, [*roots, CALL_RESULT]) is not None for state in after)
 
 
 def _bare(atom: Atom) -> Atom:

@@ -15,7 +15,7 @@ from invgen.export.placement import Note, Text
 from invgen.inference import annotated, sites
 from invgen.inference.outcome import Analysis
 from invgen.inference.written import Written
-from invgen.ir.points import EXIT
+from invgen.ir.points import exit_of, place_of
 from invgen.kernel.execution.naming import Naming
 from invgen.logic import printer
 from invgen.logic.predicates import reported
@@ -39,7 +39,7 @@ def already_proved(unit: Unit, path: str, entry: str, settings: Settings) -> Ana
 def _admits(written: Written, settings: Settings) -> bool:
     """Whether the file's precondition has each case of the one on the command line."""
     naming, entry = written.naming, written.program.entry
-    scope = naming.scope(((entry, EXIT),))
+    scope = naming.scope(exit_of(entry))
     asked = Written(naming, written.path, settings).contract(entry)[0] or ()
     had = {printer.show((case,), scope) for case in written.contract(entry)[0] or ()}
     return all(printer.show((case,), scope) in had for case in asked)
@@ -185,7 +185,7 @@ class _Proof:
         functions = self.program.functions
         callers = tuple(functions[name].spans[place] for name, place in item.point[:-1])
         route = sites.route(self.program, item.point)
-        return Note("invariant", functions[item.function], item.point[-1][1], item.formula, route, callers)
+        return Note("invariant", functions[item.function], place_of(item.point), item.formula, route, callers)
 
     def _unrolled(self) -> Iterator[Note]:
         """Also the loops that no finished path passed: a path may pass one before it turns out impossible."""

@@ -20,7 +20,7 @@ from invgen.export import Inexpressible, calls
 from invgen.heap.snapshot import Snapshot, is_junk
 from invgen.inference.library import evidence
 from invgen.ir import facts, fold
-from invgen.ir.points import ENTRY, Name
+from invgen.ir.points import Name, entry_of
 from invgen.layout import Scalar
 from invgen.logic.terms import Term
 from invgen.report.rerun import Rerun
@@ -224,7 +224,7 @@ class _Call:
     def __init__(self, unit: Unit, rerun: Rerun, arguments: Sequence[str]) -> None:
         self.unit, self.program = unit, rerun.program
         self.function = self.program.functions[self.program.entry]
-        self.names = rerun.naming.site(((self.program.entry, ENTRY),)).names
+        self.names = rerun.naming.site(entry_of(self.program.entry)).names
         self.kept, texts = 0, (PROGRAM, *(text.encode() for text in arguments))
         self.lines = [
             *(

@@ -11,7 +11,7 @@ from invgen.export import Inexpressible
 from invgen.export.shapes import require_plain
 from invgen.export.slcomp import Problem
 from invgen.inference.concretise import cell_of
-from invgen.ir.points import ENTRY, EXIT, Point
+from invgen.ir.points import ENTRY, EXIT, Point, entry_of, owner_of, place_of
 from invgen.kernel import replay
 from invgen.kernel.certificate import Source
 from invgen.kernel.execution.events import Arrival, Ended
@@ -62,7 +62,7 @@ def _entailments(
     ends: dict[Source, list[Arrival | Matched | Ended]] = {source: [] for source in proof.certificate.proofs}
     replay.check(naming, settings, proof.certificate, deadline, lambda source, end: ends[source].append(end))
     for source, events in ends.items():
-        origin = _describe(naming, source.point) if source.case else f"the start of {source.point[0][0]}"
+        origin = _describe(naming, source.point) if source.case else f"the start of {owner_of(source.point)}"
         calls: dict[int, tuple[str, Matched]] = {}
         for event in events:
             for rule, data, _ in steps(event.state.trail):
@@ -71,12 +71,14 @@ def _entailments(
             if isinstance(event, Arrival):
                 point, state = event.point, event.state.copy()
                 formula = (
-                    proof.contracts[point[0][0]].ensures if point[-1][1] == EXIT else proof.invariants[point]
+                    proof.contracts[owner_of(point)].ensures
+                    if place_of(point) == EXIT
+                    else proof.invariants[point]
                 )
                 state.env = dict(naming.values(state, point, mentioned(formula)).items())
                 yield _Entailment(f"from {origin} to {_describe(naming, point)}", point, state, formula)
         for callee, leaf in calls.values():
-            point = ((callee, ENTRY),)
+            point = entry_of(callee)
             if callee in naming.program.functions:
                 yield _Entailment(
                     f"from {origin} to {_describe(naming, point)}", point, leaf.state, (leaf.case,), leaf

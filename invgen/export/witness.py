@@ -22,7 +22,7 @@ from invgen.c.read.outline import Outline, scan
 from invgen.errors import Span
 from invgen.export import Inexpressible, conditions, statements
 from invgen.ir import floats
-from invgen.ir.points import Point, site
+from invgen.ir.points import Point, function_of, place_of, site
 from invgen.kernel.replay import Proved
 from invgen.report.rerun import Input, Rerun
 from invgen.results import Bug, Result
@@ -87,7 +87,7 @@ def _invariants(program: ir.Program, path: str, result: Result, proof: Proved) -
     """One for each `while` or `for` that has a line of its own, and of which C can say something."""
     text, loops = read_text(path), defaultdict[Span, list[Point]](list)
     for point in proof.invariants:
-        loops[program.functions[point[-1][0]].spans[point[-1][1]]].append(point)
+        loops[program.functions[function_of(point)].spans[place_of(point)]].append(point)
     keywords = defaultdict(list)
     for token in (token for token in scan(text, path)[0] if token.text in ("while", "for", "do")):
         keywords[token.span].append(token)

@@ -9,10 +9,11 @@ from random import Random
 from invgen.heap import integers, snapshot
 from invgen.heap.sample import Sizes, sample
 from invgen.heap.snapshot import Snapshot
-from invgen.kernel.symbolic import contents, memory, solver
+from invgen.kernel.symbolic import arithmetic, contents, memory, solver
+from invgen.kernel.symbolic.arithmetic import ANY, TYPE_RANGES, Definition
 from invgen.kernel.symbolic.offsets import quotient, remainder
 from invgen.kernel.symbolic.pieces import ZEROS, Loose, Slice, Text
-from invgen.kernel.symbolic.solver import ANY, TYPE_RANGES, Answer, Definition
+from invgen.kernel.symbolic.solver import Answer
 from invgen.kernel.symbolic.state import Block, Kind, State
 from invgen.layout import BYTES, LITERAL, Field, Layout, Scalar, untyped
 from invgen.logic.formula import Case, Cell, Content, Items, Nul, Segment, Shape, counter, field_symbol, items
@@ -186,11 +187,11 @@ class Concretiser:
         """The case with a small length for each list, as near to its wish as the facts allow."""
         counted = [segment for segment in self.state.segments if segment.length and segment.length.sym]
         state, facts = self.state.copy(), []
-        state.env = {index: segment.length or NULL for index, segment in enumerate(counted)}
+        state.env = {str(index): segment.length or NULL for index, segment in enumerate(counted)}
         for index, segment in enumerate(counted):
             wish = sizes(segment, 0)
             for length in sorted(range(LONGEST + 1), key=lambda length: abs(length - wish)):
-                if (trial := state.copy()).assume(equal(state.env[index], constant(length))):
+                if (trial := state.copy()).assume(equal(state.env[str(index)], constant(length))):
                     state = trial
                     facts.append(equal(segment.length or NULL, constant(length)))
                     break
@@ -216,7 +217,7 @@ class Concretiser:
     ) -> dict[str, int] | None:
         """Numbers for the integers that the state constrains. Those that it does not are left as junk."""
         state = self.state
-        ranges: dict[str, solver.Range] = {}
+        ranges: dict[str, arithmetic.Range] = {}
         for sym, (low, high) in state.ranges.items():
             now = find(Term(sym))
             known = ranges.get(now.sym, ANY) if now.sym else (0, 0)
@@ -224,7 +225,7 @@ class Concretiser:
             if ranges[now.sym][0] > ranges[now.sym][1]:
                 return None
         ranges.pop("", None)
-        constraints: list[solver.Constraint] = [
+        constraints: list[arithmetic.Constraint] = [
             fact for fact in facts if fact.op != "!=" or any(sym in ranges for sym, _ in fact.terms)
         ]
         held = {find(term).sym for term in state.env.values()}
@@ -244,9 +245,11 @@ class Concretiser:
             values = [find(term).sym for term in state.env.values()]
             values += [find(term).sym for block in state.blocks.values() for term in block.values()]
             narrowed += [sym for sym in ranges if values.count(sym) > 1]
-        constraints = solver.connected(constraints, held | {find(b.size).sym for b in state.blocks.values()})
+        constraints = arithmetic.connected(
+            constraints, held | {find(b.size).sym for b in state.blocks.values()}
+        )
         narrowed += [sym for b in state.blocks.values() if self.arrays and (sym := find(b.size).sym)]
-        syms = list(dict.fromkeys([*narrowed, *(sym for c in constraints for sym in solver.symbols(c))]))
+        syms = list(dict.fromkeys([*narrowed, *(sym for c in constraints for sym in arithmetic.symbols(c))]))
         if not syms:
             return {}
         far = rng.choice((0, 0.2, 0.6)) if self.arrays and not small else 0
@@ -269,8 +272,8 @@ def _sizes(choices: Sequence[int], rng: Random, thorough: bool) -> Sizes:
 
 
 def _by_chance(
-    constraints: Sequence[solver.Constraint],
-    ranges: dict[str, solver.Range],
+    constraints: Sequence[arithmetic.Constraint],
+    ranges: dict[str, arithmetic.Range],
     syms: Sequence[str],
     rng: Random,
     far: float,
@@ -302,11 +305,11 @@ def _by_chance(
 
 def _folded(definition: Definition, values: dict[str, Term]) -> int | None:
     operation = definition.operation
-    return solver.fold(operation._replace(args=tuple(arg.substitute(values) for arg in operation.args)))
+    return arithmetic.fold(operation._replace(args=tuple(arg.substitute(values) for arg in operation.args)))
 
 
 def _by_solver(
-    constraints: Sequence[solver.Constraint], ranges: dict[str, solver.Range], syms: Sequence[str]
+    constraints: Sequence[arithmetic.Constraint], ranges: dict[str, arithmetic.Range], syms: Sequence[str]
 ) -> dict[str, int] | None:
     answer, numbers = solver.check(constraints, ranges, syms, exact=False)
     return numbers if answer is Answer.SAT else None

@@ -16,10 +16,10 @@ from invgen.inference.starts import drawn
 from invgen.ir.points import ENTRY, Point
 from invgen.kernel.certificate import Source
 from invgen.kernel.execution.cuts import start_of
-from invgen.kernel.execution.effects import INPUT
 from invgen.kernel.execution.events import Alarm, Path
 from invgen.kernel.execution.naming import Naming
-from invgen.kernel.symbolic import solver
+from invgen.kernel.symbolic import arithmetic, solver
+from invgen.kernel.symbolic.keys import Part
 from invgen.kernel.symbolic.state import State, steps
 from invgen.logic.formula import Formula
 from invgen.logic.terms import constant
@@ -30,8 +30,6 @@ from invgen.settings import Settings
 MAX_TRIES = 30
 START_SIZES = (1, 2, 3, 4)
 """For a function on its own: the most cells in a structure of each input heap that is tried."""
-START = -6
-"""The part of `State.env` that holds the unknown values in the input heap."""
 
 
 def suspects(
@@ -76,25 +74,27 @@ def _starts(
         ghosts = [sym for sym in shape.free() if sym not in naming.site(point).names]
         for path in start_of(naming, Source(point, shape), ghosts):
             known = naming.values(path.state, point, [sym for sym in ghosts if sym[0] == "?"])
-            path.state.env.update(((START, sym), term) for sym, term in known.items())
+            path.state.env.update(((Part.START, sym), term) for sym, term in known.items())
             yield path, heap
 
 
 def _inputs(state: State, start: Snapshot | None) -> tuple[Replay, Snapshot | None] | None:
     chosen = {
-        key: term for key, term in state.env.items() if isinstance(key, tuple) and key[0] in (INPUT, START)
+        key: term
+        for key, term in state.env.items()
+        if isinstance(key, tuple) and key[0] in (Part.INPUT, Part.START)
     }
     wanted = [term.sym for term in chosen.values() if term.sym in state.ranges]
-    answer, numbers = solver.check(solver.connected(state.constraints(), wanted), state.ranges, wanted)
+    answer, numbers = solver.check(arithmetic.connected(state.constraints(), wanted), state.ranges, wanted)
     if answer is not solver.Answer.SAT:
         return None
     solved = {
         key: term.substitute({sym: constant(numbers[sym]) for sym in wanted}) for key, term in chosen.items()
     }
     allocations = [step.data[0] for step in steps(state.trail) if step.rule == "allocate"]
-    inputs = tuple(term.off for key, term in solved.items() if key[0] == INPUT)
+    inputs = tuple(term.off for key, term in solved.items() if key[0] == Part.INPUT)
     replay = Replay(inputs, tuple(index for index, worked in enumerate(allocations) if not worked))
     if start is None:
         return replay, None
-    known = {key[1]: term for key, term in solved.items() if key[0] == START and not term.sym}
+    known = {key[1]: term for key, term in solved.items() if key[0] == Part.START and not term.sym}
     return replay, start.substitute(known)

@@ -23,6 +23,38 @@ Point = tuple[tuple[str, int], ...]
 """A call stack, outermost first: each function with the place of its call, then of the cut point."""
 
 
+def entry_of(function: str) -> Point:
+    return ((function, ENTRY),)
+
+
+def exit_of(function: str) -> Point:
+    return ((function, EXIT),)
+
+
+def owner_of(point: Point) -> str:
+    """The function whose proof it belongs to."""
+    return point[0][0]
+
+
+def function_of(point: Point) -> str:
+    """The function in whose code it lies."""
+    return point[-1][0]
+
+
+def place_of(point: Point) -> int:
+    """`ENTRY`, `EXIT`, or the number of an instruction."""
+    return point[-1][1]
+
+
+def is_in_code(point: Point) -> bool:
+    return place_of(point) >= 0
+
+
+def moved(point: Point, place: int) -> Point:
+    """In the same call."""
+    return (*point[:-1], (function_of(point), place))
+
+
 class Name(NamedTuple):
     """Something that a formula can mention."""
 

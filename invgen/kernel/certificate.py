@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from invgen.ir.points import Point
 from invgen.ir.taints import Seed
+from invgen.kernel.symbolic.keys import Variable
 from invgen.kernel.symbolic.pieces import Slice
 from invgen.kernel.symbolic.questions import Question
 from invgen.layout import Layout, Scalar
@@ -175,11 +176,8 @@ class Execute(Struct, frozen=True):
     """It ends in a call that only observes. The caller goes on at once, with any result."""
 
 
-Register = tuple[int, str]
-
-
 class Forget(Struct, frozen=True):
-    registers: tuple[Register, ...] = ()
+    registers: tuple[Variable, ...] = ()
     bytes: tuple[tuple[str, int, int], ...] = ()
     """Each with its block, offset and size."""
     facts: tuple[Fact, ...] = ()
@@ -200,7 +198,7 @@ class Abstract(Struct, frozen=True):
 class Widen(Struct, frozen=True):
     """A register or a slot that holds NULL now starts a segment."""
 
-    place: Register | Read
+    place: Variable | Read
     shape: Shape
 
 

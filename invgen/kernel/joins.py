@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from invgen import ir
-from invgen.kernel.certificate import Abstract, Forget, Read, Register, Widen, at, require
+from invgen.kernel.certificate import Abstract, Forget, Read, Widen, at, require
 from invgen.kernel.entailment.goals import Goal
 from invgen.kernel.execution.events import Path
-from invgen.kernel.symbolic import memory, solver
+from invgen.kernel.symbolic import arithmetic, memory
 from invgen.kernel.symbolic.defining import require_fact, require_known
+from invgen.kernel.symbolic.keys import Variable
 from invgen.kernel.symbolic.state import State
 from invgen.layout import Layouts
 from invgen.logic.formula import Case, Instance, Ref, Segment
@@ -34,9 +35,9 @@ def collect(state: State) -> None:
     """Forget what is known only of symbols that nothing holds any more."""
     held = {term.sym for term in _terms(state)} | state.blocks.keys()
     state.refs = tuple(ref for ref in dict.fromkeys(state.refs) if ref.target.sym and ref.target.sym in held)
-    kept = solver.connected(state.constraints(), held)
-    held.update(sym for c in kept if c[0] != "!=" for sym in solver.symbols(c))
-    useful = {c for c in kept if held.issuperset(solver.symbols(c))}
+    kept = arithmetic.connected(state.constraints(), held)
+    held.update(sym for c in kept if c[0] != "!=" for sym in arithmetic.symbols(c))
+    useful = {c for c in kept if held.issuperset(arithmetic.symbols(c))}
     state.facts = {fact: None for fact in state.facts if fact in useful}
     state.definitions = {op: value for op, value in state.definitions.items() if (value, op) in useful}
     state.ranges = {sym: limits for sym, limits in state.ranges.items() if sym in held}
@@ -83,7 +84,7 @@ def widen(state: State, step: Widen) -> None:
     state.segments.append(segment)
 
 
-def _exchange(state: State, place: Register | Read, value: Term) -> Term:
+def _exchange(state: State, place: Variable | Read, value: Term) -> Term:
     if isinstance(place, Read):
         block, offset = state.blocks[place.block], place.offset.off
         scalar, old, alias = block.slots[offset]

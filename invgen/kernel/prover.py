@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
 from invgen.kernel.certificate import Lemma
 from invgen.kernel.entailment.goals import Goal
+from invgen.kernel.symbolic.keys import Key
 from invgen.kernel.symbolic.state import State
 from invgen.logic.formula import Case, Formula
 
@@ -37,7 +38,7 @@ class Prover(Protocol):
     def find(self, state: State, case: Case) -> Goal | None:
         """A case over the state's own symbols, as a part of its heap. It may raise `Undecided`."""
 
-    def leaking(self, state: State, roots: Sequence[Hashable]) -> State | None:
+    def leaking(self, state: State, roots: Sequence[Key]) -> State | None:
         """A case of the state in which a block may be lost. These keys and all variables' blocks are roots."""
 
     def refutes(self, state: State) -> bool:

@@ -14,7 +14,7 @@ from msgspec import Struct
 from invgen.errors import Deadline, InputError
 from invgen.ir import taints
 from invgen.ir.pointers import Site
-from invgen.ir.points import ENTRY, EXIT, Point
+from invgen.ir.points import EXIT, Point, entry_of, exit_of, is_in_code, owner_of, place_of
 from invgen.kernel import joins
 from invgen.kernel.certificate import (
     Abstract,
@@ -126,26 +126,26 @@ class _Replay:
 
     def run(self) -> None:
         certificate, program = self.certificate, self.naming.program
-        require(all(point[-1][1] >= 0 for point in certificate.invariants), "an invariant stands at no loop")
+        require(all(is_in_code(point) for point in certificate.invariants), "an invariant stands at no loop")
         self.formulas = dict(certificate.invariants)
         for name, (requires, ensures) in certificate.contracts.items():
-            self.formulas.update({((name, ENTRY),): requires, ((name, EXIT),): ensures})
+            self.formulas.update({entry_of(name): requires, exit_of(name): ensures})
         self.ghosts = {
             name: self.naming.ghosts(name, c.requires) for name, c in certificate.contracts.items()
         }
         for point, formula in self.formulas.items():
-            cuts.validate_at(self.naming, point, self.ghosts.get(point[0][0], ()), formula)
+            cuts.validate_at(self.naming, point, self.ghosts.get(owner_of(point), ()), formula)
         if certificate.seeds:
             self.executor.marks = taints.marks(program, certificate.seeds, self.deadline)
-        starts: dict[Point, tuple[Case | None, ...]] = {((program.entry, ENTRY),): (None,), **self.formulas}
+        starts: dict[Point, tuple[Case | None, ...]] = {entry_of(program.entry): (None,), **self.formulas}
         for point, cases in starts.items():
-            for case in dict.fromkeys(cases) if point[-1][1] != EXIT else ():
+            for case in dict.fromkeys(cases) if place_of(point) != EXIT else ():
                 self._source(Source(point, case))
         require(self.executor.seeds <= certificate.seeds, "a tainted number was not followed")
 
     def _source(self, source: Source) -> None:
         self.executor.prover = self.script = Script(self.certificate.proofs[source], self.lemmas)
-        ghosts, arrivals = self.ghosts.get(source.point[0][0], ()), []
+        ghosts, arrivals = self.ghosts.get(owner_of(source.point), ()), []
         for event in self._events(list(cuts.start_of(self.naming, source, ghosts))):
             if isinstance(event, Alarm | Refusal):
                 raise Rejected(f"a path may fail at {event.span}")

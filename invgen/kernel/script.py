@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from invgen.kernel import lemmas
 from invgen.kernel.certificate import (
@@ -24,6 +24,7 @@ from invgen.kernel.entailment.judge import Judge
 from invgen.kernel.execution import leaks
 from invgen.kernel.prover import Matched
 from invgen.kernel.symbolic import defining, solver
+from invgen.kernel.symbolic.keys import Key
 from invgen.kernel.symbolic.offsets import remainder
 from invgen.kernel.symbolic.pieces import Cut, Open
 from invgen.kernel.symbolic.state import Question, State, Undecided
@@ -91,7 +92,7 @@ class Script:
         judge.defined = defined
         return rules.check(judge, case, step)
 
-    def leaking(self, state: State, roots: Sequence[Hashable]) -> State | None:
+    def leaking(self, state: State, roots: Sequence[Key]) -> State | None:
         for part, step, _ in self._cases(state):
             if isinstance(step, Decline):
                 return state

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from invgen import ir
 from invgen.kernel import joins
-from invgen.kernel.certificate import Abstract, Forget, Read, Register, Widen
+from invgen.kernel.certificate import Abstract, Forget, Read, Widen
 from invgen.kernel.entailment.goals import Goal
 from invgen.kernel.execution.events import Path
 from invgen.kernel.symbolic import memory
+from invgen.kernel.symbolic.keys import Key, Variable
 from invgen.kernel.symbolic.state import Kind, State
 from invgen.logic.formula import Case, Segment, Shape
 from invgen.logic.terms import NULL, Term, constant, differ
@@ -42,7 +43,7 @@ class Weakener:
             joins.forget(self.program, self.path, step)
             self.search.steps.append(step)
 
-    def registers(self) -> list[Register]:
+    def registers(self) -> list[Variable]:
         return [key for key in self.state.env if isinstance(key, tuple) and key[0] >= 0]
 
     def forget_unknowns(self) -> None:
@@ -56,7 +57,7 @@ class Weakener:
         )
         self.forget(Forget(tuple(registers), tuple(slots)))
 
-    def forget_numbers(self, integers: Iterable[Register]) -> None:
+    def forget_numbers(self, integers: Iterable[Variable]) -> None:
         """A register of integer type that holds an address keeps it."""
         env, blocks, places = self.state.env, self.state.blocks, list[tuple[str, int, int]]()
         for sym, block in blocks.items():
@@ -78,7 +79,7 @@ class _Place(NamedTuple):
     path: tuple[Hashable, ...]
     """The register's key, then the offset of each field on the way. It is the same on every path."""
     pointer: bool
-    at: Register | Read
+    at: Variable | Read
 
     def read(self, state: State) -> Term | None:
         if not isinstance(self.at, Read):
@@ -105,7 +106,7 @@ class Differences:
         """The places that may have held an empty one."""
 
     def forget(
-        self, weakener: Weakener, registers: Iterable[tuple[Register, bool]], keys: Iterable[Hashable]
+        self, weakener: Weakener, registers: Iterable[tuple[Variable, bool]], keys: Iterable[Key]
     ) -> None:
         """It starts from the `registers`, each with whether it holds a pointer. `keys` are all of `env`, in order."""
         state, cells = weakener.state, {shape.layout for shape in self._shapes()}

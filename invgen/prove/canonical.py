@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 
-from invgen.kernel.symbolic import solver
+from invgen.kernel.symbolic import arithmetic
+from invgen.kernel.symbolic.keys import Key
 from invgen.kernel.symbolic.state import State
 from invgen.logic.formula import Instance, Segment
 from invgen.logic.terms import Term
 
 
-def symbols(state: State, keys: Iterable[Hashable]) -> tuple[str, ...]:
+def symbols(state: State, keys: Iterable[Key]) -> tuple[str, ...]:
     """It starts from these keys of `env`."""
-    others = (sym for constraint in state.constraints() for sym in solver.symbols(constraint))
+    others = (sym for constraint in state.constraints() for sym in arithmetic.symbols(constraint))
     return tuple(dict.fromkeys([*_held(state, keys), *(ref.target.sym for ref in state.refs), *others]))
 
 
-def _held(state: State, keys: Iterable[Hashable]) -> list[str]:
+def _held(state: State, keys: Iterable[Key]) -> list[str]:
     """The symbols that the variables and the heap hold, in an order that follows the pointers."""
     found = dict.fromkeys(["", *(state.env[key].sym for key in keys if key in state.env)])
     order = list(found)

@@ -16,7 +16,7 @@ from msgspec import Struct, field
 
 from invgen.errors import Deadline, Span
 from invgen.ir import taints
-from invgen.ir.points import ENTRY, EXIT, Point
+from invgen.ir.points import EXIT, Point, entry_of, exit_of, owner_of, place_of
 from invgen.kernel.certificate import Certificate, Source
 from invgen.kernel.execution import cuts
 from invgen.kernel.execution.events import Alarm, Arrival, Event, Refusal
@@ -155,7 +155,7 @@ class _Reached:
 
 def _rank(point: Point) -> Point:
     """For program order, in which a function's exit comes last."""
-    return ((point[0][0], sys.maxsize),) if point[-1][1] == EXIT else point
+    return ((owner_of(point), sys.maxsize),) if place_of(point) == EXIT else point
 
 
 class Checker:
@@ -206,7 +206,7 @@ class Checker:
             reached = _Reached()
             self._use(reached, entry, self.annotations.contract(entry))
             if entry not in reached.contracts:
-                reached.add(((entry, ENTRY),), [None])
+                reached.add(entry_of(entry), [None])
             if failure := self._follow(reached, quick):
                 return failure
             seeds = seeds.union(*(obligations.seeds for obligations in reached.record.values()))
@@ -241,8 +241,8 @@ class Checker:
     def _use(self, reached: _Reached, function: str, contract: Contract | None) -> None:
         if contract is not None and function not in reached.contracts:
             reached.contracts[function] = contract
-            reached.add(((function, ENTRY),), self._validated(((function, ENTRY),), contract.requires))
-            self._validated(((function, EXIT),), contract.ensures)
+            reached.add(entry_of(function), self._validated(entry_of(function), contract.requires))
+            self._validated(exit_of(function), contract.ensures)
 
     def _follow(self, reached: _Reached, quick: bool) -> Failed | None:
         while reached.queue:
@@ -283,15 +283,15 @@ class Checker:
         return Failed(source, tuple(escapes), None) if escapes else None
 
     def _goal(self, reached: _Reached, point: Point) -> Formula:
-        if point[-1][1] == EXIT:
-            return reached.contracts[point[0][0]].ensures
+        if place_of(point) == EXIT:
+            return reached.contracts[owner_of(point)].ensures
         if point not in reached.invariants:
             reached.invariants[point] = self._validated(point, self.annotations.invariant(point))
             reached.add(point, reached.invariants[point])
         return reached.invariants[point]
 
     def ghosts(self, point: Point) -> tuple[str, ...]:
-        contract = self.annotations.contract(function := point[0][0])
+        contract = self.annotations.contract(function := owner_of(point))
         if contract is None:
             return ()
         known = self._ghosts.get(function)
@@ -353,7 +353,7 @@ class Checker:
         def shapes() -> Iterable[Shape]:
             nonlocal done
             for point in dict.fromkeys(e.point for e in events[done:] if isinstance(e, Arrival)):
-                contract = self.annotations.contract(point[0][0]) if point[-1][1] == EXIT else None
+                contract = self.annotations.contract(owner_of(point)) if place_of(point) == EXIT else None
                 fresh.append(contract.ensures if contract else self.annotations.invariant(point))
             atoms = (atom for formula in fresh for case in formula for atom in case.atoms)
             plain = (a for a in atoms if isinstance(a, Segment) and not a.args and a.leaf == NULL)

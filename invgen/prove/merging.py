@@ -9,8 +9,9 @@ from typing import NamedTuple
 from invgen import ir
 from invgen.ir.points import GLOBAL, Point
 from invgen.kernel import joins
-from invgen.kernel.certificate import Collect, Forget, Join, Merge, Register, Step
+from invgen.kernel.certificate import Collect, Forget, Join, Merge, Step
 from invgen.kernel.execution.events import Path
+from invgen.kernel.symbolic.keys import Variable
 from invgen.kernel.symbolic.state import Kind, State
 from invgen.logic.formula import Shape
 from invgen.prove import canonical
@@ -27,7 +28,7 @@ THRONG = 6
 
 
 class _Variable(NamedTuple):
-    key: Register
+    key: Variable
     live: bool
     pointer: bool
 
@@ -102,7 +103,7 @@ class Merger:
 
     def _variables(self, state: State, stack: Point) -> list[_Variable]:
         """Those that matter from here on: dead integers do not. One in memory stands for its address."""
-        shared = sorted(key for key in state.env if isinstance(key, tuple) and key[0] == GLOBAL)
+        shared = sorted(state.part(GLOBAL))
         found = [_Variable(key, True, True) for key in shared]
         for frame, (name, pc) in enumerate(stack):
             function = self.program.functions[name]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from invgen.errors import Deadline
@@ -11,6 +11,7 @@ from invgen.kernel.certificate import Decline, Induction, Lemma, Reach, Split, S
 from invgen.kernel.entailment.goals import Goal
 from invgen.kernel.execution import leaks
 from invgen.kernel.prover import Matched
+from invgen.kernel.symbolic.keys import Key
 from invgen.kernel.symbolic.state import State, Undecided
 from invgen.logic.formula import Case, Formula, Instance, Segment
 from invgen.logic.terms import Fact, equal
@@ -46,7 +47,7 @@ class Search:
         self.steps.append(written(case, goal) if goal else Decline())
         return goal
 
-    def leaking(self, state: State, roots: Sequence[Hashable]) -> State | None:
+    def leaking(self, state: State, roots: Sequence[Key]) -> State | None:
         pending, steps = [state], list[Step]()
         for _ in range(MAX_LEAK_CASES):
             if not pending:

@@ -6,7 +6,8 @@ import pytest
 
 from invgen.ir import integers
 from invgen.kernel.symbolic import solver, values
-from invgen.kernel.symbolic.solver import Answer, Definition, Operation
+from invgen.kernel.symbolic.arithmetic import Definition, Operation
+from invgen.kernel.symbolic.solver import Answer
 from invgen.kernel.symbolic.state import State
 from invgen.layout import INT, LONG, SIZE, Scalar
 from invgen.logic.terms import constant, equal

@@ -33,7 +33,7 @@ from invgen.export.proof.paths import guarded
 from invgen.export.proof.replay import Replay, Target, placed
 from invgen.export.proof.sightings import Stop
 from invgen.ir import facts
-from invgen.ir.points import ENTRY, Point
+from invgen.ir.points import Point, entry_of, moved, place_of
 from invgen.settings import Settings
 
 MAX_REPEATS = 1500
@@ -77,7 +77,7 @@ class Code:
             signature = replace(signature, requires=self.frames.at_start())
         body = [
             *signature.copies,
-            *self._edge(Stop(0, ((self.owner, ENTRY),)), None),
+            *self._edge(Stop(0, entry_of(self.owner)), None),
             *self._from(self.start),
         ]
         for stop in sorted(self.labelled):
@@ -89,7 +89,7 @@ class Code:
             self.loops(stop.point) for stop in self.labelled
         ):
             return False
-        visits, repeats = Counter[Point | None]({((self.owner, ENTRY),): 1}), 0
+        visits, repeats = Counter[Point | None]({entry_of(self.owner): 1}), 0
         for source, ends in sorted(self.replay.ends.items()):
             repeats += (visits[source] - 1) * ends.total()
             for end, count in ends.items():
@@ -113,21 +113,18 @@ class Code:
     def _successors(self, stop: Stop) -> dict[Target, Stop]:
         """By the target that names the edge."""
         round, point = stop
-        instruction, (name, pc) = self.replay.instruction(point), point[-1]
+        instruction, pc = self.replay.instruction(point), place_of(point)
         found: dict[Target, Point]
         if isinstance(instruction, ir.Return):
-            found = {None: (*point[:-2], (point[-2][0], point[-2][1] + 1))} if len(point) > 1 else {}
+            found = {None: moved(point[:-1], place_of(point[:-1]) + 1)} if len(point) > 1 else {}
         elif isinstance(instruction, ir.Call):
-            after, contracts = (*point[:-1], (name, pc + 1)), self.frames.proof.contracts
+            after, contracts = moved(point, pc + 1), self.frames.proof.contracts
             found = {
                 key: after if key in contracts else (*point, (key, 0)) for key in self.replay.callees[stop]
             }
         else:
             is_branch = isinstance(instruction, ir.Branch)
-            found = {
-                to if is_branch else None: (*point[:-1], (name, to))
-                for to in facts.successors(instruction, pc)
-            }
+            found = {to if is_branch else None: moved(point, to) for to in facts.successors(instruction, pc)}
         round += isinstance(instruction, ir.Head) and point not in self.invariants
         return {target: self.replay.stop(round, to) for target, to in found.items()}
 
@@ -183,7 +180,7 @@ class Code:
         if isinstance(instruction, ir.Branch) and instruction.then != instruction.otherwise:
             test = self.instructions.test(stop, instruction.condition)
             tests = {instruction.then: test, instruction.otherwise: negated(test)}
-            order = sorted(tests, key=lambda to: (to <= stop.point[-1][1], to))
+            order = sorted(tests, key=lambda to: (to <= place_of(stop.point), to))
             return [_Way(to, tests[to], self._edge(stop, to)) for to in order]
         if isinstance(instruction, ir.Call):
             callees = self.replay.callees[stop]

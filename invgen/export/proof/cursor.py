@@ -33,7 +33,7 @@ from invgen.export.proof.language import (
 from invgen.export.proof.record import Node
 from invgen.export.proof.theory import way_of
 from invgen.export.proof.values import Values
-from invgen.kernel.symbolic import solver
+from invgen.kernel.symbolic import arithmetic
 from invgen.kernel.symbolic.pieces import Text
 from invgen.kernel.symbolic.state import Block as HeapBlock
 from invgen.kernel.symbolic.state import Kind, State
@@ -173,9 +173,9 @@ class Cursor(Values):
         """End a path that cannot be taken, by opening the segments that the checker needs to see why."""
         state = state or self.state
         related = (
-            solver.connected(state.constraints(), dict(fact.terms)) if fact and state.definitions else ()
+            arithmetic.connected(state.constraints(), dict(fact.terms)) if fact and state.definitions else ()
         )
-        self.theory.is_exact |= any(isinstance(item, solver.Definition) for item in related)
+        self.theory.is_exact |= any(isinstance(item, arithmetic.Definition) for item in related)
         needed = list(state.segments)
         for segment in state.segments if fact else ():
             trial = state.copy()

@@ -26,7 +26,7 @@ from invgen.export.proof.language import (
 from invgen.export.proof.theory import Alternatives, Theory, sorts_of
 from invgen.export.proof.values import as_sort
 from invgen.ir import facts
-from invgen.ir.points import ENTRY, EXIT, GLOBAL, Point
+from invgen.ir.points import ENTRY, GLOBAL, Point, entry_of, exit_of, owner_of, place_of
 from invgen.kernel.execution.access import static_address
 from invgen.kernel.execution.naming import Naming, mentioned
 from invgen.kernel.replay import Proved
@@ -132,7 +132,7 @@ class Frames:
 
     def _variables(self, point: Point) -> Assertion:
         """The blocks of the variables, which a formula leaves unsaid."""
-        found = [Owns(var, self.theory.globals[var], "lent") for var in self.globals_of(point[0][0])]
+        found = [Owns(var, self.theory.globals[var], "lent") for var in self.globals_of(owner_of(point))]
         for depth, (name, pc) in enumerate(point, 1):
             function = self.program.functions[name]
             for key in function.scope[pc] if pc >= 0 else ():
@@ -173,10 +173,10 @@ class Frames:
 
     def name(self, point: Point, text: str) -> Expr | None:
         """What a name in a formula at `point` stands for."""
-        owner, name = point[0][0], self.naming.site(point).names.get(text)
+        owner, name = owner_of(point), self.naming.site(point).names.get(text)
         if name is None:
             return self._logical(owner).get(text)
-        if name.kind == "old" or (name.kind == "register" and point[-1][1] == ENTRY):
+        if name.kind == "old" or (name.kind == "register" and place_of(point) == ENTRY):
             return self.parameter(owner, name.key)
         if name.kind == "result":
             return self.result(owner)
@@ -193,7 +193,7 @@ class Frames:
     def _logical(self, function: str) -> dict[str, Var]:
         contract = self._contract(function)
         kinds = {
-            text: n.field.scalar.pointer for text, n in self.naming.site(((function, EXIT),)).names.items()
+            text: n.field.scalar.pointer for text, n in self.naming.site(exit_of(function)).names.items()
         }
         for case in contract.requires:
             kinds |= {sym: p for sym, p in sorts_of(case, kinds).items() if sym not in case.exists}
@@ -222,8 +222,8 @@ class Frames:
             copies = (
                 Assign(self.variable((name,), key), given) for key, given in zip(keys, params, strict=True)
             )
-            requires = self._alternatives(((name, ENTRY),), self._contract(name).requires, "pre")
-            ensures = self._alternatives(((name, EXIT),), self._contract(name).ensures, "post")
+            requires = self._alternatives(entry_of(name), self._contract(name).requires, "pre")
+            ensures = self._alternatives(exit_of(name), self._contract(name).ensures, "post")
             logical = self._logical(name)
             signature = Signature(
                 self.title(name),

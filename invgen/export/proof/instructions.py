@@ -44,6 +44,7 @@ from invgen.export.proof.replay import Replay
 from invgen.export.proof.sightings import Extent, Stop, is_bitwise, scalar_of, split
 from invgen.export.proof.values import as_sort
 from invgen.ir import facts
+from invgen.ir.points import function_of, place_of
 from invgen.kernel.execution.access import Access
 from invgen.kernel.symbolic import contents
 from invgen.kernel.symbolic.state import RAW, State
@@ -81,7 +82,7 @@ class Instructions:
         return [Ghost(checks)] * bool(checks) + self._statements(stop, instruction)
 
     def _statements(self, stop: Stop, instruction: ir.Instruction) -> Block:
-        function, pc, seen = self.functions[stop.point[-1][0]], stop.point[-1][1], self.seen[stop]
+        function, pc, seen = self.functions[function_of(stop.point)], place_of(stop.point), self.seen[stop]
         if (arrays := self.replay.sightings.arrays) and (use := next(iter(seen.uses))):
             return items.calls(
                 arrays, instruction, use, partial(self._typed, stop), partial(self._variable, stop)
@@ -219,13 +220,13 @@ class Instructions:
             assert isinstance(call, ir.Call)
             target = self.frames.variable(stack_of(point[:-1]), call.dst) if call.dst else None
         block: Block = [self._assign(target, stop, value) if value else _anything(target)] if target else []
-        function, pc = self.functions[point[-1][0]], point[-1][1]
+        function, pc = self.functions[function_of(point)], place_of(point)
         return block + [
             self._release(stop, key) for key in function.scope[pc] if function.variables[key].in_memory
         ]
 
     def _release(self, stop: Stop, key: str) -> Free:
-        layout = self.functions[stop.point[-1][0]].variables[key].layout
+        layout = self.functions[function_of(stop.point)].variables[key].layout
         return Free(self._variable(stop, key), self.theory.struct(layout), "variable")
 
     # Memory
@@ -247,7 +248,7 @@ class Instructions:
         base, offset = self.value(stop, start, True), offset + distance
         if not self.theory.is_flat:
             return FieldOf(base, self.theory.word(self._extent(stop, address).struct, offset, scalar))
-        variable = self.functions[stop.point[-1][0]].variables.get(getattr(start, "var", ""))
+        variable = self.functions[function_of(stop.point)].variables.get(getattr(start, "var", ""))
         layout = variable and (
             variable.layout if variable.in_memory else self.program.layouts.get(variable.value.target)
         )
@@ -317,7 +318,7 @@ class Instructions:
     def test(self, stop: Stop, test: ir.Compare) -> Expr:
         pointer, line = (
             test.type.pointer and test.op in ("==", "!="),
-            _start(self.functions[stop.point[-1][0]], stop),
+            _start(self.functions[function_of(stop.point)], stop),
         )
         left, right = (self.value(stop, side, pointer) for side in (test.left, test.right))
         return (
@@ -353,7 +354,7 @@ class Instructions:
                 found = self.value(stop, inner, scalar.pointer)
                 found = found if scalar.pointer else Machine("cast", scalar, (found,))
             case ir.Addr(key):
-                local = key in self.functions[stop.point[-1][0]].variables
+                local = key in self.functions[function_of(stop.point)].variables
                 found = self._variable(stop, key) if local else self.frames.address(key)
             case ir.Offset(base, ir.Const(count), scale):
                 found = plus(self.value(stop, base, True), count * scale)
@@ -391,7 +392,7 @@ def _fitted(value: Expr, need: Type) -> Expr:
 
 def _start(function: ir.Function, stop: Stop) -> int:
     """The first line of a condition, which may go on before or after an `&&` or `||`."""
-    file, line = function.spans[stop.point[-1][1]]
+    file, line = function.spans[place_of(stop.point)]
     while re.search(
         r"(&&|\|\|)\s*\n|\n\s*(&&|\|\|)",
         linecache.getline(file, line - 1) + linecache.getline(file, line).rstrip(),

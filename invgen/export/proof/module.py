@@ -23,7 +23,7 @@ from invgen.export.proof.theory import Theory
 from invgen.export.proof.values import Indexed, Untyped
 from invgen.export.shapes import require_flat
 from invgen.inference.outcome import Analysis
-from invgen.ir.points import ENTRY
+from invgen.ir.points import entry_of, owner_of
 from invgen.kernel.certificate import Source
 from invgen.kernel.execution.cuts import IllFormed
 from invgen.kernel.execution.naming import Naming
@@ -90,8 +90,8 @@ def _build(
     for frames, roots, owner in (*entries, *callees):
         if (title := frames.title(owner)) not in replays:
             replays[title] = replay = Replay(frames, lemmas, owner)
-            loops = (point for point in frames.proof.invariants if point[0][0] == owner)
-            for point in () if frames.program.functions[owner].is_promised else (((owner, ENTRY),), *loops):
+            loops = (point for point in frames.proof.invariants if owner_of(point) == owner)
+            for point in () if frames.program.functions[owner].is_promised else (entry_of(owner), *loops):
                 replay.start(point, roots)
     sightings.settle(theory, (pair for replay in replays.values() for pair in replay.sightings.copies))
     functions = [

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from invgen import ir
 from invgen.export.proof.sightings import split
 from invgen.ir import facts
-from invgen.ir.points import Point
+from invgen.ir.points import Point, owner_of
 from invgen.kernel.certificate import Source
 from invgen.kernel.execution.cuts import start_of
 from invgen.kernel.execution.naming import Naming
@@ -25,8 +25,8 @@ def opened(naming: Naming, proof: Proved) -> dict[Point, Formula]:
 
 
 def _opened(naming: Naming, proof: Proved, point: Point) -> Formula:
-    formula, contract = proof.invariants[point], proof.contracts.get(point[0][0])
-    ghosts = naming.ghosts(point[0][0], contract.requires) if contract else ()
+    formula, contract = proof.invariants[point], proof.contracts.get(owner_of(point))
+    ghosts = naming.ghosts(owner_of(point), contract.requires) if contract else ()
     for number, name in enumerate(_read_through(naming, point)):
         cases = (part for case in formula for part in _cases(case, Term(name), f"?{number}."))
         formula = tuple(case for case in cases if any(start_of(naming, Source(point, case), ghosts)))

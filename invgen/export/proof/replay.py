@@ -13,28 +13,16 @@ from invgen.export import Inexpressible
 from invgen.export.proof.cursor import SPLITS, Cursor, is_evident
 from invgen.export.proof.folding import Folding
 from invgen.export.proof.frames import Frames, stack_of
-from invgen.export.proof.language import (
-    NULL,
-    NUMBER,
-    Assign,
-    Block,
-    Expr,
-    If,
-    Invoke,
-    Literal,
-    Op,
-    Var,
-)
+from invgen.export.proof.language import NULL, NUMBER, Assign, Block, Expr, If, Invoke, Literal, Op, Var
 from invgen.export.proof.lemmas import Lemmas
 from invgen.export.proof.record import Node
 from invgen.export.proof.sightings import Sightings, Stop
 from invgen.export.proof.theory import Alternatives, is_case, is_instance
 from invgen.ir import facts
-from invgen.ir.points import ENTRY, EXIT, GLOBAL, Point
+from invgen.ir.points import ENTRY, GLOBAL, Point, exit_of, function_of, is_in_code, owner_of, place_of
 from invgen.kernel.certificate import Source
-from invgen.kernel.execution.calls import CALL
-from invgen.kernel.execution.naming import OLD, RESULT
 from invgen.kernel.prover import Matched
+from invgen.kernel.symbolic.keys import CALL_RESULT, Part
 from invgen.kernel.symbolic.state import Kind, State
 from invgen.logic.formula import Case, Segment, counter
 from invgen.logic.terms import Term
@@ -98,10 +86,10 @@ class Replay:
                 inner.exhaust(given.cases[index].atoms)
 
     def _formula(self, point: Point) -> Alternatives:
-        if point[-1][1] >= 0:
+        if is_in_code(point):
             return self.frames.invariant(point)
-        interface = self.frames.interface(point[0][0])
-        return interface.requires if point[-1][1] == ENTRY else interface.ensures
+        interface = self.frames.interface(owner_of(point))
+        return interface.requires if place_of(point) == ENTRY else interface.ensures
 
     def _cases(self, cursor: Cursor, formula: Alternatives, selector: Var | None) -> list[Cursor]:
         conditions = [is_case(selector, index) for index in range(len(formula.cases))]
@@ -137,13 +125,13 @@ class Replay:
         return cursor.at(block)
 
     def instruction(self, point: Point) -> ir.Instruction:
-        return self.program.functions[point[-1][0]].code[point[-1][1]]
+        return self.program.functions[function_of(point)].code[place_of(point)]
 
     def _places(self, state: State, at: _At) -> Iterator[tuple[Term, Expr]]:
         """The variables that hold the state's terms."""
         frames, owner = self.frames, self.owner
-        call = self.instruction(at.point) if at.point[-1][1] >= 0 else None
-        returned = isinstance(call, ir.Call) and (CALL, RESULT) in state.env
+        call = self.instruction(at.point) if is_in_code(at.point) else None
+        returned = isinstance(call, ir.Call) and CALL_RESULT in state.env
         for key, term in state.env.items():
             place: Expr | None = None
             if isinstance(key, str):
@@ -152,14 +140,14 @@ class Replay:
                     place = frames.name(at.point, key) if named else None
             elif not isinstance(key, tuple):
                 continue
-            elif key == (CALL, RESULT) and isinstance(call, ir.Call):
+            elif key == CALL_RESULT and isinstance(call, ir.Call):
                 result = frames.result(at.callee)
                 place = frames.variable(at.stack, call.dst) if call.dst else result and frames.passed(result)
             elif key[0] == GLOBAL:
                 item = self.program.globals.get(key[1])
                 is_seen = item is None or item.constant or key[1] in frames.naming.globals_of(owner)
                 place = frames.address(key[1]) if is_seen else None
-            elif key[0] == OLD:
+            elif key[0] == Part.OLD:
                 place = frames.interface(owner).logical.get(key[1])
                 if key[1] in self.program.functions[owner].params:
                     place = frames.parameter(owner, key[1])
@@ -336,7 +324,7 @@ class Replay:
                 for sym, block in state.blocks.items()
                 if block.kind is Kind.VARIABLE
             }
-            state.env[CALL, RESULT] = Term("?result")
+            state.env[CALL_RESULT] = Term("?result")
             inner.see(state, self._places(state, place))
             case = case.instantiate(self._passed(name, state), counter("?some"))
             inner.known.update(zip(case.exists, witnesses, strict=True))
@@ -344,9 +332,9 @@ class Replay:
 
     def _passed(self, callee: str, state: State) -> dict[str, Term]:
         """The values of the free symbols of a postcondition, during a call."""
-        found = {key[1]: term for key, term in state.env.items() if isinstance(key, tuple) and key[0] == CALL}
-        names = self.frames.naming.site(((callee, EXIT),)).names
-        keys = {text: RESULT if name.kind == "result" else name.key for text, name in names.items()}
+        found = {name: term for (_, name), term in state.part(Part.CALL).items()}
+        names = self.frames.naming.site(exit_of(callee)).names
+        keys = {text: name.key for text, name in names.items()}
         shared = {
             text: self.frames.naming.value(state, name)
             for text, name in names.items()

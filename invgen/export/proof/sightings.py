@@ -22,7 +22,7 @@ from invgen.export.proof.record import Node
 from invgen.export.proof.theory import Theory
 from invgen.export.proof.values import Indexed, Untyped
 from invgen.ir import facts
-from invgen.ir.points import Point
+from invgen.ir.points import Point, function_of
 from invgen.kernel.execution.access import Access
 from invgen.kernel.replay import Proved
 from invgen.kernel.symbolic import values
@@ -86,7 +86,7 @@ class Sightings:
         self.copies: list[tuple[Extent, Extent]] = []
 
     def access(self, point: Point, state: State) -> Access:
-        variables = self.program.functions[point[-1][0]].variables
+        variables = self.program.functions[function_of(point)].variables
         return Access(state.copy(), self.program, len(point) - 1, variables)
 
     def note(self, stop: Stop, instruction: ir.Instruction, node: Node, cursor: Cursor) -> None:

@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from itertools import combinations, permutations
 from math import inf
 
-from invgen.kernel.symbolic import solver
+from invgen.kernel.symbolic import arithmetic
 from invgen.kernel.symbolic.state import State
 from invgen.layout import INT
 from invgen.logic.terms import NULL, Fact, Term, constant, linear
+from invgen.prove import models
 
 GAPS = (-2, -1, 0, 1)
 """What one side may be known to exceed the other by, at most."""
@@ -54,8 +55,8 @@ class Zone:
         while True:
             guesses = (*(_fact(sides, gaps[0]) for sides, gaps in self.gaps.items()), *self.others)
             facts = dict.fromkeys(fact.substitute(values) for fact in guesses)
-            open_ = [fact for fact in facts if not solver.by_intervals(fact, state.ranges)]
-            if not open_ or (found := solver.against(state.constraints(), state.ranges, open_)) is None:
+            open_ = [fact for fact in facts if not arithmetic.by_intervals(fact, state.ranges)]
+            if not open_ or (found := models.against(state.constraints(), state.ranges, open_)) is None:
                 return self._size < before
             numbers = {sym: constant(number) for sym, number in found.items()}
             self._keep({name: term.substitute(numbers) for name, term in values.items()})
@@ -115,7 +116,7 @@ def _gaps(
     """`marks` is None unless one side is zero."""
     if marks is None:
         return sorted({*GAPS, *[a.off - b.off] * (a.sym == b.sym and (len(moving) != 1 or bool(a.sym)))})
-    most = solver.interval(linear("<=", [(a, 1), (b, -1)]).terms, a.off - b.off, state.ranges)[1]
+    most = arithmetic.interval(linear("<=", [(a, 1), (b, -1)]).terms, a.off - b.off, state.ranges)[1]
     is_known = abs(most) < INT.high or (abs(most) <= INT.high + 1 and not moving)
     options = {*GAPS[1:], *([int(most)] if is_known else ())}
     if moving or not is_known:

@@ -11,7 +11,7 @@ from invgen.inference.strategies import Mode
 from invgen.kernel.entailment import induction, instances
 from invgen.kernel.entailment.goals import Held, Resource
 from invgen.kernel.symbolic import memory
-from invgen.kernel.symbolic.solver import ANY
+from invgen.kernel.symbolic.arithmetic import ANY
 from invgen.kernel.symbolic.state import Expand, Kind, State
 from invgen.layout import INT, LONG, SIZE, Field, Layout
 from invgen.learn.defining.design import NIL

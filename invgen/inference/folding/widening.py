@@ -13,7 +13,7 @@ from invgen.inference.folding.folder import Folder, Roles, anonymous, starts
 from invgen.inference.folding.skeleton import Ladder, Skeleton
 from invgen.inference.strategies import Mode
 from invgen.ir.points import ENTRY, EXIT, REMEMBERED, Name, Point
-from invgen.kernel.symbolic import solver
+from invgen.kernel.symbolic import arithmetic
 from invgen.kernel.symbolic.state import Kind, State
 from invgen.learn.assemble import without_unused
 from invgen.learn.cover import TooLarge
@@ -56,9 +56,9 @@ class _Entry:
 
 def _briefly(facts: Sequence[Fact]) -> Iterable[Fact]:
     """With an equation for two opposite bounds, and without what the bounds of single numbers imply."""
-    known, limits = set(facts), dict[str, solver.Range]()
+    known, limits = set(facts), dict[str, arithmetic.Range]()
     for fact in (fact for fact in facts if fact.op == "<=" and len(fact.terms) == 1):
-        ((sym, sign),), (low, high) = fact.terms, limits.get(fact.terms[0][0], solver.ANY)
+        ((sym, sign),), (low, high) = fact.terms, limits.get(fact.terms[0][0], arithmetic.ANY)
         limits[sym] = (low, -fact.const) if sign > 0 else (fact.const, high)
     for fact in facts:
         opposite = Fact("<=", tuple((sym, -k) for sym, k in fact.terms), -fact.const)
@@ -66,7 +66,7 @@ def _briefly(facts: Sequence[Fact]) -> Iterable[Fact]:
         is_strict = fact.op == "!=" and any(
             f.op == "<=" and f.const > 0 and f.terms in (fact.terms, opposite.terms) for f in facts
         )
-        if (not is_single and solver.by_intervals(fact, limits)) or (is_strict and not fact.const):
+        if (not is_single and arithmetic.by_intervals(fact, limits)) or (is_strict and not fact.const):
             continue
         sides = fact.sides() if fact.op == "<=" and opposite in known else None
         yield equal(*sides) if sides else fact

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from invgen.kernel.symbolic.solver import Operation
+from invgen.kernel.symbolic.arithmetic import Operation
 from invgen.kernel.symbolic.state import State
 from invgen.layout import LITERAL
 from invgen.logic.formula import Case, Cell, Formula

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from invgen.kernel.certificate import Implication, Induction
 from invgen.kernel.prover import Prover, is_valid
-from invgen.kernel.symbolic.solver import ANY
+from invgen.kernel.symbolic.arithmetic import ANY
 from invgen.kernel.symbolic.state import Expand, State, Unfold
 from invgen.layout import Layout
 from invgen.logic.formula import Case, Instance, Segment

@@ -16,8 +16,8 @@ from invgen.ir.foregone import Answers
 from invgen.ir.points import GLOBAL
 from invgen.ir.taints import Suspects, Taint
 from invgen.kernel.symbolic import contents, values
+from invgen.kernel.symbolic.arithmetic import Operation
 from invgen.kernel.symbolic.offsets import locate
-from invgen.kernel.symbolic.solver import Operation
 from invgen.kernel.symbolic.state import FIRST_ADDRESS, Block, Kind, Slot, State, Undecided
 from invgen.layout import BYTES, INT, STREAM
 from invgen.logic.terms import NULL, Fact, Term, at_most, constant, equal, linear

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from invgen import ir
-from invgen.ir.points import ENTRY, EXIT, GLOBAL
+from invgen.ir.points import GLOBAL, entry_of, exit_of
 from invgen.kernel.entailment.goals import Held, Loan, Taken
-from invgen.kernel.execution.naming import RESULT, Naming, is_kept, mentioned
+from invgen.kernel.execution.naming import Naming, is_kept, mentioned
 from invgen.kernel.prover import Matched, Prover, Unmatched
 from invgen.kernel.symbolic import contents
+from invgen.kernel.symbolic.keys import CALL_RESULT, Key, Part
 from invgen.kernel.symbolic.state import State
 from invgen.logic.formula import Case, Cell, Contract
 from invgen.logic.terms import NULL, Term, equal
-
-CALL = -4
-"""The part of `State.env` that holds a call's arguments, logical variables and result while it is made."""
 
 
 def consume(
@@ -27,12 +25,12 @@ def consume(
     contract: Contract,
 ) -> Iterator[Matched | Unmatched]:
     """Split the caller's state until the precondition is found in each part."""
-    state, site = state.copy(), naming.site(((callee.name, ENTRY),))
-    state.env.update(((CALL, key), arg) for key, arg in zip(callee.params, args, strict=True))
+    state, site = state.copy(), naming.site(entry_of(callee.name))
+    state.env.update(((Part.CALL, key), arg) for key, arg in zip(callee.params, args, strict=True))
     wanted = set(mentioned(contract.requires))
     for text, name in site.names.items():
         if name.kind == "register":
-            state.env[text] = state.env[CALL, name.key]
+            state.env[text] = state.env[Part.CALL, name.key]
         elif name.kind == "memory" or text in wanted or (GLOBAL, name.key) in state.env:
             state.env[text] = naming.value(state, name)
     ghosts = naming.ghosts(callee.name, contract.requires)
@@ -44,7 +42,7 @@ def consume(
             continue
         if isinstance(leaf, Matched):
             for ghost, sym in zip(ghosts, leaf.instance.exists, strict=False):
-                leaf.state.env[CALL, ghost] = leaf.goal.value(Term(sym)) or NULL  # Any value would do.
+                leaf.state.env[Part.CALL, ghost] = leaf.goal.value(Term(sym)) or NULL  # Any value would do.
         yield leaf
         if isinstance(leaf, Unmatched) and leaf.state.instances:
             return  # The call has failed, and further unfoldings would only show that again.
@@ -64,7 +62,7 @@ def frame_of(leaf: Matched, naming: Naming, callee: ir.Function) -> State:
     return state
 
 
-def may_lose(prover: Prover, leaf: Matched, frame: State, roots: Sequence[Hashable]) -> bool:
+def may_lose(prover: Prover, leaf: Matched, frame: State, roots: Sequence[Key]) -> bool:
     """The callee may never return, so the frame has to be reachable without the part that it takes.
 
     The callee counts its logical variables as kept, so the caller must hold each that may point into that
@@ -83,11 +81,7 @@ def may_lose(prover: Prover, leaf: Matched, frame: State, roots: Sequence[Hashab
     taken.update(leaf.state.instances[item.number].root.sym for item in given if isinstance(item, Held))
     held = {frame.env[key].sym for key in roots if key in frame.env}
     held.update(term.sym for block in frame.blocks.values() for term in block.values())
-    kept = {
-        term.sym
-        for key, term in frame.env.items()
-        if isinstance(key, tuple) and key[0] == CALL and is_kept(key)
-    }
+    kept = {term.sym for key, term in frame.part(Part.CALL).items() if is_kept(key)}
     unheld = kept - held - {""} - frame.blocks.keys()
     if taken and any(sym in taken or sym not in frame.ranges for sym in unheld):
         return True
@@ -98,18 +92,16 @@ def produce(
     frame: State, leaf: Matched, naming: Naming, callee: ir.Function, contract: Contract
 ) -> Iterator[State]:
     """The caller's state after the call, for each case of the postcondition. The result is left in `env`."""
-    names = naming.site(((callee.name, EXIT),)).names
+    names = naming.site(exit_of(callee.name)).names
     for case in contract.ensures:
         state = frame.copy()
         if callee.result:
-            state.env[CALL, RESULT] = state.unknown(callee.result.scalar)
+            state.env[CALL_RESULT] = state.unknown(callee.result.scalar)
         values = {}
         for text in case.free():
             name = names.get(text)
             if name is None or name.kind in ("old", "result"):
-                values[text] = state.env[
-                    CALL, text if name is None else name.key if name.kind == "old" else RESULT
-                ]
+                values[text] = state.env[Part.CALL, text if name is None else name.key]
             else:
                 values[text] = naming.value(state, name)
         if _restore(state, case.instantiate(values, state.fresh), leaf.goal.loans):

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from invgen import ir
 from invgen.errors import InputError
 from invgen.ir import facts
-from invgen.ir.points import ENTRY, EXIT, GLOBAL, Point
+from invgen.ir.points import ENTRY, EXIT, GLOBAL, Point, is_in_code, moved, owner_of, place_of
 from invgen.kernel.certificate import Source
 from invgen.kernel.execution.access import static_address
 from invgen.kernel.execution.events import Arrival, Path
-from invgen.kernel.execution.naming import OLD, Naming
+from invgen.kernel.execution.naming import Naming
+from invgen.kernel.symbolic.keys import Part
 from invgen.kernel.symbolic.state import State
 from invgen.layout import LITERAL
 from invgen.logic.formula import Case, Cell, Formula, field_symbol, items
@@ -33,7 +34,7 @@ def validate_at(naming: Naming, point: Point, ghosts: Iterable[str], formula: Fo
         validate(formula, naming.scope(point, ghosts))
     except InputError as problem:
         raise IllFormed(point, str(problem)) from None
-    if point[-1][1] == EXIT and any(map(mentions_read, formula)):
+    if place_of(point) == EXIT and any(map(mentions_read, formula)):
         why = "what is `read` goes back to the caller, so `ensures` cannot have it"
         raise IllFormed(point, f"ill-formed formula: {why}")
 
@@ -48,10 +49,10 @@ def unseen(naming: Naming, arrival: Arrival, texts: Iterable[str]) -> tuple[str,
 def arrived(naming: Naming, arrival: Arrival, ghosts: Sequence[str], addresses: Sequence[str]) -> State:
     """The state with the values of the point's names as its `env`. Of the `unseen` ones it has `addresses`."""
     state, site = arrival.state.copy(), naming.site(arrival.point)
-    first = naming.program.functions[arrival.point[0][0]]
-    for key in set(first.params) - facts.assigned(first) if arrival.point[-1][1] >= 0 else ():
-        if (OLD, key) in state.env:  # A join may have forgotten the parameter itself.
-            state.env.setdefault((0, key), state.env[OLD, key])
+    first = naming.program.functions[owner_of(arrival.point)]
+    for key in set(first.params) - facts.assigned(first) if is_in_code(arrival.point) else ():
+        if (Part.OLD, key) in state.env:  # A join may have forgotten the parameter itself.
+            state.env.setdefault((0, key), state.env[Part.OLD, key])
     left_out = set(unseen(naming, arrival, site.names))
     texts = (text for text in site.names if text not in left_out)
     state.env = dict(naming.values(state, site.point, (*texts, *ghosts, *addresses)).items())
@@ -84,12 +85,12 @@ def start_of(naming: Naming, source: Source, ghosts: Sequence[str]) -> Iterator[
         static_address(state, naming.program, key, initial=True)
     for parameter in naming.site(point).names.values() if pc == ENTRY else ():
         if parameter.kind == "register":
-            state.env[OLD, parameter.key] = naming.value(state, parameter)
+            state.env[Part.OLD, parameter.key] = naming.value(state, parameter)
     if case is None and (keys := naming.program.command_line):
         count, vector = state.between(1, MAX_ARGUMENTS), Term(state.fresh())
-        for frame in (0, OLD):
+        for frame in (0, Part.OLD):
             state.env.update(zip(((frame, key) for key in keys), (count, vector), strict=False))
         if len(keys) > 1:
             state.produce(_command_line(naming.program), {"argc": count, "argv": vector})
     if case is None or state.produce(case, naming.values(state, point, (*case.free(), *ghosts))):
-        yield Path(state, (*point[:-1], (name, 0 if pc == ENTRY else pc + 1)))
+        yield Path(state, moved(point, 0 if pc == ENTRY else pc + 1))

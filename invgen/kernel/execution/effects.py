@@ -12,6 +12,7 @@ from invgen.kernel.execution.access import Access, Unproved, static_address
 from invgen.kernel.execution.naming import declare
 from invgen.kernel.prover import Prover
 from invgen.kernel.symbolic import contents, memory
+from invgen.kernel.symbolic.keys import Part
 from invgen.kernel.symbolic.offsets import remainder
 from invgen.kernel.symbolic.state import RAW, Kind, State, Undecided
 from invgen.layout import LITERAL, STREAM, Layout, labelled
@@ -20,8 +21,6 @@ from invgen.logic.terms import NULL, Term, at_most, constant, differ, equal, lin
 
 REMEMBERED_NEIGHBOURS = 12
 """A freed address is remembered to differ from the other blocks if there are no more than this."""
-INPUT = -5
-"""The part of `State.env` that holds the run's inputs, in order, when they are recorded."""
 
 
 def apply(access: Access, instruction: ir.Instruction, prover: Prover) -> bool:
@@ -115,7 +114,7 @@ def apply(access: Access, instruction: ir.Instruction, prover: Prover) -> bool:
         case ir.Input(dst, low, high):
             state.env[frame, dst] = state.between(low, high)
             if access.as_run:
-                state.env[INPUT, state.fresh()] = state.env[frame, dst]
+                state.env[Part.INPUT, state.fresh()] = state.env[frame, dst]
         case _:
             raise AssertionError(instruction)
     return True

@@ -11,14 +11,15 @@ from invgen.errors import Deadline, Span
 from invgen.ir import facts, foregone, hazards, taints
 from invgen.ir.jumps import LEAVES, leaping
 from invgen.ir.pointers import Site
-from invgen.ir.points import ENTRY, EXIT, Point
+from invgen.ir.points import Point, entry_of, exit_of, function_of, moved, owner_of
 from invgen.kernel.execution import calls, effects, externs, jumps, leaks, undefined
 from invgen.kernel.execution.access import Access, Unproved
 from invgen.kernel.execution.events import Alarm, Arrival, Ended, Event, Path, Refusal, Retry
-from invgen.kernel.execution.naming import RESULT, Naming
+from invgen.kernel.execution.naming import Naming
 from invgen.kernel.execution.stack import ASSUMPTION, Stack
 from invgen.kernel.prover import Matched, Prover, Unmatched
 from invgen.kernel.symbolic import values
+from invgen.kernel.symbolic.keys import ASIDE, CALL_RESULT, RESULT, Part
 from invgen.kernel.symbolic.state import Block, Kind, State, Undecided
 from invgen.kernel.symbolic.trail import Entry
 from invgen.layout import BYTES, STREAM, Scalar
@@ -27,8 +28,6 @@ from invgen.logic.terms import NULL, Term, at_most, constant
 from invgen.settings import Settings
 
 MAX_CALL_DEPTH = 300
-ASIDE = -8
-"""In `State.env`: the depth at which this path ends, since its caller has already gone on."""
 
 
 class Executor:
@@ -60,7 +59,9 @@ class Executor:
         self._stack = Stack(self.program, settings.malloc_never_fails)
 
     def span(self, stack: Point) -> Span:
-        name, pc = stack[-1 if self.program.functions[stack[-1][0]].has_source or len(stack) == 1 else -2]
+        name, pc = stack[
+            -1 if self.program.functions[function_of(stack)].has_source or len(stack) == 1 else -2
+        ]
         return self.program.functions[name].spans[pc]
 
     def joins(self, name: str) -> set[int]:
@@ -87,7 +88,7 @@ class Executor:
                 access.suspects = suspects = self.marks.get((name, pc))
                 instruction = (suspects and suspects.instead) or instruction
                 state.record("execute", stack[:-1], name, pc)
-                here = (*stack[:-1], (name, pc))
+                here = moved(stack, pc)
                 if not self.as_run:
                     undefined.check(access, self.naming, here, self.deadline, self.seeds)
                 if isinstance(instruction, _CONTROL):
@@ -96,23 +97,21 @@ class Executor:
                     yield from following
                     return
                 if isinstance(instruction, ir.Free) and not instruction.stack:
-                    self._stack.check_free(access, instruction.pointer, (*stack[:-1], (name, pc)))
+                    self._stack.check_free(access, instruction.pointer, here)
                 if not isinstance(instruction, ir.Exclusive) and not effects.apply(
                     access, instruction, self.prover
                 ):
                     return
                 self._sow(access, here)
                 if (pc := pc + 1) in joins:
-                    yield Path(state, (*stack[:-1], (name, pc)))
+                    yield Path(state, moved(stack, pc))
                     return
         except Undecided as undecided:
             state.trail = _without_last_execution(state)
-            yield from (Retry(part, (*stack[:-1], (name, pc))) for part in state.split(undecided.question))
+            yield from (Retry(part, moved(stack, pc)) for part in state.split(undecided.question))
         except Unproved as problem:
             if not self.prover.refutes(state):
-                yield Alarm(
-                    state, problem.kind, self.span((*stack[:-1], (name, pc))), problem.message, problem.cause
-                )
+                yield Alarm(state, problem.kind, self.span(moved(stack, pc)), problem.message, problem.cause)
 
     def _sow(self, access: Access, stack: Point) -> None:
         while access.made:
@@ -122,7 +121,7 @@ class Executor:
         state, (name, pc) = access.state, stack[-1]
 
         def to(target: int, state: State = state) -> Path:
-            return Path(state, (*stack[:-1], (name, target)))
+            return Path(state, moved(stack, target))
 
         match instruction:
             case ir.Jump(target):
@@ -175,7 +174,7 @@ class Executor:
                 if landing := jumps.land(access, instruction, stack, ir.Arm not in spoilt):
                     yield Path(state, landing)
                 else:
-                    contract = self.contract(stack[0][0])
+                    contract = self.contract(owner_of(stack))
                     is_handler = contract is not None and not contract.ensures
                     jumps.leave(access, instruction, stack, is_handler, ir.Leap not in spoilt)
                     self.assumptions[LEAVES] = None
@@ -215,7 +214,7 @@ class Executor:
         heap = state.copy()
         for block in self._stack.blocks(heap, stack):
             heap.blocks.pop(block.sym, None)
-        if self.contract(stack[0][0]) is None and (not leaks.remains(heap) or self.prover.refutes(heap)):
+        if self.contract(owner_of(stack)) is None and (not leaks.remains(heap) or self.prover.refutes(heap)):
             return None
         return Alarm(state, "leak", self.span(stack), "a block may still be allocated when the program ends")
 
@@ -258,7 +257,7 @@ class Executor:
     def _set_aside(self, state: State, stack: Point) -> Path:
         """The caller goes on as it was, with any result. The callee's paths are followed for their faults."""
         caller = state.copy()
-        state.env[ASIDE, ""] = constant(len(stack))
+        state.env[ASIDE] = constant(len(stack))
         return self._resume(caller, None, stack)
 
     def _only_observes(self, function: ir.Function) -> bool:
@@ -283,7 +282,7 @@ class Executor:
     ) -> Iterator[Path | Event]:
         for leaf in calls.consume(self.prover, state, self.naming, callee, args, contract):
             if isinstance(leaf, Unmatched):
-                yield Refusal(leaf, ((callee.name, ENTRY),), self.span(stack))
+                yield Refusal(leaf, entry_of(callee.name), self.span(stack))
                 continue
             frame = calls.frame_of(leaf, self.naming, callee)
             if self._stack.may_be_freed(frame, stack, callee.name):
@@ -299,8 +298,8 @@ class Executor:
                 )
                 continue
             for after in self._outcomes(frame, leaf, callee, contract, stack):
-                result = after.env.get((calls.CALL, RESULT))
-                _drop_frame(after, calls.CALL)
+                result = after.env.get(CALL_RESULT)
+                after.drop(Part.CALL)
                 yield self._resume(after, _typed(callee, result), stack)
 
     def _outcomes(
@@ -320,7 +319,7 @@ class Executor:
                 state.env[key] = (
                     result[1] if result[0] == scalar else values.convert(state, result[1], scalar)
                 )
-        return Path(state, (*stack[:-1], (name, pc + 1)))
+        return Path(state, moved(stack, pc + 1))
 
     def _return(self, access: Access, result: Term | None, stack: Point) -> Path | Event:
         state, (name, pc) = access.state, stack[-1]
@@ -328,8 +327,8 @@ class Executor:
         for key in function.scope[pc]:
             if function.variables[key].in_memory:
                 state.release(state.env[access.frame, key].sym)
-        _drop_frame(state, access.frame)
-        if state.env.get((ASIDE, "")) == constant(len(stack) - 1):
+        state.drop(access.frame)
+        if state.env.get(ASIDE) == constant(len(stack) - 1):
             return Ended(state)
         if len(stack) > 1:
             return self._resume(state, _typed(function, result), stack[:-1])
@@ -338,8 +337,8 @@ class Executor:
         if self.contract(name) is None:
             return self._leak(state, (), self.span(stack)) or Ended(state)
         if result is not None:
-            state.env[RESULT, ""] = result
-        return self._leak(state, (), self.span(stack)) or Arrival(state, ((name, EXIT),))
+            state.env[RESULT] = result
+        return self._leak(state, (), self.span(stack)) or Arrival(state, exit_of(name))
 
 
 _CONTROL = (
@@ -360,12 +359,6 @@ _CONTROL = (
 
 def _typed(function: ir.Function, result: Term | None) -> tuple[Scalar, Term] | None:
     return (function.result.scalar, result) if function.result and result else None
-
-
-def _drop_frame(state: State, frame: int) -> None:
-    state.env = {
-        key: term for key, term in state.env.items() if not isinstance(key, tuple) or key[0] != frame
-    }
 
 
 def _without_last_execution(state: State) -> Entry | None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from invgen import ir
 from invgen.causes import Cause
-from invgen.ir.points import Point
+from invgen.ir.points import Point, owner_of
 from invgen.kernel.execution.access import Access, Unproved
 from invgen.kernel.symbolic.state import State
 from invgen.layout import Scalar
@@ -21,7 +21,7 @@ def call(
     executor: Executor, access: Access, instruction: ir.Call, target: Term, args: Sequence[Term], stack: Point
 ) -> Iterator[tuple[State, tuple[Scalar, Term] | None]]:
     """The states after the call, each with its result."""
-    if target == Term("&" + ir.PROMISE) and len(stack) == 1 and executor.contract(stack[0][0]):
+    if target == Term("&" + ir.PROMISE) and len(stack) == 1 and executor.contract(owner_of(stack)):
         return iter(())  # The contract of a function with no body is an axiom, listed as an assumption.
     known = target.sym[1:] in executor.program.externs
     what = f"`{target.sym[1:]}`, which has no body," if known else "an unknown function"

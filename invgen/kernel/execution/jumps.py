@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from invgen import ir
 from invgen.ir import facts, jumps
-from invgen.ir.points import GLOBAL, Point
+from invgen.ir.points import GLOBAL, Point, owner_of
 from invgen.kernel.execution.access import Access, Unproved
-from invgen.kernel.execution.naming import OLD, RESULT
+from invgen.kernel.symbolic.keys import RESULT, Part
 from invgen.kernel.symbolic.state import Kind, State
 from invgen.logic.terms import NULL, equal
 
@@ -62,10 +62,8 @@ def leave(access: Access, leap: ir.Leap, stack: Point, is_handler: bool, is_inta
         raise _unproved(_WRITTEN)
     _unwind(access, stack, 0)
     if not is_whole:  # Its arguments may be held by nothing but the locals of its callers.
-        state.env = {
-            key: term for key, term in state.env.items() if not isinstance(key, tuple) or key[0] != OLD
-        }
-    state.env[RESULT, ""] = buffer
+        state.drop(Part.OLD)
+    state.env[RESULT] = buffer
 
 
 def abandoned(access: Access, stack: Point) -> State:
@@ -77,14 +75,12 @@ def abandoned(access: Access, stack: Point) -> State:
 
 def _is_whole(program: ir.Program, stack: Point) -> bool:
     """Whether the stack shows every open call."""
-    return stack[0][0] == program.entry and program.entry not in facts.recursive(program)
+    return owner_of(stack) == program.entry and program.entry not in facts.recursive(program)
 
 
 def _is_local(access: Access, buffer: ir.Expr) -> bool:
     sym = access.place(access.value(buffer), NULL, writing=False).sym
-    shared = (
-        term.sym for key, term in access.state.env.items() if isinstance(key, tuple) and key[0] == GLOBAL
-    )
+    shared = (term.sym for term in access.state.part(GLOBAL).values())
     return access.state.blocks[sym].kind is Kind.VARIABLE and sym not in shared
 
 
@@ -102,7 +98,8 @@ def _unwind(access: Access, stack: Point, first: int) -> None:
                 ending.append(access.heap_block(state.env[frame, key]))
     for sym in ending:
         state.release(sym)
-    state.env = {key: term for key, term in state.env.items() if not isinstance(key, tuple) or key[0] < first}
+    for frame in range(first, len(stack)):
+        state.drop(frame)
 
 
 def _unproved(refusal: ir.Unsupported) -> Unproved:

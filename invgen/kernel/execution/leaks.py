@@ -5,10 +5,11 @@ A lost block stays lost, so it is enough to ask wherever a path ends or is cut.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from invgen.kernel.certificate import Connection
 from invgen.kernel.prover import Prover
+from invgen.kernel.symbolic.keys import Key
 from invgen.kernel.symbolic.offsets import locate
 from invgen.kernel.symbolic.state import Block, Kind, State
 from invgen.layout import LITERAL
@@ -29,7 +30,7 @@ def remains(state: State) -> bool:
     return held or any(filled)
 
 
-def discard(state: State, roots: Iterable[Hashable]) -> None:
+def discard(state: State, roots: Iterable[Key]) -> None:
     """From `H * G` go on with `H`, where nothing leads to `G`. If leaks do not count, any `G` may be given up."""
     reached = {state.env[key].sym for key in roots if key in state.env}
     reached.update(sym for sym, block in state.blocks.items() if block.kind is not Kind.HEAP)
@@ -72,7 +73,7 @@ def _among(state: State, syms: set[str]) -> tuple[dict[str, Block], list[Segment
     return {sym: block for sym, block in state.blocks.items() if sym in syms}, segments
 
 
-def unreached(prover: Prover, state: State, roots: Iterable[Hashable]) -> list[Segment | Instance] | None:
+def unreached(prover: Prover, state: State, roots: Iterable[Key]) -> list[Segment | Instance] | None:
     """None if these keys and the variables' blocks lead to all of the heap.
 
     Otherwise, the predicates for which it might help to know whether they are empty.

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
 from invgen import ir
 from invgen.ir import facts, writes
-from invgen.ir.points import ENTRY, GLOBAL, REMEMBERED, Name, Point, Site, site
+from invgen.ir.points import GLOBAL, REMEMBERED, Name, Point, Site, entry_of, owner_of, site
 from invgen.kernel.execution.access import static_address
 from invgen.kernel.symbolic import memory
+from invgen.kernel.symbolic.keys import Key, Part, Variable
 from invgen.kernel.symbolic.state import Block, Kind, State
 from invgen.layout import POINTER, Field
 from invgen.logic.formula import Formula
 from invgen.logic.scope import Scope
 from invgen.logic.terms import Term, constant
-
-OLD, RESULT = -2, -3
-"""Beside the frames, the parts of `State.env` for the values on entry and for the result."""
 
 
 class Naming:
@@ -95,7 +93,7 @@ class Naming:
     def site(self, point: Point) -> Site:
         """A constant that holds an address is hidden like a global, since it could lead to one."""
         if point not in self._sites:
-            full, reached = site(self.program, point, self.functions), self._reached(point[0][0])
+            full, reached = site(self.program, point, self.functions), self._reached(owner_of(point))
             hidden = {
                 k
                 for k, item in self.program.globals.items()
@@ -107,7 +105,7 @@ class Naming:
 
     def ghosts(self, function: str, requires: Formula) -> tuple[str, ...]:
         """The logical variables of a precondition. They keep their values throughout the function."""
-        names = self.site(((function, ENTRY),)).names
+        names = self.site(entry_of(function)).names
         return tuple(dict.fromkeys(sym for case in requires for sym in case.free() if sym not in names))
 
     def scope(self, point: Point, ghosts: Iterable[str] = ()) -> Scope:
@@ -120,9 +118,9 @@ class Naming:
     def blank(self, point: Point) -> State:
         """The state at a point in which only the variables' blocks exist, with any contents."""
         state = self.empty()
-        for key in self.globals_of(point[0][0]):
+        for key in self.globals_of(owner_of(point)):
             sym = static_address(state, self.program, key).sym
-            state.blocks[sym] = state.blocks[sym]._replace(protected=key in self.only_read(point[0][0]))
+            state.blocks[sym] = state.blocks[sym]._replace(protected=key in self.only_read(owner_of(point)))
         for frame, (name, pc) in enumerate(point):
             function = self.program.functions[name]
             for key in function.scope[pc] if pc >= 0 else ():
@@ -139,7 +137,10 @@ class Naming:
             if name.kind == "address":
                 return address
             return memory.read(state, address.sym, name.field.offset, name.field.scalar)
-        key = (OLD if name.kind == "old" else RESULT if name.kind == "result" else name.frame, name.key)
+        key = (
+            Part.OLD if name.kind == "old" else Part.RESULT if name.kind == "result" else name.frame,
+            name.key,
+        )
         if key not in state.env:
             state.env[key] = state.unknown(name.field.scalar)
         return state.env[key]
@@ -150,21 +151,19 @@ class Naming:
         return {
             text: self.value(state, names[text])
             if text in names
-            else state.env.setdefault((OLD, text), Term(state.fresh()))
+            else state.env.setdefault((Part.OLD, text), Term(state.fresh()))
             for text in texts
         }
 
-    def roots(self, stack: Point, state: State) -> Sequence[Hashable]:
+    def roots(self, stack: Point, state: State) -> Sequence[Key]:
         """What keeps blocks from being lost: the variables in scope, and all that a caller keeps."""
         scopes = [self.program.functions[name].scope[pc] if pc >= 0 else () for name, pc in stack]
-        kept = [
-            key for key in state.env if isinstance(key, tuple) and key[0] in (OLD, RESULT) and is_kept(key)
-        ]
+        kept = filter(is_kept, (*state.part(Part.OLD), *state.part(Part.RESULT)))
         return [*kept, *((frame, key) for frame, scope in enumerate(scopes) for key in scope)]
 
 
-def is_kept(key: tuple[int, object]) -> bool:
-    return not str(key[1]).startswith(REMEMBERED)
+def is_kept(key: Variable) -> bool:
+    return not key[1].startswith(REMEMBERED)
 
 
 def _pointed_to(item: ir.Global) -> list[str]:

@@ -15,7 +15,7 @@ from invgen import ir
 from invgen.ir import facts, stack
 from invgen.ir.points import Point
 from invgen.kernel.execution.access import Access, Unproved
-from invgen.kernel.execution.naming import OLD
+from invgen.kernel.symbolic.keys import Part
 from invgen.kernel.symbolic.offsets import remainder
 from invgen.kernel.symbolic.state import State
 from invgen.kernel.symbolic.values import lies_within
@@ -80,7 +80,7 @@ class Stack:
         return None if any(name in below for name, _ in point) else counts
 
     def _repeats(self, state: State, function: ir.Function, args: Sequence[Term]) -> bool:
-        first = (state.env.get((OLD, key)) for key in function.params)
+        first = (state.env.get((Part.OLD, key)) for key in function.params)
         return stack.depends_on_arguments(function) and all(
             old is not None and state.proves(equal(old, new)) for old, new in zip(first, args, strict=True)
         )

@@ -6,15 +6,16 @@ Every method that can find a contradiction returns False for it, after which the
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Self
 
 from invgen.kernel.certificate import Implication, Product, Step, Sum
-from invgen.kernel.symbolic import solver
+from invgen.kernel.symbolic import arithmetic, solver
+from invgen.kernel.symbolic.arithmetic import ANY, Definition, Operation, Range
 from invgen.kernel.symbolic.blocks import FIRST_ADDRESS, Block, Kind, Slot
+from invgen.kernel.symbolic.keys import Key, Variable
 from invgen.kernel.symbolic.pieces import Loose, Piece, Slice
 from invgen.kernel.symbolic.questions import Undecided
-from invgen.kernel.symbolic.solver import ANY, Definition, Operation, Range
 from invgen.kernel.symbolic.trail import Entry
 from invgen.layout import LP64, DataModel, Layout, Scalar
 from invgen.logic import definitions, unfold
@@ -43,7 +44,7 @@ class Knowledge:
 
     def __init__(self, model: DataModel = LP64) -> None:
         self.model = model
-        self.env: dict[Hashable, Term] = {}
+        self.env: dict[Key, Term] = {}
         self.blocks: dict[str, Block] = {}
         self.segments: list[Segment] = []
         self.instances: list[Instance] = []
@@ -79,6 +80,13 @@ class Knowledge:
     def names(self) -> dict[str, Term]:
         """The values that a formula's free symbols stand for."""
         return {key: term for key, term in self.env.items() if isinstance(key, str)}
+
+    def part(self, frame: int) -> dict[Variable, Term]:
+        return {key: term for key, term in self.env.items() if isinstance(key, tuple) and key[0] == frame}
+
+    def drop(self, frame: int) -> None:
+        for key in self.part(frame):
+            del self.env[key]
 
     def record(self, rule: str, *data: object) -> None:
         self.trail = Entry(rule, data, self.trail)
@@ -117,7 +125,7 @@ class Knowledge:
                 (sym, k), *more = [item for item in fact.terms if item[0] not in wanted]
                 if not more and abs(k) == 1 and all(s == sym or c == -k * wanted[s] for s, c in fact.terms):
                     return Term(sym, const + k * fact.const)
-        limits, own = solver.interval(terms, 0, self.ranges), tuple((Term(sym), k) for sym, k in terms)
+        limits, own = arithmetic.interval(terms, 0, self.ranges), tuple((Term(sym), k) for sym, k in terms)
         self.note(Sum(own))
         result = Term(self.fresh()) if limits == ANY else self.between(*limits)
         self.facts[linear("==", [*own, (result, -1)])] = None
@@ -127,13 +135,13 @@ class Knowledge:
         """A term for an exact product."""
         if not a.sym or not b.sym:
             return self.total([(a, b.off) if a.sym else (b, a.off)])
-        operation = Operation("*" + solver.EXACT, self.model.size, (min(a, b), max(a, b)))
+        operation = Operation("*" + arithmetic.EXACT, self.model.size, (min(a, b), max(a, b)))
         if operation not in self.definitions:
             self.note(Product(a, b))
             self.definitions[operation] = self.between(*ANY)
         return self.definitions[operation]
 
-    def constraints(self) -> list[solver.Constraint]:
+    def constraints(self) -> list[arithmetic.Constraint]:
         return [
             *self.facts,
             *(Definition(result, operation) for operation, result in self.definitions.items()),
@@ -185,7 +193,7 @@ class Knowledge:
         sides = fact.sides() if fact.op in ("==", "!=") else None
         if sides and self._separate(*sides):
             return fact.op == "!="
-        return solver.by_intervals(fact, self.ranges) if fact.terms[0][0] in self.ranges else None
+        return arithmetic.by_intervals(fact, self.ranges) if fact.terms[0][0] in self.ranges else None
 
     def _separate(self, a: Term, b: Term) -> bool:
         """`a == b` would put a block at NULL or over another."""
@@ -260,7 +268,7 @@ class Knowledge:
             operation = operation._replace(args=tuple(arg.substitute(values) for arg in operation.args))
             result = result.substitute(values)
             pending.append(equal(self.definitions.setdefault(operation, result), result))
-            if (folded := solver.fold(operation)) is not None:
+            if (folded := arithmetic.fold(operation)) is not None:
                 del self.definitions[operation]
                 pending.append(equal(result, constant(folded)))
         return True

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from math import gcd
 
 from invgen.kernel.certificate import Sum
-from invgen.kernel.symbolic import solver
+from invgen.kernel.symbolic import arithmetic
 from invgen.kernel.symbolic.state import State
 from invgen.logic.terms import Fact, Term, constant, linear
 
@@ -31,8 +31,8 @@ def locate(state: State, pointer: Term) -> tuple[str, Term] | None:
     if (block := state.blocks.get(pointer.sym)) is not None:
         return pointer.sym, constant(pointer.off - block.start)
     equations = [fact for fact in state.facts if fact.op == "=="]
-    related = solver.connected(equations, [pointer.sym]) if equations and pointer.sym else []
-    blocks = [sym for fact in related for sym in solver.symbols(fact) if sym in state.blocks]
+    related = arithmetic.connected(equations, [pointer.sym]) if equations and pointer.sym else []
+    blocks = [sym for fact in related for sym in arithmetic.symbols(fact) if sym in state.blocks]
     if not blocks:
         return None
     queue = [({pointer.sym: 1, "": pointer.off}, tuple(f for f in equations if f in related))]
@@ -61,7 +61,7 @@ def remainder(state: State, parts: Parts, modulus: int) -> int | None:
     goal = reduced(dict((*terms, ("", const))))
     if goal.keys() <= {""}:
         return goal.get("", 0)
-    related = solver.connected([fact for fact in state.facts if fact.op == "=="], goal)
+    related = arithmetic.connected([fact for fact in state.facts if fact.op == "=="], goal)
     rows = [reduced(dict((*fact.terms, ("", fact.const)))) for fact in related if isinstance(fact, Fact)]
     while rows:
         row = rows.pop()
@@ -87,7 +87,7 @@ def quotient(state: State, parts: Parts, divisor: int) -> Term | None:
                 if not any(k % divisor for k in other.values()):
                     return state.total(_parts({sym: k // divisor for sym, k in other.items()}))
     state.note(Sum(tuple(parts), divisor))
-    low, high = solver.interval(terms, const, state.ranges)
-    result = state.between(*(end if abs(end) == solver.ANY[1] else end // divisor for end in (low, high)))
+    low, high = arithmetic.interval(terms, const, state.ranges)
+    result = state.between(*(end if abs(end) == arithmetic.ANY[1] else end // divisor for end in (low, high)))
     state.facts[linear("==", [*parts, (result, -divisor)])] = None
     return result

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from invgen.kernel.symbolic.arithmetic import ANY
 from invgen.kernel.symbolic.blocks import TYPED, Block, Kind, Slot
 from invgen.kernel.symbolic.knowledge import Knowledge, bounds
 from invgen.kernel.symbolic.pieces import Home, Loose, Slice, Text
-from invgen.kernel.symbolic.solver import ANY
 from invgen.layout import INT, LITERAL, Layout
 from invgen.logic import definitions, unfold
 from invgen.logic.formula import THIS, Atom, Case, Cell, Content, Nul, Segment, Shape

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 
 from invgen.kernel.symbolic.blocks import FIRST_ADDRESS, RAW, TYPED, Block, Kind, Slot
+from invgen.kernel.symbolic.keys import Key
 from invgen.kernel.symbolic.knowledge import bounds
 from invgen.kernel.symbolic.pieces import Cut, Open, Slice
 from invgen.kernel.symbolic.producing import Producing
@@ -103,7 +104,7 @@ class State(Producing):
                 found.append(state)
         return found
 
-    def with_item(self, key: Hashable, shape: Shape, args: tuple[Term, ...]) -> list[State]:
+    def with_item(self, key: Key, shape: Shape, args: tuple[Term, ...]) -> list[State]:
         """The ways in which a new variable, whose address goes under `key`, is one such item."""
         state, size = self.copy(), constant(shape.layout.size)
         state.env[key] = at = Term(state.fresh())

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from math import isqrt
 
-from invgen.kernel.symbolic import solver
-from invgen.kernel.symbolic.solver import Operation, Range
+from invgen.kernel.symbolic import arithmetic, solver
+from invgen.kernel.symbolic.arithmetic import Operation, Range
 from invgen.kernel.symbolic.state import State
 from invgen.layout import LONG, Scalar
 from invgen.logic.terms import Fact, Term, at_most, constant, differ, equal, linear
@@ -72,8 +72,8 @@ def convert(state: State, value: Term, scalar: Scalar) -> Term:
 
 
 def binary(state: State, op: str, scalar: Scalar, a: Term, b: Term, wraps: bool = True) -> Term:
-    operation = Operation(op if wraps else op + solver.OR_ANY, scalar, (a, b))
-    if (folded := solver.fold(operation)) is not None:
+    operation = Operation(op if wraps else op + arithmetic.OR_ANY, scalar, (a, b))
+    if (folded := arithmetic.fold(operation)) is not None:
         return constant(folded)
     parts = None
     if op in ("+", "-"):
@@ -91,7 +91,7 @@ def binary(state: State, op: str, scalar: Scalar, a: Term, b: Term, wraps: bool 
 
 def may_overflow(state: State, op: str, scalar: Scalar, a: Term, b: Term) -> bool:
     """For an operation that `binary` has just done."""
-    if Operation(op + solver.OR_ANY, scalar, (a, b)) not in state.definitions:
+    if Operation(op + arithmetic.OR_ANY, scalar, (a, b)) not in state.definitions:
         return False
     if op != "*" or not (a.sym and b.sym):
         return True
@@ -103,10 +103,10 @@ def may_overflow(state: State, op: str, scalar: Scalar, a: Term, b: Term) -> boo
 
 def may_be_deleted(state: State, test: Fact) -> bool:
     """Whether only an overflow makes the fact false, so that a compiler may take it for true."""
-    if not any(operation.op.endswith(solver.OR_ANY) for operation in state.definitions):
+    if not any(operation.op.endswith(arithmetic.OR_ANY) for operation in state.definitions):
         return False
-    near = solver.connected(state.constraints(), dict(test.terms))
-    exact = [solver.without_overflow(constraint) for constraint in near]
+    near = arithmetic.connected(state.constraints(), dict(test.terms))
+    exact = [arithmetic.without_overflow(constraint) for constraint in near]
     return exact != near and not solver.is_satisfiable([*exact, test.negated()], state.ranges)
 
 
