@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from invgen import ir
-from invgen.c.types import VOID_POINTER, Integer, Record
+from invgen.c.types import BYTE_POINTER, VOID_POINTER, Integer, Record
 from invgen.client.holdings import Misuse
 from invgen.client.interface import Operation, record_of
 from invgen.client.protocol import GLOBALS, Written
@@ -37,6 +37,8 @@ def excuse(trace: Trace, failure: Failure) -> str | None:
         _empty,
         _unchecked,
         _number,
+        _home_made,
+        _still_linked,
         _second_start,
         _handler,
         _doubtful,
@@ -251,6 +253,32 @@ def _unconfigured(trace: Trace, failure: Failure) -> str | None:
     sizes = (program.globals[key] for key in sorted(unset.intersection(read)))
     size = next((item for item in sizes if item.initial == () and item.variable.layout.is_scalar), None)
     return f"`{size.variable.name}` may have to be set first" if size else None
+
+
+def _home_made(trace: Trace, failure: Failure) -> str | None:
+    """The client's text was resized, freed or read as bytes, in place of a block that the library makes."""
+    made = {op.result for op in trace.interface.operations if op.allocates and not op.is_helper}
+    for call in trace.calls:
+        for at, given in enumerate(call.arguments):
+            kind = call.operation.parameters[at].type
+            if isinstance(given, Text) and kind == BYTE_POINTER and kind in made:
+                block = trace.made[call.number, at][0]
+                if not block.alive or at == 0:
+                    return "bytes may have to be in the library's own format"
+    return None
+
+
+def _still_linked(trace: Trace, failure: Failure) -> str | None:
+    """A call freed its argument and changed nothing else, and another function hands out such cells unlinked."""
+    died = trace.died.get(failure.block) if failure.block and not failure.lost else None
+    if not died or died.call == len(trace.calls) - 1 or any(n == died.call for n, _ in trace.changers):
+        return None
+    call, loose = trace.calls[died.call], {record_of(op.result) for op in trace.protocol.hands_out}
+    for at, parameter in enumerate(call.operation.parameters):
+        value = trace.made[call.number, at]
+        if parameter.record and parameter.record in loose and at and value == (failure.block, 0):
+            return "a cell may have to be unlinked before it is freed"
+    return None
 
 
 def _second_start(trace: Trace, failure: Failure) -> str | None:

@@ -92,8 +92,24 @@ def test_a_size_that_another_function_sets_is_no_finding(library):
         void hit(unsigned k) { table[k % n]++; } void stop(void) { free(table); }""",
         """static void (*full)(void) = abort; void on_full(void (*f)(void)) { full = f; }
         int *number(void) { int *p = malloc(4); if (!p) full(); *p = 0; return p; }""",
+        """unsigned char *pack_new(void) { unsigned char *z = malloc(2); if (z) *z = 2; return z; }
+        unsigned char *pack_add(unsigned char *z) {
+            int n = *z; if (!(z = realloc(z, n + 1))) abort(); z[n - 1] = 0; ++*z; return z; }""",
+        """struct cell { struct cell *next; }; struct set { struct cell *first; };
+        struct set *set_new(void) { return calloc(1, sizeof(struct set)); }
+        struct cell *set_add(struct set *s) {
+            struct cell *c = malloc(8); if (!c) abort(); c->next = s->first; return s->first = c; }
+        struct cell *set_unlink(struct set *s) { struct cell *c = s->first; if (c) s->first = c->next; return c; }
+        void set_free_unlinked(struct set *s, struct cell *c) { free(c); }""",
     ],
-    ids=["a service", "a result of the build", "a second start", "a handler that returns"],
+    ids=[
+        "a service",
+        "a result of the build",
+        "a second start",
+        "a handler that returns",
+        "own bytes",
+        "a linked cell",
+    ],
 )
 def test_a_failure_that_the_real_library_need_not_have_is_no_finding(library, text):
     box = """#include <ctype.h>\n#include <stdlib.h>\n#include <sys/stat.h>

@@ -433,7 +433,7 @@ class _Flow:
                     _step(function, pc, address, value),
                     facts.registers([address]) == facts.registers([value]),
                 )
-            case ir.Branch(ir.Compare(_, _, ir.Reg(key), ir.Const(0)), then, otherwise):
+            case ir.Branch(ir.Compare(_, _, ir.Reg(key), ir.Const(0)), then, otherwise, is_compiled=False):
                 values = state.registers.get(key, frozenset())
                 asserted = any(isinstance(function.code[to], ir.Fail) for to in (then, otherwise))
                 if len(self.active) == 1 == len(values) and not asserted:
