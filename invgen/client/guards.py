@@ -11,7 +11,7 @@ from invgen.client.holdings import Misuse
 from invgen.client.interface import Operation, record_of
 from invgen.client.protocol import GLOBALS, Written
 from invgen.client.provenance import ANSWER, Address, Trace
-from invgen.client.sequence import Fresh, Null, Number, Text, replaced
+from invgen.client.sequence import Fresh, Held, Null, Number, Text, replaced
 from invgen.client.session import Failure, Session
 from invgen.client.shrinking import is_measured, run
 from invgen.ir import facts, writes
@@ -38,6 +38,7 @@ def excuse(trace: Trace, failure: Failure) -> str | None:
         _unchecked,
         _number,
         _home_made,
+        _other_kind,
         _still_linked,
         _second_start,
         _handler,
@@ -81,7 +82,8 @@ def _made_up(trace: Trace, failure: Failure) -> str | None:
                 and (record := call.operation.parameters[at].record)
             ):
                 written = initialises[record].get((call.operation, at), Written())
-                if not written.fields:
+                is_setter = len(written.fields) == 1 and record in trace.protocol.constructed
+                if not written.fields or (is_setter and _is_uninitialised(failure)):
                     return "a struct may have to be initialised"
     if ANSWER in trace.measures:
         return "a callback's result may have to be in a certain range"
@@ -268,6 +270,18 @@ def _home_made(trace: Trace, failure: Failure) -> str | None:
     return None
 
 
+def _other_kind(trace: Trace, failure: Failure) -> str | None:
+    """It takes a struct for the start of a larger one, and was given the start of another."""
+    op, block = trace.calls[-1].operation, failure.block
+    if failure.flaw != "outside" or not block or not block.layout or block.layout.size != block.size:
+        return None
+    bases = {trace.interface.layout(p.record).name for p in op.parameters if p.record and p.record.members}
+    for cast in (item.layout for item in op.function.code if isinstance(item, ir.Label)):
+        if cast.size > block.size and bases & set(cast.parts) & set(block.layout.parts):
+            return f"an argument may have to be a `{cast.name}`"
+    return None
+
+
 def _still_linked(trace: Trace, failure: Failure) -> str | None:
     """A call freed its argument and changed nothing else, and another function hands out such cells unlinked."""
     died = trace.died.get(failure.block) if failure.block and not failure.lost else None
@@ -418,7 +432,10 @@ def _number(trace: Trace, failure: Failure) -> str | None:
         is_rejected = len(session.changes) > index and not session.changes[index]
         is_signed = not isinstance(parameter.type, Integer) or parameter.type.scalar.signed
         is_low = value <= 0 and (not is_rejected or (is_signed and (call.number, at) not in trace.signs))
-        if is_low or (not is_rejected and (far or not is_made)):
+        records = [variable.record for _, variable in trace.passed if variable.record]
+        is_pair = failure.flaw == "outside" and len(set(records)) < len(records)
+        must_agree = is_pair and not any(isinstance(a, Held) for a in call.arguments)
+        if is_low or must_agree or (not is_rejected and (far or not is_made)):
             return f"`{parameter.name}` may have to be in a certain range"
     return None
 

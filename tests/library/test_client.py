@@ -101,6 +101,16 @@ def test_a_size_that_another_function_sets_is_no_finding(library):
             struct cell *c = malloc(8); if (!c) abort(); c->next = s->first; return s->first = c; }
         struct cell *set_unlink(struct set *s) { struct cell *c = s->first; if (c) s->first = c->next; return c; }
         void set_free_unlinked(struct set *s, struct cell *c) { free(c); }""",
+        """struct base { int kind; }; struct wide { struct base base; char *text; };
+        struct base *narrow_new(void) { return calloc(1, sizeof(struct base)); }
+        int wide_has_text(struct base *b) { return ((struct wide *)b)->text != 0; }""",
+        """struct row { int n, *items; };
+        struct row *row_new(int n) { if (n < 1 || n > 99) return 0; struct row *r = malloc(sizeof *r);
+            if (!r || !(r->items = calloc(r->n = n, 4))) abort(); return r; }
+        void row_or(struct row *a, struct row *b) { for (int i = 0; i < a->n; i++) a->items[i] |= b->items[i]; }""",
+        """struct pair { int *p; void (*drop)(void *); }; struct pair *pair_new(void) { return calloc(1, 16); }
+        void pair_on_drop(struct pair *x, void (*drop)(void *)) { x->drop = drop; }
+        int pair_get(struct pair *x) { return x->p ? *x->p : 0; }""",
     ],
     ids=[
         "a service",
@@ -109,6 +119,9 @@ def test_a_size_that_another_function_sets_is_no_finding(library):
         "a handler that returns",
         "own bytes",
         "a linked cell",
+        "another kind",
+        "sizes that differ",
+        "a setter",
     ],
 )
 def test_a_failure_that_the_real_library_need_not_have_is_no_finding(library, text):
