@@ -13,7 +13,7 @@ from invgen import ir
 from invgen.errors import Deadline
 from invgen.ir import aliasing, booleans, facts, fold, members
 from invgen.ir.booleans import Doubt
-from invgen.ir.pointers import MESSAGE, Frame, Made, Outside, Pointers, Site, TooMuch, extent
+from invgen.ir.pointers import MESSAGE, Frame, Made, Outside, Pointers, Site, Step, TooMuch, extent
 from invgen.ir.regions import Region
 
 ATTEMPTS = ((0, 20_000), (2, 100_000), (12, 100_000))
@@ -141,10 +141,13 @@ def _spoilers(pointers: Pointers) -> Iterator[Site]:
         return any(region.block == MESSAGE for region in pointers.of(frame, value))
 
     borrows = [(f, pc) for f, pc, item in pointers.steps() if isinstance(item, ir.Borrow) and item.expires]
-    stores, loads = [], set()
+    stores, loads, packs = list[Step](), set[Step](), set[tuple[Frame, str]]()
     for frame, pc, item in pointers.steps() if borrows else ():
         if isinstance(item, ir.Store) and is_message(frame, item.value):
-            stores += [(frame, pc)] * (not getattr(fold.root(item.address), "var", "").startswith("$tmp"))
+            if (key := getattr(fold.root(item.address), "var", "")).startswith("$tmp"):
+                packs.add((frame, key))  # It ends with its statement, as variable arguments do.
+            else:
+                stores.append((frame, pc))
         elif isinstance(item, ir.Load) and is_message(frame, ir.Reg(item.dst)):
             loads.add((frame, pc))
     for step in borrows:
@@ -152,8 +155,10 @@ def _spoilers(pointers: Pointers) -> Iterator[Site]:
         for frame, _ in open_:
             open_ += (call for call in frame.callers if call not in open_)
         kept = ((f, f.function.live[pc] & f.function.live[pc + 1]) for f, pc in open_)
-        if any(is_message(frame, ir.Reg(key)) for frame, keys in kept for key in keys) or (
-            any(step in pointers.after(store) for store in stores) and loads & pointers.after(step)
+        if (
+            any(is_message(frame, ir.Reg(key)) for frame, keys in kept for key in keys)
+            or any((frame, key) in packs for frame, pc in open_ for key in frame.function.scope[pc])
+            or (any(step in pointers.after(store) for store in stores) and loads & pointers.after(step))
         ):
             yield step[0].function.name, step[1]
 

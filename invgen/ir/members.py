@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
+from math import gcd
 from typing import NamedTuple
 
 from invgen import ir
@@ -12,6 +13,7 @@ from invgen.ir import facts, fold
 from invgen.ir.pointers import Frame, Made, Pointers, Site, extent
 from invgen.ir.points import Point
 from invgen.ir.regions import FAR, Region
+from invgen.layout import Layout
 
 
 class Member(NamedTuple):
@@ -20,6 +22,8 @@ class Member(NamedTuple):
     type: str | None
     offset: int
     size: int
+    stride: int = 0
+    """If not 0, it is any one of those that lie this far apart."""
 
 
 class Origins(NamedTuple):
@@ -100,9 +104,26 @@ def _member(pointers: Pointers, region: Region) -> Member:
     layout = pointers.layout(region.block)
     if layout is None:
         return Member("" if isinstance(region.block, Made) else None, 0, 0)
-    arrays = () if region.outer else layout.arrays
-    sizes = {a.offset: a.length * a.item.size for a in arrays if a.path and a.length}
-    return Member(layout.bare, region.start, region.extent * (sizes.get(region.start) == region.extent))
+    is_held = bool(layout.size) and _is_member(layout, region.start, region.extent)
+    stride = gcd(*(step for step, _, _ in region.outer))
+    return Member(kind_of(layout), region.start, region.extent * is_held, stride)
+
+
+def kind_of(layout: Layout) -> str:
+    """The same for a struct and for an array of them."""
+    return layout.bare.partition("[")[0]
+
+
+def _is_member(layout: Layout, offset: int, size: int) -> bool:
+    """Whether a struct in it has such an array. A block may hold several of the layout."""
+    offset = offset if layout.is_flexible else offset % layout.size
+    for array in layout.arrays:
+        inner, whole = offset - array.offset, (array.length or 0) * array.item.size
+        if array.path and not inner and whole == size:
+            return True
+        if 0 <= inner < whole and _is_member(array.item, inner, size):
+            return True
+    return False
 
 
 def _may_leave(pointers: Pointers, region: Region, size: int) -> bool:

@@ -89,6 +89,14 @@ def _count(cycle: list[tuple[ir.Function, str]], step: int) -> Count:
     )
 
 
+def counts_far_in_memory(function: ir.Function) -> bool:
+    """It steps a number in memory, and tests nothing but a constant that is too far away."""
+    tests = [item.condition for item in function.code if isinstance(item, ir.Branch)]
+    limits = (side.value for test in tests for side in (test.left, test.right) if isinstance(side, ir.Const))
+    steps = any(isinstance(item, ir.Store) and isinstance(item.value, ir.Binary) for item in function.code)
+    return steps and 0 < len(tests) == sum(abs(limit) > deepest(function) for limit in limits)
+
+
 def depends_on_arguments(function: ir.Function) -> bool:
     """And on memory that it does not change, so a call with the same arguments takes the same way."""
     return all(

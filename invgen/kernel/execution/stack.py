@@ -52,7 +52,10 @@ class Stack:
             _refuse("a recursion with no base case")
         if names == [callee] * 2 and self._repeats(state, self._program.functions[callee], args):
             _refuse("a recursion that may repeat its own call")
-        if any(self._counts_far(state, count, args) for count in self._started(point, callee) or ()):
+        if (counts := self._started(point, callee)) is not None and (
+            any(self._counts_far(state, count, args) for count in counts)
+            or stack.counts_far_in_memory(self._program.functions[callee])
+        ):
             _refuse("a recursion that counts further than the stack allows")
         if len(names) > stack.RECURSION:
             room, functions = self._room if self._registers else 0, self._program.functions

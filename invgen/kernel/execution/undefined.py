@@ -87,22 +87,34 @@ def _stays_in_member(access: Access, address: ir.Expr, size: Term, origins: memb
     if size == NULL:
         return
     sym, start = access.place(access.value(address), size, writing=False)
-    name = access.state.blocks[sym].layout.bare
-    traced, others = ({m[1:] for m in found if m.type in (None, name)} for found in origins[:2])
+    name = members.kind_of(access.state.blocks[sym].layout)
+    traced, others = (
+        {m._replace(type=name) for m in found if m.type in (None, name)} for found in origins[:2]
+    )
+    base = None if origins.is_moved or others else locate(access.state, access.value(fold.root(address)))
 
-    def holds(array: tuple[int, int], at: Term = start, count: Term = size) -> bool:
-        beyond = linear("<=", [(at, 1), (count, 1)], -sum(array))
-        return access.decide(at_most(constant(array[0]), at)) and access.decide(beyond)
+    def holds(array: members.Member, at: Term = start, count: Term = size) -> bool:
+        if (first := _start_of(access.state, array, base[1] if base else at)) is None:
+            return True
+        beyond = linear("<=", [(at, 1), (count, 1), (first, -1)], -array.size)
+        return access.decide(at_most(first, at)) and access.decide(beyond)
 
     if others:
         arrays = sorted(traced | others)
-        is_inside = not all(length for _, length in arrays) or any(map(holds, arrays))
+        is_inside = not all(array.size for array in arrays) or any(map(holds, arrays))
     else:
-        arrays = sorted(array for array in traced if array[1])
-        base = not origins.is_moved and locate(access.state, access.value(fold.root(address)))
+        arrays = sorted(array for array in traced if array.size)
         is_inside = all(holds(array) for array in arrays if not base or holds(array, base[1], constant(1)))
     if not is_inside:
         raise Unproved("deref", "an access outside its array")
+
+
+def _start_of(state: State, array: members.Member, near: Term) -> Term | None:
+    """Of several, the last that starts at or before an offset. None if that is not known, which the result lists."""
+    if not array.stride:
+        return constant(array.offset)
+    inner = remainder(state, [(near.plus(-array.offset), 1)], array.stride)
+    return None if inner is None else near.plus(-inner)
 
 
 def _aligned_access(access: Access, instruction: ir.Load | ir.Store | ir.Copy, stack: Point) -> None:
