@@ -58,6 +58,7 @@ def attempt(task: Task, strategy: Strategy, deadline: Deadline, spare: int = 0) 
         detail,
         deadline,
         max_cases=strategy.max_cases,
+        functions={"&" + name for name in naming.program.stand_ins.values()},
     )
     is_unseen = strategy.unroll or any(
         map(mentions_read, task.requires or ())

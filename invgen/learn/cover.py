@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from math import inf
 
@@ -46,6 +46,8 @@ class Learner(Struct):
     max_cases: int = 400
     """In one formula."""
     kinds: Kinds = field(default_factory=Kinds)
+    functions: Container[str] = ()
+    """The addresses that are worth a case."""
     predictions: int = 0
     limit: float = inf
     """On the number of predictions."""
@@ -277,6 +279,14 @@ class Cover:
             else tuple(sorted(formula, key=lambda case: (len(case.atoms), case.facts)))
         )
 
+    def _hooks(self, snapshot: Snapshot) -> Hashable:
+        """The functions that names and named cells hold. One case could not say that each is that or else NULL."""
+        held = [(name.name, snapshot.values[name.name]) for name in self.names if not name.target]
+        for name in self.pointers:
+            if (block := snapshot.blocks.get(snapshot.values[name].sym)) and not block.layout.is_linked:
+                held += ((f.name, block.fields[f.offset]) for f in block.layout.pointers if not f.target)
+        return frozenset(item for item in held if item[1].sym in self.learner.functions)
+
     def _key(self, snapshot: Snapshot, split: Split) -> Hashable:
         values, blocks = snapshot.values, snapshot.blocks
         first: dict[str, int] = {}
@@ -300,6 +310,7 @@ class Cover:
             values[sym] if values[sym].off in flag and not values[sym].sym else None
             for sym, flag in (self.flags or {}).items()
         ]
+        key += () if self.depth else (self._hooks(snapshot),)
         key += [item.array for item in self._held(snapshot).focus] if self.detail.arrays else []
         if self.detail.arrays:  # The largest number of an unsigned type stands for "none".
             key += [

@@ -46,6 +46,7 @@ _COARSE = (Detail(integers=True, lengths=True),)
 _EXPLICIT = (strategies.LENGTHS.detail, strategies.CASES.detail)
 _UNROOTED = (Detail(Split.NULLS, integers=True, lengths=True),)
 _ARRAYS = (strategies.BOUNDS.detail._replace(cautious=True),)
+_TAGGED = Detail(Split.NULLS, explicit=True, integers=True, cautious=True)
 
 
 class Invariants:
@@ -55,7 +56,7 @@ class Invariants:
         self.study, self.library = study, study.library
         self.hooks, self.observations = Hooks(study.library), Observations(study)
         self._known: dict[Hashable, Formula | None] = {}
-        self.is_rooted = False
+        self.is_rooted = self.is_tagged = False
 
     @cached_property
     def rooted(self) -> Invariants | None:
@@ -64,6 +65,15 @@ class Invariants:
             return None
         twin = copy(self)
         twin._known, twin.is_rooted = {}, True
+        return twin
+
+    @cached_property
+    def tagged(self) -> Invariants | None:
+        """The same with a case for each value of the flags, which may say what a cell or an item owns."""
+        if self._sentinels.links or not self.relevance.fields:
+            return None
+        twin = copy(self)
+        twin._known, twin.is_tagged = {}, True
         return twin
 
     @cached_property
@@ -206,7 +216,7 @@ class Invariants:
         if (
             len(sizes) > 2
             and not trees.are_whole
-            and not any(map(_has_arrays, small))
+            and (not any(map(_has_arrays, small)) or any(map(self._is_tangle, names)))
             and all(_size(heap) <= max(sizes) for heap in large)
         ):
             return None
@@ -225,7 +235,10 @@ class Invariants:
         def missed(formula: Formula) -> list[Snapshot]:
             return [heap for heap in (*small, *large) if not satisfies(heap, formula, junk_is_any=True)]
 
-        for detail in (*_ARRAYS * has_arrays, *coarse * (not is_explicit), *_EXPLICIT):
+        plain = (*_ARRAYS * has_arrays, *coarse * (not is_explicit), *_EXPLICIT)
+        for detail in (
+            (_TAGGED._replace(arrays=has_arrays, lengths=not has_arrays),) if self.is_tagged else plain
+        ):
             formula = self._predicted(shown, fields, detail)
             if not formula or _lends_cells(formula):
                 continue
@@ -238,6 +251,11 @@ class Invariants:
                 if _outline(wider) == _outline(formula) and not missed(wider):
                     return wider
         return None
+
+    def _is_tangle(self, name: Field) -> bool:
+        """It points to a cell with so many links that small heaps fit many a wrong formula."""
+        layout = self.library.program.layouts.get(name.target)
+        return layout is not None and sum(leaf.target == layout.name for leaf in layout.pointers) > 2
 
     def _predicted(self, heaps: Sequence[Snapshot], names: Sequence[Field], detail: Detail) -> Formula:
         """With no case if none is found."""
@@ -301,7 +319,9 @@ class Invariants:
             )
             is_header = (name in self._private or holds_array) and not block.layout.is_linked
             is_header |= any(self._sentinels.is_holder((name, at)) for at in block.fields)
-            free = (f.offset for f in block.layout.fields if not f.scalar.pointer and not is_header)
+            tags = self.relevance.fields if self.is_tagged else ()
+            numbers = (f for f in block.layout.fields if not f.scalar.pointer and not is_header)
+            free = (f.offset for f in numbers if (f.offset, f.scalar.size) not in tags)
             lengths = {at for holder, at, _ in capacities if holder == sym}
             loose = {
                 at: Term(unknown()) for at in free if (name, at) not in self._changing and at not in lengths

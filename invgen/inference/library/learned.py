@@ -158,9 +158,11 @@ class _Builder:
                 return self.rest[-1]
         self.is_private &= parameter.record in interface.private - protocol.nesting
         invariant = self.invariants.of_type(parameter.record)
-        if invariant is None or layout is None or parameter.kind is Kind.VALUE:
+        if invariant is None or parameter.kind is Kind.VALUE:
             return None
         if parameter.kind is Kind.SLOT:
+            if layout is None:
+                return None
             held = Term(self.fresh())
             slot = cases.holding(
                 Cell(term, layout.lent(), constant(layout.size), ((layout.fields[0], held),))

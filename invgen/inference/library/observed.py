@@ -152,7 +152,7 @@ class Observed:
         note = f"it is {'proved' if is_restored else 'not shown'} to keep the invariant {what}"
         result = replace(result, contracts=tuple(contracts), definitions=tuple(definitions))
         result = replace(result, notes=(*result.notes, *[note] * bool(handles)))
-        if contract and is_exact and not self.invariants.is_rooted:
+        if contract and is_exact and not (self.invariants.is_rooted or self.invariants.is_tagged):
             result = self._with_upkeep(result, is_restored or self._frees(contract.ensures), is_whole)
         return analysis._replace(result=result)
 
@@ -183,6 +183,8 @@ def observed_inputs(task: Task, search: Search) -> Observed | None:
     if invariants.rooted and (not found or found.fit.excluded):  # What every root has is better than a guard.
         options = filter(None, (found, _observed(task, search, invariants.rooted)))
         return min(options, key=lambda option: len(option.fit.excluded), default=None)
+    if not found and invariants.tagged:
+        return _observed(task, search, invariants.tagged)
     return found
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, product
 
 from invgen.errors import Deadline
 from invgen.heap.evaluate import satisfies
@@ -17,12 +17,12 @@ from invgen.inference.library.learned import Learned
 from invgen.inference.library.plans import Plan
 from invgen.inference.library.sizing import sized
 from invgen.inference.library.trials import Failure, Fit, Trials
-from invgen.inference.library.usage import Path
+from invgen.inference.library.usage import Path, Use
 from invgen.inference.starts import starts
 from invgen.inference.task import Task
 from invgen.ir.points import ENTRY, Site
-from invgen.logic.formula import Case, Formula
-from invgen.logic.terms import Term, equal
+from invgen.logic.formula import Atom, Case, Cell, Formula
+from invgen.logic.terms import NULL, Term, equal
 from invgen.results import Bug
 from invgen.run.interpreter import Stuck
 
@@ -84,8 +84,28 @@ class Search:
             if text not in learned.names or not name.field.scalar.pointer
         }
         rest = Families.of(self.habits, Site(self.site.point, self.site.span, names))
-        formula = cases.every(learned.formula, rest.formula(rest.planner.plans()[0]))
+        hooked = (wider for case in learned.formula for wider in self._hooked(case))
+        formula = cases.every(hooked, rest.formula(rest.planner.plans()[0]))
         return tuple(filter(None, map(cases.solved, formula)))
+
+    def _hooked(self, case: Case) -> list[Case]:
+        """A member that the function calls, and that was not always the same, is a stand-in or else NULL."""
+        uses = Counter(case.symbols())
+
+        def ways(cell: Cell) -> list[Cell]:
+            found = [dict(cell.fields)]
+            for leaf in cell.layout.pointers:
+                member, value = (cell.layout.bare, leaf.name), found[0].get(leaf)
+                is_open = value is None or (value.sym[:1] == "%" and uses[value.sym] == 1)
+                if is_open and (function := self.habits.stand_in(None, member)):
+                    values = Term("&" + function), *[NULL] * (Use.TESTED in self.habits.own.members[member])
+                    found = [fields | {leaf: value} for fields in found for value in values]
+            return [cell._replace(fields=tuple(fields.items())) for fields in found]
+
+        options: list[Sequence[Atom]] = [
+            ways(atom) if isinstance(atom, Cell) else [atom] for atom in case.atoms
+        ]
+        return [case._replace(atoms=atoms) for atoms in product(*options)]
 
     def learn(self, failure: Failure) -> None:
         """Takes in a failing run that the trials missed."""

@@ -11,6 +11,7 @@ from invgen.errors import Deadline
 from invgen.heap.evaluate import satisfies
 from invgen.heap.snapshot import Snapshot
 from invgen.inference.library import cases, narrowing
+from invgen.inference.library.borrowing import borrowed
 from invgen.inference.library.families import Families
 from invgen.inference.library.narrowing import Smallness
 from invgen.inference.starts import each_start, starts
@@ -23,8 +24,8 @@ from invgen.run.explore import set_up
 from invgen.run.interpreter import Cut, Finished, Interpreter, Run, Stuck
 from invgen.run.machine import Replayer
 
-STEPS = 5_000
-"""A run on a small input that takes longer is taken to be endless."""
+STEPS, MOST_STEPS = 5_000, 60_000
+"""A run on a small input that takes longer is taken to be endless. One that was cut is given the second many."""
 REPEATS = 3
 """Runs of each input, if it leaves numbers open."""
 FEWEST_RUNS = 16
@@ -70,9 +71,19 @@ class Trials:
         self.interpreter = Interpreter(task.naming.program, task.settings, task.hook)
         self.uses = choices.uses(task.naming.program)
         self.options = narrowing.candidates(families.planner)
+        self._is_long: bool | None = None
 
     def fit(self, formula: Formula, deadline: Deadline) -> Fit:
         """`formula` has its existentials unbound, so that its segments can be unfolded."""
+        fit = self._narrowed(formula, deadline)
+        bug = fit.failure and fit.failure.outcome
+        if isinstance(bug, Bug) and bug.kind == "leak" and not bug.layout:
+            lent = borrowed(formula, self.families.habits.owns)
+            if lent != formula and not (other := self._narrowed(lent, deadline)).failure:
+                return other
+        return fit
+
+    def _narrowed(self, formula: Formula, deadline: Deadline) -> Fit:
         clean: list[Case] = []
         excluded: dict[Smallness, Failure] = {}
         whole, pending = tuple(map(cases.closed, formula)), [(case, 0) for case in formula]
@@ -178,9 +189,20 @@ class Trials:
             slow = isinstance(run.outcome, Cut) and (
                 is_large or run.outcome.by_allocation or not start.blocks
             )
+            slow = slow or (isinstance(run.outcome, Cut) and self._is_only_long(run, start, deadline))
             yield run, not isinstance(run.outcome, Finished) and not slow
             if not numbers:
                 return
+
+    def _is_only_long(self, run: Run, start: Snapshot, deadline: Deadline) -> bool:
+        """The first run that was cut tells for all, as when it fills a table of a fixed size."""
+        if self._is_long is None:
+            again = self.interpreter.run(
+                Replayer(run.replay), start=start, steps=MOST_STEPS, deadline=deadline, explain=False
+            )
+            deadline.check(again.steps // STEPS_IN_A_UNIT)
+            self._is_long = isinstance(again.outcome, Finished)
+        return self._is_long
 
 
 def _is_rejection(ending: Bug | Stuck | Cut) -> bool:
