@@ -97,3 +97,37 @@ def test_an_amount_that_is_taken_on_trust_is_no_bug_and_spoils_no_bound(library)
     assert {result.verdict for result in found.values()} == {"safe"}
     assert "it is proved to keep the invariant buffer(b)" in found["buffer_last"].notes
     assert "it is not shown to keep the invariant buffer(b)" in found["buffer_commit"].notes
+
+
+SLOTS = """#include <stdlib.h>
+#include <string.h>
+struct slot { const char *key; int used; };
+struct table { size_t width; struct slot *slots; void (*forget)(const char *); };
+void *table_new(size_t width) {
+    struct table *t = calloc(1, sizeof *t);
+    t->width = 2 + width % 8; t->slots = calloc(t->width, sizeof *t->slots);
+    return t;
+}
+void table_on_removal(void *table, void (*forget)(const char *)) { ((struct table *)table)->forget = forget; }
+void table_put(void *table, size_t at, const char *key) {
+    struct table *t = table;
+    if (at < t->width && !t->slots[at].used) t->slots[at] = (struct slot){key, 1};
+}
+void table_remove(void *table, size_t at, const char *key) {
+    struct table *t = table;
+    if (at >= t->width || !t->slots[at].used || strcmp(t->slots[at].key, key)) return;
+    if (t->forget) t->forget(key);
+    t->slots[at] = (struct slot){NULL, 0};
+}
+"""
+
+
+def test_a_flag_tells_which_items_hold_a_borrowed_key(library):
+    result = results(library, SLOTS)["table_remove"]
+    assert (result.verdict, result.contract.basis) == ("safe", "observed")
+    for part in ("used:", "const string", "forget: &callback", "forget: NULL"):
+        assert part in result.contract.requires
+
+
+def test_a_key_that_the_library_copies_is_not_taken_for_borrowed(library):
+    assert results(library, SLOTS, "{key, 1}", "{strdup(key), 1}")["table_remove"].verdict == "unsafe"

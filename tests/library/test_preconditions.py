@@ -155,3 +155,18 @@ def test_a_counted_walk_is_proved_though_each_cell_may_own_nothing(infer):
 def test_a_parameter_named_result_has_one_name_in_both_clauses(infer):
     contract = infer("int f(int *result) { *result = 1; return 0; }").contract
     assert contract.requires == contract.ensures == "result' |-> lent int {}"
+
+
+def test_a_cell_that_is_not_walked_along_needs_no_list(infer):
+    result = infer("""struct local { struct node *name; };
+        struct scope { int count; struct local *locals; };
+        int next_key(struct node *n) { while (n->next) n = n->next; return n->key; }
+        int f(struct scope *s) { int sum = 0; for (int i = 0; i < s->count; i++)
+            sum ^= s->locals[i].name->key; return sum; }
+    """)
+    assert result.verdict == "safe" and "ls(" not in result.contract.requires
+
+
+def test_a_long_run_is_not_taken_for_an_endless_one(infer):
+    result = infer("void f(struct node *n) { for (int i = 0; i < 5000; i++) n->key ^= i; }")
+    assert result.verdict == "safe"

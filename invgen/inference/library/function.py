@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
+from itertools import islice
 
 from invgen.errors import Deadline, OutOfTime
 from invgen.heap.snapshot import Snapshot
@@ -66,7 +68,7 @@ def _decide(task: Task, deadline: Deadline) -> Analysis:
                         return observed.credited(analysis, bool(restored))
                     return as_observed(analysis) if fit.is_observed else analysis
                 if result.bug:
-                    return Analysis(judged(search, result, fit.requires))
+                    return _or_flat(judged(search, result, fit.requires), watched, search, observed, deadline)
                 is_repeated = any(
                     (r.cause, r.reason_span) == (result.cause, result.reason_span) for r in failed
                 )
@@ -80,7 +82,25 @@ def _decide(task: Task, deadline: Deadline) -> Analysis:
             raise
     if observed and restored:
         return observed.credited(with_guards(restored, observed.fit), True)
-    return Analysis(failed[0] if failed else refuted(search, deadline))
+    return _or_flat(failed[0] if failed else refuted(search, deadline), watched, search, observed, deadline)
+
+
+def _or_flat(
+    result: Result, task: _Watched, search: Search, observed: Observed | None, deadline: Deadline
+) -> Analysis:
+    """The result, unless it rests on lists that the function never goes along, and a proof needs none of them."""
+    is_doubtful = (
+        result.bug.flaw == "null" and not result.bug.replay.failed_allocations if result.bug else True
+    )
+    if not is_doubtful or (flat := search.flattened()) is None:
+        return Analysis(result)
+    with suppress(OutOfTime):
+        fits = (fit for fit in flat.clean() if observed is None or observed.is_admitted(fit.requires))
+        for fit in islice(fits, 1):
+            if (analysis := _within_limits(task, fit.requires, deadline)).proof:
+                analysis = with_guards(analysis, fit)
+                return observed.credited(analysis, False) if observed else analysis
+    return Analysis(result)
 
 
 def _may_lack_bounds(failed: list[Result]) -> bool:

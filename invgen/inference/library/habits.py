@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from copy import copy
 from functools import cached_property
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
@@ -114,6 +115,8 @@ class Habits:
         self.file, self.layouts = _survey([program], deadline) if unit is None else _SURVEYS[unit]
         self.sizes: dict[Member, Size] = {}
         """What runs have shown of the pointers in these fields and parameters."""
+        self.is_flat = False
+        """A struct is taken for a cell of a list or a tree only if the function goes along one."""
         self.is_helper = program.entry in self.file.called
         self.is_static = unit is not None and unit.symbols[program.entry].static
         self.traits = Traits(self.file)
@@ -127,6 +130,11 @@ class Habits:
         loops = filter(usage.has_loop, self.program.functions.values())
         parts = (part for f in loops for i in f.code for part in facts.parts(facts.operands(i)))
         return any(isinstance(part, ir.Binary) and part.type == INT and not part.wraps for part in parts)
+
+    def flattened(self) -> Habits:
+        twin = copy(self)
+        twin.is_flat, twin.sizes = True, {}
+        return twin
 
     def initial(self, key: str, leaf: Field) -> Term | None:
         """The value in a small table of the file's own that nothing is seen to change, though it is not `const`."""
@@ -263,6 +271,8 @@ class Habits:
     def is_node(self, name: str | None) -> bool:
         layout = self.layouts.get(name)
         own = [leaf for leaf in layout.pointers if leaf.target == name] if layout else []
+        if self.is_flat and not self.own.types[name or ""] & (Use.WALKED | Use.FREED):
+            return False
         if (
             layout
             and len(own) == 1

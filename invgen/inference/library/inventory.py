@@ -179,7 +179,7 @@ class Inventory:
             )
         ):
             self.addresses.append(slot)
-        elif outer and slot.uses & _OWNED:
+        elif outer and slot.uses & _OWNED and not (habits.is_flat and outer[-1] is slot.above[-1]):
             self.parts.append(Part(slot, Case((), (equal(slot.term, outer[0].term),))))
         elif slot.source in habits.sizes:
             self._add_array(slot)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from copy import copy
 from itertools import groupby, product
 
 from invgen.errors import Deadline
@@ -48,6 +49,20 @@ class Search:
         self.narrow: list[Fit] = []
         """Those that no run fails under, and that leave out real calls."""
         self._plan()
+
+    def flattened(self) -> Search | None:
+        """A search in which each pointer that is followed has a block of its own, unless it is walked along.
+
+        None if that is no different.
+        """
+        twin = copy(self)
+        twin.habits, twin.deadline = self.habits.flattened(), self.deadline.share(1.0)
+        kinds = (name for name in self.task.naming.program.layouts.named if self.habits.is_node(name))
+        if all(map(twin.habits.is_node, kinds)):
+            return None
+        twin._known, twin.narrow, twin._is_sized = [], [], False
+        twin._plan()
+        return twin
 
     def _plan(self) -> None:
         self._sizes, self.families = self.habits.sizes, Families.of(self.habits, self.site)
