@@ -92,7 +92,7 @@ class Offer:
     """What the kernel makes of a certificate, and how far it reads."""
 
     def __init__(self, written: Written, certificate: Certificate) -> None:
-        self.certificate, self.read = certificate, 0
+        self.program, self.certificate, self.read = written.program, certificate, 0
         self.last: tuple[Any, int] | None = None
         """The source and the index of the last step that it read."""
         proofs: Any = {source: self._watched(source, steps) for source, steps in certificate.proofs.items()}
@@ -112,7 +112,7 @@ def damaged(offer: Offer, rng: random.Random) -> Certificate:
     """Raises `Rejected` if the damage shows in the stored form."""
     certificate = offer.certificate
     if offer.last is None or rng.random() < 0.4:
-        return stored.read(_with_changed_row(as_data(certificate), rng))
+        return stored.read(_with_changed_row(as_data(certificate), rng), offer.program)
     (source, index), pool = offer.last, [step for steps in certificate.proofs.values() for step in steps]
     steps = list(certificate.proofs[source])
     index = rng.randrange(len(steps)) if offer.proof else max(0, index - int(rng.expovariate(1)))

@@ -20,11 +20,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import click
 from tqdm import tqdm
 
+from invgen.kernel import replay
 from invgen.project.analysis import Job, analyse
 from invgen.project.sources import Source
 from invgen.report.terminal import table
@@ -57,6 +59,8 @@ class Run(NamedTuple):
     """From source to verdict."""
     disjuncts: Sequence[int] = ()
     megabytes: float = 0
+    replay: float = 0
+    """The part of `cpu` that the kernel took, if the run was in this process."""
 
     @property
     def mark(self) -> str:
@@ -113,13 +117,21 @@ def this_process(row: Row, model: str | None = None) -> Run:
         tuple(row.flags), malloc_never_fails=True, property="memory", timeout=LIMIT, model=model
     )
     start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) + time.process_time()
-    with chdir(row.root):
+    replays, check = [], replay.check
+
+    def timed(*args: Any) -> replay.Proved:
+        replays.append(-time.process_time())
+        try:
+            return check(*args)
+        finally:
+            replays.append(time.process_time())
+
+    with chdir(row.root), patch.object(replay, "check", timed):
         (result,) = analyse(Job("infer", Source(row.path), settings))
     cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) + time.process_time() - start
     verdict = result.verdict + (":" + result.bug.kind if result.bug else "")
-    return Run(
-        row, verdict, cpu, result.stats["seconds"], [i.disjuncts for i in result.invariants if i.proved]
-    )
+    disjuncts = [i.disjuncts for i in result.invariants if i.proved]
+    return Run(row, verdict, cpu, result.stats["seconds"], disjuncts, replay=sum(replays))
 
 
 def predator(row: Row, yardsticks: Path) -> Run:
@@ -145,6 +157,10 @@ def report(name: str, runs: Sequence[Run]) -> None:
         print(f"disjuncts in an invariant: median {statistics.median(disjuncts):g}, largest {max(disjuncts)}")
     undecided = [run.cpu for run in runs if run.mark == "undecided"]
     print(f"undecided: {sum(undecided):.1f} s in all, {max(undecided, default=0):.1f} s at most")
+    if proved := [run for run in runs if run.replay]:
+        share = sum(run.replay for run in proved) / sum(run.cpu for run in proved)
+        most = max(run.replay / run.cpu for run in proved)
+        print(f"the kernel's replay: {share:.0%} of the time for the proved programs, {most:.0%} at most")
     if peak := max(run.megabytes for run in runs):
         print(f"peak memory: {peak:.0f} MB")
     for run in runs:

@@ -76,7 +76,9 @@ def reused(store: Store, task: Task, premises: object, analyse: Callable[[], Ana
 def _is_certified(task: Task, result: Result, data: object) -> bool:
     """Whether the data is a proof of the formulas that the result shows, under no other assumptions."""
     try:
-        again = certified(task.written, stored.read(data), Deadline.after(task.settings.timeout)).result
+        again = certified(
+            task.written, stored.read(data, task.naming.program), Deadline.after(task.settings.timeout)
+        ).result
     except (Rejected, OutOfTime):
         return False
     return again.verdict == "safe" and _claims(again) <= _claims(result) <= _claims(again) | set(

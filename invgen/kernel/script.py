@@ -74,9 +74,9 @@ class Script:
             if not isinstance(step, Match) or step.case not in formula:
                 raise Rejected("a case of a state matches none of the formula")
             judge = Judge(part, self, framing, framing)
-            instance = judge.instance(step.case, part.names)
-            judge.defined = defined
-            yield Matched(part, step.case, instance, rules.check(judge, instance, step))
+            case = formula[formula.index(step.case)]  # Equal cases may differ in what their layouts hold.
+            instance, judge.defined = judge.instance(case, part.names), defined
+            yield Matched(part, case, instance, rules.check(judge, instance, step))
 
     def find(self, state: State, case: Case) -> Goal | None:
         step, defined = self.next(state)

@@ -9,14 +9,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import is_dataclass
 from functools import cache
-from itertools import pairwise
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from msgspec import Struct
 
+from invgen import ir
 from invgen.kernel.certificate import Certificate, Rejected, at, require
-from invgen.layout import Field, Layout
+from invgen.layout import BYTES, CHAR, LITERAL, STRING, Field, Layout, Layouts
 from invgen.logic.definitions import without_refs
 from invgen.logic.formula import Definition, Formula, Shape, shape_like
 
@@ -43,19 +43,38 @@ def _types() -> dict[str, type]:
     return found
 
 
-def read(data: Any) -> Certificate:
-    """Raises `Rejected` for anything else."""
+def read(data: Any, program: ir.Program) -> Certificate:
+    """Raises `Rejected` for anything else. Its types must be the program's, since formulas show only their names."""
+    layouts = _layouts(program)
     values: list[Any] = []
     unfinished: set[Definition] = set()
     try:
         require(data["version"] == VERSION, "it is stored in another version of the format")
         for name, *parts in data["rows"]:
             parts = [at(values, part[0]) if isinstance(part, list) else part for part in parts]
-            values.append(_value(name, parts, unfinished))
+            values.append(value := _value(name, parts, unfinished))
+            if isinstance(value, Layout):
+                require(_is_view(value, layouts.get(value.name)), f"the program has no such `{value.name}`")
         require(isinstance(values[-1], Certificate) and not unfinished, "it is cut short")
     except (LookupError, TypeError, ValueError, AttributeError) as problem:
         raise Rejected(f"it is not stored as a certificate ({problem!r})") from problem
     return values[-1]
+
+
+def _is_view(layout: Layout, own: Layout | None) -> bool:
+    """A formula may leave out some of a type's fields and arrays."""
+    if own is None or own != layout:
+        return False
+    return {*layout.fields, *layout.members, *layout.arrays} <= {*own.fields, *own.members, *own.arrays}
+
+
+def _layouts(program: ir.Program) -> Layouts:
+    """With those that a formula may give to a block of no type."""
+    pointer = program.model.pointer
+    items = (
+        Layout(f"{to or 'void'} *", pointer.size, (Field("[0]", 0, pointer, to),)) for to in (None, CHAR.name)
+    )
+    return Layouts([BYTES, STRING, LITERAL, *items, *program.layouts.named.values()])
 
 
 def _value(name: str, parts: list[Any], unfinished: set[Definition]) -> Any:
@@ -79,11 +98,6 @@ def _value(name: str, parts: list[Any], unfinished: set[Definition]) -> Any:
         f"a `{name}` is ill-typed",
     )
     value = kind(*parts)
-    if isinstance(value, Layout):
-        spans = sorted((field.offset, field.offset + field.scalar.size) for field in value.fields)
-        edges = [0, *(edge for span in spans for edge in span), max(value.size, 0)]
-        require(all(a <= b for a, b in pairwise(edges)), "the fields of a layout do not fit it")
-        require(all(field.scalar.size in (1, 2, 4, 8) for field in value.fields), "no value has this size")
     return shape_like(value, value.layout, value.body) if isinstance(value, Shape) else value
 
 

@@ -217,7 +217,7 @@ PAIRS = """paths-start-anew-from-the-first-state folding-keeps-a-list-that-may-b
 def test_a_stored_proof_serves_its_program_and_not_the_faulty_twin(load, name):
     safe, faulty = load(TWINS[name].safe.text), load(TWINS[name].faulty.text)
     proof = proof_of(safe)
-    assert check(safe, stored.read(json.loads(json.dumps(as_data(proof.certificate)))))
+    assert check(safe, stored.read(json.loads(json.dumps(as_data(proof.certificate))), safe.program))
     counts = certificates.against(safe.naming, proof, faulty, random.Random(name), rounds=4)
     assert counts["borrowed"] and not counts["false proofs"]
 
@@ -233,9 +233,18 @@ def test_a_stored_proof_serves_its_program_and_not_the_faulty_twin(load, name):
         {"version": 1, "rows": [["eval", "1"]]},
     ],
 )
-def test_other_data_is_no_certificate(data):
+def test_other_data_is_no_certificate(load, data):
     with pytest.raises(Rejected):
-        stored.read(data)
+        stored.read(data, load("").program)
+
+
+@pytest.mark.parametrize("row", [["Layout", "struct other", 16], ["Layout", "struct node", 24]])
+def test_a_stored_type_must_be_the_programs(load, row):
+    written = load("Node *p = NEW; /*@ invariant p |-> {}; */ while (ANY) {} free(p);")
+    data = as_data(proof_of(written).certificate)
+    next(own for own in data["rows"] if own[:2] == ["Layout", "struct node"])[:3] = row
+    with pytest.raises(Rejected, match="has no such"):
+        stored.read(data, written.program)
 
 
 def test_generated_programs_yield_no_false_proof(tmp_path):
