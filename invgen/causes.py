@@ -10,6 +10,7 @@ Code = Literal[
     "undescribed-memory",
     "doubtful-precondition",
     "reported-elsewhere",
+    "unlike-its-api",
     "no-input",
     "unproved-deref",
     "unproved-free",
@@ -61,6 +62,10 @@ MEANINGS: dict[Code, Meaning] = {
     "doubtful-precondition": Meaning("a run fails, but the guessed precondition may be to blame", _REQUIRES),
     "reported-elsewhere": Meaning(
         "it reaches a bug that is reported for another function", "fix that bug first"
+    ),
+    "unlike-its-api": Meaning(
+        "it needs or leaves something that the rest of its API does not",
+        "mend it, or if that is meant, write its precondition",
     ),
     "no-input": Meaning("no input was found that meets a precondition and returns", _REQUIRES),
     "unproved-deref": Meaning("a bad dereference was not ruled out"),

@@ -174,6 +174,8 @@ class Result:
     """If pictures were asked for: where the entry point is defined."""
     structures: tuple[tuple[str, tuple[Picture, ...]], ...] = ()
     """Likewise: each of `definitions` that is a representation invariant, with heaps that satisfy it."""
+    optional: tuple[str, ...] = ()
+    """The pointer parameters of a public function that it, or one that it calls, tests for NULL."""
     keeps: tuple[str, ...] = ()
     """The types whose structures it is proved to leave with their invariant, or to free."""
     relies_on: tuple[tuple[str, tuple[str, ...]], ...] = ()

@@ -10,7 +10,7 @@ from invgen.baseline.pairing import paired
 from invgen.baseline.stored import Stored, StoredContract
 from invgen.errors import Deadline, InputError
 from invgen.project.analysis import Job, analyse
-from invgen.results import Change, ChangeKind, Comparison, Result
+from invgen.results import REGRESSIONS, Change, ChangeKind, Comparison, Result
 from invgen.settings import Settings
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def compare(
     path: str, earlier: Sequence[Stored], results: Sequence[Result], jobs: Sequence[Job]
 ) -> Comparison:
-    """`jobs` are those that gave the results. A file is read again only if a precondition's text differs."""
+    """`jobs` are those that gave the results. A file is read again only if a function may admit less."""
     olds, gone = paired(earlier, results)
     if earlier and not any(olds) and not gone and any(result.verdict != "error" for result in results):
         raise InputError(f"{path}: the baseline has none of these files, and none of their functions")
@@ -37,6 +37,13 @@ def compare(
             changes[index] = change
             del open_[index]
     assert not open_, "a result belongs to no job"
+    failing = {id(change.result) for change in changes if change.kind in REGRESSIONS}
+    pairs = zip(olds, results, strict=True)
+    stricter = [(o, r) for o, r in pairs if o and id(r) not in failing and set(o.optional) - set(r.optional)]
+    for job in jobs:
+        suspects = [(o, r) for o, r in stricter if r.file == job.source.path and not r.bug]
+        for change in _refusals(job, suspects):
+            changes = [*(other for other in changes if other.result is not change.result), change]
     unread = {result.file for result in results if result.entry is None}
     asked = {name for job in jobs for name in job.settings.functions}
     changes += [
@@ -51,6 +58,8 @@ def _kind(old: Stored | None, result: Result) -> ChangeKind | None:
     """A bug is known by its kind and the function that holds it, which no edit elsewhere changes."""
     if bug := result.bug:
         known = old and old.bug and old.bug.kind == bug.kind and old.bug.function in ("", bug.function)
+        if old and old.bug and old.bug.failed_allocations and not bug.replay.failed_allocations:
+            known = False  # The old one needed an allocation to fail.
         return None if known else "new-bug"
     if result.verdict == "error":
         return None if old and old.verdict == "error" else "new-error"
@@ -100,3 +109,23 @@ def _judged(job: Job, pending: dict[int, tuple[Change, StoredContract]]) -> Iter
     for index, (change, old) in pending.items():
         why = f"the two preconditions could not be compared: {trouble}"
         yield index, done.get(index) or replace(change, kind="admits-less", required=old.requires, reason=why)
+
+
+def _refusals(job: Job, pairs: Sequence[tuple[Stored, Result]]) -> list[Change]:
+    """The functions, proved or not, that no longer test a parameter for NULL, and fail on it in a run."""
+    found: list[Change] = []
+
+    def judge(unit: Unit, path: str, entry: str, settings: Settings) -> Result:
+        from invgen.inference.library import evidence
+
+        study = evidence.of(unit, path, settings).study
+        for old, result in (pair for pair in pairs if pair[1].entry == entry):
+            if why := evidence.refusal(study, entry, set(old.optional) - set(result.optional)):
+                found.append(
+                    Change("admits-less", path, entry, result.build, old.verdict, result, reason=why)
+                )
+        return Result(path, entry, "safe")
+
+    if names := tuple(result.entry for _, result in pairs if result.entry):
+        analyse(job._replace(settings=replace(job.settings, functions=names)), judge)
+    return found

@@ -16,6 +16,7 @@ from invgen.storage import StrPath, read_text
 class StoredBug(Struct, frozen=True):
     kind: str
     function: str = ""
+    failed_allocations: tuple[int, ...] = ()
 
 
 class StoredContract(Struct, frozen=True):
@@ -34,6 +35,7 @@ class Stored(Struct, frozen=True, eq=False):
     contracts: tuple[StoredContract, ...]
     build: str = ""
     definitions: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
 
     @property
     def contract(self) -> StoredContract | None:

@@ -9,14 +9,14 @@ from invgen import ir
 from invgen.c.types import Integer, Pointer, Real, Record, Signature, Type
 from invgen.causes import Cause
 from invgen.client import callbacks
-from invgen.client.holdings import Holdings, Misuse, Passed, Variable
+from invgen.client.holdings import GARBAGE, Holdings, Misuse, Passed, Variable
 from invgen.client.interface import Interface, is_state
 from invgen.client.parameters import Kind
 from invgen.client.protocol import Protocol
 from invgen.client.sequence import Call, Callback, Fresh, Held, Inner, Item, Name, Null, Number, Text
 from invgen.errors import Span
 from invgen.ir import floats
-from invgen.layout import BYTE, DataModel, Scalar
+from invgen.layout import BYTE, STREAM, DataModel, Scalar
 from invgen.run import memory
 from invgen.run.interpreter import Interpreter
 from invgen.run.machine import Location, Machine, refuse_call
@@ -27,8 +27,6 @@ CALL_COST = 40
 """What the client's own work for a call counts as, in steps, beside one for each block."""
 ROOM = 64
 """The bytes of an item or a buffer, and the numbers of an array."""
-GARBAGE = 0xFE
-"""Each byte of an uninitialised number."""
 _FULL_EFFORT = 5, 60
 """Time limits between these give the usual work. Others give less or more, in proportion."""
 _ANSWERS = (1, 0, 2, 1, 5, 3, 0, 1, 4)
@@ -124,6 +122,8 @@ class Caller:
         self.types: dict[Block, object] = {block: key for key, block in state.items()}
         """The record of each block that a variable has named, and the key of each global."""
         self._texts: list[Block] = []
+        self.paths: dict[Name, bytes] = {}
+        """The names of the files that the client has written."""
         self.items: dict[int, Block] = {}
         self.made: dict[Name, Value] = {}
         """What each call was given or gave, by position."""
@@ -150,7 +150,16 @@ class Caller:
                 return parameter.type.scalar.wrap(int(value))
             case Callback():
                 return self.machine.globals[self.library.callbacks[parameter.type]]
+            case Text(text) if parameter.kind is Kind.STREAM:
+                stream, handle = self._lend(STREAM.size, b""), self.machine.files.provide(text, None)
+                assert handle
+                stream.layout, self.machine.files.streams[stream] = STREAM, handle
+                return stream, 0
             case Text(text, roomy):
+                if (call.operation, at) in self.protocol.paths:
+                    path = self.paths[call.number, at] = b"invgen-input-%d" % (len(self.paths) + 1)
+                    self.machine.files.provide(text, path)
+                    text = path
                 pointer = self._lend(len(text) + (ROOM if roomy else 1), text + b"\0"), 0
                 self._texts.append(pointer[0])
                 return (self._slot(pointer), 0) if parameter.kind is Kind.PLACE else pointer

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from random import Random
 
+from invgen import ir
 from invgen.c.types import Record
 from invgen.client.caller import Library
 from invgen.client.generation import Generator
@@ -17,6 +18,7 @@ from invgen.client.protocol import GLOBALS, Port
 from invgen.client.sequence import Call, Calls, Held, Name, Text
 from invgen.client.session import Failure, Session
 from invgen.errors import Span
+from invgen.run.machine import Location
 
 WORK_PER_FUNCTION = 25_000
 MAX_WORK = 2_000_000
@@ -32,6 +34,9 @@ _MAX_ALLOCATIONS = 8
 _MAX_DEPTH = 3
 LARGE = 40
 _GROWN = 3
+_MOST = 270
+"""How often a structure is filled to make it grow."""
+STRETCH_WORK = 2_000_000
 
 Known = dict[Record | None, dict[Port, None]]
 
@@ -66,14 +71,23 @@ class Exploration:
         """The sessions that ran to their end."""
         self._faulty: list[Calls] = []
         """Such sequences with an allocation that fails, yet to be run."""
+        self._changed: list[Calls] = []
+        """Those whose last call reached new code and changed a structure, yet to be followed up."""
         self._covered = self._news = 0
         self._states: set[Hashable] = set()
         self._met: set[tuple[Operation, Hashable]] = set()
-        self.common: dict[Span, set[str]] = {}
-        """For each line that failed, the functions that could have run earlier in every such session."""
+        self.common: dict[tuple[Operation, Span], set[str]] = {}
+        """For each function and line that failed, the functions that could have run earlier in every such session."""
         self.tries: Counter[Operation] = Counter()
         self.endings: Counter[Operation] = Counter()
-        self._changers: set[Operation] = set()
+        self._lucky: Counter[Operation] = Counter()
+        """At which try each function last reached new code."""
+        self._allocators: set[Location] = set()
+        """The allocations that have been executed."""
+        self.unset: dict[Operation, Calls] = {}
+        """For each function that has read an uninitialised number and returned, a sequence in which it does."""
+        self.changes: Counter[Operation] = Counter()
+        """How many of each function's calls have changed or allocated anything."""
         self._makers: Known = defaultdict(dict)
         self._fillers: Known = defaultdict(dict)
         self._advancers: Known = defaultdict(dict)
@@ -85,13 +99,61 @@ class Exploration:
         return {op.function.name for ports in self._fillers.values() for op, _ in ports}
 
     def run(self) -> None:
-        library, patience, count = self.library, self.library.effort, len(self.operations)
-        budget = min(MAX_WORK, WORK_PER_FUNCTION * (count + 4))
+        library, patience, defined = self.library, self.library.effort, self.library.interface.unit.defined
+        parsers = (op for op in self.operations if self.generator.texts.notations(op))
+        helpers = {name for op in parsers for name in op.reaches if name in defined}
+        count = len(self.operations) + len(helpers)
+        budget = min(MAX_WORK, WORK_PER_FUNCTION * (len(self.operations) + 4))
+        budget += min(MAX_WORK // 2, WORK_PER_FUNCTION * len(helpers))
         while library.work < patience * min(budget, 3 * self._news + IDLE_PER_FUNCTION * (count + 4)):
             self._session = Session(library)
             with suppress(Misuse, _Failed):
                 self._episode()
                 self.complete.append(tuple(self._session.calls))
+        self._stretch()
+
+    def _stretch(self) -> None:
+        """Fills a structure until it has grown, if an allocation on that way has never been executed."""
+        library, generator = self.library, self.generator
+        limit, tried = library.work + STRETCH_WORK * library.effort, set[Location]()
+        generator.spread, generator.nulls, generator.is_plain = 8 * _MOST, 0, True
+        for record, (op, at) in [(r, port) for r, ports in self._fillers.items() for port in ports]:
+            bodies = filter(None, map(library.program.functions.get, op.reaches))
+            sites = {(f.name, pc) for f in bodies for pc, i in enumerate(f.code) if isinstance(i, ir.Alloc)}
+            if not (wanted := sites - self._allocators - tried):
+                continue
+            tried |= wanted
+            self._session = Session(library)
+            with suppress(Misuse, _Failed):
+                for count in range(_MOST):
+                    is_last = library.work > limit or not wanted.isdisjoint(self._allocators)
+                    is_last |= count == 3 and not self._has_capacity()
+                    self._fill(record, op, at)
+                    if is_last:
+                        break
+                self._destroy()
+        generator.is_plain = False
+
+    def _has_capacity(self) -> bool:
+        """A structure that the last call took has a number that may be a capacity which no other session reaches."""
+        blocks = (block for _, variable in self._session.passed for block in variable.blocks)
+        values = (value for block in blocks for _, value in block.cells.values())
+        return any(type(value) is int and _SIZES[-1] < value <= _MOST for value in values)
+
+    def _fill(self, record: Record | None, op: Operation, at: int) -> None:
+        held = (name for name, v in self._session.holdings.usable if v.record is record and not v.owner)
+        if (name := next(held, None)) or not record or not self._makers[record]:
+            self._attempt(op, _MAX_DEPTH - 2, (at, name) if name else None)
+        else:  # A capacity must stay small.
+            spread, self.generator.spread = self.generator.spread, _SIZES[-1]
+            self._make(record, _MAX_DEPTH)
+            self.generator.spread = spread
+
+    def retry(self, calls: Calls) -> None:
+        """Runs a sequence that was made elsewhere, and keeps it if it fails."""
+        self._session = Session(self.library)
+        with suppress(Misuse, _Failed):
+            self._replay(calls)
 
     def grown(self) -> Iterator[Calls]:
         """Sessions that build a structure far larger than the others do, and then go on as usual."""
@@ -102,11 +164,7 @@ class Exploration:
             session = self._session = Session(self.library)
             with suppress(Misuse, _Failed):
                 for _ in range(LARGE):
-                    held = [name for name, v in session.holdings.usable if v.record is record and not v.owner]
-                    if record and not held and self._makers[record]:
-                        self._make(record, _MAX_DEPTH)
-                    else:
-                        self._attempt(op, _MAX_DEPTH - 2, (at, held[0]) if held else None)
+                    self._fill(record, op, at)
                 for view in (view for view, ports in list(self._advancers.items()) if view and ports):
                     self._make(view, _MAX_DEPTH)
                     for name, _ in session.holdings.usable[-1:]:
@@ -122,6 +180,10 @@ class Exploration:
         if self._faulty and rng.random() < 0.4:
             self._replay(self._faulty.pop(rng.randrange(len(self._faulty))))
             self._repeat(session.calls[-1], rng.randrange(3))
+        elif self._changed and rng.random() < 0.3:
+            self._replay(self._changed.pop(rng.randrange(len(self._changed))))
+            self._follow()
+            return
         elif self.corpus[1:] and rng.random() < 0.25:
             self._replay(min(rng.sample(self.corpus, 2), key=len))
         # Swarm testing (Groce et al.): each episode has its own favourites.
@@ -130,7 +192,38 @@ class Exploration:
             if call := self._attempt(self._choose(weights), 0):
                 self._probe(call)
                 self._repeat(call, rng.choice((0, 0, 0, 0, 1, 1, 2, 4, 8)))
-        for name, variable in reversed(session.holdings.usable):
+                self._walk(call)
+        self._destroy()
+
+    def _follow(self) -> None:
+        """A few calls on the structure that the last has changed, or none, so that nothing hides what it left."""
+        weights = [self._merit(op) for op in self.operations]
+        for _, variable in self._session.passed[: self.rng.randrange(2)]:
+            for name in [name for name, held in self._session.holdings.usable if held is variable]:
+                self._apply(self._fillers[variable.record], name, 1)
+        for _ in range(self.rng.choice((0, 1, 3))):
+            self._attempt(self._choose(weights), _MAX_DEPTH)
+        self._destroy()
+
+    def _walk(self, call: Call) -> None:
+        """Goes on with an iterator that has changed its container, and changes that in other ways."""
+        for at, argument in enumerate(call.arguments):
+            if isinstance(argument, Held) and (call.operation, at) in self.protocol.changes_base:
+                record = call.operation.parameters[at].record
+                ports = [
+                    (op, n)
+                    for op in self.operations
+                    for n, p in enumerate(op.parameters)
+                    if p.record is record
+                ]
+                for op, n in self.rng.choices(
+                    [port for port in ports if port in self.protocol.changes_base], k=3
+                ):
+                    if self._session.holdings.variables[argument.name].usable:
+                        self._attempt(op, _MAX_DEPTH, (n, argument.name))
+
+    def _destroy(self) -> None:
+        for name, variable in reversed(self._session.holdings.usable):
             if variable.record and variable.usable and not variable.owner:
                 self._apply(self.protocol.destructors[variable.record], name, 1)
 
@@ -143,9 +236,9 @@ class Exploration:
 
     def _merit(self, op: Operation) -> float:
         is_young = self.tries[op] < 8
-        return (3 if is_young or op in self._changers else 1) * (
-            1.03 - self.endings[op] / (self.tries[op] + 4)
-        )
+        is_parser = self.generator.texts.notations(op) and self.tries[op] < self._lucky[op] + 20
+        weight = 10 if is_parser else 3 if is_young or self.changes[op] else 1
+        return weight * (1.03 - self.endings[op] / (self.tries[op] + 4))
 
     def _replay(self, calls: Calls) -> None:
         try:
@@ -232,37 +325,45 @@ class Exploration:
         held += [(GLOBALS, session.holdings.globals)] * op.uses_globals
         before = [(at, v, v.root.filled, v.advanced) for at, v in held if v]
         self._met.update((op, _outline(variable)) for _, variable, _, _ in before)
+        drawn = len(session.machine.drawn)
         self.tries[op] += 1
         self.endings[op] += 1
         try:
             failure = session.perform(call)
         finally:
             is_new_code = self._is_new_code()
+            self._allocators.update(sites := session.machine.allocations[allocations:])
         if failure:
             examples = self.failures.setdefault(symptom(call, failure), [])
             examples[:] = sorted([*examples, tuple(session.calls)], key=len)[:EXAMPLES]
             active = (frame.function.name for frame in session.machine.frames)
             self.symptoms.update((name, failure.kind) for name in (op.function.name, *active))
             earlier = {name for other in session.calls[:-1] for name in other.operation.reaches}
-            self.common[failure.span] = self.common.get(failure.span, earlier) & earlier
+            self.common[op, failure.span] = self.common.get((op, failure.span), earlier) & earlier
             raise _Failed
         self.endings[op] -= 1
         self._note_roles(call, before)
-        made = min(len(session.machine.allocations) - allocations, _MAX_ALLOCATIONS)
+        if len(session.machine.drawn) > drawn:
+            self.unset.setdefault(op, tuple(session.calls))
+        made = min(len(sites), _MAX_ALLOCATIONS)
         state = op, made, session.situation, bool(session.machine.failures)
         if is_new_code:
-            self.generator.texts += [a.value for a in call.arguments if isinstance(a, Text)]
+            self._lucky[op] = self.tries[op]
+            self.generator.texts.found += [a.value for a in call.arguments if isinstance(a, Text)]
         if is_new_code or state not in self._states:
             self._states.add(state)
             self._news = self.library.work
+            if self.generator.is_plain:  # Such a sequence is too long to go on from.
+                return
             self.corpus.append(calls := tuple(session.calls))
+            self._changed += [calls] * 2 * (is_new_code and bool(session.effect.changed))
             if not self.library.settings.malloc_never_fails and not session.machine.failures:
-                self._faulty += [(*calls[:-1], Call(call.number, op, call.arguments, n)) for n in range(made)]
+                failing = self.rng.sample(range(len(sites)), made)
+                self._faulty += [(*calls[:-1], Call(call.number, op, call.arguments, n)) for n in failing]
 
     def _note_roles(self, call: Call, before: list[tuple[int, Variable, bool, bool]]) -> None:
         op, session = call.operation, self._session
-        if session.changes[-1]:
-            self._changers.add(op)
+        self.changes[op] += session.changes[-1]
         for (number, at), variable in session.holdings.usable[-3:]:
             if number == call.number and variable.blocks and variable.blocks[0] not in session.zeroed:
                 self._makers[variable.record][op, at] = None

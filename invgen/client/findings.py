@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from invgen.client import guards
-from invgen.client.exploration import Exploration
+from invgen.client.caller import Library
+from invgen.client.exploration import LARGE, Exploration
 from invgen.client.holdings import Misuse
 from invgen.client.provenance import Event, Trace
-from invgen.client.sequence import Call, Calls
+from invgen.client.sequence import Call, Calls, Held, Null
 from invgen.client.session import Failure
 from invgen.client.shrinking import ordinary, run, shrink
 from invgen.client.spelling import statements
@@ -19,6 +21,8 @@ from invgen.run.interpreter import TRACE_LINES, history
 
 WORK = 1_500_000
 """What judging all of a file's failures may take."""
+SHORT = 6
+"""A bug with more calls than this is shrunk again, with more work."""
 VICTIMS = 3
 """With this many lines that fail only after one function has run, that function is to blame."""
 
@@ -33,6 +37,8 @@ class Finding(NamedTuple):
     """The bad pointer leads back to an earlier call."""
     suspects: tuple[str, ...]
     """The functions that may have broken the structure before, in order."""
+    helper: str | None
+    """The `static` function of this file that holds the line, if one does."""
 
 
 class Judgement(NamedTuple):
@@ -51,24 +57,37 @@ def judge(exploration: Exploration) -> Judgement:
     settled: set[int] = set()
     for rank, number in sorted((rank, n) for n, group in enumerate(groups) for rank in range(len(group))):
         attempts = [groups[number][rank]]
+        if len(attempts[0]) > LARGE and any(
+            f.calls[-1].operation is attempts[0][-1].operation for f in found
+        ):
+            continue
         for given in attempts:
             if number in settled or library.work > limit or (calls := shrink(library, given)) is None:
                 break
-            trace = Trace(library)
             try:
-                failure = run(trace, calls)
+                trace, failure, why = _weighed(library, calls)
+                if failure and not why and len(calls) > SHORT:
+                    trace, failure, why = _weighed(
+                        library, calls := shrink(library, calls, WORK // 4) or calls
+                    )
             except Misuse:
                 break
-            if failure and (why := guards.excuse(trace, failure)):
+            if failure and why:
                 excused.append((statements(trace, failure), f"{failure.span}: {failure.message}", why))
                 attempts += filter(None, [ordinary(calls)] * (len(attempts) == 1))
             elif failure:
                 settled.add(number)
                 item = _finding(trace, failure)
-                common = exploration.common.get(failure.span, set()) | calls[-1].operation.reaches
+                common = exploration.common.get((op := calls[-1].operation, failure.span), set()) | op.reaches
                 suspects = (name for name in item.suspects if name in common or name == item.function)
                 found.append(item._replace(suspects=tuple(suspects)))
     return Judgement(*_distinct(found, exploration.fillers), excused)
+
+
+def _weighed(library: Library, calls: Calls) -> tuple[Trace, Failure | None, str | None]:
+    """With the reason why it may be a misuse."""
+    failure = run(trace := Trace(library), calls)
+    return trace, failure, failure and guards.excuse(trace, failure)
 
 
 def _distinct(found: list[Finding], fillers: set[str]) -> tuple[dict[str, Finding], dict[Span, str]]:
@@ -82,8 +101,12 @@ def _distinct(found: list[Finding], fillers: set[str]) -> tuple[dict[str, Findin
         kept.setdefault(culprit, best._replace(function=culprit))
         blame = {item.bug.span: culprit for item in victims} | blame
         found = [item for item in found if culprit not in item.suspects]
+    starved = {item.function for item in found if item.bug.replay.failed_allocations}
     for item in found:
-        if not (function := blame.get(item.cause) or blame.get(item.bug.span)):
+        if item.function in starved and not item.bug.replay.failed_allocations:  # Both can then be shown.
+            item = item._replace(function=item.helper or item.function)
+        faulty = (f for f in item.suspects if f in kept and not kept[f].bug.replay.failed_allocations)
+        if not (function := blame.get(item.cause) or blame.get(item.bug.span) or next(faulty, None)):
             function = kept.setdefault(item.function, item).function
         blame = {item.cause: function, item.bug.span: function} | blame
     return kept, blame
@@ -112,6 +135,17 @@ def _blamed(trace: Trace, failure: Failure) -> tuple[Event, str | None]:
     if failure.lost:
         events = (trace.unlinked.get(b) or trace.born.get(b) for b in failure.lost)
         event = max((e for e in events if e and e.call == trace.last.call), default=trace.last)
+        if trace.refusal and trace.refusal.call == event.call and event.time < trace.refusal.time:
+            is_caller = (
+                trace.refusal.function == trace.last.function
+            )  # What had the block before has returned.
+            event = (
+                event
+                if event.function == trace.refusal.function
+                else trace.refusal
+                if is_caller
+                else trace.last
+            )
         is_refuser = trace.refusal and trace.refusal.inside == event.inside in trace.interface.unit.defined
         return event._replace(function=event.inside) if is_refuser else event, None
     if block and block in trace.died and trace.died[block].call < trace.last.call:
@@ -132,7 +166,8 @@ def _blamed(trace: Trace, failure: Failure) -> tuple[Event, str | None]:
     if is_null and (index := guards.called_setter(trace)) is not None:
         return _start(trace, index), "leaves the pointer unset"
     is_unset = not is_null or (
-        origin.place[0] in trace.types and not trace.protocol.passed[trace.calls[-1].operation]
+        origin.place[0] in trace.types
+        and not (trace.protocol.passed[trace.calls[-1].operation] and guards.setters(trace, origin.place))
     )
     return (made, "leaves a member unset") if made and is_unset else (trace.last, None)
 
@@ -161,6 +196,7 @@ def _finding(trace: Trace, failure: Failure) -> Finding:
         *(places or history(block)),
         *reversed(stack),
         *([(event.span, f"`{event.function}` {remark}")] if remark else []),
+        *_siblings(trace),
     )
     bug = Bug(
         failure.kind,
@@ -174,17 +210,40 @@ def _finding(trace: Trace, failure: Failure) -> Finding:
         function=place.inside,
         flaw=failure.flaw,
     )
-    makers = {call.operation.function.name for call in calls if _makes(trace, call)}
-    earlier = [name for name, first in trace.writers.items() if first.call < trace.last.call]
-    is_victim = not trace.refusal and bool(trace.protocol.passed[calls[-1].operation])
-    suspects = [name for name in earlier if is_victim and name not in makers and trace.writers[name].call]
-    suspects += [event.function] * (bool(remark) and not trace.refusal and event.function not in suspects)
-    if failure.lost and (last := trace.filled.get(failure.lost[0])) and last.call == trace.last.call:
-        suspects += [last.function] * (last.function not in (*suspects, *makers) and not trace.refusal)
-    return Finding(event.function, event.span, bug, calls, bool(remark), tuple(suspects))
+    unit, suspects = trace.interface.unit, _suspects(trace, failure, event.function if remark else None)
+    helper = event.inside if event.inside in unit.defined and unit.symbols[event.inside].static else None
+    return Finding(event.function, event.span, bug, calls, bool(remark), suspects, helper)
+
+
+def _siblings(trace: Trace) -> Iterator[tuple[Span, str]]:
+    op = trace.calls[-1].operation
+    for at, given in enumerate(trace.calls[-1].arguments):
+        if isinstance(given, Null) and (count := trace.protocol.siblings.get((op, at))):
+            name = op.parameters[at].name
+            yield (
+                op.function.span,
+                f"all {count} other functions that change a structure accept NULL for `{name}`",
+            )
+
+
+def _suspects(trace: Trace, failure: Failure, traced: str | None) -> tuple[str, ...]:
+    """What wrote before the last call, and for a leak in it too. Makers count only if nothing else has run."""
+    if trace.refusal:
+        return ()
+    now, op = len(trace.calls) - 1, trace.calls[-1].operation
+    makers = {index for index, call in enumerate(trace.calls[:-1]) if _makes(trace, call)}
+    if len(makers) == now and not failure.lost:
+        found = [name for index, name in trace.writers if index < now][-1:]
+    else:
+        counts = (w for w in trace.writers if w[0] not in makers and (w[0] < now or failure.lost))
+        found = [name for index, name in counts if index < now or (index, name) in trace.spoilers]
+        found *= bool(trace.protocol.passed[op] or failure.lost)
+    return tuple(dict.fromkeys((*found, *filter(None, [traced]))))
 
 
 def _makes(trace: Trace, call: Call) -> bool:
-    """It makes a structure, or a view, from no other."""
-    made = (v for (number, _), v in trace.holdings.variables.items() if number == call.number)
-    return any(not variable.filled or variable.bases for variable in made)
+    """It makes a structure from no other of its kind, or a view."""
+    variables = trace.holdings.variables
+    given = {variables[argument.name].record for argument in call.arguments if isinstance(argument, Held)}
+    made = (variable for (number, _), variable in variables.items() if number == call.number)
+    return any(variable.record not in given or variable.bases for variable in made)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from itertools import count
 from random import Random
 
-from invgen import ir
 from invgen.c import types
 from invgen.c.types import Integer, Pointer
 from invgen.client.caller import Library
@@ -25,10 +24,8 @@ from invgen.client.sequence import (
     Text,
 )
 from invgen.client.session import Session
-from invgen.ir import facts
+from invgen.client.texts import Texts
 
-_KEYS = (b"a", b"b", b"c", b"a", b"b", b"ab", b"", b"1")
-_ITEMS = 40
 _TRIALS = 4
 """How often a function is given an uninitialised struct before it is taken to be no initialiser."""
 
@@ -41,13 +38,12 @@ class Generator:
             library.interface,
             rng,
         )
-        self._constants: dict[Operation, list[int]] = {}
-        self._words: dict[Operation, list[bytes]] = {}
         self._trials: dict[tuple[Operation, int], int] = {}
         self._numbers = count()
         self._returned = {record_of(op.result) for op in self.interface.operations}
-        self.texts: list[bytes] = []
-        """The strings that have led to new code."""
+        self.texts = Texts(self.interface, rng)
+        self.is_plain = False
+        """The current session only wants many keys, and documents that are well formed."""
         self.spread = 4
         """How many different keys and numbers the current session uses."""
         self.nulls = 0.12
@@ -79,6 +75,16 @@ class Generator:
             return Null()
         if kind in (Kind.HANDLE, Kind.SLOT, Kind.VALUE):
             return self._handle(session, op, at, earlier)
+        if kind in (Kind.ITEM, Kind.TEXT) and not self.is_plain and session.calls and rng.random() < 0.25:
+            used = rng.choice(session.calls[-4:])  # A key that a structure holds is the interesting one.
+            pairs = zip(used.operation.parameters, used.arguments, strict=True)
+            again = next((a for p, a in pairs if p.kind is kind and not isinstance(a, Null)), None)
+            if isinstance(again, Text) and not (
+                op.is_variadic or self.texts.notations(op) or len(again.value) > 8
+            ):
+                return Text(again.value, port in self.protocol.roomy)
+            if isinstance(again, Item) and session.items[again.key].alive:
+                return again
         if kind is Kind.ITEM:
             key = rng.randrange(self.spread)
             while key in session.items and not session.items[key].alive:
@@ -88,9 +94,9 @@ class Generator:
             return Callback()
         assert isinstance(parameter.type, Pointer)
         is_cursor = port in self.protocol.reads and _is_text(parameter.type.to)
-        return (
-            Text(self._text(op), port in self.protocol.roomy) if kind is Kind.TEXT or is_cursor else Fresh()
-        )
+        if kind in (Kind.TEXT, Kind.STREAM) or is_cursor:
+            return Text(self.texts.text(op, self.spread, self.is_plain), port in self.protocol.roomy)
+        return Fresh()
 
     def _handle(self, session: Session, op: Operation, at: int, earlier: list[Argument]) -> Argument | None:
         parameter, port, rng, protocol = op.parameters[at], (op, at), self.rng, self.protocol
@@ -149,45 +155,9 @@ class Generator:
         is_length = op.parameters[at].is_length or rng.random() < 0.5
         if is_length and earlier and isinstance(text := earlier[-1], Text):
             return len(text.value) if rng.random() < 0.7 else rng.randint(0, len(text.value))
-        if rng.random() < 0.1 and (constants := self._compared(op)):
+        if rng.random() < 0.1 and (constants := self.texts.compared(op)):
             return kind.scalar.wrap(rng.choice(constants))
         return rng.choice((0, 1, 2, rng.randrange(self.spread), rng.randrange(self.spread)))
-
-    def _compared(self, op: Operation) -> list[int]:
-        """The small constants that the function and its callees test for."""
-        if op not in self._constants:
-            bodies = {
-                name: body for name, body in self.library.program.functions.items() if name in op.reaches
-            }
-            program = ir.Program(op.name, bodies, {}, {}, self.library.program.layouts)
-            self._constants[op] = [value for value in facts.constants(program) if -1 <= value < 256]
-        return self._constants[op]
-
-    def _dictionary(self, op: Operation) -> list[bytes]:
-        """The characters and the string literals that its code holds."""
-        if op not in self._words:
-            functions, symbols = self.library.program.functions, self.interface.unit.symbols
-            code = [i for name in sorted(op.reaches) if name in functions for i in functions[name].code]
-            operands = [operand for instruction in code for operand in facts.operands(instruction)]
-            literals = (symbols[key].text for key in facts.addresses(operands) if key in symbols)
-            sought = [n for i in code if isinstance(i, ir.Scan) for n in facts.parts(i.numbers)]
-            characters = [*self._compared(op), *(n.value for n in sought if isinstance(n, ir.Const))]
-            words = [bytes([c]) for c in characters if 9 <= c < 127]
-            words += [text for text in literals if text and len(text) < 8 and 0 not in text]
-            self._words[op] = list(dict.fromkeys(words))
-        return self._words[op]
-
-    def _text(self, op: Operation) -> bytes:
-        rng, words = self.rng, self._dictionary(op)
-        if not words or rng.random() < 0.5:
-            number = rng.randrange(self.spread)
-            return _KEYS[number] if number < len(_KEYS) else b"k%d" % number
-        text = rng.choice(self.texts) if self.texts and rng.random() < 0.7 else b"a"
-        for _ in range(rng.randrange(3)):
-            at = rng.choice((0, len(text), rng.randint(0, len(text))))
-            piece = rng.choice(rng.choice((words, words, self.texts or words, _KEYS)))
-            text = text[:at] + piece + text[at + (rng.random() < 0.2) :]
-        return text[:_ITEMS]
 
 
 def _is_text(kind: types.Type) -> bool:

@@ -11,7 +11,7 @@ from invgen.client.holdings import Misuse
 from invgen.client.interface import Operation, record_of
 from invgen.client.protocol import GLOBALS, Written
 from invgen.client.provenance import ANSWER, Address, Trace
-from invgen.client.sequence import Fresh, Held, Null, Number, Text, replaced
+from invgen.client.sequence import Fresh, Held, Inner, Null, Number, Text, replaced
 from invgen.client.session import Failure, Session
 from invgen.client.shrinking import is_measured, run
 from invgen.ir import facts, writes
@@ -36,6 +36,7 @@ def excuse(trace: Trace, failure: Failure) -> str | None:
         _unconfigured,
         _empty,
         _unchecked,
+        _unterminated,
         _number,
         _home_made,
         _other_kind,
@@ -96,13 +97,13 @@ def _made_up(trace: Trace, failure: Failure) -> str | None:
             place[0] in trace.holdings.lent
             or place[0].name == "$slot"
             and trace.culprit.source == "unwritten"
-            and not trace.tests_state
+            and (not trace.tests_state or not trace.wants_cell)
         )
     ):
         return "the caller's data may have to hold a pointer"
     unset = [trace.garbage.place] if trace.garbage and trace.garbage.place else []
     unset = [(block, at) for block, at in unset if block in trace.declared and block.kind != "heap"]
-    if any(not _setters(trace, address) for address in (*trace.unset, *unset)):
+    if any(not setters(trace, address) for address in (*trace.unset, *unset)):
         return "the caller may have to set a member that the library only reads"
     return None
 
@@ -141,6 +142,9 @@ def _relation(trace: Trace, failure: Failure) -> str | None:
         is_taken = links and op.parameters[at].is_sought
         if not is_known and not is_taken and (passed or len(trace.passed) > 1 + op.uses_globals):
             return "an argument may have to lie outside every structure"
+    for at, given in enumerate(trace.calls[-1].arguments if failure.lost else ()):
+        if isinstance(given, Inner) and trace.effect.changed == dict(trace.passed)[at].blocks:
+            return "a cell that is only filled in may have to be the caller's own"
     for call in trace.calls if failure.lost else ():
         if (
             any((call.operation, at) in protocol.adopts for at in range(len(call.arguments)))
@@ -189,7 +193,7 @@ def _null(trace: Trace, failure: Failure) -> str | None:
     return None if is_own and is_handled else "an argument may have to be other than NULL"
 
 
-def _setters(trace: Trace, address: Address) -> set[Operation]:
+def setters(trace: Trace, address: Address) -> set[Operation]:
     return trace.protocol.setters.get((trace.types.get(address[0]), address[1]), set())
 
 
@@ -198,13 +202,13 @@ def called_setter(trace: Trace) -> int | None:
     origin = trace.culprit
     if origin.place is None:
         return None
-    setters, start = _setters(trace, origin.place), origin.event.call if origin.event else -1
-    calls = (n for n, call in enumerate(trace.calls[:-1]) if n > start and call.operation in setters)
+    able, start = setters(trace, origin.place), origin.event.call if origin.event else -1
+    calls = (n for n, call in enumerate(trace.calls[:-1]) if n > start and call.operation in able)
     return max((n for n in calls if origin.place[0] in trace.reached[n]), default=None)
 
 
 def _tests_for_empty(trace: Trace) -> bool:
-    return _must_tell_end(trace) or any(_setters(trace, address) for address in trace.zeros)
+    return _must_tell_end(trace) or any(setters(trace, address) for address in trace.zeros)
 
 
 def _unset(trace: Trace, failure: Failure) -> str | None:
@@ -223,14 +227,16 @@ def _unset(trace: Trace, failure: Failure) -> str | None:
     record = trace.types[block]
     if origin.source != "unwritten" and origin.event and origin.event.call == len(trace.calls) - 1:
         return None
-    if isinstance(record, Record) and _is_in_union(record, offset) and not trace.tests_state:
+    if isinstance(record, Record) and trace.interface.is_in_union(record, offset) and not trace.tests_state:
         return "the call may be meant for another member of the union"
     if called_setter(trace) is not None or _must_tell_end(trace) or _is_position(trace, origin.place):
         return None
-    if _setters(trace, origin.place):
-        is_peeked = _is_uninitialised(failure) and trace.calls[-1].operation in _setters(trace, origin.place)
+    if setters(trace, origin.place):
+        is_peeked = _is_uninitialised(failure) and trace.calls[-1].operation in setters(trace, origin.place)
         return None if is_peeked and not _has_passed(trace) else why
     if isinstance(record, Record) and not trace.interface.is_open(record):
+        return None
+    if _is_uninitialised(failure) and not _has_passed(trace) and _has_twin(trace, origin.place):
         return None
     maker = trace.declared.get(block) or (origin.event and trace.calls[origin.event.call])
     if _is_uninitialised(failure) and maker and origin.target:
@@ -316,6 +322,8 @@ def _doubtful(trace: Trace, failure: Failure) -> str | None:
     """As for any run: it took something for granted, or another build does not fail alike."""
     if doubt := trace.machine.doubt:
         return f"it fails {doubt[0]}"
+    if any(trace.machine.files.expected.values()):
+        return "it fails only with a file that the client has not written"
     for variants in trace.machine.variants.others(thorough=True):
         session = Session(trace.library)
         session.machine.variants = variants
@@ -326,6 +334,16 @@ def _doubtful(trace: Trace, failure: Failure) -> str | None:
     return None
 
 
+def _has_twin(trace: Trace, address: Address) -> bool:
+    """It is a link that the library sets elsewhere, and the same struct has been given another such link."""
+    block, offset = address
+    leaf = block.layout.by_offset.get(offset) if block.layout else None
+    if not block.layout or not leaf or (block.layout.name, offset) not in trace.interface.stored:
+        return False
+    twins = (other for other in block.layout.pointers if other.target == leaf.target == block.layout.name)
+    return any(trace.is_written((block, other.offset)) for other in twins)
+
+
 def _is_position(trace: Trace, address: Address) -> bool:
     """It is a pointer to a cell, in an iterator that has just yielded something. No other call is then owed."""
     block, offset = address
@@ -333,15 +351,6 @@ def _is_position(trace: Trace, address: Address) -> bool:
     target = trace.interface.program.layouts.get(leaf.target) if leaf else None
     is_current = any(view.advanced and block in view.blocks for _, view in trace.passed)
     return is_current and target is not None and target.is_linked
-
-
-def _is_in_union(record: Record, offset: int) -> bool:
-    return record.union or any(
-        isinstance(m.type, Record)
-        and 0 <= offset - m.offset < m.type.size
-        and _is_in_union(m.type, offset - m.offset)
-        for m in record.members or ()
-    )
 
 
 def _has_passed(trace: Trace) -> bool:
@@ -394,7 +403,8 @@ def _unchecked(trace: Trace, failure: Failure) -> str | None:
         return "a block may have to hold another kind of value"
     has_text = any(isinstance(a, Text) for call in trace.calls for a in call.arguments)
     is_fixed = block is not None and (block.kind != "heap" or failure.flaw == "subscript")
-    if has_text and not failure.lost and ((failure.is_null and not trace.culprit.place) or is_fixed):
+    is_search = failure.is_null and not trace.culprit.place and not trace.wants_cell
+    if has_text and not failure.lost and (is_search or is_fixed):
         return "a string may have to have a certain form"
     if (
         is_fixed
@@ -419,12 +429,27 @@ def _loses_essential(trace: Trace, failure: Failure) -> bool:
     return False
 
 
+def _unterminated(trace: Trace, failure: Failure) -> str | None:
+    """Bytes of no type were stored, and are read as a string. It passes if their size counts the zero."""
+    for index, call in enumerate(trace.calls[:-1] if failure.flaw == "outside" else ()):
+        for at, (given, parameter) in enumerate(zip(call.arguments, call.operation.parameters, strict=True)):
+            if isinstance(given, Text) and is_measured(call, at) and parameter.type == VOID_POINTER:
+                _, is_made, other = _with_number(trace, index, at + 1, len(given.value) + 1)
+                if is_made and not other:
+                    return "bytes that are read as a string may have to include its end"
+    return None
+
+
 def _number(trace: Trace, failure: Failure) -> str | None:
     """The failure hangs on an index or a size, and the function does not reject one that is far too large."""
     if failure.is_null and _is_own_fault(trace, failure):
         return None
     for index, at, value in _measures(trace):
-        others = (_with_number(trace, index, at, other) for other in _NEAR if other != value)
+        is_size = not any(isinstance(given, Held) for given in trace.calls[index].arguments)
+        near = _NEAR[
+            is_size and not trace.calls[index].operation.uses_globals :
+        ]  # A size of 0 skips the work.
+        others = (_with_number(trace, index, at, other) for other in near if other != value)
         if not any(is_made and (not other or other[:2] != failure[:2]) for _, is_made, other in others):
             continue
         call, (session, is_made, far) = trace.calls[index], _with_number(trace, index, at, FAR)

@@ -14,6 +14,9 @@ from invgen.layout import Field
 from invgen.run.memory import Block, Cell, Value
 
 Footprint = dict[Block, None]
+GARBAGE = 0xFE
+"""Each byte of an uninitialised number."""
+_UNSET = {int.from_bytes([GARBAGE] * size, signed=signed) for size in (2, 4, 8) for signed in (False, True)}
 
 
 class Misuse(Exception):
@@ -100,7 +103,7 @@ class Effect:
         for block in self.changed:
             old = self.before[block]
             for offset, cell in block.cells.items():
-                if (was := old.get(offset)) != cell:
+                if (was := old.get(offset)) != cell and not _is_unset(cell[1]):
                     yield block, offset, was[1] if was else block.fill, cell[1]
 
 
@@ -422,13 +425,19 @@ class Holdings:
                 self._accompany(variable, effect)
 
 
+def _is_unset(value: Value) -> bool:
+    return value[0].kind == "uninitialised" if type(value) is tuple else value in _UNSET
+
+
 def _is_live(value: Value) -> bool:
     return type(value) is tuple and not value[0].died
 
 
 def contents(block: Block, cells: dict[int, Cell]) -> dict[int, Value]:
-    """Without the zeros that a zeroed block holds anyway."""
-    return {offset: value for offset, (_, value) in cells.items() if value != 0 or block.fill != 0}
+    """Without the zeros that a zeroed block holds anyway, and what a read has made of uninitialised memory."""
+    if block.fill == 0:
+        return {offset: value for offset, (_, value) in cells.items() if value != 0}
+    return {at: v for at, (_, v) in cells.items() if not _is_unset(v)}
 
 
 def dangles(block: Block) -> bool:

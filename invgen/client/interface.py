@@ -12,7 +12,7 @@ from invgen.c.frontend import Unit
 from invgen.c.library import stand_ins
 from invgen.c.symbols import Symbol
 from invgen.c.types import Integer, Member, Pointer, Record, Signature, Type
-from invgen.client.parameters import Parameter, Parameters
+from invgen.client.parameters import Kind, Parameter, Parameters
 from invgen.errors import InputError
 from invgen.ir import facts
 from invgen.layout import Field, Layout, Layouts
@@ -38,6 +38,12 @@ class Operation:
     """It compares values, and changes nothing."""
     reaches: frozenset[str]
     """The functions that it may call."""
+    is_variadic: bool
+    """It is given no further argument, and so no format that asks for one."""
+
+    @property
+    def takes_text(self) -> bool:
+        return any(parameter.kind in (Kind.TEXT, Kind.STREAM) for parameter in self.parameters)
 
     @cached_property
     def shifts(self) -> bool:
@@ -132,11 +138,12 @@ class Interface:
         """Its numbers that no code stores to."""
         layout = self.layout(record)
         return [
-            f for f in layout.fields if not f.scalar.pointer and (layout.name, f.offset) not in self._stored
+            f for f in layout.fields if not f.scalar.pointer and (layout.name, f.offset) not in self.stored
         ]
 
     @cached_property
-    def _stored(self) -> set[tuple[str | None, int]]:
+    def stored(self) -> set[tuple[str | None, int]]:
+        """The members that some code stores to, by layout and offset."""
         found = set()
         for function in self.program.functions.values():
             for store in (i for i in function.code if isinstance(i, ir.Store)):
@@ -162,6 +169,14 @@ class Interface:
         if record not in self._nodes:
             self._nodes[record] = record in map(record_of, _members(record))
         return self._nodes[record]
+
+    def is_in_union(self, record: Record, offset: int) -> bool:
+        return record.union or any(
+            isinstance(m.type, Record)
+            and 0 <= offset - m.offset < m.type.size
+            and self.is_in_union(m.type, offset - m.offset)
+            for m in record.members or ()
+        )
 
     def go_together(self, one: Record, other: Record) -> bool:
         """Several functions take both, and the first is no part of the second."""
@@ -203,6 +218,7 @@ class Interface:
             not any(isinstance(instruction, ir.Store | ir.Free) for instruction in code)
             and any(isinstance(part, ir.Compare) for i in code for part in facts.parts(facts.operands(i))),
             frozenset(program.functions),
+            signature.variadic,
         )
 
 

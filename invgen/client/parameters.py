@@ -12,6 +12,7 @@ from invgen.c import types
 from invgen.c.frontend import Unit
 from invgen.c.types import Integer, Pointer, Real, Record, Signature, Type
 from invgen.ir import facts
+from invgen.layout import STREAM
 
 
 class Kind(Enum):
@@ -31,6 +32,7 @@ class Kind(Enum):
     VALUE = auto()
     """A struct itself."""
     CALLBACK = auto()
+    STREAM = auto()
 
 
 class Parameter(NamedTuple):
@@ -64,7 +66,7 @@ class Parameters:
     def of(self, function: ir.Function, signature: Signature) -> tuple[Parameter, ...] | None:
         """None if the client cannot call it."""
         keys, found = function.params[isinstance(signature.result, Record) :], []
-        if signature.variadic or len(keys) != len(signature.params or ()):
+        if len(keys) != len(signature.params or ()):
             return None
         tested, sought = self._uses(function, _tests), _sought(function)
         lengths = dict(self._lengths(function, keys, signature.params or ()))
@@ -75,6 +77,8 @@ class Parameters:
             if kind is Kind.PLACE and _HELD + key in self._uses(function, _steps_back):
                 assert isinstance(given, Pointer)
                 kind, record = Kind.SLOT, self._headed(given.to)
+            if kind is Kind.HANDLE and function.variables[key].value.target == STREAM.name:
+                kind, record = Kind.STREAM, None
             if kind is Kind.ITEM and key in lengths:
                 kind = Kind.TEXT
             if kind is None:

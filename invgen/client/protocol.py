@@ -43,11 +43,15 @@ class Protocol:
         """The function reads the variable whose address it is given."""
         self.roomy: set[Port] = set()
         """It goes past the end of a string."""
+        self.paths: set[Port] = set()
+        """It opens the file of that name."""
         self.takes_text = False
         """Some function has freed a string of the client's."""
         self.refuses_null: set[Port] = set()
         self.optional: set[Port] = set()
         """It has changed a structure, given NULL for this place for a result; or the project passes NULL."""
+        self.siblings: dict[Port, int] = {}
+        """Those that are optional only because all their like are, with the number of those."""
         self.initialises: dict[Record, dict[Port, Written]] = defaultdict(dict)
         self.constructed: dict[Record, Written] = {}
         """The structs that a function has allocated, or has returned by value."""

@@ -71,8 +71,10 @@ class Trace(Session):
         """Where a pointer to each block was last overwritten, was freed or went out of scope."""
         self.filled: dict[Block, Event] = {}
         """Where each block was last written."""
-        self.writers: dict[str, Event] = {}
-        """The first store of each function."""
+        self.writers: dict[tuple[int, str], None] = {}
+        """Each call, with the public functions that stored or freed anything in it, in order."""
+        self.spoilers: set[tuple[int, str]] = set()
+        """Those of them that did so to the state that the call found."""
         self.changers: set[tuple[int, str]] = set()
         """Each call, with the functions whose own code wrote to the state that it found."""
         self.garbage: Origin | None = None
@@ -87,6 +89,11 @@ class Trace(Session):
         """Those that were compared with 0."""
         self.unset: set[Address] = set()
         """What was read, and never written, of the client's zeroed structs."""
+        self.unset_tests: dict[Address, Span] = {}
+        """Where it branched on an uninitialised number in memory that is still unwritten."""
+        self._drawn: set[Address | None] = set()
+        self.wants_cell = False
+        """The last instruction goes through a pointer to a linked cell."""
         self.tests_state = False
         """The last call branched on the state that it found."""
         self.zeros: set[Address] = set()
@@ -118,11 +125,16 @@ class Trace(Session):
         return 8 * CALL_STEPS, None
 
     def _event(self, frame: Frame) -> Event:
-        names = (outer.function.name for outer in reversed(self.machine.frames))
         own = next(f for f in reversed(self.machine.frames) if f.function.name in self._written_out)
         self._time += 1
-        public = next(name for name in names if name in self._public)
-        return Event(self._time, len(self.calls) - 1, own.span, public, own.function.name)
+        return Event(self._time, len(self.calls) - 1, own.span, self._callers()[-1], own.function.name)
+
+    def is_written(self, place: Address) -> bool:
+        return place in self._cells
+
+    def _callers(self) -> list[str]:
+        """The public functions that are active."""
+        return [frame.function.name for frame in self.machine.frames if frame.function.name in self._public]
 
     def _evaluate(self, frame: Frame, expression: ir.Expr) -> Value:
         return self.library.interpreter.compiler.expression(expression)(frame.registers)
@@ -148,11 +160,12 @@ class Trace(Session):
     def _step(self, frame: Frame) -> Exception | None:
         instruction, known = frame.function.code[frame.pc], self._registers[frame]
         operands, event = facts.operands(instruction), self._event(frame)
-        self.last = event
+        self.last, self.wants_cell = event, False
         if self.spans[-1:] != [event.span]:
             self.spans.append(event.span)
         origin = self.culprit = self._origin(frame, operands)
         values: list[Value] = []
+        given: Value = None
         if isinstance(instruction, _ACCESSES):
             values = [self._evaluate(frame, operand) for operand in operands]
             self._before(frame, instruction, values, event)
@@ -163,6 +176,7 @@ class Trace(Session):
         elif isinstance(instruction, ir.Call):
             self.culprit = self._origin(frame, operands[:1])
         elif isinstance(instruction, ir.Return):
+            given = self._evaluate(frame, operands[0]) if operands else None
             held = map(frame.registers.get, frame.function.scope[frame.pc])
             self.unlinked.update((value[0], event) for value in held if type(value) is tuple)
         self.loaded = values[0] if isinstance(instruction, ir.Load) else None
@@ -174,10 +188,10 @@ class Trace(Session):
         match instruction:
             case ir.Load(dst):
                 known[dst] = self._load(values[0], frame.function.variables[dst].value.target)
-                if len(self.machine.drawn) > drawn and not self.garbage:
-                    self.garbage = known[dst]
+                if len(self.machine.drawn) > drawn:
+                    self.garbage = self.garbage or known[dst]
+                    self._drawn.add(known[dst].place)
             case ir.Store(_, value):
-                self.writers.setdefault(event.function, event)
                 self.changers.update([(event.call, event.inside)] * (values[0][0] in self._old))
                 self._put(values[0], self._origin(frame, [value]), event)
             case ir.Copy() | ir.Fill() if values[2]:
@@ -205,6 +219,8 @@ class Trace(Session):
             case ir.Return() if frames:
                 call = frames[-1].function.code[frames[-1].pc - 1]
                 self._registers[frames[-1]][facts.written(call) or ""] = origin
+                if type(given) is tuple:  # It is now the caller's to keep.
+                    self.unlinked[given[0]] = self._event(frames[-1])
             case _ if dst := facts.written(instruction):
                 known[dst] = origin if isinstance(instruction, ir.Assign) else Origin(read_in=origin.read_in)
         return None
@@ -218,6 +234,9 @@ class Trace(Session):
             self.measures |= self._origin(frame, operands[2:]).numbers & {ANSWER}
         if isinstance(instruction, ir.Load | ir.Store):
             self.culprit = self._origin(frame, operands[:1])
+            targets = (frame.function.variables[key].value.target for key in facts.registers(operands[:1]))
+            layouts = map(self.library.program.layouts.get, targets)
+            self.wants_cell = any(layout and layout.is_linked for layout in layouts)
         elif bad:
             self.culprit = self._origin(frame, [*bad[:1], *operands])
             self.measures |= self.culprit.numbers
@@ -228,6 +247,11 @@ class Trace(Session):
         if type(values[0]) is tuple and isinstance(instruction, ir.Store | ir.Free):
             block, offset = values[0]
             is_free = isinstance(instruction, ir.Free)
+            self.writers[event.call, event.function] = None
+            if block in self._old:  # A function that only has another free something is a suspect too.
+                active = [(event.call, name) for name in self._callers()[: None if is_free else 0]]
+                self.writers.update(dict.fromkeys(active[:-1]))
+                self.spoilers.update(active[:-1] or [(event.call, event.function)])
             cells = block.cells.values() if is_free else filter(None, [block.cells.get(offset)])
             self.unlinked.update((value[0], event) for _, value in cells if type(value) is tuple)
             if is_free:
@@ -238,6 +262,10 @@ class Trace(Session):
     def _note_test(self, frame: Frame, test: ir.Compare) -> None:
         sides = [self._origin(frame, [side]) for side in (test.left, test.right)]
         self.tests_state |= any(side.read_in == len(self.calls) - 1 for side in sides)
+        places = (
+            s.place for s in sides if s.place and s.place in self._drawn and not self.is_written(s.place)
+        )
+        self.unset_tests.update((place, frame.span) for place in places)
         if ir.Const(0) in (test.left, test.right):
             self.nulls.update(side.event for side in sides if len(self.machine.frames) == 1)
             self.signs.update(*(side.numbers for side in sides))

@@ -22,7 +22,7 @@ class Null(Struct, frozen=True):
 
 
 class Text(Struct, frozen=True):
-    """A string, or for a pointer to one a variable that holds it."""
+    """A string. For a pointer to one, a stream or a path, a variable or a file that holds it."""
 
     value: bytes
     roomy: bool = False

@@ -105,6 +105,7 @@ class Session(Caller):
         self.choices.failing = None if call.failing is None else allocations + call.failing
         cause = self._run(op, values, len(effect.before))
         self._check_reads(call, fresh)
+        self._check_paths(call)
         if (
             machine.unmodelled
             or self.memory.guessed
@@ -164,6 +165,15 @@ class Session(Caller):
         strings = (variable for _, variable in self.passed if variable.record in self.interface.headed)
         if any(map(effect.touches, strings)) and not self.protocol.reads.isdisjoint(places):
             raise Misuse
+
+    def _check_paths(self, call: Call) -> None:
+        """From now on the client writes the file that a string names."""
+        if names := self.machine.files.expected:
+            texts = ((at, a.value) for at, a in enumerate(call.arguments) if isinstance(a, Text))
+            ports = {(call.operation, at) for at, text in texts if text.decode("latin-1") in names}
+            if not ports <= self.protocol.paths:
+                self.protocol.paths |= ports
+                raise Misuse
 
     def _fault(self, call: Call, fault: memory.Fault, situation: Situation) -> Failure:
         """A fault on the client's own memory, or a failed assertion, may only show what the library expects."""

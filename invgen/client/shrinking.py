@@ -10,8 +10,8 @@ from invgen.client.holdings import Misuse
 from invgen.client.sequence import Argument, Call, Calls, Fresh, Held, Item, Number, Text, replaced
 from invgen.client.session import Failure, Session
 
-WORK = 150_000
-"""What shrinking one sequence may take."""
+WORK = 60_000
+"""What shrinking a sequence may take before it is known to be a bug."""
 REPEATS = 12
 
 
@@ -20,7 +20,7 @@ def run(session: Session, calls: Calls) -> Failure | None:
     return next(filter(None, map(session.perform, calls)), None)
 
 
-def shrink(library: Library, calls: Calls) -> Calls | None:
+def shrink(library: Library, calls: Calls, work: int = WORK) -> Calls | None:
     """None if the sequence is no longer allowed by what is known of the library."""
 
     changed: list[bool] = []
@@ -34,7 +34,7 @@ def shrink(library: Library, calls: Calls) -> Calls | None:
         changed[:] = session.changes
         return failure and symptom(session.calls[-1], failure), tuple(session.calls)
 
-    (wanted, calls), limit = attempt(_allowed(library, calls)), library.work + WORK
+    (wanted, calls), limit = attempt(_allowed(library, calls)), library.work + work
     if wanted is None:
         return None
     idle = {call.number for call, changes in zip(calls, changed, strict=False) if not changes}

@@ -91,6 +91,16 @@ class _Speller:
                 return str(number)
             case Callback():
                 return callbacks.behaviour(parameter.type) or "any_callback"
+            case Text(text) if parameter.kind is Kind.STREAM:
+                file = self._name(name, "file")
+                self.lines += [f"FILE *{file} = tmpfile();", f"fputs({_quoted(text)}, {file});"]
+                self.lines.append(f"rewind({file});")
+                return file
+            case Text(text) if name in self.session.paths:
+                file, path = self._name(name, "file"), _quoted(self.session.paths[name])
+                self.lines += [f'FILE *{file} = fopen({path}, "w");', f"fputs({_quoted(text)}, {file});"]
+                self.lines.append(f"fclose({file});")
+                return path
             case Text(text) if parameter.kind is Kind.PLACE:
                 self.lines.append(
                     f"char *{self._name(name, stem)} = (char[{len(text) + ROOM}]){{{_quoted(text)}}};"

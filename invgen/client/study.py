@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from invgen.c.frontend import Unit
 from invgen.c.types import Record
+from invgen.client import conventions
 from invgen.client.caller import Library
 from invgen.client.exploration import Exploration
 from invgen.client.findings import Judgement, judge
@@ -30,6 +31,7 @@ class Study(NamedTuple):
     grown: tuple[Calls, ...]
     """A few that build large structures."""
     uses: Uses
+    lapses: dict[str, conventions.Lapse]
 
 
 def study(unit: Unit, settings: Settings, excluded: Container[str]) -> Study:
@@ -41,6 +43,7 @@ def study(unit: Unit, settings: Settings, excluded: Container[str]) -> Study:
         library.protocol.omit(op, [at - isinstance(op.result, Record) for at in omitted])
     if library.interface.operations:
         exploration.run()
+        conventions.omit_results(exploration)
     grown = tuple(exploration.grown())
     protocol, ran = library.protocol, library.interpreter.compiler.compiled
     exercised = {
@@ -60,6 +63,7 @@ def study(unit: Unit, settings: Settings, excluded: Container[str]) -> Study:
         sequences,
         grown,
         uses,
+        conventions.lapses(exploration),
     )
 
 

@@ -15,7 +15,7 @@ from invgen.c.library import catalogue
 from invgen.c.lower.calls import is_opaque
 from invgen.c.read import flags
 from invgen.c.symbols import Linked, Symbol
-from invgen.client.caller import GARBAGE
+from invgen.client.holdings import GARBAGE
 from invgen.export import Inexpressible, calls
 from invgen.heap.snapshot import Snapshot, is_junk
 from invgen.inference.library import evidence

@@ -42,6 +42,7 @@ def _result(result: Result) -> dict[str, Any]:
         "notes": result.notes,
         "assumptions": result.assumptions,
         "bug": result.bug and _bug(result.bug),
+        "optional": result.optional,
         "invariants": [
             {
                 "function": item.function,

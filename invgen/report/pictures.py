@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from functools import partial
 from random import Random
 
 from invgen.c.frontend import Unit
@@ -14,8 +15,9 @@ from invgen.ir.points import EXIT
 from invgen.kernel.execution.naming import Naming
 from invgen.layout import Field
 from invgen.logic import printer, sorts
-from invgen.logic.formula import Case, Cell, Formula, Items
+from invgen.logic.formula import Case, Cell, Definition, Formula, Items
 from invgen.logic.parser import parse, parse_contract, words
+from invgen.logic.predicates import defined, reported
 from invgen.logic.scope import Scope
 from invgen.logic.terms import Term, at_most
 from invgen.report import films
@@ -25,6 +27,8 @@ from invgen.results import Box, Picture, Result
 from invgen.settings import Settings
 
 MAX_CASES = 8
+_DERIVATIONS = 12
+"""Of so many heaps with defined predicates, the clearest is drawn."""
 
 
 def illustrated(unit: Unit, result: Result, settings: Settings) -> Result:
@@ -32,10 +36,11 @@ def illustrated(unit: Unit, result: Result, settings: Settings) -> Result:
         return result
     naming = Naming(unit.program(result.entry))
     elsewhere = {word for item in result.invariants for word in words(item.formula)}
+    predicates = _predicates(result, naming)
     ghosts, counts, contracts, invariants = {}, {}, [], []
     for item in result.contracts:
         try:
-            scope = naming.scope(((item.function, EXIT),))
+            scope = naming.scope(((item.function, EXIT),))._replace(predicates=predicates)
             contract = parse_contract(item.requires, item.ensures, scope, elsewhere)
         except InputError:  # An unproved candidate need not be well formed.
             contracts.append(item)
@@ -46,7 +51,7 @@ def illustrated(unit: Unit, result: Result, settings: Settings) -> Result:
     for loop in result.invariants:
         try:
             scope = naming.scope(loop.point, ghosts.get(loop.point[0][0], ()))
-            scope = scope.with_numbers(counts.get(loop.point[0][0], ()))
+            scope = scope.with_numbers(counts.get(loop.point[0][0], ()))._replace(predicates=predicates)
             invariants.append(replace(loop, pictures=_samples(parse(loop.formula, scope), scope)))
         except InputError:
             invariants.append(loop)
@@ -56,25 +61,38 @@ def illustrated(unit: Unit, result: Result, settings: Settings) -> Result:
     elif bug:
         bug = replace(bug, pictures=films.of_run(Rerun(naming.program, bug, settings)))
     span = naming.program.functions[result.entry].span
-    structures = tuple(filter(None, (_structure(line, naming) for line in result.definitions)))
+    structures = tuple(filter(None, (_structure(line, naming, predicates) for line in result.definitions)))
     result = replace(result, invariants=tuple(invariants), contracts=tuple(contracts), structures=structures)
     return replace(result, span=span, bug=bug)
 
 
-def _structure(definition: str, naming: Naming) -> tuple[str, tuple[Picture, ...]] | None:
-    """A representation invariant is defined under the name of its struct."""
-    program, match = naming.program, re.fullmatch(r"(\w+)\(x\) := (.*)", definition)
-    layout = match and next(
-        filter(None, (program.layouts.get(tag + match[1]) for tag in ("struct ", "union ", ""))), None
-    )
-    if not match or not layout:
-        return None
-    addresses = {
-        text: field for text, field in naming.scope(((program.entry, EXIT),)).names.items() if text[0] == "&"
-    }
-    scope = Scope({**addresses, "x": Field("x", 0, program.model.pointer, layout.name)}, program.layouts)
+def _predicates(result: Result, naming: Naming) -> dict[str, Definition]:
     try:
-        return definition, _samples(parse(match[2], scope), scope)
+        texts = reported(result.definitions).values()
+        return defined(((result.file, text) for text in texts), naming.program.layouts)
+    except InputError:  # An unproved candidate need not be well formed.
+        return {}
+
+
+def _structure(
+    line: str, naming: Naming, predicates: dict[str, Definition]
+) -> tuple[str, tuple[Picture, ...]] | None:
+    """A defined predicate, or a representation invariant, which is defined under the name of its struct."""
+    program, match = naming.program, re.fullmatch(r"(\w+)\((.*?)\) := (.*)", line)
+    if not match:
+        return None
+    layouts = (program.layouts.get(tag + match[1]) for tag in ("struct ", "union ", ""))
+    if match[1] in predicates:
+        params = predicates[match[1]].params
+    elif match[2] == "x" and (layout := next(filter(None, layouts), None)):
+        params = (Field("x", 0, program.model.pointer, layout.name),)
+    else:
+        return None
+    known = naming.scope(((program.entry, EXIT),)).names
+    names = {text: field for text, field in known.items() if text[0] == "&"} | {p.name: p for p in params}
+    scope = Scope(names, program.layouts, predicates=predicates)
+    try:
+        return line, _samples(parse(match[3], scope), scope)
     except InputError:
         return None
 
@@ -90,11 +108,21 @@ def _samples(formula: Formula, scope: Scope) -> tuple[Picture, ...]:
         }
         ranges = (part for part in case.contents if isinstance(part, Items))
         filled = case._replace(facts=(*case.facts, *(at_most(p.low.plus(1), p.high) for p in ranges)))
-        model = sample(filled, names, _exactly(most), rng, variables=variables) or sample(
+        tries = range(_DERIVATIONS if case.instances else 1)
+        models = filter(
+            None, (sample(filled, names, _exactly(most), rng, variables=variables) for _ in tries)
+        )
+        model = max(models, key=partial(_clarity, case), default=None) or sample(
             case, names, small(rng), rng, tries=60, variables=variables
         )
         pictures += [_explained(case, model, scope)] if model else []
     return tuple(pictures)
+
+
+def _clarity(case: Case, model: Model) -> tuple[int, int]:
+    """Each part should have a cell, and each instance about two."""
+    shown = {index for index, _ in _owners(case, model).values()}
+    return len(shown), -abs(len(model.snapshot.blocks) - len(case.atoms) - 2 * len(case.instances))
 
 
 def _exactly(cells: int) -> Sizes:
@@ -125,6 +153,16 @@ def _owners(case: Case, model: Model) -> dict[str, tuple[int, bool]]:
                 part.offset + model.value(end).off * part.shape.layout.size for end in (part.low, part.high)
             )
             held += [(value, index) for at, value in block.cells.items() if low <= at < high]
+    first = len(case.atoms) + len(case.contents)
+    roots = [(model.value(instance.root).sym, instance) for instance in case.instances]
+    for index, (root, instance) in enumerate(roots, first):
+        work, stops = [root], {sym for sym, _ in roots if sym != root}
+        stops.update(model.value(term).sym for term in instance.hole[:1])
+        for sym in work:
+            block = heap.blocks.get(sym)
+            if block and sym not in owners and sym not in stops and block.layout in instance.layouts:
+                owners[sym] = index, block.layout != heap.blocks[root].layout
+                work += (value.sym for value in block.targets())
     for value, index in held:
         if value.sym not in owners and (block := heap.block(value.sym)):
             owners[value.sym] = index, True

@@ -182,10 +182,12 @@ class _Log:
 
     def narrowed(self, change: Change) -> Json:
         result = change.result
-        assert result and result.contract
+        assert result
+        contract = result.contract
         message = f"{words.Names([result])(result)} admits less: {change.reason}"
-        finding = self._about("admits-less", result.contract.span, message, result)
-        finding["properties"] |= {"required": change.required, "requires": result.contract.requires}
+        span = contract.span if contract else result.reason_span or Span(result.file, 1)
+        finding = self._about("admits-less", span, message, result)
+        finding["properties"] |= {"required": change.required, "requires": contract and contract.requires}
         return finding
 
     def bug(self, found: groups.Finding) -> Json:

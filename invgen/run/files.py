@@ -100,6 +100,22 @@ class Files:
             count = sum(name.startswith("<peer") for name in self._needs)
             socket.access, self._needs[f"<peer {count + 1}>"] = "rw", socket.file
 
+    def provide(self, text: bytes, path: bytes | None) -> Handle | None:
+        """A file that the caller has written: under this name, or else open and at its start."""
+        file = Contents(ended=True)
+        file.text += text
+        if path is None:
+            return self.add(file, "rw")
+        self._paths[key := _name(path)] = file
+        self._created.add(key)
+        return None
+
+    @property
+    def expected(self) -> dict[str, bool]:
+        """Each file that the run has looked for, with whether it takes more than its absence for granted."""
+        named = (item for item in self._needs.items() if not item[0].startswith("<stream"))
+        return {name: need != "absent" for name, need in named}
+
     def find(self, path: bytes, exists: bool) -> Contents | None:
         """The file with this name. If the run has not met the name, `exists` decides."""
         if not path:

@@ -202,3 +202,12 @@ def test_a_narrower_predicate_under_the_same_name_admits_less():
     record(source)
     assert compared(source) == (0, {})
     assert compared(source.replace("key > 0", "key > 9")) == (3, {"dispose": "admits-less"})
+
+
+def test_an_undecided_function_may_not_stop_accepting_null():
+    wary = NODE + "int show(struct node *p) { if (!p) return 0; if (p->key) log_it(p); return 1; }\n"
+    record(wary)
+    assert compared(wary.replace("if (!p) return 0; if (p->key) log_it(p);", "log_it(p);")) == (0, {})
+    assert compared(wary.replace("if (!p) return 0;", "")) == (3, {"show": "admits-less"})
+    for kind in ("text", "sarif", "html"):
+        assert "is NULL" in invgen("infer", "a.c", "--baseline", "base.json", "--format", kind).stdout

@@ -179,3 +179,78 @@ void push(struct stack *s, int item) {
     s->items[s->used++] = item;
 }
 """
+TOKENS = (
+    TEXT
+    + """
+void text_drop(char **text) { if (*text) free(*text - sizeof(size_t)); *text = NULL; }
+int text_grow(char **text) {
+    size_t *block = *text ? (size_t *)(*text - sizeof(size_t)) : NULL;
+    if (!block || !(block = realloc(block, sizeof *block + *block + 2))) return -1;
+    *text = (char *)(block + 1);
+    (*text)[*block] = 'x';
+    (*text)[++*block] = 0;
+    return 0;
+}
+void text_cut(char *text, char **rest) { if (!*rest) *rest = text; text[text_size(text)] = 'x'; }
+void text_mend(char *text, char **rest) { if (text[text_size(text)]) text[text_size(text)] = **rest = 0; }
+size_t text_words(char *text) { return text_size(text) + strlen(text); }
+"""
+)
+STORED = """#include <stdlib.h>
+#include <string.h>
+struct value { char *data; };
+struct value *value_new(void) { return calloc(1, sizeof(struct value)); }
+void value_free(struct value *v) { free(v->data); free(v); }
+void value_put(struct value *v, const void *data, size_t size) {
+    char *copy = size ? malloc(size) : NULL;
+    if (copy) free(v->data), v->data = memcpy(copy, data, size);
+}
+size_t value_length(struct value *v) { return v->data ? strlen(v->data) : 0; }
+"""
+PARSER = """#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+struct pair { char *name; struct pair *next; };
+void pairs_free(struct pair *p) { for (struct pair *n; p; p = n) n = p->next, free(p->name), free(p); }
+static struct pair *parse(FILE *file) {
+    struct pair *first = NULL, *p;
+    char line[100], *heading = NULL;
+    while (fgets(line, sizeof line, file)) {
+        if (line[0] == '[' && strchr(line, ']')) free(heading), heading = strdup(line);
+        else if (heading && strchr(line, '=') && (p = malloc(sizeof *p))) {
+            p->name = heading, heading = NULL;
+            p->next = first;
+            first = p;
+        }
+    }
+    free(heading);
+    return first;
+}
+"""
+READER = PARSER + "struct pair *pairs_read(FILE *file) { return parse(file); }"
+LOADER = (
+    PARSER
+    + """struct pair *pairs_load(const char *path) {
+    FILE *file = fopen(path, "r");
+    struct pair *found = file ? parse(file) : NULL;
+    if (file) fclose(file);
+    return found;
+}
+"""
+)
+ROOMY = (
+    VECTOR.replace("v->room + 4", "v->room + 100")
+    .replace("v->room += 4", "v->room += 100")
+    .replace(
+        "v->data = NULL; v->size = v->room = 0;",
+        "v->size = 0; if (!(v->data = malloc(4 * (v->room = 100)))) abort();",
+    )
+)
+RESULTS = QUEUE[: QUEUE.index("void *queue_back")] + "".join(
+    f"void drop{n}(struct queue *q, void **out) {{ void *item = queue_pop(q); if (out) *out = item; }}\n"
+    for n in range(4)
+)
+WARY = QUEUE[: QUEUE.index("void queue_free")] + "".join(
+    f"int over{n}(struct queue *q) {{ if (!q) return 0; if (q->size > {n}) return 2; return 1; }}\n"
+    for n in range(6)
+)

@@ -4,7 +4,25 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from library.samples import BOX, BYTES, CHAIN, PHASES, PLACED, QUEUE, STEPPED, TABLE, TEXT, VECTOR
+from library.samples import (
+    BOX,
+    BYTES,
+    CHAIN,
+    LOADER,
+    PHASES,
+    PLACED,
+    QUEUE,
+    READER,
+    RESULTS,
+    ROOMY,
+    STEPPED,
+    STORED,
+    TABLE,
+    TEXT,
+    TOKENS,
+    VECTOR,
+    WARY,
+)
 
 import invgen
 from benchmarks.findings import confirmation
@@ -45,6 +63,17 @@ FAULTS = {
     "a small step only brings a fault forward": (STEPPED, "s->used >= s->room", "s->used > s->room", "push"),
     "a cell is read from its header": (OPEN, "else q->tail = c->prev;", "", "queue_remove"),
     "a handle has no type": (BOX, "free(b->content); free(b);", "free(b);", "box_free"),
+    "a string with a header is passed by address": (TOKENS, "*block + 2", "*block + 1", "text_grow"),
+    "a stream holds a document": (READER, "p->next = first;", "p->next = NULL;", "pairs_read"),
+    "a path names a document": (LOADER, "    free(heading);\n", "", "pairs_load"),
+    "an array grows late in life": (ROOMY, "v->data = more;", "", "vec_push"),
+    "one function alone needs a place for its result": (RESULTS, "if (out) *out", "*out", "drop0"),
+    "a format is given no arguments": (
+        TEXT + "char *text_of(const char *format, ...) { return text_new(format); }",
+        "return text_new(format);",
+        "text_new(format); return NULL;",
+        "text_of",
+    ),
 }
 
 
@@ -62,13 +91,15 @@ def test_a_correct_library_has_no_finding(library, text, seed):
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
     "text",
-    [TABLE, PHASES, CHAIN, BYTES, PLACED],
+    [TABLE, PHASES, CHAIN, BYTES, PLACED, TOKENS, STORED],
     ids=[
         "a finaliser, and a mere index as iterator",
         "two steps to free",
         "cells left dangling",
         "lengths",
         "an index from a callback",
+        "a tokeniser that is not ended",
+        "bytes that are read as a string",
     ],
 )
 def test_a_use_that_the_library_rules_out_is_no_finding(library, text, seed):
@@ -179,3 +210,17 @@ def test_a_caller_of_a_faulty_function_is_not_blamed(library):
         *["reported-elsewhere"] * 2,
         "unsafe",
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "function", "words"),
+    [
+        (WARY, "if (!q) return 0;", "over0", "fails if `q` is NULL, unlike the 5 other"),
+        (WARY, "q->size = 0;", "queue_new", "leaves `size` unset, on which `over"),
+    ],
+    ids=["a test for NULL", "a number"],
+)
+def test_a_function_that_is_unlike_its_api_is_not_safe(library, text, line, function, words):
+    assert invgen.infer(library(text), functions=[function])[0].verdict == "safe"
+    (result,) = invgen.infer(library(text, line, ""), functions=[function])
+    assert result.cause.code == "unlike-its-api" and words in result.reason

@@ -152,3 +152,18 @@ def test_a_representation_invariant_is_drawn_once(tmp_path):
     )
     (section,) = re.findall(r"(?s)<h2>Structures</h2>.*?</section>", page(written(tmp_path, source)))
     assert Page(section).text.count("fifo(x)") == 1 and len(Page(section).having("box")) > 3
+
+
+def test_a_defined_predicate_is_drawn_alone_and_in_an_invariant(tmp_path):
+    source = """#include <stdlib.h>
+    struct cell { int key; struct cell *next; };
+    /*@ predicate rising(struct cell *x, int low) := x == NULL
+          || exists k, n. low <= k * x |-> {key: k, next: n} * rising(n, k); */
+    /*@ requires rising(x, _); */
+    void drop(struct cell *x) {
+        /*@ invariant rising(x, _); */
+        while (x) { struct cell *n = x->next; free(x); x = n; }
+    }"""
+    shown = Page(page(written(tmp_path, source, "rising.c")))
+    assert "rising(struct cell *x, int low)" in shown.text
+    assert len(shown.having("box")) >= 7 and all("part" in box["class"] for box in shown.having("box"))

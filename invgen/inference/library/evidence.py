@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from invgen import ir
 from invgen.c.frontend import Unit
 from invgen.c.read.annotations import read
+from invgen.c.types import Pointer
 from invgen.causes import Cause
+from invgen.client.conventions import null_failure
 from invgen.client.study import Study, study
 from invgen.inference import outcome
 from invgen.inference.library.invariants import Invariants
@@ -54,6 +58,23 @@ def refutation(found: Study, path: str, entry: str, settings: Settings) -> Resul
 
 
 def weighed(found: Study, result: Result, program: ir.Program) -> Result:
+    """With the parameters for which it expects NULL, which a baseline holds it to."""
+    operations = (op for op in found.library.interface.operations if op.function.name == result.entry)
+    tested = (p for op in operations for p in op.parameters if p.is_tested and isinstance(p.type, Pointer))
+    return replace(_yielding(found, result, program), optional=tuple(parameter.name for parameter in tested))
+
+
+def refusal(found: Study, entry: str, names: Container[str]) -> str | None:
+    """Says how the function fails if one of these parameters is NULL."""
+    for op in (op for op in found.library.interface.operations if op.function.name == entry):
+        for at, parameter in enumerate(op.parameters):
+            is_asked = parameter.name in names and isinstance(parameter.type, Pointer)
+            if is_asked and (failure := null_failure(found.library, found.sequences, (op, at))):
+                return f"it now fails if `{parameter.name}` is NULL: {failure.span}: {failure.message}"
+    return None
+
+
+def _yielding(found: Study, result: Result, program: ir.Program) -> Result:
     """A failure on a guessed input yields to what the library's own structures have shown."""
     bug, entry = result.bug, result.entry or ""
     findings = found.judgement.findings.values()
@@ -78,4 +99,8 @@ def weighed(found: Study, result: Result, program: ir.Program) -> Result:
             result.assumptions,
             bug.heap,
         )
+    if result.verdict == "safe" and (lapse := found.lapses.get(entry)):
+        notes = (f"it is proved under {result.contract.requires}",) if result.contract else ()
+        cause = Cause("unlike-its-api")
+        return undecided(result.file, entry, cause, *lapse, notes, result.assumptions)
     return result
