@@ -33,6 +33,7 @@ def excuse(trace: Trace, failure: Failure) -> str | None:
         _waiting,
         _null,
         _unset,
+        _unstarted,
         _unconfigured,
         _empty,
         _unchecked,
@@ -247,6 +248,18 @@ def _unset(trace: Trace, failure: Failure) -> str | None:
             return None
     is_own = origin.event and origin.event.call == len(trace.calls) - 1 and block not in trace.declared
     return None if is_own else why
+
+
+def _unstarted(trace: Trace, failure: Failure) -> str | None:
+    """It reads a cursor that the library keeps inside a structure, and nothing has put that at its start."""
+    origins = (trace.garbage, trace.culprit if trace.culprit.source == "unwritten" else None)
+    called = {call.operation for call in trace.calls}
+    for block, offset in (origin.place for origin in origins if origin and origin.place):
+        if block.layout and block not in trace.declared:
+            rewinders = trace.interface.rewinders((block.layout.name, offset))
+            if rewinders and rewinders.isdisjoint(called):
+                return "an iteration may have to be started first"
+    return None
 
 
 def _unconfigured(trace: Trace, failure: Failure) -> str | None:

@@ -20,6 +20,8 @@ from invgen.run.memory import Value
 from invgen.settings import Settings
 
 _HEADED = Layout("handle", 0)
+Slot = tuple[str | None, int]
+"""A member, by layout and offset."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,18 +144,18 @@ class Interface:
         ]
 
     @cached_property
-    def stored(self) -> set[tuple[str | None, int]]:
-        """The members that some code stores to, by layout and offset."""
-        found = set()
-        for function in self.program.functions.values():
-            for store in (i for i in function.code if isinstance(i, ir.Store)):
-                address, offset = store.address, 0
-                while isinstance(address, ir.Offset) and isinstance(address.index, ir.Const):
-                    offset += address.index.value * address.scale
-                    address = address.base
-                if isinstance(address, ir.Reg):
-                    found.add((function.variables[address.var].value.target, offset))
-        return found
+    def stored(self) -> set[Slot]:
+        """The members that some code stores to."""
+        return {slot for body in self.program.functions.values() for slot in _slots(body, ir.Store)}
+
+    def rewinders(self, slot: Slot) -> set[Operation]:
+        """If the member is a cursor, which nothing that allocates reads: those that set it without a look."""
+        readers = {name for name, body in self.program.functions.items() if slot in _slots(body, ir.Load)}
+        users = (op for op in self.operations if any(p.record for p in op.parameters))
+        if any(op.allocates and op.reaches & readers for op in users):
+            return set()
+        blind = (op for op in self.operations if not op.allocates and not op.reaches & readers)
+        return {op for op in blind if slot in _slots(op.function, ir.Store)}
 
     def hooks(self, record: Record) -> list[Member]:
         """Its pointers to functions that return a number."""
@@ -220,6 +222,16 @@ class Interface:
             frozenset(program.functions),
             signature.variadic,
         )
+
+
+def _slots(function: ir.Function, kind: type[ir.Load | ir.Store]) -> Iterator[Slot]:
+    for access in (i for i in function.code if isinstance(i, kind)):
+        address, offset = access.address, 0
+        while isinstance(address, ir.Offset) and isinstance(address.index, ir.Const):
+            offset += address.index.value * address.scale
+            address = address.base
+        if isinstance(address, ir.Reg):
+            yield function.variables[address.var].value.target, offset
 
 
 def _is_offered(symbol: Symbol) -> bool:

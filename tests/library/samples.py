@@ -254,3 +254,23 @@ WARY = QUEUE[: QUEUE.index("void queue_free")] + "".join(
     f"int over{n}(struct queue *q) {{ if (!q) return 0; if (q->size > {n}) return 2; return 1; }}\n"
     for n in range(6)
 )
+REWOUND = """#include <stdlib.h>
+struct cell { int key; struct cell *next; };
+struct bag { struct cell *first, *at; unsigned size, seen; };
+struct bag *bag_new(void) {
+    struct bag *b = malloc(sizeof *b);
+    if (b) b->first = b->at = NULL, b->size = 0;
+    return b;
+}
+void bag_put(struct bag *b, int key) {
+    struct cell *c = malloc(sizeof *c);
+    if (c) c->key = key, c->next = b->first, b->first = c, b->size++;
+}
+void bag_start(struct bag *b) { b->at = b->first; b->seen = 0; }
+int bag_next(struct bag *b, int *key) {
+    if (b->seen == b->size) return 0;
+    *key = b->at->key;
+    b->at = b->at->next;
+    return ++b->seen, 1;
+}
+"""

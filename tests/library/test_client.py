@@ -14,6 +14,7 @@ from library.samples import (
     QUEUE,
     READER,
     RESULTS,
+    REWOUND,
     ROOMY,
     STEPPED,
     STORED,
@@ -91,7 +92,7 @@ def test_a_correct_library_has_no_finding(library, text, seed):
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
     "text",
-    [TABLE, PHASES, CHAIN, BYTES, PLACED, TOKENS, STORED],
+    [TABLE, PHASES, CHAIN, BYTES, PLACED, TOKENS, STORED, REWOUND],
     ids=[
         "a finaliser, and a mere index as iterator",
         "two steps to free",
@@ -100,6 +101,7 @@ def test_a_correct_library_has_no_finding(library, text, seed):
         "an index from a callback",
         "a tokeniser that is not ended",
         "bytes that are read as a string",
+        "an iteration that was not started",
     ],
 )
 def test_a_use_that_the_library_rules_out_is_no_finding(library, text, seed):
