@@ -340,7 +340,8 @@ class Replay:
             for text, name in names.items()
             if name.frame == GLOBAL and name.key in self.frames.naming.globals_of(callee)
         }
-        return found | shared | {text: found[key] for text, key in keys.items() if key in found}
+        logical = {text: found[text] for text in self.frames.interface(callee).logical}
+        return logical | shared | {text: found[key] for text, key in keys.items() if key in found}
 
 
 @contextmanager
