@@ -107,6 +107,11 @@ class Layout:
     """Those that lie in no other array."""
 
     @cached_property
+    def identity(self) -> object:
+        """A key for caches. Layouts compare by name and size, which the types of two files may share."""
+        return self.fields, self.arrays, *(array.item.identity for array in self.arrays)
+
+    @cached_property
     def pointers(self) -> tuple[Field, ...]:
         return tuple(f for f in self.fields if f.scalar.pointer)
 

@@ -135,17 +135,10 @@ def _blamed(trace: Trace, failure: Failure) -> tuple[Event, str | None]:
     if failure.lost:
         events = (trace.unlinked.get(b) or trace.born.get(b) for b in failure.lost)
         event = max((e for e in events if e and e.call == trace.last.call), default=trace.last)
-        if trace.refusal and trace.refusal.call == event.call and event.time < trace.refusal.time:
-            is_caller = (
-                trace.refusal.function == trace.last.function
-            )  # What had the block before has returned.
-            event = (
-                event
-                if event.function == trace.refusal.function
-                else trace.refusal
-                if is_caller
-                else trace.last
-            )
+        refusal = trace.refusal if trace.refusal and trace.refusal.call == event.call else None
+        if refusal and event.time < refusal.time and event.function != refusal.function:
+            # What had the block before has returned.
+            event = refusal if refusal.function == trace.last.function else trace.last
         is_refuser = trace.refusal and trace.refusal.inside == event.inside in trace.interface.unit.defined
         return event._replace(function=event.inside) if is_refuser else event, None
     if block and block in trace.died and trace.died[block].call < trace.last.call:

@@ -91,17 +91,11 @@ def _made_up(trace: Trace, failure: Failure) -> str | None:
         return "a callback's result may have to be in a certain range"
     if not failure.lost and (trace.was_to_fill or (place and place[0] in trace.handed)):
         return "a callback may fill in what it is given"
-    if (
-        not failure.lost
-        and place
-        and (
-            place[0] in trace.holdings.lent
-            or place[0].name == "$slot"
-            and trace.culprit.source == "unwritten"
-            and (not trace.tests_state or not trace.wants_cell)
-        )
-    ):
-        return "the caller's data may have to hold a pointer"
+    if not failure.lost and place:
+        is_checked = trace.tests_state and (trace.wants_cell or failure.block in trace.born)
+        is_blank = place[0].name == "$slot" and trace.culprit.source == "unwritten" and not is_checked
+        if is_blank or place[0] in trace.holdings.lent:
+            return "the caller's data may have to hold a pointer"
     unset = [trace.garbage.place] if trace.garbage and trace.garbage.place else []
     unset = [(block, at) for block, at in unset if block in trace.declared and block.kind != "heap"]
     if any(not setters(trace, address) for address in (*trace.unset, *unset)):
@@ -459,9 +453,8 @@ def _number(trace: Trace, failure: Failure) -> str | None:
         return None
     for index, at, value in _measures(trace):
         is_size = not any(isinstance(given, Held) for given in trace.calls[index].arguments)
-        near = _NEAR[
-            is_size and not trace.calls[index].operation.uses_globals :
-        ]  # A size of 0 skips the work.
+        skips_work = is_size and not trace.calls[index].operation.uses_globals  # If it is 0.
+        near = _NEAR[1:] if skips_work else _NEAR
         others = (_with_number(trace, index, at, other) for other in near if other != value)
         if not any(is_made and (not other or other[:2] != failure[:2]) for _, is_made, other in others):
             continue

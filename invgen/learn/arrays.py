@@ -35,11 +35,11 @@ def in_range(layout: Layout, offset: int) -> bool:
 
 def trimmed(layout: Layout) -> Layout:
     """With only the arrays that are described by ranges, and no field inside one."""
-    return _trimmed(layout, layout.fields, layout.arrays) if layout.arrays else layout
+    return _trimmed(layout, layout.identity) if layout.arrays else layout
 
 
 @lru_cache(maxsize=1024)
-def _trimmed(layout: Layout, *parts: object) -> Layout:
+def _trimmed(layout: Layout, identity: object) -> Layout:
     fields = tuple(field for field in layout.fields if not in_range(layout, field.offset))
     return replace(layout, fields=fields, arrays=tuple(a for a in layout.arrays if is_ranged(layout, a)))
 

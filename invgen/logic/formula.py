@@ -448,13 +448,8 @@ def _closed(body: Formula, bound: Mapping[str, str]) -> tuple[Formula, tuple[Ter
 
 
 def _identity(layout: Layout, body: Formula) -> tuple[object, ...]:
-    """Layouts compare by name and size, which two programs may share; their parts tell them apart."""
     cells = (atom.layout for case in body for atom in case.atoms if isinstance(atom, Cell))
-    return tuple(map(_parts, (layout, *cells)))
-
-
-def _parts(layout: Layout) -> object:
-    return layout.fields, layout.arrays, *(_parts(array.item) for array in layout.arrays)
+    return tuple(part.identity for part in (layout, *cells))
 
 
 def has_contents(formula: Formula) -> bool:

@@ -46,7 +46,7 @@ void set_each(const struct set *s, void (*visit)(int)) { // expect: safe
     }
 }
 
-static void drop(struct node *x, struct node *nil) { // expect: unknown
+static void drop(struct node *x, struct node *nil) { // expect: safe
     if (x == nil) return;
     drop(x->left, nil);
     drop(x->right, nil);

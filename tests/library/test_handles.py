@@ -127,6 +127,14 @@ def test_a_flag_tells_which_items_hold_a_borrowed_key(library):
     assert (result.verdict, result.contract.basis) == ("safe", "observed")
     for part in ("used:", "const string", "forget: &callback", "forget: NULL"):
         assert part in result.contract.requires
+    hook = "(table->forget == &callback || table->forget == NULL)"
+    assert result.contract.named == (f"table(table) * {hook} * key |-> string",)
+
+
+def test_items_of_one_name_and_size_in_two_files_keep_their_own_members(library):
+    for flag in ("used", "taken"):
+        text = SLOTS.replace("used", flag)
+        assert f"{flag}:" in results(library, text)["table_remove"].contract.requires
 
 
 def test_a_key_that_the_library_copies_is_not_taken_for_borrowed(library):

@@ -7,19 +7,22 @@ from invgen.inference.library.invariants import Invariants
 from invgen.inference.library.learned import Learned
 from invgen.inference.library.search import Search
 from invgen.logic import printer
-from invgen.logic.formula import Cell, Formula
+from invgen.logic.formula import Formula
 from invgen.logic.terms import NULL, Term, equal
 
 
 def shorthand(search: Search, invariants: Invariants, learned: Learned, whole: Formula) -> str | None:
     """None if it cannot be put so. The invariants leave out function pointers, so those are added."""
     given, naming = dict(learned.given), search.task.naming
-    pins = {
-        f"{atom.address.sym}->{leaf.name} == {value.sym}": atom.address.sym
+    members = {
+        (cell.address.sym, leaf.name, value): None
         for case in whole
-        for atom in case.atoms
-        if isinstance(atom, Cell)
-        for leaf, value in atom.fields
+        for cell in case.cells
+        for leaf, value in cell.fields
+    }
+    pins = {
+        _pin(f"{name}->{member}", value, (name, member, NULL) in members): name
+        for name, member, value in members
         if value.sym[1:] in naming.program.stand_ins.values()
     }
     rest = tuple(map(cases.closed, search.completing(learned._replace(formula=learned.rest))))
@@ -31,8 +34,13 @@ def shorthand(search: Search, invariants: Invariants, learned: Learned, whole: F
         held = [name for name in given if equal(Term(name), NULL) not in case.facts]
         parts = [invariants.named(given[name], name)[0] for name in held]
         parts += (pin for pin, name in pins.items() if name in held)
-        binder, dot, body = printer.show((case,), scope).partition(". ") if case.exists else ("", "", "")
-        body = (body or printer.show((case,), scope)).removesuffix("emp").removesuffix(" * ")
+        text = printer.show((case,), scope)
+        binder, dot, body = text.partition(". ") if text.startswith("exists ") else ("", "", text)
+        body = body.removesuffix("emp").removesuffix(" * ")
         texts.append(binder + dot + " * ".join(filter(None, (*parts, body))))
     short, free = " || ".join(texts), (sym for case in whole for sym in case.free())
     return short if all(sym in short for sym in free if sym[0] == "&") else None
+
+
+def _pin(member: str, value: Term, may_be_null: bool) -> str:
+    return f"({member} == {value.sym} || {member} == NULL)" if may_be_null else f"{member} == {value.sym}"
