@@ -42,6 +42,7 @@ def excuse(trace: Trace, failure: Failure) -> str | None:
         _home_made,
         _other_kind,
         _still_linked,
+        _given_twice,
         _second_start,
         _handler,
         _doubtful,
@@ -88,7 +89,7 @@ def _made_up(trace: Trace, failure: Failure) -> str | None:
                 if not written.fields or (is_setter and _is_uninitialised(failure)):
                     return "a struct may have to be initialised"
     if ANSWER in trace.measures:
-        return "a callback's result may have to be in a certain range"
+        return "a callback's result, or a number in the caller's memory, may have to be in a certain range"
     if not failure.lost and (trace.was_to_fill or (place and place[0] in trace.handed)):
         return "a callback may fill in what it is given"
     if not failure.lost and place:
@@ -306,6 +307,12 @@ def _still_linked(trace: Trace, failure: Failure) -> str | None:
         if parameter.record and parameter.record in loose and at and value == (failure.block, 0):
             return "a cell may have to be unlinked before it is freed"
     return None
+
+
+def _given_twice(trace: Trace, failure: Failure) -> str | None:
+    """The freed block is one that the client gave to two calls, each of which kept it in another structure."""
+    is_shared = failure.block in trace.died and failure.block and len(trace.takers[failure.block]) > 1
+    return "a structure may take over what it is given" if is_shared and not failure.lost else None
 
 
 def _second_start(trace: Trace, failure: Failure) -> str | None:

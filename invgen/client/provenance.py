@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from invgen import ir
 from invgen.client.caller import Library
-from invgen.client.parameters import is_demand
-from invgen.client.sequence import Name, Null, Number
+from invgen.client.parameters import Kind, is_demand
+from invgen.client.sequence import Fresh, Name, Null, Number
 from invgen.client.session import CALL_STEPS, Session
 from invgen.errors import Span
 from invgen.ir import facts
@@ -47,7 +48,7 @@ class Origin(NamedTuple):
 
 _PLAIN = Origin()
 ANSWER: Name = (-1, 0)
-"""Among the client's numbers: what one of its callbacks returned, until a remainder or a mask bounds it."""
+"""Among the client's numbers: one from its callbacks or its arrays, until a remainder or a mask bounds it."""
 
 
 class Trace(Session):
@@ -60,6 +61,10 @@ class Trace(Session):
         self._registers: dict[Frame, dict[str, Origin]] = {}
         self._cells: dict[Address, Origin] = {}
         self._old: set[Block] = set()
+        self._arrays: set[Block] = set()
+        self._separate: set[Value] = set()
+        self.takers: dict[Block, set[int]] = defaultdict(set)
+        """For a structure that was passed beside another, the calls that stored its address on the heap."""
         self.reached: list[set[Block]] = []
         """What each call could reach as it began."""
         self._time = 0
@@ -112,11 +117,15 @@ class Trace(Session):
         self.reached.append(self._old)
         self.tests_state, self.nulls = False, set()
         self.spans, self.zeros = [], set()
+        roots = {v.pointer for _, v in self.passed if v.record and not v.owner}
+        self._separate = roots if len(roots) > 1 else set()
         keys = call.operation.function.params[-len(call.arguments) :]
         self._registers = {frames[-1]: {}}
         for at, (key, argument) in enumerate(zip(keys, call.arguments, strict=False)):
             if isinstance(argument, Number):
                 self._registers[frames[-1]][key] = Origin(numbers=frozenset({(call.number, at)}))
+            elif isinstance(argument, Fresh) and call.operation.parameters[at].kind is Kind.NUMBERS:
+                self._arrays.add(self.made[call.number, at][0])
             elif isinstance(argument, Null) or self.made[call.number, at] == 0:
                 self._registers[frames[-1]][key] = Origin("argument", self._event(frames[-1]))
         for count in range(CALL_STEPS):
@@ -194,6 +203,8 @@ class Trace(Session):
             case ir.Store(_, value):
                 self.changers.update([(event.call, event.inside)] * (values[0][0] in self._old))
                 self._put(values[0], self._origin(frame, [value]), event)
+                if type(values[1]) is tuple and values[1] in self._separate and values[0][0].kind == "heap":
+                    self.takers[values[1][0]].add(event.call)
             case ir.Copy() | ir.Fill() if values[2]:
                 self._overwrite(values, isinstance(instruction, ir.Copy), event)
             case ir.Alloc(dst):
@@ -280,7 +291,8 @@ class Trace(Session):
         place = block, _ = pointer[0], int(pointer[1])
         origin = self._cells.get(place)
         if origin is None:
-            origin = Origin("unwritten", self.born.get(block), place, target)
+            numbers = frozenset([ANSWER] * (block in self._arrays))
+            origin = Origin("unwritten", self.born.get(block), place, target, numbers=numbers)
             if block in self.zeroed:
                 self.unset.add(place)
         return origin._replace(read_in=len(self.calls) - 1) if block in self._old else origin

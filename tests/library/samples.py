@@ -274,3 +274,33 @@ int bag_next(struct bag *b, int *key) {
     return ++b->seen, 1;
 }
 """
+STOLEN = """#include <stdlib.h>
+struct value { int kind; };
+struct pair { struct value base; void *left, *right; };
+struct value *number_new(void) { return calloc(1, sizeof(struct value)); }
+struct value *pair_new(void) {
+    struct pair *p = calloc(1, sizeof *p);
+    if (p) p->base.kind = 1;
+    return (struct value *)p;
+}
+void value_free(struct value *v) {
+    if (v && v->kind) value_free(((struct pair *)v)->left), value_free(((struct pair *)v)->right);
+    free(v);
+}
+int pair_take(struct value *v, struct value *part) {
+    struct pair *p = (struct pair *)v;
+    if (!v->kind || part->kind || p->right) return 0;
+    if (p->left) p->right = part; else p->left = part;
+    return 1;
+}
+"""
+APART = """#include <stdlib.h>
+#include <string.h>
+int open_gap(char **bytes, int *length, int at) {
+    char *wider = realloc(*bytes, *length + 1);
+    if (!wider) return 0;
+    *bytes = wider;
+    memmove(wider + at + 1, wider + at, *length - at);
+    return ++*length;
+}
+"""

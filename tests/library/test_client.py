@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 from library.samples import (
+    APART,
     BOX,
     BYTES,
     CHAIN,
@@ -17,6 +18,7 @@ from library.samples import (
     REWOUND,
     ROOMY,
     STEPPED,
+    STOLEN,
     STORED,
     TABLE,
     TEXT,
@@ -92,7 +94,7 @@ def test_a_correct_library_has_no_finding(library, text, seed):
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
     "text",
-    [TABLE, PHASES, CHAIN, BYTES, PLACED, TOKENS, STORED, REWOUND],
+    [TABLE, PHASES, CHAIN, BYTES, PLACED, TOKENS, STORED, REWOUND, STOLEN, APART],
     ids=[
         "a finaliser, and a mere index as iterator",
         "two steps to free",
@@ -102,6 +104,8 @@ def test_a_correct_library_has_no_finding(library, text, seed):
         "a tokeniser that is not ended",
         "bytes that are read as a string",
         "an iteration that was not started",
+        "a value that is handed over twice",
+        "a length in the caller's variable",
     ],
 )
 def test_a_use_that_the_library_rules_out_is_no_finding(library, text, seed):
