@@ -75,7 +75,8 @@ def may_help(strategy: Strategy, task: Task, best: Attempt | None, deadline: Dea
     if strategy.carrying and not task.has_still_loop:
         return False
     if strategy.unroll:
-        return task.deterministic and task.requires is None
+        is_open = task.bounded and not task.deterministic and not task.stuck
+        return task.requires is None and (is_open if strategy is strategies.PATHS else task.deterministic)
     if best is None:
         return True
     if task.stuck:

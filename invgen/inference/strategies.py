@@ -64,6 +64,7 @@ _TAGS = _CASES._replace(integers=True, successors=True)
 
 COARSE = Strategy("one formula for each loop", max_cases=8)
 UNROLL = Strategy("executing every loop in full", unroll=True)
+PATHS = Strategy("executing every path in full", unroll=True)
 CASES = Strategy("a case for each pattern of NULL pointers", _CASES)
 FLAGS = Strategy("a case for each value of the flags", Detail(integers=True), max_cases=48)
 ROOTS = Strategy("the tags of roots and sentinels", _CASES._replace(integers=True, roots=True))
@@ -116,4 +117,4 @@ DEFINITIONS = (
 )
 
 QUICK = (COARSE, UNROLL, READING, CARRYING, BOUNDS, CASES, INLINE, FLAGS, ROOTS, TAGS)
-THOROUGH = (RANGES, LENGTHS, COPIES, KEYS, ROOTS_AND_KEYS, ALIASES, PARITY, NEIGHBOURS, OTHER_ROLES)
+THOROUGH = (RANGES, LENGTHS, COPIES, KEYS, ROOTS_AND_KEYS, ALIASES, PARITY, NEIGHBOURS, OTHER_ROLES, PATHS)

@@ -72,6 +72,7 @@ class Task:
     _contents: Mapping[Point, Sequence[Snapshot]] | None = None
     _libraries: Sequence[Library] | None = None
     deterministic: bool = False
+    bounded: bool = False
     stuck: Stuck | None = None
     alarms: list[Alarm] = field(default_factory=list)
     """Where its attempts have ended. Copies of it share the list, and the effort."""
@@ -136,7 +137,11 @@ class Task:
         )
         self.stuck = self.stuck or found.stuck
         if effort <= 1:
-            self.snapshots, self.deterministic = found.snapshots, found.deterministic
+            self.snapshots, self.deterministic, self.bounded = (
+                found.snapshots,
+                found.deterministic,
+                found.bounded,
+            )
         if found.bug:
             return self.unsafe(found.bug, found.bug_start)
         if effort > 1:

@@ -13,7 +13,7 @@ from invgen.errors import Deadline, Span
 from invgen.heap.snapshot import Snapshot
 from invgen.inference.starts import starts
 from invgen.inference.written import Written
-from invgen.ir import facts, hazards
+from invgen.ir import facts, hazards, stack
 from invgen.kernel.replay import Proved
 from invgen.layout import Scalar
 from invgen.run import choices
@@ -24,6 +24,8 @@ from invgen.run.machine import Location, Replayer
 SIZES = (0, 1, 2, 3, 2, 5, 1, 4, 3, 7, 2, 3)
 SMALL = 100
 """A recursion may be as deep as an input is large, so the inputs are not."""
+MAX_LARGE = 36
+"""A call that repeats itself shows in a short run, so that many inputs near the larger constants are tried too."""
 FEW = 8
 """A recursion that takes an input less often than every so many calls is not kept going by them."""
 SHORT = 3_000
@@ -83,6 +85,9 @@ def _runs(written: Written, proof: Proved, is_recursive: bool, deadline: Deadlin
         cut += [(run, start)] if isinstance(run.outcome, Cut) else []
         if start is None and not run.replay.inputs and not run.replay.garbage:
             break
+    if is_recursive and inputs == [None] and stack.repeatable(program):
+        for value in [value for value in uses.constants if abs(value) > SMALL][:MAX_LARGE]:
+            yield interpreter.run(choices.SteadyChooser(value), steps=SHORT, explain=False)
     if settings.malloc_never_fails and len(cut) <= index:
         cut = [item for item in cut if settings.property == "all" and _is_unprompted(item[0])]
     if cut and is_recursive:

@@ -8,7 +8,7 @@ from functools import reduce
 
 from invgen import ir
 from invgen.ir import facts
-from invgen.ir.foregone import ANY, Flow, Foregone, Given, Known, joined, range_of
+from invgen.ir.foregone import ANY, Flow, Foregone, Given, Known, Range, joined, range_of
 from invgen.ir.pointers import Pointers, Site
 from invgen.ir.regions import Region
 
@@ -36,9 +36,17 @@ class _Inlined(Foregone):
         for group in facts.components(graph):
             users.update(group if any(graph[name] & users for name in group) else ())
         self._users, self._recursive = users, facts.recursive(program)
+        self._first: Given = tuple(
+            (place, Range(value.value, value.value))
+            for key, item in program.globals.items()
+            for offset, _, value in item.initial or ()
+            if program.entry == "main"
+            and isinstance(value, ir.Const)
+            and (place := Region(key, at=offset)) in places
+        )
 
     def settled(self) -> Iterator[tuple[Site, tuple[ir.Compare, bool]]]:
-        work: list[tuple[str, Given]] = [(self._pointers.program.entry, ())]
+        work: list[tuple[str, Given]] = [(self._pointers.program.entry, self._first)]
         for name, given in work:
             function, flow = self._functions[name], self._flow(name, given, 0)
             for pc, answers in flow.answers.items():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Set
+from functools import lru_cache
 from typing import NamedTuple
 
 from invgen import ir
@@ -18,6 +19,10 @@ RECURSION = 100
 """How deep a recursion must be able to go. That the stack holds more is listed with a proof."""
 LARGE_FRAME = LIMIT // 1000
 """With more bytes of locals, that is not taken on trust."""
+_STEADY = {
+    *(ir.Assign, ir.Load, ir.Measure, ir.Scan, ir.Label, ir.Declare),
+    *(ir.Branch, ir.Jump, ir.Head, ir.Return, ir.Halt, ir.Fail, ir.Unsupported),
+}
 
 
 def allocations(function: ir.Function) -> list[ir.Alloc]:
@@ -97,15 +102,16 @@ def counts_far_in_memory(function: ir.Function) -> bool:
     return steps and 0 < len(tests) == sum(abs(limit) > deepest(function) for limit in limits)
 
 
-def depends_on_arguments(function: ir.Function) -> bool:
-    """And on memory that it does not change, so a call with the same arguments takes the same way."""
-    return all(
-        isinstance(
-            item, ir.Assign | ir.Load | ir.Label | ir.Branch | ir.Jump | ir.Head | ir.Return | ir.Declare
-        )
-        or (isinstance(item, ir.Call) and item.callee == ir.Addr(function.name))
-        for item in function.code
-    )
+@lru_cache(maxsize=64)
+def repeatable(program: ir.Program) -> frozenset[str]:
+    """The recursive functions that change nothing and take no input, so the same arguments lead the same way."""
+    graph, steady = facts.call_graph(program), set[str]()
+    for group in facts.components(graph) if facts.recursive(program) else ():
+        known = {ir.Addr(name) for name in (*steady, *group)}
+        code = (item for name in group for item in program.functions[name].code)
+        if all(item.callee in known if isinstance(item, ir.Call) else type(item) in _STEADY for item in code):
+            steady.update(group)
+    return facts.recursive(program) & steady
 
 
 def _passed_on(function: ir.Function, key: str) -> Iterator[tuple[str, int, int]]:

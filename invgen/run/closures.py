@@ -35,7 +35,7 @@ class Compiler:
         self.branches: list[Location] = []
         self.hits: list[int] = []
         """How often each of `branches` went each way in this run."""
-        self._recursive = facts.recursive(program)
+        self._recursive, self._repeatable = facts.recursive(program), stack.repeatable(program)
         self._deepest = {
             name: min(MAX_CALL_DEPTH, stack.deepest(program.functions[name])) for name in self._recursive
         }
@@ -430,6 +430,10 @@ class Compiler:
             callers = None if caller.callers is None or name in self._recursive else caller.callers + here
             registers = dict(zip(callee.params, values, strict=True))
             machine.frames.append(Frame(callee, self.code(callee), registers, callers))
+            if name in self._repeatable and machine.repeats.is_repeat(machine.frames, values):
+                machine.frames.pop()
+                machine.too_deep = name
+                raise Exhausted
             return SWITCH
 
         return step

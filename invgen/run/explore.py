@@ -69,6 +69,8 @@ class Exploration(Struct, frozen=True):
     snapshots: dict[Point, list[Snapshot]]
     deterministic: bool
     """Runs end, and none passed a branch that an input, an uninitialised value or a failed allocation may decide."""
+    bounded: bool
+    """All runs end, and no loop goes on for just as long as an input says."""
     runs: int
 
 
@@ -112,6 +114,7 @@ def explore(
         search.stuck,
         collector.sample(),
         deterministic,
+        search.ended and not search.was_cut and not choices.uses(program).guards,
         search.runs,
     )
 
@@ -128,7 +131,7 @@ class _Search:
         """The directions of branches, each with the magnitudes of how often one run took it."""
         self.corpus: list[tuple[Run, Snapshot | None]] = []
         """The runs that added to the coverage."""
-        self.read_input = self.chose_otherwise = self.ended = False
+        self.read_input = self.chose_otherwise = self.ended = self.was_cut = False
         self.runs = self.steps = 0
 
     @cached_property
@@ -210,6 +213,7 @@ class _Search:
         self.runs += 1
         self.steps += run.steps + (set_up(start) if start else 0)
         self.ended |= not isinstance(run.outcome, Cut)
+        self.was_cut |= isinstance(run.outcome, Cut)
         self.read_input |= bool(run.replay.inputs)
         self.chose_otherwise |= bool(run.replay.garbage or run.replay.failed_allocations)
         hits = self.interpreter.compiler.hits

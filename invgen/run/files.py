@@ -42,10 +42,10 @@ class Handle(Reader):
 
 
 class Files:
-    def __init__(self, model: DataModel, draw: Callable[[], int]) -> None:
+    def __init__(self, model: DataModel, draw: Callable[[], int], number: Callable[[], int | None]) -> None:
         self.doubt: str | None = None
         """Something that the run took for granted."""
-        self.services = Services(model, draw, self.note)
+        self.services = Services(model, draw, self.note, number)
         self.error = ENOSPC
         """Why the last operation failed."""
         self.handles: dict[int, Handle] = {}

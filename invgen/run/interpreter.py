@@ -18,7 +18,7 @@ from invgen.ir import devices
 from invgen.ir.points import ENTRY, EXIT, Site, site
 from invgen.layout import Scalar
 from invgen.results import Bug, Replay
-from invgen.run import arguments, memory, snapshots
+from invgen.run import arguments, choices, memory, snapshots
 from invgen.run.addresses import Exhausted, Oversized
 from invgen.run.closures import Compiler, Halted
 from invgen.run.machine import Chooser, Frame, Hook, Location, Machine, Observer, Replayer, refuse_call
@@ -31,6 +31,7 @@ TRACE_LINES = 300
 _BURST = 8192
 """Steps between two looks at the clock."""
 _SHOWN_CALLS = 12
+_PARSING = ("integer_value", "real_value", "scan_text")
 _NEVER = Deadline()
 
 
@@ -191,9 +192,16 @@ class Interpreter:
     def _words(self) -> list[bytes]:
         return arguments.words(self.program)
 
+    @cached_property
+    def _numbers(self) -> tuple[int, ...]:
+        code = (item for function in self.program.functions.values() for item in function.code)
+        parses = any(isinstance(item, ir.Scan | ir.Ask) and item.op in _PARSING for item in code)
+        return (*choices.uses(self.program).constants, -1) if parses else ()
+
     def load(self, machine: Machine) -> None:
         """Gives a machine the globals as they are when the program starts. Compiled code then acts on it."""
         self.compiler.machine, machine.minds_leaks = machine, self.compiler.settings.leaks != "ignore"
+        machine.numbers = self._numbers
         machine.memory.is_device = partial(devices.may_hold, self.program)
         fresh = {
             key: snapshots.global_block(item)

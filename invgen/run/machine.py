@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol
 
 from invgen import ir
 from invgen.causes import Cause
 from invgen.errors import Span
 from invgen.ir.points import Point
-from invgen.layout import BYTE, DataModel, Scalar
+from invgen.layout import BYTE, INT, DataModel, Scalar
 from invgen.results import Replay
 from invgen.run.files import Files
 from invgen.run.memory import Block, Memory, Stuck, Value
 from invgen.run.options import Options
+from invgen.run.repeats import Repeats
 from invgen.run.rounding import Rounding
 from invgen.run.sorting import Sorting
 from invgen.run.variants import Variants
@@ -86,9 +87,16 @@ class _Garbage:
         self.drawn.append(self.chooser.garbage(scalar))
         return self.drawn[-1]
 
-    def character(self) -> int:
+    def text(self, scalar: Scalar) -> int:
         self.typed.add(len(self.drawn))
-        return self.draw(BYTE)
+        return self.draw(scalar)
+
+    def number(self, likely: Sequence[int]) -> int | None:
+        """Half of the lines are numbers, and half of those are likely ones."""
+        if not likely or not (choice := self.text(BYTE)) % 2:
+            return None
+        drawn = self.text(INT)
+        return likely[(drawn + choice // 4) % len(likely)] if choice % 4 == 1 else drawn
 
 
 class Machine:
@@ -99,6 +107,8 @@ class Machine:
         self.garbage, self.drawn = self._garbage.draw, self._garbage.drawn
         self.memory = Memory(model, self.garbage)
         self.read_stdin = self.output_failed = False
+        self.numbers: Sequence[int] = ()
+        """If the program reads numbers from text, those that it may compare them with."""
         self.environment: dict[str, str | None] = {}
         self.lender: str | bytes | int = 0
         """The variable or the error number that `text` belongs to."""
@@ -122,6 +132,7 @@ class Machine:
         self.unmodelled: str | None = None
         """The first function with no body and no model that was called."""
         self.too_deep: str | None = None
+        self.repeats = Repeats()
         self.bad_flag: Span | None = None
         self.rounding = Rounding()
         self.variants = Variants()
@@ -144,7 +155,8 @@ class Machine:
 
     @cached_property
     def files(self) -> Files:
-        return Files(self.memory.model, self._garbage.character)
+        number = partial(self._garbage.number, self.numbers)
+        return Files(self.memory.model, partial(self._garbage.text, BYTE), number)
 
     @cached_property
     def options(self) -> Options:

@@ -35,6 +35,8 @@ class Services(NamedTuple):
     """Gives any byte."""
     doubt: Callable[[str], None]
     """Notes something that the real program need not repeat."""
+    number: Callable[[], int | None]
+    """Gives what the next line is to spell, if anything."""
 
 
 class Reader:
@@ -119,6 +121,12 @@ class Reader:
         if self._is_open and wish and not self.file.barred.issuperset(FILLERS):
             return True
         return self._peek(None) != EOF
+
+    def offer_number(self) -> None:
+        """The next line may be made up as a number, which single characters seldom spell."""
+        if self._is_open and not self.file.barred and (number := self._services.number()) is not None:
+            for byte in b"%d\n" % number:
+                self.file.extend(byte)
 
     def line(self, count: int, limit: int, delimiter: int) -> bytes:
         """What `fgets` reads with room for `limit` characters, if it can be `count` of them."""

@@ -78,6 +78,8 @@ def _received(m: Machine, wish: int, number: int, room: int, flags: int) -> int:
     if wish < 0:
         handle.stage = "failed"
         return m.files.fail(_ECONNRESET)
+    if count:
+        handle.offer_number()
     m.text = handle.line(count, max(count, 1), ord("\n")) if handle.has_more(bool(count)) else b""
     return len(m.text)
 

@@ -194,7 +194,8 @@ def _more(m: Machine, wish: int, stream: Value) -> int:
 def _line(m: Machine, wish: int, stream: Value, limit: int, delimiter: int) -> int:
     """Where any length fits, some wishes are for long lines."""
     is_long = limit == m.memory.model.size.high and wish % 3 == 0
-    m.text = _source(m, stream).line(wish * 50 if is_long else wish, limit, delimiter & 255)
+    (reader := _source(m, stream)).offer_number()
+    m.text = reader.line(wish * 50 if is_long else wish, limit, delimiter & 255)
     return len(m.text)
 
 
@@ -210,6 +211,8 @@ def _bytes(m: Machine, wish: int, number: int, size: int) -> int:
     if handle is None or not m.files.begin(handle, "read", False):
         return -1
     m.read_stdin |= handle.file is m.files.stdin
+    if wish > 0:
+        handle.offer_number()
     m.text = handle.block(size, wish)
     return len(m.text)
 

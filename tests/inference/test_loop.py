@@ -143,3 +143,18 @@ def test_many_places_that_allocate_one_struct_count_as_one(tmp_path):
     head = "#include <stdlib.h>\nstruct node { struct node *next; };\nint main(void) { struct node *l = 0;\n"
     (tmp_path / "long.c").write_text(f"{head}{push * 600}{free} }}")
     assert invgen.infer(tmp_path / "long.c", malloc_never_fails=True)[0].verdict == "safe"
+
+
+@pytest.mark.parametrize(("extra", "verdict"), [(1, "safe"), (0, "unsafe")])
+def test_bounded_loops_are_unrolled_although_an_allocation_may_fail(infer, extra, verdict):
+    source = f"""#include <wchar.h>
+    int main(void) {{
+        wchar_t from[] = L"some text", *to = malloc(sizeof from);
+        if (!to) return 1;
+        for (size_t i = 0, n = wcslen(from); i < n + {extra}; i++) to[i] = from[i];
+        size_t n = wcslen(to);
+        free(to);
+        return n;
+    }}"""
+    result = infer(source, malloc_never_fails=False)
+    assert (result.verdict, bool(result.unrolled)) == (verdict, verdict == "safe")

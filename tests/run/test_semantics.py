@@ -175,6 +175,8 @@ def test_everyday_operands_have_one_order(tmp_path):
         "char s[4]; if (fgets(s, 9, stdin)) puts(s);",
         'char s[4]; scanf("%s", s);',
         "assert(getchar() != -1);",
+        "char s[16]; if (fgets(s, sizeof s, stdin)) assert(atoi(s) >= 0);",
+        'char s[16]; int n; if (fgets(s, sizeof s, stdin) && sscanf(s, "%d", &n) == 1) assert(n != 1000);',
     ],
 )
 def test_input_and_uninitialised_integers_take_any_value(tmp_path, body):

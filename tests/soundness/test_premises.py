@@ -100,6 +100,27 @@ def test_a_depth_that_an_input_alone_decides_is_assumed_only_with_the_heap(tmp_p
     assert result_of(tmp_path, text, invgen.infer, malloc_never_fails=never_fails).verdict == verdict
 
 
+@pytest.mark.parametrize(("step", "verdict"), [(0, "unknown"), (1, "safe")])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "int f(int low, int high) { return low >= high ? 0 : f(low + (high - low) / 2 + STEP, high); }",
+        "int g(int, int); int f(int a, int n) { return n > 500 ? g(a, n - STEP) : 0; }"
+        "int g(int a, int n) { return f(a, n); }",
+    ],
+)
+def test_a_call_that_repeats_itself_on_a_large_input_is_not_proved(tmp_path, text, step, verdict):
+    text += "\nint rand(void); int main(void) { int n = rand(); return n < 1000 || n > 2000 ? 0 : f(0, n); }"
+    assert result_of(tmp_path, text.replace("STEP", str(step)), invgen.infer).verdict == verdict
+
+
+@pytest.mark.parametrize(("count", "verdict"), [("2", "unknown"), ("8", "safe"), ("", "safe")])
+def test_an_array_that_is_declared_too_short_is_not_proved(tmp_path, count, verdict):
+    (tmp_path / "table.c").write_text("int table[8];")
+    text = f"extern int table[{count}];\nint main(void) {{ int i = 5; return table[i]; }}"
+    assert result_of(tmp_path, text, units=[tmp_path / "table.c"]).verdict == verdict
+
+
 def test_a_function_without_a_body_is_listed(tmp_path):
     result = result_of(tmp_path, "int pick(int);\nint main(void) { return pick(1); }")
     assert result.verdict == "safe" and any("`pick` has no body" in item for item in result.assumptions)

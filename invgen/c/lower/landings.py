@@ -7,6 +7,8 @@ from collections.abc import Container, Iterator, Sequence
 from msgspec import structs
 
 from invgen import ir
+from invgen.c import types
+from invgen.c.library import rivals
 from invgen.c.lower.builder import Builder
 from invgen.ir import facts, flow, fold, jumps
 from invgen.ir.flow import Line, Mark
@@ -71,17 +73,32 @@ def _caught(
         yield ir.Assign(result, ir.Reg(kept))
 
 
-def _spoilt(out: Builder, keys: Sequence[str], between: Code, code: Code) -> Iterator[ir.Instruction]:
-    """A local that has changed since may have either value (C11 7.13.2.1p3), unless a callee can reach it."""
+def _spoilt(out: Builder, keys: Sequence[str], between: Code, code: Code) -> Iterator[ir.Instruction | Mark]:
+    """A local that has changed since may have either value (C11 7.13.2.1p3), unless a callee can reach it.
+
+    An optimiser may inline that callee, and then only the locals that hold a buffer are sure to stay in memory.
+    """
     written = {facts.written(item) for item in between if not isinstance(item, Mark)}
     stored = facts.addresses(facts.operands(item)[0] for item in between if isinstance(item, _WRITES))
     shared = facts.addresses(value for item in code if not isinstance(item, Mark) for value in _passed(item))
+    kept = facts.addresses(item.buffer for item in code if isinstance(item, ir.Arm))
+    kept += (item.var for item in code if isinstance(item, ir.Protect))
     for key in keys:
         if key in stored and key not in shared:
             yield _CHANGED
+        elif key in shared and key not in kept and rivals.optimises(out.target):
+            yield from _forgotten(out, key)
         elif key in written and not out.variables[key].in_memory:
             scalar = out.variables[key].value.scalar
             yield ir.Unspecified(key, ir.Reg(key), scalar.low, scalar.high)
+
+
+def _forgotten(out: Builder, key: str) -> Iterator[ir.Instruction | Mark]:
+    """To a proof it holds any bytes. A run leaves it alone."""
+    choice, then, end = out.temporary(types.INT), out.label(), out.label()
+    yield ir.Unspecified(choice, fold.ZERO, 0, 1)
+    yield ir.Branch(ir.Compare("!=", types.INT.scalar, ir.Reg(choice), fold.ZERO), then, end)
+    yield from (Mark(then), ir.Receive(ir.Addr(key), ir.Const(out.variables[key].layout.size)), Mark(end))
 
 
 def _passed(item: ir.Instruction) -> Sequence[ir.Expr]:

@@ -188,7 +188,9 @@ class Places(Sequencing):
                 if streams.is_standard(symbol):
                     raise NotModelled(f"a change of `{name}`, or its address,")
                 if not isinstance(symbol.type, types.Signature):
-                    self.target.size_of(symbol.type)
+                    size = self.target.size_of(symbol.type)
+                    if isinstance(kind, Array) and types.is_object(kind) and self.target.size_of(kind) < size:
+                        raise NotModelled(f"`{name}`, which is declared with fewer items than it has,")
                     if not symbol.defined and not symbol.system and _OF_THE_LINKER.fullmatch(name):
                         raise NotModelled(f"`{name}`, which the linker may define,")
                 return self._whole(kind, ir.Addr(symbol.key))

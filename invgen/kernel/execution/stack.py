@@ -84,7 +84,7 @@ class Stack:
 
     def _repeats(self, state: State, function: ir.Function, args: Sequence[Term]) -> bool:
         first = (state.env.get((Part.OLD, key)) for key in function.params)
-        return stack.depends_on_arguments(function) and all(
+        return function.name in stack.repeatable(self._program) and all(
             old is not None and state.proves(equal(old, new)) for old, new in zip(first, args, strict=True)
         )
 

@@ -116,7 +116,7 @@ static ptrdiff_t _sent(const void *data, size_t size) {
 ptrdiff_t pread(int number, void *target, size_t room, long offset) { return _taken(target, room); }
 ptrdiff_t pwrite(int number, const void *data, size_t size, long offset) { return _sent(data, size); }
 
-/* A folder is a block that holds its last entry. */
+/* A folder is a block that holds its last entry, which does not start it. */
 
 void *opendir(const char *path) { return _on_path(path) < 0 ? 0 : _allocate_inside(1280); }
 
@@ -131,11 +131,12 @@ void *readdir(void *folder) {
     if (_served(0) < 0)
         return 0;
     const size_t length = _unspecified((size_t)1, (size_t)1, (size_t)255);
-    char *const name = (char *)folder + _offset(-1, "d_name");
+    char *const entry = (char *)folder + 48;
+    char *const name = entry + _offset(-1, "d_name");
     _tell("text", ".");
     _receive(name, length);
     _fill(name + length, 0, 1);
-    return folder;
+    return entry;
 }
 
 int closedir(void *folder) {
