@@ -231,6 +231,7 @@ _CALLS = {
     "epoll_wait": "99, &(struct epoll_event){{0}}, 1, 0",
     "sched_yield": "",
     "getpagesize": "",
+    "rand_r": "&(unsigned){{7}}",
     "mkstemp": "{text}",
     "inet_addr": '"1.2.3.4"',
     "inet_pton": 'AF_INET, "1.2.3.4", {text}',
@@ -273,6 +274,15 @@ def _once(c: Case, name: str) -> None:
     for _ in range(2):
         c.look(f"pthread_once(&{control}, nothing)")
         c.look(control)
+
+
+@makes("pthread_self pthread_equal flockfile funlockfile")
+def _one_thread(c: Case, name: str) -> None:
+    thread = c.variable("pthread_t", "pthread_self()")
+    c.do("flockfile(stdout);")
+    c.look(f"pthread_equal({thread}, pthread_self())")
+    c.look(f"pthread_equal({thread}, {thread} + 64)")
+    c.do("funlockfile(stdout);")
 
 
 @makes("socket listen")

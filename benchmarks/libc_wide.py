@@ -52,26 +52,51 @@ def _searches(c: Case, name: str) -> None:
         c.place(f"(char *){name}({text}, {c.number(c.rng.choice([0, 97, 256]))})", f"(char *){text}")
 
 
-@makes("swprintf")
+@makes("swprintf vswprintf")
 def _into_memory(c: Case, name: str) -> None:
-    target, rng = _buffer(c), c.rng
+    target, rng, name = _buffer(c), c.rng, name.replace("v", "through_v")
     format, value = rng.choice(
         [("%ls", _text(c)), ("%5.2ls", _text(c)), ("%s", '"ab"'), ("%03zu", c.size(9))]
     )
-    c.look(f'swprintf({target}, 12, L"<{format}>", {value})')
+    c.look(f'{name}({target}, 12, L"<{format}>", {value})')
     _show(c, target)
-    c.look(f'swprintf({target}, 2, L"abc")')
-
-
-@makes("wprintf fwprintf fputws")
-def _output(c: Case, name: str) -> None:
-    c.look("1")
-    c.look(
-        f"{name}({'stdout, ' * (name == 'fwprintf')}{_text(c) + ', stdout' if name == 'fputws' else _SHOWN})"
-    )
+    c.look(f'{name}({target}, 2, L"abc")')
 
 
 _SHOWN = 'L"%ls %s", L"a", "b"'
+_OUTPUT = {
+    "wprintf": _SHOWN,
+    "fwprintf": f"stdout, {_SHOWN}",
+    "vwprintf": f"0, 0, {_SHOWN}",
+    "vfwprintf": f"stdout, 0, {_SHOWN}",
+    "fputws": "{}, stdout",
+    "fputwc": "L'a', stdout",
+    "putwc": "L'a', stdout",
+    "putwchar": "L'a'",
+}
+
+
+@makes(" ".join(_OUTPUT))
+def _output(c: Case, name: str) -> None:
+    c.look("1")
+    c.look(f"{name.replace('v', 'through_v')}({_OUTPUT[name].format(_text(c))})")
+
+
+@makes("wscanf fwscanf swscanf")
+def _scans(c: Case, name: str) -> None:
+    c.reads, first, second = name != "swscanf", c.variable("int", "-1"), c.variable("int", "-1")
+    text = c.rng.choice(["12 ff", " -3", "", "x", r"7\u0100"])
+    source = {"wscanf": "", "fwscanf": "stdin, ", "swscanf": f'L"{text}", '}[name]
+    for value in (f'{name}({source}L"%d%2x", &{first}, &{second})', first, second):
+        c.look(value)
+
+
+@makes("mbstowcs wcstombs")
+def _conversions(c: Case, name: str) -> None:
+    text, widens = "abcde"[: c.rng.randint(0, 5)], name == "mbstowcs"
+    target, source = (_buffer(c), c.text(text)) if widens else (c.buffer(12), f'L"{text}"')
+    c.look(f"{name}({c.rng.choice([target, target, '0'])}, {source}, {c.size(7)})")
+    _show(c, target)
 
 
 @makes("fgetws")

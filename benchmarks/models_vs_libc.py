@@ -53,7 +53,7 @@ PRELUDE += """int __printf_chk(int, const char *, ...), __fprintf_chk(FILE *, in
 int __sprintf_chk(char *, int, size_t, const char *, ...);
 int __snprintf_chk(char *, size_t, int, size_t, const char *, ...);
 int __dprintf_chk(int, int, const char *, ...), __asprintf_chk(char **, int, const char *, ...);
-#define THROUGH(name, first, call) static int through_##name(first a, size_t n, const char *format, ...) \\
+#define THROUGH(name, first, call) static int through_##name(first a, size_t n, const void *format, ...) \\
     { va_list list; va_start(list, format); int result = call; va_end(list); return result; }
 THROUGH(vprintf, int, vprintf(format, list))
 THROUGH(vfprintf, FILE *, vfprintf(a, format, list))
@@ -61,6 +61,9 @@ THROUGH(vdprintf, int, vdprintf(a, format, list))
 THROUGH(vsprintf, char *, vsprintf(a, format, list))
 THROUGH(vsnprintf, char *, vsnprintf(a, n, format, list))
 THROUGH(vasprintf, char **, vasprintf(a, format, list))
+THROUGH(vwprintf, int, vwprintf(format, list))
+THROUGH(vfwprintf, FILE *, vfwprintf(a, format, list))
+THROUGH(vswprintf, wchar_t *, vswprintf(a, n, format, list))
 static int ascending(const void *a, const void *b) { return *(const char *)a / 4 - *(const char *)b / 4; }
 static int ascending_by(const void *a, const void *b, void *sign) { return *(int *)sign * ascending(a, b); }
 static void nothing(void) {}

@@ -256,7 +256,8 @@ class Scan(Struct, frozen=True):
 
     The operation `stream` reads nothing, and fails unless its pointer is an open stream. The operation
     `format` reads a format and what it takes of the arguments that follow a pointer, none of it in the block of a
-    third pointer. It gives the length of the text, which is kept for `Receive`.
+    third pointer. Its numbers say whether the program can see the text, and how large a character is. It gives the
+    length of the text, which is kept for `Receive`.
     """
 
     dst: str

@@ -11,6 +11,9 @@ from typing import NamedTuple
 from invgen.ir import floats
 from invgen.layout import DataModel, Scalar
 
+WIDE = 4
+"""The bytes of the library's `wchar_t`, whatever a flag makes of the program's."""
+FOREIGN = "a wide format with a character outside ASCII"
 WHITESPACE = b" \t\n\v\f\r"
 _PRINTED = re.compile(r"%%|%([-+ #0']*)(\*|\d{0,9})(?:\.(\*|\d{0,9}))?(hh|h|ll|l|q|z|j|t|)(.?)|[^%]+", re.S)
 _SCANNED = re.compile(r"%%|%(\*?)(\d{0,9})(hh|h|ll|l|q|z|j|t|)(\[\^?+.[^\]]*\]|.?)|[ \t\n\v\f\r]+|.", re.S)
@@ -38,10 +41,18 @@ class Printed(NamedTuple):
     letter: str
 
     @property
+    def is_wide(self) -> bool:
+        return self.modifier == "l" and self.letter in ("s", "c")
+
+    @property
     def is_modelled(self) -> bool:
         """The address sanitizer takes `%.0s` to read the whole string, and the library reads none of it."""
         is_disputed = self.letter == "s" and self.precision is not None and not self.precision.strip("0")
-        return _is_modelled(self.modifier, self.letter, "csp") and not is_disputed
+        return (self.is_wide or _is_modelled(self.modifier, self.letter, "csp")) and not is_disputed
+
+    def is_modelled_in(self, unit: int, is_shown: bool) -> bool:
+        """In text whose characters have this size. Making narrow text of wide text may fail."""
+        return self.is_modelled and not (self.is_wide and is_shown and unit == 1)
 
 
 @lru_cache(maxsize=4096)

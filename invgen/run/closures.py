@@ -14,7 +14,7 @@ from invgen.layout import BYTES, STREAM, Scalar, labelled
 from invgen.run import jumps, library
 from invgen.run.addresses import Exhausted, Oversized
 from invgen.run.machine import SWITCH, Frame, Hook, Location, Machine, Registers, Step
-from invgen.run.memory import MAX_BLOCK_BYTES, Block, Bounded, Bounds, Fault, Stuck, Value, read_bytes
+from invgen.run.memory import MAX_BLOCK_BYTES, Block, Bounded, Bounds, Fault, Stuck, Value, plus, read_bytes
 from invgen.settings import Settings
 
 Getter = Callable[[Registers], Value]
@@ -246,7 +246,7 @@ class Compiler:
                 if cell and cell[0] == scalar and cell[1] is not None:
                     r[dst] = cell[1]
                     return following
-            r[dst] = self.machine.memory.load(_plus(pointer, amount), scalar)
+            r[dst] = self.machine.memory.load(plus(pointer, amount), scalar)
             return following
 
         return step
@@ -276,7 +276,7 @@ class Compiler:
                 if cell and cell[0] == scalar and not block.constant:
                     block.cells[offset + amount] = scalar, value(r)
                     return following
-            self.machine.memory.store(_plus(pointer, amount), scalar, value(r))
+            self.machine.memory.store(plus(pointer, amount), scalar, value(r))
             return following
 
         return step
@@ -491,10 +491,6 @@ def _raising(ending: type[Exception], *args: object) -> Step:
 
 def _unsupported(what: str) -> Stuck:
     return Stuck(what, Cause("unsupported", what))
-
-
-def _plus(pointer: Value, amount: int) -> Value:
-    return pointer + amount if type(pointer) is int else (pointer[0], pointer[1] + amount)
 
 
 def _positions(a: Value, b: Value, size: Scalar) -> tuple[int, int]:

@@ -19,6 +19,8 @@ class Contents:
         """The program has been told that there is such a byte."""
         self.is_known = True
         """False after output whose text the run does not have."""
+        self.is_changed = False
+        """The run has made or changed it, so its owner, permissions, links and times are not open to choice."""
         self._made = bytearray()
 
     def other(self, members: Container[int]) -> int | None:

@@ -42,10 +42,10 @@ class Handle(Reader):
 
 
 class Files:
-    def __init__(self, model: DataModel, draw: Callable[[], int], number: Callable[[], int | None]) -> None:
+    def __init__(self, model: DataModel, draw: Callable[[], int], phrase: Callable[[], bytes]) -> None:
         self.doubt: str | None = None
         """Something that the run took for granted."""
-        self.services = Services(model, draw, self.note, number)
+        self.services = Services(model, draw, self.note, phrase)
         self.error = ENOSPC
         """Why the last operation failed."""
         self.handles: dict[int, Handle] = {}
@@ -123,6 +123,8 @@ class Files:
         if _SPECIAL.fullmatch(path):
             self.note(f"the special file `{path.decode(errors='replace')[:80]}`")
         if (key := _name(path)) not in self._paths:
+            if any(key.startswith(f"{other}/") or other.startswith(f"{key}/") for other in self._paths):
+                self.note("a name that is both a file's and a folder's")
             self._paths[key] = file = Contents() if exists else None
             self._needs[key] = file or "absent"
         return self._paths[key]
@@ -137,7 +139,7 @@ class Files:
             if self.is_barred(key):
                 self.error = EACCES
                 return None
-            self._paths[key] = file = Contents(ended=True)
+            self._paths[key] = file = _new_file()
             self._created.add(key)
         elif file is None or "x" in access:
             self.error = EEXIST if file else ENOENT
@@ -146,7 +148,7 @@ class Files:
             self.use(file, None, "write")
             file.end()
             file.text.clear()
-            file.is_known = True
+            file.is_known = file.is_changed = True
         handle = self.add(file, access)
         if "a" in access and "r" not in access:
             file.end()
@@ -163,11 +165,12 @@ class Files:
             self.error = EACCES
             return None
         self._created.add(TEMPORARY)
-        return self.add(Contents(ended=True), "rw")
+        return self.add(_new_file(), "rw")
 
     def remove(self, path: bytes, wish: bool) -> int:
-        if self.find(path, wish) is None:
+        if (file := self.find(path, wish)) is None:
             return self.fail(ENOENT)
+        file.is_changed = True
         self._paths[key := _name(path)] = None
         self._created.add(key)
         return 0
@@ -197,9 +200,12 @@ class Files:
         if way == "read" and not file.is_known:
             self.note("the text of earlier output")
 
+    def allows(self, handle: Handle, way: Literal["read", "write"]) -> bool:
+        return self.handles.get(handle.number) is handle and way[0] in handle.access
+
     def begin(self, handle: Handle, way: Literal["read", "write"], buffered: bool) -> bool:
         """Whether the handle allows it."""
-        if self.handles.get(handle.number) is not handle or way[0] not in handle.access:
+        if not self.allows(handle, way):
             handle.has_failed |= buffered
             self.error = EBADF
             return False
@@ -220,6 +226,7 @@ class Files:
         if handle.place > MAX_BULK_CELLS:
             raise Exhausted
         handle.file.write(handle.place, data)
+        handle.file.is_changed = True
         handle.place += len(data)
 
     def seek(self, handle: Handle, offset: int, whence: int, wish: int) -> int:
@@ -249,6 +256,12 @@ class Files:
             File(name, need) if isinstance(need, str) else File(name, "present", need.original())
             for name, need in self._needs.items()
         )
+
+
+def _new_file() -> Contents:
+    file = Contents(ended=True)
+    file.is_changed = True
+    return file
 
 
 def _name(path: bytes) -> str:

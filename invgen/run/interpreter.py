@@ -32,6 +32,7 @@ _BURST = 8192
 """Steps between two looks at the clock."""
 _SHOWN_CALLS = 12
 _PARSING = ("integer_value", "real_value", "scan_text")
+_GREEDY_FORMAT = b"%s" * 8
 _NEVER = Deadline()
 
 
@@ -193,15 +194,16 @@ class Interpreter:
         return arguments.words(self.program)
 
     @cached_property
-    def _numbers(self) -> tuple[int, ...]:
+    def _phrases(self) -> list[bytes]:
         code = (item for function in self.program.functions.values() for item in function.code)
-        parses = any(isinstance(item, ir.Scan | ir.Ask) and item.op in _PARSING for item in code)
-        return (*choices.uses(self.program).constants, -1) if parses else ()
+        operations = {item.op for item in code if isinstance(item, ir.Scan | ir.Ask)}
+        numbers = () if operations.isdisjoint(_PARSING) else (*choices.uses(self.program).constants, -1)
+        return [b"%d" % number for number in numbers] + [_GREEDY_FORMAT] * ("format" in operations)
 
     def load(self, machine: Machine) -> None:
         """Gives a machine the globals as they are when the program starts. Compiled code then acts on it."""
         self.compiler.machine, machine.minds_leaks = machine, self.compiler.settings.leaks != "ignore"
-        machine.numbers = self._numbers
+        machine.phrases = self._phrases
         machine.memory.is_device = partial(devices.may_hold, self.program)
         fresh = {
             key: snapshots.global_block(item)

@@ -48,10 +48,8 @@ def query(
     match instruction:
         case ir.BlockSize():
             return lambda m, pointer: m.memory.heap_block(pointer).size
-        case ir.Measure(unit=unit) if unit > 1:
-            return lambda m, *args: m.memory.wide_length(unit, *args)
-        case ir.Measure():
-            return lambda m, *args: len(m.memory.string(*args))
+        case ir.Measure(unit=unit):
+            return lambda m, *args: len(m.memory.text(unit, *args))
         case ir.Scan():
             return lambda m, *args: result.wrap(_varied(m, at, instruction.op, _scan(m, instruction, args)))
         case ir.Input():
@@ -100,7 +98,7 @@ def _scan(machine: Machine, scan: ir.Scan, args: tuple[Value, ...]) -> int:
     if scan.op == "stream":
         return streams.handle_of(machine, pointers[0]).number
     if scan.op == "format":
-        return printing.format_list(machine, bool(numbers[0]), *pointers)
+        return printing.format_list(machine, bool(numbers[0]), numbers[1], *pointers)
     if scan.op == "byte":
         return _find_byte(machine, *args)
     if scan.limit:
@@ -115,7 +113,7 @@ def _scan(machine: Machine, scan: ir.Scan, args: tuple[Value, ...]) -> int:
         return scans.OPERATIONS[scan.op](*map(memory.string, pointers), *numbers)
     except Fault:
         if scans.stops_early(scan.op, [_readable(machine, pointer) for pointer in pointers], numbers):
-            raise printing.unsupported("a string that has no terminator, and is read only in part,") from None
+            raise printing.unsupported(scans.UNTERMINATED) from None
         raise
 
 

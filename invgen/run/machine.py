@@ -91,12 +91,12 @@ class _Garbage:
         self.typed.add(len(self.drawn))
         return self.draw(scalar)
 
-    def number(self, likely: Sequence[int]) -> int | None:
-        """Half of the lines are numbers, and half of those are likely ones."""
+    def phrase(self, likely: Sequence[bytes]) -> bytes:
+        """A quarter of the time it is a likely one, and as often any number."""
         if not likely or not (choice := self.text(BYTE)) % 2:
-            return None
+            return b""
         drawn = self.text(INT)
-        return likely[(drawn + choice // 4) % len(likely)] if choice % 4 == 1 else drawn
+        return likely[(drawn + choice // 4) % len(likely)] if choice % 4 == 1 else b"%d" % drawn
 
 
 class Machine:
@@ -107,8 +107,8 @@ class Machine:
         self.garbage, self.drawn = self._garbage.draw, self._garbage.drawn
         self.memory = Memory(model, self.garbage)
         self.read_stdin = self.output_failed = False
-        self.numbers: Sequence[int] = ()
-        """If the program reads numbers from text, those that it may compare them with."""
+        self.phrases: Sequence[bytes] = ()
+        """Texts that mean something to the program, if it reads numbers or formats from text."""
         self.environment: dict[str, str | None] = {}
         self.lender: str | bytes | int = 0
         """The variable or the error number that `text` belongs to."""
@@ -121,7 +121,9 @@ class Machine:
         """What `getpid` has given, and `umask` was given."""
         self.now = (1 << 30) * 10**9 + 5 * 10**8
         """In nanoseconds."""
-        self.locks: set[Value] = set()
+        self.locks: dict[Value, int] = {}
+        """How often each is held for reading, or -1 if it is held alone."""
+        self.dispositions: dict[int, int] = {}
         self.sorting = Sorting()
         self.fields: deque[tuple[int, bytes]] = deque()
         """What the last `scanf` read, and the program has not yet stored."""
@@ -155,8 +157,8 @@ class Machine:
 
     @cached_property
     def files(self) -> Files:
-        number = partial(self._garbage.number, self.numbers)
-        return Files(self.memory.model, partial(self._garbage.text, BYTE), number)
+        phrase = partial(self._garbage.phrase, self.phrases)
+        return Files(self.memory.model, partial(self._garbage.text, BYTE), phrase)
 
     @cached_property
     def options(self) -> Options:

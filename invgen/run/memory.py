@@ -358,15 +358,18 @@ class Memory:
     def string(self, pointer: Value, limit: int | None = None) -> bytes:
         return bytes(itertools.takewhile(bool, self.characters(pointer, limit)))
 
-    def wide_length(self, unit: int, pointer: Value, limit: int | None = None) -> int:
+    def wide_string(self, unit: int, pointer: Value, limit: int | None = None) -> bytes:
+        """One byte for each character. All that lie outside ASCII look alike."""
         if limit == 0:
             self.check_nothing(pointer)
-            return 0
-        block, count = self.check(pointer, unit, "read")[0], 0
-        while count != limit and self.load((block, pointer[1] + unit * count), Scalar(unit, True)):
+        text, scalar = bytearray(), Scalar(unit, False)
+        while len(text) != limit and (character := self.load(plus(pointer, unit * len(text)), scalar)):
             self.charge(1)
-            count += 1
-        return count
+            text.append(min(character, 128))
+        return bytes(text)
+
+    def text(self, unit: int, pointer: Value, limit: int | None = None) -> bytes:
+        return self.string(pointer, limit) if unit == 1 else self.wide_string(unit, pointer, limit)
 
     def prefixes(self, first: Value, second: Value, limit: int, folded: bool) -> tuple[bytes, bytes]:
         """The first characters in which two strings differ, as `strncmp` reads them."""
@@ -412,6 +415,10 @@ class Memory:
                     seen.add(value[0])
                     work.append(value[0])
         return [block for block in self.heap if block not in seen]
+
+
+def plus(pointer: Value, amount: int) -> Value:
+    return pointer + amount if type(pointer) is int else (pointer[0], pointer[1] + amount)
 
 
 def _amount(size: int) -> str:

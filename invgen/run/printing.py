@@ -16,14 +16,18 @@ def convert(conversion: str, machine: Machine, *args: int) -> int:
     return len(machine.text)
 
 
-def format_list(machine: Machine, is_shown: bool, format: Value, cursor: Value, target: Value = 0) -> int:
+def format_list(
+    machine: Machine, is_shown: bool, unit: int, format: Value, cursor: Value, target: Value = 0
+) -> int:
     """Without `is_shown` the program cannot tell what the text is."""
     memory, text, strings = machine.memory, bytearray(), [format]
-    for item in formats.printed(memory.string(format).decode("latin-1")):
+    if not (spelled := memory.text(unit, format)).isascii() and unit > 1:
+        raise unsupported(formats.FOREIGN)
+    for item in formats.printed(spelled.decode("latin-1")):
         if isinstance(item, str):
             text += item.encode("latin-1")
             continue
-        if not item.is_modelled:
+        if not item.is_modelled_in(unit, is_shown):
             raise unsupported(f"the conversion `{item.text}`")
         if memory.load(cursor, INT) == varargs.ANY:
             machine.files.note("the text of variable arguments")
@@ -39,7 +43,7 @@ def format_list(machine: Machine, is_shown: bool, format: Value, cursor: Value, 
         if item.letter == "s":
             text += _string(machine, item, args)
             strings.append(args[-1])
-        elif item.letter not in "paA":
+        elif item.letter not in "paA" and not item.is_wide:
             convert(item.text, machine, *args[:-1], varargs.shown_as(item, memory.model).wrap(args[-1]))
             text += machine.text
         elif is_shown:
@@ -52,7 +56,7 @@ def format_list(machine: Machine, is_shown: bool, format: Value, cursor: Value, 
 
 def _string(machine: Machine, item: Printed, args: list[Value]) -> bytes:
     limit = args[-2] if item.precision == "*" else -1 if item.precision is None else int(item.precision or 0)
-    text = machine.memory.string(args[-1], None if limit < 0 else limit)
+    text = machine.memory.text(formats.WIDE if item.is_wide else 1, args[-1], None if limit < 0 else limit)
     width = args[0] if item.width == "*" else int(item.width or 0)
     machine.memory.charge(abs(width))
     return text.ljust(abs(width)) if width < 0 or "-" in item.flags else text.rjust(width)

@@ -35,7 +35,7 @@ class Services(NamedTuple):
     """Gives any byte."""
     doubt: Callable[[str], None]
     """Notes something that the real program need not repeat."""
-    number: Callable[[], int | None]
+    phrase: Callable[[], bytes]
     """Gives what the next line is to spell, if anything."""
 
 
@@ -122,10 +122,10 @@ class Reader:
             return True
         return self._peek(None) != EOF
 
-    def offer_number(self) -> None:
-        """The next line may be made up as a number, which single characters seldom spell."""
-        if self._is_open and not self.file.barred and (number := self._services.number()) is not None:
-            for byte in b"%d\n" % number:
+    def offer_phrase(self) -> None:
+        """The next line may be made up as a number or a format, which single characters seldom spell."""
+        if self._is_open and not self.file.barred and (phrase := self._services.phrase()):
+            for byte in phrase + b"\n":
                 self.file.extend(byte)
 
     def line(self, count: int, limit: int, delimiter: int) -> bytes:

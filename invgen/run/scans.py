@@ -8,6 +8,8 @@ from typing import Any
 from invgen.run import numerals
 from invgen.run.numerals import Numeral
 
+UNTERMINATED = "a string that has no terminator, and is read only in part,"
+
 
 def _compare(a: bytes, b: bytes) -> int:
     return next((x - y for x, y in zip(a + b"\0", b + b"\0", strict=False) if x != y), 0)

@@ -79,7 +79,7 @@ def _received(m: Machine, wish: int, number: int, room: int, flags: int) -> int:
         handle.stage = "failed"
         return m.files.fail(_ECONNRESET)
     if count:
-        handle.offer_number()
+        handle.offer_phrase()
     m.text = handle.line(count, max(count, 1), ord("\n")) if handle.has_more(bool(count)) else b""
     return len(m.text)
 

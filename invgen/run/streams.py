@@ -194,7 +194,7 @@ def _more(m: Machine, wish: int, stream: Value) -> int:
 def _line(m: Machine, wish: int, stream: Value, limit: int, delimiter: int) -> int:
     """Where any length fits, some wishes are for long lines."""
     is_long = limit == m.memory.model.size.high and wish % 3 == 0
-    (reader := _source(m, stream)).offer_number()
+    (reader := _source(m, stream)).offer_phrase()
     m.text = reader.line(wish * 50 if is_long else wish, limit, delimiter & 255)
     return len(m.text)
 
@@ -212,9 +212,16 @@ def _bytes(m: Machine, wish: int, number: int, size: int) -> int:
         return -1
     m.read_stdin |= handle.file is m.files.stdin
     if wish > 0:
-        handle.offer_number()
+        handle.offer_phrase()
     m.text = handle.block(size, wish)
     return len(m.text)
+
+
+@asked
+def _read_error(m: Machine, stream: Value, old: int) -> int:
+    """What `errno` is after a read."""
+    handle = handle_of(m, stream)
+    return old if m.files.allows(handle, "read") else files.EBADF
 
 
 @asked
@@ -256,9 +263,9 @@ def scan(m: Machine, at: Location, wish: int, format: Value, stream: Value) -> i
 
 
 @asked
-def _scan_text(m: Machine, format: Value, text: Value) -> int:
+def _scan_text(m: Machine, format: Value, text: Value, unit: int) -> int:
     file = Contents(ended=True)
-    file.text += m.memory.string(text)
+    file.text += m.memory.text(unit, text)
     return _scanned(m, Reader(file, m.files.services), format, EOF, lambda item: 1)
 
 
@@ -417,8 +424,10 @@ def _variable(m: Machine, wish: int, name: Value) -> int:
 
 @wished
 def _value(m: Machine, wish: int) -> int:
-    """A wish from 0 up is for so many letters, and one below for a number."""
-    m.text = (m.environment.setdefault(str(m.lender), "a" * wish if wish >= 0 else str(-wish)) or "").encode()
+    """Unless it spells a phrase, a wish from 0 up is for so many letters, and one below for a number."""
+    if (key := str(m.lender)) not in m.environment:
+        m.environment[key] = m.files.services.phrase().decode() or ("a" * wish if wish >= 0 else str(-wish))
+    m.text = (m.environment[key] or "").encode()
     return wish
 
 

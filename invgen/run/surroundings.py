@@ -5,11 +5,14 @@ from __future__ import annotations
 import re
 import time
 
+from invgen.ir.formats import WIDE
 from invgen.layout import INT
-from invgen.run import files
+from invgen.run import files, memory
 from invgen.run.machine import Machine
-from invgen.run.memory import Value
+from invgen.run.memory import Fault, Value
+from invgen.run.printing import unsupported
 from invgen.run.reader import MAX_FIELD, Reader
+from invgen.run.scans import UNTERMINATED
 from invgen.run.streams import asked, descriptor, wished
 
 _FAR, _YEAR, _SECOND = 1 << 37, 1 << 25, 10**9
@@ -33,9 +36,35 @@ def _repeat(m: Machine, character: int, count: int) -> int:
 def _widen(m: Machine, text: Value = None, size: int = 0) -> int:
     """These bytes, or else the text that was last read or formatted."""
     narrow = m.text if text is None else m.memory.read(text, size)
-    if not narrow.isascii():
+    m.text = _plain(m, narrow).decode("latin-1").encode("utf-32-le")
+    return 0
+
+
+@asked
+def _narrow(m: Machine, text: Value, count: int) -> int:
+    m.text = _plain(m, m.memory.wide_string(WIDE, text, count))
+    return 0
+
+
+def _plain(m: Machine, text: bytes) -> bytes:
+    if not text.isascii():
         m.files.note("a character that the C locale lacks")
-    m.text = narrow.decode("latin-1").encode("utf-32-le")
+    return text
+
+
+@asked
+def _compare_ends_early(m: Machine, first: Value, second: Value, limit: int) -> int:
+    """Stops the run if `wcsncmp` has its result before the end of an array that has no terminator."""
+    for at in range(0, limit * WIDE, WIDE):
+        a, b = (m.memory.load(memory.plus(text, at), INT) for text in (first, second))
+        m.memory.charge(1)
+        if a != b or not a:
+            try:
+                for text in (first, second):
+                    m.memory.wide_string(WIDE, text, limit)
+            except Fault:
+                raise unsupported(UNTERMINATED) from None
+            break
     return 0
 
 
@@ -90,10 +119,21 @@ def _signal(m: Machine, number: int) -> int:
 
 
 @asked
-def _hold(m: Machine, lock: Value, may_be_held: int, is_held: int) -> int:
-    if lock in m.locks and not may_be_held:
+def _disposition(m: Machine, number: int, new: int) -> int:
+    """The old one, or -1 if the process still has what it inherited."""
+    old, m.dispositions[number] = m.dispositions.get(number, -1), new
+    return old
+
+
+@asked
+def _hold(m: Machine, lock: Value, name: Value) -> int:
+    step, readers = m.memory.string(name), m.locks.get(lock, 0)
+    if step == b"release":
+        if not readers and not m.has_caller:
+            m.files.note("the release of a lock that is not held")
+    elif readers < 0 or (readers and step != b"share"):
         m.files.note("a lock that is already held")
-    m.locks = m.locks | {lock} if is_held else m.locks - {lock}
+    m.locks[lock] = {b"take": -1, b"share": readers + 1, b"release": max(readers - 1, 0), b"end": 0}[step]
     return 0
 
 
@@ -182,9 +222,18 @@ def _open_size(m: Machine, wish: int, number: int) -> int:
     return _size(m, Reader(handle.file, m.files.services), wish) if handle else -1
 
 
+@asked
+def _change(m: Machine, number: int) -> int:
+    if handle := descriptor(m, number):
+        handle.file.is_changed = True
+    return 0
+
+
 def _size(m: Machine, reader: Reader, wish: int) -> int:
     file = reader.file
     m.files.use(file, None, "read")
+    if file.is_changed:
+        m.files.note("the status of a file that the program has changed")
     if not file.ended:
         reader.move(len(file.text) + max(0, min(wish, MAX_FIELD)))
         file.end()

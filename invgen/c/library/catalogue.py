@@ -121,7 +121,7 @@ def scope(target: Target) -> Scope:
             "SIZE_MAX": integer(size.scalar.high, size),
         },
         **{"PTRDIFF_MAX": integer(target.difference.scalar.high, target.difference)},
-        **{"ENOMEM": integer(12), "GLIBC": integer(int(target.is_glibc))},
+        **{"ENOMEM": integer(12), "EINVAL": integer(22), "GLIBC": integer(int(target.is_glibc))},
     }
     return Scope(Origin(target, _PARSER, Pragmas((), False), None), None, {**aliases, **constants})
 

@@ -12,11 +12,14 @@ from enum import IntEnum
 from invgen import ir
 from invgen.c.lower.builder import Builder
 from invgen.c.types import INT
-from invgen.ir import facts
+from invgen.ir import facts, fold
 from invgen.ir.flow import Line, Mark
 
 _USES = ("close", "bytes", "write", "lseek", "is_open", "terminal", "fdopen", "open_size")
 """The operations whose first operand is a descriptor."""
+ASSUMPTION = (
+    "a descriptor that no single local holds for all its life is closed once, and not used afterwards"
+)
 
 
 class Status(IntEnum):
@@ -38,9 +41,16 @@ def add_checks(out: Builder) -> None:
     copies = {
         item.dst for item, *_ in out.lines if isinstance(item, ir.Assign) and _is_in(item.value, opened)
     }
-    for key in sorted(key for key in opened | copies if key[0] == "%"):
-        if out.variables[key].value.scalar == INT.scalar:
-            _Follower(out, key, {source for source in opened if source[0] == "$"}).rewrite()
+    results = {source for source in opened if source[0] == "$"}
+    holders = {
+        key for key in opened | copies if key[0] == "%" and out.variables[key].value.scalar == INT.scalar
+    }
+    code = (item for item, *_ in out.lines if not isinstance(item, Mark | ir.Branch))
+    users = (item for item in code if facts.written(item) not in holders)
+    if any(not results.isdisjoint(facts.registers(facts.operands(item))) for item in users):
+        out.assumptions[ASSUMPTION] = None
+    for key in sorted(holders):
+        _Follower(out, key, results).rewrite()
 
 
 def _is_in(value: ir.Expr, keys: set[str]) -> bool:
@@ -67,11 +77,14 @@ class _Follower:
         if facts.written(item) == self._key:
             is_new = isinstance(item, ir.Assign) and _is_in(item.value, self._results)
             return _OPEN if is_new or (isinstance(item, ir.Input) and item.reads == "open") else _UNKNOWN
-        if (op := self._operation(item)) == "close":
+        if self._operation(item) == "close":
             return _CLOSED if _UNKNOWN.isdisjoint(before) else _UNKNOWN
-        if (op and op != "fdopen") or self._key not in facts.registers(facts.operands(item)):
-            return before
-        return before if before == _CLOSED else _UNKNOWN
+        return _UNKNOWN if before != _CLOSED and self._escapes(item) else before
+
+    def _escapes(self, item: ir.Instruction | Mark) -> bool:
+        if isinstance(item, Mark | ir.Branch | ir.Format) or self._operation(item) not in (None, "fdopen"):
+            return False
+        return self._key in facts.registers(facts.operands(item))
 
     def _following(self, pc: int) -> list[int]:
         item = self._lines[pc].instruction
@@ -123,12 +136,21 @@ class _Follower:
                     self._fail_if(status, len(before) > 1, fault)
             after = self._after(line.instruction, before)
             following: Sequence[int] = self._following(pc) if pc in statuses else ()
+            later = (statuses[to] for to in following if self._key in self._lines[to].scope)
+            if self._escapes(line.instruction) or not all(after <= found for found in later):
+                out.assumptions[ASSUMPTION] = None
             meets = len(after) == 1 and any(len(statuses[to]) > 1 for to in following)
             setting = [Line(ir.Assign(self._flag, ir.Const(int(min(after)))), line.span, line.scope)] * meets
             is_jump = isinstance(line.instruction, ir.Jump | ir.Branch)
             out.lines += [*setting, line] if is_jump else [line, *setting]
 
     def _fail_if(self, status: Status, is_doubtful: bool, fault: ir.Fail) -> None:
+        out, number = self._out, ir.Reg(self._key)
         holds = ir.Compare("==", INT.scalar, ir.Reg(self._flag), ir.Const(int(status)))
-        with self._out.when(holds if is_doubtful else ir.Const(1)):
-            self._out.stop_if(ir.Compare("<=", INT.scalar, ir.Const(0), ir.Reg(self._key)), fault)
+        is_valid = ir.Compare("<=", INT.scalar, fold.ZERO, number)
+        with out.when(holds if is_doubtful else fold.ONE), out.when(is_valid):
+            if status is Status.CLOSED:
+                out.emit(fault)
+            else:  # It may have been closed by its number.
+                out.emit(ir.Ask(key := out.temporary(INT), -1, 0, "is_open", (number,)))
+                out.stop_if(ir.Compare("==", INT.scalar, ir.Reg(key), fold.ZERO), fault)

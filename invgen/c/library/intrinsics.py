@@ -9,7 +9,6 @@ from invgen.c import types
 from invgen.c.library import streams
 from invgen.c.library.invocation import (
     EXIT_HANDLER,
-    WIDE,
     Invocation,
     intrinsic,
     literal,
@@ -21,6 +20,7 @@ from invgen.c.lower.operations import Operations
 from invgen.c.symbols import NOTHING, Value, integer
 from invgen.c.types import INT, VOID_POINTER, Pointer, Real, Type
 from invgen.ir import floats, fold
+from invgen.ir.formats import WIDE
 from invgen.layout import STREAM
 
 # What is known while lowering
@@ -263,8 +263,8 @@ def _expiring_string(c: Invocation) -> Value:
 
 @intrinsic
 def _scribble(c: Invocation, target: Value, size: Value) -> Value:
-    """Writes bytes that the program cannot count on."""
-    byte = c.out.unspecified(integer(0, types.UCHAR))
+    """Writes bytes that neither a proof nor a bug can count on."""
+    byte = either(c.out, integer(0, types.UCHAR), integer(1), 0, 255)
     return _emit(c, ir.Fill(target.expr, byte.expr, _size(c, size)))
 
 

@@ -9,10 +9,9 @@ from invgen import ir
 from invgen.c.lower.operations import Operations
 from invgen.c.symbols import Symbol, Value
 from invgen.c.types import Array, Signature
+from invgen.ir.formats import WIDE
 
 EXIT_HANDLER = "__exit_handler"
-WIDE = 4
-"""The bytes of the library's `wchar_t`, whatever a flag makes of the program's."""
 
 
 class Watched(NamedTuple):

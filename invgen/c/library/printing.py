@@ -8,13 +8,13 @@ from typing import NamedTuple
 from invgen import ir
 from invgen.c import types
 from invgen.c.library.intrinsics import ask, keep_apart, measure
-from invgen.c.library.invocation import WIDE, Invocation, intrinsic, literal, wide_literal
+from invgen.c.library.invocation import Invocation, intrinsic, literal, wide_literal
 from invgen.c.lower import varargs
 from invgen.c.lower.operations import Operations, Place
 from invgen.c.symbols import NOTHING, Value, integer
 from invgen.c.types import BYTE_POINTER, INT, Integer, NotModelled, Pointer, Type
 from invgen.ir import fold, formats
-from invgen.ir.formats import Printed
+from invgen.ir.formats import WIDE, Printed
 
 
 class Piece(NamedTuple):
@@ -30,7 +30,11 @@ class Piece(NamedTuple):
     """The bytes of each."""
 
 
-def format_of(c: Invocation, pointer: Value) -> str:
+def format_of(c: Invocation, pointer: Value, unit: int = 1) -> str:
+    if unit > 1:
+        if (wide := wide_literal(c.out, pointer)) is None or not wide.isascii():
+            raise NotModelled(f"`{c.name}` with a format that is not a plain literal")
+        return wide
     text = literal(c.out, pointer)
     if text is None:
         raise NotModelled(f"`{c.name}` with a format that is not a literal")
@@ -48,6 +52,10 @@ def mismatch(c: Invocation) -> NotModelled:
 def _argument(c: Invocation, args: Iterator[Value], kind: Type, is_shown: bool) -> Value:
     """Where every argument takes a word, one of another size only changes what is printed."""
     value, target = next(args, None), c.out.target
+    if value is None:
+        c.out.emit(ir.Fail(f"`{c.name}` reads past the last argument", "deref"))
+    elif kind == BYTE_POINTER and isinstance(value.type, Integer):  # It is taken for an address.
+        measure(c.out, c.out.convert(value, kind), integer(1))
     if value is None or not isinstance(value.type, Integer | Pointer | types.Real):
         raise mismatch(c)
     if types.DOUBLE in (kind, value.type) or kind == BYTE_POINTER:
@@ -72,13 +80,12 @@ def _pieces(c: Invocation, format: str, is_shown: bool, unit: int = 1) -> Iterat
         if item.text == "%m" and out.target.is_glibc:
             yield None
             continue
-        is_wide = item.modifier == "l" and item.letter in ("s", "c")
-        if not (item._replace(modifier="") if is_wide else item).is_modelled:
+        if not item.is_modelled:
             raise NotModelled(f"the conversion `{item.text}`")
         stars = [_argument(c, args, INT, True) for part in (item.width, item.precision) if part == "*"]
         if item.letter == "s":
             pieces = list(_string(c, item, stars, _argument(c, args, BYTE_POINTER, True)))
-            yield from [None] if is_wide and unit == 1 else pieces
+            yield from [None] if item.is_wide and unit == 1 else pieces
             continue
         if item.letter in "fFeEgGaA":
             kind: Type = types.DOUBLE
@@ -89,7 +96,7 @@ def _pieces(c: Invocation, format: str, is_shown: bool, unit: int = 1) -> Iterat
         value = _argument(c, args, kind, is_shown)
         if item.text == "%p" and is_shown:
             item, value = item._replace(text="%#llx", letter="x"), _address(out)
-        known = value is not NOTHING and item.letter not in "paA" and not is_wide
+        known = value is not NOTHING and item.letter not in "paA" and not item.is_wide
         yield Piece(conversion=item.text, args=(*stars, value)) if known else None
 
 
@@ -145,16 +152,16 @@ def _result(out: Operations, total: Value) -> Value:
 
 
 @intrinsic
-def _format(c: Invocation, is_shown: Value, format: Value, rest: Value, *target: Value) -> Value:
-    """The number of characters. Where a `va_list` is passed by reference, it is used up."""
+def _format(c: Invocation, is_shown: Value, unit: Value, format: Value, rest: Value, *target: Value) -> Value:
+    """The number of characters, of `unit` bytes each. Where a `va_list` is passed by reference, it is used up."""
     out, kind, cursor = c.out, c.out.target.argument_list, rest
     if not isinstance(kind, Pointer):
         cursor = out.read(Place(types.VOID_POINTER, rest.expr))
     out.refuse_if(out.compare("==", cursor, integer(0)), "a `va_list` that is used up")
     if isinstance(kind, types.Array):
         out.write(Place(types.VOID_POINTER, rest.expr), integer(0))
-    key, pointers = out.temporary(types.UINT64), (format, cursor, *target)
-    out.emit(ir.Scan(key, "format", tuple(value.expr for value in pointers), None, None, (is_shown.expr,)))
+    key, pointers = out.temporary(types.UINT64), tuple(value.expr for value in (format, cursor, *target))
+    out.emit(ir.Scan(key, "format", pointers, None, None, (is_shown.expr, unit.expr)))
     return Value(ir.Reg(key), types.UINT64)
 
 
@@ -196,10 +203,7 @@ def _print(c: Invocation, format: Value, target: Value | None = None, room: Valu
 def _print_wide(
     c: Invocation, format: Value, target: Value | None = None, room: Value | None = None
 ) -> Value:
-    text = wide_literal(c.out, format)
-    if text is None or not text.isascii():
-        raise NotModelled(f"`{c.name}` with a format that is not a plain literal")
-    return _printed(c, text, WIDE, target, room)
+    return _printed(c, format_of(c, format, WIDE), WIDE, target, room)
 
 
 def _printed(c: Invocation, format: str, unit: int, target: Value | None, room: Value | None) -> Value:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from invgen import ir
 from invgen.c import types
 from invgen.c.library import intrinsics
-from invgen.c.library.invocation import Invocation, intrinsic
+from invgen.c.library.invocation import Invocation, intrinsic, number
 from invgen.c.library.printing import format_of, integer_type, mismatch
 from invgen.c.lower.operations import Operations, Place
 from invgen.c.symbols import Value, integer
@@ -24,12 +24,29 @@ def _scan_stream(c: Invocation, format: Value, stream: Value) -> Value:
 
 
 @intrinsic
-def _scan_text(c: Invocation, format: Value, text: Value) -> Value:
-    return _scan(c, intrinsics.ask, "scan_text", format, text, intrinsics.measure(c.out, text))
+def _scan_text(c: Invocation, format: Value, text: Value, unit: Value) -> Value:
+    length = intrinsics.measure(c.out, text, unit=number(unit))
+    return _scan(c, intrinsics.ask, "scan_text", format, text, length, unit)
+
+
+@intrinsic
+def _narrowed(c: Invocation, format: Value) -> Value:
+    """A wide format that reads only numbers means what the narrow one does."""
+    text = format_of(c, format, formats.WIDE)
+    for item in formats.scanned(text):
+        if isinstance(item, Scanned) and item.letter in "cs[":
+            raise NotModelled(f"the conversion `{item.text}` in `{c.name}`")
+    return Value(ir.Addr(c.out.linker.string(text.encode(), c.out.span).key), BYTE_POINTER)
 
 
 def _scan(
-    c: Invocation, get: Callable[..., Value], op: str, format: Value, source: Value, length: Value | None
+    c: Invocation,
+    get: Callable[..., Value],
+    op: str,
+    format: Value,
+    source: Value,
+    length: Value | None,
+    *unit: Value,
 ) -> Value:
     """The result comes first: how many conversions succeed, or -1 at the end of the input. Then each value."""
     out, items = c.out, formats.scanned(format_of(c, format))
@@ -38,7 +55,7 @@ def _scan(
     stored = [item for item in items if isinstance(item, Scanned) and item.is_stored]
     if len(c.rest) < len(stored) or not all(isinstance(arg.type, Pointer) for arg in c.rest[: len(stored)]):
         raise mismatch(c)
-    result = get(out, op, INT, -1, sum(item.is_counted for item in stored), format, source)
+    result = get(out, op, INT, -1, sum(item.is_counted for item in stored), format, source, *unit)
     first = next((item for item in items if item != " "), None)
     if isinstance(first, Scanned) and first.is_stored and first.letter in "sc":  # Only the end stops these.
         out.stop_if(out.compare("==", result, integer(0)), _IMPOSSIBLE)
@@ -56,19 +73,18 @@ def _scan(
                 out.stop_if(out.compare("==", has_field, integer(0)), _IMPOSSIBLE)
             is_reached = out.truth(has_field)
         with out.when(is_reached):
-            _store(out, get, item, next(targets), source, length)
+            size = _store(out, get, item, target := next(targets), length)
+            if length:
+                whole = out.binary("*", out.binary("+", length, integer(1)), *unit)
+                intrinsics.keep_apart(out, target, size, source, whole)
         done, is_sure = done + item.is_counted, is_sure or item.is_counted
     return result
 
 
 def _store(
-    out: Operations,
-    get: Callable[..., Value],
-    item: Scanned,
-    target: Value,
-    source: Value,
-    length: Value | None,
-) -> None:
+    out: Operations, get: Callable[..., Value], item: Scanned, target: Value, length: Value | None
+) -> Value:
+    """Gives how many bytes it writes."""
     kind: types.Type = types.DOUBLE if item.modifier else types.FLOAT
     if item.letter in "diouxXn":
         kind = integer_type(out, item.modifier, item.letter in "din")
@@ -91,5 +107,4 @@ def _store(
             out.emit(
                 ir.Fill(out.binary("+", Value(target.expr, BYTE_POINTER), value).expr, fold.ZERO, fold.ONE)
             )
-    if length:
-        intrinsics.keep_apart(out, target, size, source, out.binary("+", length, integer(1)))
+    return size

@@ -89,7 +89,11 @@ def _longest_date(c: Invocation, format: Value) -> Value:
 
 def _static_type(c: Invocation, name: str) -> Type:
     """It has no members that a formula could name."""
-    size = {"__date": _DATE, "__tm": 40 + 2 * c.out.pointer.size - 4 * (c.out.pointer.size == 4)}.get(name)
+    size = {
+        "__date": _DATE,
+        "__thread": 1,
+        "__tm": 40 + 2 * c.out.pointer.size - 4 * (c.out.pointer.size == 4),
+    }.get(name)
     return types.Array(c.out.target.char, size or c.out.target.size_of(_pointed_to(c, -1)))
 
 

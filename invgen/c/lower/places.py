@@ -134,8 +134,11 @@ class Places(Sequencing):
             with self.at(node.name):
                 whole = self.locate(node.name)
         else:
-            address, kind = self.value(node.name)
-            whole = self._whole(kind, address)
+            value = self.value(node.name)
+            if isinstance(value.type, Record) and not isinstance(node.name, c_ast.FuncCall):
+                # The value is a copy, which ends with the full expression (C11 6.2.4p8).
+                value = self.write(Place(value.type, self.scratch(value.type)), value)
+            whole = self._whole(value.type, value.expr)
         if not isinstance(whole.type, Record) or isinstance(whole.where, str):
             raise NotModelled(
                 whole.type.reason if isinstance(whole.type, types.Opaque) else "this member access"

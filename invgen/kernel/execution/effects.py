@@ -55,8 +55,8 @@ def apply(access: Access, instruction: ir.Instruction, prover: Prover) -> bool:
             if state.blocks[access.place(value(pointer), NULL, False).sym].kind is not Kind.CONSTANT:
                 refusal = ir.Unsupported.of("`getopt` on strings that may change")
                 raise Unproved("unsupported", refusal.reason, refusal.cause)
-        case ir.Scan(dst, "format", pointers):
-            state.env[frame, dst] = printing.length(access, *map(value, pointers))
+        case ir.Scan(dst, "format", pointers, numbers=(ir.Const(is_shown), ir.Const(unit))):
+            state.env[frame, dst] = printing.length(access, bool(is_shown), unit, *map(value, pointers))
         case ir.Free(pointer, moved):
             return _free(access, value(pointer), moved)
         case ir.BlockSize(dst, pointer):
@@ -94,8 +94,10 @@ def apply(access: Access, instruction: ir.Instruction, prover: Prover) -> bool:
         case ir.Borrow(dst):
             state.env[frame, dst] = start = Term(state.fresh())
             return state.add([Cell(start, LITERAL, Term(state.fresh()))], [])
-        case ir.Measure(dst, unit=unit) if unit > 1:
-            state.env[frame, dst] = wide.length(access, instruction)
+        case ir.Measure(dst, pointer, limit, unit) if unit > 1:
+            state.env[frame, dst] = wide.length(
+                access, unit, value(pointer), value(limit) if limit else None, pointer
+            )
         case ir.Measure(dst, pointer, limit):
             state.env[frame, dst] = access.string(pointer, value(limit) if limit else None)
         case ir.Scan(dst, _, pointers, size, limit):

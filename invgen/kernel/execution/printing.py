@@ -5,6 +5,7 @@ from __future__ import annotations
 from invgen import ir
 from invgen.ir import formats, varargs
 from invgen.ir.formats import Printed
+from invgen.kernel.execution import wide
 from invgen.kernel.execution.access import Access, Unproved
 from invgen.kernel.symbolic import contents, memory, values
 from invgen.kernel.symbolic.state import RAW
@@ -26,12 +27,14 @@ def spelled(access: Access, pointer: Term) -> bytes | None:
     return None if None in known else bytes(byte & 255 for byte in known if byte is not None)
 
 
-def length(access: Access, format: Term, cursor: Term, target: Term | None = None) -> Term:
+def length(
+    access: Access, is_shown: bool, unit: int, format: Term, cursor: Term, target: Term | None = None
+) -> Term:
     """Prove that the arguments fit the format, and that each string can be read and is not in the target."""
-    state, text, strings = access.state, spelled(access, format), [format]
-    parts = []
+    state, strings, parts = access.state, [format], []
+    text = spelled(access, format) if unit == 1 else wide.spelled(access, unit, format)
     if cursor == Term("&" + varargs.GIVEN):
-        access.length(format, None)
+        _measured(access, unit, format, None)
         text, parts = b"", [state.between(0, state.model.largest)]
     if text is None:
         raise _unsupported("a format whose text is not known")
@@ -39,7 +42,7 @@ def length(access: Access, format: Term, cursor: Term, target: Term | None = Non
         if isinstance(item, str):
             parts.append(constant(len(item)))
             continue
-        if not item.is_modelled:
+        if not item.is_modelled_in(unit, is_shown):
             raise _unsupported(f"the conversion `{item.text}`")
         args = []
         for tag, scalar in varargs.taken_by(item, state.model):
@@ -80,7 +83,12 @@ def _string(access: Access, item: Printed, args: list[Term]) -> list[Term]:
     if item.precision == "*" and access.decide(at_most(NULL, args[-2])):
         limit = args[-2]
     width = max(map(abs, _limits(access, args[0], INT))) if item.width == "*" else int(item.width or 0)
-    return [access.length(args[-1], limit), access.state.between(0, width)]
+    unit = formats.WIDE if item.is_wide else 1
+    return [_measured(access, unit, args[-1], limit), access.state.between(0, width)]
+
+
+def _measured(access: Access, unit: int, string: Term, limit: Term | None) -> Term:
+    return access.length(string, limit) if unit == 1 else wide.length(access, unit, string, limit)
 
 
 def _number(access: Access, item: Printed, args: list[Term]) -> Term:

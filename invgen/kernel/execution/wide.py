@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from invgen import ir
+from invgen.ir import fold
 from invgen.kernel.execution.access import Access, Unproved
 from invgen.kernel.symbolic import contents, memory, values
 from invgen.kernel.symbolic.offsets import remainder
@@ -14,10 +15,20 @@ from invgen.layout import Scalar
 from invgen.logic.terms import NULL, Term, at_most, constant, equal
 
 
-def length(access: Access, measure: ir.Measure) -> Term:
-    """Prove that the string, or its first `limit` characters, can be read. Gives how many there are."""
-    state, unit, pointer = access.state, measure.unit, access.value(measure.pointer)
-    limit = access.value(measure.limit) if measure.limit else None
+def spelled(access: Access, unit: int, pointer: Term) -> bytes | None:
+    """The string, if each of its characters is known and lies in ASCII."""
+    sym, start = access.place(pointer, constant(unit), writing=False)
+    known = [] if start.sym else _spelled(access.state, access.state.blocks[sym], start.off, unit)
+    plain = [character for character in known if character is not None and 0 <= character < 128]
+    return bytes(plain[:-1]) if plain == known and plain[-1:] == [0] else None
+
+
+def length(access: Access, unit: int, pointer: Term, limit: Term | None, origin: ir.Expr = fold.ZERO) -> Term:
+    """Prove that the string, or its first `limit` characters, can be read. Gives how many there are.
+
+    They must lie in each array that the expression `origin` goes through.
+    """
+    state = access.state
     if limit is not None and access.decide(equal(limit, NULL)):
         access.nothing_at(pointer)
         return NULL
@@ -26,14 +37,15 @@ def length(access: Access, measure: ir.Measure) -> Term:
     if not ends and limit is None:
         raise Unproved("deref", "reading a wide string that may not be terminated")
     if limit is not None and not ends:
-        access.at(measure.pointer, state.total([(limit, unit)]), writing=False)
+        access.place(pointer, size := state.total([(limit, unit)]), writing=False)
+        access.stay_inside(origin, pointer, size)
         return values.count_up_to(state, limit)
     most = min(state.model.largest, *(state.range(end)[1] - state.range(start)[0] for end in ends))
     count = state.between(least, int(most) // unit)
     size = state.total([(count, unit)])
     last = contents.end_of(state, start, size)
     state.facts.update((fact, None) for end in ends if (fact := at_most(last, end)).terms)
-    access.stay_inside(measure.pointer, pointer, size.plus(unit))
+    access.stay_inside(origin, pointer, size.plus(unit))
     if limit is None:
         contents.note(state, sym, Loose(last, Scalar(unit, True), NULL, RAW))
     return count if limit is None else values.least(state, count, limit)

@@ -47,6 +47,7 @@ int fsync(int number) { return _checked(_ask("is_open", -1, 0, number)); }
 int fchmod(int number, unsigned mode) {
     if ((mode & 0600) != 0600)
         _tell("doubt", "the permissions of a file");
+    _tell("change", number);
     return fsync(number);
 }
 
@@ -90,7 +91,7 @@ static int _describe_file(void *target, long long size) {
     _set_any_errno(size < 0);
     if (size < 0)
         return -1;
-    _fill(target, _either(0, 1, 0, 255), _declared_size(1));
+    _scribble(target, _declared_size(1));
     _set(1, target, "st_mode", _unspecified(0100644, 0, 0177777));
     _set(1, target, "st_nlink", _unspecified(1u, 0u, ~0u));
     _set(1, target, "st_blksize", _unspecified(4096, 0, INT_MAX));

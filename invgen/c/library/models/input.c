@@ -2,7 +2,8 @@
 
 static void _source(void *stream) {
     _use(stream);
-    _touch_errno();
+    if (_watches_errno())
+        *_errno() = _ask("read_error", INT_MIN, INT_MAX, stream, *_errno());
 }
 
 int getchar(void) { return fgetc(_standard("stdin")); }
@@ -56,6 +57,10 @@ char *gets(char *target) {
 
 /* After an error glibc does nothing. Otherwise it makes a block, even at the end, and drops one said to have no room. */
 ptrdiff_t getdelim(char **line, size_t *room, int delimiter, void *stream) {
+    if (!line || !room) {
+        _set_errno(1, EINVAL);
+        return -1;
+    }
     _source(stream);
     if (_ask("failed", 0, 1, stream))
         return -1;
@@ -117,5 +122,5 @@ int fscanf(void *stream, const char *format, ...) {
 
 int sscanf(const char *text, const char *format, ...) {
     _touch_errno();
-    return _scan_text(format, text);
+    return _scan_text(format, text, 1);
 }

@@ -6,9 +6,9 @@ static int _lock(void *object) {
 }
 
 /* A run goes on where the real program may wait for ever, or be refused, and so has a doubt. */
-static int _held(void *object, int may_be_held, int is_held) {
+static int _held(void *object, const char *step) {
     const int result = _lock(object);
-    _tell("hold", object, may_be_held, is_held);
+    _tell("hold", object, step);
     return result;
 }
 
@@ -18,17 +18,11 @@ static int _new_lock(void *object, const void *settings) {
     return _lock(object);
 }
 
-/* A run does not know whether it holds the lock already. */
-static int _tried_lock(void *object) {
-    _lock(object);
-    return _either(0, 16, 0, INT_MAX);
-}
-
 int pthread_mutex_init(void *mutex, const void *settings) { return _new_lock(mutex, settings); }
-int pthread_mutex_destroy(void *mutex) { return _held(mutex, 0, 0); }
-int pthread_mutex_lock(void *mutex) { return _held(mutex, 0, 1); }
-int pthread_mutex_trylock(void *mutex) { return _tried_lock(mutex); }
-int pthread_mutex_unlock(void *mutex) { return _held(mutex, 1, 0); }
+int pthread_mutex_destroy(void *mutex) { return _held(mutex, "end"); }
+int pthread_mutex_lock(void *mutex) { return _held(mutex, "take"); }
+int pthread_mutex_trylock(void *mutex) { return _held(mutex, "take"); }
+int pthread_mutex_unlock(void *mutex) { return _held(mutex, "release"); }
 int pthread_mutexattr_init(void *settings) { return _lock(settings); }
 
 int pthread_mutexattr_settype(void *settings, int type) {
@@ -40,15 +34,15 @@ int pthread_mutexattr_settype(void *settings, int type) {
 int pthread_mutexattr_destroy(void *settings) { return _lock(settings); }
 int pthread_rwlock_init(void *lock, const void *settings) { return _new_lock(lock, settings); }
 int pthread_rwlock_destroy(void *lock) { return _lock(lock); }
-int pthread_rwlock_rdlock(void *lock) { return _held(lock, 0, 0); }
-int pthread_rwlock_wrlock(void *lock) { return _held(lock, 0, 1); }
-int pthread_rwlock_tryrdlock(void *lock) { return _tried_lock(lock); }
-int pthread_rwlock_trywrlock(void *lock) { return _tried_lock(lock); }
-int pthread_rwlock_unlock(void *lock) { return _held(lock, 1, 0); }
+int pthread_rwlock_rdlock(void *lock) { return _held(lock, "share"); }
+int pthread_rwlock_wrlock(void *lock) { return _held(lock, "take"); }
+int pthread_rwlock_tryrdlock(void *lock) { return _held(lock, "share"); }
+int pthread_rwlock_trywrlock(void *lock) { return _held(lock, "take"); }
+int pthread_rwlock_unlock(void *lock) { return _held(lock, "release"); }
 int pthread_spin_init(void *lock, int is_shared) { return _lock(lock); }
 int pthread_spin_destroy(void *lock) { return _lock(lock); }
-int pthread_spin_lock(void *lock) { return _held(lock, 0, 1); }
-int pthread_spin_unlock(void *lock) { return _held(lock, 1, 0); }
+int pthread_spin_lock(void *lock) { return _held(lock, "take"); }
+int pthread_spin_unlock(void *lock) { return _held(lock, "release"); }
 int pthread_cond_init(void *condition, const void *settings) { return _new_lock(condition, settings); }
 int pthread_cond_destroy(void *condition) { return _lock(condition); }
 int pthread_cond_signal(void *condition) { return _lock(condition); }
@@ -64,5 +58,8 @@ int pthread_once(int *control, void (*start)(void)) {
     }
     return 0;
 }
+
+unsigned long pthread_self(void) { return (unsigned long)_static("__thread"); }
+int pthread_equal(unsigned long a, unsigned long b) { return a == b ? _unspecified(1, 1, INT_MAX) : 0; }
 
 int sched_yield(void) { return _checked(_unspecified(0, -1, 0)); }

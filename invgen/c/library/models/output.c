@@ -106,7 +106,7 @@ void perror(const char *text) {
 }
 
 void warnx(const char *format, ...) {
-    if (!_is_constant(format))
+    if (format)
         fprintf(_standard("stderr"), format);
 }
 

@@ -71,7 +71,7 @@ int pipe(int *ends) {
 
 int mkstemp(char *pattern) {
     const size_t length = strlen(pattern);
-    if (length >= 6) {
+    if (length >= 6 && !strcmp(pattern + length - 6, "XXXXXX")) {
         _tell("text", "random");
         _receive(pattern + length - 6, 6);
     }
@@ -96,7 +96,11 @@ static char *_path(char *target, size_t room) {
 char *getcwd(char *target, size_t room) { return _path(target, target || room ? room : SIZE_MAX); }
 
 char *realpath(const char *path, char *target) {
-    strlen(path);
+    if (!path) {
+        _set_errno(1, EINVAL);
+        return 0;
+    }
+    _on_path(path);
     if (target)
         _scribble(target, GLIBC ? 4096 : 1024);
     return _path(target, GLIBC ? 4096 : 1024);
@@ -116,14 +120,21 @@ static ptrdiff_t _sent(const void *data, size_t size) {
 ptrdiff_t pread(int number, void *target, size_t room, long offset) { return _taken(target, room); }
 ptrdiff_t pwrite(int number, const void *data, size_t size, long offset) { return _sent(data, size); }
 
-/* A folder is a block that holds its last entry, which does not start it. */
+/* A folder is a block that holds its last entry at some place. The program gets no pointer that it could free. */
 
-void *opendir(const char *path) { return _on_path(path) < 0 ? 0 : _allocate_inside(1280); }
+void *opendir(const char *path) {
+    char *const block = access(path, 0) < 0 || _served(0) < 0 ? 0 : _allocate_inside(1280);
+    return block ? block + 16 : 0;
+}
 
-static void _use_folder(void *folder) {
-    if (_block_size(folder) != 1280)
+static void *_use_folder(void *folder) {
+    _scan_bytes("read", 1, folder);
+    _tell("doubt", "the result of a system call");
+    char *const block = (char *)folder - 16;
+    if (_block_size(block) != 1280)
         _refuse("a folder that `opendir` did not give");
-    _scribble(folder, 1280);
+    _scribble(block, 1280);
+    return block;
 }
 
 void *readdir(void *folder) {
@@ -131,7 +142,7 @@ void *readdir(void *folder) {
     if (_served(0) < 0)
         return 0;
     const size_t length = _unspecified((size_t)1, (size_t)1, (size_t)255);
-    char *const entry = (char *)folder + 48;
+    char *const entry = (char *)folder + 8 * _unspecified(4, 4, 100);
     char *const name = entry + _offset(-1, "d_name");
     _tell("text", ".");
     _receive(name, length);
@@ -140,8 +151,7 @@ void *readdir(void *folder) {
 }
 
 int closedir(void *folder) {
-    _use_folder(folder);
-    free(folder);
+    free(_use_folder(folder));
     return _served(0);
 }
 

@@ -7,7 +7,8 @@ void *signal(int number, void *handler) {
         _refuse("a handler of signals");
     _plain_signal(number);
     _touch_errno();
-    return (void *)_either(0L, 1L, LONG_MIN, LONG_MAX);
+    const long old = _ask("disposition", -1, 1, number, handler != 0);
+    return (void *)_either((long)(old > 0), (long)(old != 0), LONG_MIN, LONG_MAX);
 }
 
 static int _change_set(void *set) {

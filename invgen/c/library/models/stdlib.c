@@ -125,6 +125,13 @@ long long imaxabs(long long number) { return llabs(number); }
 int rand(void) { return _input(0, INT_MAX); }
 long random(void) { return _input(0L, (long)INT_MAX); }
 void srand(unsigned seed) { _tell("seed", seed); }
+
+int rand_r(unsigned *seed) {
+    _scribble(seed, sizeof *seed);
+    _tell("doubt", "the result of `rand_r`");
+    return rand();
+}
+
 void srandom(unsigned seed) { srand(seed); }
 long lrand48(void) { return random(); }
 double drand48(void) { return random() / 2147483648.0; }
@@ -144,7 +151,7 @@ void *memalign(size_t alignment, size_t size) { return _aligned(alignment, size)
 
 int posix_memalign(void **result, size_t alignment, size_t size) {
     if (alignment < sizeof *result)
-        return 22;
+        return EINVAL;
     void *const block = _aligned(alignment, size);
     if (!block)
         return ENOMEM;

@@ -130,6 +130,9 @@ void clearerr(void *stream) {
     _tell("clear", stream);
 }
 
+void flockfile(void *stream) { _use(stream); }
+void funlockfile(void *stream) { _use(stream); }
+
 int fileno(void *stream) {
     _use(stream);
     return _checked(_ask("number", -1, INT_MAX, stream));

@@ -34,6 +34,7 @@ int gettimeofday(void *now, void *zone) {
 
 int clock_gettime(int clock, void *now) {
     _tell("within", clock, 0, 7, "this clock");
+    _tell("within", clock / 2 == 1, 0, 0, "a clock of the time spent computing");
     return _tell_time(now, _declared_size(1), 1);
 }
 

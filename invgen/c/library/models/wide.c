@@ -83,6 +83,7 @@ static int _compare_wide(const wchar_t *a, const wchar_t *b, size_t first, size_
 int wcscmp(const wchar_t *a, const wchar_t *b) { return _compare_wide(a, b, wcslen(a), wcslen(b), SIZE_MAX); }
 
 int wcsncmp(const wchar_t *a, const wchar_t *b, size_t limit) {
+    _tell("compare_ends_early", a, b, limit);
     return _compare_wide(a, b, wcsnlen(a, limit), wcsnlen(b, limit), limit);
 }
 
@@ -112,21 +113,57 @@ static int _wide_output(void *stream) {
 int wprintf(const wchar_t *format, ...) { return fwprintf(_standard("stdout"), format); }
 
 int fwprintf(void *stream, const wchar_t *format, ...) {
+    if (!_is_literal(format))
+        return vfwprintf(stream, format, _list());
     _print_wide(format);
     return _wide_output(stream);
 }
+
+int vwprintf(const wchar_t *format, va_list list) { return vfwprintf(_standard("stdout"), format, list); }
+
+int vfwprintf(void *stream, const wchar_t *format, va_list list) {
+    _format(0, sizeof *format, format, list);
+    return _wide_output(stream);
+}
+
+unsigned fputwc(wchar_t character, void *stream) { return _wide_output(stream) < 0 ? -1 : character; }
+unsigned putwc(wchar_t character, void *stream) { return fputwc(character, stream); }
+unsigned putwchar(wchar_t character) { return fputwc(character, _standard("stdout")); }
 
 int fputws(const wchar_t *text, void *stream) {
     wcslen(text);
     return _wide_output(stream);
 }
 
-int swprintf(wchar_t *target, size_t room, const wchar_t *format, ...) {
-    _touch_errno();
-    const int length = _print_wide(format, target, room);
+static int _wide_count(unsigned long long length, size_t room) {
     if (!_used())
         return 0;
-    return length < 0 || (size_t)length >= room || _unspecified(0, 0, 1) ? -1 : length;
+    return length > INT_MAX || length >= room || _unspecified(0, 0, 1) ? -1 : length;
+}
+
+int swprintf(wchar_t *target, size_t room, const wchar_t *format, ...) {
+    if (!_is_literal(format))
+        return vswprintf(target, room, format, _list());
+    _touch_errno();
+    return _wide_count(_print_wide(format, target, room), room);
+}
+
+int vswprintf(wchar_t *target, size_t room, const wchar_t *format, va_list list) {
+    const unsigned long long length = _format(1, sizeof *format, format, list, room ? target : 0);
+    _touch_errno();
+    if (room) {
+        const size_t count = length < room ? length : room - 1;
+        _tell("widen");
+        _receive(target, _wide_size(count));
+        target[count] = length < room ? 0 : _unspecified(0, INT_MIN, INT_MAX);
+    }
+    return _wide_count(length, room);
+}
+
+static int _fortified_vswprintf(wchar_t *target, size_t room, const wchar_t *format, va_list list) {
+    const int length = vswprintf(target, room, format, list);
+    _claim(target, _wide_size(room));
+    return length;
 }
 
 static int _fortified_swprintf(wchar_t *target, size_t room, const wchar_t *format, ...) {
@@ -153,6 +190,50 @@ static wchar_t *_fortified_fgetws(wchar_t *target, int room, void *stream) {
     wchar_t *const line = fgetws(target, room, stream);
     _claim(target, _wide_size(room));
     return line;
+}
+
+int wscanf(const wchar_t *format, ...) { return fwscanf(_standard("stdin"), format); }
+
+int fwscanf(void *stream, const wchar_t *format, ...) {
+    _source(stream);
+    return _scan_stream(_narrowed(format), stream);
+}
+
+int swscanf(const wchar_t *text, const wchar_t *format, ...) {
+    _touch_errno();
+    return _scan_text(_narrowed(format), text, sizeof *text);
+}
+
+/* A character outside ASCII stops a conversion, with the target in any state. */
+static size_t _converted_text(void *target, size_t unit, size_t length, size_t room) {
+    _touch_errno();
+    const size_t count = length < room ? length : room;
+    if (target) {
+        _array(count, unit);
+        _receive(target, count * unit);
+    }
+    if (_unspecified(0, 0, 1))
+        return -1;
+    if (!target)
+        return length;
+    if (count < room && unit == 1)
+        _fill((char *)target + count, 0, 1);
+    else if (count < room)
+        ((wchar_t *)target)[count] = 0;
+    return count;
+}
+
+/* glibc measures its source up to the room, or else all of it. */
+size_t mbstowcs(wchar_t *target, const char *source, size_t room) {
+    const size_t length = target ? strnlen(source, room) : strlen(source);
+    _tell("widen", source, length);
+    return _converted_text(target, sizeof *target, length, room);
+}
+
+size_t wcstombs(char *target, const wchar_t *source, size_t room) {
+    const size_t length = target ? wcsnlen(source, room) : wcslen(source);
+    _tell("narrow", source, length);
+    return _converted_text(target, 1, length, room);
 }
 
 /* What lies outside ASCII is in no class. */
