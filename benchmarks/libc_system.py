@@ -231,6 +231,7 @@ _CALLS = {
     "epoll_wait": "99, &(struct epoll_event){{0}}, 1, 0",
     "sched_yield": "",
     "getpagesize": "",
+    "__fdelt_chk": "700",
     "rand_r": "&(unsigned){{7}}",
     "mkstemp": "{text}",
     "inet_addr": '"1.2.3.4"',

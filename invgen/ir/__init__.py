@@ -448,6 +448,7 @@ class Unsupported(Struct, frozen=True):
 
 
 BACK_TO_NULL = Unsupported.of("pointer arithmetic that gives NULL")
+DELETED_ALLOCATION = Unsupported.of("an impossible allocation, which an optimiser may take to succeed,")
 
 Instruction = (
     Assign | Load | Store | Declare | Protect | Release | Alloc | Free | BlockSize | Label | Copy | Fill

@@ -120,7 +120,7 @@ class Files:
         """The file with this name. If the run has not met the name, `exists` decides."""
         if not path:
             return None
-        if _SPECIAL.fullmatch(path):
+        if _SPECIAL.fullmatch(path) or _SPECIAL.fullmatch(_name(path).encode("latin-1")):
             self.note(f"the special file `{path.decode(errors='replace')[:80]}`")
         if (key := _name(path)) not in self._paths:
             if any(key.startswith(f"{other}/") or other.startswith(f"{key}/") for other in self._paths):
@@ -265,4 +265,4 @@ def _new_file() -> Contents:
 
 
 def _name(path: bytes) -> str:
-    return posixpath.normpath(path).decode("latin-1")
+    return posixpath.normpath(path).replace(b"//", b"/").decode("latin-1")

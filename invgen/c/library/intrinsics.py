@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from invgen import ir
 from invgen.c import types
-from invgen.c.library import streams
+from invgen.c.library import rivals, streams
 from invgen.c.library.invocation import (
     EXIT_HANDLER,
     Invocation,
@@ -194,6 +194,14 @@ def _allocate(c: Invocation, size: Value, zeroed: Value) -> Value:
     key = c.out.temporary(VOID_POINTER)
     c.out.emit(ir.Alloc(key, _size(c, size), bool(number(zeroed))))
     return Value(ir.Reg(key), VOID_POINTER)
+
+
+@intrinsic
+def _may_be_deleted(c: Invocation) -> Value:
+    """For an allocation that cannot succeed."""
+    if rivals.optimises(c.out.target):
+        c.out.stop_if(c.out.truth(c.out.unspecified(integer(0), 0, 1)), ir.DELETED_ALLOCATION)
+    return NOTHING
 
 
 @intrinsic

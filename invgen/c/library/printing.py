@@ -54,12 +54,14 @@ def _argument(c: Invocation, args: Iterator[Value], kind: Type, is_shown: bool) 
     value, target = next(args, None), c.out.target
     if value is None:
         c.out.emit(ir.Fail(f"`{c.name}` reads past the last argument", "deref"))
-    elif kind == BYTE_POINTER and isinstance(value.type, Integer):  # It is taken for an address.
-        measure(c.out, c.out.convert(value, kind), integer(1))
     if value is None or not isinstance(value.type, Integer | Pointer | types.Real):
         raise mismatch(c)
     if types.DOUBLE in (kind, value.type) or kind == BYTE_POINTER:
         fits = type(value.type) is type(kind)
+        if (
+            is_shown and kind == BYTE_POINTER and isinstance(value.type, Integer)
+        ):  # It is taken for an address.
+            measure(c.out, c.out.convert(value, kind), integer(1))
     else:
         fits = target.size_of(value.type) == target.size_of(types.promoted(kind))
         if not fits and not is_shown and c.out.pointer.size == 8:
@@ -84,7 +86,7 @@ def _pieces(c: Invocation, format: str, is_shown: bool, unit: int = 1) -> Iterat
             raise NotModelled(f"the conversion `{item.text}`")
         stars = [_argument(c, args, INT, True) for part in (item.width, item.precision) if part == "*"]
         if item.letter == "s":
-            pieces = list(_string(c, item, stars, _argument(c, args, BYTE_POINTER, True)))
+            pieces = list(_string(c, item, stars, _argument(c, args, BYTE_POINTER, item.precision is None)))
             yield from [None] if item.is_wide and unit == 1 else pieces
             continue
         if item.letter in "fFeEgGaA":

@@ -130,7 +130,7 @@ class Places(Sequencing):
     def _member(self, node: Node) -> Place:
         if node.type == "->":
             whole = self.pointee(self.value(node.name))
-        elif self.is_place(node.name):
+        elif self.is_place(self.selected(node.name)):
             with self.at(node.name):
                 whole = self.locate(node.name)
         else:

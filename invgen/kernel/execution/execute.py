@@ -144,6 +144,8 @@ class Executor:
                 yield self._leak(state, stack) or Arrival(state, stack)
             case ir.Alloc(dst, size, zeroed, stream=stream):
                 count = access.value(size)
+                if self.program.is_optimised and not count.sym and count.off > state.model.largest:
+                    raise Unproved("unsupported", ir.DELETED_ALLOCATION.reason, ir.DELETED_ALLOCATION.cause)
                 if instruction.stack:
                     if not self._stack.fits(
                         access, instruction, self.settings.malloc_never_fails or self.as_run

@@ -49,6 +49,8 @@ static char *_spelled(long long seconds, char *target) {
 char *ctime_r(const void *now, char *target) { return _spelled(_pointee(0, now), target); }
 
 char *ctime(const void *now) {
+    const int day = ((int *)_static("__tm"))[3];
+    _tell("within", day, 0, 0, "what `ctime` leaves in the result of `localtime`");
     _scribble(_static("__tm"), _static_size("__tm"));
     return _spelled(_pointee(0, now), _static("__date"));
 }

@@ -50,6 +50,13 @@ char *__strncat_chk(char *target, const char *source, size_t limit, size_t size)
     return strncat(target, source, limit);
 }
 
+/* The word of an `fd_set` that holds a descriptor. */
+long __fdelt_chk(long number) {
+    if (number < 0 || number >= 1024)
+        _overrun("a descriptor lies outside an `fd_set`");
+    return number / (8 * sizeof(long));
+}
+
 int __printf_chk(int flag, const char *format, ...) { return printf(format); }
 int __fprintf_chk(void *stream, int flag, const char *format, ...) { return fprintf(stream, format); }
 int __dprintf_chk(int number, int flag, const char *format, ...) { return dprintf(number, format); }
@@ -96,4 +103,36 @@ static char *_fortified_fgets(char *target, int room, void *stream) {
     char *const line = fgets(target, room, stream);
     _claim(target, room);
     return line;
+}
+
+static size_t _fortified_strlcpy(char *target, const char *source, size_t room) {
+    const size_t length = strlcpy(target, source, room);
+    _claim(target, room);
+    return length;
+}
+
+static size_t _fortified_strlcat(char *target, const char *source, size_t room) {
+    const size_t length = strlcat(target, source, room);
+    _claim(target, room);
+    return length;
+}
+
+static const char *_fortified_inet_ntop(int family, const void *address, char *target, unsigned room) {
+    const char *const text = inet_ntop(family, address, target, room);
+    _claim(target, room);
+    return text;
+}
+
+static size_t _fortified_mbstowcs(wchar_t *target, const char *source, size_t room) {
+    const size_t count = mbstowcs(target, source, room);
+    if (target)
+        _claim(target, _wide_size(room));
+    return count;
+}
+
+static size_t _fortified_wcstombs(char *target, const wchar_t *source, size_t room) {
+    const size_t count = wcstombs(target, source, room);
+    if (target)
+        _claim(target, room);
+    return count;
 }

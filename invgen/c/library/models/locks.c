@@ -26,7 +26,7 @@ int pthread_mutex_unlock(void *mutex) { return _held(mutex, "release"); }
 int pthread_mutexattr_init(void *settings) { return _lock(settings); }
 
 int pthread_mutexattr_settype(void *settings, int type) {
-    if (!GLIBC || type > 1)
+    if (!GLIBC || (unsigned)type > 1)
         _tell("doubt", "a lock that reports its misuse");
     return _lock(settings);
 }

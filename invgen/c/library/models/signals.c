@@ -43,6 +43,8 @@ int pthread_sigmask(int how, const void *set, void *old) { return sigprocmask(ho
 int sigaction(int number, const void *action, void *old) {
     if (!GLIBC)
         _refuse("`sigaction` outside glibc");
-    signal(number, action ? *(void **)action : 0);
+    if (action)
+        signal(number, *(void **)action);
+    _plain_signal(number);
     return _exchange(action, old);
 }

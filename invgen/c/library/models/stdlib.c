@@ -30,6 +30,8 @@ static _Bool _overflows(size_t count, size_t size) {
 }
 
 void *calloc(size_t count, size_t size) {
+    if (_is_constant(count) && _is_constant(size) && _overflows(count, size))
+        _may_be_deleted();
     if (_overflows(count, size))
         return _too_large();
     return _new(count * size, 1);
