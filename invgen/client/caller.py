@@ -131,6 +131,8 @@ class Caller:
         """The client's own structs, each with the call that first took it."""
         self.zeroed: set[Block] = set()
         """Those of them that no function initialised."""
+        self.originals: dict[Block, Block] = {}
+        """For each struct that was passed by value, the variable that it is a copy of."""
         self.hooked: list[tuple[Name, str]] = []
         """The members of them that the client has given a callback."""
         self.handed: set[Block] = set()
@@ -194,6 +196,7 @@ class Caller:
         if parameter.kind is Kind.VALUE:
             copy = Block("local", variable.homes[0].size, parameter.name), 0
             self.memory.copy(copy, variable.pointer, variable.homes[0].size)
+            self.originals[copy[0]] = variable.homes[0]
             return copy
         return (variable.homes[0], 0) if parameter.kind is Kind.SLOT else variable.pointer
 

@@ -290,6 +290,8 @@ class Trace(Session):
     def _load(self, pointer: Value, target: str | None) -> Origin:
         place = block, _ = pointer[0], int(pointer[1])
         origin = self._cells.get(place)
+        if origin is None and block in self.originals:
+            return self._load((self.originals[block], pointer[1]), target)
         if origin is None:
             numbers = frozenset([ANSWER] * (block in self._arrays))
             origin = Origin("unwritten", self.born.get(block), place, target, numbers=numbers)

@@ -148,6 +148,9 @@ def test_a_size_that_another_function_sets_is_no_finding(library):
         """struct pair { int *p; void (*drop)(void *); }; struct pair *pair_new(void) { return calloc(1, 16); }
         void pair_on_drop(struct pair *x, void (*drop)(void *)) { x->drop = drop; }
         int pair_get(struct pair *x) { return x->p ? *x->p : 0; }""",
+        """union either { struct box *box; int *number; };
+        int either_number(union either e) { return *e.number; }""",
+        "struct span { int *from, *to; }; int span_first(struct span s) { return *s.from; }",
     ],
     ids=[
         "a service",
@@ -159,6 +162,8 @@ def test_a_size_that_another_function_sets_is_no_finding(library):
         "another kind",
         "sizes that differ",
         "a setter",
+        "a blank union by value",
+        "a blank struct by value",
     ],
 )
 def test_a_failure_that_the_real_library_need_not_have_is_no_finding(library, text):
