@@ -55,6 +55,7 @@ def judge(exploration: Exploration) -> Judgement:
     limit = library.work + WORK * library.effort
     groups = sorted(exploration.failures.values(), key=lambda examples: len(examples[0]))
     settled: set[int] = set()
+    guarded: set[tuple[str, Span]] = set()
     for rank, number in sorted((rank, n) for n, group in enumerate(groups) for rank in range(len(group))):
         attempts = [groups[number][rank]]
         if len(attempts[0]) > LARGE and any(
@@ -74,6 +75,8 @@ def judge(exploration: Exploration) -> Judgement:
                 break
             if failure and why:
                 excused.append((statements(trace, failure), f"{failure.span}: {failure.message}", why))
+                if not calls[-1].operation.is_helper:
+                    guarded.add((calls[-1].operation.function.name, failure.span))
                 attempts += filter(None, [ordinary(calls)] * (len(attempts) == 1))
             elif failure:
                 settled.add(number)
@@ -81,7 +84,15 @@ def judge(exploration: Exploration) -> Judgement:
                 common = exploration.common.get((op := calls[-1].operation, failure.span), set()) | op.reaches
                 suspects = (name for name in item.suspects if name in common or name == item.function)
                 found.append(item._replace(suspects=tuple(suspects)))
+    guarded -= {(item.calls[-1].operation.function.name, item.bug.span) for item in found}
+    found = [_at_caller(item, guarded) for item in found]
     return Judgement(*_distinct(found, exploration.fillers), excused)
+
+
+def _at_caller(item: Finding, guarded: set[tuple[str, Span]]) -> Finding:
+    """Where a client would have misused the function that fails, the library's own caller of it has."""
+    is_misused = not item.is_traced and (item.function, item.bug.span) in guarded
+    return item._replace(function=item.calls[-1].operation.function.name, helper=None) if is_misused else item
 
 
 def _weighed(library: Library, calls: Calls) -> tuple[Trace, Failure | None, str | None]:
@@ -156,7 +167,7 @@ def _blamed(trace: Trace, failure: Failure) -> tuple[Event, str | None]:
     ):  # The function that filled in the rest should have set it.
         made = trace.filled.get(origin.place[0])
     is_null = failure.is_null and not trace.garbage
-    if is_null and (index := guards.called_setter(trace)) is not None:
+    if is_null and not trace.is_written(origin.place) and (index := guards.called_setter(trace)) is not None:
         return _start(trace, index), "leaves the pointer unset"
     is_unset = not is_null or (
         origin.place[0] in trace.types

@@ -43,6 +43,7 @@ def excuse(trace: Trace, failure: Failure) -> str | None:
         _other_kind,
         _still_linked,
         _given_twice,
+        _callers_item,
         _second_start,
         _handler,
         _doubtful,
@@ -124,6 +125,8 @@ def _building(trace: Trace, failure: Failure) -> str | None:
 def _relation(trace: Trace, failure: Failure) -> str | None:
     """How the arguments relate must be a way in which the function has been seen to work."""
     op, holdings, protocol = trace.calls[-1].operation, trace.holdings, trace.protocol
+    if trace.has_ends and not _is_own_fault(trace, failure):
+        return "two pointers may have to be the ends of one structure"
     for member in holdings.strays(trace.passed):
         if member.record and trace.interface.is_node(member.record) or failure.kind == "free":
             return "a member may have to be passed with its owner"
@@ -204,7 +207,9 @@ def called_setter(trace: Trace) -> int | None:
 
 
 def _tests_for_empty(trace: Trace) -> bool:
-    return _must_tell_end(trace) or any(setters(trace, address) for address in trace.zeros)
+    """An iterator that has yielded nothing is at no cell, so the tests on its way say nothing."""
+    tested = () if trace.situation.waiting else trace.zeros
+    return _must_tell_end(trace) or any(setters(trace, address) for address in tested)
 
 
 def _unset(trace: Trace, failure: Failure) -> str | None:
@@ -313,6 +318,13 @@ def _given_twice(trace: Trace, failure: Failure) -> str | None:
     """The freed block is one that the client gave to two calls, each of which kept it in another structure."""
     is_shared = failure.block in trace.died and failure.block and len(trace.takers[failure.block]) > 1
     return "a structure may take over what it is given" if is_shared and not failure.lost else None
+
+
+def _callers_item(trace: Trace, failure: Failure) -> str | None:
+    """An earlier call put the lost block into the caller's container, just as a caller puts its own items."""
+    handles = {variable.pointer for _, variable in trace.passed if variable.record}
+    is_item = any(not handles.isdisjoint(trace.containers[block]) for block in failure.lost)
+    return "the caller may have to free the items" if is_item and not _is_own_fault(trace, failure) else None
 
 
 def _second_start(trace: Trace, failure: Failure) -> str | None:

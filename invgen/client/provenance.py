@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import combinations
 from typing import Literal, NamedTuple
 
 from invgen import ir
 from invgen.client.caller import Library
 from invgen.client.parameters import Kind, is_demand
-from invgen.client.sequence import Fresh, Name, Null, Number
-from invgen.client.session import CALL_STEPS, Session
+from invgen.client.sequence import Call, Fresh, Name, Null, Number
+from invgen.client.session import CALL_STEPS, Failure, Session
 from invgen.errors import Span
 from invgen.ir import facts
 from invgen.run.interpreter import burst
@@ -54,7 +55,7 @@ ANSWER: Name = (-1, 0)
 class Trace(Session):
     def __init__(self, library: Library) -> None:
         super().__init__(library)
-        self._public = {op.function.name for op in library.interface.operations}
+        self._public = {op.function.name: op for op in library.interface.operations}
         bodies, unit = library.program.functions, library.interface.unit
         self._written_out = {key for key, body in bodies.items() if unit.has(key) and not body.is_stand_in}
         """The functions of the project, as against models of the C library."""
@@ -65,6 +66,10 @@ class Trace(Session):
         self._separate: set[Value] = set()
         self.takers: dict[Block, set[int]] = defaultdict(set)
         """For a structure that was passed beside another, the calls that stored its address on the heap."""
+        self.containers: dict[Block, set[Value]] = defaultdict(set)
+        """For a block that the library passed to its own API as an item, the other arguments."""
+        self.has_ends = False
+        """A call has left two of the client's pointers in one structure, as with a head and a tail."""
         self.reached: list[set[Block]] = []
         """What each call could reach as it began."""
         self._time = 0
@@ -110,6 +115,18 @@ class Trace(Session):
         """The address that the last instruction reads, if it is a load."""
         self.culprit = _PLAIN
         """The origin of the pointer that the last instruction went through."""
+
+    def perform(self, call: Call) -> Failure | None:
+        if failure := super().perform(call):
+            return failure
+        slots = (
+            self.made[call.number, at]
+            for at, p in enumerate(call.operation.parameters)
+            if p.kind is Kind.SLOT
+        )
+        reached = [self.holdings.reach([slot[0]]).keys() for slot in slots if slot]
+        self.has_ends |= any(not one.isdisjoint(other) for one, other in combinations(reached, 2))
+        return None
 
     def execute(self) -> tuple[int, Exception | None]:
         frames, call = self.machine.frames, self.calls[-1]
@@ -227,6 +244,7 @@ class Trace(Session):
             case ir.Call(_, _, args):
                 pairs = zip(frames[-1].function.params, args, strict=True)
                 self._registers[frames[-1]] = {key: self._origin(frame, [arg]) for key, arg in pairs}
+                self._note_items(frames[-1])
             case ir.Return() if frames:
                 call = frames[-1].function.code[frames[-1].pc - 1]
                 self._registers[frames[-1]][facts.written(call) or ""] = origin
@@ -235,6 +253,13 @@ class Trace(Session):
             case _ if dst := facts.written(instruction):
                 known[dst] = origin if isinstance(instruction, ir.Assign) else Origin(read_in=origin.read_in)
         return None
+
+    def _note_items(self, callee: Frame) -> None:
+        if op := self._public.get(callee.function.name):
+            values = [callee.registers.get(key) for key in op.function.params[-len(op.parameters) :]]
+            for parameter, value in zip(op.parameters, values, strict=False):
+                if parameter.kind is Kind.ITEM and type(value) is tuple:
+                    self.containers[value[0]].update(values)
 
     def _before(self, frame: Frame, instruction: ir.Instruction, values: list[Value], event: Event) -> None:
         operands = facts.operands(instruction)

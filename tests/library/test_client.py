@@ -151,6 +151,14 @@ def test_a_size_that_another_function_sets_is_no_finding(library):
         """union either { struct box *box; int *number; };
         int either_number(union either e) { return *e.number; }""",
         "struct span { int *from, *to; }; int span_first(struct span s) { return *s.from; }",
+        """struct cell { struct cell *next; };
+        void append(struct cell **head, struct cell **tail) {
+            struct cell *c = calloc(1, 8); if (!c) abort();
+            if (*head) (*tail)->next = c; else *head = c; *tail = c; }""",
+        """struct one { void *item; }; struct one *one_new(void) { return calloc(1, 8); }
+        void one_put(struct one *o, void *item) { if (!o->item) o->item = item; }
+        void one_clear(struct one *o) { if (o->item) o->item = 0; }
+        struct one *one_made(void) { struct one *o = one_new(); if (o) one_put(o, malloc(4)); return o; }""",
     ],
     ids=[
         "a service",
@@ -164,6 +172,8 @@ def test_a_size_that_another_function_sets_is_no_finding(library):
         "a setter",
         "a blank union by value",
         "a blank struct by value",
+        "a head and a tail",
+        "items that are the caller's",
     ],
 )
 def test_a_failure_that_the_real_library_need_not_have_is_no_finding(library, text):
@@ -235,3 +245,41 @@ def test_a_function_that_is_unlike_its_api_is_not_safe(library, text, line, func
     assert invgen.infer(library(text), functions=[function])[0].verdict == "safe"
     (result,) = invgen.infer(library(text, line, ""), functions=[function])
     assert result.cause.code == "unlike-its-api" and words in result.reason
+
+
+def test_a_function_that_breaks_a_guard_of_its_own_library_is_to_blame(library, tmp_path):
+    api = "struct pile *pile_new(void);"
+    api += "void pile_put(struct pile *), pile_drop(struct pile *), pile_trim(struct pile *);"
+    (tmp_path / "pile.h").write_text(api)
+    text = """#include <stdlib.h>\n#include "pile.h"
+    struct cell { struct cell *next; }; struct pile { struct cell *top; };
+    struct pile *pile_new(void) { return calloc(1, sizeof(struct pile)); }
+    void pile_put(struct pile *p) { struct cell *c = malloc(8); if (!c) abort(); c->next = p->top; p->top = c; }
+    void pile_drop(struct pile *p) { struct cell *c = p->top; p->top = c->next; free(c); }
+    void pile_trim(struct pile *p) { if (p->top) pile_drop(p), pile_drop(p); }"""
+    assert list(judged(library(text)).findings) == ["pile_trim"]
+
+
+def test_a_guessed_pointer_back_to_the_header_is_not_lost(library):
+    text = """#include <stdlib.h>
+    struct cell { void *data; struct cell *next; }; struct list { struct cell *head, *tail; };
+    void list_free(struct list *l) { free(l); }
+    void cut_after(struct cell *c) {
+        struct cell *rest = c->next->next;
+        c->data = c->next->data;
+        if (!rest) ((struct list *)c->data)->tail = c;
+        free(c->next);
+        c->next = rest; }"""
+    assert invgen.infer(library(text), functions=["cut_after"])[0].verdict != "unsafe"
+
+
+def test_two_pointers_that_meet_may_have_to_be_the_ends(library):
+    text = """#include <stdlib.h>
+    struct cell { struct cell *next, *prev; };
+    void free_both_ways(struct cell *a, struct cell *b) {
+        while (a != b) {
+            struct cell *gone = a; a = a->next; free(gone);
+            if (a == b) break;
+            gone = b; b = b->prev; free(gone); }
+        free(a); }"""
+    assert invgen.infer(library(text))[0].verdict != "unsafe"

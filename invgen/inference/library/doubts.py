@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import permutations
+
 from invgen.inference.library.habits import Habits, Spine, is_struct
 from invgen.inference.library.inventory import Slot
 from invgen.inference.library.plans import Planner
@@ -44,6 +46,9 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
         return f"`{one.text}` and `{other.text}` may be related in a way that was not guessed"
     if bug.kind == "leak" and any(text == "allocated here" for _, text in bug.notes):
         return None
+    for one, other in permutations(used, 2):
+        if one not in planner.headers and other not in planner.headers and planner.is_compared(one, other):
+            return f"`{one.text}` may have to be at a certain place in the structure of `{other.text}`"
     is_untyped = not bug.layout and "|-> bytes" in (bug.heap or "")
     if bug.kind == "leak" and (is_untyped or bug.layout.startswith(LENT)):
         return "the block may belong to the caller"
@@ -93,8 +98,8 @@ def _handler(habits: Habits) -> str | None:
 
 
 def _held_elsewhere(planner: Planner, used: list[Slot], lost: str) -> str | None:
-    """Where the file frees no block of a type, a pointer to one need not be the only one."""
-    if Use.FREED in planner.habits.file.types[lost]:
+    """Where the code frees no block of a type, a pointer to one need not be the only one."""
+    if Use.FREED in planner.habits.own.types[lost]:
         return None
     cells = [(slot, spine) for slot in used if (spine := planner.spine(slot)).links]
     owner = planner.habits.layouts.get(lost)
@@ -102,7 +107,7 @@ def _held_elsewhere(planner: Planner, used: list[Slot], lost: str) -> str | None
         names = {leaf.target for leaf in owner.pointers}
         if any(spine.layout.name in names for _, spine in cells):
             return f"a cell may only point back to the `{lost}` that holds it"
-    for slot, spine in cells:
+    for slot, spine in cells if Use.FREED not in planner.habits.file.types[lost] else ():
         if spine.layout.name == lost and planner.is_vacant(slot, spine.links[0], spine):
             return f"`{slot.text}` may be a cell that is in no list, and has a stale link"
     return None

@@ -206,7 +206,7 @@ class Planner:
         spine = self.spine(slot)
         return any(Use.READ in self.link_uses(slot, leaf, spine) for leaf in (*spine.links, spine.back))
 
-    def _compared(self, slot: Slot, host: Slot) -> bool:
+    def is_compared(self, slot: Slot, host: Slot) -> bool:
         """With `host`, or with something that it leads to."""
         return any(
             any(a.path == slot.path for a in one)
@@ -267,7 +267,7 @@ class Planner:
         for role in inside:
             assert role.other
             holds = role.other in self.headers or self.spine(role.other).tail is not None
-            compared = self._compared(slot, role.other)
+            compared = self.is_compared(slot, role.other)
             if not walked and not lone and (compared or (holds and (reads or Use.FREED in uses))):
                 bound = True
                 options.append((0, role))
@@ -277,7 +277,7 @@ class Planner:
                 options.append((0 if climbs else 2, role))
         if climbs and spine.closure != "tail":
             first = spine.closure == "ring" or (
-                not hosts and any(self._compared(peer, slot) for peer in peers)
+                not hosts and any(self.is_compared(peer, slot) for peer in peers)
             )
             options += [(bound, HEAD), (bound + 1, MIDDLE)] if first else [(bound, MIDDLE), (bound + 1, HEAD)]
             result = self.habits.program.functions[self.habits.program.entry].result
@@ -308,7 +308,7 @@ class Planner:
         if self.is_cursor(slot):
             return [(0, LOOSE), *((cost - 1, role) for cost, role in fallback)]
         hosts = any(
-            self._compared(other, slot)
+            self.is_compared(other, slot)
             and other.uses & (Use.FOLLOWED | Use.FREED)
             and Use.WALKED not in other.uses
             for other in peers
