@@ -91,6 +91,34 @@ PROVED = {
             while (rand()) {}
             return 0;
         }""",
+    "sentinel": """
+        //@ requires ptree(root, nil, leaf: nil) * nil |-> {}; ensures ptree(root, nil, leaf: nil) * nil |-> {};
+        void f(struct tree *root, struct tree *nil) {
+            struct tree *at = root, *above = nil;
+            //@ invariant ptree(root, nil, above, at, leaf: nil) * ptree(at, above, leaf: nil) * nil |-> {};
+            while (at != nil) { above = at; at = rand() ? at->left : at->right; }
+        }""",
+    "hole_at_a_leaf": """
+        //@ requires ptree(root, NULL); ensures exists above. ptree(root, NULL, above, NULL);
+        void f(struct tree *root) {}""",
+    "pairs": """
+        //@ requires exists n. ls(x, NULL, len: n) * even(n); ensures emp;
+        void f(struct node *x) {
+            //@ invariant exists n. ls(x, NULL, len: n) * even(n);
+            while (x) { struct node *second = x->next; free(x); x = second->next; free(second); }
+        }""",
+    "shared_is_not_null": r"""
+        /*@ requires ls(x, NULL, {cells: one}) * one |-> {};
+            ensures ls(x, NULL, \{cells: t}. t != NULL) * one |-> {}; */
+        void f(struct row *x, struct node *one) {}""",
+    "never_returns": """
+        //@ requires emp; ensures false;
+        static void spin(void) {
+            //@ invariant emp;
+            while (1) {}
+        }
+        //@ requires ls(x, NULL); ensures ls(x, NULL);
+        int f(struct node *x) { if (!x) spin(); return x->key; }""",
     "promised": """
         //@ requires emp; ensures ls(result, NULL);
         struct node *make(void);

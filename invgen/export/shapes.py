@@ -11,14 +11,14 @@ def require_plain(program: ir.Program, proof: Proved) -> None:
     require_flat(program, proof)
     if any(map(has_contents, _formulas(proof))):
         raise Inexpressible("the end of a string, or a cell whose size varies")
+    if any(map(has_sentinels, _formulas(proof))):
+        raise Inexpressible("a tree whose leaves point to a sentinel")
 
 
 def require_flat(program: ir.Program, proof: Proved) -> None:
     """Arrays and strings may occur, as long as nothing is said of their items."""
     if program.command_line:
         raise Inexpressible("the command line")
-    if any(map(has_sentinels, _formulas(proof))):
-        raise Inexpressible("a tree whose leaves point to a sentinel")
     if any(map(has_definitions, _formulas(proof))):
         raise Inexpressible("a defined predicate, or a `ref`")
     for case in (inner for formula in _formulas(proof) for outer in formula for inner in outer.nested()):

@@ -136,7 +136,7 @@ def _documents(
         yield Document(f"{stem}.verifast{suffix}", files.single().encode(), files.split)
         return
     else:
-        texts = {stem: emit(unit, path, part, settings)}
+        texts = {stem: emit(unit, path, part, settings, infers=infers)}
     yield from (
         Document(name + suffix, text.encode("utf-8", "surrogateescape")) for name, text in texts.items()
     )

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 from msgspec import Struct
 
+from invgen import ir
 from invgen.errors import Deadline, InputError
 from invgen.ir import taints
 from invgen.ir.pointers import Site
@@ -112,6 +113,19 @@ def _strictly(deadline: Deadline) -> Iterator[None]:
         raise Rejected(f"a step does not fit its state ({problem!r})") from problem
 
 
+class _Executor(Executor):
+    """Keeps the paths that end in a call, since it cannot return. No rule reads them."""
+
+    stuck: list[Ended]
+
+    def _outcomes(
+        self, frame: State, leaf: Matched, callee: ir.Function, contract: Contract, stack: Point
+    ) -> list[State]:
+        found = super()._outcomes(frame, leaf, callee, contract, stack)
+        self.stuck += [] if found else [Ended(frame)]
+        return found
+
+
 class _Replay:
     def __init__(
         self, naming: Naming, settings: Settings, certificate: Certificate, deadline: Deadline, watch: Watcher
@@ -120,7 +134,7 @@ class _Replay:
         self.lemmas = Lemmas(certificate.lemmas)
         self.script = Script((), self.lemmas)
         contracts, invariants = certificate.contracts, certificate.invariants
-        self.executor = Executor(
+        self.executor = _Executor(
             naming, settings, deadline, contracts.get, lambda point: point not in invariants, self.script
         )
 
@@ -145,12 +159,13 @@ class _Replay:
 
     def _source(self, source: Source) -> None:
         self.executor.prover = self.script = Script(self.certificate.proofs[source], self.lemmas)
+        self.executor.stuck = []
         ghosts, arrivals = self.ghosts.get(owner_of(source.point), ()), []
         for event in self._events(list(cuts.start_of(self.naming, source, ghosts))):
             if isinstance(event, Alarm | Refusal):
                 raise Rejected(f"a path may fail at {event.span}")
             arrivals.append(event)
-        for end in arrivals:
+        for end in (*arrivals, *self.executor.stuck):
             self.watch(source, end)
             if isinstance(end, Arrival):
                 formula = self.formulas[end.point]

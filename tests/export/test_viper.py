@@ -6,6 +6,7 @@ from proof_cases import ARRAYS, FLAT, PROVED, REFUSED, function, sample
 
 from benchmarks import verifiers
 from invgen.export import Inexpressible, viper
+from invgen.export.viper import cutting
 
 
 @pytest.mark.skipif(not verifiers.SILICON, reason="SILICON_JAR is not set; see .ci/viper")
@@ -28,6 +29,21 @@ def test_silicon_accepts_the_exports_and_not_their_damaged_twins(tmp_path):
     verdicts = dict(zip(bad, verifiers.viper(list(bad.values())), strict=True))
     assert [name for name in bad if not verifiers.is_refuted(verdicts[name])] == []
     assert "forperm" in verdicts["keywords, leak"] and "forperm" in verdicts["a list is lost"]
+
+
+@pytest.mark.skipif(not verifiers.SILICON, reason="SILICON_JAR is not set; see .ci/viper")
+def test_loops_as_methods_are_accepted_and_lose_no_block(tmp_path, monkeypatch):
+    monkeypatch.setattr(cutting, "MAX_REPEATS", -1)
+    good = [function(viper, tmp_path, PROVED[name]) for name in ("backwards", "counts", "loop_after_loop")]
+    assert all("requires nothing_left" in text and "    invariant" not in text for text in good)
+    *whole, leak = verifiers.viper([*good, dict(verifiers.damaged(good[0]))["leak"]])
+    assert whole == [None] * 3
+    assert "precondition" in leak and "forperm" in leak
+
+
+def test_the_functions_are_the_users():
+    text = sample(viper, "concat")
+    assert "method concat(" in text and "inlined" not in text
 
 
 @pytest.mark.parametrize("name", PROVED)

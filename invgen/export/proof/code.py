@@ -5,6 +5,7 @@ The statements come from the IR. Where the proof says that no run arrives, the v
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import cache
@@ -36,8 +37,6 @@ from invgen.ir import facts
 from invgen.ir.points import Point, entry_of, moved, place_of
 from invgen.settings import Settings
 
-MAX_REPEATS = 1500
-"""How many paths a verifier may follow again because it checks a loop once for each way into it."""
 DEAD: Block = [Ghost([ABSURD]), Halt()]
 
 
@@ -82,19 +81,19 @@ class Code:
         ]
         for stop in sorted(self.labelled):
             body += [self._label(stop), *self._run(stop)]
-        return Procedure(signature, body, self._nests())
+        return Procedure(signature, body, self._repeats())
 
-    def _nests(self) -> bool:
+    def _repeats(self) -> float:
         if any(stop.round for stop in self.labelled) and any(
             self.loops(stop.point) for stop in self.labelled
         ):
-            return False
+            return math.inf
         visits, repeats = Counter[Point | None]({entry_of(self.owner): 1}), 0
         for source, ends in sorted(self.replay.ends.items()):
             repeats += (visits[source] - 1) * ends.total()
             for end, count in ends.items():
                 visits[end] += count * visits[source] * (end not in self.loops(source))
-        return repeats <= MAX_REPEATS
+        return repeats
 
     def _loops(self, point: Point) -> tuple[Point, ...]:
         """The cut points of the loops that a point lies in, outermost first."""

@@ -11,7 +11,7 @@ from itertools import islice
 
 from invgen.export import Inexpressible
 from invgen.export.proof import arrays
-from invgen.export.proof.cursor import Cursor
+from invgen.export.proof.cursor import Cursor, is_evident
 from invgen.export.proof.language import (
     NUMBER,
     Assert,
@@ -37,7 +37,7 @@ from invgen.kernel.symbolic.state import Kind
 from invgen.logic.formula import Cell, Segment
 from invgen.logic.sorts import has_end
 from invgen.logic.terms import NULL, Fact, Term, differ, equal
-from invgen.logic.unfold import Opened
+from invgen.logic.unfold import Opened, off_leaf
 
 
 class Folding(Values):
@@ -75,15 +75,28 @@ class Folding(Values):
             if all(self.cursor.find(sym) for sym, _ in fact.terms):
                 self.cursor.prove(fact)
         self._show_terminators()
+        pieces = self._with_holes(derivation)
         for rule, part, opened in reversed(derivation):
             if isinstance(part, Cell):
                 self._match_types(part)
             elif isinstance(part, Partial):
-                piece = self.leaf.state.segments[rule.segment] if isinstance(rule, JoinSegment) else opened
+                piece = pieces[rule.segment] if isinstance(rule, JoinSegment) else opened
                 built = self._extend(part, piece) if piece else self._empty(part)
                 self.rests[part.segment, len(part.passed)] = built
                 if not part.passed:
                     self._finish(part.segment, built, not piece)
+
+    def _with_holes(self, derivation: Iterable[Applied]) -> list[Segment]:
+        """The heap's segments. A whole tree that the goal takes for one with a hole gets it now."""
+        for _, part, _ in derivation:
+            if isinstance(part, Partial) and part.segment.last and part.before:
+                for index in (item for item in part.passed[-1:] if isinstance(item, int)):
+                    if not has_end(whole := self.segments[index]):
+                        lemma, args = self.cursor.lemmas.holed(whole), self.theory.instance(whole, self).args
+                        self.known[part.before.sym] = last = self.cursor.variable(lemma.ghost_results[0].type)
+                        self.cursor.block.append(Invoke(lemma, args, ghost_results=(last,)))
+                        self.segments[index] = whole._replace(last=part.before)
+        return list(self.segments)
 
     def _match_types(self, cell: Cell) -> None:
         """A callee may be lent a member, or a variable of another pointer type."""
@@ -111,7 +124,8 @@ class Folding(Values):
         facts = list(self.leaf.instance.facts)
         for rule, part, opened in derivation:
             if opened and isinstance(part, Partial):
-                facts += (differ(part.at, part.segment.end), *opened.body.facts)
+                facts += (differ(part.at, part.segment.end), *off_leaf(part.segment, part.at))
+                facts += opened.body.facts
             elif isinstance(rule, CloseSegment) and isinstance(part, Partial):
                 segment, at, before, _ = part
                 facts += [equal(segment.end, at)] + (
@@ -190,20 +204,23 @@ class Folding(Values):
             piece.last if back else None,
             wanted.length and piece.length,
             wanted.args,
+            piece.leaf,
         )
         results = (self.cursor.variable(NUMBER),) if wanted.length and not piece.length else ()
         if results:
             same = same._replace(length=self._named(results[0]))
         if same != piece:
-            lemma, args = self.cursor.lemmas.convert(piece, same, self)
+            facts = (differ(arg, NULL) for arg in piece.args if arg.sym and arg not in same.args)
+            known = [fact for fact in facts if is_evident(fact, self.leaf.state)]
+            lemma, args = self.cursor.lemmas.convert(piece, same, self, known)
             self.cursor.block.append(Invoke(lemma, args, ghost_results=results))
         return same
 
     def _beside(
         self, cursor: Cursor, end: Term, piece: Segment, rest: Segment, others: list[Segment]
     ) -> None:
-        """Join while the verifier can see that `end` is NULL, the piece's own end, or another cell."""
-        if end in (NULL, piece.end):
+        """Join while the verifier can see that `end` is NULL, the piece's leaf or own end, or another cell."""
+        if end in (NULL, piece.leaf, piece.end):
             cursor.block.append(
                 self._join(piece, rest, self.theory.struct(piece.shape.layout), piece.shape.entry)
             )
@@ -219,7 +236,7 @@ class Folding(Values):
         instance = self.theory.instance(other, self)
         join = self._join(piece, rest, self.theory.struct(other.shape.layout), other.shape.entry)
         cursor.block.append(Open(instance))
-        if not has_end(other) or other.end == NULL or self.leaf.state.is_nonempty(other):
+        if not has_end(other) or other.end in (NULL, piece.leaf) or self.leaf.state.is_nonempty(other):
             cursor.block.append(join)
         else:
             split = If(self.fact(differ(other.start, other.end)), [join], [])

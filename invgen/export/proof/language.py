@@ -439,8 +439,8 @@ class Procedure(NamedTuple):
     signature: Signature
     body: Block
     """Empty for a function that the user gave a contract and no body."""
-    nests: bool = True
-    """Its loops can be checked again for each path that enters them, at a moderate cost."""
+    repeats: float = 0
+    """How many paths a verifier follows again if it checks a loop once for each way into it."""
 
     def locals(self) -> list[Var]:
         """The variables of the body that are not parameters or results."""

@@ -8,8 +8,8 @@ from invgen.export import Inexpressible
 from invgen.export.proof.cursor import Cursor
 from invgen.export.proof.folding import Folding
 from invgen.export.proof.language import (
-    NULL,
     NUMBER,
+    TRUE,
     Assert,
     Assign,
     Block,
@@ -29,6 +29,7 @@ from invgen.export.proof.language import (
     Type,
     Var,
     branches,
+    joined,
     plus,
     type_of,
 )
@@ -41,8 +42,8 @@ from invgen.kernel.symbolic import memory
 from invgen.kernel.symbolic.state import State
 from invgen.logic import terms, unfold
 from invgen.logic.formula import Case, Segment, counter
-from invgen.logic.sorts import has_end, sorted_terms
-from invgen.logic.terms import Term, differ, equal
+from invgen.logic.sorts import body_sorts, has_end, sorted_terms
+from invgen.logic.terms import Fact, Term, differ, equal
 from invgen.prove.search import Search
 
 Use = tuple[Signature, tuple[Expr, ...]]
@@ -95,7 +96,7 @@ class Lemmas:
 
         return self._once(("bounded", kind_of(like)), state)
 
-    # P(x, y) * P(y, z) |- P(x, z), if z is NULL, or y, or a cell elsewhere.
+    # P(x, y) * P(y, z) |- P(x, z), if z is NULL, the leaf, y, or a cell elsewhere.
 
     def join(self, piece: Segment, rest: Segment, values: Values, mark: Member) -> Use:
         """`mark` is a member of their cells, which the block at `z` has in the same place."""
@@ -114,7 +115,7 @@ class Lemmas:
         cell = type_of(values.symbol(piece.start.sym))
         rest = piece._replace(
             start=piece.end,
-            end=self._parameter(values, "rest_stop", cell) if has_end(like_rest) else terms.NULL,
+            end=self._parameter(values, "rest_stop", cell) if has_end(like_rest) else piece.leaf,
             prev=piece.last,
             last=like_rest.last and self._parameter(values, "rest_final", cell),
             length=like_rest.length and self._parameter(values, "rest_len", NUMBER),
@@ -123,7 +124,8 @@ class Lemmas:
         if piece.length and rest.length:
             values.known["total"] = Op("+", values.term(piece.length, False), values.term(rest.length, False))
         end = values.term(rest.end, True)
-        elsewhere = Op("&&", Op("!=", end, NULL), Op("!=", end, values.term(piece.end, True)))
+        harmless = dict.fromkeys((terms.NULL, piece.leaf, piece.end))
+        elsewhere = joined("&&", [Op("!=", end, values.term(term, True)) for term in harmless], TRUE)
         apart = (Either(elsewhere, (Marked(FieldOf(plus(end, -piece.shape.entry), mark)),)),) * has_end(rest)
         lemma = Signature(
             self._name(piece, "join"),
@@ -179,30 +181,63 @@ class Lemmas:
 
         return Procedure(lemma, self._induction(segment, values, [], step))
 
+    # A whole tree is one with a hole at a leaf.
+
+    def holed(self, tree: Segment) -> Signature:
+        """Its result is what a back link at that leaf would hold."""
+        return self._once(("holed", kind_of(tree)), lambda: self._holed(tree))
+
+    def _holed(self, like: Segment) -> Procedure:
+        theory = self.theory
+        whole, values = theory.generic(like)
+        found = values.known["found"] = theory.names.ghost("found", type_of(values.symbol(whole.start.sym)))
+        holed, given = whole._replace(last=Term("found")), theory.instance(whole, values)
+        lemma = Signature(
+            self._name(whole, "holed"),
+            _variables(given.args),
+            (given,),
+            (theory.instance(holed, values),),
+            ghost_results=(found,),
+            induction=given,
+        )
+
+        def step(way: Way) -> Block:
+            further = Invoke(lemma, theory.instance(way.opened.rest, values).args, ghost_results=(found,))
+            return [further, *self._refold(holed, way, values)]
+
+        assert whole.prev
+        base: Block = [Assign(found, values.term(whole.prev, True)), Close(theory.instance(holed, values))]
+        return Procedure(lemma, self._induction(whole, values, base, step))
+
     # P(x, y) |- Q(x, y), if each cell of P is a cell of Q.
 
-    def convert(self, given: Segment, wanted: Segment, values: Values) -> Use:
-        """It gives the length as its result where only `wanted` has one."""
+    def convert(self, given: Segment, wanted: Segment, values: Values, known: Sequence[Fact] = ()) -> Use:
+        """It gives the length as its result where only `wanted` has one. `known` holds of their arguments."""
         shared = {
             sym: f"arg{n}"
             for n, sym in enumerate(dict.fromkeys(a.sym for a in given.args + wanted.args if a.sym))
         }
         pattern = tuple(Term(shared.get(sym, ""), off) for sym, off in given.args + wanted.args)
-        key = ("convert", kind_of(given), kind_of(wanted), pattern)
-        lemma = self._once(key, lambda: self._convert(given, wanted, pattern))
+        facts = tuple(fact.substitute({sym: Term(name) for sym, name in shared.items()}) for fact in known)
+        key = ("convert", kind_of(given), kind_of(wanted), pattern, facts)
+        lemma = self._once(key, lambda: self._convert(given, wanted, pattern, facts))
         return lemma, self._convert_args(given, wanted, values)
 
     def _convert_args(self, given: Segment, wanted: Segment, values: Values) -> tuple[Expr, ...]:
-        own = self.theory.instance(given, values).args
+        own = (values.term(term, pointer) for term, pointer in sorted_terms(given._replace(args=())))
         symbols = dict.fromkeys(arg.sym for arg in given.args + wanted.args if arg.sym)
-        return (*own[: len(own) - len(given.args)], *map(values.symbol, symbols))
+        return (*own, *map(values.symbol, symbols))
 
-    def _convert(self, like: Segment, like_wanted: Segment, pattern: tuple[Term, ...]) -> Procedure:
+    def _convert(
+        self, like: Segment, like_wanted: Segment, pattern: tuple[Term, ...], facts: Sequence[Fact]
+    ) -> Procedure:
         theory = self.theory
         if theory.struct(like.shape.layout) is not theory.struct(like_wanted.shape.layout):
             raise Inexpressible("a block that is used as two types of struct")
         given, values = theory.generic(like)
-        kinds = [p for s in (like, like_wanted) for _, p in list(sorted_terms(s))[::-1][: len(s.args)][::-1]]
+        kinds = [
+            body_sorts(s.shape)[f"%{index}"] for s in (like, like_wanted) for index in range(len(s.args))
+        ]
         for arg, pointer in zip(pattern, kinds, strict=True):
             if arg.sym:
                 self._parameter(values, arg.sym, Type(pointer))
@@ -217,11 +252,12 @@ class Lemmas:
             like_wanted.last and given.last,
             like_wanted.length and (given.length or Term("counted")),
             pattern[len(like.args) :],
+            given.leaf,
         )
         lemma = Signature(
             self._name(given, "to_" + theory.predicate(wanted)),
             _variables(self._convert_args(given, wanted, values)),
-            theory.assertion((given,), (), values),
+            theory.assertion((given,), facts, values),
             theory.assertion((wanted,), (), values),
             ghost_results=results,
             induction=theory.instance(given, values),
@@ -237,17 +273,17 @@ class Lemmas:
                 if kind_of(side) == kind_of(given):
                     block.append(Invoke(lemma, self._convert_args(side, same, values)))
                 else:
-                    block.append(Invoke(*self.convert(side, same, values)))
+                    block.append(Invoke(*self.convert(side, same, values, facts)))
             block.append(
                 Invoke(lemma, self._convert_args(way.opened.rest, wanted, values), ghost_results=results)
             )
             block += (Assign(var, plus(var, 1)) for var in results)
-            return [*block, *self._recast(way, wanted, values), close]
+            return [*block, *self._recast(way, wanted, values, facts), close]
 
         base: Block = [*(Assign(var, Literal(0)) for var in results), close]
         return Procedure(lemma, self._induction(given, values, base, step))
 
-    def _recast(self, way: Way, wanted: Segment, values: Values) -> Block:
+    def _recast(self, way: Way, wanted: Segment, values: Values, facts: Sequence[Fact]) -> Block:
         """From the body of one shape to the body of another, by asking the checker for the entailment."""
         theory, given, have = self.theory, way.opened, way.opened.rest.shape
         if any(case.contents for case in wanted.shape.body):
@@ -278,13 +314,15 @@ class Lemmas:
                 goals[
                     opened.body._replace(atoms=(given.cell._replace(fields=()), *sides, *opened.body.atoms))
                 ] = opened
-        if not state.add(given.body.atoms, given.body.facts):
+        if not state.add(given.body.atoms, (*given.body.facts, *facts)):
             cursor.exhaust(given.body.atoms)
             return block
         leaves = list(Search().entail(state, tuple(goals)))
         matched = [leaf for leaf in leaves if isinstance(leaf, Matched)]
         if len(matched) < len(leaves) or not leaves:
-            raise Inexpressible("a predicate that implies another only where its arguments are allocated")
+            raise Inexpressible(
+                "a predicate that implies another only where its arguments differ or are in order"
+            )
         pending = [(root, cursor) for root in tree(matched)]
         while pending:
             node, cursor = pending.pop()

@@ -40,7 +40,7 @@ class Traced(NamedTuple):
     assumptions: Sequence[str]
 
 
-def traced(unit: Unit, analysis: Analysis, settings: Settings, for_tests: bool = False) -> Traced:
+def _traced(unit: Unit, analysis: Analysis, settings: Settings, for_tests: bool = False) -> Traced:
     """With `for_tests`, an invariant shows the cells that its loop's test reads."""
     result, proof = analysis
     if proof is None or result.entry is None:
@@ -56,6 +56,36 @@ def traced(unit: Unit, analysis: Analysis, settings: Settings, for_tests: bool =
         return Traced(naming, proof, retrace(naming, proof, settings), result.assumptions)
     except OutOfTime:
         raise Inexpressible("a proof with too many paths to list within the time limit") from None
+
+
+def best(
+    unit: Unit,
+    analysis: Analysis,
+    others: Sequence[Analysis],
+    settings: Settings,
+    infers: bool,
+    for_tests: bool = False,
+) -> Traced:
+    """A restated proof is taken only if it can be exported, and with the program's structs if the first can."""
+    chosen = _traced(unit, analysis, settings)
+    is_flat = build([chosen], settings, ())[0].is_flat
+
+    def suits(found: Analysis, for_tests: bool = False) -> bool:
+        nonlocal chosen
+        with suppress(Inexpressible):
+            proof = _traced(unit, found, settings, for_tests)
+            if build([proof], settings, ())[0].is_flat <= is_flat:
+                chosen = proof
+                return True
+        return False
+
+    if infers:
+        from invgen.export.modular import separated
+
+        analysis = separated(unit, analysis, others, settings, suits)
+    if for_tests:
+        suits(analysis, for_tests=True)
+    return chosen
 
 
 def build(proofs: Sequence[Traced], settings: Settings, reserved: Iterable[str]) -> tuple[Module, Names]:

@@ -15,7 +15,6 @@ from invgen.export import Inexpressible
 from invgen.export.proof import arrays
 from invgen.export.proof.language import (
     FIRST_BLOCK,
-    NULL,
     NUMBER,
     REFERENCE,
     Assertion,
@@ -50,12 +49,12 @@ from invgen.logic.sorts import body_sorts, has_end, sorted_terms, sorts
 from invgen.logic.terms import Fact, Term, differ
 from invgen.logic.unfold import Opened
 
-Kind = tuple[Shape, bool, bool]
-"""What makes a predicate: a shape, and whether its segments name a last cell and a length."""
+Kind = tuple[Shape, bool, bool, bool]
+"""What makes a predicate: a shape, and whether its segments name a last cell, a length and a sentinel."""
 
 
 def kind_of(segment: Segment) -> Kind:
-    return segment.shape, segment.last is not None, segment.length is not None
+    return segment.shape, segment.last is not None, segment.length is not None, segment.leaf != terms.NULL
 
 
 class Way(NamedTuple):
@@ -275,15 +274,16 @@ class Theory:
             values.known[hint] = self.names.ghost(hint, kind)
             return Term(hint)
 
-        kinds = body_sorts(shape)
+        kinds, leaf = body_sorts(shape), terms.NULL if like.leaf == terms.NULL else parameter("leaf")
         segment = Segment(
             shape,
             parameter("first"),
-            parameter("stop") if has_end(like) else terms.NULL,
+            parameter("stop") if has_end(like) else leaf,
             like.prev and parameter("before"),
             like.last and parameter("final"),
             like.length and parameter("len", NUMBER),
             tuple(parameter(f"arg{index}", Type(kinds[f"%{index}"])) for index in range(len(like.args))),
+            leaf,
         )
         return segment, values
 
@@ -349,10 +349,12 @@ class Theory:
         tests = {hint: Op("==", c.target, c.value) for hint, c in self._choices(opened, values).items()}
         if unfold.is_whole(segment):
             del tests["link"]
-        elif segment.shape.is_tree and segment.last is None and way_of(opened)[0] == 0:
-            tests["link"] = Op("||", Op("==", values.term(segment.end, True), NULL), tests["link"])
-        elif segment.shape.is_tree and segment.last is None and len(segment.shape.body) > 1:
-            tests["link"] = Op("&&", Op("!=", values.term(segment.end, True), NULL), tests["link"])
+        elif segment.shape.is_tree and segment.last is None:
+            ends = values.term(segment.end, True), values.term(segment.leaf, True)
+            if way_of(opened)[0] == 0:
+                tests["link"] = Op("||", Op("==", *ends), tests["link"])
+            elif len(segment.shape.body) > 1:
+                tests["link"] = Op("&&", Op("!=", *ends), tests["link"])
         return joined("&&", list(tests.values()), Literal(True))
 
     def reads(self, opened: Opened, values: Values) -> list[tuple[str, Expr]]:

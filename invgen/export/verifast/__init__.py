@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from invgen.c.frontend import Unit
-from invgen.export import Inexpressible
-from invgen.export.proof.module import Traced, build, traced
+from invgen.export.proof.module import best, build
 from invgen.export.verifast.printer import RESERVED, VeriFast
 from invgen.inference.outcome import Analysis
 from invgen.settings import Settings
@@ -41,29 +39,5 @@ def emit(
     unit: Unit, path: str, analyses: Sequence[Analysis], settings: Settings, infers: bool = True
 ) -> Files:
     """If it `infers`, contracts are looked for where the proofs ran a callee in place."""
-    proofs = [_best(unit, analysis, analyses, settings, infers) for analysis in analyses]
+    proofs = [best(unit, analysis, analyses, settings, infers, for_tests=True) for analysis in analyses]
     return Files(*VeriFast(*build(proofs, settings, RESERVED)).texts(path))
-
-
-def _best(
-    unit: Unit, analysis: Analysis, others: Sequence[Analysis], settings: Settings, infers: bool
-) -> Traced:
-    """A restated proof is taken only if it can be exported, and with the program's structs if the first can."""
-    best = traced(unit, analysis, settings)
-    is_flat = build([best], settings, RESERVED)[0].is_flat
-
-    def suits(found: Analysis, for_tests: bool = False) -> bool:
-        nonlocal best
-        with suppress(Inexpressible):
-            proof = traced(unit, found, settings, for_tests)
-            if build([proof], settings, RESERVED)[0].is_flat <= is_flat:
-                best = proof
-                return True
-        return False
-
-    if infers:
-        from invgen.export.modular import separated
-
-        analysis = separated(unit, analysis, others, settings, suits)
-    suits(analysis, for_tests=True)
-    return best

@@ -27,6 +27,9 @@ from invgen.export.verifast.expressions import without_temporaries
 from invgen.export.verifast.nesting import nested
 from invgen.export.verifast.scopes import declared, mentioned
 
+MAX_REPEATS = 1500
+"""With more, the loops stay labels, which VeriFast checks once."""
+
 
 class Function(NamedTuple):
     signature: Signature
@@ -36,13 +39,17 @@ class Function(NamedTuple):
 
 
 def rebuilt(procedure: Procedure, names: Names, is_flat: bool) -> Function:
-    signature, body, nests = procedure
+    signature, body, repeats = procedure
     if not body:
         return Function(signature, None, set())
     body = _with_own_parameters(signature, body)
     kept = mentioned([item.invariant for item in body if isinstance(item, Label)])
     native = set() if is_flat else _lasting(body)
-    code = nested(without_temporaries(_without_ends(body, native), kept), names) if nests else None
+    code = (
+        nested(without_temporaries(_without_ends(body, native), kept), names)
+        if repeats <= MAX_REPEATS
+        else None
+    )
     if code is None:
         code, native = without_temporaries(body, kept), set()
     given = {*signature.params, *signature.ghost_params, *(copy.target for copy in signature.copies)}

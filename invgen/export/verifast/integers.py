@@ -17,6 +17,44 @@ _PROMISES = {
     "&": "(a < 0 || 0 <= result && result <= a) && (b < 0 || 0 <= result && result <= b)",
 }
 
+PARITY = """\
+fixpoint int lowest_bit(int n) { return n % 2 == 0 ? 0 : 1; }
+fixpoint int parity(int n) { return lowest_bit(n); }
+
+lemma void parity_double(int n)
+requires 0 <= n;
+ensures lowest_bit(n + n) == 0;
+{
+    div_rem_nonneg_unique(n + n, 2, n, 0);
+}
+
+lemma void parity_next(int n)
+requires true;
+ensures lowest_bit(n) + lowest_bit(n + 1) == 1 && 0 <= lowest_bit(n) && lowest_bit(n) <= 1;
+{
+    div_rem(n, 2);
+    div_rem(n + 1, 2);
+    if (n / 2 < (n + 1) / 2) {} else if (n / 2 > (n + 1) / 2) {}
+    if (n % 2 < 0) {} else if (n % 2 > 0) {}
+    if ((n + 1) % 2 < 0) {} else if ((n + 1) % 2 > 0) {}
+}
+
+// The neighbours go by the other name, so that it does not set itself off.
+lemma_auto(parity(n)) void parity_around(int n)
+requires true;
+ensures parity(n) == lowest_bit(n) && lowest_bit(0) == 0 && 0 <= parity(n) && parity(n) <= 1
+    && parity(n) + lowest_bit(n - 1) == 1 && parity(n) + lowest_bit(n + 1) == 1
+    && parity(n) == lowest_bit(n - 2) && parity(n) == lowest_bit(n + 2);
+{
+    parity_double(0);
+    parity_next(n - 2);
+    parity_next(n - 1);
+    parity_next(n);
+    parity_next(n + 1);
+}"""
+"""VeriFast's prover knows nothing of `%`."""
+PARITY_NAMES = ("lowest_bit", "parity", "parity_double", "parity_next", "parity_around")
+
 
 def c_type(scalar: Scalar) -> str:
     return ("unsigned " if not scalar.signed else "") + _TYPES[scalar.size]

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import assert_never
 
-from invgen.export import Inexpressible
 from invgen.export.proof.language import (
     ABSURD,
     FIRST_BLOCK,
@@ -87,7 +86,7 @@ _KEYWORDS = """
     permbased terminates abstract_type fixpoint_auto result malloc calloc free abort produce_limits it block
     __int8 __int16 __int32 __int64 __int128 typeid
 """
-RESERVED = (*_KEYWORDS.split(), *CONTENTS)
+RESERVED = (*_KEYWORDS.split(), *CONTENTS, *integers.PARITY_NAMES)
 WIDTH = 100
 
 
@@ -108,6 +107,7 @@ class VeriFast(Printer):
         self.bound: dict[Expr, str] = {}
         """What stands for a field or a result in the assertion that is being printed."""
         self.ghost, self.compares_pointers = False, module.is_flat
+        self.has_parity = False
         self.current = module.functions[0].signature
 
     def texts(self, path: str) -> tuple[str, str, str]:
@@ -120,7 +120,7 @@ class VeriFast(Printer):
             _sentence(f"predicate {p.name}({self.declared(p.params)}) =", self.assertion(p.body))
             for p in module.predicates
         ]
-        theory = [*predicates, list(self.carriers.values()), *lemmas]
+        theory = [[integers.PARITY] * self.has_parity, *predicates, list(self.carriers.values()), *lemmas]
         own = [
             *(function.signature.name for function in self.functions),
             *(var.addresses for var in self.globals),
@@ -298,6 +298,9 @@ class VeriFast(Printer):
             return integers.literal(expr.value)
         if isinstance(expr, Var) and expr in self.native:
             return f"(&{expr.addresses})" if within >= TIGHTEST else "&" + expr.addresses
+        if isinstance(expr, Op) and expr.op == "%":
+            self.has_parity = True
+            return f"parity({self.expr(expr.left)})"
         if isinstance(expr, Called):
             return self.call(expr.statement)
         if isinstance(expr, Machine) and (text := self.native_operation(expr)):
@@ -309,8 +312,6 @@ class VeriFast(Printer):
         return constant.name
 
     def operands(self, op: Op, binding: int) -> tuple[str, str]:
-        if op.op == "%":
-            raise Inexpressible("a fact about parity")
         left, right = super().operands(op, binding)
         if op.op not in ("==", "!=") or not type_of(op.left).pointer:
             return left, right

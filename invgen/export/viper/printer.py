@@ -61,6 +61,7 @@ from invgen.export.proof.printer import (
     indented,
     word_name,
 )
+from invgen.export.viper.cutting import cut
 from invgen.layout import Scalar
 
 _KEYWORDS = """
@@ -158,7 +159,9 @@ class Viper(Printer):
     def text(self, path: str) -> str:
         module = self.module
         operations = (Procedure(signature, []) for signature in module.operations)
-        methods = [self.method(procedure) for procedure in (*module.lemmas, *operations, *module.functions)]
+        methods = [self.method(procedure) for procedure in (*module.lemmas, *operations)]
+        for function, *rests in (cut(procedure, self.names) for procedure in module.functions):
+            methods += [self.method(function), *(self.method(rest, is_loop=True) for rest in rests)]
         predicates = [
             [f"predicate {p.name}({self.declared(p.params)}) {{", *indented(self.assertion(p.body)), "}"]
             for p in module.predicates
@@ -251,11 +254,12 @@ class Viper(Printer):
         )
         return name
 
-    def method(self, procedure: Procedure) -> list[str]:
+    def method(self, procedure: Procedure, is_loop: bool = False) -> list[str]:
         signature = procedure.signature
         results = (*filter(None, [signature.result]), *signature.ghost_results)
         head = f"method {signature.name}({self.declared((*signature.params, *signature.ghost_params))})"
         clauses = self.clause("requires", signature.requires, signature.params)
+        clauses += ["requires nothing_left"] * is_loop
         clauses += self.clause("ensures", signature.ensures, results)
         body = [f"var {self.declared([var])}" for var in procedure.locals()] + self.block(
             self.entered_once(procedure.body)
@@ -381,7 +385,7 @@ class Viper(Printer):
                 return [f"{targets and targets + ' := '}{callee.name}({self.listed((*args, *ghost_args))})"]
             case If():
                 return self.branch(statement)
-            case Ghost(body):
+            case Ghost(body) | Scope(body):
                 return self.block(body)
             case Open(instance):
                 return [f"unfold {self.instance(instance)}"]
@@ -402,7 +406,7 @@ class Viper(Printer):
                 return [self.helper("halt") + "()", "goto done"]
             case Comment(text):
                 return [f"// {comment(text)}"]
-            case While() | Leave() | Declare() | Scope():
+            case While() | Leave() | Declare():
                 raise AssertionError(statement)
             case _:
                 assert_never(statement)
