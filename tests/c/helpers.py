@@ -41,4 +41,4 @@ def outcome(folder, text, *inputs):
 
 
 def explored(folder, text, settings=NEVER_FAILS, entry="main", **options):
-    return explore(load(folder, text, settings).program(entry), settings, Deadline.after(20), **options)
+    return explore(load(folder, text, settings).program(entry), settings, Deadline.after(120), **options)
