@@ -170,3 +170,10 @@ def test_a_cell_that_is_not_walked_along_needs_no_list(infer):
 def test_a_long_run_is_not_taken_for_an_endless_one(infer):
     result = infer("void f(struct node *n) { for (int i = 0; i < 5000; i++) n->key ^= i; }")
     assert result.verdict == "safe"
+
+
+@pytest.mark.parametrize("name", ["callback", "visit"])
+def test_a_callback_may_have_the_name_of_a_function(infer, name):
+    text = "static void visit(struct node *x) {} static void first(struct node *x) { visit(x); }"
+    text += f"void f(struct node *x, void (*{name})(struct node *)) {{ first(x); {name}(x); }}"
+    assert infer(text).verdict == "safe"

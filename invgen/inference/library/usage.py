@@ -484,7 +484,7 @@ class _Flow:
     ) -> tuple[Values, frozenset[Path]]:
         args, results = tuple(operands[1:]), set[Value]()
         for callee in sorted(operands[0]):
-            name = "" if callee.path.steps else callee.path.root[1:]
+            name = "" if callee.path.steps else callee.path.root.removeprefix("&")
             function = self.program.functions.get(name)
             if function and caller.name not in (name, "main"):
                 self.usage.called.add(name)
