@@ -309,6 +309,9 @@ class Trace(Session):
             is_zero_test = other == ir.Const(0) or (other == ir.Const(1) and "<" in test.op)
             if is_zero_test and side.place and side.read_in == len(self.calls) - 1:
                 self.zeros.update([side.place] * (self._evaluate(frame, mine) == 0))
+        for side, size in (sides, sides[::-1]):
+            if "<" in test.op and ANSWER in side.numbers - size.numbers and size.read_in >= 0:
+                self.measures.add(ANSWER)
         if not all(side.numbers - {ANSWER} for side in sides):
             self.measures.update(*(side.numbers - {ANSWER} for side in sides))
 

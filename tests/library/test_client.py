@@ -283,3 +283,53 @@ def test_two_pointers_that_meet_may_have_to_be_the_ends(library):
             gone = b; b = b->prev; free(gone); }
         free(a); }"""
     assert invgen.infer(library(text))[0].verdict != "unsafe"
+
+
+MISGUESSED = {
+    "an index past the end": """struct cell { struct cell *next; int value; };
+    int second_after(struct cell *c, int index) {
+        if (!c) return 0;
+        for (int i = 0; i < index && c->next; i++) c = c->next;
+        return index > 1 ? c->next->value : c->value; }""",
+    "a list that runs the other way": """struct cell { struct cell *next, *prev; };
+    struct list { struct cell *head, *tail; };
+    void append(struct list *l, struct cell *c) {
+        c->next = NULL; c->prev = l->tail;
+        if (l->tail) l->tail->next = c; else l->head = c;
+        l->tail = c; }
+    void prepend(struct list *l, struct cell *c) {
+        c->prev = NULL; c->next = l->head;
+        if (l->head) l->head->prev = c; else l->tail = c;
+        l->head = c; }
+    int is_odd(struct list *l) { int n = 0; for (struct cell *c = l->head; c; c = c->next) n ^= 1; return n; }
+    void clear(struct list *l) {
+        for (struct cell *c = l->tail, *rest; c; c = rest) rest = c->next, free(c);
+        l->head = l->tail = NULL; }""",
+    "a cell that is in no list": """struct cell { struct cell *next; int value; };
+    void drop(struct cell *c) { while (c) { struct cell *rest = c->next; free(c); c = rest; } }
+    void start(struct cell **first) { (*first)->next = NULL; }""",
+}
+
+
+@pytest.mark.parametrize("text", MISGUESSED.values(), ids=MISGUESSED)
+def test_a_failure_that_hangs_on_the_guess_is_no_bug(library, text):
+    assert "unsafe" not in [r.verdict for r in invgen.infer(library("#include <stdlib.h>\n" + text))]
+
+
+def test_a_hash_that_is_held_against_a_size_is_meant_to_be_in_range(library):
+    text = """#include <stdlib.h>
+    struct cell { struct cell *next; };
+    struct table { int size; struct cell *top; int (*hash)(int); };
+    struct table *table_new(int (*hash)(int)) {
+        struct table *t = calloc(1, sizeof *t);
+        if (!t) abort();
+        t->size = 1; t->hash = hash;
+        return t; }
+    void table_put(struct table *t, int key) {
+        struct cell *c = malloc(sizeof *c);
+        if (!c) abort();
+        if (t->hash(key) < t->size) c->next = t->top, t->top = c; }
+    void table_free(struct table *t) {
+        for (struct cell *c = t->top, *rest; c; c = rest) rest = c->next, free(c);
+        free(t); }"""
+    assert not judged(library(text)).findings

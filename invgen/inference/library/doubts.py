@@ -49,6 +49,9 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
     for one, other in permutations(used, 2):
         if one not in planner.headers and other not in planner.headers and planner.is_compared(one, other):
             return f"`{one.text}` may have to be at a certain place in the structure of `{other.text}`"
+    for head, header in planner.headers.items():
+        if header.tail and _is_turned(planner, head, header.tail):
+            return f"the list from `{head.text}` may run the other way"
     is_untyped = not bug.layout and "|-> bytes" in (bug.heap or "")
     if bug.kind == "leak" and (is_untyped or bug.layout.startswith(LENT)):
         return "the block may belong to the caller"
@@ -74,6 +77,8 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
     if comparators and len(bug.replay.inputs) > (bug.heap or "").count("|->"):
         return "the run may need a comparator that contradicts itself"
     if bug.flaw == "null":
+        for slot in planner.indices if any(Use.WALKED in slot.uses for slot in used) else ():
+            return f"`{slot.text}` may have to be in a certain range"
         for leaf in (leaf for slot in used for leaf in planner.bookkeeping(planner.spine(slot))):
             return f"the field `{leaf.name}` may have to agree with the shape"
         for leaf in (leaf for slot in used for leaf in _tags(habits, planner.spine(slot))):
@@ -97,6 +102,16 @@ def _handler(habits: Habits) -> str | None:
     return "a handler may be meant not to return" if is_told else None
 
 
+def _is_turned(planner: Planner, head: Slot, tail: Slot) -> bool:
+    """From one end it reads only the link that the guess makes NULL there."""
+    spine = planner.spine(head)
+    ways = (head, spine.back, spine.links[0]), (tail, spine.links[0], spine.back)
+    return spine.back is not None and any(
+        Use.READ in planner.link_uses(end, outward, spine) & ~planner.link_uses(end, inward, spine)
+        for end, outward, inward in ways
+    )
+
+
 def _held_elsewhere(planner: Planner, used: list[Slot], lost: str) -> str | None:
     """Where the code frees no block of a type, a pointer to one need not be the only one."""
     if Use.FREED in planner.habits.own.types[lost]:
@@ -107,7 +122,7 @@ def _held_elsewhere(planner: Planner, used: list[Slot], lost: str) -> str | None
         names = {leaf.target for leaf in owner.pointers}
         if any(spine.layout.name in names for _, spine in cells):
             return f"a cell may only point back to the `{lost}` that holds it"
-    for slot, spine in cells if Use.FREED not in planner.habits.file.types[lost] else ():
+    for slot, spine in cells:
         if spine.layout.name == lost and planner.is_vacant(slot, spine.links[0], spine):
             return f"`{slot.text}` may be a cell that is in no list, and has a stale link"
     return None

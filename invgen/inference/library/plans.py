@@ -365,11 +365,14 @@ class Planner:
             and lists
             and not any(Use.TESTED in members[s.layout.name, s.links[0].name] for s in lists)
         ):
-            for index in self.inventory.numbers:
-                if not index.owner and index.uses & (Use.COMPARED | Use.TESTED):
-                    limits = ((None, 0), (None, -1), (0, 0), (0, -1), (1, 0))
-                    found += [(2, Bound(index, low, slack)) for low, slack in limits]
+            limits = ((None, 0), (None, -1), (0, 0), (0, -1), (1, 0))
+            found += [(2, Bound(index, low, slack)) for index in self.indices for low, slack in limits]
         return found
+
+    @property
+    def indices(self) -> list[Slot]:
+        """The parameters that are numbers by which the function decides."""
+        return [s for s in self.inventory.numbers if not s.owner and s.uses & (Use.COMPARED | Use.TESTED)]
 
     def bookkeeping(self, spine: Spine) -> list[Field]:
         """The numbers in a cell that the code works out and that the function decides by."""
