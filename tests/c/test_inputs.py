@@ -59,6 +59,10 @@ def test_preprocessed_output_keeps_its_lines_and_its_own_functions(tmp_path):
         (b"int main(void) {\n return 1 +; }", "bad.c:2"),
         (b"/* open", "unterminated comment"),
         (b"int f(void) { return 0; }\nint f(void) { return 1; }", "already defined"),
+        (
+            b"typedef struct { int a; } T;\ntypedef struct { long a; } T;\nint main(void) { return sizeof(T); }",
+            "^(?!.*__invgen).*bad.c:2",
+        ),
         (b"int " + b"(" * 5000 + b"main" + b")" * 5000 + b";", "nested more than"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

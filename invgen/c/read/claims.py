@@ -92,7 +92,7 @@ class Claims:
             elif "too many arguments to function" in message:
                 pass  # They are evaluated and dropped, as in a call with no prototype.
             elif is_error:
-                errors.setdefault(owner + at - starts[piece], message)
+                errors.setdefault(owner + at - starts[piece], re.sub(r"__invgen_\d+", "<anonymous>", message))
             else:
                 warned.add(owner + at - starts[piece])
         return refused, errors, warned
