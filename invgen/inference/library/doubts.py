@@ -77,8 +77,8 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
     if comparators and len(bug.replay.inputs) > (bug.heap or "").count("|->"):
         return "the run may need a comparator that contradicts itself"
     if bug.flaw == "null":
-        for slot in planner.indices if any(Use.WALKED in slot.uses for slot in used) else ():
-            return f"`{slot.text}` may have to be in a certain range"
+        for index in _trusted_indices(planner, used):
+            return f"`{index.text}` may have to be in a certain range"
         for leaf in (leaf for slot in used for leaf in planner.bookkeeping(planner.spine(slot))):
             return f"the field `{leaf.name}` may have to agree with the shape"
         for leaf in (leaf for slot in used for leaf in _tags(habits, planner.spine(slot))):
@@ -100,6 +100,14 @@ def _handler(habits: Habits) -> str | None:
     kinds = (call.type for call in habits.own.callbacks)
     is_told = any(result is None and not any(arg.pointer for arg in args) for args, result in kinds)
     return "a handler may be meant not to return" if is_told else None
+
+
+def _trusted_indices(planner: Planner, used: list[Slot]) -> list[Slot]:
+    """The numbers that may count the steps of a walk that does not look for the end. A key counts none."""
+    blind = [slot for slot in used if slot.uses & (Use.WALKED | Use.WATCHED) == Use.WALKED]
+    return [
+        index for index in planner.indices if any(not planner.is_compared(index, start) for start in blind)
+    ]
 
 
 def _is_turned(planner: Planner, head: Slot, tail: Slot) -> bool:

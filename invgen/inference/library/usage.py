@@ -82,6 +82,8 @@ class Use(Flag):
     """It is stored or returned."""
     WALKED = auto()
     """A loop or a recursion starts at it and follows links."""
+    WATCHED = auto()
+    """A cursor that starts at it is compared with NULL."""
     DIRECT = auto()
     """It is loaded through a pointer that can point nowhere else."""
     INDEXED = auto()
@@ -191,6 +193,11 @@ def _few(values: Values) -> Values:
 
 def _real(values: Values) -> list[Value]:
     return [value for value in values if value not in _NUMBERS]
+
+
+def _starts(values: list[Value]) -> list[Value]:
+    """Those that lead to another."""
+    return [a for a in values if any(a.path.leads_to(b.path) for b in values)]
 
 
 def _typed(values: Values, target: str | None) -> Values:
@@ -327,6 +334,7 @@ class _Flow:
         for one, other in ((left, right), (right, left)):
             if other == {ZERO}:
                 self.usage.mark(one, Use.TESTED)
+                self.usage.mark(_starts(_real(one)), Use.WATCHED)
             else:
                 self.usage.mark(one, Use.COMPARED)
                 self.usage.comparisons.add((one, other))
@@ -336,8 +344,7 @@ class _Flow:
         bases, found = _real(addresses), []
         self.usage.mark(bases, Use.FOLLOWED)
         if len(bases) > 1 and any(name in self.looping for name, _ in self.active):
-            walked = (a for a in bases if any(a.path.leads_to(b.path) for b in bases))
-            self.usage.mark(walked, Use.WALKED)
+            self.usage.mark(_starts(bases), Use.WALKED)
             for base in (b for b in bases if any(a.path.leads_to(b.path) for a in bases)):
                 self.usage.moves[base.member].add((self.active[-1][0], False))
         for base in bases:
