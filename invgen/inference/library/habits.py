@@ -13,7 +13,7 @@ from invgen import ir
 from invgen.c.frontend import Unit
 from invgen.c.library import stand_ins
 from invgen.errors import Deadline
-from invgen.inference.library import usage
+from invgen.inference.library import access
 from invgen.inference.library.traits import Traits
 from invgen.inference.library.usage import (
     COMPUTED,
@@ -99,7 +99,7 @@ def _survey(programs: Iterable[ir.Program], deadline: Deadline) -> tuple[Usage, 
             found.changed |= program.globals.keys() - writes.unchanged(program, program.functions)
         for name in program.functions.keys() - seen:
             seen.add(name)
-            usage.add_function(found, program, program.functions[name], deadline)
+            access.add_function(found, program, program.functions[name], deadline)
     return found, layouts
 
 
@@ -109,7 +109,7 @@ class Habits:
     def __init__(
         self, program: ir.Program, unit: Unit | None, settings: Settings, deadline: Deadline
     ) -> None:
-        self.program, self.settings, self.own = program, settings, usage.of_entry(program, deadline)
+        self.program, self.settings, self.own = program, settings, access.of_entry(program, deadline)
         if unit is not None and unit not in _SURVEYS:
             _SURVEYS[unit] = _survey(map(unit.program, unit.defined), deadline)
         self.file, self.layouts = _survey([program], deadline) if unit is None else _SURVEYS[unit]
@@ -127,7 +127,7 @@ class Habits:
     @cached_property
     def counts_in_int(self) -> bool:
         """A loop steps an `int`, which a string of any length could overflow."""
-        loops = filter(usage.has_loop, self.program.functions.values())
+        loops = filter(access.has_loop, self.program.functions.values())
         parts = (part for f in loops for i in f.code for part in facts.parts(facts.operands(i)))
         return any(isinstance(part, ir.Binary) and part.type == INT and not part.wraps for part in parts)
 

@@ -7,9 +7,10 @@ from itertools import islice, permutations, product
 from typing import Literal, NamedTuple
 
 from invgen.inference.library import sentinels
+from invgen.inference.library.access import has_loop
 from invgen.inference.library.habits import Spine
 from invgen.inference.library.inventory import GLOBALS, Inventory, Slot
-from invgen.inference.library.usage import Member, Use, has_loop
+from invgen.inference.library.usage import Member, Use
 from invgen.ir import facts
 from invgen.layout import Field
 
