@@ -70,6 +70,8 @@ class Settings:
     never_return: tuple[str, ...] = ()
     only_read: tuple[str, ...] = ()
     """The functions that are trusted to change nothing."""
+    reallocators: tuple[str, ...] = ()
+    """Functions and function pointers that are trusted to act like `realloc`."""
     cc: str | None = None
     """The compiler, as a shell would spell the command. By default `$CC`, or else `cc`."""
     directory: str = ""

@@ -8,7 +8,7 @@ from typing import Literal
 from invgen.c import types
 from invgen.c.types import Integer, Pointer, Signature, Type
 
-Behaviour = Literal["malloc", "calloc", "same_pointer", "any_callback"]
+Behaviour = Literal["malloc", "calloc", "realloc", "same_pointer", "any_callback"]
 """Also its name in a printed sequence."""
 
 
@@ -22,6 +22,8 @@ def behaviour(kind: Type) -> Behaviour | None:
         return None
     if params and len(params) <= 2 and all(isinstance(param, Integer) for param in params):
         return "malloc" if len(params) == 1 else "calloc"
+    if len(params) == 2 and params[0] == result and isinstance(params[1], Integer):
+        return "realloc"
     return "same_pointer" if params == (types.VOID_POINTER,) else None
 
 

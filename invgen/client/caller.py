@@ -8,7 +8,7 @@ from dataclasses import replace
 from invgen import ir
 from invgen.c.types import Integer, Pointer, Real, Record, Signature, Type
 from invgen.causes import Cause
-from invgen.client import callbacks
+from invgen.client import callbacks, wrappers
 from invgen.client.holdings import GARBAGE, Holdings, Misuse, Passed, Variable
 from invgen.client.interface import Interface, is_state
 from invgen.client.parameters import Kind
@@ -90,6 +90,8 @@ class Library:
         kinds += [member.type for record in records for member in interface.hooks(record)]
         self.callbacks = {kind: f"$callback{number}" for number, kind in enumerate(dict.fromkeys(kinds))}
         self._kinds = {name: kind for kind, name in self.callbacks.items()}
+        self.sure = wrappers.sure(interface.unit, interface.program)
+        """A callback of such a type does not fail, since the library's own does not."""
         made_up = {name: ir.Extern(name, Span("", 0), (), None) for name in self._kinds}
         self.program = replace(interface.program, externs={**interface.program.externs, **made_up})
         self.interpreter = Interpreter(self.program, settings, self._call_back)
@@ -228,16 +230,13 @@ class Caller:
     def call_back(self, kind: Type, args: list[Value]) -> Value:
         assert isinstance(kind, Pointer) and isinstance(kind.to, Signature)
         machine, behaviour = self.machine, callbacks.behaviour(kind)
-        if behaviour in ("malloc", "calloc"):
-            size, frame = args[0] * args[-1] if behaviour == "calloc" else args[0], machine.frames[-1]
-            machine.allocations.append((frame.function.name, frame.pc))
-            if self.choices.fails(index := len(machine.allocations) - 1):
-                machine.failures.append(index)
-                return 0
-            if 0 <= size <= memory.MAX_BLOCK_BYTES:
-                block = self.memory.allocate(size, frame.function.span)
-                block.fill = 0 if behaviour == "calloc" else None
-                return block, 0
+        may_fail = kind.to not in self.library.sure
+        if behaviour == "realloc":
+            return self._resized(args[0], args[1], may_fail)
+        if behaviour == "calloc":
+            return self._allocated(args[0] * args[1], may_fail, 0)
+        if behaviour == "malloc":
+            return self._allocated(args[0], may_fail)
         theirs = [arg for arg in args if type(arg) is tuple and arg[0] not in self.holdings.lent]
         machine.kept += theirs
         is_blank = any(block.alive and block.fill is None and at not in block.cells for block, at in theirs)
@@ -246,11 +245,32 @@ class Caller:
         if behaviour == "same_pointer" and not theirs:
             return args[0]
         if behaviour != "any_callback" or len(args) != len(kind.to.params or ()):
-            raise memory.Stuck(
-                "a callback is to return what the client cannot make up", Cause("unknown-callee")
-            )
+            raise _cannot_answer()
         self.choices.supplied.append(callbacks.answer(kind.to, [_key(arg) for arg in args]))
         return self.choices.supplied[-1]
+
+    def _allocated(self, size: int, may_fail: bool, fill: int | None = None) -> Value:
+        machine, frame = self.machine, self.machine.frames[-1]
+        machine.allocations.append((frame.function.name, frame.pc))
+        if may_fail and self.choices.fails(index := len(machine.allocations) - 1):
+            machine.failures.append(index)
+            return 0
+        if not 0 <= size <= memory.MAX_BLOCK_BYTES:
+            raise _cannot_answer()
+        block = self.memory.allocate(size, frame.function.span)
+        block.fill = fill
+        return block, 0
+
+    def _resized(self, old: Value, size: int, may_fail: bool) -> Value:
+        if old == 0:
+            return self._allocated(size, may_fail)
+        block = self.memory.heap_block(old)
+        if not size or block in self.holdings.lent:  # Its type may be that of another kind of function.
+            raise _cannot_answer()
+        if new := self._allocated(size, may_fail):
+            self.memory.copy(new, old, min(size, block.size))
+            self.memory.free(old, self.machine.frames[-1].function.span)
+        return new
 
     def _hook(self, name: Name, block: Block, record: Record) -> None:
         for member in self.interface.hooks(record):
@@ -259,6 +279,10 @@ class Caller:
                 callback = self.machine.globals[self.library.callbacks[member.type]]
                 self.memory.put(block, member.offset, (self.memory.model.pointer, callback))
                 self.hooked.append((name, member.name or ""))
+
+
+def _cannot_answer() -> memory.Stuck:
+    return memory.Stuck("a callback is to return what the client cannot make up", Cause("unknown-callee"))
 
 
 def item_text(key: int) -> bytes:

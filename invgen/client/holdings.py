@@ -98,6 +98,10 @@ class Effect:
         footprint = self.footprints.get(root, root.footprint)
         return any(block in footprint or block in root.homes for block in self.changed)
 
+    def relinks(self, block: Block) -> bool:
+        """It has set or reset a pointer there."""
+        return any(at is block and tuple in (type(old), type(new)) for at, _, old, new in self.updates())
+
     def updates(self) -> Iterator[tuple[Block, int, Value, Value]]:
         """Each value that changed in a block that lives on: where, from what and to what."""
         for block in self.changed:
@@ -315,7 +319,7 @@ class Holdings:
         if not effect.touches(root):
             return
         own = variable.blocks
-        if variable.record and own and not own[0].alive:
+        if variable.record and (not own[0].alive if own else self._is_cleared(variable, effect)):
             protocol.destructors[variable.record][port] = None
         elif variable.owner is None and (variable.is_struct or op.parameters[at].kind is not Kind.SLOT):
             frees = not variable.bases and any(block in effect.footprints[root] for block in effect.freed)
@@ -325,6 +329,11 @@ class Holdings:
             is_gutted = self._is_gutted(port, variable, effect)
             if is_gutted or ((frees or not owns) and protocol.may_finalise(port, variable.record)):
                 variable.usable = False
+
+    def _is_cleared(self, handle: Variable, effect: Effect) -> bool:
+        """A call that was given its address has freed it, and left NULL there."""
+        was = next(iter(effect.footprints.get(handle, ())), None)
+        return bool(handle.record and not self.interface.is_node(handle.record) and was and not was.alive)
 
     def _is_gutted(self, port: Port, handle: Variable, effect: Effect) -> bool:
         """The call has ended the handle's life, though not that of its block."""
@@ -337,8 +346,7 @@ class Holdings:
             self.protocol.finalisers.add(port)
         elif dangles(own[0]) and len(handle.footprint) == 1 and self.interface.is_open(record):
             # A function that only empties it would reset some pointer. A caller may have declared the struct.
-            updates = (update[2:] for update in effect.updates() if update[0] is own[0])
-            self.protocol.finalisers.update([port] * all(tuple not in map(type, pair) for pair in updates))
+            self.protocol.finalisers.update([port] * (not effect.relinks(own[0])))
         return is_bare and port in self.protocol.finalisers
 
     def _drop_stale(self, effect: Effect) -> None:

@@ -118,8 +118,9 @@ class Interface:
         if record_of(kind) or type(value) is not tuple or value[0].kind != "heap":
             return record_of(kind)
         block, offset = value
-        if offset:
-            return self._parameters.headed.get(kind)
+        if offset:  # A `void *` may as well point to another member.
+            is_member = kind == types.VOID_POINTER and offset not in self._parameters.header_sizes
+            return None if is_member else self._parameters.headed.get(kind)
         return self._parameters.cast.get(block.layout.name) if block.layout else None
 
     def globals_of(self, function: str) -> list[str]:

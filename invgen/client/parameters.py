@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum, auto
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -106,6 +107,11 @@ class Parameters:
         record = self._unit.named_type(name) if given == types.VOID_POINTER else None
         return self.cast.setdefault(name, record) if isinstance(record, Record) else None
 
+    @cached_property
+    def header_sizes(self) -> set[object]:
+        bodies = self._program.functions.values()
+        return {size for body in bodies for item in body.code for _, size in _steps_back(body, item)}
+
     def _headed(self, kind: Type) -> Record:
         return self.headed.setdefault(kind, Record(False, None))
 
@@ -172,7 +178,7 @@ def _reads_bytes(function: ir.Function, instruction: ir.Instruction) -> Iterator
 
 
 def _steps_back(function: ir.Function, instruction: ir.Instruction) -> Iterator[tuple[ir.Expr, object]]:
-    """Only from a parameter that is never moved, since a cursor may look back too."""
+    """Only from a parameter that is never moved, since a cursor may look back too. With how far."""
     for part in facts.parts(facts.operands(instruction)):
         if (
             isinstance(part, ir.Offset)
@@ -180,7 +186,9 @@ def _steps_back(function: ir.Function, instruction: ir.Instruction) -> Iterator[
             and part.index.value * part.scale < 0
         ):
             moved = {facts.written(other) for other in function.code}.intersection(function.params)
-            yield from [(part.base, True)] * moved.isdisjoint(facts.registers([part.base]))
+            yield from [(part.base, -part.index.value * part.scale)] * moved.isdisjoint(
+                facts.registers([part.base])
+            )
 
 
 def is_demand(function: ir.Function, branch: ir.Branch) -> bool:

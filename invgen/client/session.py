@@ -307,7 +307,7 @@ class Session(Caller):
         users = (o for o in self.interface.operations if any(p.record is record for p in o.parameters))
         return (
             protocol.may_finalise((op, at), record)
-            and any(block.born and dangles(block) for block in variable.blocks)
+            and any(b.born and dangles(b) and not self.effect.relinks(b) for b in variable.blocks)
             and all(protocol.passed[other] for other in users)
         )
 

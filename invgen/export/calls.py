@@ -8,7 +8,7 @@ from typing import NamedTuple
 from invgen.results import Bug
 
 _WORD = re.compile(
-    r'"(?:\\.|[^"\\])*"|\b(?:(calloc|strcpy)\(|(malloc|calloc|any_callback|same_pointer)\b(?!\()|(NULL)\b)'
+    r'"(?:\\.|[^"\\])*"|\b(?:(calloc|strcpy)\(|(malloc|calloc|realloc|any_callback|same_pointer)\b(?!\()|(NULL)\b)'
 )
 DEFINITIONS = (
     '#pragma GCC diagnostic ignored "-Wincompatible-pointer-types"',
@@ -18,6 +18,7 @@ DEFINITIONS = (
     "#define invgen_own_strcpy __builtin_strcpy",
     "static void *invgen_given_malloc(__SIZE_TYPE__ size) { return __builtin_malloc(size); }",
     "static void *invgen_given_calloc(__SIZE_TYPE__ n, __SIZE_TYPE__ size) { return __builtin_calloc(n, size); }",
+    "static void *invgen_given_realloc(void *old, __SIZE_TYPE__ size) { return __builtin_realloc(old, size); }",
     "static void *invgen_given_same_pointer(void *pointer) { return pointer; }",
     "static long long invgen_given_any_callback() { return invgen_input(); }",
 )

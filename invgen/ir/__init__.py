@@ -20,7 +20,8 @@ from invgen.layout import LP64, DataModel, Field, Layout, Layouts, Scalar
 
 Arithmetic = Literal["+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^"]
 Relation = Literal["==", "!=", "<", "<="]
-Role = Literal["callback", "malloc", "calloc", "free"]
+Role = Literal["callback", "malloc", "calloc", "realloc", "free", "xmalloc", "xcalloc", "xrealloc"]
+"""One with an `x` ends the program where the other gives NULL."""
 """What a function is trusted to act like."""
 CallType = tuple[tuple[Scalar, ...], Scalar | None]
 """Of the arguments, and of the result if it is used."""

@@ -13,7 +13,15 @@ from invgen.storage import read_text
 
 NAME = "invgen.toml"
 FIXED = "fixed_allocators"
-ROLES = ("allocators", "zeroing_allocators", FIXED, "deallocators", "never_return", "only_read")
+ROLES = (
+    "allocators",
+    "zeroing_allocators",
+    FIXED,
+    "reallocators",
+    "deallocators",
+    "never_return",
+    "only_read",
+)
 KEYS = (*ROLES, "never_fail")
 
 

@@ -333,3 +333,44 @@ def test_a_hash_that_is_held_against_a_size_is_meant_to_be_in_range(library):
         for (struct cell *c = t->top, *rest; c; c = rest) rest = c->next, free(c);
         free(t); }"""
     assert not judged(library(text)).findings
+
+
+STALE = """#include <stdlib.h>
+struct cell { struct cell *next; };
+struct queue { int size; struct cell *head, *tail; };
+struct queue *make(void) { struct queue *q = calloc(1, sizeof *q); if (!q) abort(); return q; }
+void put(struct queue *q) {
+    struct cell *c = calloc(1, sizeof *c);
+    if (!c) abort();
+    if (q->size++) q->tail->next = c; else q->head = c;
+    q->tail = c; }
+void clear(struct queue *q) {
+    for (struct cell *c; q->size; q->size--) c = q->head, q->head = c->next, free(c); }
+"""
+
+
+@pytest.mark.parametrize("end", ["", "void end(struct queue **q) { clear(*q); free(*q); *q = NULL; }"])
+def test_a_stale_pointer_that_nothing_follows_does_not_end_a_handle(library, end):
+    assert not judged(library(STALE + end)).findings
+
+
+def test_a_destructor_that_leaves_its_handle_is_a_leak(library):
+    text = """#include <stdlib.h>
+    #include "queue.h"
+    struct box { char *content; };
+    void *queue_back(struct queue *q) { return NULL; }
+    struct box *make(void) { struct box *b = malloc(sizeof *b); if (!b) abort(); b->content = malloc(1);
+        if (!b->content) abort(); return b; }
+    void end(struct box *b) { if (b->content) free(b->content); }"""
+    assert "no function frees it" in judged(library(text)).findings["end"].bug.message
+
+
+def test_a_pointer_to_another_member_is_no_handle(library):
+    text = """#include <stdlib.h>
+    struct pair { long hash, link, value; char key[1]; };
+    #define PAIR(place) ((struct pair *)((char *)(place) - sizeof(long)))
+    void *make(void) { struct pair *p = calloc(1, sizeof *p); return p ? &p->link : NULL; }
+    void *key(void *place) { return PAIR(place)->key; }
+    long value(void *place) { return PAIR(place)->value; }
+    void end(void *place) { free(PAIR(place)); }"""
+    assert not judged(library(text)).findings

@@ -21,9 +21,15 @@ _NAMES: dict[ir.Role, str] = {
     "callback": "callback",
     "malloc": "allocator",
     "calloc": "zeroing_allocator",
+    "realloc": "reallocator",
     "free": "deallocator",
+    "xmalloc": "sure_allocator",
+    "xcalloc": "sure_zeroing_allocator",
+    "xrealloc": "sure_reallocator",
 }
-_RESULT, _BYTE = "$result", "$byte"
+SURE: dict[ir.Role, ir.Role] = {"malloc": "xmalloc", "calloc": "xcalloc", "realloc": "xrealloc"}
+_FALLIBLE = {sure: role for role, sure in SURE.items()}
+_RESULT, _BYTE, _KEPT = "$result", "$byte", "$kept"
 MAX_FILLED = 32
 """A callback that is handed a variable with more scalars than this is assumed to leave it alone."""
 _VARIABLE = re.compile(r"(?<!->)(?<![\w.])\w+\b(?!\s*:)")
@@ -37,6 +43,8 @@ def named_role(name: str, settings: Settings) -> ir.Role | None:
         return "malloc"
     if name in settings.zeroing_allocators:
         return "calloc"
+    if name in settings.reallocators:
+        return "realloc"
     return "free" if name in settings.deallocators else None
 
 
@@ -80,13 +88,13 @@ def _reading(params: Sequence[Field], model: DataModel) -> Iterator[ir.Instructi
 
 
 def _sure(code: Code, assumption: str, model: DataModel) -> tuple[Code, str]:
-    failed = ir.Branch(ir.Compare("==", model.pointer, ir.Reg(_RESULT), ir.Const(0)), 4, 5)
+    failed = ir.Branch(ir.Compare("==", model.pointer, ir.Reg(_RESULT), ir.Const(0)), 8, 9)
     return (
         *code[:-1],
         failed,
-        flow.Mark(4),
+        flow.Mark(8),
         ir.Halt(),
-        flow.Mark(5),
+        flow.Mark(9),
         code[-1],
     ), assumption + " and never returns NULL"
 
@@ -111,7 +119,7 @@ def for_pointers(
         params = [Field(f"arg{index}", 0, kind) for index, kind in enumerate(types)]
         result = scalar and Field("result", 0, scalar)
         for role, name in _NAMES.items():
-            if _body(role, params, result, model) is None:
+            if _body(_FALLIBLE.get(role, role), params, result, model) is None:
                 continue
             number = 1
             while name in used or name in names:
@@ -156,6 +164,8 @@ def _filler(extern: ir.Extern, handed: Mapping[int, Layout], model: DataModel) -
 def acting(
     role: ir.Role, extern: ir.Extern, shown: str, model: DataModel, never_fails: bool = False
 ) -> ir.Function:
+    if role in _FALLIBLE:
+        return acting(_FALLIBLE[role], extern, shown, model, never_fails=True)
     code = _body(role, extern.params, extern.result, model)
     if code is None:
         raise InputError(f"{extern.span}: the type of `{shown}` does not let it act like `{role}`")
@@ -205,6 +215,9 @@ def _body(role: ir.Role, params: Sequence[Field], result: Field | None, model: D
     sizes = [ir.Cast(param.scalar, size_t, ir.Reg("%" + param.name)) for param in widest]
     if not sizes or result is None or not result.scalar.pointer:
         return None
+    if role == "realloc":
+        index = freed(params)
+        return None if index is None else _resizing(ir.Reg("%" + params[index].name), sizes[-1], model)
     if role == "malloc" or len(sizes) == 1:
         return ir.Alloc(_RESULT, sizes[0], role == "calloc"), done
     count, size = sizes[:2]
@@ -217,6 +230,23 @@ def _body(role: ir.Role, params: Sequence[Field], result: Field | None, model: D
         ir.Alloc(_RESULT, ir.Binary("*", size_t, count, size), True),
         flow.Mark(3),
         done,
+    )
+
+
+def _resizing(old: ir.Expr, size: ir.Expr, model: DataModel) -> Code:
+    """As glibc does it: a size of 0 frees the block."""
+    new, kept, zero = ir.Reg(_RESULT), ir.Reg(_KEPT), ir.Const(0)
+    return (
+        ir.Branch(ir.Compare("==", model.pointer, old, zero), 1, 2),
+        *(flow.Mark(1), ir.Alloc(_RESULT, size, False), ir.Jump(7)),
+        *(flow.Mark(2), ir.BlockSize(_KEPT, old), ir.Branch(ir.Compare("==", model.size, size, zero), 3, 4)),
+        *(flow.Mark(3), ir.Free(old), ir.Assign(_RESULT, zero), ir.Jump(7)),
+        *(flow.Mark(4), ir.Alloc(_RESULT, size, False)),
+        ir.Branch(ir.Compare("==", model.pointer, new, zero), 7, 5),
+        *(flow.Mark(5), ir.Branch(ir.Compare("<", model.size, size, kept), 10, 6)),
+        *(flow.Mark(10), ir.Assign(_KEPT, size)),
+        *(flow.Mark(6), ir.Copy(new, old, kept), ir.Free(old, moved=True)),
+        *(flow.Mark(7), ir.Return(new)),
     )
 
 
@@ -244,6 +274,8 @@ def _function(extern: ir.Extern, code: Code, assumption: str) -> ir.Function:
             _variable("$any", Scalar(extern.result.scalar.size, True)),
         )
     variables += [_variable(i.dst, i.type) for i in code if isinstance(i, ir.Load)]
+    if extern.result and any(isinstance(i, ir.BlockSize) for i in code):
+        variables.append(_variable(_KEPT, Scalar(extern.result.scalar.size, False)))
     filled = (i for i in code if isinstance(i, ir.Store) and isinstance(i.value, ir.Reg | ir.Cast))
     variables += [_variable(_filling(i.type), i.type._replace(pointer=False)) for i in filled]
     by_key = {variable.key: variable for variable in variables}

@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 from invgen import ir
 from invgen.c.frontend import Unit
 from invgen.c.library import stand_ins
+from invgen.client import wrappers
 from invgen.errors import Deadline
 from invgen.inference.library import access
 from invgen.inference.library.traits import Traits
@@ -31,8 +32,6 @@ from invgen.ir import facts, writes
 from invgen.layout import INT, Field, Layout, Layouts
 from invgen.logic.terms import Term, constant
 from invgen.settings import Settings
-
-_LIBRARY: dict[str, ir.Role] = {"&malloc": "malloc", "&calloc": "calloc", "&free": "free"}
 
 MAX_TABLE = 16
 
@@ -113,6 +112,7 @@ class Habits:
         if unit is not None and unit not in _SURVEYS:
             _SURVEYS[unit] = _survey(map(unit.program, unit.defined), deadline)
         self.file, self.layouts = _survey([program], deadline) if unit is None else _SURVEYS[unit]
+        self._unit = unit
         self.sizes: dict[Member, Size] = {}
         """What runs have shown of the pointers in these fields and parameters."""
         self.is_flat = False
@@ -235,10 +235,9 @@ class Habits:
             initial = [
                 f"&{value.var}" for _, _, value in (item and item.initial) or () if isinstance(value, ir.Addr)
             ]
-            for root in sorted(
-                {*initial, *(value.path.root for value in self.stored(member))} & _LIBRARY.keys()
-            ):
-                return _LIBRARY[root]
+            for root in sorted({*initial, *(value.path.root for value in self.stored(member))}):
+                if root[:1] == "&" and (role := wrappers.role(self._unit, root[1:])) != "callback":
+                    return role
             sources = {value.member for value in self.stored(member) if value.member[0]} - members
             members |= sources
             work += sources
@@ -248,6 +247,8 @@ class Habits:
         """One that turns sizes into a block allocates, and one beside it that only takes a typed cell frees."""
         for call in (call for call in self.own.callbacks if call.callee.path == pointer.path):
             params, result = call.type
+            if self._resizes(call):
+                return "realloc"
             if self._allocates(call):
                 return "calloc" if len(params) == 2 and not params[0].pointer else "malloc"
             if not result and call.arguments and any(value.target for value in call.arguments[-1]):
@@ -257,6 +258,15 @@ class Habits:
                 if any(_owner(other.callee) == _owner(pointer) for other in others):
                     return "free"
         return "callback"
+
+    def _resizes(self, call: Callback) -> bool:
+        """It takes a block and ends in a size, and the function puts a new block where that one came from."""
+        params, result = call.type
+        if not result or not result.pointer or len(params) < 2 or params[-1].pointer:
+            return False
+        members = {value.member for values in call.arguments for value in values if value.member[0]}
+        written = members & {store.place.member for store in self.own.stores}
+        return any(value.path.is_new for member in written for value in self.stored(member))
 
     @staticmethod
     def _allocates(call: Callback) -> bool:

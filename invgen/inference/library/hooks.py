@@ -6,14 +6,13 @@ from collections.abc import Mapping
 
 from invgen import ir
 from invgen.c.types import VOID, VOID_POINTER, Integer, Pointer, Real, Signature, Type
-from invgen.client import callbacks
+from invgen.client import callbacks, wrappers
 from invgen.client.caller import Library
 from invgen.heap.snapshot import Snapshot
+from invgen.ir import facts
 from invgen.layout import Scalar
 from invgen.logic.formula import Case, Cell
 from invgen.logic.terms import Term
-
-_ROLES: dict[str, ir.Role] = {"malloc": "malloc", "calloc": "calloc", "free": "free"}
 
 
 class Hooks:
@@ -24,15 +23,16 @@ class Hooks:
         self.uses: dict[str, tuple[ir.Role, ir.CallType]] = {}
         """What each such symbol stands for."""
         self._terms: dict[str, Term] = {}
-        symbols = library.interface.unit.symbols
-        for key in (*library.interface.program.functions, *library.interface.program.externs):
-            if key in symbols and isinstance(signature := symbols[key].type, Signature):
-                self._terms["&" + key] = self._term(_ROLES.get(key, "callback"), signature)
+        unit = library.interface.unit
+        for key in sorted(facts.address_taken(library.interface.program)):
+            if key in unit.symbols and isinstance(signature := unit.symbols[key].type, Signature):
+                self._terms["&" + key] = self._term(wrappers.role(unit, key), signature)
         self._terms.update(("&" + name, self.of_callback(kind)) for kind, name in library.callbacks.items())
 
     def of_callback(self, kind: Type) -> Term:
         assert isinstance(kind, Pointer) and isinstance(kind.to, Signature)
-        return self._term(_ROLES.get(callbacks.behaviour(kind) or "", "callback"), kind.to)
+        role = wrappers.ALLOCATORS.get(callbacks.behaviour(kind) or "", "callback")
+        return self._term(self._library.sure.get(kind.to, role), kind.to)
 
     def _term(self, role: ir.Role, signature: Signature) -> Term:
         def scalar(kind: Type) -> Scalar:

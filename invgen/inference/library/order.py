@@ -76,7 +76,8 @@ def repeating_callees(program: ir.Program) -> Iterator[str]:
     """Those that loop or recurse at any depth, and do not lead back to the entry point. Callees first."""
     loops, groups = inlined_loops(program), facts.components(facts.call_graph(program))
     cycle = next(group for group in groups if program.entry in group)
-    return (name for name, count in loops.items() if count and name not in cycle)
+    called = facts.reached_from(program, [program.entry]).difference(cycle)
+    return (name for name, count in loops.items() if count and name in called)
 
 
 def inlined_loops(program: ir.Program) -> dict[str, int]:

@@ -1,0 +1,89 @@
+"""Function pointers that hold allocators, the project's own wrappers of them, and tables of functions."""
+
+import pytest
+from click.testing import CliRunner
+
+import invgen
+from benchmarks.findings import confirmation
+from invgen.c.frontend import load
+from invgen.cli import main
+from invgen.inference.library.order import repeating_callees
+from invgen.settings import Settings
+
+VECTOR = """#include <stdlib.h>
+struct vec { int *items; size_t len, cap; void *(*resize)(void *, size_t); void (*release)(void *); };
+struct vec *vec_new(void *(*resize)(void *, size_t)) {
+    struct vec *v = malloc(sizeof *v);
+    if (!v) return NULL;
+    v->items = NULL; v->len = v->cap = 0; v->resize = resize; v->release = free;
+    return v; }
+int vec_push(struct vec *v, int x) {
+    if (v->len == v->cap) {
+        size_t cap = v->cap ? v->cap * 2 : 4;
+        int *items = v->resize(v->items, cap * sizeof *items);
+        if (!items) return -1;
+        v->items = items; v->cap = cap; }
+    v->items[v->len++] = x;
+    return 0; }
+void vec_free(struct vec *v) { v->release(v->items); free(v); }
+"""
+SURE = "static void *grow(void *p, size_t n) { void *q = realloc(p, n); if (!q) abort(); return q; }\n"
+GROW = """void *more(void *pool, void *old, size_t was, size_t size);
+void f(void) { char *p = malloc(2); if (!p) return; char *q = more(NULL, p, 2, 4); %s }"""
+
+
+def results(path):
+    return {result.entry: result for result in invgen.infer(path)}
+
+
+def test_a_pointer_to_a_reallocator_has_its_stand_in(library):
+    found = results(library(VECTOR))
+    assert {result.verdict for result in found.values()} == {"safe"}
+    assert "`&reallocator` acts like `realloc`" in found["vec_push"].assumptions
+
+
+def test_the_client_passes_a_reallocator(library):
+    path = library(VECTOR, "v->items = items; v->cap", "if (!v->items) v->items = items;\nv->cap")
+    options = ["--function", "vec_push", "--emit", "driver", "-o", str(driver := path.with_name("d.c"))]
+    assert CliRunner().invoke(main, ["infer", str(path), *options]).exit_code == 1
+    assert confirmation(driver.read_bytes()).startswith("confirmed")
+
+
+def test_a_wrapper_acts_like_what_it_wraps(library):
+    text = VECTOR.replace(
+        "struct vec *vec_new", "static void drop(void *p) { free(p); }\nstruct vec *vec_new"
+    )
+    result = results(library(text, "release = free", "release = drop"))["vec_free"]
+    assert (result.verdict, "`&deallocator` acts like `free`" in result.assumptions) == ("safe", True)
+
+
+def test_a_hook_does_not_fail_if_the_wrapper_that_the_library_stores_does_not(library):
+    text = VECTOR.replace("struct vec *vec_new", SURE + "struct vec *vec_new")
+    text = text.replace("= resize;", "= resize ? resize : grow;")
+    result = results(library(text, "if (!items) return -1;", ""))["vec_push"]
+    assert result.verdict == "safe"
+    assert "`&sure_reallocator` acts like `realloc` and never returns NULL" in result.assumptions
+
+
+@pytest.mark.parametrize(
+    ("end", "fault"),
+    [
+        ("if (q) q[3] = 1; free(q ? q : p);", None),
+        ("if (q) q[4] = 1; free(q ? q : p);", "deref"),
+        ("free(q);", "leak"),
+        ("free(q); free(p);", "free"),
+    ],
+)
+def test_the_settings_file_names_reallocators(infer, tmp_path, end, fault):
+    (tmp_path / "invgen.toml").write_text('reallocators = ["more"]\n')
+    result = infer(GROW % end)
+    assert (result.verdict, result.bug and result.bug.kind) == ("unsafe" if fault else "safe", fault)
+
+
+def test_a_function_that_is_only_stored_is_not_decided_first(library):
+    path = library("""static void spin(int n) { while (n--); }
+    struct table { void (*run)(int); };
+    void stores(struct table *t) { t->run = spin; }
+    void calls(struct table *t) { stores(t); t->run(1); }""")
+    unit = load(str(path), Settings())
+    assert [list(repeating_callees(unit.program(name))) for name in ("stores", "calls")] == [[], ["spin"]]
