@@ -188,7 +188,13 @@ class Relevance:
                 self._flow([(name, dst)], self._places(name, address, scalar))
             case ir.Store(address, value, scalar) if not scalar.pointer:
                 self._flow(self._places(name, address, scalar), [*sources(value)])
-            case ir.Alloc(_, size) | ir.Copy(_, _, size) | ir.Fill(_, _, size):
+            case (
+                ir.Alloc(size=size)
+                | ir.Copy(size=size)
+                | ir.Fill(size=size)
+                | ir.Receive(size=size)
+                | ir.Scan(size=size)
+            ) if size is not None:
                 self._marks["extent"] += [] if isinstance(size, ir.Const) else sources(size)
             case ir.Return(value) if value is not None:
                 self._flow([(name, "")], [*sources(value)])

@@ -135,3 +135,36 @@ def test_the_caller_keeps_the_start_of_a_block_whose_cursor_is_a_member(infer):
     int f(struct reader *r) { int sum = 0; for (; r->left; r->left--) sum ^= *r->at++; return sum; }"""
     result = infer(text)
     assert result.verdict == "safe" and "r_at_start" in result.contract.requires
+
+
+SIZED = {
+    "constant offsets on a path that few runs take": (
+        "void f(unsigned c, char *out) { out[0] = 1; if (c == 123456789) out[3] = 2; }",
+        "out |-> bytes(4)",
+    ),
+    "a length that is compared with": (
+        "int f(size_t n, int flags, const unsigned char *a) { char b[9] = {0}; return n == 9 && memcmp(a, b, n); }",
+        "a |-> bytes(n)",
+    ),
+    "a block that is copied and freed": (
+        "void *f(void *was, unsigned n) { void *p = malloc(n + 1ul); if (p) memcpy(p, was, n); free(was); return p; }",
+        "was |-> bytes(n)",
+    ),
+    "a block that is only resized": (
+        "void *f(void *was, size_t n) { void *p = realloc(was, n); if (!p) abort(); return p; }",
+        "was |-> bytes(_)",
+    ),
+    "items whose size is in the header": (
+        """struct cell { void *item; struct cell *next; }; struct set { size_t width; struct cell *top; };
+        int f(struct set *s, void *item) {
+            for (struct cell *c = s->top; c; c = c->next) if (!memcmp(c->item, item, s->width)) return 1;
+            return 0; }""",
+        "item |-> bytes(t)",
+    ),
+}
+
+
+@pytest.mark.parametrize(("text", "atom"), SIZED.values(), ids=SIZED)
+def test_a_buffer_has_the_size_that_the_code_states(infer, text, atom):
+    result = infer("#include <string.h>\n" + text)
+    assert (result.verdict, atom in result.contract.requires) == ("safe", True)

@@ -86,7 +86,9 @@ def _typed(values: Values, target: str | None) -> Values:
     )
 
 
-_ADDRESSES = {ir.Load: 1, ir.Store: 1, ir.Fill: 1, ir.Receive: 1, ir.Measure: 1, ir.Copy: 2, ir.Scan: 2}
+_ADDRESSES = {ir.Copy: 2, ir.Scan: 2} | dict.fromkeys(
+    (ir.Load, ir.Store, ir.Fill, ir.Receive, ir.Measure, ir.Free, ir.BlockSize), 1
+)
 """How many of an instruction's first operands may be addresses."""
 
 
@@ -299,6 +301,12 @@ class _Flow:
             usage.indices[function.spans[pc]].update(
                 self.indices(function, facts.operands(instruction)[0], state)
             )
+            if isinstance(instruction, ir.Copy | ir.Fill | ir.Receive | ir.Scan) and instruction.size:
+                lengths = self.value(function, instruction.size, state)
+                for start in (v for values in operands[:count] for v in _real(values) if v not in lengths):
+                    usage.lengths[start.source].update(
+                        () if start.offset or COMPUTED in lengths else _real(lengths)
+                    )
         match instruction:
             case ir.Assign():
                 result = operands[0]
@@ -335,7 +343,8 @@ class _Flow:
                         for v in operands[0]
                     )
             case ir.Copy() | ir.Fill():
-                usage.mark(_real(operands[0] | operands[1]), Use.FOLLOWED)
+                is_move = isinstance(after := function.code[pc + 1], ir.Free) and after.moved
+                usage.mark(_real(operands[0] if is_move else operands[0] | operands[1]), Use.FOLLOWED)
                 sources = self.fields(operands[1]) if isinstance(instruction, ir.Copy) else []
                 copied = [self.load(source, state) for source in sources]
                 for index, place in enumerate(self.fields(operands[0])):

@@ -109,6 +109,9 @@ class Families:
     def _count(self, slot: Slot) -> Slot | None:
         if (size := self.habits.sizes.get(slot.source)) is None:
             return self.planner.capacity(slot)
+        if size.owner:
+            known = (*self.inventory.numbers, *self.inventory.around)
+            return next((n for n in known if n.member == (size.owner, size.number)), None)
         is_parameter = not slot.owner or slot.member[1] == "[0]"
         numbers = (n for n in self.inventory.numbers if n.owner == ("" if is_parameter else slot.owner))
         return next((n for n in numbers if size.number == (n.text if is_parameter else n.member[1])), None)
@@ -119,7 +122,13 @@ class Families:
         size = self.habits.sizes.get(slot.source, Size())
         kind = layout.many() if layout and layout.size > 1 else BYTES
         if is_null:
-            return same(*((n.term, NULL) for n in (count, *self._used(slot, count)) if n and slot.owner))
+            return same(
+                *(
+                    (n.term, NULL)
+                    for n in (count, *self._used(slot, count))
+                    if n and n.owner == slot.owner != ""
+                )
+            )
         if size.is_text and count:
             end, cell = Term(self.fresh()), Cell(slot.term, BYTES, Term(self.fresh()))
             longer = Case(
@@ -181,7 +190,7 @@ class Families:
         """What each item owns, by what the function does with any, and the symbols for the item's fields."""
         if len(slot.above) > MAX_DEPTH or not slot.path:
             return EMP, {}
-        inventory = Inventory(self.habits, self.fresh, lends=False)
+        inventory = self.inventory.inner(lends=False)
         holder = replace(slot, text=f"{slot.text}[]", term=Term(THIS), uses=Use.NONE)
         fields = [*layout.pointers, *self._counts(layout)]
         named = inventory.add_fields(holder, layout, [f._replace(offset=f.offset + offset) for f in fields])
@@ -190,7 +199,8 @@ class Families:
 
     def _counts(self, layout: Layout) -> list[Field]:
         """The fields that give the size of what another points to."""
-        names = {size.number for (owner, _), size in self.habits.sizes.items() if owner == layout.name}
+        sizes = (size for (owner, _), size in self.habits.sizes.items() if owner == layout.name)
+        names = {size.number for size in sizes if not size.owner}
         return [leaf for leaf in layout.fields if leaf.name in names]
 
     def _ghost(self, slot: Slot, what: str) -> Term:
@@ -303,7 +313,7 @@ class Families:
         """What each cell owns, by what the function does with the fields of any cell of the type."""
         if len(slot.above) > MAX_DEPTH:
             return EMP
-        layout, inventory = spine.layout, Inventory(self.habits, self.fresh)
+        layout, inventory = spine.layout, self.inventory.inner(lends=True)
         uses = self.habits.own.types[layout.name] | self.habits.own.types[slot.field.target or ""]
         holder = Slot("this", slot.field, Term(THIS), None, above=slot.above, uses=uses)
         leaves = [
@@ -326,7 +336,11 @@ class Families:
         inner = Families(inventory, self.names)
         plan = inner.planner.plans()[0]
         plan = plan._replace(roles={s: HEAD if role == HEAD else LOOSE for s, role in plan.roles.items()})
-        outer = [THIS, *map(field_symbol, layout.fields), *(above.term.sym for above in slot.above)]
+        outer = [
+            THIS,
+            *map(field_symbol, layout.fields),
+            *(s.term.sym for s in (*slot.above, *inventory.around)),
+        ]
         found = (
             cases.solved(joined(case, Case((), facts)), outer)
             for case in inner.formula(plan, [*outer, *(s.term.sym for s in named.values())])

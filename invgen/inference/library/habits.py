@@ -85,6 +85,8 @@ class Size(NamedTuple):
     """The offset of a field that is zero in the last item, and in no other."""
     below: int = 0
     """For a number in place of a pointer: it is an index into so many."""
+    owner: str = ""
+    """The struct that holds `number`, if that does not lie beside the pointer."""
 
 
 _SURVEYS: WeakKeyDictionary[Unit, tuple[Usage, Layouts]] = WeakKeyDictionary()
@@ -113,8 +115,8 @@ class Habits:
             _SURVEYS[unit] = _survey(map(unit.program, unit.defined), deadline)
         self.file, self.layouts = _survey([program], deadline) if unit is None else _SURVEYS[unit]
         self._unit = unit
-        self.sizes: dict[Member, Size] = {}
-        """What runs have shown of the pointers in these fields and parameters."""
+        self.sizes = self._stated_sizes()
+        """What the code and runs have shown of the pointers in these fields and parameters."""
         self.is_flat = False
         """A struct is taken for a cell of a list or a tree only if the function goes along one."""
         self.is_helper = program.entry in self.file.called
@@ -133,8 +135,28 @@ class Habits:
 
     def flattened(self) -> Habits:
         twin = copy(self)
-        twin.is_flat, twin.sizes = True, {}
+        twin.is_flat, twin.sizes = True, self._stated_sizes()
         return twin
+
+    def lengths(self, pointer: Member) -> list[Size]:
+        """Those with which its bytes are copied, filled or compared."""
+        entry, found = self.program.functions[self.program.entry], []
+        for owner, name in sorted({number.source for number in self.own.lengths.get(pointer, ())}):
+            if not owner and not pointer[0] and name in entry.params:
+                found.append(Size(entry.variables[name].name))
+            elif self.program.layouts.get(owner):
+                found.append(Size(name, owner=owner * (owner != pointer[0])))
+        return found
+
+    def _stated_sizes(self) -> dict[Member, Size]:
+        """For the parameters that are used as bytes, with one length and in no other way."""
+        entry, found = self.program.functions[self.program.entry], {}
+        for key in entry.params:
+            layout = self.program.layouts.get(entry.variables[key].value.target)
+            is_plain = not self.own.paths[Path(key)] & (Use.TEXT | Use.INDEXED)
+            if is_plain and (not layout or layout.size == 1) and len(sizes := self.lengths(("", key))) == 1:
+                found["", key] = sizes[0]
+        return found
 
     def initial(self, key: str, leaf: Field) -> Term | None:
         """The value in a small table of the file's own that nothing is seen to change, though it is not `const`."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import combinations, pairwise, permutations
 from typing import NamedTuple
 
-from invgen.inference.library.habits import Habits, is_struct
+from invgen.inference.library.habits import Habits, Size, is_struct
 from invgen.inference.library.usage import Member, Path, Use, source
 from invgen.ir.points import Site
 from invgen.layout import BYTES, INT, STRING, Array, Field, Layout
@@ -73,6 +73,12 @@ class Inventory:
 
     counted: set[str] = field(default_factory=set)
     """The parameters that a number follows which the function decides by."""
+
+    around: Sequence[Slot] = ()
+    """Inside a cell or an item: the numbers outside it."""
+
+    def inner(self, lends: bool) -> Inventory:
+        return Inventory(self.habits, self.fresh, lends=lends, around=(*self.around, *self.numbers))
 
     def add_site(self, site: Site) -> None:
         registers = [(text, name) for text, name in site.names.items() if name.kind == "register"]
@@ -254,7 +260,8 @@ class Inventory:
         layout = self._target(slot)
         slot.field = slot.field._replace(target=layout.name if layout else None)
         self.arrays.append(slot)
-        if Use.TESTED in slot.uses or (slot.owner and Use.FREED in slot.uses):
+        is_apart = self.habits.sizes.get(slot.source, Size()).owner  # Its size is not 0 when it is NULL.
+        if Use.TESTED in slot.uses or (slot.owner and Use.FREED in slot.uses and not is_apart):
             self.nullable.append(slot)
 
     @staticmethod

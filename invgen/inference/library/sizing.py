@@ -46,7 +46,7 @@ def sized(habits: Habits, trial: Callable[[], Fit], may_go_on: Callable[[], bool
             habits.sizes, dict(islice(((s, o) for s, o in options.items() if o), MAX_SUSPECTS))
         )
         is_new = not options.keys() <= habits.sizes.keys()
-        pending = [*wider, *pending] if is_new else pending
+        pending = [*wider, *pending] if is_new or len(tried) == 1 else pending
         if (sizes := next((sizes for sizes in pending if sizes not in tried), None)) is None:
             break
         tried.append(sizes)
@@ -77,8 +77,16 @@ def _options(habits: Habits, pointer: Value) -> Iterator[Size]:
     if layout and layout.pointers and not uses & Use.STRIDED:
         return
     counts, is_text = _counts(habits, pointer)[:MAX_COUNTS], layout is None or layout.size == 1
+    is_fixed = not uses & (Use.INDEXED | Use.TEXT) and not habits.own.lengths.get(pointer.source)
+    if layout and layout.size and is_fixed:
+        ends = (v.offset for values in habits.own.accesses.values() for v in values if v.path == pointer.path)
+        fixed = [Size(least=max([0, *ends]) // layout.size + 1)]
+    else:
+        fixed = []
+    is_output = any(store.holder == pointer.path for store in habits.own.stores)
+    yield from fixed * is_output
     if Use.TEXT not in uses:
-        yield from (Size(count) for count in counts)
+        yield from dict.fromkeys((*habits.lengths(pointer.source) * is_text, *map(Size, counts)))
     for leaf in layout.fields if layout and not is_text else ():
         if Use.TESTED in habits.own.paths[pointer.path.then(leaf.offset)]:
             yield Size(end=leaf.offset)
@@ -86,9 +94,7 @@ def _options(habits: Habits, pointer: Value) -> Iterator[Size]:
         yield Size(is_text=True)
         yield from (Size(count, is_text=True) for count in counts)
     yield from (Size(count, least=1) for count in counts)
-    if layout and layout.size and not uses & (Use.INDEXED | Use.TEXT):
-        ends = (v.offset for values in habits.own.accesses.values() for v in values if v.path == pointer.path)
-        yield Size(least=max([0, *ends]) // layout.size + 1)
+    yield from fixed * (not is_output)
 
 
 def _counts(habits: Habits, pointer: Value) -> list[str]:

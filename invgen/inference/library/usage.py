@@ -127,6 +127,8 @@ class Usage:
     """The pointers that each line reads or writes through."""
     indices: dict[Span | None, set[tuple[Value, int]]] = field(default_factory=lambda: defaultdict(set))
     """The numbers with which each line indexes an array of a fixed length, each with that length."""
+    lengths: dict[Member, set[Value]] = field(default_factory=lambda: defaultdict(set))
+    """By the source of a pointer, the numbers that say how many of its bytes are copied, filled or compared."""
     moves: dict[Member, set[tuple[str, bool]]] = field(default_factory=lambda: defaultdict(set))
     """The functions that go along each link, each with whether by recursion and not by a loop."""
     reads: dict[Member, set[tuple[str, int]]] = field(default_factory=lambda: defaultdict(set))
