@@ -15,6 +15,7 @@ from invgen.client.holdings import Misuse, Variable, dangles
 from invgen.client.interface import Operation
 from invgen.client.parameters import Kind
 from invgen.client.protocol import GLOBALS, Port
+from invgen.client.seeds import Seeds
 from invgen.client.sequence import Call, Calls, Held, Name, Text
 from invgen.client.session import Failure, Session
 from invgen.errors import Span
@@ -37,6 +38,8 @@ _GROWN = 3
 _MOST = 270
 """How often a structure is filled to make it grow."""
 STRETCH_WORK = 2_000_000
+TEXT_WORK = 1_500_000
+"""For the variations of texts, beside the rest."""
 
 Known = dict[Record | None, dict[Port, None]]
 
@@ -62,6 +65,8 @@ class Exploration:
         self.library, self.protocol, self.rng = library, library.protocol, Random(library.settings.seed)
         self.operations = library.interface.operations
         self.generator = Generator(library, self.rng)
+        self._seeds = Seeds(self.generator.texts, self.rng)
+        self.protocol.parsers = dict.fromkeys(filter(self.generator.texts.is_parsed, self.operations), False)
         self.failures: dict[Hashable, list[Calls]] = {}
         self.symptoms: set[tuple[str, str]] = set()
         """The functions that were active in a failure, each with its kind."""
@@ -105,11 +110,18 @@ class Exploration:
         count = len(self.operations) + len(helpers)
         budget = min(MAX_WORK, WORK_PER_FUNCTION * (len(self.operations) + 4))
         budget += min(MAX_WORK // 2, WORK_PER_FUNCTION * len(helpers))
-        while library.work < patience * min(budget, 3 * self._news + IDLE_PER_FUNCTION * (count + 4)):
-            self._session = Session(library)
+        varying = 0
+        while True:
+            idle = 3 * self._news + IDLE_PER_FUNCTION * (count + 4)
+            is_spent = library.work - varying >= patience * min(budget, idle)
+            is_varied = varying < patience * TEXT_WORK and self._seeds.is_due(is_spent)
+            if is_spent and not is_varied:
+                break
+            start, self._session = library.work, Session(library)
             with suppress(Misuse, _Failed):
-                self._episode()
-                self.complete.append(tuple(self._session.calls))
+                self._vary() if is_varied else self._episode()
+                self.complete += [tuple(self._session.calls)] * (not is_varied)
+            varying += (library.work - start) * is_varied
         self._stretch()
 
     def _stretch(self) -> None:
@@ -193,6 +205,18 @@ class Exploration:
                 self._probe(call)
                 self._repeat(call, rng.choice((0, 0, 0, 0, 1, 1, 2, 4, 8)))
                 self._walk(call)
+        self._destroy()
+
+    def _vary(self) -> None:
+        """Has a variation of a text parsed, by the function that is given it or by one that reads for it."""
+        (op, self.generator.wanted), self.generator.nulls = self._seeds.varied(), 0
+        self._attempt(op, _MAX_DEPTH - 1)
+        self.generator.wanted = None
+        if readers := self.generator.texts.readers(op):
+            reader = self.rng.choice(readers)
+            for _ in range(_LENGTHS[-1]):
+                if not self._attempt(reader, _MAX_DEPTH) or not self._session.changes[-1]:
+                    break
         self._destroy()
 
     def _follow(self) -> None:
@@ -349,6 +373,7 @@ class Exploration:
         state = op, made, session.situation, bool(session.machine.failures)
         if is_new_code:
             self._lucky[op] = self.tries[op]
+            self._seeds.credit(session.calls)
             self.generator.texts.found += [a.value for a in call.arguments if isinstance(a, Text)]
         if is_new_code or state not in self._states:
             self._states.add(state)

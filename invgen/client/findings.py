@@ -59,7 +59,8 @@ def judge(exploration: Exploration) -> Judgement:
     for rank, number in sorted((rank, n) for n, group in enumerate(groups) for rank in range(len(group))):
         attempts = [groups[number][rank]]
         if len(attempts[0]) > LARGE and any(
-            f.calls[-1].operation is attempts[0][-1].operation for f in found
+            f.calls[-1].operation is attempts[0][-1].operation and not f.bug.replay.failed_allocations
+            for f in found
         ):
             continue
         for given in attempts:

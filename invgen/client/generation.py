@@ -44,6 +44,8 @@ class Generator:
         self.texts = Texts(self.interface, rng)
         self.is_plain = False
         """The current session only wants many keys, and documents that are well formed."""
+        self.wanted: bytes | None = None
+        """The text for the next argument that takes one."""
         self.spread = 4
         """How many different keys and numbers the current session uses."""
         self.nulls = 0.12
@@ -67,6 +69,9 @@ class Generator:
             return Number(self._number(op, at, earlier))
         if kind is Kind.REAL:
             return Number(rng.choice((1.0, 2.0, 0.5)))
+        if self.wanted is not None and kind in (Kind.TEXT, Kind.STREAM) and self.texts.is_parsed(op):
+            text, self.wanted = self.wanted, None
+            return Text(text.replace(b"%", b"") if op.is_variadic else text, port in self.protocol.roomy)
         if (
             (parameter.is_tested or port in self.protocol.optional)
             and kind is not Kind.VALUE
@@ -138,13 +143,16 @@ class Generator:
             or not interface.is_node(record)
         ):
             return []
+        cell = interface.layout(record)
+        links = [leaf for leaf in cell.pointers if leaf.target == cell.name and interface.is_open(record)]
         return [
-            Inner(position, leaf)
+            Inner(position, leaf, link)
             for position, (argument, header) in enumerate(zip(earlier, op.parameters, strict=False))
             if isinstance(argument, Held) and header.kind is Kind.HANDLE and header.record
             if interface.is_open(header.record) and not interface.is_node(header.record)
             for leaf in interface.layout(header.record).pointers
-            if leaf.target == interface.layout(record).name
+            if leaf.target == cell.name
+            for link in (None, self.rng.choice([None, *links]))
         ]
 
     def _number(self, op: Operation, at: int, earlier: list[Argument]) -> int:
@@ -152,9 +160,10 @@ class Generator:
         assert isinstance(kind, Integer)
         if kind == types.BOOL:
             return rng.randrange(2)
-        is_length = op.parameters[at].is_length or rng.random() < 0.5
+        is_length = op.parameters[at].is_length or rng.random() < (0.8 if self.texts.is_parsed(op) else 0.5)
         if is_length and earlier and isinstance(text := earlier[-1], Text):
-            return len(text.value) if rng.random() < 0.7 else rng.randint(0, len(text.value))
+            is_whole = rng.random() < (0.95 if self.texts.is_parsed(op) else 0.7)
+            return len(text.value) if is_whole else rng.randint(0, len(text.value))
         if rng.random() < 0.1 and (constants := self.texts.compared(op)):
             return kind.scalar.wrap(rng.choice(constants))
         return rng.choice((0, 1, 2, rng.randrange(self.spread), rng.randrange(self.spread)))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from invgen import ir
-from invgen.c.types import BYTE_POINTER, VOID_POINTER, Integer, Record
+from invgen.c.types import BYTE_POINTER, VOID, VOID_POINTER, Integer, Record
 from invgen.client.holdings import Misuse
 from invgen.client.interface import Operation, record_of
 from invgen.client.protocol import GLOBALS, Written
@@ -27,6 +27,7 @@ def excuse(trace: Trace, failure: Failure) -> str | None:
     for guard in (
         _helper,
         _made_up,
+        _malformed,
         _building,
         _relation,
         _unfinalised,
@@ -103,6 +104,28 @@ def _made_up(trace: Trace, failure: Failure) -> str | None:
     if any(not setters(trace, address) for address in (*trace.unset, *unset)):
         return "the caller may have to set a member that the library only reads"
     return None
+
+
+def _malformed(trace: Trace, failure: Failure) -> str | None:
+    """A parser reads outside its text. It is at fault if it takes any length, and means to reject what is wrong."""
+    call = trace.calls[-1]
+    if failure.lost or failure.block not in trace.holdings.lent:
+        return None
+    for at, given in enumerate(call.arguments):
+        if isinstance(given, Text) and trace.made[call.number, at][0] is failure.block:
+            numbers = [other for other in call.arguments if isinstance(other, Number)]
+            kind = call.operation.parameters[at].type
+            is_whole = call.arguments[at + 1 : at + 2] == (Number(len(given.value)),)
+            is_plain = is_whole and len(numbers) == 1 if numbers else kind != BYTE_POINTER
+            is_past = trace.loaded is None or trace.loaded[1] > 0
+            if (
+                is_plain
+                and is_past
+                and trace.protocol.parsers[call.operation]
+                and call.operation.result != VOID
+            ):
+                return None
+    return "a text may have to be well formed"
 
 
 def _building(trace: Trace, failure: Failure) -> str | None:
@@ -232,6 +255,8 @@ def _unset(trace: Trace, failure: Failure) -> str | None:
         return "the call may be meant for another member of the union"
     if called_setter(trace) is not None or _must_tell_end(trace) or _is_position(trace, origin.place):
         return None
+    if _is_managed(trace, failure, origin.place):
+        return None
     if setters(trace, origin.place):
         is_peeked = _is_uninitialised(failure) and trace.calls[-1].operation in setters(trace, origin.place)
         return None if is_peeked and not _has_passed(trace) else why
@@ -248,6 +273,33 @@ def _unset(trace: Trace, failure: Failure) -> str | None:
             return None
     is_own = origin.event and origin.event.call == len(trace.calls) - 1 and block not in trace.declared
     return None if is_own else why
+
+
+def _is_managed(trace: Trace, failure: Failure, address: Address) -> bool:
+    """The library made the struct, and means to look after this member without a call that prepares it."""
+    (block, offset), interface, op = address, trace.interface, trace.calls[-1].operation
+    leaf = block.layout.by_offset.get(offset) if block.layout else None
+    if not block.layout or not leaf or block not in trace.types or block in trace.zeroed or failure.lost:
+        return False
+    if trace.situation.members or not (failure.is_null or _is_uninitialised(failure)):
+        return False
+    slot, target = (block.layout.name, offset), interface.program.layouts.get(leaf.target)
+    writers = {other for other in interface.operations if interface.gives(other, slot)}
+    provides = op in writers and op.allocates
+    if provides and target and target.is_linked and not block.layout.is_linked:
+        return True  # It adds a cell.
+    maker = trace.declared.get(block) or (block in trace.born and trace.calls[trace.born[block].call])
+    takers = (o for o in writers if any(p.record is trace.types[block] for p in o.parameters))
+    if (
+        not maker
+        or block.layout.is_linked
+        or any(o is not maker.operation and not interface.reads(o, slot) for o in takers)
+    ):
+        return False
+    if not writers:  # Its constructor takes a value of the member's type, and drops it.
+        members = getattr(trace.types[block], "members", None) or ()
+        return any(member.offset == offset and member.type in maker.operation.ignored for member in members)
+    return provides or _is_uninitialised(failure)
 
 
 def _unstarted(trace: Trace, failure: Failure) -> str | None:
@@ -388,7 +440,7 @@ def _empty(trace: Trace, failure: Failure) -> str | None:
     passed, (filled, members, _) = trace.protocol.passed[trace.calls[-1].operation], failure.situation
     if _is_own_fault(trace, failure) or failure.situation in passed or trace.culprit.source == "argument":
         return None
-    if _tests_for_empty(trace):
+    if _tests_for_empty(trace) or (trace.culprit.place and _is_managed(trace, failure, trace.culprit.place)):
         return None
     if any(other.filled > filled and other.members == members for other in passed):
         return "a structure may have to hold something"
@@ -409,7 +461,9 @@ def _unchecked(trace: Trace, failure: Failure) -> str | None:
     if _is_own_fault(trace, failure) or _is_uninitialised(failure) or not _has_passed(trace):
         return None
     now, block = len(trace.calls) - 1, failure.block
-    if _loses_essential(trace, failure):
+    if _loses_essential(trace, failure) or (
+        trace.culprit.place and _is_managed(trace, failure, trace.culprit.place)
+    ):
         return None
     nodes = [v.record for _, v in trace.passed if v.record and trace.interface.is_node(v.record)]
     holder = trace.culprit.place and trace.culprit.place[0].layout

@@ -9,8 +9,7 @@ from invgen.c.types import Record
 from invgen.client.interface import Operation
 from invgen.client.parameters import Kind
 from invgen.client.protocol import GLOBALS, Port, Protocol, Situation
-from invgen.client.sequence import Name
-from invgen.layout import Field
+from invgen.client.sequence import Inner, Name
 from invgen.run.memory import Block, Cell, Value
 
 Footprint = dict[Block, None]
@@ -145,9 +144,15 @@ class Holdings:
         self.usable.append((name, variable))
         return variable
 
-    def inner(self, handle: Variable, member: Field, record: Record | None, slot: Block) -> Variable | None:
+    def inner(self, handle: Variable, place: Inner, record: Record | None, slot: Block) -> Variable | None:
         """The cell at a member, with `slot` as its home. One that the structure was made with may be a dummy."""
-        cell = handle.blocks[0].cells.get(member.offset) if handle.blocks and handle.pointer[1] == 0 else None
+        cell = (
+            handle.blocks[0].cells.get(place.member.offset)
+            if handle.blocks and handle.pointer[1] == 0
+            else None
+        )
+        if place.link and cell and type(first := cell[1]) is tuple:
+            cell = first[0].cells.get(place.link.offset) if first[0].alive and not first[1] else None
         if not cell or type(cell[1]) is not tuple or handle.owner or handle.bases or not handle.filled:
             return None
         if (
@@ -326,8 +331,12 @@ class Holdings:
             owns = len(root.footprint) > len(own)
             protocol.frees.update([port] * frees)
             protocol.survives.update([port] * (frees and owns and not any(map(dangles, own))))
+            protocol.fills.update([port] * (len(root.footprint) > len(effect.footprints[root])))
             is_gutted = self._is_gutted(port, variable, effect)
-            if is_gutted or ((frees or not owns) and protocol.may_finalise(port, variable.record)):
+            may_end = effect.is_refused or port not in protocol.fills
+            if is_gutted or (
+                may_end and (frees or not owns) and protocol.may_finalise(port, variable.record)
+            ):
                 variable.usable = False
 
     def _is_cleared(self, handle: Variable, effect: Effect) -> bool:

@@ -47,6 +47,14 @@ class Operation:
     def takes_text(self) -> bool:
         return any(parameter.kind in (Kind.TEXT, Kind.STREAM) for parameter in self.parameters)
 
+    @property
+    def ignored(self) -> list[Type]:
+        """The types of the parameters that it never looks at."""
+        keys = self.function.params[len(self.function.params) - len(self.parameters) :]
+        return [
+            p.type for key, p in zip(keys, self.parameters, strict=True) if key not in self.function.live[0]
+        ]
+
     @cached_property
     def shifts(self) -> bool:
         """All that it does is to add an argument to a member, which it takes on trust."""
@@ -149,6 +157,17 @@ class Interface:
         """The members that some code stores to."""
         return {slot for body in self.program.functions.values() for slot in _slots(body, ir.Store)}
 
+    def gives(self, op: Operation, slot: Slot) -> bool:
+        """It may store something other than a constant in the member."""
+        bodies = filter(None, map(self.program.functions.get, op.reaches))
+        return any(slot in _slots(body, ir.Store, constants=False) for body in bodies)
+
+    def reads(self, op: Operation, slot: Slot) -> bool:
+        return any(
+            slot in _slots(body, ir.Load)
+            for body in filter(None, map(self.program.functions.get, op.reaches))
+        )
+
     def rewinders(self, slot: Slot) -> set[Operation]:
         """If the member is a cursor, which nothing that allocates reads: those that set it without a look."""
         readers = {name for name, body in self.program.functions.items() if slot in _slots(body, ir.Load)}
@@ -225,8 +244,10 @@ class Interface:
         )
 
 
-def _slots(function: ir.Function, kind: type[ir.Load | ir.Store]) -> Iterator[Slot]:
+def _slots(function: ir.Function, kind: type[ir.Load | ir.Store], constants: bool = True) -> Iterator[Slot]:
     for access in (i for i in function.code if isinstance(i, kind)):
+        if not constants and isinstance(access, ir.Store) and isinstance(access.value, ir.Const):
+            continue
         address, offset = access.address, 0
         while isinstance(address, ir.Offset) and isinstance(address.index, ir.Const):
             offset += address.index.value * address.scale

@@ -12,7 +12,7 @@ from invgen import ir
 from invgen.c import types
 from invgen.c.frontend import Unit
 from invgen.c.types import Integer, Pointer, Real, Record, Signature, Type
-from invgen.ir import facts
+from invgen.ir import facts, fold
 from invgen.layout import STREAM
 
 
@@ -47,6 +47,8 @@ class Parameter(NamedTuple):
     """The function compares it with pointers that are not parameters."""
     is_length: bool
     """It says how many bytes the parameter before it has."""
+    is_kept: bool
+    """The function, or one that it hands the value to, stores it in memory."""
 
 
 _HELD = "*"
@@ -84,7 +86,7 @@ class Parameters:
                 kind = Kind.TEXT
             if kind is None:
                 return None
-            uses = key in tested, key in sought, key in lengths.values()
+            uses = key in tested, key in sought, key in lengths.values(), key in self._uses(function, _keeps)
             found.append(Parameter(function.variables[key].name, kind, given, record, *uses))
         return tuple(found)
 
@@ -95,7 +97,11 @@ class Parameters:
         for (pointer, kind), (number, other) in pairwise(zip(keys, kinds, strict=True)):
             if _kind(kind) in (Kind.ITEM, Kind.TEXT) and isinstance(other, Integer) and other.scalar.size > 1:
                 sized, read = self._uses(function, _sizes), self._uses(function, _reads_bytes)
-                is_walked = pointer in read and pointer not in self._uses(function, _reads_to_end)
+                stored = self._uses(function, _stores)
+                is_view = _kind(kind) is Kind.TEXT and stored.get(pointer, 0) == stored.get(number, 1)
+                is_walked = (pointer in read or is_view) and pointer not in self._uses(
+                    function, _reads_to_end
+                )
                 if is_walked or (pointer in sized and number in sized):
                     yield pointer, number
 
@@ -139,6 +145,17 @@ class Parameters:
 def _tests(function: ir.Function, instruction: ir.Instruction) -> Iterator[tuple[ir.Expr, object]]:
     if isinstance(instruction, ir.Branch) and not is_demand(function, instruction):
         yield from [(instruction.condition.left, True)] * (instruction.condition.right == ir.Const(0))
+
+
+def _keeps(function: ir.Function, instruction: ir.Instruction) -> Iterator[tuple[ir.Expr, object]]:
+    if isinstance(instruction, ir.Store) and not isinstance(fold.root(instruction.address), ir.Addr):
+        yield instruction.value, True
+
+
+def _stores(function: ir.Function, instruction: ir.Instruction) -> Iterator[tuple[ir.Expr, object]]:
+    """With the struct that gets the value."""
+    if isinstance(instruction, ir.Store):
+        yield instruction.value, fold.root(instruction.address)
 
 
 def _casts(function: ir.Function, instruction: ir.Instruction) -> Iterator[tuple[ir.Expr, object]]:

@@ -43,6 +43,8 @@ class Protocol:
         """The function reads the variable whose address it is given."""
         self.roomy: set[Port] = set()
         """It goes past the end of a string."""
+        self.parsers: dict[Operation, bool] = {}
+        """The functions that parse a text, each with whether it has been seen to take an empty one."""
         self.paths: set[Port] = set()
         """It opens the file of that name."""
         self.takes_text = False
@@ -71,6 +73,8 @@ class Protocol:
         self.frees: set[Port] = set()
         self.survives: set[Port] = set()
         """It has freed a part of the argument and left the rest in order, so it is no finaliser."""
+        self.fills: set[Port] = set()
+        """It has added a block to the argument, so it ends that only if an allocation fails."""
         self.finalisers: set[Port] = set()
         """It has taken from the argument what even an empty one needs."""
         self.setters: dict[Place, set[Operation]] = defaultdict(set)

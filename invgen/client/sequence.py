@@ -56,6 +56,8 @@ class Inner(Struct, frozen=True):
 
     position: int
     member: Field
+    link: Field | None = None
+    """With it, the cell that this link of that one points to."""
 
 
 class Callback(Struct, frozen=True):

@@ -63,7 +63,7 @@ class Session(Caller):
                 passed.append((at, variable))
             elif isinstance(argument, Inner):
                 handle, record = dict(passed).get(argument.position), op.parameters[at].record
-                cell = handle and self.holdings.inner(handle, argument.member, record, self._slot(None))
+                cell = handle and self.holdings.inner(handle, argument, record, self._slot(None))
                 if cell is None:
                     return None
                 passed.append((at, cell))
@@ -116,8 +116,8 @@ class Session(Caller):
             return self._fault(call, cause, situation)
         effect.finish(len(machine.failures) > failures)
         self._check_cursors(call, effect)
-        has_effect = bool(effect.changed) or len(self.memory.heap) != blocks
         self.changes.append(bool(effect.changed) or len(machine.allocations) > allocations)
+        has_effect = self.changes[-1] or len(self.memory.heap) != blocks
         self.made[call.number, RESULT] = machine.result
         machine.kept.append(machine.result)
         if effect.changed:
@@ -136,6 +136,8 @@ class Session(Caller):
                 return leak
         if not effect.is_refused and not any(isinstance(argument, Null) for argument in call.arguments):
             self.protocol.passed[op].add(situation)
+            if op in self.protocol.parsers and Text(b"") in call.arguments:
+                self.protocol.parsers[op] = True
             self.protocol.nested.update([op] * is_nested)
         return None
 
@@ -178,8 +180,13 @@ class Session(Caller):
     def _fault(self, call: Call, fault: memory.Fault, situation: Situation) -> Failure:
         """A fault on the client's own memory, or a failed assertion, may only show what the library expects."""
         op, block = call.operation, fault.block
+        frame = self.machine.frames[-1]
+        is_read = isinstance(frame.function.code[frame.pc], ir.Load | ir.Measure | ir.Scan)
+        is_overread = (
+            is_read and fault.flaw == "outside" and block in self._texts and op in self.protocol.parsers
+        )
         for at, argument in enumerate(call.arguments):
-            if isinstance(argument, Text) and self.made[call.number, at][0] is block:
+            if isinstance(argument, Text) and self.made[call.number, at][0] is block and not is_overread:
                 self.protocol.roomy.add((op, at))
             if isinstance(argument, Null) and not op.parameters[at].is_tested:
                 self.protocol.refuses_null.add((op, at))
@@ -187,12 +194,11 @@ class Session(Caller):
             block in self.holdings.lent or block in self.declared or block.name == "$slot"
         )
         if (
-            is_own
+            (is_own and not is_overread)
             or fault.kind == "assert"
             or any(item.layout and item.layout.pointers for item in self.items.values())
         ):
             raise Misuse
-        frame = self.machine.frames[-1]
         is_declared = fault.kind == "deref" and isinstance(frame.function.code[frame.pc], ir.Fail)
         return Failure(fault.kind, frame.span, fault.message, block, situation, (), fault.flaw, is_declared)
 
@@ -202,7 +208,8 @@ class Session(Caller):
                 if new != 0:
                     self.protocol.setters[self.types[block], offset].add(op)
                 scalar = block.cells[offset][0]
-                if old == 0 and not scalar.pointer and new == scalar.wrap(-1):
+                is_start = any(s.get(offset) == new for _, v in self.passed for s in v.first_state)
+                if old == 0 and not scalar.pointer and new == scalar.wrap(-1) and not is_start:
                     raise Misuse  # More was taken out than had been put in.
 
     def _note_omissions(self, call: Call) -> None:

@@ -126,12 +126,11 @@ class _Speller:
                 if parameter.kind in (Kind.NUMBERS, Kind.VALUE) or value[0].kind == "heap":
                     return "*" * (parameter.kind is Kind.VALUE and self._is_pointer(name)) + self.names[name]
                 return "&" + self.names[name]
-            case Inner(position, member):
+            case Inner(position, member, link):
                 handle = call.arguments[position]
                 assert isinstance(handle, Held)
-                return (
-                    f"{self.names[handle.name]}{'->' if self._is_pointer(handle.name) else '.'}{member.name}"
-                )
+                header = self.names[handle.name] + ("->" if self._is_pointer(handle.name) else ".")
+                return "->".join([header + member.name, *([link.name] if link else [])])
             case Held(held):
                 if parameter.kind is Kind.VALUE:
                     return "*" * self._is_pointer(held) + self.names[held]

@@ -374,3 +374,50 @@ def test_a_pointer_to_another_member_is_no_handle(library):
     long value(void *place) { return PAIR(place)->value; }
     void end(void *place) { free(PAIR(place)); }"""
     assert not judged(library(text)).findings
+
+
+MANAGED = """#include <stdlib.h>
+struct cell { struct cell *next, *prev; };
+struct list { struct cell *first, *last; int (*order)(int, int); char *note; };
+struct list *list_new(int (*order)(int, int)) {
+    struct list *l = malloc(sizeof *l);
+    if (!l) abort();
+    l->first = l->last = NULL; l->order = order; l->note = NULL;
+    return l; }
+static struct cell *cell(void) { struct cell *c = calloc(1, sizeof *c); if (!c) abort(); return c; }
+void list_push(struct list *l) {
+    struct cell *c = cell();
+    if (!l->last) l->first = c; else l->last->next = c, c->prev = l->last;
+    l->last = c; }
+void list_shift(struct list *l) {
+    struct cell *c = cell();
+    if (!l->first) l->last = c; else l->first->prev = c, c->next = l->first;
+    l->first = c; }
+void list_remove(struct list *l, struct cell *c) {
+    if (c == l->first && c == l->last) l->first = l->last = NULL;
+    else if (c == l->first) l->first = c->next, c->next->prev = NULL;
+    else if (c == l->last) l->last = c->prev, c->prev->next = NULL;
+    else { c->prev->next = c->next; c->next->prev = c->prev; }
+    free(c); }
+int list_rank(struct list *l) { return l->order(1, 2); }
+void list_mark(struct list *l) { if (!l->note) l->note = malloc(1); }
+void list_free(struct list *l) {
+    for (struct cell *c = l->first, *rest; c; c = rest) rest = c->next, free(c);
+    free(l->note); free(l); }
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "culprits"),
+    [
+        ("", "", []),
+        ("if (!l->last) l->first", "if (0) l->first", ["list_push"]),
+        ("l->order = order;", "l->order = NULL;", ["list_new", "list_rank"]),
+        (" l->note = NULL;", "", ["list_new"]),
+        ("{ c->prev->next = c->next;", "{", ["list_remove"]),
+    ],
+    ids=["correct", "a first cell", "a dropped parameter", "an unset member", "a cell in the middle"],
+)
+def test_a_member_that_the_library_manages_is_not_the_callers_duty(library, old, new, culprits):
+    found = list(judged(library(MANAGED, old, new)).findings)
+    assert len(found) == bool(culprits) and set(found) <= set(culprits)
