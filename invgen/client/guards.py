@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from invgen import ir
 from invgen.c.types import BYTE_POINTER, VOID, VOID_POINTER, Integer, Record
+from invgen.client import managed
 from invgen.client.holdings import Misuse
 from invgen.client.interface import Operation, record_of
 from invgen.client.protocol import GLOBALS, Written
@@ -54,10 +55,6 @@ def excuse(trace: Trace, failure: Failure) -> str | None:
     return None
 
 
-def _is_uninitialised(failure: Failure) -> bool:
-    return failure.flaw == "uninitialised"
-
-
 def _is_own_fault(trace: Trace, failure: Failure) -> bool:
     """It uses the result of a failed allocation, or loses a block that it has just allocated."""
     if failure.lost:
@@ -88,7 +85,7 @@ def _made_up(trace: Trace, failure: Failure) -> str | None:
             ):
                 written = initialises[record].get((call.operation, at), Written())
                 is_setter = len(written.fields) == 1 and record in trace.protocol.constructed
-                if not written.fields or (is_setter and _is_uninitialised(failure)):
+                if not written.fields or (is_setter and failure.is_uninitialised):
                     return "a struct may have to be initialised"
     if ANSWER in trace.measures:
         return "a callback's result, or a number in the caller's memory, may have to be in a certain range"
@@ -245,7 +242,7 @@ def _unset(trace: Trace, failure: Failure) -> str | None:
         or _is_own_fault(trace, failure)
     ):
         return None
-    if not failure.is_null and not _is_uninitialised(failure):
+    if not failure.is_null and not failure.is_uninitialised:
         return None
     (block, offset), why = origin.place, "a member may have to be set first"
     record = trace.types[block]
@@ -255,17 +252,17 @@ def _unset(trace: Trace, failure: Failure) -> str | None:
         return "the call may be meant for another member of the union"
     if called_setter(trace) is not None or _must_tell_end(trace) or _is_position(trace, origin.place):
         return None
-    if _is_managed(trace, failure, origin.place):
+    if managed.adds_cell(trace, failure) or managed.is_managed(trace, failure):
         return None
     if setters(trace, origin.place):
-        is_peeked = _is_uninitialised(failure) and trace.calls[-1].operation in setters(trace, origin.place)
+        is_peeked = failure.is_uninitialised and trace.calls[-1].operation in setters(trace, origin.place)
         return None if is_peeked and not _has_passed(trace) else why
     if isinstance(record, Record) and not trace.interface.is_open(record):
         return None
-    if _is_uninitialised(failure) and not _has_passed(trace) and _has_twin(trace, origin.place):
+    if failure.is_uninitialised and not _has_passed(trace) and _has_twin(trace, origin.place):
         return None
     maker = trace.declared.get(block) or (origin.event and trace.calls[origin.event.call])
-    if _is_uninitialised(failure) and maker and origin.target:
+    if failure.is_uninitialised and maker and origin.target:
         # The function that made the struct was given something of the member's type.
         given = {p.record for p in maker.operation.parameters if p.record and p.record is not record}
         known = given.union(*(trace.interface.parts(other) for other in given))
@@ -273,33 +270,6 @@ def _unset(trace: Trace, failure: Failure) -> str | None:
             return None
     is_own = origin.event and origin.event.call == len(trace.calls) - 1 and block not in trace.declared
     return None if is_own else why
-
-
-def _is_managed(trace: Trace, failure: Failure, address: Address) -> bool:
-    """The library made the struct, and means to look after this member without a call that prepares it."""
-    (block, offset), interface, op = address, trace.interface, trace.calls[-1].operation
-    leaf = block.layout.by_offset.get(offset) if block.layout else None
-    if not block.layout or not leaf or block not in trace.types or block in trace.zeroed or failure.lost:
-        return False
-    if trace.situation.members or not (failure.is_null or _is_uninitialised(failure)):
-        return False
-    slot, target = (block.layout.name, offset), interface.program.layouts.get(leaf.target)
-    writers = {other for other in interface.operations if interface.gives(other, slot)}
-    provides = op in writers and op.allocates
-    if provides and target and target.is_linked and not block.layout.is_linked:
-        return True  # It adds a cell.
-    maker = trace.declared.get(block) or (block in trace.born and trace.calls[trace.born[block].call])
-    takers = (o for o in writers if any(p.record is trace.types[block] for p in o.parameters))
-    if (
-        not maker
-        or block.layout.is_linked
-        or any(o is not maker.operation and not interface.reads(o, slot) for o in takers)
-    ):
-        return False
-    if not writers:  # Its constructor takes a value of the member's type, and drops it.
-        members = getattr(trace.types[block], "members", None) or ()
-        return any(member.offset == offset and member.type in maker.operation.ignored for member in members)
-    return provides or _is_uninitialised(failure)
 
 
 def _unstarted(trace: Trace, failure: Failure) -> str | None:
@@ -440,7 +410,7 @@ def _empty(trace: Trace, failure: Failure) -> str | None:
     passed, (filled, members, _) = trace.protocol.passed[trace.calls[-1].operation], failure.situation
     if _is_own_fault(trace, failure) or failure.situation in passed or trace.culprit.source == "argument":
         return None
-    if _tests_for_empty(trace) or (trace.culprit.place and _is_managed(trace, failure, trace.culprit.place)):
+    if _tests_for_empty(trace) or managed.adds_cell(trace, failure):
         return None
     if any(other.filled > filled and other.members == members for other in passed):
         return "a structure may have to hold something"
@@ -458,12 +428,10 @@ def _must_tell_end(trace: Trace) -> bool:
 
 def _unchecked(trace: Trace, failure: Failure) -> str | None:
     """It works in other states, and relies on this one without a look at it."""
-    if _is_own_fault(trace, failure) or _is_uninitialised(failure) or not _has_passed(trace):
+    if _is_own_fault(trace, failure) or failure.is_uninitialised or not _has_passed(trace):
         return None
     now, block = len(trace.calls) - 1, failure.block
-    if _loses_essential(trace, failure) or (
-        trace.culprit.place and _is_managed(trace, failure, trace.culprit.place)
-    ):
+    if _loses_essential(trace, failure) or managed.adds_cell(trace, failure):
         return None
     nodes = [v.record for _, v in trace.passed if v.record and trace.interface.is_node(v.record)]
     holder = trace.culprit.place and trace.culprit.place[0].layout

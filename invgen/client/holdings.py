@@ -35,6 +35,8 @@ class Variable:
         self.filled = False
         self.advanced = False
         """A view has just yielded something, which may now be changed through it."""
+        self.has_ended = False
+        """A view has moved, and yielded nothing."""
         self.least = 0
         """How many blocks it had when it was made."""
         self.first_state = self.state()

@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from invgen import ir
-from invgen.c.types import Integer, Record
+from invgen.c.types import Integer, Pointer, Record
 from invgen.client.caller import CALL_COST, Caller, Library
 from invgen.client.holdings import Effect, Misuse, Passed, Variable, dangles
 from invgen.client.interface import Operation
@@ -38,6 +38,10 @@ class Failure(NamedTuple):
     @property
     def is_null(self) -> bool:
         return self.flaw == "null" or self.is_declared
+
+    @property
+    def is_uninitialised(self) -> bool:
+        return self.flaw == "uninitialised"
 
 
 class Session(Caller):
@@ -129,7 +133,7 @@ class Session(Caller):
             fresh[RESULT] = Variable(record, [self._slot(machine.result)], False)
         for at, variable in fresh.items():
             self._receive(call, at, variable, effect)
-        self._note_yield(call, passed, effect)
+        self._note_yield(call, passed, fresh, effect)
         if has_effect:
             self._note_gifts(call, effect)
             if leak := self._leak(effect, fresh):
@@ -274,8 +278,12 @@ class Session(Caller):
             if is_new and not any(value[0] in root.footprint for root in effect.roots):
                 self.protocol.hands_out.add(call.operation)
 
-    def _note_yield(self, call: Call, passed: Passed, effect: Effect) -> None:
-        """A view that has moved, and has handed out nothing, is at its end."""
+    def _note_yield(self, call: Call, passed: Passed, fresh: dict[int, Variable], effect: Effect) -> None:
+        """A view that has moved or is new, and has handed out nothing, is at its end."""
+        op = call.operation
+        is_null = isinstance(op.result, Pointer) and self.machine.result == 0
+        for view in fresh.values():
+            view.has_ended = is_null
         for _, view in passed:
             if (
                 view.bases
@@ -283,7 +291,10 @@ class Session(Caller):
                 and effect.touches(view)
                 and not any(map(effect.touches, view.bases))
             ):
-                view.advanced = any(self._outputs(call))
+                had_ended, view.advanced = view.has_ended, any(self._outputs(call))
+                view.has_ended = not view.advanced and (is_null or op in self.protocol.advancing[view.record])
+                if had_ended and view.has_ended:
+                    raise Misuse  # It has been moved beyond its end.
                 self.protocol.advancing[view.record].update([call.operation] * view.advanced)
 
     def _outputs(self, call: Call) -> Iterator[bool]:

@@ -376,6 +376,35 @@ def test_a_pointer_to_another_member_is_no_handle(library):
     assert not judged(library(text)).findings
 
 
+SHRINKING = """#include <stdlib.h>
+struct pile { int *items; size_t size; };
+struct pile *pile_new(void) { struct pile *p = calloc(1, sizeof *p); if (!p) abort(); return p; }
+void put(struct pile *p, int x) {
+    if (!(p->items = realloc(p->items, (p->size + 1) * sizeof x))) abort();
+    p->items[p->size++] = x; }
+int pop(struct pile *p) {
+    int x = p->items[0];
+    if (--p->size && !(p->items = realloc(p->items, p->size * sizeof x))) abort();
+    return x; }
+"""
+COPYING = """#include <stdlib.h>
+struct cell { struct cell *next; int key; }; struct pile { struct cell *top; };
+struct pile *pile_new(void) { struct pile *p = calloc(1, sizeof *p); if (!p) abort(); return p; }
+void put(struct pile *p) { struct cell *c = calloc(1, sizeof *c); if (!c) abort(); c->next = p->top; p->top = c; }
+int *pop(struct pile *p) {
+    struct cell *c = p->top;
+    int *copy = malloc(sizeof *copy);
+    if (copy) *copy = c->key;
+    p->top = c->next; free(c);
+    return copy; }
+"""
+
+
+@pytest.mark.parametrize("text", [SHRINKING, COPYING], ids=["it shrinks an array", "it copies an item"])
+def test_a_function_that_takes_out_and_allocates_may_need_an_item(library, text):
+    assert not judged(library(text)).findings
+
+
 MANAGED = """#include <stdlib.h>
 struct cell { struct cell *next, *prev; };
 struct list { struct cell *first, *last; int (*order)(int, int); char *note; };
@@ -421,3 +450,20 @@ void list_free(struct list *l) {
 def test_a_member_that_the_library_manages_is_not_the_callers_duty(library, old, new, culprits):
     found = list(judged(library(MANAGED, old, new)).findings)
     assert len(found) == bool(culprits) and set(found) <= set(culprits)
+
+
+def test_an_iterator_is_not_moved_on_from_its_end(library):
+    text = """#include <stdlib.h>
+    struct row { int **items; size_t size; }; struct place { size_t at; };
+    struct row *row_new(void) {
+        struct row *r = malloc(sizeof *r);
+        if (!r || !(r->items = calloc(r->size = 2, sizeof *r->items))) abort();
+        return r; }
+    int *first(struct row *r, struct place *p) {
+        for (p->at = 0; p->at < r->size; p->at++) if (r->items[p->at]) return r->items[p->at];
+        return NULL; }
+    int *next(struct row *r, struct place *p) {
+        for (p->at++; p->at < r->size; p->at++) if (r->items[p->at]) return r->items[p->at];
+        return NULL; }
+    int *previous(struct row *r, struct place *p) { return p->at ? r->items[--p->at] : NULL; }"""
+    assert not judged(library(text)).findings
