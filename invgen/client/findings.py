@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from invgen.client import guards
-from invgen.client.caller import Library
 from invgen.client.exploration import LARGE, Exploration
 from invgen.client.holdings import Misuse
 from invgen.client.provenance import Event, Trace
+from invgen.client.regularity import Regularity
 from invgen.client.sequence import Call, Calls, Held, Null
 from invgen.client.session import Failure
 from invgen.client.shrinking import ordinary, run, shrink
@@ -23,6 +24,8 @@ WORK = 1_500_000
 """What judging all of a file's failures may take."""
 SHORT = 6
 """A bug with more calls than this is shrunk again, with more work."""
+SESSIONS = 60
+"""How many sessions show what is regular."""
 VICTIMS = 3
 """With this many lines that fail only after one function has run, that function is to blame."""
 
@@ -54,6 +57,7 @@ def judge(exploration: Exploration) -> Judgement:
     library, found, excused = exploration.library, list[Finding](), []
     limit = library.work + WORK * library.effort
     groups = sorted(exploration.failures.values(), key=lambda examples: len(examples[0]))
+    regularity = Regularity(library, exploration.complete[-SESSIONS:])
     settled: set[int] = set()
     guarded: set[tuple[str, Span]] = set()
     for rank, number in sorted((rank, n) for n, group in enumerate(groups) for rank in range(len(group))):
@@ -67,10 +71,10 @@ def judge(exploration: Exploration) -> Judgement:
             if number in settled or library.work > limit or (calls := shrink(library, given)) is None:
                 break
             try:
-                trace, failure, why = _weighed(library, calls)
+                trace, failure, why = _weighed(regularity, calls)
                 if failure and not why and len(calls) > SHORT:
                     trace, failure, why = _weighed(
-                        library, calls := shrink(library, calls, WORK // 4) or calls
+                        regularity, calls := shrink(library, calls, WORK // 4) or calls
                     )
             except Misuse:
                 break
@@ -84,10 +88,21 @@ def judge(exploration: Exploration) -> Judgement:
                 item = _finding(trace, failure)
                 common = exploration.common.get((op := calls[-1].operation, failure.span), set()) | op.reaches
                 suspects = (name for name in item.suspects if name in common or name == item.function)
-                found.append(item._replace(suspects=tuple(suspects)))
+                found.append(_at_breaker(item._replace(suspects=tuple(suspects)), regularity))
     guarded -= {(item.calls[-1].operation.function.name, item.bug.span) for item in found}
     found = [_at_caller(item, guarded) for item in found]
     return Judgement(*_distinct(found, exploration.fillers), excused)
+
+
+def _at_breaker(item: Finding, regularity: Regularity) -> Finding:
+    """A function that fails on an irregular structure is the victim of the call that left it so."""
+    is_open = not item.is_traced and item.suspects and not item.bug.replay.failed_allocations
+    if not is_open or (index := regularity.breaker(item.calls[:-1])) is None:
+        return item
+    function = item.calls[index].operation.function
+    note = function.span, f"`{function.name}` leaves links or a count that disagree"
+    bug = replace(item.bug, notes=(*item.bug.notes, note))
+    return Finding(function.name, function.span, bug, item.calls, True, (), None)
 
 
 def _at_caller(item: Finding, guarded: set[tuple[str, Span]]) -> Finding:
@@ -96,10 +111,17 @@ def _at_caller(item: Finding, guarded: set[tuple[str, Span]]) -> Finding:
     return item._replace(function=item.calls[-1].operation.function.name, helper=None) if is_misused else item
 
 
-def _weighed(library: Library, calls: Calls) -> tuple[Trace, Failure | None, str | None]:
+def _weighed(regularity: Regularity, calls: Calls) -> tuple[Trace, Failure | None, str | None]:
     """With the reason why it may be a misuse."""
-    failure = run(trace := Trace(library), calls)
-    return trace, failure, failure and guards.excuse(trace, failure)
+    failure = run(trace := Trace(regularity.library), calls)
+    why = failure and guards.excuse(trace, failure)
+    if failure and why and len(calls) > 2 and not guards.excuse(trace, failure, is_broken=True):
+        index = regularity.breaker(calls[:-1])
+        structures = () if index is None else [p for p in calls[index].operation.parameters if p.record]
+        why = (
+            None if len(structures) == 1 and not trace.machine.failures else why
+        )  # Two may not belong together.
+    return trace, failure, why
 
 
 def _distinct(found: list[Finding], fillers: set[str]) -> tuple[dict[str, Finding], dict[Span, str]]:
@@ -232,7 +254,10 @@ def _siblings(trace: Trace) -> Iterator[tuple[Span, str]]:
 
 
 def _suspects(trace: Trace, failure: Failure, traced: str | None) -> tuple[str, ...]:
-    """What wrote before the last call, and for a leak in it too. Makers count only if nothing else has run."""
+    """What wrote before the last call, and for a leak in it too. Makers count only if nothing else has run.
+
+    Nor does a function that another calls only to build something new.
+    """
     if trace.refusal:
         return ()
     now, op = len(trace.calls) - 1, trace.calls[-1].operation
@@ -241,7 +266,8 @@ def _suspects(trace: Trace, failure: Failure, traced: str | None) -> tuple[str, 
         found = [name for index, name in trace.writers if index < now][-1:]
     else:
         counts = (w for w in trace.writers if w[0] not in makers and (w[0] < now or failure.lost))
-        found = [name for index, name in counts if index < now or (index, name) in trace.spoilers]
+        called = {(index, call.operation.function.name) for index, call in enumerate(trace.calls[:-1])}
+        found = [name for index, name in counts if (index, name) in called | trace.spoilers]
         found *= bool(trace.protocol.passed[op] or failure.lost)
     return tuple(dict.fromkeys((*found, *filter(None, [traced]))))
 

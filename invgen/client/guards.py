@@ -23,8 +23,11 @@ FAR = 1000
 _NEAR = (0, 1, 2, 3, 4, 8)
 
 
-def excuse(trace: Trace, failure: Failure) -> str | None:
-    """What the library may expect of its callers, which this run does not give it."""
+def excuse(trace: Trace, failure: Failure, is_broken: bool = False) -> str | None:
+    """What the library may expect of its callers, which this run does not give it.
+
+    No caller has to check the state of a structure that `is_broken` by the library.
+    """
     for guard in (
         _helper,
         _made_up,
@@ -50,7 +53,7 @@ def excuse(trace: Trace, failure: Failure) -> str | None:
         _handler,
         _doubtful,
     ):
-        if why := guard(trace, failure):
+        if not (is_broken and guard in (_unset, _empty, _unchecked)) and (why := guard(trace, failure)):
             return why
     return None
 

@@ -467,3 +467,12 @@ def test_an_iterator_is_not_moved_on_from_its_end(library):
         return NULL; }
     int *previous(struct row *r, struct place *p) { return p->at ? r->items[--p->at] : NULL; }"""
     assert not judged(library(text)).findings
+
+
+def test_the_call_that_leaves_a_structure_irregular_is_to_blame(library):
+    turn = """void list_turn(struct list *l) {
+        struct cell *c = l->first;
+        if (!c || !c->next) return;
+        l->first = c->next; l->first->prev = NULL;
+        l->last->next = c; c->next = NULL; l->last = c; }"""
+    assert list(judged(library(MANAGED + turn)).findings) == ["list_turn"]
