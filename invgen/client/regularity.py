@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from itertools import combinations, permutations
+from itertools import permutations
+from statistics import mode
+from typing import NamedTuple
 
 from invgen.client.caller import Library
 from invgen.client.holdings import Misuse, Variable
@@ -17,9 +19,15 @@ from invgen.run.memory import Block, Value
 
 USUAL = 0.9
 FEWEST = 20
-"""A trait is usual if it has one value in that share of at least so many states."""
-Trait = tuple[Hashable, Hashable]
-"""A question about a structure, and its answer."""
+SIZES = 3
+"""An answer is usual if it is given in that share of at least so many states, of so many sizes."""
+
+
+class Trait(NamedTuple):
+    question: Hashable
+    answer: int | None
+    """None if there is no such regularity."""
+    size: int
 
 
 class Regularity:
@@ -27,19 +35,32 @@ class Regularity:
         self.library, self._sessions = library, sessions
 
     @cached_property
-    def _usual(self) -> dict[Hashable, Hashable]:
-        answers: dict[Hashable, Counter[Hashable]] = defaultdict(Counter)
-        for question, answer in (
-            t for calls in self._sessions for state in self._states(calls) for t in state
-        ):
-            answers[question][answer] += 1
-        best = ((question, *seen.most_common(1)[0], seen.total()) for question, seen in answers.items())
-        return {question: answer for question, answer, n, total in best if n >= max(FEWEST, USUAL * total)}
+    def _usual(self) -> dict[Hashable, int]:
+        """A session counts until its answer changes, since what is broken stays so."""
+        seen: dict[Hashable, list[Trait]] = defaultdict(list)
+        for calls in self._sessions:
+            first, changed = dict[Hashable, int | None](), set[Hashable]()
+            for trait in (t for state in self._states(calls) for t in state if t.question not in changed):
+                seen[trait.question].append(trait)
+                changed.update(
+                    [trait.question] * (first.setdefault(trait.question, trait.answer) != trait.answer)
+                )
+        found = {}
+        for question, traits in seen.items():
+            answer = mode(trait.answer for trait in traits)
+            sizes = [trait.size for trait in traits if trait.answer == answer]
+            if (
+                answer is not None
+                and len(sizes) >= max(FEWEST, USUAL * len(traits))
+                and len(set(sizes)) >= SIZES
+            ):
+                found[question] = answer
+        return found
 
     def breaker(self, calls: Calls) -> int | None:
         """The first of the calls that leaves a structure irregular, if one still is after the last."""
         states = list(self._states(calls))
-        broken = [any(self._usual.get(question, answer) != answer for question, answer in s) for s in states]
+        broken = [any(self._usual.get(t.question, t.answer) != t.answer for t in state) for state in states]
         return broken.index(True) if len(states) == len(calls) and any(broken[-1:]) else None
 
     def _states(self, calls: Calls) -> Iterator[list[Trait]]:
@@ -67,23 +88,29 @@ def _links(cell: Block) -> list[Field]:
 
 
 def _traits(handle: Variable) -> Iterator[Trait]:
-    """Whether links undo each other and end at NULL, whether the ends agree, and how many cells a count leaves out."""
     cells = [block for block in handle.footprint if _cell((block, 0))]
-    mutual: dict[Hashable, bool] = {}
+    for question, holds in (*_mutual(cells).items(), *(item for b in handle.blocks for item in _ends(b))):
+        yield Trait((handle.record, question), holds or None, len(cells))
+    for header, layout in ((b, b.layout) for b in handle.blocks if b.layout and not b.layout.is_linked):
+        for leaf in (leaf for leaf in layout.fields if not leaf.scalar.pointer):
+            if type(count := _at(header, leaf)) is int:
+                yield Trait((handle.record, leaf), len(cells) - count, len(cells))
+
+
+def _mutual(cells: Iterable[Block]) -> dict[Hashable, bool]:
+    """Whether one link undoes another."""
+    found: dict[Hashable, bool] = {}
     for cell in cells:
         for link, back in permutations(_links(cell), 2):
             if following := _cell(_at(cell, link)):
-                mutual[link, back] = mutual.get((link, back), True) and _at(following, back) == (cell, 0)
-    yield from (((handle.record, pair), holds) for pair, holds in mutual.items())
-    for header in handle.blocks:
-        layout = header.layout
-        if not layout or layout.is_linked:
-            continue
-        for one, other in combinations(layout.pointers, 2):
-            if one.target == other.target and (_cell(_at(header, one)) or _cell(_at(header, other))):
-                yield (layout.name, one, other), 0 in (_at(header, one), _at(header, other))
-        for leaf in layout.fields:
-            if end := _cell(value := _at(header, leaf)):
-                yield from (((layout.name, leaf, "to", link), _at(end, link) == 0) for link in _links(end))
-            elif not leaf.scalar.pointer and type(value) is int and (cells or value):
-                yield (layout.name, leaf), bool(cells) and len(cells) - value
+                found[link, back] = found.get((link, back), True) and _at(following, back) == (cell, 0)
+    return found
+
+
+def _ends(header: Block) -> Iterator[tuple[Hashable, bool]]:
+    """Whether two members are both set if one is, and whether a link of a member's cell is NULL."""
+    leaves = header.layout.pointers if header.layout and not header.layout.is_linked else ()
+    for leaf in leaves:
+        if end := _cell(_at(header, leaf)):
+            yield from (((leaf, "to", link), _at(end, link) == 0) for link in _links(end))
+            yield from (((leaf, "and", o), _at(header, o) != 0) for o in leaves if o.target == leaf.target)
