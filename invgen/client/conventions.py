@@ -1,4 +1,4 @@
-"""Holds a function to what the rest of its API does: to accepting NULL, and to setting what the others read."""
+"""Holds a function to what the rest of its API does: to accepting NULL, and to setting or freeing what they use."""
 
 from __future__ import annotations
 
@@ -81,7 +81,7 @@ def omit_results(exploration: Exploration) -> None:
 
 def lapses(exploration: Exploration) -> dict[str, Lapse]:
     """By function."""
-    return dict((*_unset(exploration), *_untested(exploration)))
+    return dict((*_unset(exploration), *_untested(exploration), *_unfinished(exploration)))
 
 
 def _untested(exploration: Exploration) -> Iterator[tuple[str, Lapse]]:
@@ -91,6 +91,17 @@ def _untested(exploration: Exploration) -> Iterator[tuple[str, Lapse]]:
         if is_expected and (failure := null_failure(exploration.library, exploration.corpus, (op, at))):
             reason = f"fails if `{parameter.name}` is NULL, unlike the {others} other functions that take one"
             yield op.function.name, Lapse(reason, failure.span)
+
+
+def _unfinished(exploration: Exploration) -> Iterator[tuple[str, Lapse]]:
+    """The finalisers that leave what the library has allocated, where no function could free it afterwards."""
+    protocol = exploration.protocol
+    ended = {record for record, ports in protocol.destructors.items() if ports}
+    for op, left in protocol.leftovers.items():
+        lost = sorted(name for record, kind, name in left if record not in ended and kind not in ended)
+        if lost and not op.is_helper and all(other is op for other, _ in protocol.finalisers):
+            reason = f"ends a structure and leaves {lost[0]} in it, which no function frees"
+            yield op.function.name, Lapse(reason, op.function.span)
 
 
 def _unset(exploration: Exploration) -> Iterator[tuple[str, Lapse]]:

@@ -77,6 +77,8 @@ class Protocol:
         """It has added a block to the argument, so it ends that only if an allocation fails."""
         self.finalisers: set[Port] = set()
         """It has taken from the argument what even an empty one needs."""
+        self.leftovers: dict[Operation, set[tuple[Record, object, str]]] = defaultdict(set)
+        """The blocks that it has left in a struct which it ended: that struct, their own type, and how to name them."""
         self.setters: dict[Place, set[Operation]] = defaultdict(set)
         """The functions that have changed a member of a struct that existed, to other than NULL."""
         self.first_counts: dict[Record | None, Counter[int]] = defaultdict(Counter)

@@ -315,7 +315,15 @@ class Session(Caller):
                 block = variable.blocks[0]
                 message = f"{block} is left unusable, and no function frees it"
                 return Failure("leak", op.function.span, message, block, self.situation, (block,))
+            if not variable.usable and variable.record and self._is_spent(variable):
+                left = (block for block in variable.footprint if block.born and block.kind == "heap")
+                self.protocol.leftovers[op].update((variable.record, self.types.get(b), str(b)) for b in left)
         return None
+
+    def _is_spent(self, handle: Variable) -> bool:
+        """The call has left a pointer to a freed block in it, and has reset none."""
+        is_ended = any(b.alive and dangles(b) and not self.effect.relinks(b) for b in handle.blocks)
+        return is_ended and not handle.owner and not handle.bases and not self.effect.is_refused
 
     def _is_abandoned(self, op: Operation, at: int, variable: Variable) -> bool:
         """A finaliser has left a struct that only the library knows how to free."""
@@ -325,7 +333,8 @@ class Session(Caller):
         users = (o for o in self.interface.operations if any(p.record is record for p in o.parameters))
         return (
             protocol.may_finalise((op, at), record)
-            and any(b.born and dangles(b) and not self.effect.relinks(b) for b in variable.blocks)
+            and self._is_spent(variable)
+            and all(block.born for block in variable.blocks)
             and all(protocol.passed[other] for other in users)
         )
 

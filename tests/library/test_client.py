@@ -476,3 +476,13 @@ def test_the_call_that_leaves_a_structure_irregular_is_to_blame(library):
         l->first = c->next; l->first->prev = NULL;
         l->last->next = c; c->next = NULL; l->last = c; }"""
     assert list(judged(library(MANAGED + turn)).findings) == ["list_turn"]
+
+
+@pytest.mark.parametrize(("dropped", "verdict"), [("", "safe"), ("free(p->value);", "unknown")])
+def test_a_finaliser_that_leaves_a_block_is_not_safe(library, dropped, verdict):
+    text = """#include <stdlib.h>
+    struct pair { char *key, *value; };
+    void pair_start(struct pair *p) { p->key = malloc(4); p->value = malloc(8); }
+    void pair_end(struct pair *p) { free(p->key); free(p->value); }"""
+    (result,) = invgen.infer(library(text, dropped), functions=["pair_end"])
+    assert (result.verdict, "no function frees" in (result.reason or "")) == (verdict, bool(dropped))
