@@ -210,8 +210,13 @@ class Exploration:
     def _vary(self) -> None:
         """Has a variation of a text parsed, by the function that is given it or by one that reads for it."""
         (op, self.generator.wanted), self.generator.nulls = self._seeds.varied(), 0
-        self._attempt(op, _MAX_DEPTH - 1)
-        self.generator.wanted = None
+        call, self.generator.wanted = self._attempt(op, _MAX_DEPTH - 1), None
+        if call and any(
+            name[0] == call.number and v.blocks for name, v in self._session.holdings.usable[-1:]
+        ):
+            weights = [self._merit(other) * (other is not op) + 0.01 for other in self.operations]
+            for _ in range(self.rng.choice((0, 1, 3))):
+                self._attempt(self._choose(weights), _MAX_DEPTH)
         if readers := self.generator.texts.readers(op):
             reader = self.rng.choice(readers)
             for _ in range(_LENGTHS[-1]):

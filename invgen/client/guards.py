@@ -21,6 +21,8 @@ FAR = 1000
 """An index that no structure of the client's has."""
 
 _NEAR = (0, 1, 2, 3, 4, 8)
+_MEASURES = 6
+"""So many numbers are varied at each end of a sequence. Those between only fill a structure."""
 
 
 def excuse(trace: Trace, failure: Failure, is_broken: bool = False) -> str | None:
@@ -177,10 +179,14 @@ def _relation(trace: Trace, failure: Failure) -> str | None:
     return None
 
 
+def _destroyed(trace: Trace) -> list[Record | None]:
+    return [v.record for v, blocks in trace.effect.handles.items() if blocks and not blocks[0].alive]
+
+
 def _unfinalised(trace: Trace, failure: Failure) -> str | None:
     """One function frees a handle, and another what it holds."""
     op, protocol = trace.calls[-1].operation, trace.protocol
-    destroyed = [v.record for _, v in trace.passed if failure.lost and v.blocks and not v.blocks[0].alive]
+    destroyed = _destroyed(trace) if failure.lost else []
     for other, at in protocol.finalisers:
         if (
             at != GLOBALS
@@ -445,8 +451,11 @@ def _unchecked(trace: Trace, failure: Failure) -> str | None:
         return "a node may have to have certain links"
     if block and block.died and not any(variable.bases for _, variable in trace.passed):
         return None
-    destroyed = [v.record for _, v in trace.passed if v.blocks and not v.blocks[0].alive]
-    if failure.lost and destroyed and trace.protocol.emptied.isdisjoint(destroyed):
+    op = trace.calls[-1].operation
+    ended = _destroyed(trace) or [
+        p.record for p in op.parameters if len(op.parameters) == 1 and op.result == VOID
+    ]
+    if failure.lost and any(ended) and not any(trace.protocol.emptied[record] - {op} for record in ended):
         return None  # No caller could have emptied it first.
     if is_from_state and not trace.tests_state and not _must_tell_end(trace):
         return "it relies on a state that it does not test for"
@@ -454,7 +463,12 @@ def _unchecked(trace: Trace, failure: Failure) -> str | None:
         return "a block may have to hold another kind of value"
     has_text = any(isinstance(a, Text) for call in trace.calls for a in call.arguments)
     is_fixed = block is not None and (block.kind != "heap" or failure.flaw == "subscript")
-    is_search = failure.is_null and not trace.culprit.place and not trace.wants_cell
+    is_search = (
+        not trace.protocol.parsers.get(op)
+        and failure.is_null
+        and not trace.culprit.place
+        and not trace.wants_cell
+    )
     if has_text and not failure.lost and (is_search or is_fixed):
         return "a string may have to have a certain form"
     if (
@@ -472,7 +486,7 @@ def _loses_essential(trace: Trace, failure: Failure) -> bool:
     """The lost block was in a member that holds one from the start, so no caller could have emptied it first."""
     for _, handle in trace.passed if failure.lost else ():
         if handle.record and not handle.bases and not trace.interface.is_node(handle.record):
-            for block, born in zip(handle.blocks, handle.first_state, strict=False):
+            for block, born in zip(trace.effect.handles[handle], handle.first_state, strict=False):
                 held = (v for at, (_, v) in trace.effect.before.get(block, {}).items() if born.get(at))
                 lost = (v[0] for v in held if type(v) is tuple and v[0] in failure.lost)
                 if any(not (part.layout and part.layout.is_linked) for part in lost):
@@ -495,7 +509,8 @@ def _number(trace: Trace, failure: Failure) -> str | None:
     """The failure hangs on an index or a size, and the function does not reject one that is far too large."""
     if failure.is_null and _is_own_fault(trace, failure):
         return None
-    for index, at, value in _measures(trace):
+    measures = list(_measures(trace))
+    for index, at, value in (*measures[:_MEASURES], *measures[_MEASURES:][-_MEASURES:]):
         is_size = not any(isinstance(given, Held) for given in trace.calls[index].arguments)
         skips_work = is_size and not trace.calls[index].operation.uses_globals  # If it is 0.
         near = _NEAR[1:] if skips_work else _NEAR

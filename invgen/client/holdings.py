@@ -75,6 +75,8 @@ class Effect:
     def __init__(self, passed: Passed) -> None:
         self.roots = list(dict.fromkeys(root for _, variable in passed for root in variable.family))
         self.footprints = {root: root.footprint for root in self.roots}
+        self.handles = {variable: variable.blocks for _, variable in passed}
+        """The blocks that each argument named."""
         self.filled = {root for root in self.roots if root.filled}
         self.before: dict[Block, dict[int, Cell]] = {
             block: block.cells.copy() for root in self.roots for block in (*root.homes, *root.footprint)
@@ -249,7 +251,7 @@ class Holdings:
         for root in effect.roots:
             root.footprint = self.reach(root.blocks)
             if effect.touches(root):
-                self._measure(root, effect)
+                self._measure(op, root, effect)
         self._check_cycle(op, passed, effect)
         for member in strays:
             self._check_stray(member, effect)
@@ -265,7 +267,7 @@ class Holdings:
                 variable.usable = variable.is_struct
         self._drop_stale(effect)
 
-    def _measure(self, root: Variable, effect: Effect) -> None:
+    def _measure(self, op: Operation, root: Variable, effect: Effect) -> None:
         """Whether it holds anything: by its counter if it has one, or else by its size and its state."""
         was, now, state = len(effect.footprints[root]), len(root.footprint), root.state()
         if not root.filled and not root.bases and len(state) == len(root.first_state) == 1:
@@ -274,7 +276,7 @@ class Holdings:
         was_filled, root.filled = root.filled, now > root.least or (was == now and state != root.first_state)
         self._read_counter(root)
         if was_filled and not root.filled and now and not effect.is_refused:
-            self.protocol.emptied.add(root.record)
+            self.protocol.emptied[root.record].add(op)
 
     def _read_counter(self, root: Variable) -> None:
         if not root.bases and root.blocks and (offset := self.protocol.counter(root.record)) is not None:
@@ -326,7 +328,10 @@ class Holdings:
         if not effect.touches(root):
             return
         own = variable.blocks
-        if variable.record and (not own[0].alive if own else self._is_cleared(variable, effect)):
+        is_node = variable.record and self.interface.is_node(variable.record)
+        if variable.record and any(
+            not b.alive for b in (own if own or is_node else effect.handles[variable])
+        ):
             protocol.destructors[variable.record][port] = None
         elif variable.owner is None and (variable.is_struct or op.parameters[at].kind is not Kind.SLOT):
             frees = not variable.bases and any(block in effect.footprints[root] for block in effect.freed)
@@ -340,11 +345,6 @@ class Holdings:
                 may_end and (frees or not owns) and protocol.may_finalise(port, variable.record)
             ):
                 variable.usable = False
-
-    def _is_cleared(self, handle: Variable, effect: Effect) -> bool:
-        """A call that was given its address has freed it, and left NULL there."""
-        was = next(iter(effect.footprints.get(handle, ())), None)
-        return bool(handle.record and not self.interface.is_node(handle.record) and was and not was.alive)
 
     def _is_gutted(self, port: Port, handle: Variable, effect: Effect) -> bool:
         """The call has ended the handle's life, though not that of its block."""

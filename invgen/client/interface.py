@@ -157,6 +157,13 @@ class Interface:
         """The members that some code stores to."""
         return {slot for body in self.program.functions.values() for slot in _slots(body, ir.Store)}
 
+    @cached_property
+    def computed(self) -> set[Slot]:
+        """Those of them that may get something other than a constant."""
+        return {
+            s for body in self.program.functions.values() for s in _slots(body, ir.Store, constants=False)
+        }
+
     def gives(self, op: Operation, slot: Slot) -> bool:
         """It may store something other than a constant in the member."""
         bodies = filter(None, map(self.program.functions.get, op.reaches))

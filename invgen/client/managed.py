@@ -37,12 +37,14 @@ def is_managed(trace: Trace, failure: Failure) -> bool:
     if not block or not slot or not maker:
         return False
     op, record = trace.calls[-1].operation, trace.types[block]
+    members = getattr(record, "members", None) or ()
+    if any(member.offset == slot[1] and member.type in maker.operation.ignored for member in members):
+        return True  # Its constructor takes a value of the member's type, and drops it.
     writers = [other for other in interface.operations if interface.gives(other, slot)]
-    if not writers:  # Its constructor may take a value of the member's type, and drop it.
-        members = getattr(record, "members", None) or ()
-        return any(member.offset == slot[1] and member.type in maker.operation.ignored for member in members)
     takers = (
         o for o in writers if o is not maker.operation and any(p.record is record for p in o.parameters)
     )
     is_prepared = not all(interface.reads(other, slot) for other in takers)
-    return not is_prepared and (failure.is_uninitialised or (op in writers and op.allocates))
+    return (
+        bool(writers) and not is_prepared and (failure.is_uninitialised or (op in writers and op.allocates))
+    )

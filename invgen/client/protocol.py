@@ -68,8 +68,8 @@ class Protocol:
         """It changes a structure through a view of it."""
         self.advancing: dict[Record | None, set[Operation]] = defaultdict(set)
         """The functions that have made a view yield something."""
-        self.emptied: set[Record | None] = set()
-        """The structures that have held something, and then nothing."""
+        self.emptied: dict[Record | None, set[Operation]] = defaultdict(set)
+        """The functions that have left nothing in a structure which held something."""
         self.frees: set[Port] = set()
         self.survives: set[Port] = set()
         """It has freed a part of the argument and left the rest in order, so it is no finaliser."""

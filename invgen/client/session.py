@@ -96,7 +96,10 @@ class Session(Caller):
         fresh: dict[int, Variable] = {}
         values = [self._value(call, at, passed, fresh) for at in range(len(call.arguments))]
         self.made.update(((call.number, at), value) for at, value in enumerate(values))
-        machine.kept += [value for value in values if type(value) is tuple]
+        given = zip(values, call.arguments, strict=True)
+        machine.kept += [
+            value for value, argument in given if type(value) is tuple and not isinstance(argument, Held)
+        ]
         if isinstance(op.result, Record):
             fresh[RESULT] = Variable(op.result, [self._struct(call, op.result, None)], True)
             values.insert(0, fresh[RESULT].pointer)
@@ -123,7 +126,6 @@ class Session(Caller):
         self.changes.append(bool(effect.changed) or len(machine.allocations) > allocations)
         has_effect = self.changes[-1] or len(self.memory.heap) != blocks
         self.made[call.number, RESULT] = machine.result
-        machine.kept.append(machine.result)
         if effect.changed:
             self._note_updates(op, effect)
             self._note_omissions(call)
@@ -131,6 +133,9 @@ class Session(Caller):
             holdings.watch(passed, effect)
         if record := self.interface.handle_in(op.result, machine.result):
             fresh[RESULT] = Variable(record, [self._slot(machine.result)], False)
+        machine.kept.append(
+            (fresh[RESULT].homes[0], 0) if record else machine.result
+        )  # A call may reset a variable.
         for at, variable in fresh.items():
             self._receive(call, at, variable, effect)
         self._note_yield(call, passed, fresh, effect)

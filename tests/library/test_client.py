@@ -486,3 +486,19 @@ def test_a_finaliser_that_leaves_a_block_is_not_safe(library, dropped, verdict):
     void pair_end(struct pair *p) { free(p->key); free(p->value); }"""
     (result,) = invgen.infer(library(text, dropped), functions=["pair_end"])
     assert (result.verdict, "no function frees" in (result.reason or "")) == (verdict, bool(dropped))
+
+
+HANDED = """#include <stdlib.h>
+struct ring { char *bytes; int size; };
+struct ring *ring_new(void) {
+    struct ring *r = malloc(sizeof *r);
+    if (!r || !(r->bytes = malloc(r->size = 4))) abort();
+    return r; }
+int ring_size(struct ring *r) { return r->size; }
+void ring_free(struct ring **r) { free((*r)->bytes); free(*r); *r = NULL; }
+"""
+
+
+@pytest.mark.parametrize("dropped", ["", "free((*r)->bytes);", "free(*r);"])
+def test_a_destructor_that_resets_its_variable_must_free_it_all(library, dropped):
+    assert list(judged(library(HANDED, dropped)).findings) == ["ring_free"] * bool(dropped)

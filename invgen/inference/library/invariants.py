@@ -210,6 +210,9 @@ class Invariants:
 
     def _fitted(self, small: list[Snapshot], large: list[Snapshot], names: Sequence[Field]) -> Formula | None:
         """A formula counts only if it also holds of heaps that the network was not shown, the largest among them."""
+        if not self.is_tagged:
+            heaps = widening.without_accidents([*small, *large], self.library.interface.computed)
+            small, large = heaps[: len(small)], heaps[len(small) :]
         trees = Trees(self._sentinels, [*small, *large], names, self.is_rooted)
         small, large = trees.generalised(small, large)
         sizes = set(map(_size, small))

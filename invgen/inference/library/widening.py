@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
 
 from invgen.heap.snapshot import Block, Snapshot, joined
 from invgen.learn.bounds import implied
@@ -67,6 +68,28 @@ def _is_chance(fact: Fact, facts: Sequence[Fact]) -> bool:
     return is_strict and implied(
         fact._replace(const=0), [f for f in facts if len(f.terms) == 2 and not f.const]
     )
+
+
+def without_accidents(
+    heaps: Sequence[Snapshot], computed: Container[tuple[str | None, int]]
+) -> list[Snapshot]:
+    """With any value for a number that the code computes and that was always the same, unless it is a capacity."""
+    values: dict[Place, set[Term]] = defaultdict(set)
+    for heap in heaps:
+        lengths = {(holder, at) for holder, at, _ in capacities(heap)}
+        for sym, block in heap.blocks.items():
+            for at, value in block.fields.items():
+                values[block.layout.bare, at].add(Term("?") if (sym, at) in lengths else value)
+    single = {place: max(seen) for place, seen in values.items() if len(seen - {NULL}) == 1}
+    loose = {
+        place for place, value in single.items() if not value.sym and value.off > 1 and place in computed
+    }
+
+    def loosened(sym: str, block: Block) -> Block:
+        changed = {at: Term(f"?{sym}.{at}") for at in block.fields if (block.layout.bare, at) in loose}
+        return block._replace(fields=block.fields | changed) if changed else block
+
+    return [heap._replace(blocks={s: loosened(s, b) for s, b in heap.blocks.items()}) for heap in heaps]
 
 
 def with_more_room(heaps: Sequence[Snapshot]) -> list[Snapshot]:
