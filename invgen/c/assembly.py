@@ -14,6 +14,7 @@ from invgen.c.library.invocation import EXIT_HANDLER, Watched
 from invgen.c.lower import calls, functions, progress
 from invgen.c.lower.builder import carrier
 from invgen.c.lower.functions import Lowered, Variant
+from invgen.c.read import uncalled
 from invgen.c.read.annotations import Annotations, read
 from invgen.c.symbols import Linker, Symbol
 from invgen.c.types import NotModelled, Signature
@@ -146,7 +147,7 @@ class Assembler:
         is_optimised = rivals.optimises(self._linker.target)
         program = ir.Program(entry, bodies, externs, variables, Layouts(), {}, self._model, is_optimised)
         problems = [
-            *self._linker.startup,
+            *(item for item in self._linker.startup if entry == "main" or item[1] not in uncalled.HANDLERS),
             *self._linker.refusals,
             *(part.problem for part in parts.values() if part.problem),
         ]

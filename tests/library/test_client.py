@@ -305,6 +305,13 @@ MISGUESSED = {
     void clear(struct list *l) {
         for (struct cell *c = l->tail, *rest; c; c = rest) rest = c->next, free(c);
         l->head = l->tail = NULL; }""",
+    "a link inside its own item": """struct link { struct link *next; void *item; };
+    struct list { struct link *head; }; struct path { struct link link; char *text; };
+    void clear(struct list *l) {
+        for (struct link *k = l->head, *rest; k; k = rest) {
+            struct path *p = k->item;
+            rest = k->next; free(p->text); free(p); }
+        l->head = NULL; }""",
     "a cell that is in no list": """struct cell { struct cell *next; int value; };
     void drop(struct cell *c) { while (c) { struct cell *rest = c->next; free(c); c = rest; } }
     void start(struct cell **first) { (*first)->next = NULL; }""",

@@ -87,3 +87,28 @@ def test_a_function_that_is_only_stored_is_not_decided_first(library):
     void calls(struct table *t) { stores(t); t->run(1); }""")
     unit = load(str(path), Settings())
     assert [list(repeating_callees(unit.program(name))) for name in ("stores", "calls")] == [[], ["spin"]]
+
+
+def test_a_reallocator_is_known_by_where_its_result_goes(infer):
+    text = """struct memory { void *(*resize)(void *, size_t); }; struct text { struct memory *with; char *at; };
+    static void grow(struct text *t, size_t size) { if (!(t->at = t->with->resize(t->at, size))) abort(); }
+    char *f(struct memory *with) { struct text t = {with, NULL}; grow(&t, 4); grow(&t, 8); return t.at; }"""
+    result = infer(text, malloc_never_fails=True)
+    assert (result.verdict, "&reallocator" in result.contract.requires) == ("safe", True)
+
+
+def test_a_hook_that_a_caller_can_replace_is_still_a_stand_in(library):
+    text = """#include <stdlib.h>
+    struct box { char *content; };
+    static void (*release)(void *) = free;
+    void use(void (*other)(void *)) { release = other; }
+    struct box *make(void) { struct box *b = calloc(1, sizeof *b); if (b) b->content = malloc(1); return b; }
+    void empty(struct box *b) { release(b->content); b->content = NULL; }"""
+    assert results(library(text))["empty"].verdict == "safe"
+
+
+@pytest.mark.parametrize("when", ["constructor", "destructor"])
+def test_a_function_on_its_own_is_proved_beside_one_that_runs_uncalled(infer, when):
+    text = f"static int *shared; __attribute__(({when})) static void early(void) {{ shared = NULL; }}"
+    result = infer(text + "int f(void) { return *shared; }")
+    assert (result.verdict, "shared |->" in result.contract.requires) == ("safe", True)

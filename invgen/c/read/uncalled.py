@@ -14,6 +14,8 @@ from invgen.errors import InputError, Span
 
 _HINT = re.compile(r"structor|ifunc|section|alias|asm")
 _RUN_SECTION = re.compile(r"(?<!no)init(?!data|const)|fini|[cd]tors|mod_term")
+HANDLERS = ("the attribute `constructor`", "the attribute `destructor`")
+"""They only call a function before or after `main`, which a precondition allows for."""
 
 
 def find(

@@ -391,7 +391,7 @@ class _Flow:
                 continue
             if not function and name not in self.program.externs:
                 self.usage.mark([callee], Use.CALLED)
-                self.usage.callbacks.add(Callback(callee, stand_ins.signature(caller, call), args))
+                self.usage.callbacks.add(Callback(callee, stand_ins.signature(caller, call), args, new))
             made = caller.variables[call.dst].value if call.dst else None
             computed = any(value.target == (made and made.target) for values in args for value in values)
             unknown = not function and any(

@@ -11,6 +11,9 @@ from invgen.inference.library.usage import CONSTANT, Use
 from invgen.layout import LENT, Field
 from invgen.results import Bug
 
+MAX_TYPES = 2
+"""A header and its cells."""
+
 
 def doubt(planner: Planner, bug: Bug) -> str | None:
     """What the function may rely on, which no family describes."""
@@ -22,7 +25,7 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
         return "the assertion may state a precondition" if has_inputs else None
     if bug.kind == "arithmetic":
         return "a divisor may be promised not to be 0" if has_inputs else None
-    if why := _callback_effect(habits, bug):
+    if why := _callback_effect(habits, bug) or _intricate(planner, bug):
         return why
     if bug.kind == "free" and bug.flaw == "address" and habits.program.functions[habits.program.entry].params:
         return "a pointer may lead into a larger block than was guessed"
@@ -44,7 +47,7 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
     if len(placed) > 1 or len(direct) > 2:
         one, other = (placed if len(placed) > 1 else direct)[:2]
         return f"`{one.text}` and `{other.text}` may be related in a way that was not guessed"
-    if bug.kind == "leak" and any(text == "allocated here" for _, text in bug.notes):
+    if _is_own_leak(bug):
         return None
     for one, other in permutations(used, 2):
         if one not in planner.headers and other not in planner.headers and planner.is_compared(one, other):
@@ -93,6 +96,24 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
         ):
             return f"`{slot.text}` may have to agree with the shape"
     return None
+
+
+def _intricate(planner: Planner, bug: Bug) -> str | None:
+    """No rule knows all the ways in which a guess can be wrong, so only a plain one is trusted."""
+    habits = planner.habits
+    roles = (
+        habits.role(call.callee) for call in habits.own.callbacks if not habits.evident_role(call.callee)
+    )
+    if bug.kind in ("leak", "free") and any(role != "callback" for role in roles):
+        return "a function pointer may not allocate or free in the way that was guessed"
+    followed = (habits.layouts.get(name) for name, uses in habits.own.types.items() if Use.FOLLOWED in uses)
+    if sum(map(is_struct, followed)) > MAX_TYPES and not _is_own_leak(bug):
+        return "blocks of several types may be related in a way that was not guessed"
+    return None
+
+
+def _is_own_leak(bug: Bug) -> bool:
+    return bug.kind == "leak" and any(text == "allocated here" for _, text in bug.notes)
 
 
 def _handler(habits: Habits) -> str | None:

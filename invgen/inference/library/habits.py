@@ -122,7 +122,7 @@ class Habits:
         self.is_helper = program.entry in self.file.called
         self.is_static = unit is not None and unit.symbols[program.entry].static
         self.traits = Traits(self.file)
-        for callee, _, arguments in self.own.callbacks:
+        for callee, _, arguments, _ in self.own.callbacks:
             if self.role(callee) == "free":
                 self.own.mark(arguments[-1] if arguments else (), Use.FREED)
 
@@ -236,7 +236,7 @@ class Habits:
 
     def stand_in(self, pointer: Path | None, member: Member) -> str | None:
         """The function to give a pointer that is called, which is known by its path or else its field."""
-        for callee, kind, _ in sorted(
+        for callee, kind, *_ in sorted(
             self.own.callbacks, key=lambda call: (call.type[1] is None, call.callee)
         ):
             if callee.path == pointer or (member[0] and callee.member == member):
@@ -282,13 +282,14 @@ class Habits:
         return "callback"
 
     def _resizes(self, call: Callback) -> bool:
-        """It takes a block and ends in a size, and the function puts a new block where that one came from."""
+        """It takes a block and ends in a size, and its result is put where that block came from."""
         params, result = call.type
         if not result or not result.pointer or len(params) < 2 or params[-1].pointer:
             return False
-        members = {value.member for values in call.arguments for value in values if value.member[0]}
-        written = members & {store.place.member for store in self.own.stores}
-        return any(value.path.is_new for member in written for value in self.stored(member))
+        twins = (other for other in self.file.callbacks if other.result == call.result)
+        members = (value.member for other in twins for values in other.arguments for value in values)
+        made = {value.path for value in call.result}
+        return any(value.path in made for member in members if member[0] for value in self.stored(member))
 
     @staticmethod
     def _allocates(call: Callback) -> bool:

@@ -104,7 +104,10 @@ class Search:
         return tuple(filter(None, map(cases.solved, formula)))
 
     def _hooked(self, case: Case) -> list[Case]:
-        """A member that the function calls, and that was not always the same, is a stand-in or else NULL."""
+        """A member that the function calls, and that was not always the same, is a stand-in or else NULL.
+
+        Such a global is a stand-in.
+        """
         uses = Counter(case.symbols())
 
         def ways(cell: Cell) -> list[Cell]:
@@ -120,6 +123,14 @@ class Search:
         options: list[Sequence[Atom]] = [
             ways(atom) if isinstance(atom, Cell) else [atom] for atom in case.atoms
         ]
+        fixed = {sym for fact in case.facts if fact.op == "==" for sym, _ in fact.terms}
+        pins = (
+            equal(Term(text), Term("&" + function))
+            for text, name in self.site.names.items()
+            if name.kind == "memory" and text not in fixed
+            if (function := self.habits.stand_in(Path("&" + name.key, (name.field.offset,)), ("", "")))
+        )
+        case = case._replace(facts=(*case.facts, *pins))
         return [case._replace(atoms=atoms) for atoms in product(*options)]
 
     def learn(self, failure: Failure) -> None:

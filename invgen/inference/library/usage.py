@@ -112,6 +112,8 @@ class Callback(NamedTuple):
     callee: Value
     type: ir.CallType
     arguments: tuple[Values, ...]
+    result: Values
+    """What it gives, if that is a new block."""
 
 
 @dataclass
