@@ -270,10 +270,10 @@ def _unset(trace: Trace, failure: Failure) -> str | None:
         return None
     if failure.is_uninitialised and not _has_passed(trace) and _has_twin(trace, origin.place):
         return None
-    maker = trace.declared.get(block) or (origin.event and trace.calls[origin.event.call])
+    maker = managed.made_by(trace, block)
     if failure.is_uninitialised and maker and origin.target:
         # The function that made the struct was given something of the member's type.
-        given = {p.record for p in maker.operation.parameters if p.record and p.record is not record}
+        given = {p.record for p in maker.parameters if p.record and p.record is not record}
         known = given.union(*(trace.interface.parts(other) for other in given))
         if any(other.members and trace.interface.layout(other).name == origin.target for other in known):
             return None

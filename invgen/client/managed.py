@@ -2,10 +2,23 @@
 
 from __future__ import annotations
 
-from invgen.client.interface import Slot
+from invgen.c.types import Record
+from invgen.client.interface import Operation, Slot
 from invgen.client.provenance import Trace
 from invgen.client.session import Failure
 from invgen.run.memory import Block
+
+
+def made_by(trace: Trace, block: Block) -> Operation | None:
+    """The function that has allocated the block, or has initialised it and not only written to it."""
+    if call := trace.declared.get(block):
+        op, record = call.operation, trace.types[block]
+        ports = ((op, at) for at in range(len(op.parameters)))
+        is_made = op.result is record or (
+            isinstance(record, Record) and any(trace.protocol.is_initialiser(port, record) for port in ports)
+        )
+        return op if is_made else None
+    return trace.calls[trace.born[block].call].operation if block in trace.born else None
 
 
 def _member(trace: Trace, failure: Failure) -> tuple[Block, Slot] | None:
@@ -31,19 +44,15 @@ def adds_cell(trace: Trace, failure: Failure) -> bool:
 def is_managed(trace: Trace, failure: Failure) -> bool:
     """The library means to look after the member, without a call that prepares it."""
     interface, (block, slot) = trace.interface, _member(trace, failure) or (None, None)
-    maker = block and (
-        trace.declared.get(block) or (block in trace.born and trace.calls[trace.born[block].call])
-    )
+    maker = block and made_by(trace, block)
     if not block or not slot or not maker:
         return False
     op, record = trace.calls[-1].operation, trace.types[block]
-    members = getattr(record, "members", None) or ()
-    if any(member.offset == slot[1] and member.type in maker.operation.ignored for member in members):
+    members = (record.members if isinstance(record, Record) else None) or ()
+    if any(member.offset == slot[1] and member.type in maker.ignored for member in members):
         return True  # Its constructor takes a value of the member's type, and drops it.
     writers = [other for other in interface.operations if interface.gives(other, slot)]
-    takers = (
-        o for o in writers if o is not maker.operation and any(p.record is record for p in o.parameters)
-    )
+    takers = (o for o in writers if o is not maker and any(p.record is record for p in o.parameters))
     is_prepared = not all(interface.reads(other, slot) for other in takers)
     return (
         bool(writers) and not is_prepared and (failure.is_uninitialised or (op in writers and op.allocates))

@@ -312,6 +312,18 @@ MISGUESSED = {
             struct path *p = k->item;
             rest = k->next; free(p->text); free(p); }
         l->head = NULL; }""",
+    "a count of references": """struct part { unsigned users; struct part *next; }; struct user { struct part *part; };
+    static void release(struct part *p) { if (p->users && !--p->users) free(p); }
+    void end(struct user *u) { if (u->part) release(u->part); free(u); }""",
+    "a list of arguments": """#include <stdarg.h>
+    int count(va_list rest) { int n = 0; while (va_arg(rest, char *)) n++; return n; }""",
+    "a cell that has to be zeroed": """struct link { struct link *next; void *item; };
+    struct list { struct link *head, *tail; }; struct job { struct link link; int key, rank, age; };
+    void add(struct list *l, struct job *j) {
+        j->link.item = j;
+        if (l->tail) l->tail->next = &j->link; else l->head = &j->link;
+        l->tail = &j->link; }
+    int count(struct list *l) { int n = 0; for (struct link *k = l->head; k; k = k->next) n = !n; return n; }""",
     "a cell that is in no list": """struct cell { struct cell *next; int value; };
     void drop(struct cell *c) { while (c) { struct cell *rest = c->next; free(c); c = rest; } }
     void start(struct cell **first) { (*first)->next = NULL; }""",

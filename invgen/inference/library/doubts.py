@@ -79,11 +79,12 @@ def doubt(planner: Planner, bug: Bug) -> str | None:
     comparators = [call for call in habits.own.callbacks if len(call.arguments) > 1 and call.type[1]]
     if comparators and len(bug.replay.inputs) > (bug.heap or "").count("|->"):
         return "the run may need a comparator that contradicts itself"
+    for name, leaf in ((s.layout.name, f) for s in map(planner.spine, used) for f in planner.bookkeeping(s)):
+        if bug.flaw == "null" or (bug.kind == "leak" and habits.traits.steps((name, leaf.name))):
+            return f"the field `{leaf.name}` may have to agree with the shape"
     if bug.flaw == "null":
         for index in _trusted_indices(planner, used):
             return f"`{index.text}` may have to be in a certain range"
-        for leaf in (leaf for slot in used for leaf in planner.bookkeeping(planner.spine(slot))):
-            return f"the field `{leaf.name}` may have to agree with the shape"
         for leaf in (leaf for slot in used for leaf in _tags(habits, planner.spine(slot))):
             return f"the field `{leaf.name}` may say which links are set"
     tied = [header.size for header in planner.headers.values()]
@@ -106,6 +107,8 @@ def _intricate(planner: Planner, bug: Bug) -> str | None:
     )
     if bug.kind in ("leak", "free") and any(role != "callback" for role in roles):
         return "a function pointer may not allocate or free in the way that was guessed"
+    if any(part.slot.field.target == "va_list" for part in planner.inventory.parts):
+        return "no guess describes a list of arguments"
     followed = (habits.layouts.get(name) for name, uses in habits.own.types.items() if Use.FOLLOWED in uses)
     if sum(map(is_struct, followed)) > MAX_TYPES and not _is_own_leak(bug):
         return "blocks of several types may be related in a way that was not guessed"
