@@ -139,6 +139,8 @@ class Caller:
         """The members of them that the client has given a callback."""
         self.handed: set[Block] = set()
         """What a callback could have changed."""
+        self.resized: dict[Block, Value] = {}
+        """What a callback has given for each block that it took for one to resize."""
         self.was_to_fill = False
         """A callback that gives a result was handed uninitialised memory, and left it so."""
 
@@ -269,6 +271,7 @@ class Caller:
             raise _cannot_answer()
         if new := self._allocated(size, may_fail):
             self.memory.copy(new, old, min(size, block.size))
+            self.resized[block] = new
             self.memory.free(old, self.machine.frames[-1].function.span)
         return new
 

@@ -92,6 +92,8 @@ def _made_up(trace: Trace, failure: Failure) -> str | None:
                 is_setter = len(written.fields) == 1 and record in trace.protocol.constructed
                 if not written.fields or (is_setter and failure.is_uninitialised):
                     return "a struct may have to be initialised"
+    if trace.resized and not trace.protocol.resizes:
+        return "a callback may copy a block, and not resize it"
     if ANSWER in trace.measures:
         return "a callback's result, or a number in the caller's memory, may have to be in a certain range"
     if not failure.lost and (trace.was_to_fill or (place and place[0] in trace.handed)):

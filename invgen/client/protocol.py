@@ -49,6 +49,8 @@ class Protocol:
         """It opens the file of that name."""
         self.takes_text = False
         """Some function has freed a string of the client's."""
+        self.resizes = False
+        """Some function has put a callback's result in place of the block that it gave it."""
         self.refuses_null: set[Port] = set()
         self.optional: set[Port] = set()
         """It has changed a structure, given NULL for this place for a result; or the project passes NULL."""

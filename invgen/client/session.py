@@ -213,6 +213,7 @@ class Session(Caller):
 
     def _note_updates(self, op: Operation, effect: Effect) -> None:
         for block, offset, old, new in effect.updates():
+            self.protocol.resizes |= type(old) is tuple and self.resized.get(old[0]) == new
             if block in self.types:
                 if new != 0:
                     self.protocol.setters[self.types[block], offset].add(op)

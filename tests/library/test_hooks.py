@@ -43,7 +43,7 @@ def test_a_pointer_to_a_reallocator_has_its_stand_in(library):
 
 
 def test_the_client_passes_a_reallocator(library):
-    path = library(VECTOR, "v->items = items; v->cap", "if (!v->items) v->items = items;\nv->cap")
+    path = library(VECTOR, "v->cap = cap;", "v->cap = cap + (cap > 4);")
     options = ["--function", "vec_push", "--emit", "driver", "-o", str(driver := path.with_name("d.c"))]
     assert CliRunner().invoke(main, ["infer", str(path), *options]).exit_code == 1
     assert confirmation(driver.read_bytes()).startswith("confirmed")
@@ -112,3 +112,12 @@ def test_a_function_on_its_own_is_proved_beside_one_that_runs_uncalled(infer, wh
     text = f"static int *shared; __attribute__(({when})) static void early(void) {{ shared = NULL; }}"
     result = infer(text + "int f(void) { return *shared; }")
     assert (result.verdict, "shared |->" in result.contract.requires) == ("safe", True)
+
+
+def test_a_callback_that_copies_is_not_taken_for_a_reallocator(library):
+    text = """#include <stdlib.h>
+    struct box { char *content; };
+    struct box *make(void) { struct box *b = calloc(1, sizeof *b); if (b) b->content = calloc(4, 1); return b; }
+    void *export(struct box *b, void *(*copy)(void *, size_t)) { return b->content ? copy(b->content, 4) : NULL; }
+    void end(struct box *b) { free(b->content); free(b); }"""
+    assert "unsafe" not in [result.verdict for result in invgen.infer(library(text))]
