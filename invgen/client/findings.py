@@ -118,9 +118,8 @@ def _weighed(regularity: Regularity, calls: Calls) -> tuple[Trace, Failure | Non
     if failure and why and len(calls) > 2 and not guards.excuse(trace, failure, is_broken=True):
         index = regularity.breaker(calls[:-1])
         structures = () if index is None else [p for p in calls[index].operation.parameters if p.record]
-        why = (
-            None if len(structures) == 1 and not trace.machine.failures else why
-        )  # Two may not belong together.
+        if len(structures) == 1 and not trace.machine.failures:  # Two may not belong together.
+            why = None
     return trace, failure, why
 
 

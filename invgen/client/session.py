@@ -133,9 +133,8 @@ class Session(Caller):
             holdings.watch(passed, effect)
         if record := self.interface.handle_in(op.result, machine.result):
             fresh[RESULT] = Variable(record, [self._slot(machine.result)], False)
-        machine.kept.append(
-            (fresh[RESULT].homes[0], 0) if record else machine.result
-        )  # A call may reset a variable.
+        # The variable is kept and not its value, since a later call may reset it.
+        machine.kept.append((fresh[RESULT].homes[0], 0) if record else machine.result)
         for at, variable in fresh.items():
             self._receive(call, at, variable, effect)
         self._note_yield(call, passed, fresh, effect)
